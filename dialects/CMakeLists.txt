@@ -1,0 +1,2 @@
+add_subdirectory(tile)
+add_subdirectory(sm)

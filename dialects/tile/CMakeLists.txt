@@ -1,0 +1,11 @@
+tile_tablegen(TileOps.td
+  TileDialect.h.inc "-gen-dialect-decls -dialect=tile"
+  TileDialect.cpp.inc "-gen-dialect-defs -dialect=tile"
+  TileTypes.h.inc "-gen-typedef-decls -typedefs-dialect=tile"
+  TileTypes.cpp.inc "-gen-typedef-defs -typedefs-dialect=tile"
+  TileOps.h.inc -gen-op-decls
+  TileOps.cpp.inc -gen-op-defs)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(TileDialect STATIC ${sources})
+tile_use_mlir(TileDialect)

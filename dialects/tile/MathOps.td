@@ -1,0 +1,29 @@
+//===- MathOps.td - Products and reductions -------------------------------===//
+include "dialects/tile/TileBase.td"
+include "mlir/Dialect/Arith/IR/ArithBase.td"
+
+def Tile_DotOp : Tile_Op<"dot", [Pure, AllTypesMatch<["acc", "result"]>,
+                                 AllElementTypesMatch<["lhs", "rhs"]>]> {
+  let summary = "Multiplies two tiles and adds an accumulator";
+  let description = [{
+    Yields `acc + lhs @ rhs` for an MxK `lhs`, a KxN `rhs` and an MxN `acc`, all with the same
+    leading batch axes. The operands are widened to the accumulator's element type, integers by
+    their sign. The order of summation is unspecified.
+  }];
+  let arguments = (ins Tile_Tile:$lhs, Tile_Tile:$rhs, Tile_Tile:$acc);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = "operands attr-dict `:` type($lhs) `,` type($rhs) `->` type($result)";
+  let hasVerifier = 1;
+}
+
+def Tile_ReduceOp : Tile_Op<"reduce", [Pure, SameOperandsAndResultElementType]> {
+  let summary = "Combines the elements along one axis, in any order, and drops the axis";
+  let description = [{
+    A tile of one axis gives a scalar. `kind` is one of `addf`, `mulf`, `maximumf`, `minimumf`,
+    `addi`, `muli`, `maxs`, `mins`, `maxu`, `minu`, `andi` and `ori`.
+  }];
+  let arguments = (ins AtomicRMWKindAttr:$kind, Tile_Tile:$source, I32Attr:$axis);
+  let results = (outs Tile_Value:$result);
+  let assemblyFormat = "$kind $source `along` $axis attr-dict `:` type($source) `->` type($result)";
+  let hasVerifier = 1;
+}

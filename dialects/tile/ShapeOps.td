@@ -1,0 +1,42 @@
+//===- ShapeOps.td - Making tiles and rearranging them --------------------===//
+include "dialects/tile/TileBase.td"
+
+def Tile_IotaOp : Tile_Op<"iota", [Pure]> {
+  let summary = "A tile that holds each element's coordinate along one axis";
+  let arguments = (ins I32Attr:$axis);
+  let results = (outs StaticShapeTensorOf<[I32, I64]>:$result);
+  let assemblyFormat = "$axis attr-dict `:` type($result)";
+  let hasVerifier = 1;
+}
+
+def Tile_SplatOp : Tile_Op<"splat", [Pure, TypesMatchWith<"the source is one element", "result",
+    "source", "::mlir::getElementTypeOrSelf($_self)">]> {
+  let summary = "A tile that repeats one scalar";
+  let description = [{ It is the only form of a constant tile: `arith.constant` makes scalars. }];
+  let arguments = (ins Tile_Scalar:$source);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = "$source attr-dict `:` type($result)";
+}
+
+class Tile_ShapeOp<string mnemonic> : Tile_Op<mnemonic, [Pure, SameOperandsAndResultElementType]> {
+  let arguments = (ins Tile_Tile:$source);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = "$source attr-dict `:` type($source) `->` type($result)";
+  let hasVerifier = 1;
+  let hasFolder = 1;
+}
+
+def Tile_BroadcastOp : Tile_ShapeOp<"broadcast"> {
+  let summary = "Repeats a tile along its axes of extent 1, keeping its rank";
+}
+
+def Tile_ReshapeOp : Tile_ShapeOp<"reshape"> {
+  let summary = "The same elements in row-major order, in another shape";
+  let description = [{ One that only adds or drops axes of extent 1 costs nothing. }];
+}
+
+def Tile_PermuteOp : Tile_ShapeOp<"permute"> {
+  let summary = "Reorders axes: axis `i` of the result is axis `order[i]` of the source";
+  let arguments = (ins Tile_Tile:$source, DenseI32ArrayAttr:$order);
+  let assemblyFormat = "$source $order attr-dict `:` type($source) `->` type($result)";
+}

@@ -1,0 +1,45 @@
+//===- TileBase.td - The tile dialect and its types -----------------------===//
+#ifndef TILE_BASE
+#define TILE_BASE
+
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/OpBase.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+def Tile_Dialect : Dialect {
+  let name = "tile";
+  let cppNamespace = "::tilec::tile";
+  let summary = "What a program means";
+  let description = [{
+    A kernel is a `func.func` with no results. It takes the user's arguments in order (a
+    `!tile.pointer` for each tensor), and then one `i64` for each dimension. Its attribute
+    `tile.num_arguments` counts the former, and `tile.grid_rank` gives the axes of its grid.
+
+    A tile is a builtin `tensor` of static shape with at least one axis; a scalar is a plain
+    value. Arithmetic is upstream's `arith` and `math`, and control flow is `scf`.
+  }];
+  let useDefaultTypePrinterParser = 1;
+  let dependentDialects = ["::mlir::arith::ArithDialect"];
+}
+
+def Tile_PointerType : TypeDef<Tile_Dialect, "Pointer"> {
+  let mnemonic = "pointer";
+  let summary = "a tensor argument's address and strides";
+}
+
+def Tile_ViewType : TypeDef<Tile_Dialect, "View"> {
+  let mnemonic = "view";
+  let summary = "a tensor in global memory";
+  let parameters = (ins "::mlir::Type":$elementType, "unsigned":$rank);
+  let assemblyFormat = "`<` $elementType `,` $rank `>`";
+}
+
+def Tile_Scalar : AnyTypeOf<[AnySignlessInteger, AnyFloat], "scalar">;
+def Tile_Tile : StaticShapeTensorOf<[AnySignlessInteger, AnyFloat]>;
+def Tile_Value : AnyTypeOf<[Tile_Scalar, Tile_Tile], "scalar or tile">;
+def Tile_Index : AnyTypeOf<[I64, StaticShapeTensorOf<[I64]>], "i64 scalar or tile">;
+def Tile_Mask : AnyTypeOf<[I1, StaticShapeTensorOf<[I1]>], "i1 scalar or tile">;
+
+class Tile_Op<string mnemonic, list<Trait> traits = []> : Op<Tile_Dialect, mnemonic, traits>;
+
+#endif

@@ -1,0 +1,29 @@
+//===- TileDialect.h - What a program means -------------------------------===//
+#pragma once
+
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/BuiltinTypes.h"
+#include "mlir/IR/OpImplementation.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+
+#include "dialects/tile/TileDialect.h.inc"
+#define GET_TYPEDEF_CLASSES
+#include "dialects/tile/TileTypes.h.inc"
+#define GET_OP_CLASSES
+#include "dialects/tile/TileOps.h.inc"
+
+namespace tilec::tile {
+
+/// A kernel's attributes, both `i32`: see the dialect's description.
+constexpr llvm::StringLiteral numArgumentsName = "tile.num_arguments";
+constexpr llvm::StringLiteral gridRankName = "tile.grid_rank";
+
+/// The shape of a tile; empty for a scalar.
+inline llvm::ArrayRef<int64_t> shapeOf(mlir::Type type) {
+  auto tile = mlir::dyn_cast<mlir::RankedTensorType>(type);
+  return tile ? tile.getShape() : llvm::ArrayRef<int64_t>();
+}
+
+} // namespace tilec::tile

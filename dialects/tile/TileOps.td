@@ -1,0 +1,5 @@
+//===- TileOps.td - Every op of the tile dialect --------------------------===//
+include "dialects/tile/GridOps.td"
+include "dialects/tile/MathOps.td"
+include "dialects/tile/MemoryOps.td"
+include "dialects/tile/ShapeOps.td"
