@@ -1,1 +1,2 @@
+add_subdirectory(manifest)
 add_subdirectory(sim)

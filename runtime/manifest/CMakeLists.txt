@@ -1,0 +1,2 @@
+tile_glob_sources(sources)
+add_library(TileManifest STATIC ${sources})
