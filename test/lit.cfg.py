@@ -1,0 +1,17 @@
+"""Configures lit, after the build folder's lit.site.cfg.py has said where everything is."""
+
+import os
+from pathlib import Path
+
+import lit.formats
+
+config.name = "Tile"
+config.test_format = lit.formats.ShTest()
+config.suffixes = [".tile", ".mlir", ".test"]
+config.excludes = ["Inputs"]
+config.test_source_root = str(Path(__file__).parent)
+config.environment["PATH"] = os.pathsep.join([*config.tool_folders, os.environ["PATH"]])
+config.substitutions += [
+    ("%examples", str(Path(__file__).parent.parent / "examples")),
+    ("%python", config.python),
+]
