@@ -1,0 +1,38 @@
+//===- DerivedOps.td - Ops that passes make, and the frontend never does --===//
+include "dialects/tile/TileBase.td"
+
+def Tile_BelowOp : Tile_Op<"below", [Pure]> {
+  let summary = "A mask that is true on one side of a plane";
+  let description = [{
+    An element is true where the sum of its coordinates, each times its axis's slope, is less than
+    `bound`. A causal mask has the slopes `[-1, 1]`. No such sum reaches 2^30 in magnitude.
+  }];
+  let arguments = (ins I64:$bound, DenseI64ArrayAttr:$slopes);
+  let results = (outs StaticShapeTensorOf<[I1]>:$result);
+  let assemblyFormat = "$bound `slopes` $slopes attr-dict `:` type($result)";
+}
+
+def Tile_ScaledExpOp : Tile_Op<"scaled_exp", [Pure, SameOperandsAndResultType, Elementwise]> {
+  let summary = "`exp(source * scale - shift)`, for a `shift` that many elements share";
+  let description = [{
+    It costs one `fma` and one `exp2` for each element. That form exposes the rounding of
+    `shift * log2(e)`, so where `shift` is large a rare branch subtracts first.
+  }];
+  let arguments = (ins StaticShapeTensorOf<[F32]>:$source, StaticShapeTensorOf<[F32]>:$shift,
+                       F32Attr:$scale);
+  let results = (outs StaticShapeTensorOf<[F32]>:$result);
+  let assemblyFormat = "$source `*` $scale `,` $shift attr-dict `:` type($result)";
+}
+
+class Tile_BlockOp<string mnemonic> : Tile_Op<mnemonic, [Pure]> {
+  let results = (outs I64:$result);
+  let assemblyFormat = "attr-dict";
+}
+
+def Tile_BlockIdOp : Tile_BlockOp<"block_id"> {
+  let summary = "The position of this thread block in the one row of them that is launched";
+}
+
+def Tile_NumBlocksOp : Tile_BlockOp<"num_blocks"> {
+  let summary = "How many thread blocks share the programs out";
+}
