@@ -1,0 +1,33 @@
+//===- Interpreter.h - Runs tile IR on the host ---------------------------===//
+//
+// The interpreter defines what a program means. It is exact where the language
+// allows a GPU to approximate, and it reports what `arith` leaves undefined.
+//
+//===----------------------------------------------------------------------===//
+#pragma once
+
+#include "runtime/support/Expected.h"
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+namespace mlir {
+class ModuleOp;
+} // namespace mlir
+
+namespace tilec::interpreter {
+
+/// One argument of the kernel. A tensor's extents come from its `tile.view`.
+struct Argument {
+  std::uint64_t bits = 0;            ///< A scalar in its own type, in the low bits.
+  void *data = nullptr;              ///< A tensor's element [0, ...], in host memory.
+  std::vector<std::int64_t> strides; ///< A tensor's strides, in elements.
+};
+
+/// Runs the one kernel in `module` at each point of `grid`, one program after another with axis 0
+/// changing fastest. It only reads the module, so several threads may run one at once.
+Status run(mlir::ModuleOp module, std::span<const Argument> arguments,
+           std::span<const std::int64_t> dimensions, std::span<const std::int64_t> grid);
+
+} // namespace tilec::interpreter

@@ -1,0 +1,75 @@
+//===- Frontend.h - From source text to the tile dialect ------------------===//
+//
+// A mistake in the program is an `ErrorCode::Program` whose message is ready to
+// print: `FILE:LINE:COLUMN: error: ...`, the line and a caret, with no final
+// line break. A wrong entry name or definition is an `ErrorCode::Argument` with
+// a plain message.
+//
+//===----------------------------------------------------------------------===//
+#pragma once
+
+#include "runtime/manifest/Signature.h"
+#include "runtime/support/Expected.h"
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/OwningOpRef.h"
+
+#include <memory>
+
+namespace tilec::frontend {
+
+struct File;
+
+/// What is known of an argument before any parameter has a value.
+struct ArgumentOutline {
+  std::string name;
+  bool isTensor = false;
+  manifest::Mode mode = manifest::Mode::In;
+  bool hasDefault = false; ///< For a tensor, that it defaults to `None`.
+  /// The compile-time parameter that is its element type; empty if that type is fixed.
+  std::string typeParameter;
+  /// For each axis, the compile-time parameter that stands alone there, or an empty string.
+  std::vector<std::string> axisParameters;
+};
+
+/// An entry before any parameter has a value. Compiling just in time takes each parameter that is
+/// left open from the first argument that names it as its `typeParameter` or on an axis.
+struct EntryOutline {
+  std::string name;
+  std::vector<std::string> parameters;
+  std::vector<std::string> dimensions;
+  std::vector<ArgumentOutline> arguments;
+
+  /// Whether `key` is a parameter, a dimension or an optional tensor, which `-D` may set.
+  bool takes(std::string_view key) const;
+};
+
+/// An entry whose parameters all have values.
+struct Instance {
+  mlir::OwningOpRef<mlir::ModuleOp> module; ///< Holds one kernel, named as the entry is.
+  manifest::Signature signature;
+  std::map<std::string, int> hints; ///< From `@hint`: `warps`, `stages` and `cluster`.
+};
+
+/// A parsed source file. It never changes, so copies are cheap and threads may share one.
+class Program {
+public:
+  /// `fileName` is only for messages and locations.
+  static Expected<Program> parse(std::string_view text, std::string_view fileName);
+
+  std::string dumpAst() const;
+
+  /// The entries, in the order of the source. There may be none.
+  const std::vector<EntryOutline> &entries() const { return outlines; }
+
+  /// Checks one entry and emits it. Parameters that `definitions` leaves open take their defaults;
+  /// a definition that the entry does not take is an error. Loads the dialects that it needs.
+  Expected<Instance> instantiate(mlir::MLIRContext &context, std::string_view entry,
+                                 const manifest::Definitions &definitions) const;
+
+private:
+  std::shared_ptr<const File> file;
+  std::vector<EntryOutline> outlines;
+};
+
+} // namespace tilec::frontend
