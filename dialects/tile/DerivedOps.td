@@ -12,7 +12,8 @@ def Tile_BelowOp : Tile_Op<"below", [Pure]> {
   let assemblyFormat = "$bound `slopes` $slopes attr-dict `:` type($result)";
 }
 
-def Tile_ScaledExpOp : Tile_Op<"scaled_exp", [Pure, SameOperandsAndResultType, Elementwise]> {
+def Tile_ScaledExpOp : Tile_Op<"scaled_exp", [Pure, Elementwise,
+                                              AllTypesMatch<["source", "shift", "result"]>]> {
   let summary = "`exp(source * scale - shift)`, for a `shift` that many elements share";
   let description = [{
     It costs one `fma` and one `exp2` for each element. That form exposes the rounding of
