@@ -9,3 +9,5 @@ tile_tablegen(TileOps.td
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(TileDialect STATIC ${sources})
 tile_use_mlir(TileDialect)
+
+add_subdirectory(interpreter)

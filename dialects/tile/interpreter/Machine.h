@@ -1,0 +1,59 @@
+//===- Machine.h - Turns ops into steps that run on the host --------------===//
+//
+// Each value gets its own cells once, and each op becomes a closure over the
+// cells of its operands and its result. Running a program then looks nothing up.
+//
+//===----------------------------------------------------------------------===//
+#pragma once
+
+#include "dialects/tile/TileDialect.h"
+#include "dialects/tile/interpreter/Cell.h"
+#include "dialects/tile/interpreter/Interpreter.h"
+
+#include <array>
+#include <deque>
+#include <functional>
+
+namespace tilec::interpreter {
+
+using Cells = std::span<Cell>;
+/// Throws an `Error`. Empty for an op that its maker does not know.
+using Step = std::function<void()>;
+
+class Machine {
+public:
+  explicit Machine(std::span<const Argument> arguments) : arguments(arguments) {}
+
+  /// The elements of a scalar or a tile, in row-major order.
+  Cells cells(mlir::Value value);
+  /// The ops of `block`, without its terminator.
+  Step compile(mlir::Block &block);
+
+  std::span<const Argument> arguments;
+  std::array<Cell, 3> program{}, grid{1, 1, 1};
+
+private:
+  Step compile(mlir::Operation *op);
+  Step compileControlFlow(mlir::Operation *op);
+  /// Assigns all at once, so that a loop may swap its variables.
+  Step copy(mlir::ValueRange from, mlir::ValueRange to);
+
+  llvm::DenseMap<mlir::Value, Cells> values;
+  std::deque<std::vector<Cell>> storage;
+  std::size_t totalCells = 0;
+};
+
+Step compileElementwise(Machine &machine, mlir::Operation *op);
+Step compileTileOp(Machine &machine, mlir::Operation *op);
+Step compileAccess(Machine &machine, mlir::Operation *op);
+
+/// Reports IR that the frontend should never have emitted.
+[[noreturn]] void reject(mlir::Operation *op, const std::string &problem);
+
+/// For each element of a tile of `shape`, in order, the sum of its coordinates times `strides`.
+std::vector<std::int64_t> offsets(llvm::ArrayRef<std::int64_t> shape,
+                                  llvm::ArrayRef<std::int64_t> strides);
+/// Each element's coordinate along `axis`.
+std::vector<std::int64_t> coordinates(llvm::ArrayRef<std::int64_t> shape, int axis);
+
+} // namespace tilec::interpreter

@@ -1,0 +1,169 @@
+//===- Tiles.cpp - Interprets shape ops, reductions and products ----------===//
+#include "dialects/tile/interpreter/Machine.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+
+namespace tilec::interpreter {
+namespace {
+
+using tile::shapeOf;
+
+SmallVector<int64_t> rowMajorStrides(ArrayRef<int64_t> shape) {
+  SmallVector<int64_t> strides;
+  for (size_t axis = 0; axis < shape.size(); ++axis)
+    strides.push_back(llvm::product_of(shape.drop_front(axis + 1)));
+  return strides;
+}
+
+/// Reads the op's source as if it had the result's shape and these strides.
+Step restride(Machine &machine, Operation *op, ArrayRef<int64_t> strides) {
+  return [source = machine.cells(op->getOperand(0)), result = machine.cells(op->getResult(0)),
+          from = offsets(shapeOf(op->getResult(0).getType()), strides)] {
+    for (size_t i = 0; i < result.size(); ++i)
+      result[i] = source[from[i]];
+  };
+}
+
+/// Folds along the axis in a `Total`, which for floats is `double` so that order hardly matters.
+template <typename Total, typename Combine>
+Step reduceWith(Machine &machine, tile::ReduceOp op, Combine combine) {
+  ArrayRef<int64_t> shape = shapeOf(op.getSource().getType());
+  size_t length = shape[op.getAxis()], stride = rowMajorStrides(shape)[op.getAxis()];
+  return [=, format = Format(op.getType()), source = machine.cells(op.getSource()),
+          result = machine.cells(op)] {
+    constexpr bool real = std::is_floating_point_v<Total>;
+    for (size_t i = 0; i < result.size(); ++i) {
+      Cells line = source.subspan(i / stride * stride * length + i % stride);
+      Total total{};
+      for (size_t k = 0; k < length; ++k) {
+        Total term = real ? Total(format.decode(line[k * stride])) : Total(line[k * stride]);
+        total = k == 0 ? term : combine(total, term);
+      }
+      result[i] = real ? format.encode(double(total)) : format.wrap(uint64_t(total));
+    }
+  };
+}
+
+Step reduce(Machine &machine, tile::ReduceOp op) {
+  using enum arith::AtomicRMWKind;
+  // Sign extension keeps the unsigned order, so cells compare as their elements do.
+  switch (op.getKind()) {
+  case addf:
+    return reduceWith<double>(machine, op, std::plus());
+  case mulf:
+    return reduceWith<double>(machine, op, std::multiplies());
+  case maximumf:
+    return reduceWith<double>(machine, op, maximum);
+  case minimumf:
+    return reduceWith<double>(machine, op, minimum);
+  case addi:
+    return reduceWith<uint64_t>(machine, op, std::plus());
+  case muli:
+    return reduceWith<uint64_t>(machine, op, std::multiplies());
+  case maxs:
+    return reduceWith<int64_t>(machine, op, std::ranges::max);
+  case mins:
+    return reduceWith<int64_t>(machine, op, std::ranges::min);
+  case maxu:
+    return reduceWith<uint64_t>(machine, op, std::ranges::max);
+  case minu:
+    return reduceWith<uint64_t>(machine, op, std::ranges::min);
+  case andi:
+    return reduceWith<uint64_t>(machine, op, std::bit_and());
+  case ori:
+    return reduceWith<uint64_t>(machine, op, std::bit_or());
+  default:
+    return {};
+  }
+}
+
+template <typename Total>
+Step dot(Machine &machine, tile::DotOp op) {
+  ArrayRef<int64_t> shape = shapeOf(op.getType());
+  size_t rows = shape.end()[-2], columns = shape.back();
+  size_t depth = shapeOf(op.getLhs().getType()).back();
+  return [=, narrow = Format(op.getLhs().getType()), wide = Format(op.getType()),
+          lhs = machine.cells(op.getLhs()), rhs = machine.cells(op.getRhs()),
+          acc = machine.cells(op.getAcc()), result = machine.cells(op)] {
+    constexpr bool real = std::is_floating_point_v<Total>;
+    auto decoded = [](Cells cells, Format format) {
+      std::vector<Total> values(cells.size());
+      for (size_t i = 0; i < cells.size(); ++i)
+        values[i] = real ? Total(format.decode(cells[i])) : Total(cells[i]);
+      return values;
+    };
+    std::vector<Total> a = decoded(lhs, narrow), b = decoded(rhs, narrow), c = decoded(acc, wide);
+    for (size_t row = 0; row < c.size() / columns; ++row)
+      for (size_t k = 0; k < depth; ++k) {
+        Total factor = a[row * depth + k], *sums = &c[row * columns];
+        const Total *terms = &b[(row / rows * depth + k) * columns];
+        for (size_t column = 0; column < columns; ++column)
+          sums[column] += factor * terms[column];
+      }
+    for (size_t i = 0; i < c.size(); ++i)
+      result[i] = real ? wide.encode(double(c[i])) : wide.wrap(uint64_t(c[i]));
+  };
+}
+
+} // namespace
+
+std::vector<int64_t> offsets(ArrayRef<int64_t> shape, ArrayRef<int64_t> strides) {
+  std::vector<int64_t> result = {0};
+  for (auto [extent, stride] : llvm::zip_equal(shape, strides))
+    for (int64_t outer : std::exchange(result, {}))
+      for (int64_t i = 0; i < extent; ++i)
+        result.push_back(outer + i * stride);
+  return result;
+}
+
+std::vector<int64_t> coordinates(ArrayRef<int64_t> shape, int axis) {
+  SmallVector<int64_t> strides(shape.size());
+  strides[axis] = 1;
+  return offsets(shape, strides);
+}
+
+Step compileTileOp(Machine &machine, Operation *operation) {
+  return TypeSwitch<Operation *, Step>(operation)
+      .Case([&](tile::ProgramIdOp op) -> Step {
+        return
+            [&id = machine.program[op.getAxis()], result = machine.cells(op)] { result[0] = id; };
+      })
+      .Case([&](tile::NumProgramsOp op) -> Step {
+        machine.cells(op)[0] = machine.grid[op.getAxis()];
+        return [] {};
+      })
+      .Case([&](tile::IotaOp op) -> Step {
+        llvm::copy(coordinates(shapeOf(op.getType()), op.getAxis()), machine.cells(op).begin());
+        return [] {};
+      })
+      .Case([&](tile::SplatOp op) -> Step {
+        return [source = machine.cells(op.getSource()), result = machine.cells(op)] {
+          std::ranges::fill(result, source[0]);
+        };
+      })
+      .Case([&](tile::ReshapeOp op) {
+        return restride(machine, op, rowMajorStrides(shapeOf(op.getType())));
+      })
+      .Case([&](tile::BroadcastOp op) {
+        ArrayRef<int64_t> shape = shapeOf(op.getSource().getType());
+        SmallVector<int64_t> strides = rowMajorStrides(shape);
+        for (auto [stride, extent] : llvm::zip_equal(strides, shape))
+          stride = extent == 1 ? 0 : stride;
+        return restride(machine, op, strides);
+      })
+      .Case([&](tile::PermuteOp op) {
+        SmallVector<int64_t> strides = rowMajorStrides(shapeOf(op.getSource().getType()));
+        return restride(machine, op, llvm::map_to_vector(op.getOrder(), [&](int axis) {
+                          return strides[axis];
+                        }));
+      })
+      .Case([&](tile::ReduceOp op) { return reduce(machine, op); })
+      .Case([&](tile::DotOp op) {
+        return Format(op.getType()).isFloat ? dot<double>(machine, op) : dot<uint64_t>(machine, op);
+      })
+      .Default([](Operation *) { return Step(); });
+}
+
+} // namespace tilec::interpreter

@@ -1,0 +1,86 @@
+//===- Frontend.cpp - From source text to the tile dialect ----------------===//
+#include "frontend/Frontend.h"
+
+#include "frontend/check/Checker.h"
+#include "frontend/check/Outline.h"
+#include "frontend/syntax/Parse.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/Iterators.h"
+#include "mlir/IR/Verifier.h"
+
+extern const unsigned char tilePrelude[];
+extern const unsigned long tilePreludeSize;
+
+namespace tilec::frontend {
+namespace {
+
+const File &prelude() {
+  static const File file = parse(
+      makeSource({reinterpret_cast<const char *>(tilePrelude), tilePreludeSize}, "prelude.tile"));
+  return file;
+}
+
+/// Folding, and computing the grid, leave ops behind that nothing uses.
+void eraseUnused(mlir::ModuleOp module) {
+  module.walk<mlir::WalkOrder::PostOrder, mlir::ReverseIterator>([](mlir::Operation *op) {
+    if (!mlir::isa<tile::ViewOp, mlir::ModuleOp>(op) && mlir::isOpTriviallyDead(op))
+      op->erase();
+  });
+}
+
+/// Where the frontend's exceptions end.
+template <typename Body>
+auto guarded(Body body) -> Expected<decltype(body())> {
+  try {
+    return body();
+  } catch (const Diagnostic &mistake) {
+    return Error{ErrorCode::Program, mistake.render()};
+  } catch (const Error &error) {
+    return error;
+  } catch (const std::exception &exception) {
+    return Error{ErrorCode::Internal, std::string("the frontend failed: ") + exception.what()};
+  }
+}
+
+} // namespace
+
+Expected<Program> Program::parse(std::string_view text, std::string_view fileName) {
+  std::shared_ptr<const Source> source = makeSource(text, fileName);
+  return guarded([&] {
+    Program program;
+    program.file = std::make_shared<const File>(frontend::parse(source));
+    program.outlines = outline(*program.file);
+    return program;
+  });
+}
+
+std::string Program::dumpAst() const { return dump(*file); }
+
+Expected<Instance> Program::instantiate(mlir::MLIRContext &context, std::string_view entry,
+                                        const manifest::Definitions &definitions) const {
+  auto found = std::ranges::find(outlines, entry, &EntryOutline::name);
+  if (found == outlines.end())
+    return Error{ErrorCode::Argument, file->source->name + " has no entry " + quote(entry)};
+  for (const auto &[name, value] : definitions)
+    if (!found->takes(name))
+      return Error{ErrorCode::Argument, quote(entry) + " has no parameter, dimension or optional " +
+                                            "tensor named " + quote(name)};
+  context.loadDialect<tile::TileDialect, mlir::func::FuncDialect, mlir::math::MathDialect,
+                      mlir::scf::SCFDialect>();
+  return guarded([&] {
+    Instance instance =
+        Checker(context, *file, prelude()).instantiate(*file->find(entry), *found, definitions);
+    eraseUnused(*instance.module);
+    std::string fault;
+    mlir::ScopedDiagnosticHandler handler(&context,
+                                          [&](mlir::Diagnostic &found) { fault += found.str(); });
+    if (mlir::failed(mlir::verify(*instance.module)))
+      throw Error{ErrorCode::Internal, "the frontend emitted invalid IR: " + fault};
+    return instance;
+  });
+}
+
+} // namespace tilec::frontend

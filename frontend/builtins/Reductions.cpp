@@ -1,0 +1,80 @@
+//===- Reductions.cpp - Built-ins that combine along axes -----------------===//
+#include "frontend/builtins/Builtin.h"
+
+namespace tilec::frontend {
+namespace {
+
+using Kind = arith::AtomicRMWKind;
+using enum Kind;
+
+/// Reduces `tile` along `options`, which are `axis` and `keepdims`.
+Tile reduce(Emitter &emitter, const Tile &tile, Kind kind, Arguments options) {
+  Shape shape(tile.shape()), kept = shape;
+  Shape axes = options[0].is<None>() ? llvm::to_vector<4>(llvm::seq<int64_t>(shape.size()))
+                                     : asAxes(emitter, options[0], shape.size());
+  llvm::sort(axes);
+  mlir::Value value = tile.ir;
+  for (int64_t axis : llvm::reverse(axes)) {
+    shape.erase(shape.begin() + axis);
+    kept[axis] = 1;
+    value = emitter.create<tile::ReduceOp>(emitter.irType(emitter.irType(tile.type), shape), kind,
+                                           value, uint32_t(axis));
+  }
+  bool keeps = !options[1].is<None>() && asConstantBool(emitter, options[1], "`keepdims`");
+  return {tile.type, keeps ? emitter.reshape(value, kept) : value};
+}
+
+template <Kind ofFloats, Kind ofIntegers>
+Value accumulate(Emitter &emitter, Arguments arguments) {
+  DType type = commonType(emitter, arguments[0], Promotion::Arithmetic);
+  return reduce(emitter, promote(emitter, arguments[0], type),
+                isFloat(type) ? ofFloats : ofIntegers, arguments.drop_front());
+}
+
+Value mean(Emitter &emitter, Arguments arguments) {
+  Value total = accumulate<addf, addi>(emitter, arguments);
+  int64_t terms = llvm::product_of(arguments[0].shape()) / llvm::product_of(total.shape());
+  return binary(emitter, Op::Divide, total, Number::of(terms));
+}
+
+template <Kind kind>
+Value quantify(Emitter &emitter, Arguments arguments) {
+  return reduce(emitter, cast(emitter, arguments[0], DType::Bool), kind, arguments.drop_front());
+}
+
+template <Op op>
+Value extreme(Emitter &emitter, Arguments arguments) {
+  constexpr bool largest = op == Op::Max;
+  const Value &x = asNumeric(emitter, arguments[0]), &y = arguments[1];
+  if (y.is<None>()) {
+    Kind kind = isFloat(x.type())         ? (largest ? maximumf : minimumf)
+                : isSigned(x.type())      ? (largest ? maxs : mins)
+                : x.type() == DType::Bool ? (largest ? ori : andi)
+                                          : (largest ? maxu : minu);
+    return reduce(emitter, asTile(emitter, x), kind, arguments.drop_front(2));
+  }
+  if (!x.shape().empty() || !asNumeric(emitter, y).shape().empty() || !arguments[2].is<None>() ||
+      !arguments[3].is<None>()) {
+    std::string name = largest ? "max" : "min";
+    emitter.fail(Mistake::Call, quote(name + "(a, b)") + " takes two scalars; for tiles use " +
+                                    quote(name + "imum(a, b)") + ", or reduce with " +
+                                    quote(name + "(x, axis=...)"));
+  }
+  return binary(emitter, op, x, y);
+}
+
+constexpr Builtin table[] = {
+    {"sum", "x, *, axis=, keepdims=", accumulate<addf, addi>},
+    {"prod", "x, *, axis=, keepdims=", accumulate<mulf, muli>},
+    {"mean", "x, *, axis=, keepdims=", mean},
+    {"any", "x, *, axis=, keepdims=", quantify<ori>},
+    {"all", "x, *, axis=, keepdims=", quantify<andi>},
+    {"max", "x, y=, *, axis=, keepdims=", extreme<Op::Max>},
+    {"min", "x, y=, *, axis=, keepdims=", extreme<Op::Min>},
+};
+
+} // namespace
+
+llvm::ArrayRef<Builtin> reductionBuiltins() { return table; }
+
+} // namespace tilec::frontend

@@ -1,0 +1,95 @@
+//===- Shapes.cpp - Built-ins that make tiles and rearrange them ----------===//
+#include "frontend/builtins/Builtin.h"
+
+namespace tilec::frontend {
+namespace {
+
+Shape asShape(Emitter &emitter, const Value &value) {
+  return asConstantIntegers(emitter, value, "a tile's extent");
+}
+
+Value arange(Emitter &emitter, Arguments arguments) {
+  bool fromZero = arguments[1].is<None>();
+  Tile lo = asScalarIndex(emitter, fromZero ? Number::of(0) : arguments[0], "`arange`'s bound");
+  Tile hi = asScalarIndex(emitter, arguments[!fromZero], "`arange`'s bound");
+  std::optional<int64_t> length = emitter.symbolOf(hi).distanceFrom(emitter.symbolOf(lo));
+  if (!length)
+    length = asConstantInteger(emitter, binary(emitter, Op::Subtract, hi, lo), "a tile's extent");
+  return Tile{DType::I64, emitter.sequence(lo.ir, *length)};
+}
+
+Value full(Emitter &emitter, Arguments arguments) {
+  DType type = asType(emitter, arguments[2]);
+  Tile value = promote(emitter, checkStorable(emitter, arguments[1], type), type);
+  return Tile{type, emitter.broadcast(value.ir, asShape(emitter, arguments[0]))};
+}
+
+Value broadcastTo(Emitter &emitter, Arguments arguments) {
+  Tile tile = asTile(emitter, arguments[0]);
+  return Tile{tile.type, emitter.broadcast(tile.ir, asShape(emitter, arguments[1]))};
+}
+
+Value reshape(Emitter &emitter, Arguments arguments) {
+  Tile tile = asTile(emitter, arguments[0]);
+  Shape shape = asShape(emitter, arguments[1]);
+  emitter.irType(emitter.irType(tile.type), shape);
+  if (llvm::product_of(shape) != llvm::product_of(tile.shape()))
+    emitter.fail(Mistake::Shape, "cannot reshape " + describe(tile) + " to " + spell(shape));
+  return Tile{tile.type, emitter.reshape(tile.ir, shape)};
+}
+
+Value permuteBy(Emitter &emitter, const Tile &tile, llvm::ArrayRef<int64_t> axes) {
+  if (llvm::is_sorted(axes))
+    return tile;
+  Shape shape;
+  for (int64_t axis : axes)
+    shape.push_back(tile.shape()[axis]);
+  return Tile{tile.type,
+              emitter.create<tile::PermuteOp>(emitter.irType(emitter.irType(tile.type), shape),
+                                              tile.ir, llvm::to_vector_of<int32_t>(axes))};
+}
+
+Value permute(Emitter &emitter, Arguments arguments) {
+  Tile tile = asTile(emitter, arguments[0]);
+  Shape axes = asAxes(emitter, arguments[1], tile.shape().size());
+  if (axes.size() != tile.shape().size())
+    emitter.fail(Mistake::Shape, "`permute` needs every axis of " + describe(tile));
+  return permuteBy(emitter, tile, axes);
+}
+
+constexpr Builtin table[] = {
+    {"arange", "lo, hi=", arange},
+    {"full", "shape, value, T", full},
+    {"broadcast_to", "x, shape", broadcastTo},
+    {"reshape", "x, shape", reshape},
+    {"permute", "x, axes", permute},
+};
+
+} // namespace
+
+llvm::ArrayRef<Builtin> shapeBuiltins() { return table; }
+
+Value transpose(Emitter &emitter, const Value &value) {
+  Tile tile = asTile(emitter, value);
+  if (tile.shape().size() < 2)
+    emitter.fail(Mistake::Shape, "`.T` needs at least 2 axes, not " + describe(tile));
+  auto axes = llvm::to_vector(llvm::seq<int64_t>(tile.shape().size()));
+  std::swap(axes.back(), axes.end()[-2]);
+  return permuteBy(emitter, tile, axes);
+}
+
+Shape asAxes(Emitter &emitter, const Value &value, size_t rank) {
+  Shape axes;
+  for (int64_t given : asConstantIntegers(emitter, value, "an axis")) {
+    int64_t axis = given < 0 ? given + int64_t(rank) : given;
+    if (axis < 0 || axis >= int64_t(rank))
+      emitter.fail(Mistake::Shape, "a tile of " + count(rank, "axis", "axes") + " has no axis " +
+                                       std::to_string(given));
+    if (llvm::is_contained(axes, axis))
+      emitter.fail(Mistake::Shape, "axis " + std::to_string(axis) + " is named twice");
+    axes.push_back(axis);
+  }
+  return axes;
+}
+
+} // namespace tilec::frontend

@@ -1,0 +1,175 @@
+//===- Emitter.cpp - Builds IR at a place in the source -------------------===//
+#include "frontend/check/Emitter.h"
+
+#include "mlir/IR/Matchers.h"
+
+namespace tilec::frontend {
+
+using mlir::ArrayRef;
+
+constexpr size_t maxRank = 6;
+constexpr int64_t maxElements = 1 << 20;
+
+void Emitter::fail(Mistake kind, std::string message) const {
+  frontend::fail(kind, place, std::move(message));
+}
+
+void Emitter::unsupported(const std::string &what) const {
+  fail(Mistake::Unsupported, "this version of Tile does not support " + what);
+}
+
+mlir::Location Emitter::location() {
+  // A user has no file to find the prelude in, so its code stands where it is called.
+  if (place.source != &source)
+    return caller;
+  mlir::Location here =
+      mlir::FileLineColLoc::get(builder.getContext(), source.name, place.line, place.column);
+  return caller ? mlir::CallSiteLoc::get(here, caller) : here;
+}
+
+mlir::Type Emitter::irType(DType type) {
+  switch (type) {
+  case DType::Bool:
+    return builder.getI1Type();
+  case DType::F8E4M3:
+  case DType::F8E5M2:
+    unsupported("the type " + quote(type));
+  case DType::F16:
+    return builder.getF16Type();
+  case DType::BF16:
+    return builder.getBF16Type();
+  case DType::F32:
+    return builder.getF32Type();
+  case DType::F64:
+    return builder.getF64Type();
+  default:
+    return builder.getIntegerType(8 * bytesOf(type));
+  }
+}
+
+mlir::Type Emitter::irType(mlir::Type element, ArrayRef<int64_t> shape) {
+  if (shape.empty())
+    return element;
+  if (shape.size() > maxRank)
+    fail(Mistake::Shape, "a tile has at most 6 axes, and " + spell(shape) + " has more");
+  double elements = 1;
+  for (int64_t extent : shape) {
+    if (extent <= 0)
+      fail(Mistake::Shape, "a tile's extents must be positive, not " + spell(shape));
+    elements *= double(extent);
+  }
+  if (elements > maxElements)
+    fail(Mistake::Limit, "a tile holds at most " + std::to_string(maxElements) + " elements, and " +
+                             spell(shape) + " has more");
+  return mlir::RankedTensorType::get(shape, element);
+}
+
+mlir::Value Emitter::fold(mlir::Operation *op) {
+  // Folding a tile could make a constant tile, which the dialect does not have.
+  llvm::SmallVector<mlir::Value> results;
+  if (mlir::isa<mlir::TensorType>(op->getResult(0).getType()) ||
+      mlir::failed(builder.tryFold(op, results)) || results.empty())
+    return op->getResult(0);
+  op->erase();
+  return results.front();
+}
+
+mlir::Value Emitter::compare(arith::CmpIPredicate predicate, mlir::Value a, mlir::Value b) {
+  llvm::SmallVector<mlir::Value> values = broadcastAll({a, b});
+  return fold(create<arith::CmpIOp>(predicate, values[0], values[1]));
+}
+
+mlir::Value Emitter::compare(arith::CmpFPredicate predicate, mlir::Value a, mlir::Value b) {
+  llvm::SmallVector<mlir::Value> values = broadcastAll({a, b});
+  return fold(create<arith::CmpFOp>(predicate, values[0], values[1]));
+}
+
+mlir::Value Emitter::select(mlir::Value condition, mlir::Value a, mlir::Value b) {
+  if (llvm::APInt known; mlir::matchPattern(condition, mlir::m_ConstantInt(&known)))
+    return broadcastAll({a, b})[known.isZero()];
+  return map<arith::SelectOp>(condition, a, b);
+}
+
+mlir::Value Emitter::constant(DType type, const Number &number) {
+  mlir::Type ir = irType(type);
+  auto floatType = mlir::dyn_cast<mlir::FloatType>(ir);
+  if (!floatType)
+    return create<arith::ConstantOp>(
+        builder.getIntegerAttr(ir, number.bits().trunc(ir.getIntOrFloatBitWidth())));
+  llvm::APFloat real(number.real());
+  bool inexact = false;
+  real.convert(floatType.getFloatSemantics(), llvm::APFloat::rmNearestTiesToEven, &inexact);
+  if (!number.isFloat())
+    real.convertFromAPInt(number.bits(), true, llvm::APFloat::rmNearestTiesToEven);
+  return create<arith::ConstantOp>(builder.getFloatAttr(ir, real));
+}
+
+mlir::Value Emitter::sequence(mlir::Value first, int64_t length, int64_t step) {
+  mlir::Value steps = create<tile::IotaOp>(irType(builder.getI64Type(), length), 0);
+  if (step != 1)
+    steps = map<arith::MulIOp>(steps, constant(DType::I64, step));
+  return mlir::matchPattern(first, mlir::m_Zero()) ? steps : map<arith::AddIOp>(first, steps);
+}
+
+Shape Emitter::broadcastShape(ArrayRef<int64_t> a, ArrayRef<int64_t> b) const {
+  Shape shape(a.size() >= b.size() ? a : b);
+  for (auto [into, x, y] : llvm::zip(llvm::reverse(shape), llvm::reverse(a), llvm::reverse(b))) {
+    if (x != y && x != 1 && y != 1)
+      fail(Mistake::Shape, "the shapes " + spell(a) + " and " + spell(b) + " do not broadcast");
+    into = x == 1 ? y : x;
+  }
+  return shape;
+}
+
+mlir::Value Emitter::broadcast(mlir::Value value, ArrayRef<int64_t> shape) {
+  Shape from(tile::shapeOf(value.getType()));
+  if (ArrayRef(from) == shape)
+    return value;
+  if (ArrayRef<int64_t>(broadcastShape(from, shape)) != shape)
+    fail(Mistake::Shape, "the shape " + spell(from) + " does not broadcast to " + spell(shape));
+  mlir::Type type = irType(mlir::getElementTypeOrSelf(value), shape);
+  if (from.empty())
+    return create<tile::SplatOp>(type, value);
+  from.insert(from.begin(), shape.size() - from.size(), 1);
+  value = reshape(value, from);
+  return value.getType() == type ? value : create<tile::BroadcastOp>(type, value);
+}
+
+mlir::Value Emitter::reshape(mlir::Value value, ArrayRef<int64_t> shape) {
+  mlir::Type element = mlir::getElementTypeOrSelf(value), type = irType(element, shape);
+  if (value.getType() == type)
+    return value;
+  if (value.getType() == element)
+    return broadcast(value, shape);
+  if (!shape.empty())
+    return create<tile::ReshapeOp>(type, value);
+  // Only a reduction turns a tile into a scalar; over one element, these two change nothing.
+  auto kind = mlir::isa<mlir::FloatType>(element) ? arith::AtomicRMWKind::maximumf
+                                                  : arith::AtomicRMWKind::ori;
+  return create<tile::ReduceOp>(type, kind, reshape(value, 1), 0);
+}
+
+llvm::SmallVector<mlir::Value> Emitter::broadcastAll(ArrayRef<mlir::Value> values) {
+  Shape shape;
+  for (mlir::Value value : values)
+    shape = broadcastShape(shape, tile::shapeOf(value.getType()));
+  llvm::SmallVector<mlir::Value> results;
+  for (mlir::Value value : values)
+    results.push_back(broadcast(value, shape));
+  return results;
+}
+
+Symbol Emitter::symbolOf(const Tile &tile) {
+  if (!tile.shape().empty())
+    return {};
+  std::optional<Number> known = Value(tile).constant();
+  if (known && tile.type != DType::U64)
+    return Symbol(known->isFloat() ? manifest::Expr::real(known->real())
+                                   : manifest::Expr::constant(int64_t(known->integer())));
+  if (tile.symbol)
+    return tile.symbol;
+  int next = gridUnknowns + int(unknowns.size());
+  return Symbol::unknown(unknowns.try_emplace(tile.ir, next).first->second);
+}
+
+} // namespace tilec::frontend

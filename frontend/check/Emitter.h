@@ -1,0 +1,83 @@
+//===- Emitter.h - Builds IR at a place in the source ---------------------===//
+//
+// Everything here takes scalars and tiles alike, and broadcasts as NumPy does.
+// Operations on scalars are folded as they are built, which is how a typed
+// value such as `N // 2` under `-D N=64` is known at compile time.
+//
+//===----------------------------------------------------------------------===//
+#pragma once
+
+#include "dialects/tile/TileDialect.h"
+#include "frontend/check/Value.h"
+
+#include "mlir/IR/Builders.h"
+
+namespace tilec::frontend {
+
+namespace arith = mlir::arith;
+
+class Emitter {
+public:
+  Emitter(mlir::MLIRContext &context, const Source &source)
+      : builder(&context), place{&source}, source(source) {}
+
+  mlir::OpBuilder builder;
+  Place place;               ///< Of the construct that is being checked.
+  mlir::LocationAttr caller; ///< Where the helper that is being inlined was called, if one is.
+
+  [[noreturn]] void fail(Mistake kind, std::string message) const;
+  /// Reports that this version lacks `what`, which is part of the language.
+  [[noreturn]] void unsupported(const std::string &what) const;
+
+  mlir::Location location();
+  mlir::Type irType(DType type);
+  /// A scalar's type if `shape` is empty. Every tile's shape is checked here.
+  mlir::Type irType(mlir::Type element, llvm::ArrayRef<int64_t> shape);
+
+  template <typename OpType, typename... Arguments>
+  OpType create(Arguments &&...arguments) {
+    return OpType::create(builder, location(), std::forward<Arguments>(arguments)...);
+  }
+
+  /// An elementwise op whose result has its operands' type.
+  template <typename OpType, typename... Operands>
+  mlir::Value map(Operands... operands) {
+    llvm::SmallVector<mlir::Value> values = broadcastAll({operands...});
+    return fold(create<OpType>(mlir::TypeRange(values.back().getType()), mlir::ValueRange(values)));
+  }
+
+  /// An elementwise op that changes the element type.
+  template <typename OpType>
+  mlir::Value convert(mlir::Value value, DType to) {
+    return fold(create<OpType>(irType(irType(to), tile::shapeOf(value.getType())), value));
+  }
+
+  mlir::Value compare(arith::CmpIPredicate predicate, mlir::Value a, mlir::Value b);
+  mlir::Value compare(arith::CmpFPredicate predicate, mlir::Value a, mlir::Value b);
+  mlir::Value select(mlir::Value condition, mlir::Value a, mlir::Value b);
+
+  /// A scalar constant. An integer wraps, and a float rounds.
+  mlir::Value constant(DType type, const Number &number);
+  mlir::Value constant(DType type, int64_t integer) { return constant(type, Number::of(integer)); }
+  /// `first`, `first + step` and so on, as `int`.
+  mlir::Value sequence(mlir::Value first, int64_t length, int64_t step = 1);
+
+  Shape broadcastShape(llvm::ArrayRef<int64_t> a, llvm::ArrayRef<int64_t> b) const;
+  mlir::Value broadcast(mlir::Value value, llvm::ArrayRef<int64_t> shape);
+  mlir::Value reshape(mlir::Value value, llvm::ArrayRef<int64_t> shape);
+
+  /// The formula of a scalar, which is at worst an unknown; none for a tile.
+  Symbol symbolOf(const Tile &tile);
+
+private:
+  llvm::SmallVector<mlir::Value> broadcastAll(llvm::ArrayRef<mlir::Value> values);
+  mlir::Value fold(mlir::Operation *op);
+
+  const Source &source;
+  llvm::DenseMap<mlir::Value, int> unknowns;
+};
+
+/// The unknowns below this are `program_id` and `num_programs`, which are the same at every call.
+constexpr int gridUnknowns = 6;
+
+} // namespace tilec::frontend

@@ -1,0 +1,15 @@
+//===- Memory.h - Reads and writes the elements that subscripts name ------===//
+#pragma once
+
+#include "frontend/check/Types.h"
+
+namespace tilec::frontend {
+
+/// How a tensor of `type` holds its elements: a `bool` takes a byte.
+DType storedType(DType type);
+
+/// `mask` and `other` may be `None`.
+Tile load(Emitter &emitter, const Access &access, const Value &mask = {}, const Value &other = {});
+void store(Emitter &emitter, const Access &access, const Value &value, const Value &mask = {});
+
+} // namespace tilec::frontend

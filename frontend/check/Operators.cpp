@@ -1,0 +1,232 @@
+//===- Operators.cpp - Arithmetic on numbers and tiles --------------------===//
+#include "frontend/check/Operators.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+
+namespace tilec::frontend {
+namespace {
+
+namespace math = mlir::math;
+using Ir = mlir::Value;
+using IntTest = arith::CmpIPredicate;
+using FloatTest = arith::CmpFPredicate;
+
+constexpr std::pair<std::string_view, Op> spellings[] = {
+    {"+", Op::Add},         {"-", Op::Subtract},
+    {"*", Op::Multiply},    {"/", Op::Divide},
+    {"//", Op::FloorDiv},   {"%", Op::Modulo},
+    {"**", Op::Power},      {"<<", Op::ShiftLeft},
+    {">>", Op::ShiftRight}, {"&", Op::And},
+    {"|", Op::Or},          {"^", Op::Xor},
+    {"==", Op::Equal},      {"!=", Op::NotEqual},
+    {"<", Op::Less},        {"<=", Op::LessEqual},
+    {">", Op::Greater},     {">=", Op::GreaterEqual},
+    {"~", Op::Invert},      {"next_pow2", Op::NextPow2}};
+
+void checkOperand(Emitter &emitter, Op op, const Value &operand) {
+  bool needsBits = (op >= Op::ShiftLeft && op <= Op::Xor) || op == Op::Invert || op == Op::NextPow2;
+  if (isFloat(asNumeric(emitter, operand).type()) && needsBits)
+    emitter.fail(
+        Mistake::Type,
+        quote(std::ranges::find(spellings, op, [](auto row) { return row.second; })->first) +
+            " takes integers, not " + describe(operand));
+}
+
+Promotion promotionOf(Op op) {
+  if (op == Op::Divide || op == Op::Power)
+    return Promotion::Real;
+  return llvm::is_contained({Op::Min, Op::Max, Op::And, Op::Or, Op::Xor}, op)
+             ? Promotion::Keep
+             : Promotion::Arithmetic;
+}
+
+/// Emits operations on operands of one type.
+struct Arithmetic {
+  Emitter &emitter;
+  DType type;
+
+  Ir constant(int64_t integer) { return emitter.constant(type, integer); }
+
+  template <typename Signed, typename Unsigned>
+  Ir bySign(Ir a, Ir b) {
+    return isSigned(type) ? emitter.map<Signed>(a, b) : emitter.map<Unsigned>(a, b);
+  }
+
+  Ir compare(Op op, Ir a, Ir b) {
+    using enum FloatTest;
+    using enum IntTest;
+    int row = int(op) - int(Op::Equal);
+    if (isFloat(type))
+      return emitter.compare(std::array{OEQ, UNE, OLT, OLE, OGT, OGE}[row], a, b);
+    return emitter.compare(isSigned(type) ? std::array{eq, ne, slt, sle, sgt, sge}[row]
+                                          : std::array{eq, ne, ult, ule, ugt, uge}[row],
+                           a, b);
+  }
+
+  /// Gives `rest`, a remainder with the dividend's sign, the sign of `divisor`.
+  Ir followDivisor(Ir rest, Ir divisor) {
+    Ir zero = constant(0), negative = compare(Op::Less, divisor, zero);
+    Ir under = compare(Op::Less, rest, zero), over = compare(Op::Greater, rest, zero);
+    Ir wrong = emitter.select(negative, over, under);
+    return emitter.select(wrong, apply(Op::Add, rest, divisor), rest);
+  }
+
+  Ir divideIntegers(Op op, Ir a, Ir b) {
+    // Dividing by 0 or -1 can trap; multiplying by them gives the quotient that the language wants.
+    Ir special = compare(Op::Equal, b, constant(0));
+    if (isSigned(type))
+      special = emitter.map<arith::OrIOp>(special, compare(Op::Equal, b, constant(-1)));
+    Ir safe = emitter.select(special, constant(1), b);
+    if (op == Op::Modulo)
+      return isSigned(type) ? followDivisor(emitter.map<arith::RemSIOp>(a, safe), safe)
+                            : emitter.map<arith::RemUIOp>(a, safe);
+    Ir quotient = op == Op::FloorDiv ? bySign<arith::FloorDivSIOp, arith::DivUIOp>(a, safe)
+                                     : bySign<arith::CeilDivSIOp, arith::CeilDivUIOp>(a, safe);
+    return emitter.select(special, emitter.map<arith::MulIOp>(a, b), quotient);
+  }
+
+  Ir shift(Op op, Ir a, Ir b) {
+    Ir most = constant(bitsOf(type) - 1), safe = emitter.map<arith::MinUIOp>(b, most);
+    if (op == Op::ShiftRight && isSigned(type))
+      return emitter.map<arith::ShRSIOp>(a, safe);
+    Ir shifted = op == Op::ShiftLeft ? emitter.map<arith::ShLIOp>(a, safe)
+                                     : emitter.map<arith::ShRUIOp>(a, safe);
+    Ir inside = emitter.compare(IntTest::ule, b, most);
+    return emitter.select(inside, shifted, constant(0));
+  }
+
+  Ir applyToIntegers(Op op, Ir a, Ir b) {
+    switch (op) {
+    case Op::Negate:
+      return emitter.map<arith::SubIOp>(constant(0), a);
+    case Op::Abs:
+      return isSigned(type) ? apply(Op::Max, a, apply(Op::Negate, a, {})) : a;
+    case Op::Invert:
+      return apply(Op::Xor, a, constant(-1));
+    case Op::NextPow2: {
+      Ir one = constant(1), below = apply(Op::Subtract, apply(Op::Max, a, one), one);
+      Ir zeros = emitter.map<math::CountLeadingZerosOp>(below);
+      return shift(Op::ShiftLeft, one, apply(Op::Subtract, constant(bitsOf(type)), zeros));
+    }
+    case Op::Add:
+      return emitter.map<arith::AddIOp>(a, b);
+    case Op::Subtract:
+      return emitter.map<arith::SubIOp>(a, b);
+    case Op::Multiply:
+      return emitter.map<arith::MulIOp>(a, b);
+    case Op::Min:
+      return bySign<arith::MinSIOp, arith::MinUIOp>(a, b);
+    case Op::Max:
+      return bySign<arith::MaxSIOp, arith::MaxUIOp>(a, b);
+    case Op::ShiftLeft:
+    case Op::ShiftRight:
+      return shift(op, a, b);
+    case Op::And:
+      return emitter.map<arith::AndIOp>(a, b);
+    case Op::Or:
+      return emitter.map<arith::OrIOp>(a, b);
+    case Op::Xor:
+      return emitter.map<arith::XOrIOp>(a, b);
+    default:
+      return divideIntegers(op, a, b);
+    }
+  }
+
+  Ir applyToFloats(Op op, Ir a, Ir b) {
+    switch (op) {
+    case Op::Negate:
+      return emitter.map<arith::NegFOp>(a);
+    case Op::Abs:
+      return emitter.map<math::AbsFOp>(a);
+    case Op::Add:
+      return emitter.map<arith::AddFOp>(a, b);
+    case Op::Subtract:
+      return emitter.map<arith::SubFOp>(a, b);
+    case Op::Multiply:
+      return emitter.map<arith::MulFOp>(a, b);
+    case Op::Divide:
+      return emitter.map<arith::DivFOp>(a, b);
+    case Op::FloorDiv:
+      return emitter.map<math::FloorOp>(apply(Op::Divide, a, b));
+    case Op::CeilDiv:
+      return emitter.map<math::CeilOp>(apply(Op::Divide, a, b));
+    case Op::Modulo:
+      return followDivisor(emitter.map<arith::RemFOp>(a, b), b);
+    case Op::Power: {
+      std::optional<Number> exponent = Value(Tile{type, b}).constant();
+      return exponent && exponent->real() == 2 ? apply(Op::Multiply, a, a)
+                                               : emitter.map<math::PowFOp>(a, b);
+    }
+    case Op::Min:
+      return emitter.map<arith::MinimumFOp>(a, b);
+    default:
+      return emitter.map<arith::MaximumFOp>(a, b);
+    }
+  }
+
+  Ir apply(Op op, Ir a, Ir b) {
+    return isComparison(op) ? compare(op, a, b)
+           : isFloat(type)  ? applyToFloats(op, a, b)
+                            : applyToIntegers(op, a, b);
+  }
+};
+
+} // namespace
+
+Op binaryOp(std::string_view spelling) {
+  return std::ranges::find(spellings, spelling, [](auto row) { return row.first; })->second;
+}
+
+Value unary(Emitter &emitter, Op op, const Value &operand) {
+  checkOperand(emitter, op, operand);
+  if (const auto *number = operand.as<Number>())
+    return fold(op, *number, *number, emitter.place);
+  bool isBool = operand.type() == DType::Bool;
+  bool widens = op == Op::NextPow2 || (op == Op::Invert && !isBool) || (op == Op::Negate && isBool);
+  Tile tile = cast(emitter, operand, widens ? widened(operand.type()) : operand.type());
+  return Tile{
+      tile.type, Arithmetic{emitter, tile.type}.apply(op, tile.ir, {}),
+      Symbol::apply(op == Op::Invert && isBool ? Op::Not : op, tile.type, emitter.symbolOf(tile))};
+}
+
+Value binary(Emitter &emitter, Op op, const Value &a, const Value &b) {
+  checkOperand(emitter, op, a);
+  checkOperand(emitter, op, b);
+  if (a.is<Number>() && b.is<Number>())
+    return fold(op, *a.as<Number>(), *b.as<Number>(), emitter.place);
+  DType type = commonType(emitter, {a, b}, promotionOf(op));
+  Tile left = promote(emitter, a, type), right = promote(emitter, b, type);
+  Tile result{isComparison(op) ? DType::Bool : type,
+              Arithmetic{emitter, type}.apply(op, left.ir, right.ir)};
+  if (result.shape().empty() && type != DType::U64)
+    result.symbol =
+        Symbol::apply(op, result.type, {emitter.symbolOf(left), emitter.symbolOf(right)});
+  return result;
+}
+
+Value product(Emitter &emitter, const Value &a, const Value &b) {
+  Tile left = asTile(emitter, a), right = asTile(emitter, b);
+  std::string both = describe(a) + " and " + describe(b);
+  if (left.type != right.type)
+    emitter.fail(Mistake::Type, "a product takes operands of one type, not " + both);
+  llvm::ArrayRef<int64_t> lhs = left.shape(), rhs = right.shape();
+  if (lhs.size() < 2 || rhs.size() < 2)
+    emitter.fail(Mistake::DotShape, "a product takes tiles of at least 2 axes, not " + both);
+  if (lhs.back() != rhs.end()[-2])
+    emitter.fail(Mistake::DotShape, "this product pairs " + count(lhs.back(), "column") + " with " +
+                                        count(rhs.end()[-2], "row") + ": " + both);
+
+  DType type = isFloat(left.type) || bitsOf(left.type) == 64 ? widened(left.type) : DType::I32;
+  // `tile.dot` widens integers by their sign.
+  DType operands = isFloat(type) || isSigned(left.type) ? left.type : type;
+  Shape batch = emitter.broadcastShape(lhs.drop_back(2), rhs.drop_back(2));
+  auto batched = [&](Ir value, llvm::ArrayRef<int64_t> matrix) {
+    return emitter.broadcast(value, llvm::to_vector(llvm::concat<const int64_t>(batch, matrix)));
+  };
+  Ir x = batched(cast(emitter, left, operands).ir, lhs.take_back(2));
+  Ir y = batched(cast(emitter, right, operands).ir, rhs.take_back(2));
+  Ir zeros = batched(emitter.constant(type, 0), {lhs.end()[-2], rhs.back()});
+  return Tile{type, emitter.create<tile::DotOp>(zeros.getType(), x, y, zeros)};
+}
+
+} // namespace tilec::frontend

@@ -1,0 +1,98 @@
+//===- Outline.cpp - What a file declares ---------------------------------===//
+#include "frontend/check/Outline.h"
+
+#include "frontend/builtins/Builtin.h"
+
+#include <set>
+
+namespace tilec::frontend {
+namespace {
+
+void declare(std::set<std::string> &names, const std::string &name, Place place) {
+  if (!names.insert(name).second)
+    fail(Mistake::Duplicate, place, quote(name) + " is declared twice");
+}
+
+ArgumentOutline outlineArgument(const Parameter &argument, const EntryOutline &entry) {
+  auto parameterAt = [&](const Expr &expr) {
+    return expr.is(Expr::Kind::Name) && llvm::is_contained(entry.parameters, expr.text) ? expr.text
+                                                                                        : "";
+  };
+  using enum manifest::Mode;
+  ArgumentOutline result{.name = argument.name,
+                         .isTensor = argument.type->isTensor,
+                         .mode = argument.mode.empty()    ? In
+                                 : argument.mode == "out" ? Out
+                                                          : InOut,
+                         .hasDefault = !argument.value.is(Expr::Kind::Omitted),
+                         .typeParameter = parameterAt(argument.type->element)};
+  llvm::append_range(result.axisParameters, llvm::map_range(argument.type->shape, parameterAt));
+
+  std::string name = quote(argument.name);
+  if (!result.isTensor && result.mode != In)
+    fail(Mistake::Declaration, argument.place,
+         name + " is a scalar, which cannot be written; a tensor of no axes is " +
+             quote(argument.type->element.text + "[]"));
+  if (result.isTensor && result.hasDefault && result.mode != In)
+    fail(Mistake::Declaration, argument.place, name + " is written, so it cannot have a default");
+  if (result.isTensor && result.hasDefault && !argument.value.is(Expr::Kind::None))
+    fail(Mistake::Declaration, argument.place,
+         name + " is a tensor, so its default must be `None`");
+  return result;
+}
+
+EntryOutline outlineEntry(const Item &item, const File &file, const std::set<std::string> &locals) {
+  EntryOutline entry{item.name};
+  for (const Parameter &parameter : item.parameters)
+    entry.parameters.push_back(parameter.name);
+  for (const Parameter &argument : item.arguments) {
+    entry.arguments.push_back(outlineArgument(argument, entry));
+    for (const Expr &extent : argument.type->shape)
+      for (const std::string &name : namesIn(extent)) {
+        const Item *global = file.find(name);
+        bool known =
+            locals.contains(name) || findConstant(name) ||
+            (global && llvm::is_contained({Item::Kind::Const, Item::Kind::Helper}, global->kind));
+        if (!known && !llvm::is_contained(entry.dimensions, name))
+          entry.dimensions.push_back(name);
+      }
+  }
+  return entry;
+}
+
+} // namespace
+
+std::vector<std::string> namesIn(const Expr &expr) {
+  if (expr.is(Expr::Kind::Name))
+    return {expr.text};
+  std::vector<std::string> names;
+  bool callsName = expr.is(Expr::Kind::Call) && expr.operands[0].is(Expr::Kind::Name);
+  for (const Expr &operand : llvm::drop_begin(expr.operands, callsName))
+    llvm::append_range(names, namesIn(operand));
+  return names;
+}
+
+std::vector<EntryOutline> outline(const File &file) {
+  std::vector<EntryOutline> entries;
+  std::set<std::string> globals;
+  for (const Item &item : file.items) {
+    if (item.kind == Item::Kind::Import)
+      fail(Mistake::Unsupported, item.place, "this version of Tile does not support `import`");
+    declare(globals, item.name, item.place);
+    std::set<std::string> locals;
+    for (const Parameter &local : llvm::concat<const Parameter>(item.parameters, item.arguments))
+      declare(locals, local.name, local.place);
+    if (item.kind == Item::Kind::Kernel || item.kind == Item::Kind::Func)
+      entries.push_back(outlineEntry(item, file, locals));
+  }
+  return entries;
+}
+
+bool EntryOutline::takes(std::string_view key) const {
+  return llvm::is_contained(parameters, key) || llvm::is_contained(dimensions, key) ||
+         llvm::any_of(arguments, [&](const ArgumentOutline &argument) {
+           return argument.name == key && argument.isTensor && argument.hasDefault;
+         });
+}
+
+} // namespace tilec::frontend

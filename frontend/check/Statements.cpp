@@ -1,0 +1,114 @@
+//===- Statements.cpp - Assignments, asserts and returns ------------------===//
+#include "frontend/check/Checker.h"
+#include "frontend/check/Memory.h"
+
+namespace tilec::frontend {
+
+void Checker::execute(Block block) {
+  for (const Statement &statement : block)
+    if (!frame->result)
+      execute(statement);
+}
+
+void Checker::execute(const Statement &statement) {
+  using enum Statement::Kind;
+  Step step(*this, statement.place);
+  llvm::ArrayRef<Expr> exprs = statement.exprs;
+  switch (statement.kind) {
+  case Evaluate:
+    evaluate(exprs[0]);
+    return;
+  case Assign: {
+    Value value = evaluate(exprs.back());
+    for (const Expr &target : exprs.drop_back())
+      assign(target, value);
+    return;
+  }
+  case Update:
+    return update(statement);
+  case If:
+    return executeIf(statement);
+  case While:
+    return executeWhile(statement);
+  case For:
+    return executeFor(statement);
+  case Return:
+    if (frame->runTimeBlocks)
+      emitter.unsupported("`return` inside a run-time branch or loop");
+    if (!exprs.empty() && !frame->caller)
+      emitter.fail(Mistake::Declaration, "a kernel returns nothing; store to an `out` argument");
+    frame->result = exprs.empty() ? Value() : evaluate(exprs[0]);
+    return;
+  case Assert:
+    return checkAssertion(statement);
+  case Pass:
+    return;
+  case Break:
+  case Continue:
+    emitter.unsupported(statement.kind == Break ? "`break`" : "`continue`");
+  }
+}
+
+void Checker::assign(const Expr &target, const Value &value) {
+  Step step(*this, target.place);
+  if (target.is(Expr::Kind::Subscript))
+    return store(emitter, destination(target), value);
+  if (target.is(Expr::Kind::Tuple)) {
+    const auto *items = value.as<Tuple>();
+    if (!items || items->size() != target.operands.size())
+      emitter.fail(Mistake::Assignment, "cannot unpack " + describe(value) + " into " +
+                                            count(target.operands.size(), "target"));
+    for (auto [each, item] : llvm::zip_equal(target.operands, *items))
+      assign(each, item);
+    return;
+  }
+  if (!target.is(Expr::Kind::Name))
+    emitter.fail(Mistake::Assignment, "cannot assign to " + quote(spell(target)));
+  Value &variable = frame->variables[target.text];
+  if (const auto *tensor = variable.as<const Tensor *>();
+      tensor && (*tensor)->mode != manifest::Mode::In && (*tensor)->name == target.text)
+    emitter.fail(Mistake::Assignment, "this would not write to the tensor " + quote(target.text) +
+                                          "; assign to " + quote(target.text + "[...]"));
+  variable = value;
+}
+
+void Checker::update(const Statement &statement) {
+  const Expr &target = statement.exprs[0];
+  auto updated = [&](const Value &old) {
+    return operate(statement.text, old, evaluate(statement.exprs[1]));
+  };
+  if (!target.is(Expr::Kind::Subscript))
+    return assign(target, updated(evaluate(target)));
+  Access access = destination(target);
+  store(emitter, access, updated(load(emitter, access)));
+}
+
+Access Checker::destination(const Expr &target) {
+  Step step(*this, target.place);
+  const Expr &head = target.operands.front();
+  bool paired = head.is(Expr::Kind::Attribute) && head.text == "at";
+  Value base = evaluate(paired ? head.operands[0] : head);
+  if (!base.is<const Tensor *>())
+    emitter.fail(Mistake::Assignment,
+                 "cannot assign to part of " + quote(spell(head)) + ", which is " + describe(base) +
+                     (base.is<Tile>() ? "; a tile is a value, so make another with `where`" : ""));
+  return accessTensor(**base.as<const Tensor *>(), llvm::ArrayRef(target.operands).drop_front(),
+                      paired);
+}
+
+void Checker::checkAssertion(const Statement &statement) {
+  const Expr &condition = statement.exprs[0];
+  Value truth = truthOf(evaluate(condition));
+  std::string message = statement.text.empty() ? spell(condition) : statement.text;
+  if (std::optional<Number> known = truth.constant()) {
+    if (known->integer() == 0)
+      emitter.fail(Mistake::Assertion, "assertion failed: " + message);
+    return;
+  }
+  Symbol symbol = emitter.symbolOf(*truth.as<Tile>());
+  if (emitter.builder.getBlock() != entryBlock || !symbol.knownAtLaunch())
+    emitter.unsupported("an `assert` that only the device could check");
+  instance.signature.assertions.push_back({symbol.expr(), message, statement.place.line});
+}
+
+} // namespace tilec::frontend

@@ -1,0 +1,191 @@
+//===- Subscripts.cpp - Subscripts of tensors, tiles and tuples -----------===//
+#include "frontend/check/Checker.h"
+
+namespace tilec::frontend {
+namespace {
+
+using Kind = Expr::Kind;
+
+bool isNegated(const Expr &expr, Kind operand) {
+  return expr.is(Kind::Unary) && expr.text == "-" && expr.operands[0].is(operand);
+}
+
+bool isWholeAxis(const Expr &expr) {
+  return expr.is(Kind::Slice) &&
+         llvm::all_of(expr.operands, [](const Expr &part) { return part.is(Kind::Omitted); });
+}
+
+/// `subscripts` with `...` written out as `:`, so that all but `None` match the `rank` axes.
+llvm::SmallVector<const Expr *> expand(Emitter &emitter, llvm::ArrayRef<Expr> subscripts,
+                                       size_t rank, const std::string &name) {
+  static const Expr wholeAxis{.kind = Kind::Slice, .operands = std::vector<Expr>(3)};
+  auto number = [&](Kind kind) {
+    return llvm::count_if(subscripts, [&](const Expr &each) { return each.is(kind); });
+  };
+  size_t ellipses = number(Kind::Ellipsis),
+         given = subscripts.size() - ellipses - number(Kind::None);
+  if (ellipses > 1)
+    emitter.fail(Mistake::Subscript, "`...` can stand only once among subscripts");
+  if (given > rank || (given < rank && !ellipses))
+    emitter.fail(Mistake::Subscript, quote(name) + " has " + count(rank, "axis", "axes") +
+                                         ", but is given " + count(given, "subscript"));
+  llvm::SmallVector<const Expr *> expanded;
+  for (const Expr &each : subscripts) {
+    if (each.is(Kind::Ellipsis))
+      expanded.append(rank - given, &wholeAxis);
+    else
+      expanded.push_back(&each);
+  }
+  return expanded;
+}
+
+/// One subscript of a tensor. `ir` is null for `None`.
+struct Index {
+  mlir::Value ir;
+  bool gathers = false; ///< It is an integer tile, rather than a scalar or a slice.
+  size_t end = 0;       ///< One past the last axis of the result that it runs along.
+
+  llvm::ArrayRef<int64_t> shape() const {
+    static constexpr int64_t one = 1;
+    return ir ? tile::shapeOf(ir.getType()) : one;
+  }
+};
+
+/// The shape that `indices` select, and where each stands in it.
+Shape arrange(Emitter &emitter, llvm::MutableArrayRef<Index> indices, bool paired) {
+  paired |= llvm::any_of(indices, [](const Index &index) { return index.shape().size() > 1; });
+  Shape together, shape;
+  for (const Index &index : indices)
+    if (paired && index.gathers)
+      together = emitter.broadcastShape(together, index.shape());
+  size_t togetherEnd = 0;
+  for (Index &index : indices) {
+    bool joins = paired && index.gathers;
+    if (!joins || !togetherEnd)
+      llvm::append_range(shape, joins ? together : index.shape());
+    if (joins && !togetherEnd)
+      togetherEnd = shape.size();
+    index.end = joins ? togetherEnd : shape.size();
+  }
+  return shape;
+}
+
+} // namespace
+
+Value Checker::subscript(const Expr &expr) {
+  const Expr &head = expr.operands.front();
+  llvm::ArrayRef<Expr> subscripts = llvm::ArrayRef(expr.operands).drop_front();
+  bool paired = head.is(Kind::Attribute) && head.text == "at";
+  const Expr &named = paired ? head.operands[0] : head;
+  Value base = evaluate(named);
+  if (const auto *tensor = base.as<const Tensor *>())
+    return accessTensor(**tensor, subscripts, paired);
+  if (base.isNumeric())
+    return subscriptTile(asTile(emitter, base), expr);
+  if (base.is<Tuple>() && !paired)
+    return subscriptTuple(*base.as<Tuple>(), subscripts);
+  emitter.fail(Mistake::Subscript,
+               "cannot subscript " + quote(spell(named)) + ", which is " + describe(base));
+}
+
+Access Checker::accessTensor(const Tensor &tensor, llvm::ArrayRef<Expr> subscripts, bool paired) {
+  llvm::SmallVector<Index> indices;
+  size_t axis = 0;
+  for (const Expr *each : expand(emitter, subscripts, tensor.shape.size(), tensor.name)) {
+    Step step(*this, each->place.source ? each->place : emitter.place);
+    if (each->is(Kind::None)) {
+      indices.emplace_back();
+    } else if (each->is(Kind::Slice)) {
+      indices.push_back({slice(*each, tensor, axis++).ir});
+    } else {
+      Tile index = position(*each, tensor, axis++);
+      indices.push_back({index.ir, !index.shape().empty()});
+    }
+  }
+
+  Access access{&tensor, arrange(emitter, indices, paired)};
+  for (const Index &index : indices) {
+    if (!index.ir)
+      continue;
+    Shape placed(access.shape.size(), 1);
+    llvm::copy(index.shape(), placed.begin() + (index.end - index.shape().size()));
+    access.indices.push_back(
+        index.shape().empty() ? index.ir
+                              : emitter.broadcast(emitter.reshape(index.ir, placed), access.shape));
+  }
+  return access;
+}
+
+Tile Checker::position(const Expr &expr, const Tensor &tensor, size_t axis) {
+  if (isNegated(expr, Kind::Name)) {
+    const Item &entry = *file.find(instance.signature.name);
+    auto declared = std::ranges::find(entry.arguments, tensor.name, &Parameter::name);
+    emitter.fail(Mistake::Subscript,
+                 "only a negative literal counts from the end; write " +
+                     quote(spell(declared->type->shape[axis]) + " - " + expr.operands[0].text));
+  }
+  Tile index = asIndex(emitter, evaluate(expr), "a subscript");
+  if (isNegated(expr, Kind::Integer) && Value(index).constant()->integer() != 0)
+    return *binary(emitter, Op::Add, tensor.shape[axis], index).as<Tile>();
+  return index;
+}
+
+Tile Checker::slice(const Expr &expr, const Tensor &tensor, size_t axis) {
+  auto bound = [&](const Expr &part, const Value &otherwise) {
+    Value value = part.is(Kind::Omitted) ? otherwise : position(part, tensor, axis);
+    return asScalarIndex(emitter, value, "a slice's bound");
+  };
+  Tile lo = bound(expr.operands[0], Number::of(0)),
+       hi = bound(expr.operands[1], tensor.shape[axis]);
+  int64_t step = expr.operands[2].is(Kind::Omitted)
+                     ? 1
+                     : asConstantInteger(emitter, evaluate(expr.operands[2]), "a slice's step");
+  if (step <= 0)
+    emitter.fail(Mistake::Subscript,
+                 "a slice's step must be positive, not " + std::to_string(step));
+  std::optional<int64_t> span = emitter.symbolOf(hi).distanceFrom(emitter.symbolOf(lo));
+  if (!span)
+    emitter.fail(Mistake::CompileTime,
+                 "the length of " + quote(spell(expr)) + " on axis " + std::to_string(axis) +
+                     " of " + quote(tensor.name) + " must be known at compile time" +
+                     (isWholeAxis(expr) ? "; make that extent a parameter, or use `arange`" : ""));
+  if (*span <= 0)
+    emitter.fail(Mistake::Shape, quote(spell(expr)) + " is empty, and a tile cannot be");
+  return {DType::I64, emitter.sequence(lo.ir, (*span - 1) / step + 1, step)};
+}
+
+Value Checker::subscriptTile(const Tile &tile, const Expr &expr) {
+  Shape shape;
+  const int64_t *extent = tile.shape().begin();
+  for (const Expr *each : expand(emitter, llvm::ArrayRef(expr.operands).drop_front(),
+                                 tile.shape().size(), spell(expr.operands.front()))) {
+    if (!each->is(Kind::None) && !isWholeAxis(*each))
+      emitter.unsupported("subscripts of a tile other than `:`, `...` and `None`");
+    shape.push_back(each->is(Kind::None) ? 1 : *extent++);
+  }
+  return Tile{tile.type, emitter.reshape(tile.ir, shape)};
+}
+
+Value Checker::subscriptTuple(const Tuple &tuple, llvm::ArrayRef<Expr> subscripts) {
+  auto size = int64_t(tuple.size());
+  auto offset = [&](const Expr &expr, int64_t otherwise) {
+    if (expr.is(Kind::Omitted))
+      return otherwise;
+    int64_t index = asConstantInteger(emitter, evaluate(expr), "a tuple's subscript");
+    return index < 0 ? index + size : index;
+  };
+  if (subscripts.size() != 1)
+    emitter.fail(Mistake::Subscript, "a tuple takes one subscript");
+  const Expr &only = subscripts.front();
+  if (only.is(Kind::Slice) && only.operands[2].is(Kind::Omitted)) {
+    int64_t lo = std::clamp<int64_t>(offset(only.operands[0], 0), 0, size);
+    int64_t hi = std::clamp(offset(only.operands[1], size), lo, size);
+    return Tuple(tuple.begin() + lo, tuple.begin() + hi);
+  }
+  int64_t index = offset(only, 0);
+  if (index < 0 || index >= size)
+    emitter.fail(Mistake::Subscript, quote(spell(only)) + " is outside " + describe(tuple));
+  return tuple[index];
+}
+
+} // namespace tilec::frontend

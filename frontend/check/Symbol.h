@@ -1,0 +1,39 @@
+//===- Symbol.h - A scalar as a formula -----------------------------------===//
+//
+// Beside its IR, a scalar remembers how it was computed. `cdiv(M, 128)` in a
+// grid needs that to reach the launcher, and `x[p:p + 4]` needs it to find that
+// `(p + 4) - p` is 4. A formula's leaves are constants, dimensions, arguments,
+// and unknowns: values that only the device has.
+//
+//===----------------------------------------------------------------------===//
+#pragma once
+
+#include "frontend/check/Number.h"
+
+#include "llvm/ADT/ArrayRef.h"
+
+namespace tilec::frontend {
+
+class Symbol {
+public:
+  /// No formula; the scalar then stands for itself, as an unknown.
+  Symbol() = default;
+  explicit Symbol(manifest::Expr leaf);
+  static Symbol unknown(int id);
+  /// `op` computed in `type`. Gives no formula rather than a huge one.
+  static Symbol apply(Op op, DType type, llvm::ArrayRef<Symbol> operands);
+
+  explicit operator bool() const { return formula != nullptr; }
+  const manifest::Expr &expr() const { return *formula; }
+
+  bool knownAtLaunch() const;
+  bool usesFloats() const;
+  /// `*this - other`, if that is constant as a polynomial in which other operations are opaque.
+  std::optional<int64_t> distanceFrom(const Symbol &other) const;
+
+private:
+  std::shared_ptr<const manifest::Expr> formula;
+  int nodes = 1;
+};
+
+} // namespace tilec::frontend

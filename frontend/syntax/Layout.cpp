@@ -1,0 +1,114 @@
+//===- Layout.cpp - Turns indentation into tokens -------------------------===//
+#include "frontend/syntax/Layout.h"
+
+#include "frontend/syntax/TileParser.h"
+
+#include "llvm/ADT/StringExtras.h"
+
+using antlr4::Token;
+
+namespace tilec::frontend {
+namespace {
+
+class Layout {
+public:
+  explicit Layout(const Source &source) : source(source) {
+    llvm::StringRef(source.text).split(lines, '\n');
+  }
+
+  Tokens run(antlr4::Lexer &lexer) {
+    for (;;) {
+      std::unique_ptr<Token> token = lexer.nextToken();
+      if (token->getType() == Token::EOF)
+        return finish(std::move(token));
+      if (token->getType() == TileParser::LINE_BREAK) {
+        if (brackets.empty())
+          endLine(*token);
+        continue;
+      }
+      if (!inLine)
+        startLine(*token);
+      inspect(*token);
+      tokens.push_back(std::move(token));
+    }
+  }
+
+private:
+  /// Adds a token of `type` that stands where `at` does.
+  void add(size_t type, Token &at) {
+    auto token = std::make_unique<antlr4::CommonToken>(&at);
+    token->setType(type);
+    tokens.push_back(std::move(token));
+  }
+
+  /// A block's indentation must extend its parent's, so no width of a tab is ever assumed.
+  void startLine(Token &first) {
+    inLine = true;
+    llvm::StringRef margin =
+        lines[first.getLine() - 1].take_while([](char c) { return c == ' ' || c == '\t'; });
+    if (margin != margins.back() && margin.starts_with(margins.back())) {
+      margins.push_back(margin);
+      return add(TileParser::INDENT, first);
+    }
+    if (!llvm::is_contained(margins, margin))
+      fail(Mistake::Indentation, placeOf(first, source),
+           margin.contains('\t') != margins.back().contains('\t')
+               ? "this line's tabs and spaces match no enclosing block"
+               : "this line's indentation matches no enclosing block");
+    for (; margins.back() != margin; margins.pop_back())
+      add(TileParser::DEDENT, first);
+  }
+
+  void endLine(Token &at) {
+    if (std::exchange(inLine, false))
+      add(TileParser::NEWLINE, at);
+  }
+
+  void inspect(Token &token) {
+    std::string text = token.getText();
+    Place place = placeOf(token, source);
+    if (token.getType() == TileParser::STRAY)
+      fail(Mistake::Syntax, place,
+           text == "\"" || text == "'" ? "this string is never closed"
+           : text == "\\"              ? "nothing may follow `\\` on its line"
+                                       : "unexpected character " + quote(text));
+    if (text == "(" || text == "[") {
+      brackets.push_back(&token);
+    } else if (text == ")" || text == "]") {
+      if (brackets.empty())
+        fail(Mistake::Syntax, place, quote(text) + " closes nothing");
+      Token &open = *brackets.pop_back_val();
+      if ((open.getText() == "(") != (text == ")"))
+        fail(Mistake::Syntax, place,
+             quote(text) + " does not close the " + quote(open.getText()) + " on line " +
+                 std::to_string(open.getLine()));
+    }
+  }
+
+  Tokens finish(std::unique_ptr<Token> end) {
+    if (!brackets.empty())
+      fail(Mistake::Syntax, placeOf(*brackets.back(), source),
+           "this " + quote(brackets.back()->getText()) + " is never closed");
+    endLine(*end);
+    for (; margins.size() > 1; margins.pop_back())
+      add(TileParser::DEDENT, *end);
+    tokens.push_back(std::move(end));
+    return std::move(tokens);
+  }
+
+  const Source &source;
+  llvm::SmallVector<llvm::StringRef> lines, margins = {""};
+  llvm::SmallVector<Token *> brackets;
+  bool inLine = false;
+  Tokens tokens;
+};
+
+} // namespace
+
+Tokens layOut(antlr4::Lexer &lexer, const Source &source) { return Layout(source).run(lexer); }
+
+Place placeOf(const Token &token, const Source &source) {
+  return {&source, int(token.getLine()), int(token.getCharPositionInLine()) + 1};
+}
+
+} // namespace tilec::frontend

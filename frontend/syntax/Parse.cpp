@@ -1,0 +1,134 @@
+//===- Parse.cpp - Runs the generated parser, and words its errors --------===//
+#include "frontend/syntax/Parse.h"
+
+#include "frontend/syntax/AstBuilder.h"
+#include "frontend/syntax/Layout.h"
+#include "frontend/syntax/TileLexer.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/ConvertUTF.h"
+
+using namespace antlr4;
+
+namespace tilec::frontend {
+namespace {
+
+/// Stops at the first error, and before the stack runs out.
+class StrictParser : public TileParser {
+public:
+  StrictParser(TokenStream &tokens, const Source &source) : TileParser(&tokens), source(source) {
+    setErrorHandler(std::make_shared<Strategy>());
+    getInterpreter<atn::ParserATNSimulator>()->setPredictionMode(atn::PredictionMode::SLL);
+  }
+
+  void enterRule(ParserRuleContext *context, size_t state, size_t rule) override {
+    // Every cycle in the grammar passes through here or through the function below.
+    checkDepth();
+    TileParser::enterRule(context, state, rule);
+  }
+
+  using TileParser::enterRecursionRule;
+  void enterRecursionRule(ParserRuleContext *context, size_t state, size_t rule,
+                          int precedence) override {
+    checkDepth();
+    TileParser::enterRecursionRule(context, state, rule, precedence);
+  }
+
+private:
+  struct Strategy : DefaultErrorStrategy {
+    void reportError(Parser *parser, const RecognitionException &error) override {
+      static_cast<StrictParser *>(parser)->reject(*error.getOffendingToken());
+    }
+    Token *recoverInline(Parser *parser) override {
+      static_cast<StrictParser *>(parser)->reject(*parser->getCurrentToken());
+    }
+    void sync(Parser *) override {}
+  };
+
+  void checkDepth() {
+    if (getContext() && getContext()->depth() > 2 * maxNesting)
+      fail(Mistake::Limit, placeOf(*getCurrentToken(), source), "this is nested too deeply");
+  }
+
+  [[noreturn]] void reject(Token &token) {
+    Place place = placeOf(token, source);
+    misc::IntervalSet expected;
+    if (&token == getCurrentToken())
+      expected = getExpectedTokens();
+    if (token.getType() == INDENT)
+      fail(Mistake::Indentation, place, "this line is indented, but no block starts here");
+    if (expected.contains(size_t{INDENT}))
+      fail(Mistake::Indentation, place, "expected an indented block");
+
+    std::string wanted;
+    if (getContext()->getRuleIndex() == RuleFile || getContext()->getRuleIndex() == RuleItem)
+      wanted = getContext()->start == &token || getContext()->getRuleIndex() == RuleFile
+                   ? "`kernel`, `func`, `def`, `const` or `import`"
+                   : "";
+    if (getContext()->getRuleIndex() == RuleName)
+      wanted = "a name";
+    else if (expected.contains(size_t{FLOAT}))
+      wanted = "a value";
+    else if (wanted.empty() && expected.size() == 1)
+      wanted = describe(expected.getSingleElement(), "");
+    std::string found = describe(token.getType(), token.getText());
+    fail(Mistake::Syntax, place,
+         wanted.empty() ? "did not expect " + found : "expected " + wanted + ", not " + found);
+  }
+
+  std::string describe(size_t type, const std::string &text) {
+    if (type == NEWLINE)
+      return "the end of the line";
+    if (type == DEDENT)
+      return "the end of the block";
+    if (type == Token::EOF)
+      return "the end of the file";
+    if (type == STRING)
+      return "a string";
+    std::string literal = getVocabulary().getLiteralName(type);
+    return quote(text.empty() ? llvm::StringRef(literal).trim('\'').str() : text);
+  }
+
+  const Source &source;
+};
+
+void checkEncoding(const Source &source) {
+  const auto *begin = reinterpret_cast<const llvm::UTF8 *>(source.text.data()), *stop = begin;
+  if (llvm::isLegalUTF8String(&stop, begin + source.text.size()))
+    return;
+  llvm::StringRef valid(source.text.data(), stop - begin);
+  llvm::StringRef line = valid.substr(valid.rfind('\n') + 1);
+  int column = llvm::count_if(line, [](char byte) { return (byte & 0xc0) != 0x80; });
+  fail(Mistake::Encoding, {&source, int(valid.count('\n')) + 1, column + 1},
+       "the file is not UTF-8; save it in that encoding");
+}
+
+} // namespace
+
+std::shared_ptr<const Source> makeSource(std::string_view text, std::string_view name) {
+  if (text.starts_with("\xef\xbb\xbf"))
+    text.remove_prefix(3);
+  Source source{std::string(name)};
+  for (size_t i = 0; i < text.size(); ++i)
+    if (text.substr(i, 2) != "\r\n")
+      source.text += text[i] == '\r' ? '\n' : text[i];
+  return std::make_shared<const Source>(std::move(source));
+}
+
+File parse(const std::shared_ptr<const Source> &source) {
+  checkEncoding(*source);
+  // Generated parsers share their prediction caches, which this runtime does not fully guard.
+  static std::mutex mutex;
+  std::scoped_lock lock(mutex);
+
+  ANTLRInputStream input(source->text);
+  TileLexer lexer(&input);
+  lexer.removeErrorListeners();
+  ListTokenSource list(layOut(lexer, *source));
+  CommonTokenStream tokens(&list);
+  StrictParser parser(tokens, *source);
+  parser.removeErrorListeners();
+  return {source, buildItems(*parser.file(), *source)};
+}
+
+} // namespace tilec::frontend
