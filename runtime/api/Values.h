@@ -1,0 +1,19 @@
+//===- Values.h - Reads the structs of tile.h -----------------------------===//
+#pragma once
+
+#include "runtime/core/Module.h"
+
+#include <tile/tile.h>
+
+namespace tilec::api {
+
+Expected<manifest::Definitions> readSettings(const TileSetting *settings, std::size_t count);
+
+Expected<core::Options> readOptions(const TileOptions *options);
+
+/// `nameOf` names the arguments in messages. `allowUntyped` accepts a type that is all zeros.
+Expected<std::vector<core::Operand>>
+readOperands(const TileValue *values, std::size_t count,
+             const std::function<std::string(std::size_t)> &nameOf, bool allowUntyped = false);
+
+} // namespace tilec::api

@@ -1,0 +1,58 @@
+//===- Call.h - A caller's arguments, checked against a signature ---------===//
+#pragma once
+
+#include "runtime/driver/Driver.h"
+#include "runtime/manifest/Signature.h"
+
+#include <array>
+
+namespace tilec::core {
+
+/// A view. Nothing overflows in the arithmetic on one that has passed `bind`.
+struct Tensor {
+  driver::Address data = 0; ///< Of element [0, ...].
+  manifest::ElementType type = manifest::ElementType::F32;
+  std::vector<std::int64_t> shape, strides;
+  bool typed = true;  ///< False where the caller is asking what `type` must be.
+  bool onGpu = false; ///< The caller says so.
+
+  int rank() const { return int(shape.size()); }
+  bool empty() const;
+  /// The lowest address of any element, and the address just past the highest.
+  std::pair<driver::Address, driver::Address> span() const;
+};
+
+/// What a caller passes for one argument; `None` leaves it out.
+using Operand = std::variant<manifest::None, bool, std::int64_t, std::uint64_t, double, Tensor>;
+using Operands = std::span<const Operand>;
+
+/// The tensor at `index`, or null if something else or nothing was passed there.
+const Tensor *tensorAt(Operands operands, std::size_t index);
+
+/// One of the compiled kernel's arguments.
+struct BoundArgument {
+  const manifest::Argument *declared;
+  const Tensor *tensor;   ///< Null for a scalar.
+  std::uint64_t bits = 0; ///< A scalar in its own type, in the low bits.
+
+  bool written() const { return declared->mode != manifest::Mode::In; }
+};
+
+/// All that a launch needs to know. It points into the signature and the operands.
+struct Call {
+  std::vector<BoundArgument> arguments; ///< Without those that are absent.
+  std::vector<std::int64_t> dimensions;
+  std::array<std::int64_t, 3> grid{1, 1, 1};
+  int gridRank = 1;
+  std::int64_t programs = 1;
+  bool disjoint = true; ///< No written tensor shares an element with another argument.
+};
+
+/// Checks types, shapes, overlap and assertions, and binds the dimensions.
+Expected<Call> bind(const manifest::Signature &signature, Operands operands);
+
+/// The shape that argument `index` must have, from as many of the others as were passed.
+Expected<std::vector<std::int64_t>> inferShape(const manifest::Signature &signature,
+                                               Operands operands, std::size_t index);
+
+} // namespace tilec::core

@@ -1,0 +1,124 @@
+//===- CompiledModule.cpp - A .ptx that tilec wrote -----------------------===//
+#include "runtime/core/CompiledModule.h"
+
+#include "runtime/core/Facts.h"
+#include "runtime/core/Message.h"
+
+#include <algorithm>
+
+namespace tilec::core {
+namespace {
+
+using File = std::shared_ptr<const manifest::Module>;
+
+class CompiledInstance final : public Instance {
+public:
+  CompiledInstance(File file, const manifest::Entry &entry, InterpreterBuilder builder)
+      : Instance(entry.signature), file(std::move(file)), entry(entry), builder(builder) {}
+
+private:
+  Expected<manifest::Facts> chooseFacts(const Call &call) const override {
+    std::optional<std::string> broken;
+    for (const manifest::Kernel &variant : entry.variants)
+      if (!(broken = findBrokenFact(variant.facts, call)))
+        return variant.facts;
+    return wrongArgument("the module's code for `", signature.name, "` assumes that ", *broken);
+  }
+
+  Expected<std::shared_ptr<Executable>> build(driver::Driver &driver,
+                                              const manifest::Facts &facts) const override {
+    TILE_TRY(checkArch(file->manifest.arch));
+    const auto &variant = *std::ranges::find(entry.variants, facts, &manifest::Kernel::facts);
+    return loadKernel(driver, file->ptxOf(variant), variant);
+  }
+
+  Expected<std::shared_ptr<Executable>> buildForInterpreter() const override {
+    return builder(file->manifest, entry);
+  }
+
+  File file;
+  const manifest::Entry &entry;
+  InterpreterBuilder builder;
+};
+
+class CompiledEntry final : public Entry {
+public:
+  explicit CompiledEntry(std::shared_ptr<Instance> only) : instance(std::move(only)) {
+    for (const manifest::Argument &each : instance->signature.arguments)
+      arguments.push_back({each.name, each.isTensor, each.mode, int(each.shape.size()), false});
+  }
+  Expected<std::shared_ptr<Instance>> instanceFor(Operands) override { return instance; }
+
+private:
+  std::shared_ptr<Instance> instance;
+};
+
+/// The value that `name` was compiled with, if it has one.
+std::optional<manifest::Value> valueOf(const manifest::Entry &entry, const std::string &name) {
+  for (const auto *values : {&entry.definitions, &entry.signature.parameters})
+    if (auto found = values->find(name); found != values->end())
+      return found->second;
+  return std::nullopt;
+}
+
+class CompiledModule final : public Module {
+public:
+  CompiledModule(File parsed, const std::string &name, manifest::Definitions definitions,
+                 InterpreterBuilder builder)
+      : file(std::move(parsed)), shared(std::move(definitions)), builder(builder) {
+    fileName = name;
+    for (const manifest::Entry &entry : file->manifest.entries)
+      entryNames.push_back(entry.signature.name);
+  }
+
+  Expected<std::shared_ptr<Entry>> entry(std::size_t index,
+                                         const manifest::Definitions &definitions) override {
+    const manifest::Entry &entry = file->manifest.entries[index];
+    manifest::Definitions wanted = definitions;
+    for (const auto &definition : shared) {
+      auto has = [&](const manifest::Entry &any) {
+        return valueOf(any, definition.first).has_value();
+      };
+      if (has(entry) || std::ranges::none_of(file->manifest.entries, has))
+        wanted.insert(definition);
+    }
+    for (const auto &[name, value] : wanted) {
+      std::optional<manifest::Value> fixed = valueOf(entry, name);
+      if (fixed != value)
+        return wrongArgument("`", fileName, "` was compiled with ",
+                             fixed ? concat("`", name, "` = ", spell(*fixed))
+                                   : concat("no value for `", name, "`"),
+                             "; compile the source to set it to ", spell(value));
+    }
+    return std::shared_ptr<Entry>(
+        std::make_shared<CompiledEntry>(std::make_shared<CompiledInstance>(file, entry, builder)));
+  }
+
+  Expected<std::string> emit(std::optional<std::size_t>, std::string_view) override {
+    return wrongArgument("`", fileName, "` is compiled already");
+  }
+
+private:
+  File file;
+  manifest::Definitions shared;
+  InterpreterBuilder builder;
+};
+
+} // namespace
+
+Expected<std::shared_ptr<Module>> openCompiled(std::string_view text, const std::string &fileName,
+                                               const Options &options, InterpreterBuilder builder) {
+  Expected<manifest::Module> file = manifest::readModule(text);
+  if (!file)
+    return Error{file.error().code, concat("cannot load `", fileName, "`: ", file.error().message)};
+  if (!std::ranges::includes(file->manifest.hints, options.hints) ||
+      (options.precise && !file->manifest.precise))
+    return wrongArgument("`", fileName,
+                         "` is compiled already; compile the source to change its "
+                         "hints or its precision");
+  return std::shared_ptr<Module>(
+      std::make_shared<CompiledModule>(std::make_shared<manifest::Module>(std::move(*file)),
+                                       fileName, options.definitions, builder));
+}
+
+} // namespace tilec::core

@@ -1,0 +1,44 @@
+//===- Device.h - Memory, streams and something that runs kernels ---------===//
+#pragma once
+
+#include "runtime/core/Call.h"
+
+namespace tilec::core {
+
+class Stream {
+public:
+  virtual ~Stream() = default;
+  virtual driver::Stream native() const = 0;
+  virtual Status wait() = 0;
+  virtual Status startTimer() = 0;
+  /// Waits, and gives the milliseconds since `startTimer`.
+  virtual Expected<double> stopTimer() = 0;
+};
+
+/// Any thread may call any method. A device outlives its streams and its memory.
+class Device {
+public:
+  using Counters = std::vector<std::pair<const char *, std::uint64_t>>;
+
+  Device(std::string name, std::string description)
+      : name(std::move(name)), description(std::move(description)) {}
+  virtual ~Device() = default;
+
+  /// Null for the interpreter, which runs no PTX.
+  virtual driver::Driver *driver() = 0;
+  virtual Counters counters() const { return {}; }
+
+  virtual Expected<std::unique_ptr<Stream>> createStream() = 0;
+  /// Memory that starts on 256 bytes.
+  virtual Expected<driver::Address> allocate(std::size_t bytes) = 0;
+  virtual void release(driver::Address address) = 0;
+  virtual Status write(driver::Address to, const void *from, std::size_t bytes) = 0;
+  virtual Status read(void *to, driver::Address from, std::size_t bytes) = 0;
+
+  /// Refuses memory that this device cannot reach.
+  virtual Status checkPointer(const std::string &argument, const Tensor &tensor) const = 0;
+
+  const std::string name, description;
+};
+
+} // namespace tilec::core

@@ -1,0 +1,125 @@
+//===- Executable.cpp - Launches a PTX kernel through a driver ------------===//
+#include "runtime/core/Executable.h"
+
+#include "runtime/core/Message.h"
+
+#include <algorithm>
+
+namespace tilec::core {
+
+using manifest::Parameter;
+
+namespace {
+
+driver::TensorMapSpec describeTensorMap(const Parameter &parameter, const Tensor &tensor) {
+  driver::TensorMapSpec spec{tensor.data, bytesOf(tensor.type)};
+  spec.box.assign(parameter.box.begin(), parameter.box.end());
+  spec.swizzleBytes = parameter.swizzleBytes;
+  for (int axis : parameter.axes) {
+    // The stride of an axis of one element is never used and may be anything, but must be legal.
+    if (!spec.extents.empty())
+      spec.strideBytes.push_back(tensor.shape[axis] > 1 ? tensor.strides[axis] * spec.elementBytes
+                                                        : 16);
+    spec.extents.push_back(tensor.shape[axis]);
+  }
+  return spec;
+}
+
+/// The value of any parameter but a tensor map, in the low bits.
+std::uint64_t wordOf(const Parameter &parameter, const Call &call) {
+  switch (parameter.kind) {
+  case Parameter::Kind::Pointer:
+    return call.arguments[parameter.index].tensor->data;
+  case Parameter::Kind::Stride:
+    return call.arguments[parameter.index].tensor->strides[parameter.axis];
+  case Parameter::Kind::Dimension:
+    return call.dimensions[parameter.index];
+  case Parameter::Kind::NumPrograms:
+    return call.grid[parameter.axis];
+  default:
+    return call.arguments[parameter.index].bits;
+  }
+}
+
+class LoadedKernel final : public Executable {
+public:
+  LoadedKernel(driver::Driver &driver, const manifest::Kernel &kernel,
+               std::unique_ptr<driver::Function> function)
+      : Executable(kernel.facts), driver(driver), kernel(kernel), function(std::move(function)) {}
+
+  Status run(const Call &call, driver::Stream stream) const override {
+    union Slot {
+      std::uint64_t word;
+      driver::TensorMap map;
+    };
+    std::vector<Slot> slots(kernel.parameters.size());
+    std::vector<void *> pointers(slots.size());
+    for (std::size_t i = 0; i < slots.size(); ++i) {
+      const Parameter &parameter = kernel.parameters[i];
+      pointers[i] = &slots[i];
+      if (parameter.kind != Parameter::Kind::TensorMap) {
+        slots[i].word = wordOf(parameter, call);
+        continue;
+      }
+      const BoundArgument &argument = call.arguments[parameter.index];
+      auto map = driver.encode(describeTensorMap(parameter, *argument.tensor));
+      if (!map)
+        return Error{map.error().code,
+                     concat("argument `", argument.declared->name, "`: ", map.error().message)};
+      slots[i].map = *map;
+    }
+
+    std::vector<driver::Region> regions;
+    regions.reserve(call.arguments.size());
+    for (const BoundArgument &argument : call.arguments)
+      if (argument.tensor) {
+        auto [begin, end] = argument.tensor->span();
+        regions.push_back({argument.declared->name, begin, end - begin, argument.written()});
+      }
+
+    std::int64_t blocks = std::min<std::int64_t>(call.programs, INT32_MAX);
+    if (kernel.residentBlocks > 0)
+      blocks = std::min(blocks,
+                        std::int64_t{kernel.residentBlocks} * driver.properties().multiprocessors);
+    return function->launch({.grid = {std::uint32_t(blocks), 1, 1},
+                             .block = {std::uint32_t(kernel.threads), 1, 1},
+                             .sharedBytes = std::uint32_t(kernel.sharedBytes),
+                             .parameters = pointers,
+                             .regions = regions},
+                            stream);
+  }
+
+private:
+  driver::Driver &driver;
+  manifest::Kernel kernel;
+  std::unique_ptr<driver::Function> function;
+};
+
+} // namespace
+
+Expected<std::shared_ptr<Executable>> loadKernel(driver::Driver &driver, std::string_view ptx,
+                                                 const manifest::Kernel &kernel) {
+  auto function = driver.load(ptx, kernel.symbol, kernel.sharedBytes);
+  TILE_TRY(function);
+  return std::shared_ptr<Executable>(
+      std::make_shared<LoadedKernel>(driver, kernel, std::move(*function)));
+}
+
+Status checkArch(std::string_view arch) {
+  if (arch != defaultArch)
+    return wrongArgument("this release generates code only for `", defaultArch,
+                         "` (H100 and H200), not for `", arch, "`");
+  return {};
+}
+
+Status checkGpu(const driver::Properties &properties) {
+  int capability = properties.computeCapability;
+  if (capability != 90)
+    return Error{ErrorCode::NoDevice,
+                 concat("the GPU, ", properties.name, ", has compute capability ", capability / 10,
+                        ".", capability % 10, ", but this release generates code only for `",
+                        defaultArch, "` (H100 and H200)")};
+  return {};
+}
+
+} // namespace tilec::core

@@ -1,0 +1,20 @@
+//===- Facts.h - What compiled code may assume of a call ------------------===//
+#pragma once
+
+#include "runtime/core/Call.h"
+#include "runtime/manifest/Kernel.h"
+
+namespace tilec::core {
+
+/// The most that is true of `call`.
+manifest::Facts observeFacts(const Call &call);
+
+/// The first of `facts` that is not true of `call`, in words; nothing if they all hold.
+std::optional<std::string> findBrokenFact(const manifest::Facts &facts, const Call &call);
+
+/// The facts of the fast variant: row-major and aligned, as far as constant extents allow.
+manifest::Facts likelyFacts(const manifest::Signature &signature);
+/// The facts of the general variant, which hold for every call.
+manifest::Facts noFacts(const manifest::Signature &signature);
+
+} // namespace tilec::core

@@ -1,0 +1,22 @@
+//===- HostDevice.h - A device whose memory is the host's -----------------===//
+#pragma once
+
+#include "runtime/core/Device.h"
+
+namespace tilec::core {
+
+/// It runs each launch before the launch returns. As it stands, it is the interpreter.
+class HostDevice : public Device {
+public:
+  using Device::Device;
+
+  driver::Driver *driver() override { return nullptr; }
+  Expected<std::unique_ptr<Stream>> createStream() override;
+  Expected<driver::Address> allocate(std::size_t bytes) override;
+  void release(driver::Address address) override;
+  Status write(driver::Address to, const void *from, std::size_t bytes) override;
+  Status read(void *to, driver::Address from, std::size_t bytes) override;
+  Status checkPointer(const std::string &argument, const Tensor &tensor) const override;
+};
+
+} // namespace tilec::core

@@ -1,0 +1,155 @@
+//===- Overlap.cpp - Whether views share memory ---------------------------===//
+//
+// Both questions ask whether a sum of bounded multiples can reach a target.
+// The left and right halves of a 4 x 8 matrix of bytes share one if
+//
+//   8 * i + j == 4 + 8 * k + l,  with i, j, k and l in 0..3,
+//
+// that is, if 8 * (i - k) + (j - l) == 4 with both differences in -3..3. Taking
+// the largest step first leaves one or two candidates a level, and none fits.
+//
+//===----------------------------------------------------------------------===//
+#include "runtime/core/Overlap.h"
+
+#include "runtime/core/Message.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace tilec::core {
+namespace {
+
+using Int = std::int64_t;
+
+class Equation {
+public:
+  explicit Equation(Int target) : target(target) {}
+
+  /// Adds `step * x` to the sum, for any `x` from `low` to `high`.
+  void add(Int step, Int low, Int high) {
+    target -= step < 0 ? step * high : step * low;
+    if (step == 0 || low == high)
+      return;
+    auto same = std::ranges::find(terms, std::abs(step), &Term::step);
+    if (same == terms.end())
+      terms.push_back({std::abs(step), high - low});
+    else
+      same->most += high - low;
+  }
+
+  Sharing solve() {
+    std::ranges::sort(terms, std::greater(), &Term::step);
+    Int reach = 0, divisor = 0;
+    for (auto term = terms.rbegin(); term != terms.rend(); ++term) {
+      term->reachOfRest = reach;
+      reach += term->step * term->most;
+      term->divisor = divisor = std::gcd(divisor, term->step);
+    }
+    return search(0, target);
+  }
+
+private:
+  /// Contributes `step * x` for an `x` from 0 to `most`. `divisor` divides it and all later terms.
+  struct Term {
+    Int step, most, reachOfRest = 0, divisor = 0;
+  };
+
+  Sharing search(std::size_t level, Int rest) {
+    if (level == terms.size())
+      return rest == 0 ? Sharing::Yes : Sharing::No;
+    const Term &term = terms[level];
+    if (rest < 0 || rest % term.divisor != 0)
+      return Sharing::No;
+    for (Int x = std::min(term.most, rest / term.step);
+         x >= 0 && rest - x * term.step <= term.reachOfRest; --x) {
+      if (--budget < 0)
+        return Sharing::Unknown;
+      if (Sharing found = search(level + 1, rest - x * term.step); found != Sharing::No)
+        return found;
+    }
+    return Sharing::No;
+  }
+
+  std::vector<Term> terms;
+  Int target;
+  int budget = 2000;
+};
+
+bool isSameView(const Tensor &a, const Tensor &b) {
+  bool same = a.data == b.data && bytesOf(a.type) == bytesOf(b.type) && a.shape == b.shape;
+  for (int axis = 0; same && axis < a.rank(); ++axis)
+    same = a.shape[axis] == 1 || a.strides[axis] == b.strides[axis];
+  return same;
+}
+
+/// Whether each stride steps over all the later axes, as nearly every tensor's do.
+bool isNested(const Tensor &tensor) {
+  Int reach = 0;
+  for (int axis = tensor.rank(); axis-- > 0;) {
+    if (tensor.shape[axis] > 1 && tensor.strides[axis] <= reach)
+      return false;
+    reach += (tensor.shape[axis] - 1) * tensor.strides[axis];
+  }
+  return true;
+}
+
+} // namespace
+
+Sharing sharing(const Tensor &a, const Tensor &b) {
+  auto [aBegin, aEnd] = a.span();
+  auto [bBegin, bEnd] = b.span();
+  if (std::max(aBegin, bBegin) >= std::min(aEnd, bEnd))
+    return Sharing::No;
+  Equation equation(Int(b.data - a.data));
+  for (auto [tensor, sign] : {std::pair(&a, 1), std::pair(&b, -1)}) {
+    equation.add(sign, 0, bytesOf(tensor->type) - 1);
+    for (int axis = 0; axis < tensor->rank(); ++axis)
+      if (tensor->shape[axis] > 1)
+        equation.add(sign * tensor->strides[axis] * bytesOf(tensor->type), 0,
+                     tensor->shape[axis] - 1);
+  }
+  return equation.solve();
+}
+
+Sharing sharingWithItself(const Tensor &tensor) {
+  Sharing result = Sharing::No;
+  if (tensor.empty() || isNested(tensor))
+    return result;
+  // `first` is the first axis on which the two elements' indices differ.
+  for (int first = 0; first < tensor.rank() && result != Sharing::Yes; ++first) {
+    if (tensor.shape[first] == 1)
+      continue;
+    Equation equation(0);
+    for (int axis = first; axis < tensor.rank(); ++axis)
+      equation.add(tensor.strides[axis], axis == first ? 1 : 1 - tensor.shape[axis],
+                   tensor.shape[axis] - 1);
+    if (Sharing found = equation.solve(); found != Sharing::No)
+      result = found;
+  }
+  return result;
+}
+
+Expected<bool> checkOverlap(std::span<const BoundArgument> arguments) {
+  bool disjoint = true;
+  for (const BoundArgument &written : arguments) {
+    if (!written.tensor || !written.written() || written.tensor->empty())
+      continue;
+    if (sharingWithItself(*written.tensor) == Sharing::Yes)
+      return wrongArgument("argument `", written.declared->name,
+                           "` is written, but its strides put several elements at one address");
+    for (const BoundArgument &other : arguments) {
+      if (!other.tensor || &other == &written)
+        continue;
+      Sharing found = isSameView(*written.tensor, *other.tensor)
+                          ? Sharing::Unknown
+                          : sharing(*written.tensor, *other.tensor);
+      if (found == Sharing::Yes)
+        return wrongArgument("argument `", written.declared->name, "` is written, and overlaps `",
+                             other.declared->name, "` without being the same view");
+      disjoint &= found == Sharing::No;
+    }
+  }
+  return disjoint;
+}
+
+} // namespace tilec::core

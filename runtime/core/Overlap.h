@@ -1,0 +1,20 @@
+//===- Overlap.h - Whether views share memory -----------------------------===//
+#pragma once
+
+#include "runtime/core/Call.h"
+
+namespace tilec::core {
+
+/// The question is NP-complete, so the search gives up on strides that no real layout has.
+enum class Sharing { No, Yes, Unknown };
+
+/// Whether a byte belongs to an element of each.
+Sharing sharing(const Tensor &a, const Tensor &b);
+/// Whether two elements lie at one address.
+Sharing sharingWithItself(const Tensor &tensor);
+
+/// Refuses sharing that leaves a written tensor's values unspecified. Otherwise says whether every
+/// written tensor is certainly apart from the other arguments.
+Expected<bool> checkOverlap(std::span<const BoundArgument> arguments);
+
+} // namespace tilec::core

@@ -1,0 +1,150 @@
+//===- CudaDevice.cpp - A GPU as a device ---------------------------------===//
+#include "runtime/cuda/CudaDevice.h"
+
+#include "runtime/core/Message.h"
+#include "runtime/cuda/CudaDriver.h"
+
+#include <mutex>
+
+namespace tilec::cuda {
+namespace {
+
+using core::concat;
+using driver::Address;
+
+/// It synchronises with the legacy default stream, on which a device copies.
+class CudaStream final : public core::Stream {
+public:
+  explicit CudaStream(const CudaDriver &driver) : cu(driver.cu), context(driver.primary) {}
+  CudaStream(const CudaStream &) = delete;
+  ~CudaStream() override {
+    ContextScope scope(cu, context);
+    for (CUevent event : {start, stop})
+      if (event)
+        cu.cuEventDestroy(event);
+    if (stream)
+      cu.cuStreamDestroy(stream);
+  }
+
+  Status create() {
+    ContextScope scope(cu, context);
+    for (CUevent *event : {&start, &stop})
+      TILE_TRY(cu.check(cu.cuEventCreate(event, CU_EVENT_DEFAULT), "create a stream's timer"));
+    return cu.check(cu.cuStreamCreate(&stream, CU_STREAM_DEFAULT), "create a stream");
+  }
+
+  driver::Stream native() const override { return stream; }
+  Status wait() override {
+    ContextScope scope(cu, context);
+    return cu.check(cu.cuStreamSynchronize(stream), "finish the stream's work");
+  }
+  Status startTimer() override {
+    ContextScope scope(cu, context);
+    return cu.check(cu.cuEventRecord(start, stream), "start the timer");
+  }
+  Expected<double> stopTimer() override {
+    ContextScope scope(cu, context);
+    float milliseconds = 0;
+    TILE_TRY(cu.check(cu.cuEventRecord(stop, stream), "stop the timer"));
+    TILE_TRY(wait());
+    TILE_TRY(cu.check(cu.cuEventElapsedTime(&milliseconds, start, stop), "read the timer"));
+    return double(milliseconds);
+  }
+
+private:
+  const Library &cu;
+  CUcontext context;
+  CUstream stream = nullptr;
+  CUevent start = nullptr, stop = nullptr;
+};
+
+class CudaDevice final : public core::Device {
+public:
+  CudaDevice(int ordinal, const CudaDriver &gpu)
+      : Device(concat("cuda:", ordinal), gpu.properties().name), ordinal(ordinal), gpu(gpu),
+        cu(gpu.cu) {}
+
+  driver::Driver *driver() override { return &gpu; }
+
+  Expected<std::unique_ptr<core::Stream>> createStream() override {
+    auto stream = std::make_unique<CudaStream>(gpu);
+    TILE_TRY(stream->create());
+    return std::unique_ptr<core::Stream>(std::move(stream));
+  }
+
+  Expected<Address> allocate(std::size_t bytes) override {
+    ContextScope scope(cu, gpu.primary);
+    CUdeviceptr address = 0;
+    TILE_TRY(
+        cu.check(cu.cuMemAlloc(&address, bytes), concat("allocate ", bytes, " bytes on ", name)));
+    return Address{address};
+  }
+  void release(Address address) override {
+    ContextScope scope(cu, gpu.primary);
+    cu.cuMemFree(address);
+  }
+  Status write(Address to, const void *from, std::size_t bytes) override {
+    ContextScope scope(cu, gpu.primary);
+    return cu.check(cu.cuMemcpyHtoD(to, from, bytes), "copy to the GPU");
+  }
+  Status read(void *to, Address from, std::size_t bytes) override {
+    ContextScope scope(cu, gpu.primary);
+    return cu.check(cu.cuMemcpyDtoH(to, from, bytes), "copy from the GPU");
+  }
+
+  Status checkPointer(const std::string &argument, const core::Tensor &tensor) const override {
+    // An address that the driver does not know leaves these as they are, and is no error.
+    unsigned memoryType = 0, managed = 0;
+    int owner = 0;
+    std::array attributes{CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
+                          CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
+    std::array<void *, 3> values{&memoryType, &managed, &owner};
+    TILE_TRY(cu.check(
+        cu.cuPointerGetAttributes(attributes.size(), attributes.data(), values.data(), tensor.data),
+        "look up an argument's address"));
+    if (managed)
+      return {};
+    if (memoryType != CU_MEMORYTYPE_DEVICE)
+      return core::wrongArgument("argument `", argument, "` points to the host's memory, not to ",
+                                 name);
+    if (owner != ordinal)
+      return core::wrongArgument("argument `", argument, "` is on cuda:", owner, ", not on ", name);
+    return {};
+  }
+
+private:
+  int ordinal;
+  CudaDriver gpu;
+  const Library &cu;
+};
+
+} // namespace
+
+Expected<std::shared_ptr<core::Device>> openDevice(int ordinal) {
+  Expected<const Library *> cu = Library::open();
+  TILE_TRY(cu);
+  static std::mutex mutex;
+  static auto &devices = *new std::map<int, std::shared_ptr<core::Device>>();
+  std::lock_guard lock(mutex);
+  if (auto found = devices.find(ordinal); found != devices.end())
+    return found->second;
+  int count = 0;
+  TILE_TRY((*cu)->check((*cu)->cuDeviceGetCount(&count), "count the GPUs"));
+  if (ordinal >= count)
+    return Error{ErrorCode::NoDevice,
+                 concat("there is no cuda:", ordinal, "; the NVIDIA driver finds ", count,
+                        count == 1 ? " GPU" : " GPUs")};
+  Expected<CudaDriver> gpu = CudaDriver::open(**cu, ordinal);
+  TILE_TRY(gpu);
+  return devices[ordinal] = std::make_shared<CudaDevice>(ordinal, *gpu);
+}
+
+Expected<std::shared_ptr<core::Device>> deviceOf(driver::Stream stream) {
+  Expected<const Library *> cu = Library::open();
+  TILE_TRY(cu);
+  Expected<StreamOwner> owner = ownerOf(**cu, static_cast<CUstream>(stream));
+  TILE_TRY(owner);
+  return openDevice(owner->device);
+}
+
+} // namespace tilec::cuda

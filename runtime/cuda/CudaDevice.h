@@ -1,0 +1,14 @@
+//===- CudaDevice.h - A GPU as a device -----------------------------------===//
+#pragma once
+
+#include "runtime/core/Device.h"
+
+namespace tilec::cuda {
+
+/// There is one object for each GPU, and it keeps the primary context until the process ends.
+Expected<std::shared_ptr<core::Device>> openDevice(int ordinal);
+
+/// The GPU that `stream` belongs to. A default stream with no current context is on GPU 0.
+Expected<std::shared_ptr<core::Device>> deviceOf(driver::Stream stream);
+
+} // namespace tilec::cuda

@@ -1,0 +1,70 @@
+//===- Library.cpp - The CUDA driver, opened at run time ------------------===//
+#include "runtime/cuda/Library.h"
+
+#include "runtime/core/Message.h"
+
+#include <dlfcn.h>
+
+namespace tilec::cuda {
+namespace {
+
+using core::concat;
+
+Expected<Library> load() {
+  void *handle = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
+  if (!handle)
+    return Error{ErrorCode::NoDevice, concat("there is no NVIDIA driver (", dlerror(), ")")};
+  Library cu{};
+  const char *missing = nullptr;
+  auto find = [&]<typename Function>(Function &function, const char *symbol) {
+    function = reinterpret_cast<Function>(dlsym(handle, symbol));
+    missing = function ? missing : symbol;
+  };
+#define TILE_FIND(name, suffix) find(cu.name, #name suffix);
+  TILE_CUDA_FUNCTIONS(TILE_FIND)
+#undef TILE_FIND
+  if (missing)
+    return Error{ErrorCode::NoDevice,
+                 concat("the NVIDIA driver is older than CUDA 12: it lacks `", missing, "`")};
+  CUresult result = cu.cuInit(0);
+  if (result == CUDA_ERROR_NO_DEVICE)
+    return Error{ErrorCode::NoDevice, "the NVIDIA driver finds no GPU"};
+  if (Status started = cu.check(result, "start the NVIDIA driver"); !started)
+    return Error{ErrorCode::NoDevice, started.error().message};
+  return cu;
+}
+
+} // namespace
+
+Expected<const Library *> Library::open() {
+  // Never destroyed, since a handle in a caller's static variable may be released after it.
+  static const auto &library = *new Expected<Library>(load());
+  TILE_TRY(library);
+  return &*library;
+}
+
+Status Library::check(CUresult result, std::string_view action) const {
+  if (result == CUDA_SUCCESS)
+    return {};
+  const char *name = nullptr, *explanation = nullptr;
+  cuGetErrorName(result, &name);
+  cuGetErrorString(result, &explanation);
+  return Error{ErrorCode::Device, concat("cannot ", action, ": ",
+                                         name && explanation ? concat(name, " (", explanation, ")")
+                                                             : concat("CUDA error ", int(result)))};
+}
+
+Expected<StreamOwner> ownerOf(const Library &cu, CUstream stream) {
+  StreamOwner owner;
+  owner.isDefaultStream = !stream || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
+  TILE_TRY(cu.check(owner.isDefaultStream ? cu.cuCtxGetCurrent(&owner.context)
+                                          : cu.cuStreamGetCtx(stream, &owner.context),
+                    "find the stream's context"));
+  if (owner.context) {
+    ContextScope scope(cu, owner.context);
+    TILE_TRY(cu.check(cu.cuCtxGetDevice(&owner.device), "find the stream's GPU"));
+  }
+  return owner;
+}
+
+} // namespace tilec::cuda

@@ -1,0 +1,65 @@
+//===- Library.h - The CUDA driver, opened at run time --------------------===//
+#pragma once
+
+#include "runtime/support/Expected.h"
+
+#include <cuda.h>
+#include <string_view>
+
+namespace tilec::cuda {
+
+// Each function, and the suffix of its symbol in the drivers of CUDA 12.0 and later.
+#define TILE_CUDA_FUNCTIONS(X)                                                                     \
+  X(cuInit, "")                                                                                    \
+  X(cuGetErrorName, "") X(cuGetErrorString, "") X(cuDeviceGetCount, "") X(cuDeviceGet, "")         \
+      X(cuDeviceGetName, "") X(cuDeviceGetAttribute, "") X(cuDevicePrimaryCtxRetain, "")           \
+          X(cuCtxGetCurrent, "") X(cuCtxGetDevice, "") X(cuCtxPushCurrent, "_v2")                  \
+              X(cuCtxPopCurrent, "_v2") X(cuMemAlloc, "_v2") X(cuMemFree, "_v2")                   \
+                  X(cuMemcpyHtoD, "_v2") X(cuMemcpyDtoH, "_v2") X(cuPointerGetAttributes, "")      \
+                      X(cuStreamCreate, "") X(cuStreamDestroy, "_v2") X(cuStreamSynchronize, "")   \
+                          X(cuStreamGetCtx, "") X(cuEventCreate, "") X(cuEventDestroy, "_v2")      \
+                              X(cuEventRecord, "") X(cuEventElapsedTime, "")                       \
+                                  X(cuLibraryLoadData, "") X(cuLibraryUnload, "")                  \
+                                      X(cuLibraryGetKernel, "") X(cuKernelGetFunction, "")         \
+                                          X(cuKernelSetAttribute, "")                              \
+                                              X(cuTensorMapEncodeTiled, "")                        \
+                                                  X(cuLaunchKernelEx, "")
+
+struct Library {
+#define TILE_DECLARE(name, suffix) decltype(&::name) name; // NOLINT(bugprone-macro-parentheses)
+  TILE_CUDA_FUNCTIONS(TILE_DECLARE)
+#undef TILE_DECLARE
+
+  /// Opens and initialises the driver, once in a process.
+  static Expected<const Library *> open();
+
+  /// Turns a failure into "cannot `action`: NAME (explanation)".
+  Status check(CUresult result, std::string_view action) const;
+};
+
+/// Makes a context current, and puts back the caller's at the end of the scope. If that fails, so
+/// does the call that needed the context.
+class ContextScope {
+public:
+  ContextScope(const Library &cu, CUcontext context)
+      : cu(cu), pushed(cu.cuCtxPushCurrent(context) == CUDA_SUCCESS) {}
+  ContextScope(const ContextScope &) = delete;
+  ~ContextScope() {
+    if (CUcontext popped = nullptr; pushed)
+      cu.cuCtxPopCurrent(&popped);
+  }
+
+private:
+  const Library &cu;
+  bool pushed;
+};
+
+/// The context of a stream, which for a default stream is the current one and may be null.
+struct StreamOwner {
+  CUcontext context = nullptr;
+  CUdevice device = 0;
+  bool isDefaultStream = true;
+};
+Expected<StreamOwner> ownerOf(const Library &cu, CUstream stream);
+
+} // namespace tilec::cuda

@@ -1,0 +1,206 @@
+/* tile.h - Compiles and runs Tile programs. See docs/embedding.md.
+ *
+ * A function that can fail returns null, or an error that the caller releases; it sets its results
+ * only on success. Every handle starts with one reference. Any thread may call any function. */
+#ifndef TILE_TILE_H
+#define TILE_TILE_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define TILE_API __attribute__((visibility("default")))
+
+/* Handles */
+
+typedef struct TileError TileError;
+typedef struct TileText TileText;
+typedef struct TileDevice TileDevice;
+typedef struct TileStream TileStream;
+typedef struct TileBuffer TileBuffer;
+typedef struct TileModule TileModule;
+typedef struct TileEntry TileEntry;
+typedef struct TilePlan TilePlan;
+struct CUstream_st; /* What `CUstream` and `cudaStream_t` point to. */
+
+/* These take any handle, or null. A handle keeps alive all that it needs. */
+TILE_API void tileRetain(const void *handle);
+TILE_API void tileRelease(const void *handle);
+
+/* The release, such as "0.1.0". */
+TILE_API const char *tileVersion(void);
+
+typedef enum TileErrorCode {
+  TILE_ERROR_PROGRAM = 1,   /* The source or the module is wrong. */
+  TILE_ERROR_ARGUMENT = 2,  /* An argument, parameter or option is wrong. */
+  TILE_ERROR_IO = 3,        /* A file cannot be read. */
+  TILE_ERROR_NO_DEVICE = 4, /* There is no driver, or no such GPU. */
+  TILE_ERROR_DEVICE = 5,    /* The driver failed, or the simulator found a fault. */
+  TILE_ERROR_INTERNAL = 6   /* A bug in Tile, or no memory on the host. */
+} TileErrorCode;
+
+/* Strings are UTF-8, and live as long as the handle that gave them. */
+TILE_API TileErrorCode tileErrorCode(const TileError *error);
+TILE_API const char *tileErrorMessage(const TileError *error);
+TILE_API const char *tileTextData(const TileText *text);
+
+/* Values */
+
+typedef enum TileTypeCode {
+  TILE_TYPE_INT = 0,
+  TILE_TYPE_UINT = 1,
+  TILE_TYPE_FLOAT = 2,
+  TILE_TYPE_BFLOAT = 4,
+  TILE_TYPE_BOOL = 6,
+  TILE_TYPE_F8E4M3 = 10,
+  TILE_TYPE_F8E5M2 = 12
+} TileTypeCode;
+
+/* Laid out as DLPack's `DLDataType`: bf16 is {TILE_TYPE_BFLOAT, 16, 1}. */
+typedef struct TileType {
+  uint8_t code;
+  uint8_t bits;
+  uint16_t lanes;
+} TileType;
+
+/* A view, laid out as DLPack's `DLTensor`. */
+typedef struct TileTensor {
+  void *data;
+  int32_t deviceType, deviceId; /* DLPack's, or zeros. */
+  int32_t rank;
+  TileType type;
+  const int64_t *shape;
+  const int64_t *strides; /* In elements; null for row-major. */
+  uint64_t byteOffset;
+} TileTensor;
+
+typedef enum TileValueKind {
+  TILE_VALUE_NONE = 0, /* An argument that is left out, or `None`. */
+  TILE_VALUE_BOOL = 1, /* In `as.integer`. */
+  TILE_VALUE_INT = 2,
+  TILE_VALUE_UINT = 3,
+  TILE_VALUE_FLOAT = 4,
+  TILE_VALUE_TYPE = 5,
+  TILE_VALUE_TENSOR = 6
+} TileValueKind;
+
+/* An argument, or the value of a compile-time parameter or a hint. */
+typedef struct TileValue {
+  TileValueKind kind;
+  union {
+    int64_t integer;
+    uint64_t natural;
+    double real;
+    TileType type;
+    const TileTensor *tensor;
+  } as;
+} TileValue;
+
+typedef struct TileSetting {
+  const char *name;
+  TileValue value;
+} TileSetting;
+
+/* Devices */
+
+/* `name` is "cuda", "cuda:N", "sim", "interp", or "auto" for the first GPU or else "sim". */
+TILE_API TileError *tileDeviceOpen(const char *name, TileDevice **device);
+/* "cuda:N", "sim" or "interp". */
+TILE_API const char *tileDeviceName(const TileDevice *device);
+/* For people: the GPU's model, or why "auto" did not choose a GPU. */
+TILE_API const char *tileDeviceDescription(const TileDevice *device);
+/* The name of counter `index` and its value for the last launch, or null past the last counter.
+ * Only the simulator has counters. */
+TILE_API const char *tileDeviceCounter(const TileDevice *device, size_t index, uint64_t *value);
+
+TILE_API TileError *tileStreamCreate(TileDevice *device, TileStream **stream);
+/* What the launching functions take; null except on a GPU. */
+TILE_API struct CUstream_st *tileStreamNative(const TileStream *stream);
+TILE_API TileError *tileStreamWait(TileStream *stream);
+/* Stopping waits, and gives the time that the stream took since the start. */
+TILE_API TileError *tileStreamStartTimer(TileStream *stream);
+TILE_API TileError *tileStreamStopTimer(TileStream *stream, double *milliseconds);
+
+/* A buffer starts on 256 bytes. A copy waits for the work on every `TileStream` of its device. */
+TILE_API TileError *tileBufferCreate(TileDevice *device, size_t bytes, TileBuffer **buffer);
+TILE_API void *tileBufferData(const TileBuffer *buffer);
+TILE_API TileError *tileBufferWrite(TileBuffer *buffer, size_t offset, const void *from,
+                                    size_t bytes);
+TILE_API TileError *tileBufferRead(const TileBuffer *buffer, size_t offset, void *to, size_t bytes);
+
+/* Modules */
+
+/* Zero it, and set `size` to `sizeof(TileOptions)`. Null means the defaults. */
+typedef struct TileOptions {
+  size_t size;
+  const TileSetting *definitions; /* `-D`: each applies to every entry that has the name. */
+  size_t numDefinitions;
+  const TileSetting *hints;
+  size_t numHints;
+  const char *arch;
+  int32_t precise;
+  /* Called with each warning, on the thread that compiles, for as long as the module lives. */
+  void (*warn)(void *context, const char *message);
+  void *warnContext;
+} TileOptions;
+
+/* The file or the text is Tile source, or a module that `tilec` wrote. Messages call it `name`. */
+TILE_API TileError *tileModuleOpen(const char *path, const TileOptions *options,
+                                   TileModule **module);
+TILE_API TileError *tileModuleFromSource(const char *text, size_t bytes, const char *name,
+                                         const TileOptions *options, TileModule **module);
+/* The name of entry `index`, or null past the last. */
+TILE_API const char *tileModuleEntryName(const TileModule *module, size_t index);
+/* Compiles `entry`, or every entry if it is null, as far as `stage`. "ptx" gives a module; the
+ * other stages of `tilec --emit`, and their text, may change between releases. */
+TILE_API TileError *tileModuleEmit(TileModule *module, const char *entry, const char *stage,
+                                   TileText **text);
+/* `name` may be null if there is one entry. `definitions` override the module's. */
+TILE_API TileError *tileModuleEntry(TileModule *module, const char *name,
+                                    const TileSetting *definitions, size_t numDefinitions,
+                                    TileEntry **entry);
+
+/* Entries. Arguments go by position, and those past `count` are left out. */
+
+typedef enum TileRole {
+  TILE_ROLE_SCALAR = 0,
+  TILE_ROLE_IN = 1,
+  TILE_ROLE_OUT = 2,
+  TILE_ROLE_INOUT = 3
+} TileRole;
+
+typedef struct TileArgumentInfo {
+  const char *name;
+  TileRole role;
+  int32_t rank;
+  int32_t typeIsOpen; /* The tensor that is passed may set the element type. */
+} TileArgumentInfo;
+
+/* Argument `index`, or null past the last. It lives as long as the entry. */
+TILE_API const TileArgumentInfo *tileEntryArgument(const TileEntry *entry, size_t index);
+/* The type that argument `index` must have, given the others; and unless `shape` is null, its
+ * `rank` extents. Any argument that they do not depend on may be left out, a tensor's type may be
+ * left as zeros, and no data is read. */
+TILE_API TileError *tileEntryInfer(TileEntry *entry, const TileValue *arguments, size_t count,
+                                   size_t index, TileType *type, int64_t *shape);
+/* Checks the arguments, and compiles and loads code for their types and facts, or remembers it. */
+TILE_API TileError *tileEntryPrepare(TileEntry *entry, TileDevice *device,
+                                     const TileValue *arguments, size_t count, TilePlan **plan);
+/* Prepares and launches. A null `device` is the GPU of `stream`. */
+TILE_API TileError *tileEntryCall(TileEntry *entry, TileDevice *device, struct CUstream_st *stream,
+                                  const TileValue *arguments, size_t count);
+
+/* How much device memory a launch needs as `workspace`, which may be null if that is 0. */
+TILE_API size_t tilePlanWorkspaceBytes(const TilePlan *plan);
+/* Never compiles, allocates on the device or waits for a GPU. Fails if the plan's facts differ. */
+TILE_API TileError *tilePlanLaunch(TilePlan *plan, struct CUstream_st *stream, void *workspace,
+                                   const TileValue *arguments, size_t count);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

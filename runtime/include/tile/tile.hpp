@@ -1,0 +1,402 @@
+// tile.hpp - A header-only C++17 wrapper over tile.h. See docs/embedding.md.
+//
+// Only `Result::value()` throws. Copies of a handle share one object.
+#pragma once
+
+#include <tile/tile.h>
+
+#include <array>
+#include <cstdint>
+#include <cstdlib>
+#include <exception>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+namespace tile {
+
+/// Owns one reference to an object of tile.h.
+template <typename T>
+class Handle {
+public:
+  /// Takes over the caller's reference.
+  explicit Handle(T *pointer) noexcept : pointer(pointer) {}
+  Handle(const Handle &other) noexcept : pointer(other.pointer) { tileRetain(pointer); }
+  Handle(Handle &&other) noexcept : pointer(std::exchange(other.pointer, nullptr)) {}
+  Handle &operator=(Handle other) noexcept {
+    std::swap(pointer, other.pointer);
+    return *this;
+  }
+  ~Handle() { tileRelease(pointer); }
+
+  T *get() const noexcept { return pointer; }
+
+private:
+  T *pointer;
+};
+
+class Error : public std::exception, public Handle<TileError> {
+public:
+  using Handle::Handle;
+  TileErrorCode code() const { return tileErrorCode(get()); }
+  std::string message() const { return what(); }
+  const char *what() const noexcept override { return tileErrorMessage(get()); }
+};
+
+template <typename T>
+class Result;
+
+/// Success, or an error.
+template <>
+class [[nodiscard]] Result<void> {
+public:
+  /// Takes over what a function of tile.h returned.
+  explicit Result(TileError *error = nullptr) : failure(error) {}
+  Result(Error error) : failure(std::move(error)) {}
+
+  explicit operator bool() const { return !failure.get(); }
+  const Error &error() const { return failure; }
+  /// Throws the error if there is one; without exceptions, aborts.
+  void value() const {
+    if (failure.get())
+#ifdef __cpp_exceptions
+      throw Error(failure);
+#else
+      std::abort();
+#endif
+  }
+
+private:
+  Error failure;
+};
+
+/// A value, or an error.
+template <typename T>
+class [[nodiscard]] Result {
+public:
+  Result(T value) : item(std::move(value)) {}
+  Result(Error error) : status(std::move(error)) {}
+
+  explicit operator bool() const { return bool(status); }
+  const Error &error() const { return status.error(); }
+  const T &operator*() const { return *item; }
+  const T *operator->() const { return &*item; }
+  const T &value() const & { return status.value(), *item; }
+  T value() && { return status.value(), std::move(*item); }
+
+private:
+  Result<void> status;
+  std::optional<T> item;
+};
+
+using Type = TileType;
+inline constexpr Type boolean{TILE_TYPE_BOOL, 8, 1}, i8{TILE_TYPE_INT, 8, 1},
+    i16{TILE_TYPE_INT, 16, 1}, i32{TILE_TYPE_INT, 32, 1}, i64{TILE_TYPE_INT, 64, 1},
+    u8{TILE_TYPE_UINT, 8, 1}, u16{TILE_TYPE_UINT, 16, 1}, u32{TILE_TYPE_UINT, 32, 1},
+    u64{TILE_TYPE_UINT, 64, 1}, f8e4m3{TILE_TYPE_F8E4M3, 8, 1}, f8e5m2{TILE_TYPE_F8E5M2, 8, 1},
+    f16{TILE_TYPE_FLOAT, 16, 1}, bf16{TILE_TYPE_BFLOAT, 16, 1}, f32{TILE_TYPE_FLOAT, 32, 1},
+    f64{TILE_TYPE_FLOAT, 64, 1};
+
+/// A view of memory that something else owns. Strides count elements, and default to row-major.
+struct Tensor {
+  Tensor(const void *data, Type type, std::vector<std::int64_t> shape,
+         std::vector<std::int64_t> strides = {})
+      : data(const_cast<void *>(data)), type(type), shape(std::move(shape)),
+        strides(std::move(strides)) {}
+
+  void *data;
+  Type type;
+  std::vector<std::int64_t> shape, strides;
+};
+
+/// An argument, or the value of a compile-time parameter. It refers to a tensor, and does not copy
+/// it. `std::nullopt` leaves an argument out.
+class Value {
+public:
+  Value(std::nullopt_t = std::nullopt) {}
+  template <typename T, typename = std::enable_if_t<std::is_arithmetic_v<T>>>
+  Value(T number) {
+    if constexpr (std::is_floating_point_v<T>) {
+      value.kind = TILE_VALUE_FLOAT;
+      value.as.real = number;
+    } else {
+      value.kind = std::is_same_v<T, bool> ? TILE_VALUE_BOOL
+                   : std::is_signed_v<T>   ? TILE_VALUE_INT
+                                           : TILE_VALUE_UINT;
+      value.as.integer = static_cast<std::int64_t>(number);
+    }
+  }
+  Value(Type type) {
+    value.kind = TILE_VALUE_TYPE;
+    value.as.type = type;
+  }
+  Value(const TileTensor &tensor) : view(tensor) { value.kind = TILE_VALUE_TENSOR; }
+  Value(const Tensor &tensor) {
+    value.kind = TILE_VALUE_TENSOR;
+    bool strided = !tensor.strides.empty();
+    view.data = tensor.data;
+    view.type = tensor.type;
+    view.shape = tensor.shape.data();
+    view.strides = strided ? tensor.strides.data() : nullptr;
+    // The library refuses a negative rank.
+    bool matched = !strided || tensor.strides.size() == tensor.shape.size();
+    view.rank = matched ? static_cast<std::int32_t>(tensor.shape.size()) : -1;
+  }
+
+  /// Valid as long as this object is.
+  TileValue get() const {
+    TileValue result = value;
+    if (result.kind == TILE_VALUE_TENSOR)
+      result.as.tensor = &view;
+    return result;
+  }
+
+private:
+  TileValue value{};
+  TileTensor view{};
+};
+
+using Settings = std::map<std::string, Value>;
+/// Arguments whose number is known only at run time; any call takes this in place of its list.
+using Arguments = std::vector<Value>;
+
+namespace detail {
+
+/// Calls `function` of tile.h, whose last parameter receives a handle, and wraps that as a `T`.
+template <typename T, typename Function, typename... Inputs>
+Result<T> create(Function function, Inputs... inputs) {
+  decltype(std::declval<T>().get()) handle = nullptr;
+  if (TileError *error = function(inputs..., &handle))
+    return Error(error);
+  return T(handle);
+}
+
+inline std::vector<TileSetting> lower(const Settings &settings) {
+  std::vector<TileSetting> result;
+  for (const auto &[name, value] : settings)
+    result.push_back({name.c_str(), value.get()});
+  return result;
+}
+
+/// Calls `use` with the arguments as tile.h takes them.
+template <typename Use>
+auto withArguments(Use use, const Arguments &arguments) {
+  std::vector<TileValue> values;
+  values.reserve(arguments.size());
+  for (const Value &argument : arguments)
+    values.push_back(argument.get());
+  return use(values.data(), values.size());
+}
+template <typename Use, typename... Each>
+auto withArguments(Use use, const Each &...each) {
+  return use(std::array<TileValue, sizeof...(Each)>{Value(each).get()...}.data(), sizeof...(Each));
+}
+
+} // namespace detail
+
+class Device : public Handle<TileDevice> {
+public:
+  using Handle::Handle;
+  static Result<Device> open(const std::string &name = "auto") {
+    return detail::create<Device>(tileDeviceOpen, name.c_str());
+  }
+
+  std::string name() const { return tileDeviceName(get()); }
+  std::string description() const { return tileDeviceDescription(get()); }
+  /// What the last launch did, on the simulator.
+  std::map<std::string, std::uint64_t> counters() const {
+    std::map<std::string, std::uint64_t> result;
+    std::uint64_t value = 0;
+    for (std::size_t i = 0; const char *counter = tileDeviceCounter(get(), i, &value); ++i)
+      result[counter] = value;
+    return result;
+  }
+};
+
+class Stream : public Handle<TileStream> {
+public:
+  static Result<Stream> create(const Device &device) {
+    TileStream *handle = nullptr;
+    if (TileError *error = tileStreamCreate(device.get(), &handle))
+      return Error(error);
+    return Stream(handle, device);
+  }
+
+  const Device &device() const { return owner; }
+  CUstream_st *native() const { return tileStreamNative(get()); }
+  Result<void> wait() const { return Result<void>(tileStreamWait(get())); }
+  /// The milliseconds that the stream takes over what `work` launches; `work` gives a `Result`.
+  template <typename Work>
+  Result<double> time(Work work) const {
+    double milliseconds = 0;
+    if (TileError *error = tileStreamStartTimer(get()))
+      return Error(error);
+    if (auto done = work(); !done)
+      return done.error();
+    if (TileError *error = tileStreamStopTimer(get(), &milliseconds))
+      return Error(error);
+    return milliseconds;
+  }
+
+private:
+  Stream(TileStream *handle, Device device) : Handle(handle), owner(std::move(device)) {}
+  Device owner;
+};
+
+/// Where a launch goes: a `Stream`, or the caller's own `CUstream` or `cudaStream_t`.
+struct StreamRef {
+  StreamRef(const Stream &stream) : device(stream.device().get()), native(stream.native()) {}
+  StreamRef(CUstream_st *native) : native(native) {}
+
+  TileDevice *device = nullptr;
+  CUstream_st *native;
+};
+
+class Buffer : public Handle<TileBuffer> {
+public:
+  using Handle::Handle;
+  static Result<Buffer> create(const Device &device, std::size_t bytes) {
+    return detail::create<Buffer>(tileBufferCreate, device.get(), bytes);
+  }
+
+  void *data() const { return tileBufferData(get()); }
+  Result<void> write(const void *from, std::size_t bytes, std::size_t offset = 0) const {
+    return Result<void>(tileBufferWrite(get(), offset, from, bytes));
+  }
+  Result<void> read(void *to, std::size_t bytes, std::size_t offset = 0) const {
+    return Result<void>(tileBufferRead(get(), offset, to, bytes));
+  }
+};
+
+class Plan : public Handle<TilePlan> {
+public:
+  using Handle::Handle;
+  std::size_t workspaceBytes() const { return tilePlanWorkspaceBytes(get()); }
+
+  template <typename... Each>
+  Result<void> launch(StreamRef stream, void *workspace, const Each &...arguments) const {
+    auto use = [&](const TileValue *values, std::size_t count) {
+      return Result<void>(tilePlanLaunch(get(), stream.native, workspace, values, count));
+    };
+    return detail::withArguments(use, arguments...);
+  }
+};
+
+class Entry : public Handle<TileEntry> {
+public:
+  using Handle::Handle;
+
+  template <typename... Each>
+  Result<void> operator()(StreamRef stream, const Each &...arguments) const {
+    auto use = [&](const TileValue *values, std::size_t count) {
+      return Result<void>(tileEntryCall(get(), stream.device, stream.native, values, count));
+    };
+    return detail::withArguments(use, arguments...);
+  }
+
+  template <typename... Each>
+  Result<Plan> prepare(const Device &device, const Each &...arguments) const {
+    auto use = [&](const TileValue *values, std::size_t count) {
+      return detail::create<Plan>(tileEntryPrepare, get(), device.get(), values, count);
+    };
+    return detail::withArguments(use, arguments...);
+  }
+
+  std::vector<TileArgumentInfo> arguments() const {
+    std::vector<TileArgumentInfo> result;
+    while (const TileArgumentInfo *info = tileEntryArgument(get(), result.size()))
+      result.push_back(*info);
+    return result;
+  }
+
+  /// The element type that argument `index` must have, given `others`.
+  Result<Type> inferType(std::size_t index, const Arguments &others) const {
+    Type type{};
+    if (TileError *error = infer(index, others, type, nullptr))
+      return Error(error);
+    return type;
+  }
+
+  /// The tensor, with no data, that argument `index` must be: what to allocate for an `out`.
+  Result<Tensor> inferTensor(std::size_t index, const Arguments &others) const {
+    const TileArgumentInfo *info = tileEntryArgument(get(), index);
+    Tensor tensor(nullptr, Type{}, std::vector<std::int64_t>(info ? info->rank : 0));
+    if (TileError *error = infer(index, others, tensor.type, tensor.shape.data()))
+      return Error(error);
+    return tensor;
+  }
+
+private:
+  TileError *infer(std::size_t index, const Arguments &others, Type &type,
+                   std::int64_t *shape) const {
+    auto use = [&](const TileValue *values, std::size_t count) {
+      return tileEntryInfer(get(), values, count, index, &type, shape);
+    };
+    return detail::withArguments(use, others);
+  }
+};
+
+/// As `TileOptions`.
+struct Options {
+  Settings definitions, hints;
+  std::string arch;
+  bool precise = false;
+  void (*warn)(void *context, const char *message) = nullptr;
+  void *warnContext = nullptr;
+};
+
+class Module : public Handle<TileModule> {
+public:
+  using Handle::Handle;
+  static Result<Module> open(const std::string &path, const Options &options = {}) {
+    return create(options, tileModuleOpen, path.c_str());
+  }
+  static Result<Module> fromSource(std::string_view text, const Options &options = {},
+                                   const std::string &name = "source.tile") {
+    return create(options, tileModuleFromSource, text.data(), text.size(), name.c_str());
+  }
+
+  std::vector<std::string> entryNames() const {
+    std::vector<std::string> result;
+    while (const char *name = tileModuleEntryName(get(), result.size()))
+      result.emplace_back(name);
+    return result;
+  }
+
+  /// `name` may be empty if there is one entry.
+  Result<Entry> entry(const std::string &name = "", const Settings &definitions = {}) const {
+    std::vector<TileSetting> settings = detail::lower(definitions);
+    return detail::create<Entry>(tileModuleEntry, get(), orNull(name), settings.data(),
+                                 settings.size());
+  }
+
+  /// Compiles one entry, or all, ahead of time.
+  Result<std::string> emit(const std::string &stage = "ptx", const std::string &name = "") const {
+    auto text =
+        detail::create<Handle<TileText>>(tileModuleEmit, get(), orNull(name), stage.c_str());
+    if (!text)
+      return text.error();
+    return std::string(tileTextData(text->get()));
+  }
+
+private:
+  static const char *orNull(const std::string &text) {
+    return text.empty() ? nullptr : text.c_str();
+  }
+
+  template <typename Function, typename... Inputs>
+  static Result<Module> create(const Options &options, Function function, Inputs... inputs) {
+    std::vector<TileSetting> definitions = detail::lower(options.definitions);
+    std::vector<TileSetting> hints = detail::lower(options.hints);
+    TileOptions lowered{sizeof(TileOptions), definitions.data(), definitions.size(),
+                        hints.data(),        hints.size(),       orNull(options.arch),
+                        options.precise,     options.warn,       options.warnContext};
+    return detail::create<Module>(function, inputs..., &lowered);
+  }
+};
+
+} // namespace tile

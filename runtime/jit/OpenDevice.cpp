@@ -1,0 +1,61 @@
+//===- OpenDevice.cpp - Devices by name -----------------------------------===//
+#include "runtime/core/HostDevice.h"
+#include "runtime/core/Message.h"
+#include "runtime/cuda/CudaDevice.h"
+#include "runtime/jit/Open.h"
+#include "runtime/sim/Simulator.h"
+
+#include <charconv>
+
+namespace tilec::jit {
+namespace {
+
+using DevicePointer = std::shared_ptr<core::Device>;
+
+class SimulatedDevice final : public core::HostDevice {
+public:
+  explicit SimulatedDevice(const std::string &reason)
+      : HostDevice("sim", "the simulator" + reason) {}
+
+  driver::Driver *driver() override { return &simulator; }
+  Counters counters() const override {
+    Counters result;
+    // The names are string literals.
+    for (auto [counter, value] : sim::namedValues(simulator.lastCounters()))
+      result.emplace_back(counter.data(),
+                          value); // NOLINT(bugprone-suspicious-stringview-data-usage)
+    return result;
+  }
+
+private:
+  sim::Simulator simulator;
+};
+
+DevicePointer openBest() {
+  Expected<DevicePointer> gpu = cuda::openDevice(0);
+  Status usable = gpu ? core::checkGpu((*gpu)->driver()->properties()) : gpu.error();
+  return usable ? *gpu : std::make_shared<SimulatedDevice>(", because " + usable.error().message);
+}
+
+} // namespace
+
+Expected<DevicePointer> openDevice(std::string_view name) {
+  if (name == "auto")
+    return openBest();
+  if (name == "sim")
+    return DevicePointer(std::make_shared<SimulatedDevice>(""));
+  if (name == "interp")
+    return DevicePointer(std::make_shared<core::HostDevice>("interp", "the interpreter"));
+  if (name == "cuda")
+    return cuda::openDevice(0);
+  if (constexpr std::string_view prefix = "cuda:"; name.starts_with(prefix)) {
+    int ordinal = -1;
+    const char *end = name.data() + name.size();
+    if (std::from_chars(name.data() + prefix.size(), end, ordinal).ptr == end && ordinal >= 0)
+      return cuda::openDevice(ordinal);
+  }
+  return core::wrongArgument("there is no device `", name,
+                             "`; there are `auto`, `cuda`, `cuda:N`, `sim` and `interp`");
+}
+
+} // namespace tilec::jit

@@ -1,0 +1,57 @@
+//===- Manifest.h - The .ptx file as a module -----------------------------===//
+//
+// A module is one PTX file: a comment block that holds the manifest as JSON,
+// a preamble, and the text of each variant after a line that names it. See
+// docs/module-format.md.
+//
+//===----------------------------------------------------------------------===//
+#pragma once
+
+#include "runtime/manifest/Kernel.h"
+#include "runtime/manifest/Signature.h"
+#include "runtime/support/Expected.h"
+
+namespace tilec::manifest {
+
+/// The format that this release writes, and the newest that it reads.
+constexpr int formatVersion = 1;
+
+struct SourceFile {
+  std::string name, text;
+};
+
+struct Entry {
+  Signature signature;
+  Definitions definitions;      ///< What `-D` set for this entry.
+  std::vector<Kernel> variants; ///< The launcher takes the first whose facts hold.
+};
+
+struct Manifest {
+  std::string arch;
+  std::map<std::string, int> hints;
+  bool precise = false;
+  std::vector<Entry> entries;
+  std::vector<SourceFile> sources; ///< The main file comes first.
+};
+
+struct Module {
+  Manifest manifest;
+  std::string preamble;
+  std::map<std::string, std::string> texts; ///< Each variant's PTX, by its symbol.
+
+  /// What a driver needs to run one variant.
+  std::string ptxOf(const Kernel &variant) const { return preamble + texts.at(variant.symbol); }
+};
+
+/// The manifest as JSON, in ASCII.
+std::string toJson(const Manifest &manifest);
+/// Reads a manifest, and checks that every index in it is in range.
+Expected<Manifest> fromJson(std::string_view text);
+
+std::string writeModule(const Module &module);
+/// Whether `text` starts as a module of any version does.
+bool isModule(std::string_view text);
+/// Pads the preamble and the texts with empty lines, so that `ptxOf` keeps the file's numbering.
+Expected<Module> readModule(std::string_view text);
+
+} // namespace tilec::manifest

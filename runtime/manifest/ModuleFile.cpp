@@ -1,0 +1,91 @@
+//===- ModuleFile.cpp - The sections of a .ptx module ---------------------===//
+#include "runtime/manifest/Manifest.h"
+
+#include <algorithm>
+#include <charconv>
+
+namespace tilec::manifest {
+namespace {
+
+constexpr std::string_view versionMark = "// Tile module, format ";
+constexpr std::string_view endMark = "// End of the Tile manifest";
+constexpr std::string_view variantMark = "// Tile variant ";
+
+/// Removes the first line from `text` and returns it, without its LF or CRLF.
+std::string_view takeLine(std::string_view &text) {
+  std::string_view line = text.substr(0, text.find('\n'));
+  text.remove_prefix(std::min(text.size(), line.size() + 1));
+  return line.substr(0, line.size() - line.ends_with('\r'));
+}
+
+Error damaged(const std::string &why) {
+  return {ErrorCode::Program, "the module is damaged: " + why};
+}
+
+Status checkVersion(std::string_view line) {
+  if (!isModule(line))
+    return Error{ErrorCode::Program, "this is not a module that `tilec` wrote: it does not start "
+                                     "with `// Tile module`"};
+  line.remove_prefix(versionMark.size());
+  int version = 0;
+  std::from_chars(line.data(), line.data() + line.size(), version);
+  if (version < 1)
+    return damaged("its first line has no format number");
+  if (version > formatVersion)
+    return Error{ErrorCode::Program, "the module has format " + std::to_string(version) +
+                                         ", but this release of Tile reads formats up to " +
+                                         std::to_string(formatVersion) +
+                                         ": use a newer release, or compile the source again"};
+  return {};
+}
+
+} // namespace
+
+std::string writeModule(const Module &module) {
+  std::string file = std::string(versionMark) + std::to_string(formatVersion) + "\n";
+  std::string json = toJson(module.manifest);
+  for (std::string_view rest = json; !rest.empty();)
+    file.append("// ").append(takeLine(rest)).append("\n");
+  file.append(endMark).append("\n\n").append(module.preamble);
+  for (const Entry &entry : module.manifest.entries)
+    for (const Kernel &variant : entry.variants) {
+      file.append("\n").append(variantMark).append(variant.symbol).append("\n");
+      file.append(module.texts.at(variant.symbol));
+    }
+  return file;
+}
+
+bool isModule(std::string_view text) { return text.starts_with(versionMark); }
+
+Expected<Module> readModule(std::string_view text) {
+  TILE_TRY(checkVersion(takeLine(text)));
+  std::size_t lines = 2;
+  std::string json;
+  for (std::string_view line; (line = takeLine(text)) != endMark; ++lines) {
+    if (!line.starts_with("//"))
+      return damaged("its manifest stops short at line " + std::to_string(lines));
+    json.append(line.substr(2)).append("\n");
+  }
+  Expected<Manifest> manifest = fromJson(json);
+  if (!manifest)
+    return damaged(manifest.error().message);
+
+  Module module{std::move(*manifest), std::string(lines, '\n'), {}};
+  std::size_t preambleLines = lines;
+  for (std::string *section = &module.preamble; !text.empty(); ++lines) {
+    std::string_view line = takeLine(text);
+    if (line.starts_with(variantMark)) {
+      section = &module.texts[std::string(line.substr(variantMark.size()))];
+      section->assign(lines - preambleLines, '\n');
+    }
+    preambleLines += section == &module.preamble;
+    section->append(line).append("\n");
+  }
+  for (const Entry &entry : module.manifest.entries)
+    for (const Kernel &variant : entry.variants)
+      if (!module.texts.contains(variant.symbol))
+        return damaged("it lacks the code of `" + variant.symbol + "`");
+  return module;
+}
+
+} // namespace tilec::manifest
