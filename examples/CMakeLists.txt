@@ -1,0 +1,7 @@
+foreach(program embed demo)
+  add_executable(${program} ${program}.cpp)
+  target_link_libraries(${program} PRIVATE tile::tile)
+endforeach()
+
+# This also keeps tile.hpp to C++17.
+set_target_properties(embed PROPERTIES CXX_STANDARD 17)

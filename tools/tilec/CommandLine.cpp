@@ -1,0 +1,188 @@
+//===- CommandLine.cpp - What the user asked tilec to do ------------------===//
+#include "tools/tilec/CommandLine.h"
+
+#include "runtime/core/Message.h"
+#include "runtime/manifest/Dlpack.h"
+
+#include <algorithm>
+#include <charconv>
+
+namespace tilec::cli {
+
+const char *const usage = R"(usage: tilec FILE [-o OUT] [--emit STAGE] [OPTIONS]
+       tilec run FILE [--device DEVICE] [OPTIONS] ARG=VALUE... [--save ARG=FILE]...
+
+Compiling needs no GPU:
+  -o OUT             where to write; the default, `-`, is standard output
+  --emit STAGE       ast, tile, fused, sm, scheduled, nvvm, llvm or ptx (the default)
+
+Running takes a .tile file, or a .ptx that tilec wrote:
+  ARG=VALUE          a number, true, false, FILE.npy, or randn:4x64, rand:..., zeros:..., ones:...
+  --device DEVICE    auto (the GPU, or else the simulator), cuda, cuda:N, sim or interp
+  --save ARG=FILE    writes a written argument as .npy; without it, each is summarised
+  --counters         prints what the simulator counted
+
+Options:
+  --entry NAME       one entry of the file
+  -D NAME=VALUE      sets a compile-time parameter or a dimension
+  --hint NAME=VALUE  sets warps, stages or cluster
+  --arch ARCH        sm_90a
+  --precise          forbids the hardware's approximate functions
+  -I FOLDER          where to look for imports
+  --debug            checks asserts on the device
+  --help, --version
+)";
+
+namespace {
+
+using core::wrongArgument;
+using Action = CommandLine::Action;
+
+Expected<std::pair<std::string, std::string>> split(const std::string &text) {
+  std::size_t equals = text.find('=');
+  if (equals == 0 || equals == std::string::npos || equals + 1 == text.size())
+    return wrongArgument("expected NAME=VALUE, but found `", text, "`");
+  return std::pair(text.substr(0, equals), text.substr(equals + 1));
+}
+
+Status assign(Assignments &assignments, const std::string &text) {
+  auto pair = split(text);
+  TILE_TRY(pair);
+  if (!assignments.insert(*pair).second)
+    return wrongArgument("`", pair->first, "` is given twice");
+  return {};
+}
+
+/// As in a C compiler, the last setting of a name wins.
+Status set(tile::Settings &settings, const std::string &text) {
+  auto pair = split(text);
+  TILE_TRY(pair);
+  std::optional<tile::Value> value = parseValue(pair->second);
+  if (!value)
+    return wrongArgument("`", pair->second, "` in `", text,
+                         "` is not a number, `true`, `false`, `None` or an element type");
+  settings[pair->first] = *value;
+  return {};
+}
+
+Status choose(std::string &choice, const std::string &text, const char *what,
+              const std::vector<std::string_view> &choices) {
+  if (std::ranges::find(choices, text) == choices.end())
+    return wrongArgument("there is no ", what, " `", text, "`; there are ", core::listOf(choices));
+  choice = text;
+  return {};
+}
+
+Status store(auto &field, const auto &value) {
+  field = value;
+  return {};
+}
+
+struct Flag {
+  std::string_view name;
+  bool takesValue;
+  std::optional<Action> only;
+  Status (*apply)(CommandLine &line, const std::string &value);
+};
+
+// `-I` and `--debug` change nothing, since no program can hold an import or a device's assert.
+const Flag flags[] = {
+    {"-o", true, Action::Compile,
+     [](auto &line, auto &value) { return store(line.output, value); }},
+    {"--emit", true, Action::Compile,
+     [](auto &line, auto &value) {
+       return choose(line.stage, value, "stage",
+                     {"ast", "tile", "fused", "sm", "scheduled", "nvvm", "llvm", "ptx"});
+     }},
+    {"--device", true, Action::Run,
+     [](auto &line, auto &value) {
+       return value.starts_with("cuda:")
+                  ? store(line.device, value)
+                  : choose(line.device, value, "device", {"auto", "cuda", "sim", "interp"});
+     }},
+    {"--save", true, Action::Run,
+     [](auto &line, auto &value) { return assign(line.saves, value); }},
+    {"--counters", false, Action::Run,
+     [](auto &line, auto &) { return store(line.counters, true); }},
+    {"--entry", true, {}, [](auto &line, auto &value) { return store(line.entry, value); }},
+    {"--arch", true, {}, [](auto &line, auto &value) { return store(line.options.arch, value); }},
+    {"-D", true, {}, [](auto &line, auto &value) { return set(line.options.definitions, value); }},
+    {"--hint", true, {}, [](auto &line, auto &value) { return set(line.options.hints, value); }},
+    {"--precise", false, {}, [](auto &line, auto &) { return store(line.options.precise, true); }},
+    {"-I", true, {}, [](auto &, auto &) { return Status(); }},
+    {"--debug", false, {}, [](auto &, auto &) { return Status(); }},
+};
+
+/// Takes one flag, and its value, from the front of `words`: `-D X=1`, `-DX=1` or `--emit=sm`.
+Status takeFlag(CommandLine &line, std::span<const std::string> &words) {
+  const std::string &word = words.front();
+  words = words.subspan(1);
+  bool isLong = word.starts_with("--");
+  std::string name = word.substr(0, isLong ? word.find('=') : 2);
+  const Flag *flag = std::ranges::find(flags, name, &Flag::name);
+  if (flag == std::end(flags))
+    return wrongArgument("there is no option `", word, "`");
+  if (flag->only && flag->only != line.action)
+    return wrongArgument("`", name, "` is ", flag->only == Action::Run ? "only" : "not",
+                         " for `tilec run`");
+
+  std::string value = name == word ? "" : word.substr(name.size() + isLong);
+  if (name == word && flag->takesValue && !words.empty()) {
+    value = words.front();
+    words = words.subspan(1);
+  }
+  if (flag->takesValue ? value.empty() : name != word)
+    return wrongArgument("`", name, flag->takesValue ? "` needs a value" : "` takes no value");
+  return flag->apply(line, value);
+}
+
+} // namespace
+
+Expected<CommandLine> parseCommandLine(std::span<const std::string> words) {
+  CommandLine line;
+  if (!words.empty() && words.front() == "run") {
+    line.action = Action::Run;
+    words = words.subspan(1);
+  }
+  while (!words.empty()) {
+    const std::string &word = words.front();
+    if (word == "--help" || word == "-h" || word == "--version")
+      return CommandLine{word == "--version" ? Action::Version : Action::Help};
+    if (word.starts_with('-')) {
+      TILE_TRY(takeFlag(line, words));
+      continue;
+    }
+    if (line.file.empty())
+      line.file = word;
+    else if (line.action == Action::Run)
+      TILE_TRY(assign(line.arguments, word));
+    else
+      return wrongArgument("expected one file, but found `", line.file, "` and `", word, "`");
+    words = words.subspan(1);
+  }
+  if (line.file.empty())
+    return wrongArgument("no file is named");
+  return line;
+}
+
+std::optional<tile::Value> parseValue(std::string_view text) {
+  if (std::optional<manifest::Value> value = manifest::parseValue(text))
+    return std::visit(
+        []<typename T>(T each) {
+          if constexpr (std::is_same_v<T, manifest::ElementType>)
+            return tile::Value(manifest::toDlpack(each));
+          else if constexpr (std::is_same_v<T, manifest::None>)
+            return tile::Value();
+          else
+            return tile::Value(each);
+        },
+        *value);
+  // The upper half of `u64` is no compile-time value, but an argument may lie there.
+  std::uint64_t natural = 0;
+  bool hex = text.starts_with("0x");
+  const char *begin = text.data(), *end = begin + text.size();
+  auto [stop, problem] = std::from_chars(begin + (hex ? 2 : 0), end, natural, hex ? 16 : 10);
+  return problem == std::errc() && stop == end ? std::optional(tile::Value(natural)) : std::nullopt;
+}
+
+} // namespace tilec::cli

@@ -1,0 +1,34 @@
+//===- CommandLine.h - What the user asked tilec to do --------------------===//
+#pragma once
+
+#include "runtime/support/Expected.h"
+
+#include <span>
+#include <tile/tile.hpp>
+
+namespace tilec::cli {
+
+using Assignments = std::map<std::string, std::string>;
+
+struct CommandLine {
+  enum class Action { Compile, Run, Help, Version };
+  Action action = Action::Compile;
+  std::string file, entry;
+  tile::Options options;
+
+  std::string output = "-", stage = "ptx";
+
+  std::string device = "auto";
+  Assignments arguments, saves;
+  bool counters = false;
+};
+
+extern const char *const usage;
+
+/// `words` does not hold the program's name.
+Expected<CommandLine> parseCommandLine(std::span<const std::string> words);
+
+/// A number, `true`, `false`, `None` or an element type.
+std::optional<tile::Value> parseValue(std::string_view text);
+
+} // namespace tilec::cli
