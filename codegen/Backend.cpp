@@ -1,0 +1,97 @@
+//===- Backend.cpp - From the tile dialect to PTX -------------------------===//
+#include "codegen/Backend.h"
+
+#include "codegen/Nvptx.h"
+#include "codegen/SmToNvvm.h"
+#include "passes/Passes.h"
+#include "passes/analysis/Facts.h"
+
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+
+namespace tilec::codegen {
+namespace {
+
+Expected<const sm::Target *> targetOf(std::string_view arch) {
+  if (const sm::Target *target = sm::findTarget(arch))
+    return target;
+  return Error{ErrorCode::Argument,
+               llvm::formatv("this version generates code only for sm_90a, not `{0}`", arch)};
+}
+
+/// A copy of `source` taken to `last`, and then to NVVM if there is a `record` to fill in.
+Expected<OwningOpRef<ModuleOp>> lower(ModuleOp source, const Options &options, Stage last,
+                                      manifest::Kernel *record) {
+  TILE_TRY(targetOf(options.arch));
+  OwningOpRef<ModuleOp> module = source.clone();
+  func::FuncOp kernel = *module->getOps<func::FuncOp>().begin();
+  attachFacts(kernel, options.facts);
+  for (const auto &[name, value] : options.hints)
+    attachHint(kernel, name, value);
+  if (options.precise)
+    kernel->setAttr(preciseName, UnitAttr::get(source.getContext()));
+
+  PassManager passes(source.getContext());
+  buildPipeline(passes.nest<func::FuncOp>(), last, options.arch);
+  if (record)
+    passes.addPass(createSmToNvvm(record));
+  if (failed(passes.run(*module)))
+    return Error{ErrorCode::Program, "the kernel cannot be compiled for " + options.arch};
+  return module;
+}
+
+} // namespace
+
+void registerDialects(DialectRegistry &registry) {
+  registry.insert<arith::ArithDialect, func::FuncDialect, math::MathDialect, scf::SCFDialect,
+                  tile::TileDialect, sm::SmDialect>();
+  registerBuiltinDialectTranslation(registry);
+  registerLLVMDialectTranslation(registry);
+  registerNVVMDialectTranslation(registry);
+}
+
+Expected<CompiledKernel> compile(ModuleOp module, const Options &options) {
+  manifest::Kernel record{options.symbol, options.facts};
+  auto lowered = lower(module, options, Stage::Scheduled, &record);
+  TILE_TRY(lowered);
+  auto ptx = runNvptx(**lowered, options.symbol, **targetOf(options.arch), NvptxOutput::Ptx);
+  TILE_TRY(ptx);
+  return CompiledKernel{record, *ptx};
+}
+
+Expected<std::string> emit(ModuleOp module, const Options &options, std::string_view stage) {
+  bool isLate = stage == "nvvm" || stage == "llvm";
+  if (!isLate && stage != "fused" && stage != "sm" && stage != "scheduled")
+    return Error{ErrorCode::Argument, llvm::formatv("there is no stage `{0}`", stage)};
+  Stage last = stage == "fused" ? Stage::Fused : stage == "sm" ? Stage::Sm : Stage::Scheduled;
+  manifest::Kernel record{options.symbol};
+  auto lowered = lower(module, options, last, isLate ? &record : nullptr);
+  TILE_TRY(lowered);
+  if (stage == "llvm")
+    return runNvptx(**lowered, options.symbol, **targetOf(options.arch), NvptxOutput::LlvmIr);
+  std::string text;
+  llvm::raw_string_ostream(text) << **lowered << "\n";
+  return text;
+}
+
+Expected<std::string> ptxPreamble(std::string_view arch, std::string_view sourceName) {
+  auto target = targetOf(arch);
+  TILE_TRY(target);
+  // ptxas takes only ASCII, and nothing in the name may end the string or open a comment.
+  std::string name(sourceName);
+  for (char &c : name)
+    c = llvm::isAlnum(c) || StringRef("._-+/ ").contains(c) ? c : '_';
+  int version = (*target)->ptxVersion;
+  return llvm::formatv(".version {0}.{1}\n.target {2}\n.address_size 64\n.file 1 \"{3}\"\n",
+                       version / 10, version % 10, arch, name)
+      .str();
+}
+
+} // namespace tilec::codegen

@@ -1,0 +1,157 @@
+//===- Arithmetic.cpp - Lowers elementwise ops, a register at a time ------===//
+//
+// Unless the kernel is precise, f32 exponentials, roots and quotients use the
+// hardware's approximations. A product is fused into a sum only if nothing else
+// uses it, so a value never has two roundings: `x * c - max(x * c)` stays <= 0.
+//
+//===----------------------------------------------------------------------===//
+#include "codegen/lower/Thread.h"
+#include "passes/analysis/Facts.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/IRMapping.h"
+
+#include <map>
+#include <numbers>
+
+using namespace mlir;
+
+namespace tilec::codegen {
+namespace {
+
+constexpr double log2e = std::numbers::log2e;
+
+/// Calls `build` for each register of `operands`, once for each distinct set of inputs: a
+/// broadcast repeats its registers, and so does whatever is computed from it.
+Values mapRegisters(ArrayRef<Values> operands, function_ref<Value(ArrayRef<Value>)> build) {
+  size_t count = 1;
+  for (const Values &operand : operands)
+    count = std::max(count, operand.size());
+  std::map<SmallVector<void *, 3>, Value> known;
+  Values results;
+  for (size_t i = 0; i < count; ++i) {
+    Values inputs;
+    SmallVector<void *, 3> key;
+    for (const Values &operand : operands) {
+      inputs.push_back(operand[i % operand.size()]);
+      key.push_back(inputs.back().getAsOpaquePointer());
+    }
+    Value &result = known[key];
+    result = result ? result : build(inputs);
+    results.push_back(result);
+  }
+  return results;
+}
+
+Value times(Builder &b, Value x, float factor) {
+  return b.createOrFold<arith::MulFOp>(x, b.f32(factor));
+}
+
+Value exp2(Builder &b, Value x) { return b.f32Instruction("ex2.approx.ftz.f32", x); }
+
+Values lowerScaledExp(Thread &thread, tile::ScaledExpOp op) {
+  // Up to here, rounding `shift * log2(e)` costs the result less than 2^-15 of itself.
+  constexpr float largestFusedShift = 256;
+  Builder &b = thread.b;
+  float scale = op.getScale().convertToFloat();
+  Values sources = thread.get(op.getSource()), shifts = thread.get(op.getShift());
+  SetVector<Value> distinct(llvm::from_range, shifts);
+  Int isLarge = b.boolean(false);
+  for (Value shift : distinct)
+    isLarge = isLarge | b.wrap(arith::CmpFOp::create(b, arith::CmpFPredicate::OGT,
+                                                     math::AbsFOp::create(b, shift),
+                                                     b.f32(largestFusedShift)));
+  auto subtracted = [&] {
+    Values all = mapRegisters({sources, shifts}, [&](ArrayRef<Value> in) {
+      return times(b, arith::SubFOp::create(b, times(b, in[0], scale), in[1]), 1 / scale);
+    });
+    all.append(distinct.size(), b.f32(0));
+    return all;
+  };
+  auto untouched = [&] { return llvm::to_vector(llvm::concat<const Value>(sources, distinct)); };
+  Values chosen = b.choose(isLarge, subtracted, untouched);
+
+  DenseMap<Value, Value> addends;
+  for (auto [shift, left] : llvm::zip(distinct, llvm::drop_begin(chosen, sources.size())))
+    addends[shift] = times(b, left, -log2e);
+  chosen.truncate(sources.size());
+  return mapRegisters({chosen, shifts}, [&](ArrayRef<Value> in) {
+    return exp2(b, math::FmaOp::create(b, in[0], b.f32(scale * log2e), addends[in[1]]));
+  });
+}
+
+/// The registers of `op` by the hardware's approximations, or none if it has no such form.
+Values approximate(Thread &thread, Operation *op, ArrayRef<Values> operands) {
+  Builder &b = thread.b;
+  auto instruction = [&](StringRef name, ArrayRef<Values> inputs) {
+    return mapRegisters(inputs, [&](ArrayRef<Value> in) { return b.f32Instruction(name, in); });
+  };
+  if (isa<math::ExpOp, math::Exp2Op>(op))
+    return mapRegisters(operands, [&](ArrayRef<Value> in) {
+      return exp2(b, times(b, in[0], isa<math::ExpOp>(op) ? log2e : 1));
+    });
+  if (isa<math::SqrtOp, math::RsqrtOp>(op))
+    return instruction(isa<math::SqrtOp>(op) ? "sqrt.approx.f32" : "rsqrt.approx.f32", operands);
+  if (!isa<arith::DivFOp>(op))
+    return {};
+  if (DenseSet<Value>(llvm::from_range, operands[1]).size() == operands[1].size())
+    return instruction("div.full.f32", operands);
+  return mapRegisters({operands[0], instruction("rcp.approx.f32", operands[1])},
+                      [&](ArrayRef<Value> in) { return arith::MulFOp::create(b, in[0], in[1]); });
+}
+
+/// The registers of `op` as `fma`s, or none if it does not add a product that only it uses.
+Values fuse(Thread &thread, Operation *op, ArrayRef<Values> operands) {
+  if (!isa<arith::AddFOp, arith::SubFOp>(op))
+    return {};
+  Builder &b = thread.b;
+  for (int side : {0, 1}) {
+    auto product = op->getOperand(side).getDefiningOp<arith::MulFOp>();
+    if (!product || !product->hasOneUse() || product->getBlock() != op->getBlock())
+      continue;
+    return mapRegisters(
+        {thread.get(product.getLhs()), thread.get(product.getRhs()), operands[1 - side]},
+        [&](ArrayRef<Value> in) {
+          Value factor = in[0], addend = in[2];
+          if (Value &negated = side ? factor : addend; isa<arith::SubFOp>(op))
+            negated = arith::NegFOp::create(b, negated);
+          return math::FmaOp::create(b, factor, in[1], addend);
+        });
+  }
+  return {};
+}
+
+} // namespace
+
+bool lowerArithmetic(Thread &thread, Operation *op) {
+  Builder &b = thread.b;
+  if (auto constant = dyn_cast<arith::ConstantOp>(op)) {
+    thread.set(constant, {b.constant(constant.getValue())});
+    return true;
+  }
+  if (auto exp = dyn_cast<tile::ScaledExpOp>(op)) {
+    thread.set(exp, lowerScaledExp(thread, exp));
+    return true;
+  }
+  if (!op->hasTrait<OpTrait::Elementwise>())
+    return false;
+
+  auto operands = llvm::map_to_vector(op->getOperands(), [&](Value v) { return thread.get(v); });
+  for (OpResult result : op->getResults()) {
+    Values registers = fuse(thread, op, operands);
+    if (registers.empty() && getElementTypeOrSelf(result).isF32() && !isPrecise(op))
+      registers = approximate(thread, op, operands);
+    if (registers.empty())
+      registers = mapRegisters(operands, [&](ArrayRef<Value> inputs) {
+        Operation *scalar = b.clone(*op);
+        scalar->setOperands(inputs);
+        for (Value each : scalar->getResults())
+          each.setType(getElementTypeOrSelf(each));
+        return scalar->getResult(result.getResultNumber());
+      });
+    thread.set(result, registers);
+  }
+  return true;
+}
+
+} // namespace tilec::codegen

@@ -1,0 +1,244 @@
+//===- Channels.cpp - Lowers rings, outboxes and the roles of warps -------===//
+//
+// Each slot of a ring has two `mbarrier`s. `full` counts one arrival and TMA's
+// bytes; `empty` counts one arrival from each consumer warp. A thread keeps its
+// own cursors into the ring: for the next fill, receive and release.
+//
+//===----------------------------------------------------------------------===//
+#include "codegen/lower/Hardware.h"
+#include "codegen/lower/SharedAccess.h"
+#include "dialects/sm/WgmmaPlan.h"
+#include "passes/analysis/Access.h"
+#include "passes/analysis/Facts.h"
+#include "passes/analysis/Scalars.h"
+
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+
+using namespace mlir;
+
+namespace tilec::codegen {
+namespace {
+
+enum Cursor { Filling, Receiving, Releasing, NumCursors };
+
+struct Slot {
+  Slot(Thread &thread, sm::ChannelOp channel, Int index, Int parity)
+      : buffer(thread.sharedBase + *channel.getOffset() +
+               index * channel.getType().getBuffer().bytes()),
+        full(thread.sharedBase + *channel.getSignals() + index * 16), empty(full + 8),
+        parity(parity) {}
+  Int buffer, full, empty, parity;
+};
+
+/// A channel's registers are the addresses of its cursors: an index and a parity each.
+void lowerChannel(Thread &thread, sm::ChannelOp channel) {
+  Builder &b = thread.b;
+  Values variables;
+  for (int i = 0; i < 2 * NumCursors; ++i) {
+    variables.push_back(LLVM::AllocaOp::create(b, LLVM::LLVMPointerType::get(b.getContext()),
+                                               b.getI32Type(), b.i32(1)));
+    LLVM::StoreOp::create(b, b.i32(0), variables.back());
+  }
+  thread.set(channel, variables);
+}
+
+/// The slot under a cursor, which moves on.
+Slot advance(Thread &thread, Value ring, Cursor cursor) {
+  Builder &b = thread.b;
+  auto channel = ring.getDefiningOp<sm::ChannelOp>();
+  Values variables = thread.get(ring);
+  Value indexAt = variables[2 * cursor], parityAt = variables[2 * cursor + 1];
+  Int index = b.wrap(LLVM::LoadOp::create(b, b.getI32Type(), indexAt));
+  Int parity = b.wrap(LLVM::LoadOp::create(b, b.getI32Type(), parityAt));
+  Int wraps = index.equals(channel.getStages() - 1);
+  LLVM::StoreOp::create(b, wraps.select(b.i32(0), index + 1), indexAt);
+  LLVM::StoreOp::create(b, parity ^ wraps.zeroExtended(32), parityAt);
+  return {thread, channel, index, parity};
+}
+
+/// A window of a tensor, as TMA moves it: in boxes of one panel's width and `rows` rows.
+class Boxes {
+public:
+  Boxes(Thread &thread, Operation *op, sm::BufferType buffer, int64_t rows) {
+    Access access(op);
+    manifest::Parameter wanted{manifest::Parameter::Kind::TensorMap,
+                               static_cast<int>(argumentOf(access.view))};
+    wanted.swizzleBytes = buffer.getSwizzle();
+    wanted.axes = {factsOf(access.view).unitAxis};
+    for (int axis : llvm::reverse(llvm::seq<int>(access.indices.size())))
+      if (axis != wanted.axes[0])
+        wanted.axes.push_back(axis);
+    for (int axis : wanted.axes) {
+      int along = access.window[axis];
+      wanted.box.push_back(along < 0                    ? 1
+                           : along == buffer.getInner() ? buffer.panelColumns()
+                                                        : rows);
+      // A clamped corner is as far outside a narrow tensor as the true one.
+      constexpr int64_t far = manifest::maxNarrowExtent;
+      Int index = thread.integer(access.indices[axis]);
+      index = isWithin(access.indices[axis], -far, far) ? index : index.clamped(-far, far);
+      axes.emplace_back(index.to(32), along);
+    }
+    map = thread.parameter(wanted, LLVM::LLVMPointerType::get(thread.b.getContext()));
+  }
+
+  /// The tensor map's coordinates of the element at `offset` in the window.
+  template <typename Offsets>
+  Values cornerAt(const Offsets &offset) const {
+    Values corner;
+    for (auto [first, along] : axes)
+      corner.push_back(along < 0 ? first : first + offset[along]);
+    return corner;
+  }
+
+  Value map;
+
+private:
+  SmallVector<std::pair<Int, int>> axes;
+};
+
+void lowerFill(Thread &thread, sm::FillOp fill) {
+  Builder &b = thread.b;
+  sm::BufferType type = fill.getChannel().getType().getBuffer();
+  int inner = type.getInner();
+  int64_t allRows = type.getShape()[1 - inner], rows = std::min<int64_t>(allRows, sm::maxBoxExtent);
+  while (allRows % rows)
+    rows -= sm::swizzleRows;
+  Boxes boxes(thread, fill, type, rows);
+
+  Slot slot = advance(thread, fill.getChannel(), Filling);
+  hardware::await(b, slot.empty, slot.parity ^ 1);
+  // What lies outside the tensor arrives as zeros, and counts.
+  hardware::arriveExpecting(b, slot.full, type.bytes());
+  sm::Coordinates at(2);
+  for (at[inner] = 0; at[inner] < type.getShape()[inner]; at[inner] += type.panelColumns())
+    for (at[1 - inner] = 0; at[1 - inner] < allRows; at[1 - inner] += rows)
+      hardware::loadBox(b, slot.buffer + type.offsetOf(at), boxes.map, boxes.cornerAt(at),
+                        slot.full);
+}
+
+void lowerRelease(Thread &thread, sm::ReleaseOp release) {
+  Builder &b = thread.b;
+  Slot slot = advance(thread, release.getChannel(), Releasing);
+  if (release.getProxy()) {
+    hardware::fenceProxy(b);
+    hardware::syncWarp(b);
+  }
+  b.when(hardware::elected(b), [&] { hardware::arrive(b, slot.empty); });
+}
+
+/// Writes this warp's 16 rows of `registers` from `corner` on into the slab at `address`.
+void writeSlab(Thread &thread, sm::BufferType slab, Int address, const sm::Layout &layout,
+               ArrayRef<Value> registers, ArrayRef<int64_t> corner) {
+  Builder &b = thread.b;
+  auto pairAt = [&](int64_t row, int64_t column) {
+    auto at = [&](int64_t i) {
+      return registers[layout.registerAt({corner[0] + row, corner[1] + i})];
+    };
+    return Values{at(column), at(column + 1)};
+  };
+  Int lane = thread.lane;
+  if (slab.elementBytes() == 2) {
+    SharedAccess rows(b, slab, address, {lane % 16, lane / 16 * 8});
+    for (int64_t column = 0; column < slab.getShape()[1]; column += 16) {
+      Values words;
+      for (int block = 0; block < 4; ++block)
+        words.push_back(b.pack(pairAt(block % 2 * 8, column + block / 2 * 8))[0]);
+      hardware::storeMatrices(b, rows.addressOf({0, column}), words);
+    }
+    return;
+  }
+  SharedAccess pairs(b, slab, address, {lane / 4, lane % 4 * 2});
+  for (int64_t column = 0; column < slab.getShape()[1]; column += 8)
+    for (int64_t row : {0, 8})
+      b.store("shared", pairs.addressOf({row, column}), pairAt(row, column), b.boolean(true));
+}
+
+void lowerSend(Thread &thread, sm::SendOp send) {
+  Builder &b = thread.b;
+  auto outbox = send.getOutbox().getDefiningOp<sm::OutboxOp>();
+  sm::BufferType slab = outbox.getType().getBuffer();
+  Boxes boxes(thread, send, slab, sm::wgmmaWarpRows);
+  Placement placement = thread.placementOf(send.getValue());
+  Values registers = thread.get(send.getValue());
+  Ints origin = thread.warpOriginIn(placement);
+  int64_t slots = outbox.getSlots(), sent = 0;
+  Int first = thread.sharedBase + *outbox.getOffset() + thread.warp * (slots * slab.bytes());
+  for (int64_t index = 0; index < placement.numRegisters(); ++index) {
+    sm::Coordinates corner = placement.offsetOf(index);
+    if (corner[0] % sm::wgmmaWarpRows || corner[1] % slab.getShape()[1])
+      continue;
+    Int address = first + sent++ % slots * slab.bytes();
+    hardware::awaitStores(b, slots - 1);
+    hardware::syncWarp(b);
+    writeSlab(thread, slab, address, placement.layout, registers, corner);
+    hardware::fenceProxy(b);
+    hardware::syncWarp(b);
+    b.when(hardware::elected(b), [&] {
+      Ints at{origin[0] + corner[0], origin[1] + corner[1]};
+      hardware::storeBox(b, address, boxes.map, boxes.cornerAt(at));
+    });
+  }
+}
+
+void lowerRoles(Thread &thread, sm::RolesOp roles) {
+  Builder &b = thread.b;
+  int groups = thread.numWarps / sm::warpsPerGroup, groupThreads = sm::warpsPerGroup * sm::warpSize;
+  int allThreads = (groups + 1) * groupThreads;
+  b.when(thread.id.equals(0), [&] {
+    for (sm::ChannelOp channel : kernelOf(roles).getOps<sm::ChannelOp>())
+      for (uint64_t index = 0; index < channel.getStages(); ++index) {
+        Slot slot(thread, channel, b.i32(index), {});
+        hardware::initSignal(b, slot.full, 1);
+        hardware::initSignal(b, slot.empty, thread.numWarps);
+      }
+    hardware::fenceProxy(b);
+  });
+  hardware::syncThreads(b, 0, allThreads);
+
+  // `setmaxnreg` shares out, in eights, what the block got at launch. One consumer has all that a
+  // thread can use already.
+  bool rebalances = groups > 1;
+  int lean = groups == 2 ? 40 : 32, launched = sm::registersPerBlock / allThreads / 8 * 8;
+  int rich = (launched * (groups + 1) - lean) / groups / 8 * 8;
+  auto produce = [&] {
+    if (rebalances)
+      hardware::setRegisters(b, lean, /*increase=*/false);
+    b.when(thread.warp.equals(thread.numWarps), [&] {
+      b.when(hardware::elected(b), [&] { thread.lower(roles.getProducer().front()); });
+    });
+    return Values();
+  };
+  b.choose(thread.warp >= thread.numWarps, produce, [&] {
+    if (rebalances)
+      hardware::setRegisters(b, rich, /*increase=*/true);
+    return thread.lower(roles.getConsumer().front());
+  });
+}
+
+} // namespace
+
+bool lowerChannels(Thread &thread, Operation *op) {
+  if (auto channel = dyn_cast<sm::ChannelOp>(op)) {
+    lowerChannel(thread, channel);
+  } else if (auto fill = dyn_cast<sm::FillOp>(op)) {
+    lowerFill(thread, fill);
+  } else if (auto receive = dyn_cast<sm::ReceiveOp>(op)) {
+    Slot slot = advance(thread, receive.getChannel(), Receiving);
+    hardware::await(thread.b, slot.full, slot.parity);
+    thread.set(receive, {slot.buffer});
+  } else if (auto release = dyn_cast<sm::ReleaseOp>(op)) {
+    lowerRelease(thread, release);
+  } else if (auto send = dyn_cast<sm::SendOp>(op)) {
+    lowerSend(thread, send);
+  } else if (isa<sm::DrainOp>(op)) {
+    hardware::awaitStores(thread.b, 0);
+  } else if (auto roles = dyn_cast<sm::RolesOp>(op)) {
+    lowerRoles(thread, roles);
+  } else {
+    return isa<sm::OutboxOp>(op);
+  }
+  return true;
+}
+
+} // namespace tilec::codegen

@@ -1,0 +1,98 @@
+//===- Hardware.cpp - The instructions that NVVM has ops for --------------===//
+#include "codegen/lower/Hardware.h"
+
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+
+using namespace mlir;
+
+namespace tilec::codegen::hardware {
+
+constexpr int allLanes = -1, lastLane = 31;
+
+static Value pointer(Builder &b, Int address,
+                     NVVM::NVVMMemorySpace space = NVVM::NVVMMemorySpace::Shared) {
+  auto type = LLVM::LLVMPointerType::get(b.getContext(), static_cast<unsigned>(space));
+  return LLVM::IntToPtrOp::create(b, type, Value(address));
+}
+
+Int threadId(Builder &b, int numThreads) {
+  auto range = LLVM::ConstantRangeAttr::get(b.getContext(), 32, 0, numThreads);
+  return b.wrap(NVVM::ThreadIdXOp::create(b, b.getI32Type(), range));
+}
+
+Int blockId(Builder &b) { return b.wrap(NVVM::BlockIdXOp::create(b, b.getI32Type())); }
+
+Int numBlocks(Builder &b) { return b.wrap(NVVM::GridDimXOp::create(b, b.getI32Type())); }
+
+static Int shuffle(Builder &b, NVVM::ShflKind kind, Int word, int operand) {
+  return b.wrap(NVVM::ShflOp::create(b, b.getI32Type(), b.i32(allLanes), word, b.i32(operand),
+                                     b.i32(lastLane), kind, nullptr));
+}
+
+Int uniform(Builder &b, Int word) { return shuffle(b, NVVM::ShflKind::idx, word, 0); }
+
+Int butterfly(Builder &b, Int word, int distance) {
+  return shuffle(b, NVVM::ShflKind::bfly, word, distance);
+}
+
+Int elected(Builder &b) { return b.wrap(NVVM::ElectSyncOp::create(b, b.getI1Type(), Value())); }
+
+void syncWarp(Builder &b) { NVVM::SyncWarpOp::create(b, b.i32(allLanes)); }
+
+void syncThreads(Builder &b, int barrier, int numThreads) {
+  NVVM::BarrierOp::create(b, Type(), b.i32(barrier), b.i32(numThreads), nullptr, Value());
+}
+
+void fenceProxy(Builder &b) {
+  NVVM::FenceProxyOp::create(
+      b, NVVM::ProxyKind::async_shared,
+      NVVM::SharedSpaceAttr::get(b.getContext(), NVVM::SharedSpace::shared_cta));
+}
+
+void setRegisters(Builder &b, int count, bool increase) {
+  NVVM::SetMaxRegisterOp::create(b, count,
+                                 increase ? NVVM::SetMaxRegisterAction::increase
+                                          : NVVM::SetMaxRegisterAction::decrease);
+}
+
+void initSignal(Builder &b, Int signal, int arrivals) {
+  NVVM::MBarrierInitOp::create(b, pointer(b, signal), b.i32(arrivals), Value());
+}
+
+void arrive(Builder &b, Int signal) {
+  NVVM::MBarrierArriveOp::create(b, Type(), pointer(b, signal), Value());
+}
+
+void arriveExpecting(Builder &b, Int signal, int64_t bytes) {
+  NVVM::MBarrierArriveExpectTxOp::create(b, Type(), pointer(b, signal), b.i32(bytes),
+                                         NVVM::MemScopeKind::CTA, false, Value());
+}
+
+void await(Builder &b, Int signal, Int parity) {
+  constexpr int64_t longestSleepNs = 10'000'000;
+  NVVM::MBarrierTryWaitParityOp::create(b, pointer(b, signal), parity, b.i32(longestSleepNs));
+}
+
+void loadBox(Builder &b, Int to, Value map, ArrayRef<Value> corner, Int signal) {
+  NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
+      b, pointer(b, to, NVVM::NVVMMemorySpace::SharedCluster), map, corner, pointer(b, signal),
+      ValueRange(), Value(), Value(), NVVM::TMALoadMode::TILE, false, nullptr, Value());
+}
+
+void storeBox(Builder &b, Int from, Value map, ArrayRef<Value> corner) {
+  NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp::create(b, map, pointer(b, from), corner, Value(),
+                                                     NVVM::TMAStoreMode::TILE, Value());
+  NVVM::CpAsyncBulkCommitGroupOp::create(b);
+}
+
+void awaitStores(Builder &b, int pending) {
+  NVVM::CpAsyncBulkWaitGroupOp::create(b, pending, /*read=*/b.getUnitAttr());
+}
+
+void storeMatrices(Builder &b, Int row, ArrayRef<Value> words) {
+  NVVM::StMatrixOp::create(b, pointer(b, row), words, NVVM::MMALayout::row,
+                           NVVM::LdStMatrixShapeAttr::get(b.getContext(), 8, 8),
+                           NVVM::LdStMatrixEltType::B16);
+}
+
+} // namespace tilec::codegen::hardware

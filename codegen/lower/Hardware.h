@@ -1,0 +1,45 @@
+//===- Hardware.h - The instructions that NVVM has ops for ----------------===//
+//
+// Addresses in shared memory are i32s. NVVM's header is slow to compile, so
+// Hardware.cpp alone among the lowerings includes it.
+//
+//===----------------------------------------------------------------------===//
+#pragma once
+
+#include "codegen/lower/Builder.h"
+
+namespace tilec::codegen::hardware {
+
+Int threadId(Builder &b, int numThreads);
+Int blockId(Builder &b);
+Int numBlocks(Builder &b);
+
+/// Lane 0's `word`, which ptxas then knows to be the same across the warp.
+Int uniform(Builder &b, Int word);
+/// The `word` of the lane whose number differs by the bits in `distance`.
+Int butterfly(Builder &b, Int word, int distance);
+/// True in one lane of a whole warp, the same one each time.
+Int elected(Builder &b);
+
+void syncWarp(Builder &b);
+void syncThreads(Builder &b, int barrier, int numThreads);
+/// Orders this thread's accesses to shared memory with those of TMA and `wgmma`.
+void fenceProxy(Builder &b);
+void setRegisters(Builder &b, int count, bool increase);
+
+void initSignal(Builder &b, Int signal, int arrivals);
+void arrive(Builder &b, Int signal);
+void arriveExpecting(Builder &b, Int signal, int64_t bytes);
+/// Waits until the phase with this parity is over. On a new signal, parity 1 already is.
+void await(Builder &b, Int signal, Int parity);
+
+void loadBox(Builder &b, Int to, mlir::Value map, llvm::ArrayRef<mlir::Value> corner, Int signal);
+/// Starts a store, as a group of its own.
+void storeBox(Builder &b, Int from, mlir::Value map, llvm::ArrayRef<mlir::Value> corner);
+/// Waits until all but this thread's newest `pending` stores have read their buffers.
+void awaitStores(Builder &b, int pending);
+
+/// Stores four 8x8 blocks of 16-bit pairs. Lanes 8i to 8i+7 give the rows of block i.
+void storeMatrices(Builder &b, Int row, llvm::ArrayRef<mlir::Value> words);
+
+} // namespace tilec::codegen::hardware

@@ -1,0 +1,79 @@
+//===- Reductions.cpp - Lowers reductions within a warp -------------------===//
+//
+// First along each thread's registers, then one shuffle for each lane digit on
+// the axis. Shuffles are butterflies, so all the lanes end with the same bits.
+//
+//===----------------------------------------------------------------------===//
+#include "codegen/lower/Hardware.h"
+#include "codegen/lower/Thread.h"
+
+#include <numeric>
+
+using namespace mlir;
+
+namespace tilec::codegen {
+namespace {
+
+/// Enough independent chains of arithmetic in a thread to hide their latency.
+constexpr int64_t chainsInFlight = 4;
+
+Value shuffled(Builder &b, Value value, int distance) {
+  Values words = b.pack(value);
+  for (Value &word : words)
+    word = hardware::butterfly(b, b.wrap(word).zeroExtended(32), distance);
+  return b.unpack(words, value.getType(), 1)[0];
+}
+
+template <typename Op>
+void lowerReduction(Thread &thread, Op op) {
+  Builder &b = thread.b;
+  int axis = op.getAxis();
+  Placement from = thread.placementOf(op.getSource()), to = thread.placementOf(op.getResult());
+  auto combine = [&](Value left, Value right) {
+    return arith::getReductionOp(op.getKind(), b, op.getLoc(), left, right);
+  };
+
+  SmallVector<Values> terms(to.numRegisters());
+  Int room = b.i32(from.shape[axis]) - thread.originIn(from)[axis];
+  Values source = thread.get(op.getSource());
+  for (auto [index, term] : llvm::enumerate(source)) {
+    sm::Coordinates at = from.offsetOf(index);
+    if (from.isPadded(axis)) {
+      TypedAttr identity =
+          arith::getIdentityValueAttr(op.getKind(), term.getType(), b, op.getLoc());
+      term = arith::SelectOp::create(b, room > at[axis], term, b.constant(identity));
+    }
+    at[axis] = 0;
+    if (to.shape.size() < from.shape.size())
+      at.erase(at.begin() + axis);
+    terms[to.layout.registerAt(at)].push_back(term);
+  }
+
+  Values results;
+  size_t numChains = std::max<int64_t>(chainsInFlight / std::ssize(terms), 1);
+  for (const Values &row : terms) {
+    Values chains(ArrayRef(row).take_front(numChains));
+    for (size_t i = numChains; i < row.size(); ++i)
+      chains[i % numChains] = combine(chains[i % numChains], row[i]);
+    results.push_back(std::accumulate(chains.begin() + 1, chains.end(), chains[0], combine));
+  }
+  for (auto [bit, digit] : llvm::enumerate(from.layout.lanes))
+    if (digit.axis == axis)
+      for (Value &result : results)
+        result = combine(result, shuffled(b, result, 1 << bit));
+  thread.set(op.getResult(), results);
+}
+
+} // namespace
+
+bool lowerReductions(Thread &thread, Operation *op) {
+  if (auto whole = dyn_cast<tile::ReduceOp>(op))
+    lowerReduction(thread, whole);
+  else if (auto partial = dyn_cast<sm::WarpReduceOp>(op))
+    lowerReduction(thread, partial);
+  else
+    return false;
+  return true;
+}
+
+} // namespace tilec::codegen

@@ -1,0 +1,125 @@
+//===- SharedMemory.cpp - Lowers buffers, and accesses to them ------------===//
+#include "codegen/lower/Hardware.h"
+#include "codegen/lower/SharedAccess.h"
+
+using namespace mlir;
+
+namespace tilec::codegen {
+
+/// A swizzle XORs each address's bits from 7 up into those from 4 up.
+constexpr int swizzleShift = 3;
+
+Int offsetIn(Builder &b, sm::BufferType type, ArrayRef<Int> coordinates) {
+  Int row = b.i32(0), column = coordinates[type.getInner()];
+  for (auto [axis, extent] : llvm::enumerate(type.getShape()))
+    if (static_cast<int>(axis) != type.getInner())
+      row = row * extent + coordinates[axis];
+  if (!type.getSwizzle())
+    return (row * type.getShape()[type.getInner()] + column) * type.elementBytes();
+  return column / type.panelColumns() * type.panelBytes() + row * type.getSwizzle() +
+         column % type.panelColumns() * type.elementBytes();
+}
+
+SharedAccess::SharedAccess(Builder &b, sm::BufferType type, Int base, Ints origin)
+    : b(b), type(type), base(base), start(offsetIn(b, type, origin)), origin(std::move(origin)),
+      swizzledBits(std::max(type.getSwizzle() - sm::vectorBytes, 0)) {
+  start = start ^ (start >> swizzleShift & swizzledBits);
+}
+
+// The swizzle is linear over GF(2), so the thread's part is applied once, above. The register's
+// part is a constant: an XOR for the three bits that the swizzle changes, and an addend.
+Int SharedAccess::addressOf(ArrayRef<int64_t> offset) const {
+  int64_t bytes = type.offsetOf(offset);
+  return base + (start ^ ((bytes ^ bytes >> swizzleShift) & swizzledBits)) +
+         (bytes & ~swizzledBits);
+}
+
+SmallVector<Run> SharedAccess::runsOf(const Placement &placement) const {
+  int inner = type.getInner();
+  int64_t width = std::min(placement.layout.runAlong(inner), sm::vectorBytes / type.elementBytes());
+  while (placement.shape[inner] % width || type.getShape()[inner] % width)
+    width /= 2;
+  return placement.runs(inner, width);
+}
+
+Int SharedAccess::isInside(const Placement &placement, int64_t index) const {
+  Int inside = b.boolean(true);
+  sm::Coordinates offset = placement.offsetOf(index);
+  for (auto [axis, extent] : llvm::enumerate(placement.shape))
+    if (placement.isPadded(axis))
+      inside = inside & (origin[axis] < extent - offset[axis]);
+  return inside;
+}
+
+void SharedAccess::write(const Placement &placement, ArrayRef<Value> registers, Int active) const {
+  for (const Run &run : runsOf(placement))
+    b.store("shared", addressOf(placement.offsetOf(run[0])),
+            llvm::map_to_vector(run, [&](int64_t index) { return registers[index]; }),
+            active & isInside(placement, run[0]));
+}
+
+Values SharedAccess::read(const Placement &placement) const {
+  Type element = type.getTile().getElementType();
+  Values registers(placement.numRegisters());
+  for (const Run &run : runsOf(placement)) {
+    Values words =
+        b.load("shared", addressOf(placement.offsetOf(run[0])), run.size() * type.elementBytes(),
+               isInside(placement, run[0]), b.pack(Values(run.size(), b.zero(element))));
+    for (auto [index, value] : llvm::zip(run, b.unpack(words, element, run.size())))
+      registers[index] = value;
+  }
+  return registers;
+}
+
+/// Zeroes the part of a buffer that lies beyond `shape`, an element at a time.
+static void zeroPadding(Thread &thread, Value buffer, ArrayRef<int64_t> shape) {
+  Builder &b = thread.b;
+  auto type = cast<sm::BufferType>(buffer.getType());
+  auto zeroOne = [&](Int rest, const Values &) {
+    Ints at(shape.size());
+    Int isPadding = b.boolean(false);
+    for (size_t axis : llvm::reverse(llvm::seq(shape.size()))) {
+      at[axis] = rest % type.getShape()[axis];
+      rest = rest / type.getShape()[axis];
+      isPadding = isPadding | (at[axis] >= shape[axis]);
+    }
+    Int address = SharedAccess(b, type, thread.integer(buffer), at)
+                      .addressOf(sm::Coordinates(shape.size(), 0));
+    b.store("shared", address, b.zero(type.getTile().getElementType()), isPadding);
+    return Values();
+  };
+  b.loop(thread.id, b.i32(type.getTile().getNumElements()), b.i32(thread.numWarps * sm::warpSize),
+         {}, zeroOne);
+}
+
+bool lowerSharedMemory(Thread &thread, Operation *op) {
+  Builder &b = thread.b;
+  if (auto alloc = dyn_cast<sm::AllocOp>(op)) {
+    thread.set(alloc, {thread.sharedBase + alloc.getOffset().value_or(0)});
+  } else if (auto write = dyn_cast<sm::WriteOp>(op)) {
+    Placement placement = thread.placementOf(write.getSource());
+    sm::BufferType type = write.getBuffer().getType();
+    SharedAccess(b, type, thread.integer(write.getBuffer()), thread.originIn(placement))
+        .write(placement, thread.get(write.getSource()), thread.ownsElements(placement));
+    if (type.getShape() != ArrayRef(placement.shape))
+      zeroPadding(thread, write.getBuffer(), placement.shape);
+  } else if (auto read = dyn_cast<sm::ReadOp>(op)) {
+    Placement placement = thread.placementOf(read);
+    sm::BufferType type = read.getBuffer().getType();
+    if (read.getReshape())
+      type = sm::BufferType::plain(placement.shape, read.getType().getElementType());
+    thread.set(read,
+               SharedAccess(b, type, thread.integer(read.getBuffer()), thread.originIn(placement))
+                   .read(placement));
+  } else if (auto barrier = dyn_cast<sm::BarrierOp>(op)) {
+    if (barrier.getProxy())
+      hardware::fenceProxy(b);
+    // Barrier 0 is for the whole block, a producer included.
+    hardware::syncThreads(b, 1, thread.numWarps * sm::warpSize);
+  } else {
+    return false;
+  }
+  return true;
+}
+
+} // namespace tilec::codegen

@@ -1,0 +1,52 @@
+//===- BufferOps.td - Shared memory ---------------------------------------===//
+include "dialects/sm/SmBase.td"
+
+def Sm_AllocOp : Sm_Op<"alloc"> {
+  let summary = "A buffer that lives until its last use";
+  let arguments = (ins OptionalAttr<I64Attr>:$offset);
+  let results = (outs Res<Sm_BufferType, "", [MemAlloc]>:$result);
+  let assemblyFormat = "(`at` $offset^)? attr-dict `:` qualified(type($result))";
+}
+
+def Sm_WriteOp : Sm_Op<"write"> {
+  let summary = "Fills a buffer with a tile, and any room beyond the tile with zeros";
+  let arguments = (ins Tile_Tile:$source, Arg<Sm_BufferType, "", [MemWrite]>:$buffer);
+  let assemblyFormat = "operands attr-dict `:` type($source) `,` qualified(type($buffer))";
+  let hasVerifier = 1;
+}
+
+def Sm_ReadOp : Sm_Op<"read"> {
+  let summary = "Takes a tile from a buffer";
+  let description = [{
+    With `reshape`, the buffer is plain, and the tile takes its elements in row-major order.
+  }];
+  let arguments = (ins Arg<Sm_BufferType, "", [MemRead]>:$buffer, UnitAttr:$reshape);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = [{
+    $buffer (`reshape` $reshape^)? attr-dict `:` qualified(type($buffer)) `->` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+def Sm_CopyOp : Sm_Op<"copy"> {
+  let summary = "Fills a buffer with a window of a tensor, by ordinary loads";
+  let description = [{
+    `window` is as in `tile.load`. What lies outside the tensor or beyond `shape` becomes zero.
+  }];
+  let arguments = (ins Arg<Tile_ViewType, "", [MemRead]>:$view, Variadic<I64>:$indices,
+                       Arg<Sm_BufferType, "", [MemWrite]>:$buffer, DenseI32ArrayAttr:$window,
+                       DenseI64ArrayAttr:$shape);
+  let assemblyFormat = [{
+    $view `[` $indices `]` `window` $window `shape` $shape `into` $buffer attr-dict
+    `:` qualified(type($view)) `,` qualified(type($buffer))
+  }];
+}
+
+def Sm_BarrierOp : Sm_Op<"barrier"> {
+  let summary = "Waits for every warp that holds tiles";
+  let description = [{
+    With `proxy`, each thread first makes its writes to shared memory visible to `wgmma`.
+  }];
+  let arguments = (ins UnitAttr:$proxy);
+  let assemblyFormat = "(`proxy` $proxy^)? attr-dict";
+}

@@ -1,0 +1,56 @@
+//===- RegisterOps.td - Products, and moving tiles between threads --------===//
+include "dialects/sm/SmBase.td"
+include "mlir/Dialect/Arith/IR/ArithBase.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
+
+def Sm_ConvertOp : Sm_Op<"convert", [Pure, SameOperandsAndResultShape,
+                                     SameOperandsAndResultElementType]> {
+  let summary = "The same tile in another layout";
+  let description = [{ After `sm-lower-exchanges`, it only renames registers. }];
+  let arguments = (ins Tile_Tile:$source);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = "$source attr-dict `:` type($source) `->` type($result)";
+}
+
+def Sm_WarpReduceOp : Sm_Op<"warp_reduce", [Pure, SameOperandsAndResultElementType]> {
+  let summary = "Reduces within each warp, leaving along `axis` one element for each warp there";
+  let arguments = (ins AtomicRMWKindAttr:$kind, Tile_Tile:$source, I32Attr:$axis);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = "$kind $source `along` $axis attr-dict `:` type($source) `->` type($result)";
+}
+
+class Sm_ProductOp<string mnemonic, list<Trait> traits = []> :
+    Sm_Op<mnemonic, traits # [AllTypesMatch<["acc", "result"]>]> {
+  let results = (outs Tile_Tile:$result);
+}
+
+def Sm_WgmmaOp : Sm_ProductOp<"wgmma"> {
+  let summary = "Starts `acc + lhs @ rhs` on the tensor cores";
+  let description = [{
+    Until an `sm.wait` completes it, the result may only be the accumulator of another `sm.wgmma`,
+    and the buffers must not change. They are padded to whole instructions, with zeros along the
+    contracted axis. A transposed operand's buffer holds the transpose.
+  }];
+  let arguments = (ins AnyTypeOf<[Sm_BufferType, Tile_Tile]>:$lhs, Sm_BufferType:$rhs,
+                       Tile_Tile:$acc, UnitAttr:$lhsTransposed, UnitAttr:$rhsTransposed);
+  let assemblyFormat = [{
+    $lhs (`transposed` $lhsTransposed^)? `,` $rhs (`transposed` $rhsTransposed^)? `,` $acc attr-dict
+    `:` type($lhs) `,` qualified(type($rhs)) `->` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+def Sm_WaitOp : Sm_Op<"wait", [SameOperandsAndResultType]> {
+  let summary = "Completes all but the newest `pending` products, and passes a tile through";
+  let arguments = (ins Tile_Tile:$source, I32Attr:$pending);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = "$source `pending` $pending attr-dict `:` type($result)";
+}
+
+def Sm_FmaProductOp : Sm_ProductOp<"fma_product", [MemoryEffects<[MemRead]>]> {
+  let summary = "`tile.dot` of two plain buffers, by ordinary arithmetic, in any layout";
+  let arguments = (ins Sm_BufferType:$lhs, Sm_BufferType:$rhs, Tile_Tile:$acc);
+  let assemblyFormat = [{
+    operands attr-dict `:` qualified(type($lhs)) `,` qualified(type($rhs)) `->` type($result)
+  }];
+}

@@ -1,0 +1,35 @@
+//===- SmDialect.h - What a multiprocessor does ---------------------------===//
+#pragma once
+
+#include "dialects/sm/Layout.h"
+#include "dialects/sm/Target.h"
+#include "dialects/tile/TileDialect.h"
+
+#include "mlir/Interfaces/InferTypeOpInterface.h"
+
+#include "dialects/sm/SmDialect.h.inc"
+#define GET_ATTRDEF_CLASSES
+#include "dialects/sm/SmAttrs.h.inc"
+#define GET_TYPEDEF_CLASSES
+#include "dialects/sm/SmTypes.h.inc"
+#define GET_OP_CLASSES
+#include "dialects/sm/SmOps.h.inc"
+
+namespace tilec::sm {
+
+/// A kernel's attributes: the warps that hold tiles, and its shared memory once it is allocated.
+constexpr llvm::StringLiteral warpsName = "sm.warps";
+constexpr llvm::StringLiteral sharedBytesName = "sm.shared_bytes";
+
+/// The warps that hold tiles, in the kernel that is or holds `op`.
+int numWarpsOf(mlir::Operation *op);
+
+/// The bytes that an element takes in memory.
+int64_t bytesOf(mlir::Type element);
+
+/// The layout of a tile that has one.
+const Layout &layoutOf(mlir::Type tile);
+
+mlir::RankedTensorType withLayout(mlir::Type tile, const Layout &layout);
+
+} // namespace tilec::sm

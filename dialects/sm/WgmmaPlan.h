@@ -1,0 +1,33 @@
+//===- WgmmaPlan.h - How warpgroups share a product out -------------------===//
+#pragma once
+
+#include "dialects/sm/Layout.h"
+
+namespace tilec::sm {
+
+/// One `wgmma` gives a band of 64 rows and up to 256 columns, 16 terms at a time.
+constexpr int64_t wgmmaRows = 64, wgmmaMaxColumns = 256, wgmmaDepth = 16;
+/// Each of a warpgroup's warps holds this many rows of a band.
+constexpr int64_t wgmmaWarpRows = 16;
+
+/// Warpgroups split the rows if there are enough, then the columns; any left over repeat the work.
+struct WgmmaPlan {
+  WgmmaPlan(int64_t m, int64_t n, int numWarps);
+
+  int64_t paddedRows() const { return rowGroups * bands * wgmmaRows; }
+  int64_t paddedColumns() const { return columnGroups * columns; }
+
+  /// The layout of the result.
+  Layout accumulator() const;
+  /// The layout of a left operand of `k` columns that is passed in registers. It is the
+  /// accumulator's own, which is why one product can feed the next with no exchange.
+  Layout lhs(int64_t k) const;
+
+  int groups, rowGroups, columnGroups = 1;
+  int64_t bands, columns; ///< In each warpgroup.
+
+private:
+  Layout fragments(int64_t width, bool splitColumns) const;
+};
+
+} // namespace tilec::sm

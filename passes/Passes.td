@@ -1,0 +1,33 @@
+//===- Passes.td - Every pass; Pipeline.cpp has their order ---------------===//
+include "mlir/Pass/PassBase.td"
+
+class KernelPass<string flag, string text> : Pass<flag, "::mlir::func::FuncOp"> {
+  let summary = text;
+  let dependentDialects = ["::mlir::scf::SCFDialect", "::tilec::sm::SmDialect"];
+}
+
+// simplify/
+def FoldProducts : KernelPass<"tile-fold-products", "Accumulates products in place">;
+def FindWindows : KernelPass<"tile-find-windows", "Turns `scalar + arange` subscripts into windows">;
+def FoldScales : KernelPass<"tile-fold-scales", "Folds constant factors into exponentials">;
+def NarrowMasks : KernelPass<"tile-narrow-masks", "Turns comparisons of indices into planes">;
+def GuardMasks : KernelPass<"tile-guard-masks", "Applies a mask only to the blocks that it cuts">;
+
+// grid/
+def DistributeGrid : KernelPass<"tile-distribute-grid", "Shares the programs out among blocks">;
+
+// map/
+def ChooseWarps : KernelPass<"sm-choose-warps", "Decides how many warps hold the tiles">;
+def StageOperands : KernelPass<"sm-stage-operands", "Maps products and their operands to hardware">;
+def AssignLayouts : KernelPass<"sm-assign-layouts", "Gives every tile a layout">;
+def LowerExchanges : KernelPass<"sm-lower-exchanges", "Moves data between warps by shared memory">;
+
+// schedule/
+def FormChannels : KernelPass<"sm-form-channels", "Feeds buffers by TMA, through rings">;
+def FormOutboxes : KernelPass<"sm-form-outboxes", "Stores accumulators by TMA">;
+def AllocateShared : KernelPass<"sm-allocate-shared", "Budgets and lays out shared memory"> {
+  let options = [Option<"arch", "arch", "std::string", "\"sm_90a\"", "The target">];
+}
+def OverlapProducts : KernelPass<"sm-overlap-products", "Leaves products in flight round a loop">;
+def SpecializeWarps : KernelPass<"sm-specialize-warps", "Gives the copies to a producer warpgroup">;
+def PlaceBarriers : KernelPass<"sm-place-barriers", "Orders conflicting accesses to memory">;

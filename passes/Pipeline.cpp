@@ -1,0 +1,56 @@
+//===- Pipeline.cpp - Every pass, in order, and why -----------------------===//
+#include "passes/Passes.h"
+
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Transforms/Passes.h"
+
+using namespace mlir;
+
+namespace tilec {
+namespace {
+#define GEN_PASS_REGISTRATION
+#include "passes/Passes.h.inc"
+} // namespace
+
+void registerPasses() { registerTilePasses(); }
+
+void buildPipeline(OpPassManager &kernel, Stage last, StringRef arch) {
+  auto tidy = [&] {
+    kernel.addPass(createCanonicalizerPass());
+    kernel.addPass(createCSEPass());
+  };
+  // Before CSE, which could merge two products and so hide that each has one user.
+  kernel.addPass(createFoldProducts());
+  tidy();
+  kernel.addPass(createFindWindows());
+  // Scales move across masks while those are still plain selects.
+  kernel.addPass(createFoldScales());
+  // Masks need the ranges of `program_id`, which the grid pass replaces.
+  kernel.addPass(createNarrowMasks());
+  kernel.addPass(createGuardMasks());
+  tidy();
+  if (last == Stage::Fused)
+    return;
+
+  // A persistent grid becomes an ordinary loop, so every later pass spans programs for free.
+  kernel.addPass(createDistributeGrid());
+  // The warps fix how products are split, which fixes their buffers, which anchor the layouts.
+  kernel.addPass(createChooseWarps());
+  kernel.addPass(createStageOperands());
+  kernel.addPass(createAssignLayouts());
+  kernel.addPass(createLowerExchanges());
+  kernel.addPass(createCSEPass());
+  if (last == Stage::Sm)
+    return;
+
+  kernel.addPass(createFormChannels());
+  kernel.addPass(createFormOutboxes());
+  // Every buffer is known by now. Overlap needs to know that a ring got a second stage.
+  kernel.addPass(createAllocateShared({arch.str()}));
+  kernel.addPass(createOverlapProducts());
+  kernel.addPass(createSpecializeWarps());
+  // Last, since it goes by addresses, and nothing may move an access afterwards.
+  kernel.addPass(createPlaceBarriers());
+}
+
+} // namespace tilec

@@ -1,0 +1,34 @@
+//===- Access.h - Which elements of a tensor an op touches ----------------===//
+#pragma once
+
+#include "dialects/sm/SmDialect.h"
+
+namespace tilec {
+
+/// One view of `tile.load`, `tile.store`, `sm.copy`, `sm.fill` and `sm.send`.
+struct Access {
+  explicit Access(mlir::Operation *op);
+
+  /// Whether it is a rectangle: no index is a tile.
+  bool isWindow() const;
+
+  /// The tile's axis along which neighbours adjoin in memory, or -1 if none is known to.
+  int contiguousAxis() const;
+
+  /// The axis to lay lanes along: the contiguous one, or else the likeliest.
+  int likelyContiguousAxis() const;
+
+  /// How many elements along `contiguousAxis` one aligned instruction can move.
+  int64_t vectorWidth() const;
+
+  /// Whether TMA can move it to or from a buffer whose contiguous axis is `inner`.
+  bool fitsTma(int inner) const;
+
+  mlir::Value view;
+  mlir::Type element;
+  llvm::SmallVector<mlir::Value> indices;
+  llvm::SmallVector<int> window; ///< For each axis of the tensor; see `tile.load`.
+  llvm::SmallVector<int64_t> shape;
+};
+
+} // namespace tilec

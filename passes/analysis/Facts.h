@@ -1,0 +1,39 @@
+//===- Facts.h - What a kernel may assume, as attributes ------------------===//
+//
+// The launcher checks these facts (see runtime/manifest/Kernel.h). They ride on
+// the kernel and its arguments, so that each stage of the IR stands alone.
+//
+//===----------------------------------------------------------------------===//
+#pragma once
+
+#include "runtime/manifest/Kernel.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace tilec {
+
+constexpr llvm::StringLiteral preciseName = "tile.precise";
+/// On the loop that runs one program after another.
+constexpr llvm::StringLiteral programLoopName = "tile.programs";
+/// On a kernel that wants one block on each multiprocessor.
+constexpr llvm::StringLiteral persistentName = "tile.persistent";
+
+void attachFacts(mlir::func::FuncOp kernel, const manifest::Facts &facts);
+void attachHint(mlir::func::FuncOp kernel, llvm::StringRef name, int value);
+
+mlir::func::FuncOp kernelOf(mlir::Operation *op);
+bool isNarrow(mlir::Operation *op);
+bool isDisjoint(mlir::Operation *op);
+bool isPrecise(mlir::Operation *op);
+
+/// The hint called `name`, brought within `low` and `high` with a warning.
+std::optional<int> hintOf(mlir::func::FuncOp kernel, llvm::StringRef name, int low, int high);
+
+/// The position among the kernel's arguments of the tensor behind `view`.
+unsigned argumentOf(mlir::Value view);
+manifest::TensorFacts factsOf(mlir::Value view);
+
+/// Whether nothing can change the elements of `view` while the kernel runs.
+bool isConstant(mlir::Value view);
+
+} // namespace tilec

@@ -1,0 +1,162 @@
+//===- Scalars.cpp - What is known of an integer before it is computed ----===//
+//
+// Both questions are asked of a few values, in IR that is being rewritten, so
+// they walk back from the value rather than solve the whole kernel.
+//
+//===----------------------------------------------------------------------===//
+#include "passes/analysis/Scalars.h"
+
+#include "dialects/tile/TileDialect.h"
+#include "passes/analysis/Facts.h"
+
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/Matchers.h"
+#include "mlir/Interfaces/InferIntRangeInterface.h"
+
+using namespace mlir;
+
+namespace tilec {
+namespace {
+
+/// Beyond this many ops back, nothing is known. It bounds the recursion.
+constexpr int maxDepth = 200;
+
+class Ranges {
+public:
+  ConstantIntRanges of(Value value, int depth) {
+    if (auto found = known.find(value); found != known.end())
+      return found->second;
+    std::optional<ConstantIntRanges> range =
+        depth < maxDepth ? infer(value, depth + 1) : std::nullopt;
+    unsigned width = ConstantIntRanges::getStorageBitwidth(value.getType());
+    return known.try_emplace(value, range.value_or(ConstantIntRanges::maxRange(width)))
+        .first->second;
+  }
+
+private:
+  static ConstantIntRanges between(int64_t low, int64_t high) {
+    return ConstantIntRanges::fromSigned(APInt(64, low), APInt(64, high));
+  }
+
+  std::optional<ConstantIntRanges> infer(Value value, int depth) {
+    Operation *op = value.getDefiningOp(), *parent = value.getParentBlock()->getParentOp();
+    int64_t most = isNarrow(parent) ? manifest::maxNarrowExtent : manifest::maxExtent;
+    if (scf::ForOp loop = scf::getForInductionVarOwner(value)) {
+      APInt low = of(loop.getLowerBound(), depth).smin();
+      return ConstantIntRanges::fromSigned(
+          low, llvm::APIntOps::smax(low, of(loop.getUpperBound(), depth).smax()));
+    }
+    if (!op) {
+      auto count = parent->getAttrOfType<IntegerAttr>(tile::numArgumentsName);
+      bool isDimension = count && cast<BlockArgument>(value).getArgNumber() >= count.getInt();
+      return isDimension ? std::optional(between(0, most)) : std::nullopt;
+    }
+    if (isa<tile::ProgramIdOp, tile::BlockIdOp>(op))
+      return between(0, most - 1);
+    if (isa<tile::NumProgramsOp, tile::NumBlocksOp>(op))
+      return between(1, most);
+    auto inferable = dyn_cast<InferIntRangeInterface>(op);
+    if (!inferable || !llvm::all_of(op->getOperandTypes(), llvm::IsaPred<IntegerType>))
+      return std::nullopt;
+    SmallVector<ConstantIntRanges> operands;
+    for (Value operand : op->getOperands())
+      operands.push_back(of(operand, depth));
+    std::optional<ConstantIntRanges> range;
+    inferable.inferResultRanges(operands, [&](Value result, const ConstantIntRanges &found) {
+      if (result == value)
+        range = found;
+    });
+    return range;
+  }
+
+  DenseMap<Value, ConstantIntRanges> known;
+};
+
+class TrailingZeros {
+public:
+  unsigned of(Value value, int depth) {
+    if (auto found = known.find(value); found != known.end())
+      return found->second;
+    unsigned zeros = depth < maxDepth ? std::min(infer(value, depth + 1), 30U) : 0;
+    return known[value] = zeros;
+  }
+
+private:
+  unsigned infer(Value value, int depth) {
+    if (APInt constant; matchPattern(value, m_ConstantInt(&constant)))
+      return constant.countr_zero();
+    if (scf::ForOp loop = scf::getForInductionVarOwner(value))
+      return std::min(of(loop.getLowerBound(), depth), of(loop.getStep(), depth));
+    Operation *op = value.getDefiningOp();
+    if (isa_and_nonnull<arith::MulIOp>(op))
+      return of(op->getOperand(0), depth) + of(op->getOperand(1), depth);
+    if (isa_and_nonnull<arith::ExtSIOp, arith::ExtUIOp>(op))
+      return of(op->getOperand(0), depth);
+    if (isa_and_nonnull<arith::AddIOp, arith::SubIOp, arith::MinSIOp, arith::MaxSIOp,
+                        arith::SelectOp>(op)) {
+      OperandRange pair = op->getOperands().take_back(2);
+      return std::min(of(pair[0], depth), of(pair[1], depth));
+    }
+    return 0;
+  }
+
+  DenseMap<Value, unsigned> known;
+};
+
+} // namespace
+
+bool isWithin(Value value, int64_t low, int64_t high) {
+  ConstantIntRanges range = Ranges().of(value, 0);
+  return range.smin().getSExtValue() >= low && range.smax().getSExtValue() <= high;
+}
+
+int64_t alignmentOf(Value value) { return int64_t{1} << TrailingZeros().of(value, 0); }
+
+SetVector<Operation *> sourcesOf(ValueRange values) {
+  SetVector<Operation *> sources;
+  DenseSet<Value> seen;
+  SmallVector<Value> work(values);
+  while (!work.empty()) {
+    Value value = work.pop_back_val();
+    if (!seen.insert(value).second)
+      continue;
+    if (scf::ForOp loop = scf::getForInductionVarOwner(value)) {
+      work.append({loop.getLowerBound(), loop.getUpperBound(), loop.getStep()});
+      continue;
+    }
+    // A value that a loop carries depends on the whole loop.
+    Operation *op = value.getDefiningOp();
+    op = op ? op : value.getParentBlock()->getParentOp();
+    if (!isa<func::FuncOp>(op) && !sources.contains(op))
+      op->walk([&](Operation *inner) {
+        sources.insert(inner);
+        llvm::append_range(work, inner->getOperands());
+      });
+  }
+  return sources;
+}
+
+std::optional<SmallVector<Value>> controlsOf(Operation *op) {
+  SmallVector<Value> controls;
+  while (!isa<func::FuncOp>(op = op->getParentOp())) {
+    if (auto loop = dyn_cast<scf::ForOp>(op))
+      controls.push_back(loop.getInductionVar());
+    else if (auto branch = dyn_cast<scf::IfOp>(op))
+      controls.push_back(branch.getCondition());
+    else
+      return std::nullopt;
+  }
+  return controls;
+}
+
+void hoistScalars(Block &block, Operation *point) {
+  for (Operation &op : llvm::make_early_inc_range(block.without_terminator())) {
+    auto isLocal = [&](Value operand) { return operand.getParentBlock() == &block; };
+    if (op.getNumResults() && !op.getNumRegions() && isMemoryEffectFree(&op) &&
+        llvm::none_of(op.getResultTypes(), llvm::IsaPred<TensorType>) &&
+        llvm::none_of(op.getOperands(), isLocal))
+      op.moveBefore(point);
+  }
+}
+
+} // namespace tilec

@@ -1,0 +1,217 @@
+//===- LayoutChoice.cpp - Deciding the layout of every tile ---------------===//
+#include "passes/map/LayoutChoice.h"
+
+#include "dialects/sm/WgmmaPlan.h"
+#include "passes/analysis/Access.h"
+#include "passes/analysis/Shapes.h"
+
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+using namespace mlir;
+
+namespace tilec {
+
+static bool isTile(Value value) { return isa<TensorType>(value.getType()); }
+
+static sm::WgmmaPlan planOf(sm::WgmmaOp product) {
+  ArrayRef<int64_t> shape = product.getType().getShape();
+  return {shape[0], shape[1], sm::numWarpsOf(product)};
+}
+
+static sm::Layout lhsLayoutOf(sm::WgmmaOp product) {
+  return planOf(product).lhs(tile::shapeOf(product.getLhs().getType())[1]);
+}
+
+/// Vectors as long as `widest`, unless that would leave threads idle.
+static sm::Layout spread(ArrayRef<int64_t> shape, int inner, int64_t widest, int numWarps) {
+  uint64_t share = llvm::divideCeil(llvm::product_of(shape), numWarps * sm::warpSize);
+  return sm::Layout::blocked(shape, inner, std::min<int64_t>(widest, llvm::PowerOf2Ceil(share)),
+                             numWarps);
+}
+
+/// The layout of the result of `op`, if it rearranges or reduces a tile in `source` for free.
+static std::optional<sm::Layout> resultLayout(Operation *op, const sm::Layout &source) {
+  if (auto reduce = dyn_cast<tile::ReduceOp>(op))
+    return source.withoutAxis(reduce.getAxis());
+  auto axes = sourceAxesOf(op);
+  if (!axes || isa<tile::BroadcastOp>(op))
+    return std::nullopt;
+  sm::Layout result = source.mapAxes([&](int axis) {
+    const int *found = llvm::find(*axes, axis);
+    return found == axes->end() ? -1 : found - axes->begin();
+  });
+  // Padding along a unit axis that is dropped would pass for copies.
+  return LayoutChoice::operandLayout(op, result) == source ? std::optional(result) : std::nullopt;
+}
+
+sm::Layout LayoutChoice::operandLayout(Operation *op, const sm::Layout &result) {
+  auto axes = sourceAxesOf(op);
+  return axes ? result.mapAxes([&](int axis) { return (*axes)[axis]; }) : result;
+}
+
+LayoutChoice::LayoutChoice(func::FuncOp kernel) : numWarps(sm::numWarpsOf(kernel)) {
+  kernel.walk([&](Operation *op) {
+    bool isCheap = op->hasTrait<OpTrait::Elementwise>() || sourceAxesOf(op) ||
+                   isa<tile::IotaOp, tile::SplatOp, tile::BelowOp, arith::ConstantOp>(op);
+    auto isFree = [&](Value operand) { return !isTile(operand) || free.contains(operand); };
+    if (isCheap && op->getNumResults() == 1 && isTile(op->getResult(0)) &&
+        llvm::all_of(op->getOperands(), isFree))
+      free.insert(op->getResult(0));
+    else
+      tie(op);
+  });
+  // In program order, so that the result does not depend on addresses.
+  kernel.walk([&](Operation *op) {
+    for (OpOperand &operand : op->getOpOperands())
+      if (Value target = targets.lookup(&operand)) {
+        neighbours[leaderOf(target)].push_back(operand.get());
+        neighbours[leaderOf(operand.get())].push_back(target);
+      }
+  });
+  seed(kernel);
+}
+
+/// Records which operands and region arguments of `op` share a layout with which tile.
+void LayoutChoice::tie(Operation *op) {
+  auto feed = [&](MutableArrayRef<OpOperand> operands, ValueRange tiles) {
+    for (auto [operand, tile] : llvm::zip(operands, tiles))
+      if (isTile(operand.get()))
+        targets[&operand] = tile;
+  };
+  auto follow = [&](ValueRange arguments) {
+    for (auto [argument, result] : llvm::zip(arguments, op->getResults())) {
+      leaders[argument] = result;
+      followers[result].push_back(argument);
+    }
+  };
+  auto feedAll = [&](Value tile) {
+    feed(op->getOpOperands(), SmallVector<Value>(op->getNumOperands(), tile));
+  };
+  if (auto loop = dyn_cast<scf::ForOp>(op)) {
+    feed(loop.getInitsMutable(), loop.getResults());
+    follow(loop.getRegionIterArgs());
+  } else if (auto loop = dyn_cast<scf::WhileOp>(op)) {
+    feed(loop->getOpOperands(), loop.getBeforeArguments());
+    follow(loop.getAfterArguments());
+  } else if (isa<scf::YieldOp>(op)) {
+    auto loop = dyn_cast<scf::WhileOp>(op->getParentOp());
+    feed(op->getOpOperands(), loop ? ValueRange(loop.getBeforeArguments())
+                                   : ValueRange(op->getParentOp()->getResults()));
+  } else if (isa<scf::ConditionOp>(op)) {
+    feed(op->getOpOperands().drop_front(), op->getParentOp()->getResults());
+  } else if (isa<sm::WgmmaOp, sm::FmaProductOp>(op)) {
+    feed(op->getOpOperands().take_back(), op->getResults());
+  } else if (auto store = dyn_cast<tile::StoreOp>(op)) {
+    feedAll(store.getValue());
+  } else if (op->hasTrait<OpTrait::Elementwise>() || isa<tile::LoadOp, sm::WaitOp>(op)) {
+    feedAll(op->getResult(0));
+    follow(op->getResults().drop_front());
+  }
+}
+
+void LayoutChoice::seed(func::FuncOp kernel) {
+  kernel.walk([&](sm::WgmmaOp product) { choose(product, planOf(product).accumulator()); });
+  flood();
+  kernel.walk([&](sm::WgmmaOp product) {
+    if (isTile(product.getLhs()))
+      choose(product.getLhs(), lhsLayoutOf(product));
+  });
+  flood();
+
+  struct Seed {
+    Value tile;
+    Operation *access;
+    size_t position;
+    auto rank() const {
+      auto type = cast<TensorType>(tile.getType());
+      return std::tuple(-type.getNumElements(), !access, type.getElementTypeBitWidth(), position);
+    }
+  };
+  SmallVector<Seed> seeds;
+  kernel.walk([&](Operation *op) {
+    if (auto store = dyn_cast<tile::StoreOp>(op); store && isTile(store.getValue()))
+      seeds.push_back({store.getValue(), op, seeds.size()});
+    for (Value result : op->getResults())
+      if (isTile(result))
+        seeds.push_back({result, isa<tile::LoadOp>(op) ? op : nullptr, seeds.size()});
+  });
+  llvm::sort(seeds, [](const Seed &a, const Seed &b) { return a.rank() < b.rank(); });
+  for (auto [tile, access, position] : seeds) {
+    choose(tile, access ? coalesced(access) : chosenFor(tile));
+    flood();
+  }
+}
+
+void LayoutChoice::choose(Value tile, const sm::Layout &layout) {
+  if (isTile(tile) && !free.contains(tile) && chosen.try_emplace(leaderOf(tile), layout).second)
+    frontier.push_back(leaderOf(tile));
+}
+
+void LayoutChoice::flood() {
+  for (size_t next = 0; next < frontier.size(); ++next) {
+    Value tile = frontier[next];
+    sm::Layout layout = chosen[tile];
+    for (Value neighbour : neighbours.lookup(tile))
+      choose(neighbour, layout);
+    if (Operation *op = tile.getDefiningOp(); sourceAxesOf(op))
+      choose(op->getOperand(0), operandLayout(op, layout));
+    SmallVector<Value> aliases = followers.lookup(tile);
+    aliases.push_back(tile);
+    for (Value alias : aliases)
+      for (Operation *user : alias.getUsers())
+        if (std::optional<sm::Layout> result = resultLayout(user, layout))
+          choose(user->getResult(0), *result);
+  }
+  frontier.clear();
+}
+
+Value LayoutChoice::leaderOf(Value tile) const { return leaders.lookup_or(tile, tile); }
+
+sm::Layout LayoutChoice::chosenFor(Value tile) const {
+  if (auto found = chosen.find(leaderOf(tile)); found != chosen.end())
+    return found->second;
+  ArrayRef<int64_t> shape = tile::shapeOf(tile.getType());
+  return spread(shape, shape.size() - 1, 4, numWarps);
+}
+
+sm::Layout LayoutChoice::coalesced(Operation *op) const {
+  Access access(op);
+  return spread(access.shape, access.likelyContiguousAxis(), access.vectorWidth(), numWarps);
+}
+
+/// `wanted`, if in it a warp touches runs of 16 bytes; else the layout that suits `op` best.
+sm::Layout LayoutChoice::forAccess(Operation *op, const sm::Layout &wanted) const {
+  Access access(op);
+  int axis = access.likelyContiguousAxis();
+  int64_t vector = sm::vectorBytes / sm::bytesOf(access.element);
+  bool isGood = wanted.warpRunAlong(axis, vector) >= std::min(vector, access.shape[axis]);
+  return isGood ? wanted : coalesced(op);
+}
+
+bool LayoutChoice::isRecomputed(Value tile) const {
+  return free.contains(tile) || tile.getDefiningOp<tile::BroadcastOp>();
+}
+
+sm::Layout LayoutChoice::madeIn(Value tile) const {
+  if (auto load = tile.getDefiningOp<tile::LoadOp>())
+    return forAccess(load, chosenFor(tile));
+  if (auto reduce = tile.getDefiningOp<tile::ReduceOp>())
+    return chosenFor(reduce.getSource()).withoutAxis(reduce.getAxis());
+  return chosenFor(tile);
+}
+
+sm::Layout LayoutChoice::neededBy(OpOperand &operand) const {
+  Operation *op = operand.getOwner();
+  if (auto store = dyn_cast<tile::StoreOp>(op))
+    return free.contains(store.getValue()) ? coalesced(op)
+                                           : forAccess(op, chosenFor(store.getValue()));
+  if (Value target = targets.lookup(&operand))
+    return madeIn(target);
+  if (auto product = dyn_cast<sm::WgmmaOp>(op))
+    return lhsLayoutOf(product);
+  if (sourceAxesOf(op))
+    return operandLayout(op, madeIn(op->getResult(0)));
+  return chosenFor(operand.get());
+}
+
+} // namespace tilec

@@ -1,0 +1,59 @@
+//===- LayoutChoice.h - Deciding the layout of every tile -----------------===//
+//
+// Layouts spread. Tensor-core products fix theirs first. Then the largest access
+// to memory that is still open takes the layout that coalesces it, and so on.
+// From each such seed, the layout floods through every op that can keep it:
+// arithmetic, control flow, rearrangements, and reductions. Where two floods
+// meet, one operand has to be converted.
+//
+// Tiles made only of scalars and coordinates take no part. They are recomputed
+// in each layout that wants them, which costs less than a conversion.
+//
+//===----------------------------------------------------------------------===//
+#pragma once
+
+#include "dialects/sm/SmDialect.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace tilec {
+
+class LayoutChoice {
+public:
+  explicit LayoutChoice(mlir::func::FuncOp kernel);
+
+  /// Whether `tile` is made afresh for each layout, from operands in the layouts that follow.
+  bool isRecomputed(mlir::Value tile) const;
+
+  /// The layout in which `tile`, which is not recomputed, is made.
+  sm::Layout madeIn(mlir::Value tile) const;
+
+  /// The layout in which an op that is not recomputed needs `operand`.
+  sm::Layout neededBy(mlir::OpOperand &operand) const;
+
+  /// The layout of the operands of `op`, which is recomputed, that gives `result`.
+  static sm::Layout operandLayout(mlir::Operation *op, const sm::Layout &result);
+
+private:
+  void tie(mlir::Operation *op);
+  void seed(mlir::func::FuncOp kernel);
+  void choose(mlir::Value tile, const sm::Layout &layout);
+  void flood();
+  sm::Layout chosenFor(mlir::Value tile) const;
+  sm::Layout coalesced(mlir::Operation *access) const;
+  sm::Layout forAccess(mlir::Operation *access, const sm::Layout &wanted) const;
+  mlir::Value leaderOf(mlir::Value tile) const;
+
+  int numWarps;
+  llvm::DenseSet<mlir::Value> free;
+  /// A region's argument that must match a result of its op, and that result.
+  llvm::DenseMap<mlir::Value, mlir::Value> leaders;
+  llvm::DenseMap<mlir::Value, llvm::SmallVector<mlir::Value>> followers;
+  /// An operand that must arrive in the layout of some tile, and that tile.
+  llvm::DenseMap<mlir::OpOperand *, mlir::Value> targets;
+  llvm::DenseMap<mlir::Value, llvm::SmallVector<mlir::Value>> neighbours;
+  llvm::DenseMap<mlir::Value, sm::Layout> chosen;
+  llvm::SmallVector<mlir::Value> frontier;
+};
+
+} // namespace tilec

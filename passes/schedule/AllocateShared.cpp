@@ -1,0 +1,143 @@
+//===- AllocateShared.cpp - Budget and lay out shared memory --------------===//
+//
+// Buffers whose lives do not overlap share their place. What is left goes to
+// the rings, one stage at a time: first a second one for the innermost loops,
+// then for the loops around them, then more for the innermost. A kernel that
+// cannot fit even so gets an itemised error.
+//
+//===----------------------------------------------------------------------===//
+#include "passes/Passes.h"
+#include "passes/analysis/Facts.h"
+#include "passes/analysis/Lifetime.h"
+
+#include <map>
+
+using namespace mlir;
+
+namespace tilec {
+#define GEN_PASS_DEF_ALLOCATESHARED
+#include "passes/Passes.h.inc"
+
+namespace {
+
+constexpr int defaultStages = 4, maxStages = 16;
+/// Two `mbarrier`s for each stage.
+constexpr int64_t signalBytes = 16;
+/// Reusing a place costs a barrier, which a buffer this small is not worth.
+constexpr int64_t smallestReused = 1024;
+
+/// Places each `sm.alloc` at the lowest offset that is free for all its life. Returns the end.
+int64_t placeBuffers(func::FuncOp kernel) {
+  DenseMap<Operation *, int> times; // At which each op ends.
+  kernel.walk([&](Operation *op) { times.try_emplace(op, times.size()); });
+  struct Placed {
+    int64_t begin, end;
+    int until;
+  };
+  SmallVector<Placed> live;
+  int64_t end = 0;
+  kernel.walk([&](sm::AllocOp alloc) {
+    llvm::erase_if(live, [&](const Placed &other) { return other.until < times[alloc]; });
+    int64_t bytes = alloc.getType().bytes(), offset = 0;
+    Placed *next = live.begin();
+    for (; next != live.end() && offset + bytes > next->begin; ++next)
+      offset = llvm::alignTo(next->end, alloc.getType().alignment());
+    live.insert(
+        next, {offset, offset + bytes, bytes < smallestReused ? INT_MAX : times[lastUseOf(alloc)]});
+    alloc.setOffset(offset);
+    end = std::max(end, offset + bytes);
+  });
+  return end;
+}
+
+int64_t bytesOf(Operation *op) {
+  if (auto alloc = dyn_cast<sm::AllocOp>(op))
+    return alloc.getType().bytes();
+  if (auto channel = dyn_cast<sm::ChannelOp>(op))
+    return channel.getStages() * channel.getType().getBuffer().bytes();
+  auto outbox = cast<sm::OutboxOp>(op);
+  return outbox.getSlots() * sm::numWarpsOf(op) * outbox.getType().getBuffer().bytes();
+}
+
+/// Places the rings, as they stand, from `end` on. Returns the new end.
+int64_t placeRings(func::FuncOp kernel, int64_t end) {
+  auto place = [&](auto ring) {
+    ring.setOffset(llvm::alignTo(end, ring.getType().getBuffer().alignment()));
+    end = *ring.getOffset() + bytesOf(ring);
+  };
+  llvm::for_each(kernel.getOps<sm::OutboxOp>(), place);
+  llvm::for_each(kernel.getOps<sm::ChannelOp>(), place);
+  for (sm::ChannelOp channel : kernel.getOps<sm::ChannelOp>()) {
+    channel.setSignals(end);
+    end += channel.getStages() * signalBytes;
+  }
+  return end;
+}
+
+int loopDepthOf(sm::ChannelOp channel) {
+  int depth = 0;
+  Operation *fill = *llvm::find_if(channel->getUsers(), llvm::IsaPred<sm::FillOp>);
+  while ((fill = fill->getParentOfType<scf::ForOp>()))
+    ++depth;
+  return depth;
+}
+
+struct AllocateShared : impl::AllocateSharedBase<AllocateShared> {
+  using AllocateSharedBase::AllocateSharedBase;
+
+  void runOnOperation() override {
+    func::FuncOp kernel = getOperation();
+    const sm::Target *target = sm::findTarget(arch.getValue());
+    if (!target) {
+      emitError(kernel.getLoc()) << "unknown target `" << arch.getValue() << "`";
+      return signalPassFailure();
+    }
+    int64_t buffers = placeBuffers(kernel);
+    auto fits = [&] { return placeRings(kernel, buffers) <= target->sharedBytes; };
+    if (!fits())
+      return refuse(placeRings(kernel, buffers), *target);
+
+    std::map<int, SmallVector<sm::ChannelOp>, std::greater<>> byDepth;
+    for (sm::ChannelOp channel : kernel.getOps<sm::ChannelOp>())
+      if (int depth = loopDepthOf(channel))
+        byDepth[depth].push_back(channel);
+    auto deepen = [&](MutableArrayRef<sm::ChannelOp> channels) {
+      for (int step : {1, -1}) {
+        for (sm::ChannelOp channel : channels)
+          channel.setStages(channel.getStages() + step);
+        if (fits())
+          return step == 1;
+      }
+      return false;
+    };
+    std::optional<int> hint = hintOf(kernel, "stages", 1, maxStages);
+    uint64_t wanted = hint.value_or(defaultStages);
+    if (!byDepth.empty() && wanted > 1) {
+      for (auto &[depth, channels] : byDepth)
+        deepen(channels);
+      SmallVector<sm::ChannelOp> &innermost = byDepth.begin()->second;
+      while (innermost[0].getStages() < wanted && deepen(innermost)) {
+      }
+      if (hint && innermost[0].getStages() < wanted)
+        emitWarning(kernel.getLoc())
+            << "the hint `stages = " << wanted << "` does not fit in shared memory; using "
+            << innermost[0].getStages();
+    }
+    kernel->setAttr(sm::sharedBytesName,
+                    Builder(kernel).getI64IntegerAttr(placeRings(kernel, buffers)));
+  }
+
+  void refuse(int64_t needed, const sm::Target &target) {
+    InFlightDiagnostic error = emitError(getOperation().getLoc());
+    error << "this kernel needs " << needed << " bytes of shared memory, and "
+          << StringRef(target.name) << " has " << target.sharedBytes << "; use smaller tiles";
+    getOperation().walk([&](Operation *op) {
+      if (isa<sm::AllocOp, sm::ChannelOp, sm::OutboxOp>(op) && bytesOf(op) >= smallestReused)
+        error.attachNote(op->getLoc()) << bytesOf(op) << " bytes are for this tile";
+    });
+    signalPassFailure();
+  }
+};
+
+} // namespace
+} // namespace tilec

@@ -1,0 +1,69 @@
+//===- FormChannels.cpp - Feed buffers by TMA, through rings --------------===//
+//
+//   %b = alloc; copy x[i] into %b; ... use %b
+//     =>  fill %ring from x[i]; %b = receive %ring; ... use %b; release %ring
+//
+// Requires: TMA can take the window, nothing writes its tensor, and a warp that
+//           holds no tiles can work out where and whether it is copied.
+// Skips:    any other copy, which the consumers make with ordinary loads.
+//
+//===----------------------------------------------------------------------===//
+#include "passes/Passes.h"
+#include "passes/analysis/Access.h"
+#include "passes/analysis/Facts.h"
+#include "passes/analysis/Lifetime.h"
+#include "passes/analysis/Scalars.h"
+
+using namespace mlir;
+
+namespace tilec {
+#define GEN_PASS_DEF_FORMCHANNELS
+#include "passes/Passes.h.inc"
+
+namespace {
+
+/// Whether another thread, running ahead, would get the same results from `op`.
+bool isRepeatable(Operation *op) {
+  if (llvm::any_of(op->getResultTypes(), llvm::IsaPred<TensorType>) ||
+      llvm::any_of(op->getOperandTypes(), llvm::IsaPred<TensorType>))
+    return false;
+  if (auto load = dyn_cast<tile::LoadOp>(op))
+    return isConstant(load.getView());
+  return op->getNumRegions() || isMemoryEffectFree(op);
+}
+
+bool fitsChannel(sm::CopyOp copy) {
+  sm::BufferType buffer = copy.getBuffer().getType();
+  if (!buffer.getSwizzle() || copy.getShape() != buffer.getShape() || !isConstant(copy.getView()) ||
+      !Access(copy).fitsTma(buffer.getInner()))
+    return false;
+  std::optional<SmallVector<Value>> needed = controlsOf(copy);
+  if (!needed)
+    return false;
+  llvm::append_range(*needed, copy.getIndices());
+  return llvm::all_of(sourcesOf(*needed), isRepeatable);
+}
+
+struct FormChannels : impl::FormChannelsBase<FormChannels> {
+  void runOnOperation() override {
+    getOperation().walk([&](sm::CopyOp copy) {
+      if (!fitsChannel(copy))
+        return;
+      auto alloc = copy.getBuffer().getDefiningOp<sm::AllocOp>();
+      auto type = sm::ChannelType::get(&getContext(), alloc.getType());
+      auto top = OpBuilder::atBlockBegin(&getOperation().front());
+      Value channel = sm::ChannelOp::create(top, copy.getLoc(), type, 1, nullptr, nullptr);
+      ImplicitLocOpBuilder b(copy.getLoc(), copy);
+      sm::FillOp::create(b, channel, copy.getView(), copy.getIndices(), copy.getWindow());
+      Value buffer = sm::ReceiveOp::create(b, channel);
+      copy.erase();
+      alloc.replaceAllUsesWith(buffer);
+      alloc.erase();
+      b.setInsertionPointAfter(lastUseOf(buffer));
+      sm::ReleaseOp::create(b, channel);
+    });
+  }
+};
+
+} // namespace
+} // namespace tilec

@@ -1,0 +1,141 @@
+//===- PlaceBarriers.cpp - Order conflicting accesses to memory -----------===//
+//
+// One analysis serves shared and global memory. It walks the kernel with the
+// effects since the last barrier, and puts a barrier before any op that
+// conflicts with one: same place, and at least one a write. Any two threads are
+// taken to be involved. `wgmma` reads through the asynchronous proxy, so an
+// ordinary write needs a fence too before `wgmma` may see it.
+//
+// Channels and outboxes order their own buffers. All that they need from here is
+// a fence between ordinary reads of a slot and the copy that refills it.
+//
+//===----------------------------------------------------------------------===//
+#include "passes/Passes.h"
+#include "passes/analysis/Facts.h"
+
+#include <set>
+
+using namespace mlir;
+
+namespace tilec {
+#define GEN_PASS_DEF_PLACEBARRIERS
+#include "passes/Passes.h.inc"
+
+namespace {
+
+/// A range of shared memory in bytes, or of the kernel's arguments.
+struct Effect {
+  bool shared;
+  int64_t begin, end;
+  bool writes;
+
+  bool conflictsWith(const Effect &other) const {
+    return shared == other.shared && begin < other.end && other.begin < end &&
+           (writes || other.writes);
+  }
+  auto operator<=>(const Effect &) const = default;
+};
+
+SmallVector<Effect> effectsOf(Operation *op) {
+  SmallVector<Effect> effects;
+  for (Value operand : op->getOperands()) {
+    if (auto alloc = operand.getDefiningOp<sm::AllocOp>()) {
+      int64_t offset = alloc.getOffset().value_or(0);
+      effects.push_back(
+          {true, offset, offset + alloc.getType().bytes(), isa<sm::WriteOp, sm::CopyOp>(op)});
+    } else if (isa<tile::ViewType>(operand.getType()) && !isa<sm::FillOp, sm::SendOp>(op)) {
+      int64_t place = isDisjoint(op) ? argumentOf(operand) : 0;
+      effects.push_back({false, place, place + 1, isa<tile::StoreOp>(op)});
+    }
+  }
+  return effects;
+}
+
+struct State {
+  std::set<Effect> unordered; ///< Since the last barrier.
+  std::set<Effect> unfenced;  ///< Writes to shared memory since the last one with a fence.
+
+  void join(const State &other) {
+    unordered.insert(other.unordered.begin(), other.unordered.end());
+    unfenced.insert(other.unfenced.begin(), other.unfenced.end());
+  }
+  void pass(sm::BarrierOp barrier) {
+    unordered.clear();
+    if (barrier.getProxy())
+      unfenced.clear();
+  }
+  bool operator==(const State &) const = default;
+};
+
+void visit(Region &region, State &state);
+
+void visitLoop(Operation *loop, State &state) {
+  while (true) {
+    State after = state, before = state;
+    for (Region &region : loop->getRegions()) {
+      visit(region, after);
+      // Programs need no order among themselves, even when one block runs them in turn.
+      if (loop->hasAttr(programLoopName))
+        std::erase_if(after.unordered, [](const Effect &effect) { return !effect.shared; });
+      state.join(after);
+    }
+    if (state == before)
+      return;
+  }
+}
+
+void visitAccess(Operation *op, State &state) {
+  SmallVector<Effect> effects = effectsOf(op);
+  auto meets = [&](const std::set<Effect> &earlier) {
+    return llvm::any_of(effects, [&](const Effect &effect) {
+      return llvm::any_of(earlier,
+                          [&](const Effect &other) { return effect.conflictsWith(other); });
+    });
+  };
+  bool proxy = isa<sm::WgmmaOp>(op) && meets(state.unfenced);
+  if (proxy || meets(state.unordered)) {
+    OpBuilder b(op);
+    state.pass(sm::BarrierOp::create(b, op->getLoc(), proxy));
+  }
+  for (const Effect &effect : effects) {
+    state.unordered.insert(effect);
+    if (effect.shared && effect.writes)
+      state.unfenced.insert(effect);
+  }
+}
+
+void visit(Region &region, State &state) {
+  for (Operation &op : region.getOps()) {
+    if (auto barrier = dyn_cast<sm::BarrierOp>(op)) {
+      state.pass(barrier);
+    } else if (isa<LoopLikeOpInterface>(op)) {
+      visitLoop(&op, state);
+    } else if (op.getNumRegions()) {
+      State before = std::exchange(state, {});
+      for (Region &branch : op.getRegions()) {
+        State after = before;
+        visit(branch, after);
+        state.join(after);
+      }
+    } else {
+      visitAccess(&op, state);
+    }
+  }
+}
+
+struct PlaceBarriers : impl::PlaceBarriersBase<PlaceBarriers> {
+  void runOnOperation() override {
+    State state;
+    visit(getOperation().getBody(), state);
+    getOperation().walk([](sm::ReceiveOp receive) {
+      if (llvm::all_of(receive->getUsers(), llvm::IsaPred<sm::WgmmaOp>))
+        return;
+      for (Operation *user : receive.getChannel().getUsers())
+        if (auto release = dyn_cast<sm::ReleaseOp>(user))
+          release.setProxy(true);
+    });
+  }
+};
+
+} // namespace
+} // namespace tilec

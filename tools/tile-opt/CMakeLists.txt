@@ -1,0 +1,3 @@
+add_executable(tile-opt main.cpp)
+target_link_libraries(tile-opt PRIVATE TileCodegen)
+tile_use_mlir(tile-opt)
