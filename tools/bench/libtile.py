@@ -1,0 +1,161 @@
+"""As much of tile.h, through ctypes, as the benchmark and the tests use."""
+
+import ctypes as c
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+TYPES = {"i32": (0, 32), "f16": (2, 16), "f32": (2, 32), "f64": (2, 64), "bf16": (4, 16)}
+BOOL, INT, FLOAT, TYPE, TENSOR = 1, 2, 4, 5, 6
+
+Constant = bool | int | float | str  # A string names an element type.
+Settings = Mapping[str, Constant]
+
+
+class TileError(Exception):
+    pass
+
+
+@dataclass
+class Tensor:
+    address: int
+    type: str
+    shape: Sequence[int]
+    strides: Sequence[int]
+
+
+class CType(c.Structure):
+    _fields_ = [("code", c.c_uint8), ("bits", c.c_uint8), ("lanes", c.c_uint16)]
+
+
+class CTensor(c.Structure):
+    _fields_ = [
+        ("data", c.c_void_p),
+        ("device", c.c_int32 * 2),
+        ("rank", c.c_int32),
+        ("type", CType),
+        ("shape", c.POINTER(c.c_int64)),
+        ("strides", c.POINTER(c.c_int64)),
+        ("byte_offset", c.c_uint64),
+    ]
+
+
+class CPayload(c.Union):
+    _fields_ = [("integer", c.c_int64), ("real", c.c_double), ("type", CType), ("tensor", c.POINTER(CTensor))]
+
+
+class CValue(c.Structure):
+    _fields_ = [("kind", c.c_int), ("payload", CPayload)]
+
+
+class CSetting(c.Structure):
+    _fields_ = [("name", c.c_char_p), ("value", CValue)]
+
+
+WARN = c.CFUNCTYPE(None, c.c_void_p, c.c_char_p)
+print_warning = WARN(lambda _, message: print(message.decode(), file=sys.stderr))
+
+
+class COptions(c.Structure):
+    _fields_ = [
+        ("size", c.c_size_t),
+        ("definitions", c.POINTER(CSetting)),
+        ("num_definitions", c.c_size_t),
+        ("hints", c.POINTER(CSetting)),
+        ("num_hints", c.c_size_t),
+        ("arch", c.c_char_p),
+        ("precise", c.c_int32),
+        ("warn", WARN),
+        ("warn_context", c.c_void_p),
+    ]
+
+
+def to_value(value: Constant | Tensor) -> CValue:
+    if isinstance(value, Tensor):
+        extents = c.c_int64 * len(value.shape)
+        element = CType(*TYPES[value.type], 1)
+        view = CTensor(value.address, (0, 0), len(value.shape), element, extents(*value.shape), extents(*value.strides))
+        return CValue(TENSOR, CPayload(tensor=c.pointer(view)))
+    if isinstance(value, str):
+        return CValue(TYPE, CPayload(type=CType(*TYPES[value], 1)))
+    if isinstance(value, float):
+        return CValue(FLOAT, CPayload(real=value))
+    return CValue(BOOL if isinstance(value, bool) else INT, CPayload(integer=value))
+
+
+def to_settings(settings: Settings) -> tuple[Any, int]:
+    items = [CSetting(name.encode(), to_value(value)) for name, value in settings.items()]
+    return (CSetting * len(items))(*items), len(items)
+
+
+class Library:
+    def __init__(self, build: Path) -> None:
+        self.dll = c.CDLL(str(build.resolve() / "lib" / "libtile.so"))
+
+    def get(self, function: str, result: type, *arguments: object) -> Any:
+        """Every integer that tile.h takes is a `size_t`."""
+        pointer = self.dll[function]
+        pointer.restype = result
+        return pointer(*(c.c_size_t(each) if isinstance(each, int) else each for each in arguments))
+
+    def call(self, function: str, *arguments: object) -> None:
+        if error := self.get(function, c.c_void_p, *arguments):
+            raise TileError(Handle(self, error).text("tileErrorMessage"))
+
+    def create(self, function: str, *arguments: object) -> "Handle":
+        result = c.c_void_p()
+        self.call(function, *arguments, c.byref(result))
+        return Handle(self, result.value)
+
+
+class Handle:
+    def __init__(self, library: Library, address: int | None) -> None:
+        self.library, self._as_parameter_ = library, c.c_void_p(address)
+        self.release = library.dll.tileRelease
+
+    def __del__(self) -> None:
+        self.release(self)
+
+    def text(self, function: str) -> str:
+        return str(self.library.get(function, c.c_char_p, self).decode())
+
+
+class Device:
+    def __init__(self, library: Library, name: str) -> None:
+        self.library, self.handle = library, library.create("tileDeviceOpen", name.encode())
+        self.description = self.handle.text("tileDeviceDescription")
+
+    def counters(self) -> dict[str, int]:
+        counters: dict[str, int] = {}
+        value = c.c_uint64()
+        while name := self.library.get("tileDeviceCounter", c.c_char_p, self.handle, len(counters), c.byref(value)):
+            counters[name.decode()] = value.value
+        return counters
+
+
+class Buffer:
+    def __init__(self, device: Device, contents: bytes) -> None:
+        self.library, self.size = device.library, len(contents)
+        self.handle = self.library.create("tileBufferCreate", device.handle, self.size)
+        self.address: int = self.library.get("tileBufferData", c.c_void_p, self.handle)
+        self.library.call("tileBufferWrite", self.handle, 0, contents, self.size)
+
+    def read(self) -> bytes:
+        contents = c.create_string_buffer(self.size)
+        self.library.call("tileBufferRead", self.handle, 0, contents, self.size)
+        return contents.raw
+
+
+class Entry:
+    """The one entry of a .tile or .ptx file."""
+
+    def __init__(self, library: Library, path: Path, definitions: Settings, hints: Settings | None = None) -> None:
+        options = COptions(c.sizeof(COptions), *to_settings(definitions), *to_settings(hints or {}), warn=print_warning)
+        module = library.create("tileModuleOpen", bytes(path), c.byref(options))
+        self.library, self.handle = library, library.create("tileModuleEntry", module, None, None, 0)
+
+    def __call__(self, device: Device, stream: int, *arguments: Constant | Tensor) -> None:
+        values = (CValue * len(arguments))(*map(to_value, arguments))
+        self.library.call("tileEntryCall", self.handle, device.handle, c.c_void_p(stream), values, len(arguments))
