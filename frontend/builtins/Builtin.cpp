@@ -46,7 +46,7 @@ constexpr Builtin table[] = {
     {"unroll"},
 };
 
-constexpr std::string_view unsupported[] = {
+constexpr std::string_view lacking[] = {
     "argmax",     "argmin",     "argsort",   "atomic_add",  "atomic_and", "atomic_cas",
     "atomic_max", "atomic_min", "atomic_or", "atomic_xchg", "atomic_xor", "concat",
     "cumprod",    "cumsum",     "empty",     "flip",        "histogram",  "print",
@@ -75,6 +75,6 @@ std::optional<Value> findConstant(std::string_view name) {
   return std::nullopt;
 }
 
-bool isUnsupported(std::string_view name) { return llvm::is_contained(unsupported, name); }
+bool isUnsupported(std::string_view name) { return llvm::is_contained(lacking, name); }
 
 } // namespace tilec::frontend

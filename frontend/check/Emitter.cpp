@@ -14,9 +14,7 @@ void Emitter::fail(Mistake kind, std::string message) const {
   frontend::fail(kind, place, std::move(message));
 }
 
-void Emitter::unsupported(const std::string &what) const {
-  fail(Mistake::Unsupported, "this version of Tile does not support " + what);
-}
+void Emitter::unsupported(const std::string &what) const { frontend::unsupported(place, what); }
 
 mlir::Location Emitter::location() {
   // A user has no file to find the prelude in, so its code stands where it is called.

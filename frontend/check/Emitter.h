@@ -26,7 +26,6 @@ public:
   mlir::LocationAttr caller; ///< Where the helper that is being inlined was called, if one is.
 
   [[noreturn]] void fail(Mistake kind, std::string message) const;
-  /// Reports that this version lacks `what`, which is part of the language.
   [[noreturn]] void unsupported(const std::string &what) const;
 
   mlir::Location location();

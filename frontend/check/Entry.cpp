@@ -51,8 +51,6 @@ Instance Checker::instantiate(const Item &entry, const EntryOutline &outline,
   Frame top{&entry};
   llvm::SaveAndRestore inFrame(frame, &top);
   Step step(*this, entry.place);
-  if (entry.kind == Item::Kind::Func)
-    emitter.unsupported("`func`; write a `kernel`");
   if (!entry.results.empty())
     emitter.fail(Mistake::Declaration, "a kernel has no results; give it an `out` argument");
 

@@ -9,7 +9,7 @@ namespace {
 using enum Expr::Kind;
 
 constexpr int maxDepth = 300;
-constexpr int maxSteps = 500'000;
+constexpr int maxSteps = 200'000;
 constexpr size_t maxTupleSize = 1024;
 
 size_t sizeOf(const Value &value) {

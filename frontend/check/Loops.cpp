@@ -11,12 +11,13 @@ namespace {
 namespace scf = mlir::scf;
 using Scope = std::map<std::string, Value, std::less<>>;
 
-/// The variables that exist before a run-time loop, and that it may change.
+/// The variables that exist before a run-time loop, and that it may change. Its other variables
+/// start unset, so that `A += 1` cannot read a constant `A` afresh in each iteration.
 Scope carriedBy(Emitter &emitter, const Statement &loop, Scope &variables) {
   Scope carried;
   for (const std::string &name : assignedNames(loop))
-    if (auto found = variables.find(name); found != variables.end() && !found->second.is<Unset>())
-      settle(emitter, carried[name] = found->second);
+    if (Value &value = variables.try_emplace(name, notAlwaysSet).first->second; !value.is<Unset>())
+      settle(emitter, carried[name] = value);
   return carried;
 }
 
@@ -40,8 +41,7 @@ void rebind(Scope &variables, const Scope &carried, mlir::ValueRange values) {
 void leave(Scope &variables, const Statement &loop, const Scope &carried,
            mlir::ValueRange results) {
   for (const std::string &name : assignedNames(loop))
-    if (variables.contains(name))
-      variables[name] = notAlwaysSet;
+    variables[name] = notAlwaysSet;
   rebind(variables, carried, results);
 }
 

@@ -89,7 +89,7 @@ Number Number::parse(const Expr &literal) {
     return {digits == "true"};
   if (literal.is(Expr::Kind::Float)) {
     double real = 0;
-    if (llvm::StringRef(digits).getAsDouble(real))
+    if (llvm::StringRef(digits).getAsDouble(real) || std::isinf(real))
       fail(Mistake::Range, literal.place, literal.text + " does not fit in `f64`");
     return {real};
   }

@@ -77,12 +77,14 @@ std::vector<EntryOutline> outline(const File &file) {
   std::set<std::string> globals;
   for (const Item &item : file.items) {
     if (item.kind == Item::Kind::Import)
-      fail(Mistake::Unsupported, item.place, "this version of Tile does not support `import`");
+      unsupported(item.place, "`import`");
+    if (item.kind == Item::Kind::Func)
+      unsupported(item.place, "`func`; write a `kernel`");
     declare(globals, item.name, item.place);
     std::set<std::string> locals;
     for (const Parameter &local : llvm::concat<const Parameter>(item.parameters, item.arguments))
       declare(locals, local.name, local.place);
-    if (item.kind == Item::Kind::Kernel || item.kind == Item::Kind::Func)
+    if (item.kind == Item::Kind::Kernel)
       entries.push_back(outlineEntry(item, file, locals));
   }
   return entries;

@@ -10,12 +10,12 @@ namespace tilec::frontend {
 
 struct Expr {
   enum class Kind {
-    Omitted,     ///< A part that the source leaves out, such as a slice's bound.
-    Name,        ///< `text`
-    Integer,     ///< `text`, as it is spelt; likewise the next three.
-    Float,       ///<
-    Boolean,     ///<
-    None,        ///<
+    Omitted, ///< A part that the source leaves out, such as a slice's bound.
+    Name,    ///< `text`
+    Integer, ///< `text`, as it is spelt; likewise the next three.
+    Float,
+    Boolean,
+    None,
     String,      ///< `text`, without its quotes and escapes.
     Tuple,       ///< `(operands...)` or `[operands...]`
     Unary,       ///< `text operand`

@@ -2,6 +2,7 @@
 #include "frontend/syntax/Diagnostic.h"
 
 #include "llvm/ADT/StringRef.h"
+#include "llvm/Support/JSON.h"
 
 #include <algorithm>
 #include <array>
@@ -49,11 +50,15 @@ std::string Diagnostic::render() const {
   std::string text = renderAt(place, "error: " + message + " [" + tags[int(kind)] + "]");
   for (const Note &note : notes)
     text += "\n" + renderAt(note.place, "note: " + note.message);
-  return text;
+  return llvm::json::isUTF8(text) ? text : llvm::json::fixUTF8(text);
 }
 
 void fail(Mistake kind, Place place, std::string message) {
   throw Diagnostic{kind, place, std::move(message)};
+}
+
+void unsupported(Place place, const std::string &what) {
+  fail(Mistake::Unsupported, place, "this version of Tile does not support " + what);
 }
 
 std::string quote(std::string_view code) { return "`" + std::string(code) + "`"; }

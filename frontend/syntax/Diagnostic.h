@@ -47,6 +47,8 @@ struct Diagnostic {
 };
 
 [[noreturn]] void fail(Mistake kind, Place place, std::string message);
+/// Reports that this version lacks `what`, which is part of the language.
+[[noreturn]] void unsupported(Place place, const std::string &what);
 
 /// `code` in backticks.
 std::string quote(std::string_view code);

@@ -1,0 +1,4 @@
+add_executable(InterpreterTest InterpreterTest.cpp)
+tile_use_mlir(InterpreterTest)
+target_link_libraries(InterpreterTest PRIVATE TileInterpreter GTest::gtest_main)
+add_test(NAME InterpreterTest COMMAND InterpreterTest)
