@@ -85,7 +85,8 @@ void guard(arith::SelectOp select) {
   select->replaceAllUsesWith(branch);
   select.erase();
   // Left in place, the first mask would absorb its copy under CSE.
-  for (Operation *op : llvm::reverse(SetVector<Operation *>(llvm::from_range, maskOps)))
+  SetVector<Operation *> originals(llvm::from_range, maskOps);
+  for (Operation *op : llvm::reverse(originals))
     if (op->use_empty())
       op->erase();
 }

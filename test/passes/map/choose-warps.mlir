@@ -1,0 +1,24 @@
+// RUN: tile-opt %s --sm-choose-warps --verify-diagnostics | FileCheck %s
+
+// CHECK: @three_bands{{.*}}sm.warps = 12
+func.func @three_bands(%a: tensor<192x64xbf16>, %b: tensor<64x128xbf16>, %c: tensor<192x128xf32>) {
+  %d = tile.dot %a, %b, %c : tensor<192x64xbf16>, tensor<64x128xbf16> -> tensor<192x128xf32>
+  return
+}
+
+// CHECK: @short_row{{.*}}sm.warps = 1
+func.func @short_row() {
+  %row = tile.iota 0 : tensor<200xi64>
+  return
+}
+
+// CHECK: @hinted{{.*}}sm.warps = 3
+func.func @hinted() attributes {tile.hint_warps = 3 : i32} {
+  return
+}
+
+// CHECK: @too_many{{.*}}sm.warps = 32
+// expected-warning @below {{the hint `warps = 99` is out of reach; trying 32}}
+func.func @too_many() attributes {tile.hint_warps = 99 : i32} {
+  return
+}

@@ -1,0 +1,41 @@
+// RUN: tile-opt %s --split-input-file --sm-allocate-shared --verify-diagnostics | FileCheck %s
+
+!buffer = !sm.buffer<tensor<1024xf32>, inner 0, swizzle 0>
+
+// CHECK-LABEL: @reuses_what_is_dead
+// CHECK-SAME: sm.shared_bytes = 8192
+// CHECK: sm.alloc at 0
+// CHECK: sm.alloc at 4096
+// CHECK: sm.alloc at 0
+func.func @reuses_what_is_dead(%x: tensor<1024xf32>) {
+  %a = sm.alloc : !buffer
+  %b = sm.alloc : !buffer
+  sm.write %x, %a : tensor<1024xf32>, !buffer
+  %c = sm.alloc : !buffer
+  sm.write %x, %b : tensor<1024xf32>, !buffer
+  return
+}
+
+// -----
+
+!ring = !sm.channel<<tensor<256x128xbf16>, inner 1, swizzle 128>>
+
+// Three stages of 64 KB fit, and four do not.
+// CHECK-LABEL: @stages_shrink
+// CHECK: sm.channel stages 3 at 0 signals 196608
+func.func @stages_shrink(%x: !tile.view<bf16, 2>, %n: i64) {
+  %ring = sm.channel : !ring
+  scf.for %i = %n to %n step %n : i64 {
+    sm.fill %ring from %x[%i, %n] window [0, 1] : !ring, !tile.view<bf16, 2>
+  }
+  return
+}
+
+// -----
+
+// expected-error @below {{this kernel needs 262144 bytes of shared memory, and sm_90a has 232448; use smaller tiles}}
+func.func @too_large() {
+  // expected-note @below {{262144 bytes are for this tile}}
+  %a = sm.alloc : !sm.buffer<tensor<256x256xf32>, inner 1, swizzle 0>
+  return
+}

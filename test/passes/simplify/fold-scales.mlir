@@ -1,0 +1,40 @@
+// RUN: tile-opt %s --tile-fold-scales --canonicalize | FileCheck %s
+
+!row = tensor<64xf32>
+
+// CHECK-LABEL: @masked_softmax
+// CHECK-SAME: (%[[X:[^:]*]]:
+// CHECK: %[[MASKED:.*]] = arith.select %{{.*}}, %[[X]],
+// CHECK: %[[MAX:.*]] = tile.reduce maximumf %[[MASKED]]
+// CHECK: %[[TOP:.*]] = arith.mulf %[[MAX]], %{{.*}} : f32
+// CHECK: %[[TOPS:.*]] = tile.splat %[[TOP]]
+// CHECK: tile.scaled_exp %[[MASKED]] * 1.250000e-01, %[[TOPS]]
+func.func @masked_softmax(%x: !row, %mask: tensor<64xi1>) -> !row {
+  %eight = arith.constant dense<8.0> : !row
+  %lowest = arith.constant dense<0xFF800000> : !row
+  %scaled = arith.divf %x, %eight : !row
+  %scores = arith.select %mask, %scaled, %lowest : tensor<64xi1>, !row
+  %top = tile.reduce maximumf %scores along 0 : !row -> f32
+  %tops = tile.splat %top : !row
+  %shifted = arith.subf %scores, %tops : !row
+  %e = math.exp %shifted : !row
+  return %e : !row
+}
+
+// CHECK-LABEL: @negative_scale
+// CHECK: %[[SCALED:.*]] = arith.mulf
+// CHECK: tile.reduce maximumf %[[SCALED]]
+func.func @negative_scale(%x: !row) -> f32 {
+  %minus = arith.constant dense<-2.0> : !row
+  %scaled = arith.mulf %x, %minus : !row
+  %top = tile.reduce maximumf %scaled along 0 : !row -> f32
+  return %top : f32
+}
+
+// CHECK-LABEL: @precise
+// CHECK: arith.divf
+func.func @precise(%x: !row) -> !row attributes {tile.precise} {
+  %three = arith.constant dense<3.0> : !row
+  %third = arith.divf %x, %three : !row
+  return %third : !row
+}
