@@ -1,6 +1,5 @@
 find_package(GTest REQUIRED)
-include(Python)
-tile_pip_install(bin/lit "lit>=18" "numpy>=2")
+tile_pip_install(${TILE_VENV}/bin/lit "lit>=18" "numpy>=2")
 
 # lit runs every .tile, .mlir and .test file: `venv/bin/lit -v test/FOLDER` in the build folder.
 cmake_path(GET TILE_PTXAS PARENT_PATH ptxas_folder)
