@@ -22,8 +22,7 @@ Values widen(const Row &row, Type type, int element, bool flush) {
   for (int lane = 0; lane < 32; ++lane) {
     std::uint64_t bits = row[lane] >> element * type.bits;
     bits = flush ? flushSubnormal(bits, type) : bits;
-    values[lane] =
-        type.bits == 32 ? std::bit_cast<float>(std::uint32_t(bits)) : toDouble(bits, type);
+    values[lane] = toDouble(bits, type);
   }
   return values;
 }

@@ -6,69 +6,76 @@
 namespace tilec::sim {
 namespace {
 
-/// Calls `visit(lane, register, slot)` for every element of a fragment.
+/// Calls `visit(register, shift, i)` for the `i`th element of each lane's fragment.
 template <typename Visit>
-void forEachElement(size_t registers, Type type, Visit visit) {
-  for (int index = 0; index < int(registers); ++index)
-    for (int slot = 0; slot < elementsPerRegister(type); ++slot)
-      for (int lane = 0; lane < 32; ++lane)
-        visit(lane, index, slot);
+void forEachElement(std::span<const Register> rows, Type type, Visit visit) {
+  int i = 0;
+  for (Register row : rows)
+    for (int shift = 0; shift < 32; shift += type.bits)
+      visit(row, shift, i++);
 }
 
-int sumIndex(int n, Type type, int lane, int index, int slot) {
-  int i = index * elementsPerRegister(type) + slot;
-  return (lane / 4 + i / 2 % 2 * 8) * n + i / 4 * 8 + lane % 4 * 2 + i % 2;
+/// Where lane 0 has its `i`th sum. Lane `l` is `l / 4` rows down and `l % 4` pairs along.
+int sumIndex(int n, int i) { return i / 2 % 2 * 8 * n + i / 4 * 8 + i % 2; }
+
+/// Puts lane `l`'s element at `to[l / 4 * groupStep + l % 4 * laneStep]`.
+void scatter(const Row &row, int shift, Type type, double *to, int groupStep, int laneStep) {
+  for (int group = 0; group < 8; ++group)
+    for (int lane = 0; lane < 4; ++lane)
+      to[group * groupStep + lane * laneStep] = toDouble(row[4 * group + lane] >> shift, type);
 }
 
 } // namespace
 
 void Product::readA(const Step &step, std::span<const Register> rows, Type type) {
-  forEachElement(rows.size(), type, [&](int lane, int index, int slot) {
-    int column = (index / 2 * 4 + lane % 4) * elementsPerRegister(type) + slot;
-    a[(lane / 4 + index % 2 * 8) * k + column] =
-        toDouble(step[rows[index]][lane] >> slot * type.bits, type);
+  int run = elementsPerRegister(type);
+  forEachElement(rows, type, [&](Register row, int shift, int i) {
+    int index = i / run;
+    scatter(step[row], shift, type, &a[index % 2 * 8 * k + index / 2 * 4 * run + i % run], k, run);
   });
 }
 
 void Product::readB(const Step &step, std::span<const Register> rows, Type type) {
-  forEachElement(rows.size(), type, [&](int lane, int index, int slot) {
-    int row = (index * 4 + lane % 4) * elementsPerRegister(type) + slot;
-    b[row * n + lane / 4] = toDouble(step[rows[index]][lane] >> slot * type.bits, type);
+  int run = elementsPerRegister(type);
+  forEachElement(rows, type, [&](Register row, int shift, int i) {
+    scatter(step[row], shift, type, &b[(i / run * 4 * run + i % run) * n], 1, run * n);
   });
 }
 
-void Product::readSum(const Step &step, std::span<const Register> rows, Type type, Mask lanes) {
-  forEachElement(rows.size(), type, [&](int lane, int index, int slot) {
-    if (lanes & bit(lane))
-      sum[sumIndex(n, type, lane, index, slot)] =
-          toDouble(step[rows[index]][lane] >> slot * type.bits, type);
+void Product::readSum(const Step &step, std::span<const Register> rows, Type type) {
+  forEachElement(rows, type, [&](Register row, int shift, int i) {
+    scatter(step[row], shift, type, &sum[sumIndex(n, i)], n, 2);
   });
 }
 
-void Product::multiply(Step &step, int sign) {
+void Product::multiply(Step &step) {
   constexpr int width = 8; // Divides every `n`, and fits the host's vector registers.
-  for (int row = 0; row < m; ++row)
-    for (int column = 0; column < n; column += width) {
+  for (int column = 0; column < n; column += width)
+    for (int row = 0; row < m; ++row) {
       std::array<double, width> part;
       std::copy_n(&sum[row * n + column], width, part.begin());
       for (int i = 0; i < k; ++i)
         for (int j = 0; j < width; ++j)
-          part[j] += sign * a[row * k + i] * b[i * n + column + j];
+          part[j] += a[row * k + i] * b[i * n + column + j];
       std::copy_n(part.begin(), width, &sum[row * n + column]);
     }
   step.machine.counters.tensorCoreFlops += 2 * m * n * k;
 }
 
 void Product::writeSum(Step &step, std::span<const Register> rows, Type type, bool saturate) const {
-  forEachElement(rows.size(), type, [&](int lane, int index, int slot) {
-    double value = sum[sumIndex(n, type, lane, index, slot)];
-    std::uint64_t &bits = step.at(rows[index], lane);
+  forEachElement(rows, type, [&](Register row, int shift, int i) {
+    const double *first = &sum[sumIndex(n, i)];
+    auto value = [&](unsigned lane) { return first[lane / 4 * n + lane % 4 * 2]; };
     if (type == f32)
-      bits = std::bit_cast<std::uint32_t>(float(value));
+      step.set(row, [&](int lane) { return std::bit_cast<std::uint32_t>(float(value(lane))); });
     else if (type.isFloat())
-      bits = (slot ? bits : 0) | toFloat(value, type) << slot * type.bits;
+      step.set(row, [&](int lane) {
+        return (shift ? step[row][lane] : 0) | toFloat(value(lane), type) << shift;
+      });
     else
-      bits = std::int64_t(saturate ? std::clamp(value, -0x1p31, 0x1p31 - 1) : value);
+      step.set(row, [&](int lane) {
+        return std::int64_t(saturate ? std::clamp(value(lane), -0x1p31, 0x1p31 - 1) : value(lane));
+      });
   });
 }
 

@@ -16,8 +16,8 @@ struct Product {
 
   void readA(const Step &step, std::span<const Register> rows, Type type);
   void readB(const Step &step, std::span<const Register> rows, Type type);
-  void readSum(const Step &step, std::span<const Register> rows, Type type, Mask lanes);
-  void multiply(Step &step, int sign = 1);
+  void readSum(const Step &step, std::span<const Register> rows, Type type);
+  void multiply(Step &step);
   void writeSum(Step &step, std::span<const Register> rows, Type type, bool saturate) const;
 
   int m, n, k;

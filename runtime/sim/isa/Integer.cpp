@@ -3,6 +3,7 @@
 #include "runtime/sim/machine/Machine.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace tilec::sim {
 namespace {
@@ -29,7 +30,8 @@ template <typename Function>
 Decode row(std::string_view operands, Function function) {
   return [=](Decoder &decoder) -> Action {
     Type type = decoder.type();
-    if (type.count != 1 || (type.isFloat() && operands != "ttp"))
+    bool paired = std::exchange(type.count, 1) == 2;
+    if (type.isFloat() && (paired || operands != "ttp"))
       decoder.unknown();
     Register result = decoder.destination();
     std::array<Register, 4> rows{};
@@ -41,10 +43,13 @@ Decode row(std::string_view operands, Function function) {
     }
     return [=](Step &step) {
       const Row &a = step[rows[0]], &b = step[rows[1]], &c = step[rows[2]], &d = step[rows[3]];
-      step.set(result, [&](int lane) -> U {
-        return function(In{types[0].extend(a[lane]), types[1].extend(b[lane]),
+      auto compute = [&](int lane, int shift) -> U {
+        return function(In{types[0].extend(a[lane] >> shift), types[1].extend(b[lane] >> shift),
                            types[2].extend(c[lane]), types[3].extend(d[lane]), type.bits,
                            type.isSigned()});
+      };
+      step.set(result, [&](int lane) {
+        return paired ? compute(lane, 16) << 16 | (compute(lane, 0) & 0xffff) : compute(lane, 0);
       });
     };
   };

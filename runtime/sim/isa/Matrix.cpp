@@ -80,7 +80,7 @@ Action multiply(Decoder &decoder) {
     Product product(m, n, k);
     product.readA(step, a, aType);
     product.readB(step, b, bType);
-    product.readSum(step, c, cType, allLanes);
+    product.readSum(step, c, cType);
     product.multiply(step);
     product.writeSum(step, d, dType, saturate);
   };

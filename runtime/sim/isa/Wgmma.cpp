@@ -91,16 +91,16 @@ struct Wgmma {
       int at = transposed ? chunk % 16 : chunk % 2 * perChunk;
       std::uint32_t address =
           transposed ? descriptor.mnMajor(mn, at) : descriptor.kMajor(mn, chunk % 2);
-      const std::byte *data = locate(step, 0, Space::Shared, address, 16, 16, Use::Read).data;
+      if (address < sharedStart || address + 16 > memory.data.size())
+        step.fail(text("a matrix descriptor reaches ", hex(address), ", outside shared memory"));
       memory.check(step, allLanes, access, address, 16);
       if (mn < begin || mn >= end)
         continue;
       memory.record(access, address, 16);
-      for (int i = 0; i < perChunk; ++i) {
-        std::uint64_t bits = 0;
-        for (int byte = 0; byte < size; ++byte)
-          bits |= std::uint64_t(data[i * size + byte]) << 8 * byte;
-        put(mn - begin + (transposed ? i : 0), at + (transposed ? 0 : i), toDouble(bits, type));
+      __uint128_t elements;
+      std::memcpy(&elements, &memory.data[address], 16);
+      for (int i = 0; i < perChunk; ++i, elements >>= 8 * size) {
+        put(mn - begin + (transposed ? i : 0), at + (transposed ? 0 : i), toDouble(elements, type));
       }
     }
   }
@@ -121,8 +121,13 @@ struct Wgmma {
       product.readA(step, a, aType);
     readShared(step, bDescriptor, bType, transposeB, n, 0, n,
                [&](int column, int at, double value) { product.b[at * n + column] = value; });
-    product.readSum(step, d, dType, step.where(accumulates));
-    product.multiply(step, sign);
+    for (double &value : product.a)
+      value *= sign;
+    if (Mask adding = step.where(accumulates); adding == allLanes)
+      product.readSum(step, d, dType);
+    else if (adding)
+      step.fail("the lanes of a warp disagree on whether a `wgmma` accumulates");
+    product.multiply(step);
     product.writeSum(step, d, dType, saturate);
   }
 };
@@ -139,7 +144,8 @@ Action multiply(Decoder &decoder) {
   auto [m, n, k] = decoder.shape();
   Wgmma op{n, k, decoder.type(), decoder.type(), decoder.type(), decoder.take("satfinite")};
   if (m != 64 || n % 8 || n > 256 || op.aType.bits != op.bType.bits || op.aType.bits % 8 ||
-      k != 256 / op.aType.bits || (op.dType != f32 && op.dType != f16 && op.dType != s32))
+      op.aType.bits > 32 || k != 256 / op.aType.bits ||
+      (op.dType != f32 && op.dType != f16 && op.dType != s32))
     decoder.unknown();
   op.d = decoder.destinations(n / 2 / elementsPerRegister(op.dType));
   if (decoder.peek().kind == Operand::List)

@@ -7,6 +7,7 @@
 #include "runtime/sim/machine/Machine.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace tilec::sim {
 namespace {

@@ -77,14 +77,12 @@ std::optional<Type> typeNamed(std::string_view name) {
   return std::nullopt;
 }
 
-double toDouble(std::uint64_t bits, Type type) {
+double otherToDouble(std::uint64_t bits, Type type) {
   type.count = 1;
   if (!type.isFloat())
     return double(std::int64_t(type.extend(bits)));
   if (type.bits == 64)
     return std::bit_cast<double>(bits);
-  if (type.exponent == 8)
-    return std::bit_cast<float>(std::uint32_t(bits >> padding(type) << (23 - type.fraction)));
   std::uint64_t magnitude = bits & ((1U << (type.bits - 1)) - 1);
   // Read as a float, subnormals included, the fields are wrong only by the difference in bias.
   double value = std::bit_cast<float>(std::uint32_t(magnitude << (23 - type.fraction))) *

@@ -1,6 +1,7 @@
 //===- Type.h - PTX's types, and rounding to its floating-point formats ---===//
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -37,8 +38,16 @@ std::optional<Type> typeNamed(std::string_view name);
 
 enum class Rounding { NearestEven, Zero, Down, Up, NearestAway };
 
+/// `toDouble` for the types that are not the top bits of an `f32`.
+double otherToDouble(std::uint64_t bits, Type type);
+
 /// The exact value of the element in the low bits, which is a float or a narrow integer.
-double toDouble(std::uint64_t bits, Type type);
+inline double toDouble(std::uint64_t bits, const Type &type) {
+  if (type.exponent != 8)
+    return otherToDouble(bits, type);
+  return std::bit_cast<float>(std::uint32_t(bits << (32 - type.bits)) &
+                              ~0U << (23 - type.fraction));
+}
 
 /// Rounds once. With `finite`, infinities and overflows become the largest finite value.
 std::uint64_t toFloat(double value, Type type, Rounding rounding = Rounding::NearestEven,

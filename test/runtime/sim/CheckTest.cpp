@@ -175,6 +175,10 @@ const Case cases[] = {
      operands + publish + begin + product + commit + "<<|" + finish + ">> bar.sync 0;" + operands,
      "while an asynchronous read may still own it"},
 
+    {"DescriptorPastSharedMemory", 128,
+     operands + publish + begin + "add.u64 %d0, %d0, <<256|0>>;" + product + commit + finish,
+     "reaches 0x1400, outside shared memory"},
+
     {"BarrierCountsTooMany", 64, "bar.sync 1, <<96|64>>;",
      "waits for barrier 1, which has 2 of its 3 warps"},
     {"BarrierCountsDiffer", 64, "@%p1 bar.sync 1, 64; @!%p1 bar.sync 1, <<32|64>>;", "barrier 1"},

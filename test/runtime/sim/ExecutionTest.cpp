@@ -54,6 +54,22 @@ TEST(Execution, CarriesJoinWords) {
       [](int t) { return (t >= 7) + 10 * (4 - (t < 20)) + 100 * ((t + 8) / 16); });
 }
 
+TEST(Execution, PackedIntegersKeepTheirHalvesApart) {
+  expectR1(kernel("add.s16x2 %r0, %t, 0x0001fff0; max.s16x2 %r1, %r0, 0xfffffffd;"),
+           [](int t) { return 0x10000 | std::uint16_t(std::max(t - 16, -3)); });
+}
+
+TEST(Execution, ApproximateFunctions) {
+  const std::pair<const char *, double> cases[] = {
+      {"ex2.approx.ftz.f32 %r1, 0.5", 1.41421356}, {"lg2.approx.f32 %r1, 10.0", 3.32192809},
+      {"rsqrt.approx.f32 %r1, 2.0", 0.70710678},   {"tanh.approx.f32 %r1, 1.0", 0.76159416},
+      {"sin.approx.f32 %r1, 1.0", 0.84147098},     {"cos.approx.f32 %r1, 1.0", 0.54030231},
+      {"div.full.f32 %r1, 1.0, 8.0", 0.125},       {"ex2.approx.ftz.f32 %r1, -130.0", 0}};
+  for (auto [instruction, expected] : cases)
+    EXPECT_FLOAT_EQ(simulate(kernel(text(instruction, ";", storeR1))).at<float>(0), expected)
+        << instruction;
+}
+
 TEST(Execution, GenericAddressesReachEverySpace) {
   expectR1(kernel(".local .align 4 .b8 own[4]; mov.u64 %d0, own; cvta.local.u64 %d0, %d0; st.b32 "
                   "[%d0], %t;\n"
