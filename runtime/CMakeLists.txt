@@ -19,6 +19,6 @@ target_include_directories(tile PUBLIC include)
 target_compile_definitions(tile PRIVATE TILE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tile PRIVATE TileJit)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)
-target_link_options(tile PRIVATE LINKER:--version-script=${exports},--no-undefined,--icf=safe,--as-needed)
+target_link_options(tile PRIVATE LINKER:--version-script=${exports},--no-undefined,--as-needed)
 # With $ORIGIN, the ANTLR runtime can travel beside the library.
 set_target_properties(tile PROPERTIES LINK_DEPENDS ${exports} BUILD_RPATH $ORIGIN)

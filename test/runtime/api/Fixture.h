@@ -1,0 +1,51 @@
+//===- Fixture.h - A small kernel behind the public API -------------------===//
+#pragma once
+
+#include <gmock/gmock.h>
+#include <numeric>
+#include <tile/tile.hpp>
+
+namespace tilec::test {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+constexpr std::string_view scaleSource = R"(
+@grid(M)
+kernel scale[T = f32, W = 4, SHIFT = 0](x: T[M, W], y: out T[M, W], by: f32 = 2.0):
+    y[program_id(0), :] = x[program_id(0), :] * by + SHIFT
+)";
+
+inline tile::Entry scale(const tile::Settings &definitions = {}) {
+  return tile::Module::fromSource(scaleSource).value().entry("scale", definitions).value();
+}
+
+/// `x` holds 0 to 7 and `y` has room for as many, both as 2 x 4.
+struct Arguments {
+  explicit Arguments(const std::string &name) : device(tile::Device::open(name).value()) {
+    std::vector<float> ramp(8);
+    std::iota(ramp.begin(), ramp.end(), 0.0F);
+    input.write(ramp.data(), 32).value();
+  }
+  std::vector<float> result() const {
+    std::vector<float> values(8);
+    output.read(values.data(), 32).value();
+    return values;
+  }
+
+  tile::Device device;
+  tile::Stream stream = tile::Stream::create(device).value();
+  tile::Buffer input = tile::Buffer::create(device, 32).value();
+  tile::Buffer output = tile::Buffer::create(device, 32).value();
+  tile::Tensor x{input.data(), tile::f32, {2, 4}}, y{output.data(), tile::f32, {2, 4}};
+};
+
+inline const auto doubled = ElementsAre(0, 2, 4, 6, 8, 10, 12, 14);
+
+MATCHER_P2(FailsWith, code, text, "") {
+  *result_listener << (arg ? "which succeeded" : arg.error().message());
+  return !arg && arg.error().code() == code &&
+         arg.error().message().find(text) != std::string::npos;
+}
+
+} // namespace tilec::test

@@ -1,0 +1,5 @@
+tile_glob_sources(sources)
+add_executable(tile-core-test ${sources})
+target_compile_options(tile-core-test PRIVATE -O0)
+target_link_libraries(tile-core-test PRIVATE TileCore GTest::gmock_main)
+add_test(NAME runtime.core COMMAND tile-core-test)

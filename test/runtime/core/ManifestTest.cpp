@@ -1,0 +1,106 @@
+//===- ManifestTest.cpp - Writing and reading modules ---------------------===//
+#include "runtime/manifest/Manifest.h"
+#include "test/runtime/core/Signatures.h"
+
+#include <cmath>
+#include <sstream>
+
+namespace tilec::test {
+namespace {
+
+Module sample() {
+  Kernel fast{
+      "fast",
+      {{{1, true, true}, {1, true, false}, {}}, true, true},
+      {{Parameter::Kind::TensorMap, 1, 0, {1, 0}, {8, 4}, 32}, {Parameter::Kind::Stride, 0, 1}},
+      128,
+      1024,
+      1};
+  Kernel general{"general", {}, {{Parameter::Kind::Scalar, 2}, {Parameter::Kind::Dimension}}, 32};
+  Entry entry{scale(), {{"bias", None()}, {"LIMIT", -HUGE_VAL}}, {fast, general}};
+  entry.signature.grid.push_back(Expr::cast(ElementType::U8, Expr::real(HUGE_VAL)));
+  SourceFile source{"a\nb.tile", "# \u00e9 */ \\\n// End of the Tile manifest\n.entry x\r\n"};
+  return {{"sm_90a", {{"warps", 8}}, true, {entry}, {source}},
+          ".version 8.0\n",
+          {{"fast", "fast code\n"}, {"general", "general code\n"}}};
+}
+
+std::string replaced(std::string text, const std::string &from, const std::string &to) {
+  return text.replace(text.find(from), from.size(), to);
+}
+
+TEST(Manifest, IsReadBackAsItWasWritten) {
+  Module written = sample();
+  Expected<Module> read = readModule(writeModule(written));
+  ASSERT_TRUE(read) << messageOf(read);
+  const Entry &before = written.manifest.entries[0], &after = read->manifest.entries.at(0);
+  EXPECT_EQ(after.signature, before.signature);
+  EXPECT_EQ(after.definitions, before.definitions);
+  EXPECT_EQ(after.variants.at(0).facts, before.variants[0].facts);
+  EXPECT_EQ(after.variants.at(0).parameters, before.variants[0].parameters);
+  EXPECT_EQ(read->manifest.sources.at(0).text, written.manifest.sources[0].text);
+  EXPECT_EQ(toJson(read->manifest), toJson(written.manifest));
+}
+
+TEST(Manifest, NamesEveryOperation) {
+  Manifest manifest = sample().manifest;
+  for (int op = int(Op::Negate); op <= int(Op::Select); ++op) {
+    Expr &expr = manifest.entries[0].signature.grid[0];
+    expr = Expr::apply(Op(op), std::vector(arityOf(Op(op)), Expr::constant(1)));
+    EXPECT_EQ(fromJson(toJson(manifest))->entries[0].signature.grid[0], expr);
+  }
+}
+
+TEST(Manifest, KeepsTheUsersTextInsideAsciiComments) {
+  std::istringstream file(writeModule(sample()));
+  std::vector<std::string> code;
+  for (std::string line; std::getline(file, line);) {
+    EXPECT_TRUE(std::ranges::all_of(line, [](char each) { return each >= ' '; })) << line;
+    if (!line.empty() && !line.starts_with("//"))
+      code.push_back(line);
+  }
+  EXPECT_THAT(code, ElementsAre(".version 8.0", "fast code", "general code"));
+}
+
+TEST(Manifest, GivesADriverOneEditedVariantAtItsOwnLines) {
+  std::string file = replaced(writeModule(sample()), "fast code\n", "other\r\ncode\r\n");
+  Expected<Module> module = readModule(file);
+  ASSERT_TRUE(module);
+  const std::vector<Kernel> &variants = module->manifest.entries[0].variants;
+  EXPECT_THAT(module->ptxOf(variants[0]), HasSubstr("other\ncode\n"));
+  std::string ptx = module->ptxOf(variants[1]);
+  EXPECT_THAT(ptx, testing::Not(HasSubstr("other")));
+  auto lineOf = [](const std::string &text, const char *part) {
+    return std::ranges::count(text.substr(0, text.find(part)), '\n');
+  };
+  EXPECT_EQ(lineOf(ptx, ".version"), lineOf(file, ".version"));
+  EXPECT_EQ(lineOf(ptx, "general code"), lineOf(file, "general code"));
+}
+
+TEST(Manifest, SaysWhatIsWrongWithAModule) {
+  std::string file = writeModule(sample());
+  auto problem = [&](const std::string &from, const std::string &to) {
+    return messageOf(readModule(replaced(file, from, to)));
+  };
+  EXPECT_THAT(problem("format 1", "format 2"),
+              HasSubstr("has format 2, but this release of Tile reads formats up to 1"));
+  EXPECT_THAT(problem("format 1", "format x"), HasSubstr("no format number"));
+  EXPECT_THAT(problem("// Tile module", "// NVIDIA"), HasSubstr("not a module that `tilec` wrote"));
+  EXPECT_THAT(problem("\"cdiv\"", "\"ceil\""), HasSubstr("unexpected \"ceil\""));
+  EXPECT_THAT(problem("[\"dimension\",0]", "[\"dimension\",1]"),
+              HasSubstr("contradicts itself about `scale`"));
+  EXPECT_THAT(problem("\"axes\":[1,0]", "\"axes\":[2,0]"), HasSubstr("contradicts itself"));
+  EXPECT_THAT(problem("\"axes\":[1,0]", "\"axes\":" + std::string(5000, '[')),
+              HasSubstr("too much nesting"));
+  EXPECT_THAT(problem("// Tile variant general", ""), HasSubstr("lacks the code of `general`"));
+  EXPECT_EQ(problem("\"arch\"", "\"later\": [1], \"arch\""), "no error");
+}
+
+TEST(Manifest, RefusesAFileThatIsCutAnywhereBeforeItsLastVariant) {
+  std::string file = writeModule(sample());
+  for (std::size_t size = 0; size <= file.find("// Tile variant general"); ++size)
+    ASSERT_FALSE(readModule(file.substr(0, size))) << size;
+}
+
+} // namespace
+} // namespace tilec::test

@@ -1,0 +1,136 @@
+//===- CudaTest.cpp - The CUDA device, against a mock driver --------------===//
+#include "test/runtime/api/Fixture.h"
+#include "test/runtime/cuda/MockDriver.h"
+
+namespace tilec::test {
+namespace {
+
+CUcontext current() {
+  CUcontext context = nullptr;
+  cuCtxGetCurrent(&context);
+  return context;
+}
+
+struct Cuda : testing::Test, Arguments {
+  Cuda() : Arguments("cuda") {}
+  ~Cuda() override { EXPECT_EQ(current(), nullptr); }
+
+  MockState &mock = mockState() = {};
+  tile::Entry entry = scale();
+};
+
+TEST_F(Cuda, AutoIsTheGpu) {
+  EXPECT_EQ(tile::Device::open().value().name(), "cuda:0");
+  EXPECT_EQ(device.description(), "Mock Hopper");
+}
+
+TEST_F(Cuda, CompilesOnceForEachSetOfFacts) {
+  EXPECT_EQ(stream.time([&] { return entry(stream, x, y); }).value(), 1.5);
+  EXPECT_THAT(result(), doubled);
+  EXPECT_EQ(mock.launchStream, stream.native());
+  entry(nullptr, x, y, 3).value();
+  entry.prepare(tile::Device::open("cuda:0").value(), x, y).value();
+  EXPECT_EQ(mock.loads, 1);
+  x.strides = {1, 2};
+  entry(stream, x, y).value();
+  EXPECT_EQ(mock.loads, 2);
+}
+
+TEST_F(Cuda, LoadsOnlyTheVariantThatItLaunches) {
+  std::string ptx = tile::Module::fromSource(scaleSource).value().emit().value();
+  ptx += "what no assembler takes, in the general variant\n";
+  tile::Module::fromSource(ptx).value().entry().value()(stream, x, y).value();
+  EXPECT_THAT(result(), doubled);
+  EXPECT_EQ(mock.loads, 1);
+  EXPECT_EQ(mock.libraries, 0);
+}
+
+TEST_F(Cuda, PassesTensorMaps) {
+  constexpr std::string_view source = R"(
+@grid(1)
+kernel square(a: f16[64, K], c: out f32[64, 64]):
+    acc = zeros([64, 64], f32)
+    for k in range(0, K, 64):
+        acc += a[:, k:k + 64] @ a[:, k:k + 64].T
+    c[:, :] = acc
+)";
+  std::vector<std::uint16_t> ones(64 * 72, 0x3c00);
+  std::vector<float> sums(64 * 64);
+  tile::Buffer a = tile::Buffer::create(device, 2 * ones.size()).value();
+  tile::Buffer c = tile::Buffer::create(device, 4 * sums.size()).value();
+  a.write(ones.data(), 2 * ones.size()).value();
+  tile::Entry square = tile::Module::fromSource(source).value().entry().value();
+  tile::Tensor aView(a.data(), tile::f16, {64, 72}), cView(c.data(), tile::f32, {64, 64});
+  square(stream, aView, cView).value();
+  c.read(sums.data(), 4 * sums.size()).value();
+  EXPECT_THAT(sums, testing::Each(72));
+  mock.failing = "cuTensorMapEncodeTiled";
+  EXPECT_THAT(square(stream, aView, cView),
+              FailsWith(TILE_ERROR_DEVICE, "`: cannot make a tensor map"));
+}
+
+TEST_F(Cuda, AnEmptyGridLaunchesNothing) {
+  tile::Tensor empty(nullptr, tile::f32, {0, 4});
+  entry(stream, empty, empty).value();
+  EXPECT_EQ(mock.loads + mock.launches, 0);
+}
+
+TEST_F(Cuda, LaunchesInTheStreamsContextAndKeepsTheCallers) {
+  CUstream own = nullptr;
+  cuCtxPushCurrent(mockContext(0));
+  cuStreamCreate(&own, 0);
+  cuCtxPushCurrent(mockContext(1));
+  entry(own, x, y).value();
+  EXPECT_EQ(mock.launchContext, mockContext(0));
+  CUcontext primary = nullptr;
+  cuDevicePrimaryCtxRetain(&primary, 0);
+  entry.prepare(device, x, y).value().launch(nullptr, nullptr, x, y).value();
+  EXPECT_EQ(mock.launchContext, primary);
+  EXPECT_EQ(current(), mockContext(1));
+  cuCtxPopCurrent(nullptr);
+  cuCtxPopCurrent(nullptr);
+  cuStreamDestroy(own);
+}
+
+TEST_F(Cuda, RefusesWhatBelongsToTheHostOrAnotherGpu) {
+  std::vector<float> host(8);
+  EXPECT_THAT(entry(stream, tile::Tensor(host.data(), tile::f32, {2, 4}), y),
+              FailsWith(TILE_ERROR_ARGUMENT, "argument `x` points to the host's memory"));
+  {
+    Arguments other("cuda:1");
+    EXPECT_THAT(entry(stream, x, other.y),
+                FailsWith(TILE_ERROR_ARGUMENT, "argument `y` is on cuda:1, not on cuda:0"));
+    EXPECT_THAT(entry.prepare(device, x, y).value().launch(other.stream, nullptr, x, y),
+                FailsWith(TILE_ERROR_ARGUMENT, "the stream belongs to cuda:1"));
+  }
+  EXPECT_EQ(mock.launches, 0);
+  EXPECT_EQ(mock.allocations, 0);
+}
+
+TEST_F(Cuda, NamesAMissingOrUnsupportedGpu) {
+  EXPECT_THAT(
+      tile::Device::open("cuda:3"),
+      FailsWith(TILE_ERROR_NO_DEVICE, "there is no cuda:3; the NVIDIA driver finds 3 GPUs"));
+  Arguments old("cuda:2");
+  EXPECT_THAT(entry(old.stream, old.x, old.y),
+              FailsWith(TILE_ERROR_NO_DEVICE, "Mock Ampere, has compute capability 8.0"));
+}
+
+TEST_F(Cuda, NamesTheDriversErrors) {
+  mock.failing = "cuLibraryLoadData";
+  EXPECT_THAT(entry(stream, x, y),
+              FailsWith(TILE_ERROR_DEVICE, "CUDA error 999\nthe assembler's log"));
+  mock.failure = CUDA_ERROR_ILLEGAL_ADDRESS;
+  mock.failing = "cuLaunchKernelEx";
+  EXPECT_THAT(entry(stream, x, y),
+              FailsWith(TILE_ERROR_DEVICE,
+                        "cannot launch `scale_jit`: CUDA_ERROR_ILLEGAL_ADDRESS (a mock's error)"));
+  mock.failing = "cuStreamSynchronize";
+  EXPECT_THAT(stream.wait(), FailsWith(TILE_ERROR_DEVICE, "CUDA_ERROR_ILLEGAL_ADDRESS"));
+  mock.failing = "cuMemAlloc_v2";
+  EXPECT_THAT(tile::Buffer::create(device, 77),
+              FailsWith(TILE_ERROR_DEVICE, "cannot allocate 77 bytes on cuda:0"));
+}
+
+} // namespace
+} // namespace tilec::test

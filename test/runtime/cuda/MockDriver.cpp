@@ -1,0 +1,184 @@
+//===- MockDriver.cpp - A libcuda.so.1 with the simulator behind it -------===//
+#include "test/runtime/cuda/MockDriver.h"
+
+#include "runtime/sim/Simulator.h"
+
+#include <array>
+#include <cstdlib>
+#include <cstring>
+#include <map>
+
+using namespace tilec;
+
+struct CUctx_st {
+  CUdevice device;
+};
+struct CUstream_st {
+  CUcontext context;
+};
+struct CUkern_st {
+  std::string ptx, name;
+  unsigned sharedBytes = 0;
+};
+
+namespace {
+
+struct Allocation {
+  std::size_t bytes;
+  CUdevice device;
+};
+
+std::array<CUctx_st, 3> primaries{{{0}, {1}, {2}}}, others = primaries;
+thread_local std::vector<CUcontext> contexts;
+std::map<CUdeviceptr, Allocation> allocations;
+sim::Simulator simulator;
+
+/// Runs `body`, unless the test made this function fail or it lacks the context that it needs.
+CUresult perform(const char *function, bool needsContext, auto body) {
+  if (mockState().failing == function)
+    return mockState().failure;
+  if (needsContext && contexts.empty())
+    return CUDA_ERROR_INVALID_CONTEXT;
+  body();
+  return CUDA_SUCCESS;
+}
+#define ANYWHERE(...) return perform(__func__, false, [&] { __VA_ARGS__; })
+#define IN_CONTEXT(...) return perform(__func__, true, [&] { __VA_ARGS__; })
+
+} // namespace
+
+MockState &mockState() {
+  static MockState state;
+  return state;
+}
+CUcontext mockContext(CUdevice device) { return &others.at(device); }
+
+CUresult cuInit(unsigned) {
+  return std::getenv("MOCK_CUDA_NO_GPU") ? CUDA_ERROR_NO_DEVICE : CUDA_SUCCESS;
+}
+CUresult cuGetErrorName(CUresult error, const char **name) {
+  ANYWHERE(*name = error == CUDA_ERROR_ILLEGAL_ADDRESS ? "CUDA_ERROR_ILLEGAL_ADDRESS" : nullptr);
+}
+CUresult cuGetErrorString(CUresult, const char **text) { ANYWHERE(*text = "a mock's error"); }
+
+CUresult cuDeviceGetCount(int *count) { ANYWHERE(*count = primaries.size()); }
+CUresult cuDeviceGet(CUdevice *device, int ordinal) { ANYWHERE(*device = ordinal); }
+CUresult cuDeviceGetName(char *name, int size, CUdevice device) {
+  ANYWHERE(std::strncpy(name, device == 2 ? "Mock Ampere" : "Mock Hopper", size));
+}
+CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device) {
+  bool major = attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR;
+  ANYWHERE(*value = major                                                   ? 9 - device / 2
+                    : attribute == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT ? 2
+                                                                            : 0);
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
+  ANYWHERE(*context = &primaries.at(device));
+}
+CUresult cuCtxGetCurrent(CUcontext *context) {
+  ANYWHERE(*context = contexts.empty() ? nullptr : contexts.back());
+}
+CUresult cuCtxGetDevice(CUdevice *device) { IN_CONTEXT(*device = contexts.back()->device); }
+CUresult cuCtxPushCurrent(CUcontext context) { ANYWHERE(contexts.push_back(context)); }
+CUresult cuCtxPopCurrent(CUcontext *) { IN_CONTEXT(contexts.pop_back()); }
+
+CUresult cuMemAlloc(CUdeviceptr *address, size_t bytes) {
+  IN_CONTEXT(*address = CUdeviceptr(std::aligned_alloc(256, (bytes + 255) / 256 * 256));
+             allocations[*address] = {bytes, contexts.back()->device}; ++mockState().allocations);
+}
+CUresult cuMemFree(CUdeviceptr address) {
+  IN_CONTEXT(mockState().allocations -= allocations.erase(address);
+             std::free(reinterpret_cast<void *>(address)));
+}
+CUresult cuMemcpyHtoD(CUdeviceptr to, const void *from, size_t bytes) {
+  IN_CONTEXT(std::memcpy(reinterpret_cast<void *>(to), from, bytes));
+}
+CUresult cuMemcpyDtoH(void *to, CUdeviceptr from, size_t bytes) {
+  IN_CONTEXT(std::memcpy(to, reinterpret_cast<void *>(from), bytes));
+}
+CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes, void **values,
+                                CUdeviceptr address) {
+  for (auto [start, allocation] : allocations)
+    for (unsigned i = 0; address - start < allocation.bytes && i < count; ++i)
+      *static_cast<int *>(values[i]) =
+          attributes[i] == CU_POINTER_ATTRIBUTE_MEMORY_TYPE      ? CU_MEMORYTYPE_DEVICE
+          : attributes[i] == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL ? allocation.device
+                                                                 : 0;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamCreate(CUstream *stream, unsigned) {
+  IN_CONTEXT(*stream = new CUstream_st{contexts.back()});
+}
+CUresult cuStreamDestroy(CUstream stream) { ANYWHERE(delete stream); }
+CUresult cuStreamSynchronize(CUstream) { ANYWHERE(); }
+CUresult cuStreamGetCtx(CUstream stream, CUcontext *context) {
+  ANYWHERE(*context = stream->context);
+}
+CUresult cuEventCreate(CUevent *, unsigned) { IN_CONTEXT(); }
+CUresult cuEventDestroy(CUevent) { ANYWHERE(); }
+CUresult cuEventRecord(CUevent, CUstream) { ANYWHERE(); }
+// The first version of this symbol, which is the one that every driver has.
+#undef cuEventElapsedTime
+extern "C" CUresult cuEventElapsedTime(float *milliseconds, CUevent, CUevent) {
+  ANYWHERE(*milliseconds = 1.5);
+}
+
+// A library, its kernel and its function are all one object.
+CUresult cuLibraryLoadData(CUlibrary *library, const void *code, CUjit_option *, void **values,
+                           unsigned, CUlibraryOption *, void **, unsigned) {
+  if (mockState().failing == __func__)
+    std::strncpy(static_cast<char *>(values[0]), "the assembler's log", std::size_t(values[1]));
+  ANYWHERE(*library = CUlibrary(new CUkern_st{static_cast<const char *>(code)});
+           ++mockState().loads; ++mockState().libraries);
+}
+CUresult cuLibraryUnload(CUlibrary library) {
+  ANYWHERE(delete CUkernel(library); --mockState().libraries);
+}
+CUresult cuLibraryGetKernel(CUkernel *kernel, CUlibrary library, const char *name) {
+  ANYWHERE(*kernel = CUkernel(library); (*kernel)->name = name);
+}
+CUresult cuKernelGetFunction(CUfunction *function, CUkernel kernel) {
+  IN_CONTEXT(*function = CUfunction(kernel));
+}
+CUresult cuKernelSetAttribute(CUfunction_attribute, int value, CUkernel kernel, CUdevice) {
+  ANYWHERE(kernel->sharedBytes = value);
+}
+
+CUresult cuTensorMapEncodeTiled(CUtensorMap *map, CUtensorMapDataType type, cuuint32_t rank,
+                                void *address, const cuuint64_t *extents, const cuuint64_t *strides,
+                                const cuuint32_t *box, const cuuint32_t *, CUtensorMapInterleave,
+                                CUtensorMapSwizzle swizzle, CUtensorMapL2promotion,
+                                CUtensorMapFloatOOBfill) {
+  int bytes = type == CU_TENSOR_MAP_DATA_TYPE_UINT64 ? 8 : 1 << type;
+  auto encoded = simulator.encode({driver::Address(address),
+                                   bytes,
+                                   {extents, extents + rank},
+                                   {strides, strides + rank - 1},
+                                   {box, box + rank},
+                                   swizzle ? 16 << swizzle : 0});
+  if (!encoded)
+    return CUDA_ERROR_INVALID_VALUE;
+  IN_CONTEXT(std::memcpy(map->opaque, encoded->bytes.data(), sizeof(*map)));
+}
+
+CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **parameters,
+                          void **) {
+  const CUkern_st &kernel = *CUkernel(function);
+  std::size_t count = 0, entry = kernel.ptx.find(".entry");
+  for (std::size_t at = entry;
+       (at = kernel.ptx.find(".param ", at + 1)) < kernel.ptx.find(')', entry);)
+    ++count;
+  std::vector<driver::Region> regions;
+  regions.reserve(allocations.size());
+  for (auto [start, allocation] : allocations)
+    regions.push_back({"an allocation", start, allocation.bytes, true});
+  auto loaded = simulator.load(kernel.ptx, kernel.name, kernel.sharedBytes);
+  driver::Launch launch{{config->gridDimX, 1, 1}, {config->blockDimX, 1, 1}, {1, 1, 1},
+                        config->sharedMemBytes,   {parameters, count},       regions};
+  if (!loaded || !(*loaded)->launch(launch, nullptr))
+    return CUDA_ERROR_LAUNCH_FAILED;
+  IN_CONTEXT(mockState().launchContext = contexts.back();
+             mockState().launchStream = config->hStream; ++mockState().launches);
+}

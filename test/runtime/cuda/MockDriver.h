@@ -1,0 +1,18 @@
+//===- MockDriver.h - A libcuda.so.1 with the simulator behind it ---------===//
+#pragma once
+
+#include <cuda.h>
+#include <string>
+
+/// What a test may set and see. GPUs 0 and 1 are Hoppers, and GPU 2 is an Ampere.
+struct MockState {
+  std::string failing; ///< The function that gives `failure`.
+  CUresult failure = CUDA_ERROR_UNKNOWN;
+  int loads = 0, libraries = 0, allocations = 0, launches = 0;
+  CUcontext launchContext = nullptr;
+  CUstream launchStream = nullptr;
+};
+
+MockState &mockState();
+/// A context that is not a primary one.
+CUcontext mockContext(CUdevice device);
