@@ -120,9 +120,12 @@ Action waitForCluster(Decoder &decoder) {
 }
 
 Action fence(Decoder &decoder) {
-  decoder.ignore({"sc", "acq_rel", "acquire", "release", "mbarrier_init", "cta", "cluster", "gpu",
-                  "gl", "sys"});
-  return [](Step &step) { step.warp.knowledge.release(step.lanes, step.warp.fenced); };
+  decoder.ignore({"sc", "acq_rel", "acquire", "release", "cta", "cluster", "gpu", "gl", "sys"});
+  return [coversInits = decoder.take("mbarrier_init")](Step &step) {
+    step.warp.knowledge.release(step.lanes, step.warp.fenced);
+    for (auto &[address, barrier] : step.block.mbarriers)
+      barrier.initFenced |= coversInits;
+  };
 }
 
 Action fenceProxy(Decoder &decoder) {

@@ -91,7 +91,8 @@ struct Mbarrier {
   std::uint32_t phase = 0;
   Time landed = 0; ///< How many copies have signalled it.
   Clock current, completed;
-  bool wanted = false; ///< Some thread has just failed to pass it.
+  bool initFenced = false; ///< A `fence.mbarrier_init` has shown it to the asynchronous proxy.
+  bool wanted = false;     ///< Some thread has just failed to pass it.
 
   struct Copy {
     std::function<void()> land;

@@ -180,6 +180,9 @@ void startCopy(Step &step, int lane, const Place &barrierPlace, std::vector<Piec
   SharedMemory &shared = barrierPlace.block->shared;
   Access access =
       step.backgroundAccess(lane, Use::Write, barrier.agent, Access::unfinished, asyncProxy);
+  if (!barrier.initFenced)
+    shared.check(step, bit(lane), step.backgroundAccess(lane, Use::Read, 0, 0, asyncProxy),
+                 barrierPlace.address, 8);
   for (const Piece &piece : pieces) {
     shared.check(step, bit(lane), access, piece.address, piece.bytes);
     shared.record(access, piece.address, piece.bytes);

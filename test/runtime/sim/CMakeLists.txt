@@ -13,3 +13,10 @@ target_compile_definitions(tile-sim-test PRIVATE
   TILE_RECORDINGS="${CMAKE_CURRENT_SOURCE_DIR}/recordings")
 add_test(NAME simulator COMMAND tile-sim-test)
 target_precompile_headers(tile-sim-test PRIVATE <gtest/gtest.h> <random>)
+
+file(GLOB sources CONFIGURE_DEPENDS mutation/*.cpp)
+add_executable(tile-sim-mutation-test ${sources})
+target_link_libraries(tile-sim-mutation-test PRIVATE tile::tile GTest::gtest_main)
+target_compile_definitions(tile-sim-mutation-test PRIVATE
+  TILE_EXAMPLES="${PROJECT_SOURCE_DIR}/examples")
+add_test(NAME simulator-mutants COMMAND tile-sim-mutation-test)

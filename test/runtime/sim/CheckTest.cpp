@@ -26,7 +26,8 @@ Probe variant(const Case &test, bool mended) {
   return probe;
 }
 
-const std::string init = "@%p0 mbarrier.init.shared.b64 [%s+2048], 1; bar.sync 0;\n";
+const std::string init =
+    "@%p0 mbarrier.init.shared.b64 [%s+2048], 1; fence.proxy.async; bar.sync 0;\n";
 const std::string expect = "@%p0 mbarrier.arrive.expect_tx.shared.b64 _, [%s+2048], 256;\n";
 const std::string tmaLoad =
     "@%p0 cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes ";
@@ -103,6 +104,10 @@ const Case cases[] = {
     {"PeerHasExited", 32, peer + meet + "st.shared::cluster.b32 [%r2], 1; <<|" + meet + ">>",
      "which has exited", 2},
     {"MbarrierNotInitialised", 32, "<<|" + init + ">>" + load + await, "is not initialised"},
+    {"MbarrierNotFenced", 1,
+     "mbarrier.init.shared.b64 [%s+2048], 1; <<|fence.mbarrier_init.release.cluster;>>" + load +
+         await,
+     "read of shared address 0xc00 needs a `fence.proxy.async`"},
     {"MbarrierOverwritten", 1, init + "st.shared.b32 [%s+<<2052|2056>>], 0;" + load + await,
      "has been overwritten"},
     {"TooManyArrivals", 1, init + "mbarrier.arrive.shared.b64 _, [%s+2048], <<2|1>>;",
