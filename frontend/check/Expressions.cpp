@@ -118,9 +118,11 @@ Value Checker::lookUp(const std::string &name) {
 Value Checker::makeTuple(llvm::ArrayRef<Expr> items) {
   frontend::Tuple tuple;
   size_t size = 0;
-  for (const Expr &item : items)
-    if ((size += sizeOf(tuple.emplace_back(evaluate(item)))) > maxTupleSize)
+  for (const Expr &item : items) {
+    size += sizeOf(tuple.emplace_back(evaluate(item)));
+    if (size > maxTupleSize)
       emitter.fail(Mistake::Limit, "a tuple holds at most " + count(maxTupleSize, "value"));
+  }
   return tuple;
 }
 
@@ -169,9 +171,9 @@ Value Checker::attribute(const Value &base, const std::string &name) {
 }
 
 Value Checker::truthOf(const Value &value) {
-  if (const auto *number = asNumeric(emitter, value).as<Number>())
+  if (const auto *number = value.as<Number>())
     return Number{number->real() != 0};
-  if (!value.shape().empty())
+  if (!asNumeric(emitter, value).shape().empty())
     emitter.fail(Mistake::Condition, "a condition must be a scalar, not " + describe(value) +
                                          "; tiles use `&`, `|`, `~`, `where`, `any` and `all`");
   return cast(emitter, value, DType::Bool);

@@ -47,9 +47,11 @@ public:
   }
 
   static Polynomial sum(Polynomial a, const Polynomial &b, uint64_t factor) {
-    for (const auto &[term, coefficient] : b)
-      if ((a[term] += factor * coefficient) == 0)
+    for (const auto &[term, coefficient] : b) {
+      a[term] += factor * coefficient;
+      if (a[term] == 0)
         a.erase(term);
+    }
     return a;
   }
 

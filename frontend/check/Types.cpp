@@ -73,13 +73,13 @@ Tile promote(Emitter &emitter, const Value &value, DType to) {
   return cast(emitter, value, to);
 }
 
-const Value &checkStorable(Emitter &emitter, const Value &value, DType to) {
+Value checkStorable(Emitter &emitter, const Value &value, DType to) {
   if (isFloat(asNumeric(emitter, value).type()) && isInteger(to))
     emitter.fail(Mistake::Type, describe(value) + " needs an explicit cast to become " + quote(to));
   return value;
 }
 
-const Value &asNumeric(Emitter &emitter, const Value &value) {
+Value asNumeric(Emitter &emitter, const Value &value) {
   if (const auto *tensor = value.as<const Tensor *>())
     emitter.fail(Mistake::Type, "a kernel reads " + describe(value) + " by subscripts, as in " +
                                     quote((*tensor)->name + "[...]"));

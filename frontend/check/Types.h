@@ -24,10 +24,10 @@ Tile cast(Emitter &emitter, const Value &value, DType to);
 /// A cast that the user does not write, so a number must fit.
 Tile promote(Emitter &emitter, const Value &value, DType to);
 /// Refuses to let a float become an integer unless the user says so; returns `value`.
-const Value &checkStorable(Emitter &emitter, const Value &value, DType to);
+Value checkStorable(Emitter &emitter, const Value &value, DType to);
 
 // Each of these reports a value of the wrong sort. `what` names it in the message.
-const Value &asNumeric(Emitter &emitter, const Value &value);
+Value asNumeric(Emitter &emitter, const Value &value);
 Tile asTile(Emitter &emitter, const Value &value);
 /// An integer of any type and shape, as `int`.
 Tile asIndex(Emitter &emitter, const Value &value, const std::string &what);

@@ -38,6 +38,7 @@ struct Unset {
   std::string reason;
 };
 
+// NOLINTNEXTLINE(bugprone-exception-escape): it sees a throw in `std::variant` that cannot happen.
 struct Value : std::variant<None, Number, Tile, DType, std::string, Tuple, const Tensor *, Access,
                             const Item *, const Builtin *, Unset> {
   using variant::variant;

@@ -41,7 +41,8 @@ Cells Machine::cells(Value value) {
   if (!found.empty())
     return found;
   std::size_t size = llvm::product_of(tile::shapeOf(value.getType()));
-  if ((totalCells += size) > maxCells)
+  totalCells += size;
+  if (totalCells > maxCells)
     throw Error{ErrorCode::Program, "the kernel's tiles are too large for the interpreter, which "
                                     "has 2 GiB for them; use smaller tiles, or unroll less"};
   return found = storage.emplace_back(size);
