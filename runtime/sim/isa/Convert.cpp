@@ -51,6 +51,8 @@ struct Conversion {
         return to.bits == 64 || from == f64 ? to.extend(1ULL << (to.bits - 1)) : 0;
       return clampTo(to, __int128_t(std::clamp(value, -0x1p65, 0x1p65)));
     }
+    if (from == bf16 && to == f32 && std::isnan(value) && !saturate)
+      return from.extend(bits) << 16; // The GPU only shifts, so this NaN keeps its payload.
     if (saturate)
       value = value > 0 ? std::min(value, 1.0) : 0;
     if (relu && value <= 0)

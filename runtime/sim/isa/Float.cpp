@@ -213,9 +213,8 @@ void addFloatArithmetic(Table &table) {
   ROW("mul", 2, a * b);
   ROW("fma", 3, single ? std::fmaf(a, b, c) : std::fma(a, b, c));
   ROW("div", 2, a / b);
-  ROW("neg", 1, -a);
+  ROW("neg", 1, std::isnan(a) ? a : -a);
   ROW("abs", 1, std::fabs(a));
-  ROW("copysign", 2, std::copysign(b, a));
   ROW("min", 2, least(a, b));
   ROW("max", 2, most(a, b));
   ROW("rcp", 1, 1 / a);

@@ -24,21 +24,21 @@ struct In {
   U high() const { return U(__uint128_t(wide(a)) * __uint128_t(wide(b)) >> bits); }
 };
 
-/// Each letter of `operands` is a source: `t` of the instruction's type, `w` twice as wide, `u` a
-/// `u32`, `p` a predicate.
+/// Each letter of `operands` is a source: `t` of the instruction's type, `f` the same but maybe a
+/// float, `w` twice as wide, `u` a `u32`, `p` a predicate.
 template <typename Function>
 Decode row(std::string_view operands, Function function) {
   return [=](Decoder &decoder) -> Action {
     Type type = decoder.type();
     bool paired = std::exchange(type.count, 1) == 2;
-    if (type.isFloat() && (paired || operands != "ttp"))
+    if (type.isFloat() && (paired || operands[0] != 'f'))
       decoder.unknown();
     Register result = decoder.destination();
     std::array<Register, 4> rows{};
     std::array<Type, 4> types{u64, u64, u64, u64};
     for (size_t i = 0; i < operands.size(); ++i) {
       char kind = operands[i];
-      types[i] = kind == 't' ? type : kind == 'w' ? u64 : kind == 'u' ? u32 : pred;
+      types[i] = kind == 't' || kind == 'f' ? type : kind == 'w' ? u64 : kind == 'u' ? u32 : pred;
       rows[i] = decoder.source(types[i]);
     }
     return [=](Step &step) {
@@ -162,7 +162,8 @@ void addIntegerArithmetic(Table &table) {
   ROW("bmsk.clamp", "uu", x.a < 32 ? lowBits(x.b) << x.a : 0);
   ROW("szext.clamp", "tu", extractField({x.a, 0, std::min<U>(x.b, 32), 0, 32, x.isSigned}));
   ROW("prmt", "ttt", permuteBytes(x));
-  ROW("selp", "ttp", x.c ? x.a : x.b);
+  ROW("selp", "ffp", x.c ? x.a : x.b);
+  ROW("copysign", "ff", (x.a & ~(x.ones() / 2)) | (x.b & x.ones() / 2));
 #undef ROW
   table["add.cc"] = carrying(Sum::Add, false, true);
   table["addc"] = carrying(Sum::Add, true, false);

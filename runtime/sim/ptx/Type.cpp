@@ -88,7 +88,7 @@ double otherToDouble(std::uint64_t bits, Type type) {
   double value = std::bit_cast<float>(std::uint32_t(magnitude << (23 - type.fraction))) *
                  std::bit_cast<double>(std::uint64_t(1023 + 127 - bias(type)) << 52);
   if (magnitude >= firstSpecial(type))
-    value = magnitude == firstSpecial(type) && type != e4m3 ? INFINITY : NAN;
+    value = std::bit_cast<float>(std::uint32_t(magnitude << (23 - type.fraction) | 0x7f800000));
   return bits >> (type.bits - 1) & 1 ? -value : value;
 }
 
