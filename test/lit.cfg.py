@@ -14,4 +14,6 @@ config.environment["PATH"] = os.pathsep.join([*config.tool_folders, os.environ["
 config.substitutions += [
     ("%examples", str(Path(__file__).parent.parent / "examples")),
     ("%python", config.python),
+    ("%libtile", str(Path(config.test_exec_root).parent / "lib" / "libtile.so")),
+    ("%mock_cuda", str(Path(config.test_exec_root) / "runtime" / "cuda" / "mock")),
 ]

@@ -324,6 +324,8 @@ Expected<std::vector<std::int64_t>> inferShape(const Signature &signature, Opera
                                                std::size_t index) {
   Binder binder(signature, operands);
   TILE_TRY(binder.takeAll());
+  if (signature.arguments[index].absent)
+    return wrongArgument("argument `", signature.arguments[index].name, "` is left out");
   return binder.shapeOf(signature.arguments[index]);
 }
 

@@ -9,21 +9,20 @@
 namespace tilec::cuda {
 
 // Each function, and the suffix of its symbol in the drivers of CUDA 12.0 and later.
+// clang-format off
 #define TILE_CUDA_FUNCTIONS(X)                                                                     \
-  X(cuInit, "")                                                                                    \
-  X(cuGetErrorName, "") X(cuGetErrorString, "") X(cuDeviceGetCount, "") X(cuDeviceGet, "")         \
-      X(cuDeviceGetName, "") X(cuDeviceGetAttribute, "") X(cuDevicePrimaryCtxRetain, "")           \
-          X(cuCtxGetCurrent, "") X(cuCtxGetDevice, "") X(cuCtxPushCurrent, "_v2")                  \
-              X(cuCtxPopCurrent, "_v2") X(cuMemAlloc, "_v2") X(cuMemFree, "_v2")                   \
-                  X(cuMemcpyHtoD, "_v2") X(cuMemcpyDtoH, "_v2") X(cuPointerGetAttributes, "")      \
-                      X(cuStreamCreate, "") X(cuStreamDestroy, "_v2") X(cuStreamSynchronize, "")   \
-                          X(cuStreamGetCtx, "") X(cuEventCreate, "") X(cuEventDestroy, "_v2")      \
-                              X(cuEventRecord, "") X(cuEventElapsedTime, "")                       \
-                                  X(cuLibraryLoadData, "") X(cuLibraryUnload, "")                  \
-                                      X(cuLibraryGetKernel, "") X(cuKernelGetFunction, "")         \
-                                          X(cuKernelSetAttribute, "")                              \
-                                              X(cuTensorMapEncodeTiled, "")                        \
-                                                  X(cuLaunchKernelEx, "")
+  X(cuInit, "") X(cuGetErrorName, "") X(cuGetErrorString, "")                                      \
+  X(cuDeviceGetCount, "") X(cuDeviceGet, "") X(cuDeviceGetName, "")                                \
+  X(cuDeviceGetAttribute, "") X(cuDevicePrimaryCtxRetain, "") X(cuCtxGetCurrent, "")               \
+  X(cuCtxGetDevice, "") X(cuCtxPushCurrent, "_v2") X(cuCtxPopCurrent, "_v2")                       \
+  X(cuMemAlloc, "_v2") X(cuMemFree, "_v2") X(cuMemcpyHtoD, "_v2")                                  \
+  X(cuMemcpyDtoH, "_v2") X(cuPointerGetAttributes, "") X(cuStreamCreate, "")                       \
+  X(cuStreamDestroy, "_v2") X(cuStreamSynchronize, "") X(cuStreamGetCtx, "")                       \
+  X(cuEventCreate, "") X(cuEventDestroy, "_v2") X(cuEventRecord, "")                               \
+  X(cuEventElapsedTime, "") X(cuLibraryLoadData, "") X(cuLibraryUnload, "")                        \
+  X(cuLibraryGetKernel, "") X(cuKernelGetFunction, "") X(cuKernelSetAttribute, "")                 \
+  X(cuTensorMapEncodeTiled, "") X(cuLaunchKernelEx, "")
+// clang-format on
 
 struct Library {
 #define TILE_DECLARE(name, suffix) decltype(&::name) name; // NOLINT(bugprone-macro-parentheses)

@@ -142,7 +142,8 @@ typedef struct TileOptions {
   size_t numHints;
   const char *arch;
   int32_t precise;
-  /* Called with each warning, on the thread that compiles, for as long as the module lives. */
+  /* Called with each warning, on the thread that compiles, for as long as the module or any of its
+   * entries lives. It must not use them. */
   void (*warn)(void *context, const char *message);
   void *warnContext;
 } TileOptions;

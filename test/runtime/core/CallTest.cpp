@@ -85,6 +85,7 @@ TEST(Call, BindsADimensionThroughAnOffsetOnlyAsALastResort) {
 TEST(Call, LeavesAnAbsentTensorOutOfTheKernelsArguments) {
   Signature signature = scale();
   signature.arguments[0].optional = signature.arguments[0].absent = true;
+  EXPECT_EQ(messageOf(core::inferShape(signature, {}, 0)), "argument `x` is left out");
   EXPECT_EQ(core::bind(signature, Operands{None(), y})->arguments.size(), 2u);
   EXPECT_EQ(problem({x, y}, signature),
             "argument `x` was passed, but `scale` is compiled without it");
