@@ -77,7 +77,8 @@ Expected<std::string> emit(ModuleOp module, const Options &options, std::string_
   if (stage == "llvm")
     return runNvptx(**lowered, options.symbol, **targetOf(options.arch), NvptxOutput::LlvmIr);
   std::string text;
-  llvm::raw_string_ostream(text) << **lowered << "\n";
+  llvm::raw_string_ostream stream(text);
+  (*lowered)->print(stream);
   return text;
 }
 

@@ -1,0 +1,261 @@
+"""Small kernels at seeded, awkward tile sizes, with NumPy's answers: cases for conformance/run.py.
+
+They reach the paths that the examples do not: padding, every swizzle and transposition, odd counts of warps,
+exchanges between layouts, gathers, and buffers reused round a loop. TILE_TEST_SEED draws other sizes.
+"""
+
+import os
+
+import numpy as np
+from case import Case, bf16
+
+rng = np.random.default_rng(int(os.environ.get("TILE_TEST_SEED", "0")))
+CASES = []
+
+
+def pick(*choices):
+    return choices[rng.integers(len(choices))]
+
+
+def randn(*shape):
+    return bf16(rng.standard_normal(shape))
+
+
+def ints(*shape):
+    """Small enough that sums of products are exact, in every type."""
+    return rng.integers(-3, 4, shape).astype(np.float32)
+
+
+def size():
+    """Of a tensor: half the time its rows are aligned."""
+    return int(rng.integers(1, 30)) * 8 - pick(0, 0, 0, 1, 3, 5)
+
+
+def add(kind, source, args, expect, tolerance=0.0, warps=None, **defines):
+    name = f"{kind}_{len(CASES)}" + "".join(f"_{key}{value}" for key, value in defines.items())
+    hints = {"warps": warps} if warps else {}
+    CASES.append(Case(f"{name}_warps{warps}", source, args, expect, tolerance, defines, hints))
+
+
+def product():
+    m, n, k = size(), size(), size()
+    a, b = ints(m, k), ints(k, n)
+    flip_a, flip_b = pick(False, True), pick(False, True)
+    left, right = "a[ks, rows].T" if flip_a else "a[rows, ks]", "b[cols, ks].T" if flip_b else "b[ks, cols]"
+    # A computed operand passes through registers. Adding one also shows any padding that is not cleared.
+    more_a, more_b = pick(0, 0, 1), pick(0, 0, 1)
+    left = f"where(ks[None, :] < K, T({left} + 1), 0)" if more_a else left
+    right = f"where(ks[:, None] < K, T({right} + 1), 0)" if more_b else right
+    source = f"""
+        @grid(cdiv(M, BM), cdiv(N, BN))
+        kernel product[T = bf16, R = f32, BM = 64, BN = 64, BK = 64](
+            a: T[{"K, M" if flip_a else "M, K"}], b: T[{"N, K" if flip_b else "K, N"}], c: out R[M, N],
+        ):
+            rows, cols = program_id(0) * BM + arange(BM), program_id(1) * BN + arange(BN)
+            acc = zeros([BM, BN], f32)
+            for k in range(0, K, BK):
+                ks = k + arange(BK)
+                acc += {left} @ {right}
+            c[rows, cols] = acc
+    """
+    args = dict(a=np.ascontiguousarray(a.T if flip_a else a), b=pick(np.array, np.asfortranarray)(b.T if flip_b else b))
+    bm, bn = pick(
+        (1, 64), (5, 7), (16, 256), (64, 16), (64, 48), (64, 96), (64, 304), (100, 40), (128, 128), (192, 64), (320, 32)
+    )
+    tiles = dict(
+        T=pick("bf16", "bf16", "f16", "f32"), R=pick("f32", "f16"), BM=bm, BN=bn, BK=pick(8, 16, 24, 32, 48, 64)
+    )
+    add("product", source, args, dict(c=(a + more_a) @ (b + more_b)), warps=pick(None, None, 4, 8, 12, 16), **tiles)
+
+
+def chained_products():
+    s, d, e = pick(16, 50, 64, 128, 192), pick(16, 24, 64, 80), pick(8, 32, 72, 128)
+    q, k, v = ints(3, s, d), ints(3, s, d), ints(3, s, e)
+    flip = pick("", ".T")
+    source = f"""
+        @grid(H)
+        kernel chained[T = f16, S = 64, D = 64, E = 64](
+            q: T[H, S, D], k: T[H, S, D], v: T[H, S, E], o: out f32[H, S, E], norms: out f32[H, D],
+        ):
+            h = program_id(0)
+            keys = k[h, :, :]
+            scores = q[h, :, :] @ keys.T
+            o[h, :, :] = T(scores - max(scores, axis=0)[None, :]){flip} @ v[h, :, :]
+            norms[h, :] = sum(keys * keys, axis=0)
+    """
+    scores = q @ k.swapaxes(1, 2)
+    scores -= scores.max(1, keepdims=True)
+    expect = dict(o=(scores.swapaxes(1, 2) if flip else scores) @ v, norms=(k * k).sum(1))
+    add("chained", source, dict(q=q, k=k, v=v), expect, warps=pick(None, 8, 12), T="f16")
+
+
+def reduction():
+    shape = pick((1, 1, 1), (3, 5, 7), (1, 4, 768), (2, 33, 64), (1, 130, 9), (1, 1, 3000), (17, 16, 8))
+    axis, kind = pick(0, 1, 2), pick("sum", "max", "min")
+    element = pick("f32", "bf16", "f64", "i8", "i64")
+    x = ints(*shape) + {"sum": 0, "max": -9, "min": 9}[kind]  # Padding of zeros would win.
+    x = x.astype(np.int8) if element[0] == "i" else x
+    source = f"""
+        @grid(1)
+        kernel reduction[T = f32](x: T{list(shape)}, y: out f64{list(shape)}, total: out f64[]):
+            tile = x[...]
+            y[...] = tile - {kind}(tile, axis={axis}, keepdims=true)
+            total[] = {kind}(tile)
+    """
+    reduce = getattr(np, kind)
+    expect = dict(y=x - reduce(x, axis, keepdims=True).astype(float), total=np.array(float(reduce(x))))
+    add(f"{kind}{axis}", source, dict(x=x), expect, warps=pick(None, 1, 3, 4, 6, 32), T=element)
+
+
+def rearrangement():
+    a, b, c = pick((2, 3, 5), (4, 16, 32), (1, 64, 64), (6, 1, 40), (8, 8, 24))
+    order = [int(axis) for axis in rng.permutation(3)]
+    x = ints(a, b, c)
+    source = f"""
+        @grid(1)
+        kernel rearrange[T = f32](
+            x: T[{a}, {b}, {c}], y: out T{[x.shape[axis] for axis in order]}, z: out bool[{c}, {a * b}],
+        ):
+            turned = permute(x[...], {order})
+            y[...] = turned
+            z[...] = reshape(turned > 0, [{c}, {a * b}])
+    """
+    expect = dict(y=x.transpose(order), z=(x.transpose(order) > 0).reshape(c, a * b))
+    add("rearrange", source, dict(x=x), expect, warps=pick(None, 2, 12), T=pick("f32", "f16", "f64"))
+
+
+def shifted_window():
+    m, n = size(), size()
+    down, right, diagonal = pick(-70, -1, 0, 3), pick(-16, -3, 0, 8), pick(-40, 0, 25)
+    x, y = ints(m, n), ints(m, n)
+    source = f"""
+        @grid(cdiv(M, BM), cdiv(N, BN))
+        kernel shifted[T = f32, BM = 8, BN = 8](x: T[M, N], y: inout T[M, N]):
+            rows, cols = program_id(0) * BM + arange(BM), program_id(1) * BN + arange(BN)
+            moved = load(x[rows + {down}, cols + {right}], mask=(rows % 3 != 1)[:, None], other=7)
+            band = (cols[None, :] <= rows[:, None] + {diagonal}) & ~(2 * cols[None, :] < rows[:, None])
+            store(y[rows, cols], where(band, moved, -1) + y[rows, cols], mask=(cols < N - 5)[None, :])
+    """
+    rows, cols = np.indices((m, n))
+    moved = np.pad(x, 100, constant_values=7)[rows + down + 100, cols + right + 100]
+    moved = np.where(rows % 3 != 1, moved, 7)
+    band = (cols <= rows + diagonal) & ~(2 * cols < rows)
+    expect = dict(y=np.where(cols < n - 5, np.where(band, moved, -1) + y, y))
+    tiles = dict(T=pick("f32", "bf16"), BM=pick(1, 7, 32, 64), BN=pick(3, 24, 64, 100))
+    add("shifted", source, dict(x=x, y=y), expect, warps=pick(None, 3), **tiles)
+
+
+def gather():
+    n, d = size(), size()
+    table, ids = ints(40, d), rng.integers(-3, 45, n)
+    source = """
+        @grid(cdiv(N, BN), cdiv(D, BD))
+        kernel gather[T = f32, BN = 8, BD = 8](table: T[V, D], ids: i64[N], y: out T[N, D], z: out T[N, D]):
+            rows, cols = program_id(0) * BN + arange(BN), program_id(1) * BD + arange(BD)
+            found = table[ids[rows], cols]
+            y[rows, cols] = found
+            z[N - 1 - rows, D - 1 - cols] = found
+    """
+    found = np.where(((ids >= 0) & (ids < 40))[:, None], table[ids % 40], 0)
+    tiles = dict(T=pick("f32", "bf16"), BN=pick(1, 5, 16), BD=pick(8, 50, 128))
+    add("gather", source, dict(table=table, ids=ids), dict(y=found, z=found[::-1, ::-1]), **tiles)
+
+
+def program_order():
+    """Each round reads what other threads wrote in the one before."""
+    n, rounds = pick(9, 48, 64), pick(0, 1, 5)
+    x = ints(n, n)
+    source = f"""
+        @grid(1)
+        kernel rounds(x: inout f32[{n}, {n}], count: int):
+            done = 0
+            while done < count:
+                tile = x[:, :]
+                if done % 2 == 0:
+                    tile = tile.T + max(tile, axis=0)[None, :]
+                x[{n - 1} - arange({n}), :] = tile
+                done += 1
+    """
+    want = x
+    for done in range(rounds):
+        want = (want if done % 2 else want.T + want.max(0))[::-1]
+    add("rounds", source, dict(x=x, count=rounds), dict(x=want), warps=pick(None, 6))
+
+
+def uneven_loops():
+    """Trip counts, some zero, that come from the grid or from memory; and a product under a branch."""
+    groups, chunks = pick(1, 4, 7, 13), 6
+    a, b, counts = ints(groups, 64, 32 * chunks), ints(32 * chunks, 32), rng.integers(0, chunks + 1, groups)
+    from_memory, skips = pick(False, True), pick(False, True)
+    source = f"""
+        @grid(2, G)
+        kernel uneven[T = bf16](a: T[G, 64, K], b: T[K, 32], counts: i64[G], c: out f32[2, G, 64, 32]):
+            g = program_id(1)
+            acc = zeros([64, 32], f32)
+            for chunk in range({"counts[g]" if from_memory else "g"}):
+                if {"chunk != 1" if skips else "true"}:
+                    acc += a[g, :, 32 * chunk + arange(32)] @ b[32 * chunk + arange(32), :]
+            c[program_id(0), g, :, :] = acc
+    """
+    chunk = np.arange(32 * chunks) // 32
+    used = (chunk < (counts if from_memory else np.arange(groups))[:, None]) & ((chunk != 1) | (not skips))
+    add("uneven", source, dict(a=a, b=b, counts=counts), dict(c=np.stack([(a * used[:, None]) @ b] * 2)), T="bf16")
+
+
+def banded_grid():
+    """More rows of programs than one band holds."""
+    a, b = ints(37 * 8, 16), ints(16, 48)
+    source = """
+        @grid(cdiv(M, 8), cdiv(N, 16))
+        kernel banded[T = bf16](a: T[M, K], b: T[K, N], c: out f32[M, N]):
+            rows, cols = program_id(0) * 8 + arange(8), program_id(1) * 16 + arange(16)
+            acc = zeros([8, 16], f32)
+            for k in range(0, K, 16):
+                acc += a[rows, k + arange(16)] @ b[k + arange(16), cols]
+            c[rows, cols] = acc
+    """
+    add("banded", source, dict(a=a, b=b), dict(c=a @ b), T="bf16")
+
+
+def huge_maximum():
+    """Folded into one `fma`, the exponent of each row's maximum would be far from zero."""
+    x = randn(6, 256) * np.array([1, 100, 1e4, 1e10, 1e20, 1e36], np.float32)[:, None]
+    source = """
+        @grid(1)
+        kernel huge(x: f32[6, 256], y: out f32[6, 256]):
+            scores = x[:, :] * 0.3
+            y[:, :] = exp(scores - max(scores, axis=1, keepdims=true))
+    """
+    scores = (x * np.float32(0.3)).astype(np.float64)
+    add("huge", source, dict(x=x), dict(y=np.exp(scores - scores.max(1, keepdims=True))), 1e-4)
+
+
+def distant_window():
+    """Subscripts so far away that 32 bits, or a careless subtraction, would bring them back inside."""
+    a = ints(64, 64)
+    source = """
+        @grid(1)
+        kernel distant[T = bf16](a: T[64, 64], first: int, y: out f32[64, 64]):
+            rows = first + arange(64)
+            y[:, :] = a[rows, :] @ a[:, :] + a[arange(64), rows] + where(rows < 0, 1.0, 0.0)[:, None]
+    """
+    for first in (2**32, -(2**32), 2**63 - 9, -(2**63) + 1):
+        wrapped = np.int64(first) + np.arange(64)
+        add("distant", source, dict(a=a, first=first), dict(y=np.zeros((64, 64)) + (wrapped < 0)[:, None]), T="bf16")
+
+
+for make, count in [
+    (product, 36),
+    (chained_products, 8),
+    (reduction, 16),
+    (rearrangement, 8),
+    (shifted_window, 10),
+    (gather, 4),
+    (program_order, 4),
+    (uneven_loops, 6),
+    (banded_grid, 1),
+    (huge_maximum, 1),
+    (distant_window, 1),
+]:
+    for _ in range(count):
+        make()
