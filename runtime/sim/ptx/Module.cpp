@@ -104,7 +104,9 @@ std::optional<Variable> parseVariable(Cursor &cursor) {
       continue;
     }
     pointee |= cursor.at(".ptr");
-    if (!pointee && !(type = typeNamed(cursor.peek().text.substr(1))))
+    if (!pointee)
+      type = typeNamed(cursor.peek().text.substr(1));
+    if (!type)
       cursor.expected("a type");
     cursor.next();
   }

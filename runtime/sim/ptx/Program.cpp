@@ -103,7 +103,9 @@ private:
 
   void parseRegisters() {
     std::optional<Type> type;
-    if (cursor.peek().kind != Token::Directive || !(type = typeNamed(cursor.peek().text.substr(1))))
+    if (cursor.peek().kind == Token::Directive)
+      type = typeNamed(cursor.peek().text.substr(1));
+    if (!type)
       cursor.expected("a type");
     cursor.next();
     do {

@@ -98,7 +98,7 @@ TEST(Malformed, EveryTruncationIsALocatedError) {
 TEST(Malformed, DamagedKernelsRunOrAreReported) {
   std::vector<Probe> probes = {wgmmaProbes()[0], matrixProbes()[0],     matrixProbes()[20],
                                tmaProbes()[1],   conversionProbes()[0], arithmeticProbes()[0]};
-  std::mt19937 random(1);
+  std::mt19937 random(1); // NOLINT(bugprone-random-generator-seed)
   int reported = 0, trials = 1500;
   for (int trial = 0; trial < trials; ++trial) {
     Probe probe = probes[trial % probes.size()];

@@ -93,7 +93,7 @@ Probe scalarProbe(const std::string &opcode, const std::string &signature) {
   int bytes = widthOf(result) / 8;
   Probe probe{opcode, "mad.wide.u32 %d8, %t, 8, %in;\n", {}, size_t(threads * bytes), threads};
   std::string operands = nameOf(result, 7);
-  std::mt19937_64 random(1);
+  std::mt19937_64 random(1); // NOLINT(bugprone-random-generator-seed)
   for (int position = 0; words >> type; ++position) {
     if (type.starts_with("0x")) {
       operands += ", " + type;

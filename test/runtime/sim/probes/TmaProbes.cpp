@@ -35,7 +35,7 @@ Probe tmaProbe(const Box &form, bool loads) {
               .outputBytes = loads ? span : tensorBytes,
               .map = map,
               .mapsOutput = !loads};
-  std::mt19937 random(1);
+  std::mt19937 random(1); // NOLINT(bugprone-random-generator-seed)
   while (probe.input.size() < std::max(span, tensorBytes))
     probe.input.push_back(1 + random() % 255);
   std::string copy = text("@%p0 cp.async.bulk.tensor.", rank, "d"),
