@@ -21,6 +21,7 @@ struct Options {
   manifest::Facts facts;
   std::map<std::string, int> hints; ///< `warps` and `stages`.
   bool precise = false;
+  bool debug = false; ///< Keeps `tile.assert`.
 };
 
 struct CompiledKernel {

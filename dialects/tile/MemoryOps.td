@@ -1,5 +1,6 @@
 //===- MemoryOps.td - Reading and writing tensors -------------------------===//
 include "dialects/tile/TileBase.td"
+include "mlir/Dialect/Arith/IR/ArithBase.td"
 
 def Tile_ViewOp : Tile_Op<"view", [Pure]> {
   let summary = "Gives a tensor argument its element type and extents";
@@ -47,4 +48,29 @@ def Tile_StoreOp : Tile_Op<"store", [MemoryEffects<[MemWrite]>, AttrSizedOperand
     `:` type($value) `,` qualified(type($view)) `[` type($indices) `]` (`mask` type($mask)^)?
   }];
   let hasVerifier = 1;
+}
+
+def Tile_AtomicOp : Tile_Op<"atomic", [MemoryEffects<[MemRead, MemWrite]>, AttrSizedOperandSegments,
+                                       AllTypesMatch<["value", "result"]>]> {
+  let summary = "Updates each element atomically, once, and yields the old values";
+  let description = [{
+    Indices are as in `tile.load`. An element that is outside the tensor, or whose `mask` is false,
+    is left alone and yields zero. Elements have 16, 32 or 64 bits.
+
+    `kind` is one of `addf`, `maximumf`, `minimumf`, `addi`, `maxs`, `mins`, `maxu`, `minu`, `andi`,
+    `ori`, `xori` and `assign`. With `expected`, it is `assign`, and takes place only where the old
+    value has the same bits. `release` orders all that the program did before it, and `acquire` all
+    that it does after.
+  }];
+  let arguments = (ins AtomicRMWKindAttr:$kind, Tile_Value:$value, Tile_ViewType:$view,
+                       Variadic<Tile_Index>:$indices, Optional<Tile_Mask>:$mask,
+                       Optional<Tile_Value>:$expected, UnitAttr:$acquire, UnitAttr:$release,
+                       OptionalAttr<DenseI32ArrayAttr>:$window);
+  let results = (outs Tile_Value:$result);
+  let assemblyFormat = [{
+    $kind (`acquire` $acquire^)? (`release` $release^)? $value `,` $view `[` $indices `]`
+    (`window` $window^)? (`mask` $mask^)? (`expected` $expected^)? attr-dict
+    `:` type($value) `,` qualified(type($view)) `[` type($indices) `]` (`mask` type($mask)^)?
+    (`expected` type($expected)^)?
+  }];
 }

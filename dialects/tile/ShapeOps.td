@@ -40,3 +40,16 @@ def Tile_PermuteOp : Tile_ShapeOp<"permute"> {
   let arguments = (ins Tile_Tile:$source, DenseI32ArrayAttr:$order);
   let assemblyFormat = "$source $order attr-dict `:` type($source) `->` type($result)";
 }
+
+def Tile_GatherOp : Tile_Op<"gather", [Pure]> {
+  let summary = "Picks elements out of a tile";
+  let description = [{
+    There is one index for each axis of `source`: a scalar, or a tile of the result's shape. An
+    element whose index is outside `source` is zero. The result may be a scalar.
+  }];
+  let arguments = (ins Tile_Tile:$source, Variadic<Tile_Index>:$indices);
+  let results = (outs Tile_Value:$result);
+  let assemblyFormat = [{
+    $source `[` $indices `]` attr-dict `:` type($source) `[` type($indices) `]` `->` type($result)
+  }];
+}

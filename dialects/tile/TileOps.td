@@ -1,4 +1,5 @@
 //===- TileOps.td - Every op of the tile dialect --------------------------===//
+include "dialects/tile/DebugOps.td"
 include "dialects/tile/DerivedOps.td"
 include "dialects/tile/GridOps.td"
 include "dialects/tile/MathOps.td"
