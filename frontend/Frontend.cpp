@@ -47,7 +47,8 @@ auto guarded(Body body) -> Expected<decltype(body())> {
 
 } // namespace
 
-Expected<Program> Program::parse(std::string_view text, std::string_view fileName) {
+Expected<Program> Program::parse(std::string_view text, std::string_view fileName,
+                                 const ImportReader &) {
   std::shared_ptr<const Source> source = makeSource(text, fileName);
   return guarded([&] {
     Program program;

@@ -14,6 +14,7 @@
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/OwningOpRef.h"
 
+#include <functional>
 #include <memory>
 
 namespace tilec::frontend {
@@ -51,11 +52,28 @@ struct Instance {
   std::map<std::string, int> hints; ///< From `@hint`: `warps`, `stages` and `cluster`.
 };
 
-/// A parsed source file. It never changes, so copies are cheap and threads may share one.
+/// No source file may have more bytes than this, nor a file and its imports together.
+constexpr std::size_t maxSourceSize = 1 << 20;
+
+struct ImportedFile {
+  /// For messages, and the `importer` of its own imports. Files of one name are one file, so two
+  /// paths that lead to the same file must give the same name, the main file's too.
+  std::string name;
+  std::string text;
+};
+
+/// Finds the file that `import "path"` means in the file named `importer`. An error's message is
+/// shown under the `import`. It is called only during `Program::parse`.
+using ImportReader =
+    std::function<Expected<ImportedFile>(const std::string &importer, const std::string &path)>;
+
+/// A parsed source file, with all that it imports. It never changes, so copies are cheap and threads
+/// may share one.
 class Program {
 public:
-  /// `fileName` is only for messages and locations.
-  static Expected<Program> parse(std::string_view text, std::string_view fileName);
+  /// `fileName` is for messages, locations and `readImport`, without which an `import` is an error.
+  static Expected<Program> parse(std::string_view text, std::string_view fileName,
+                                 const ImportReader &readImport = {});
 
   std::string dumpAst() const;
 

@@ -9,6 +9,7 @@ def Tile_PrintOp : Tile_Op<"print"> {
   }];
   let arguments = (ins StrAttr:$format, Variadic<AnyTypeOf<[I64, F64]>>:$values);
   let assemblyFormat = "$format (`,` $values^ `:` type($values))? attr-dict";
+  let hasVerifier = 1;
 }
 
 def Tile_AssertOp : Tile_Op<"assert"> {

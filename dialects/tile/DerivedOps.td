@@ -10,6 +10,7 @@ def Tile_BelowOp : Tile_Op<"below", [Pure]> {
   let arguments = (ins I64:$bound, DenseI64ArrayAttr:$slopes);
   let results = (outs StaticShapeTensorOf<[I1]>:$result);
   let assemblyFormat = "$bound `slopes` $slopes attr-dict `:` type($result)";
+  let hasVerifier = 1;
 }
 
 def Tile_ScaledExpOp : Tile_Op<"scaled_exp", [Pure, Elementwise,
@@ -23,6 +24,7 @@ def Tile_ScaledExpOp : Tile_Op<"scaled_exp", [Pure, Elementwise,
                        F32Attr:$scale);
   let results = (outs StaticShapeTensorOf<[F32]>:$result);
   let assemblyFormat = "$source `*` $scale `,` $shift attr-dict `:` type($result)";
+  let hasVerifier = 1;
 }
 
 class Tile_BlockOp<string mnemonic> : Tile_Op<mnemonic, [Pure]> {

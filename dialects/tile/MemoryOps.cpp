@@ -1,4 +1,4 @@
-//===- MemoryOps.cpp - Verifies views, loads and stores -------------------===//
+//===- MemoryOps.cpp - Verifies views, loads, stores and atomics ----------===//
 #include "dialects/tile/TileDialect.h"
 
 using namespace mlir;
@@ -6,7 +6,7 @@ using namespace mlir;
 namespace tilec::tile {
 namespace {
 
-/// Checks what loads and stores share; `data` is the type of what is read or written.
+/// Checks what all accesses share; `data` is the type of what is read or written.
 template <typename Op>
 LogicalResult verifyAccess(Op op, Type data) {
   ViewType view = op.getView().getType();
@@ -53,5 +53,20 @@ LogicalResult LoadOp::verify() {
 }
 
 LogicalResult StoreOp::verify() { return verifyAccess(*this, getValue().getType()); }
+
+LogicalResult AtomicOp::verify() {
+  using enum arith::AtomicRMWKind;
+  Type element = getElementTypeOrSelf(getType());
+  if (element.getIntOrFloatBitWidth() < 16)
+    return emitOpError("needs elements of 16, 32 or 64 bits");
+  bool fits = isa<FloatType>(element)
+                  ? llvm::is_contained({addf, maximumf, minimumf}, getKind())
+                  : llvm::is_contained({addi, maxs, mins, maxu, minu, andi, ori, xori}, getKind());
+  if (!fits && getKind() != assign)
+    return emitOpError("cannot update ") << element << " with " << stringifyEnum(getKind());
+  if (getExpected() && (getKind() != assign || getExpected().getType() != getType()))
+    return emitOpError("takes `expected` only with `assign`, and of the value's type");
+  return verifyAccess(*this, getType());
+}
 
 } // namespace tilec::tile

@@ -73,4 +73,5 @@ def Tile_AtomicOp : Tile_Op<"atomic", [MemoryEffects<[MemRead, MemWrite]>, AttrS
     `:` type($value) `,` qualified(type($view)) `[` type($indices) `]` (`mask` type($mask)^)?
     (`expected` type($expected)^)?
   }];
+  let hasVerifier = 1;
 }

@@ -77,4 +77,15 @@ OpFoldResult PermuteOp::fold(FoldAdaptor) {
   return getResult();
 }
 
+LogicalResult GatherOp::verify() {
+  if (getElementTypeOrSelf(getSource()) != getElementTypeOrSelf(getType()))
+    return emitOpError("must keep the element type");
+  if (getIndices().size() != shapeOf(getSource().getType()).size())
+    return emitOpError("needs one index for each axis of the source");
+  for (Type index : getIndices().getTypes())
+    if (isa<TensorType>(index) && shapeOf(index) != shapeOf(getType()))
+      return emitOpError("needs each index to be a scalar or to have the result's shape");
+  return success();
+}
+
 } // namespace tilec::tile

@@ -52,4 +52,5 @@ def Tile_GatherOp : Tile_Op<"gather", [Pure]> {
   let assemblyFormat = [{
     $source `[` $indices `]` attr-dict `:` type($source) `[` type($indices) `]` `->` type($result)
   }];
+  let hasVerifier = 1;
 }

@@ -20,6 +20,8 @@ namespace tilec::tile {
 constexpr llvm::StringLiteral numArgumentsName = "tile.num_arguments";
 constexpr llvm::StringLiteral gridRankName = "tile.grid_rank";
 
+constexpr size_t maxPrintedValues = 32;
+
 /// The shape of a tile; empty for a scalar.
 inline llvm::ArrayRef<int64_t> shapeOf(mlir::Type type) {
   auto tile = mlir::dyn_cast<mlir::RankedTensorType>(type);

@@ -1,4 +1,4 @@
-//===- Accesses.cpp - Interprets loads and stores -------------------------===//
+//===- Accesses.cpp - Interprets loads, stores and atomics ----------------===//
 #include "dialects/tile/interpreter/Machine.h"
 
 #include <cstring>
@@ -10,7 +10,7 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little, "a cell's low bytes are its element");
 
-/// Finds the elements that a load or a store names.
+/// Finds the elements that an access names.
 class Addresses {
 public:
   template <typename Op>
@@ -62,10 +62,61 @@ private:
   std::vector<Axis> axes;
 };
 
+/// What an atomic leaves in an element. Sign extension keeps the unsigned order.
+Cell updated(arith::AtomicRMWKind kind, Format format, Cell old, Cell value) {
+  using enum arith::AtomicRMWKind;
+  switch (kind) {
+  case addf:
+    return format.encode(format.decode(old) + format.decode(value));
+  case maximumf:
+    return format.encode(maximum(format.decode(old), format.decode(value)));
+  case minimumf:
+    return format.encode(minimum(format.decode(old), format.decode(value)));
+  case addi:
+    return Cell(uint64_t(old) + uint64_t(value));
+  case maxs:
+    return std::max(old, value);
+  case mins:
+    return std::min(old, value);
+  case maxu:
+    return Cell(std::max<uint64_t>(old, value));
+  case minu:
+    return Cell(std::min<uint64_t>(old, value));
+  case andi:
+    return old & value;
+  case ori:
+    return old | value;
+  case xori:
+    return old ^ value;
+  default:
+    return value;
+  }
+}
+
+/// Programs run one after another, so every update is atomic and every order holds.
+Step atomic(Machine &machine, tile::AtomicOp op) {
+  return [addresses = Addresses(machine, op, op.getType()), format = Format(op.getType()),
+          kind = op.getKind(), value = machine.cells(op.getValue()),
+          expected = op.getExpected() ? machine.cells(op.getExpected()) : Cells(),
+          result = machine.cells(op)] {
+    for (size_t i = 0; i < result.size(); ++i) {
+      uint64_t raw = 0;
+      std::byte *address = addresses.of(i);
+      if (address)
+        std::memcpy(&raw, address, addresses.bytes);
+      result[i] = format.wrap(raw);
+      if (address && (expected.empty() || expected[i] == result[i])) {
+        Cell next = updated(kind, format, result[i], value[i]);
+        std::memcpy(address, &next, addresses.bytes);
+      }
+    }
+  };
+}
+
 } // namespace
 
 Step compileAccess(Machine &machine, Operation *op) {
-  // Loads and stores look through a view to its operands.
+  // Accesses look through a view to its operands.
   if (isa<tile::ViewOp>(op))
     return [] {};
   if (auto load = dyn_cast<tile::LoadOp>(op))
@@ -86,6 +137,8 @@ Step compileAccess(Machine &machine, Operation *op) {
         if (std::byte *address = addresses.of(i))
           std::memcpy(address, &value[i], addresses.bytes);
     };
+  if (auto update = dyn_cast<tile::AtomicOp>(op))
+    return atomic(machine, update);
   return {};
 }
 

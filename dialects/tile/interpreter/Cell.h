@@ -23,7 +23,10 @@ public:
   explicit Format(mlir::Type type)
       : bits(mlir::getElementTypeOrSelf(type).getIntOrFloatBitWidth()),
         isFloat(mlir::isa<mlir::FloatType>(mlir::getElementTypeOrSelf(type))),
-        isBrain(mlir::getElementTypeOrSelf(type).isBF16()) {}
+        isBrain(mlir::getElementTypeOrSelf(type).isBF16()) {
+    if (isFloat && bits == 8)
+      quarter = &mlir::cast<mlir::FloatType>(mlir::getElementTypeOrSelf(type)).getFloatSemantics();
+  }
 
   unsigned bits;
   bool isFloat;
@@ -36,18 +39,27 @@ public:
   std::uint64_t zeroExtend(Cell cell) const { return cell & (~std::uint64_t{0} >> (64 - bits)); }
 
   double decode(Cell cell) const {
+    if (quarter)
+      return llvm::APFloat(*quarter, llvm::APInt(8, cell)).convertToDouble();
     if (bits == 32 || isBrain)
       return std::bit_cast<float>(std::uint32_t(cell) << (32 - bits));
     return bits == 64 ? std::bit_cast<double>(cell)
                       : double(std::bit_cast<_Float16>(std::uint16_t(cell)));
   }
 
-  /// Rounds to nearest even.
+  /// Rounds to nearest even. The 8-bit types saturate.
   Cell encode(double real) const {
     if (bits == 32)
       return std::bit_cast<std::uint32_t>(float(real));
     if (bits == 64)
       return std::bit_cast<Cell>(real);
+    if (quarter) {
+      double most = llvm::APFloat::getLargest(*quarter).convertToDouble();
+      llvm::APFloat narrow(std::clamp(real, -most, most));
+      bool inexact = false;
+      narrow.convert(*quarter, llvm::APFloat::rmNearestTiesToEven, &inexact);
+      return Cell(narrow.bitcastToAPInt().getZExtValue());
+    }
     if (!isBrain)
       return std::bit_cast<std::uint16_t>(_Float16(real));
     // Rounding to `float` first must not make a tie, so an inexact result is made odd.
@@ -62,6 +74,7 @@ public:
 
 private:
   bool isBrain;
+  const llvm::fltSemantics *quarter = nullptr; ///< Set for a float of 8 bits.
 };
 
 /// `arith.maximumf`: NaN wins, and 0 is above -0.

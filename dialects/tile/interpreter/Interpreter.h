@@ -9,7 +9,9 @@
 #include "runtime/support/Expected.h"
 
 #include <cstdint>
+#include <functional>
 #include <span>
+#include <string_view>
 #include <vector>
 
 namespace mlir {
@@ -25,9 +27,16 @@ struct Argument {
   std::vector<std::int64_t> strides; ///< A tensor's strides, in elements.
 };
 
+/// Takes the text of each `tile.print`, which may be less than a line.
+using Printer = std::function<void(std::string_view)>;
+
 /// Runs the one kernel in `module` at each point of `grid`, one program after another with axis 0
 /// changing fastest. It only reads the module, so several threads may run one at once.
+///
+/// With no `printer`, printed text is dropped. A failed `tile.assert` is an `ErrorCode::Program`:
+/// `FILE:LINE:COLUMN: error: assertion failed in program (X, Y, Z): MESSAGE`.
 Status run(mlir::ModuleOp module, std::span<const Argument> arguments,
-           std::span<const std::int64_t> dimensions, std::span<const std::int64_t> grid);
+           std::span<const std::int64_t> dimensions, std::span<const std::int64_t> grid,
+           const Printer &printer = {});
 
 } // namespace tilec::interpreter

@@ -13,10 +13,11 @@ namespace {
 constexpr std::size_t maxCells = std::size_t{1} << 28;
 
 void runKernel(func::FuncOp kernel, std::span<const Argument> arguments,
-               std::span<const int64_t> dimensions, std::span<const int64_t> grid) {
+               std::span<const int64_t> dimensions, std::span<const int64_t> grid,
+               const Printer &printer) {
   if (kernel.getNumArguments() != arguments.size() + dimensions.size() || grid.size() > 3)
     reject(kernel, "does not match the launch");
-  Machine machine(arguments);
+  Machine machine(arguments, printer);
   llvm::copy(grid, machine.grid.begin());
   if (llvm::any_of(grid, [](int64_t extent) { return extent <= 0; }))
     return;
@@ -61,12 +62,13 @@ Step Machine::compile(Block &block) {
 Step Machine::compile(Operation *op) {
   for (Type type : op->getResultTypes())
     if (Type element = getElementTypeOrSelf(type);
-        !isa<tile::ViewType, Float16Type, BFloat16Type, Float32Type, Float64Type>(element) &&
+        !isa<tile::ViewType, Float16Type, BFloat16Type, Float32Type, Float64Type,
+             Float8E4M3FNType, Float8E5M2Type>(element) &&
         !(element.isInteger() && element.getIntOrFloatBitWidth() <= 64))
       reject(op, "has a type that the interpreter does not know");
   if (Step step = compileControlFlow(op))
     return step;
-  for (auto family : {compileAccess, compileTileOp, compileElementwise})
+  for (auto family : {compileAccess, compileTileOp, compileDebugOp, compileElementwise})
     if (Step step = family(*this, op))
       return step;
   reject(op, "is not an op that the interpreter knows");
@@ -146,12 +148,12 @@ void reject(Operation *op, const std::string &problem) {
 }
 
 Status run(ModuleOp module, std::span<const Argument> arguments,
-           std::span<const int64_t> dimensions, std::span<const int64_t> grid) {
+           std::span<const int64_t> dimensions, std::span<const int64_t> grid, const Printer &printer) {
   try {
     auto kernels = module.getOps<func::FuncOp>();
     if (!llvm::hasSingleElement(kernels))
       reject(module, "must hold one kernel");
-    runKernel(*kernels.begin(), arguments, dimensions, grid);
+    runKernel(*kernels.begin(), arguments, dimensions, grid, printer);
     return {};
   } catch (const Error &error) {
     return error;

@@ -22,7 +22,8 @@ using Step = std::function<void()>;
 
 class Machine {
 public:
-  explicit Machine(std::span<const Argument> arguments) : arguments(arguments) {}
+  Machine(std::span<const Argument> arguments, const Printer &printer)
+      : arguments(arguments), printer(printer) {}
 
   /// The elements of a scalar or a tile, in row-major order.
   Cells cells(mlir::Value value);
@@ -30,6 +31,7 @@ public:
   Step compile(mlir::Block &block);
 
   std::span<const Argument> arguments;
+  const Printer &printer;
   std::array<Cell, 3> program{}, grid{1, 1, 1};
 
 private:
@@ -46,6 +48,7 @@ private:
 Step compileElementwise(Machine &machine, mlir::Operation *op);
 Step compileTileOp(Machine &machine, mlir::Operation *op);
 Step compileAccess(Machine &machine, mlir::Operation *op);
+Step compileDebugOp(Machine &machine, mlir::Operation *op);
 
 /// Reports IR that the frontend should never have emitted.
 [[noreturn]] void reject(mlir::Operation *op, const std::string &problem);

@@ -26,6 +26,25 @@ Step restride(Machine &machine, Operation *op, ArrayRef<int64_t> strides) {
   };
 }
 
+Step gather(Machine &machine, tile::GatherOp op) {
+  std::vector<Cells> indices;
+  for (Value index : op.getIndices())
+    indices.push_back(machine.cells(index));
+  return [indices, shape = shapeOf(op.getSource().getType()),
+          source = machine.cells(op.getSource()), result = machine.cells(op)] {
+    for (size_t i = 0; i < result.size(); ++i) {
+      uint64_t offset = 0;
+      bool inside = true;
+      for (auto [index, extent] : llvm::zip_equal(indices, shape)) {
+        Cell position = index[index.size() == 1 ? 0 : i];
+        inside &= position >= 0 && position < extent;
+        offset = offset * extent + position;
+      }
+      result[i] = inside ? source[offset] : 0;
+    }
+  };
+}
+
 /// Folds along the axis in a `Total`, which for floats is `double` so that order hardly matters.
 template <typename Total, typename Combine>
 Step reduceWith(Machine &machine, tile::ReduceOp op, Combine combine) {
@@ -159,6 +178,7 @@ Step compileTileOp(Machine &machine, Operation *operation) {
                           return strides[axis];
                         }));
       })
+      .Case([&](tile::GatherOp op) { return gather(machine, op); })
       .Case([&](tile::ReduceOp op) { return reduce(machine, op); })
       .Case([&](tile::DotOp op) {
         return Format(op.getType()).isFloat ? dot<double>(machine, op) : dot<uint64_t>(machine, op);
