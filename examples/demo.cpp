@@ -25,7 +25,7 @@ public:
         rows(std::reduce(shape.begin(), shape.end() - 1, 1L, std::multiplies())),
         halves(rows * columns), buffer(tile::Buffer::create(device, 2 * halves.size()).value()),
         view(buffer.data(), tile::bf16, shape) {
-    static std::minstd_rand random;
+    static std::minstd_rand random; // NOLINT(bugprone-random-generator-seed): runs should agree.
     std::uniform_real_distribution<float> uniform(-2, 2);
     for (std::uint16_t &half : halves)
       half = std::bit_cast<std::uint32_t>(uniform(random)) >> 16;

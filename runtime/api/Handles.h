@@ -25,12 +25,18 @@ TileError *toHandle(const Error &error) noexcept;
 /// Call it in a `catch`.
 TileError *currentException() noexcept;
 
+struct Required {
+  template <typename T>
+  Required(T *pointer) : isNull(!pointer) {}
+  bool isNull;
+};
+
 /// Runs the body of a public function, after checking that none of `required` is null.
 template <typename Body>
-TileError *guard(const char *function, std::initializer_list<const void *> required, Body body) {
+TileError *guard(const char *function, std::initializer_list<Required> required, Body body) {
   try {
-    for (const void *pointer : required)
-      if (!pointer)
+    for (Required pointer : required)
+      if (pointer.isNull)
         return toHandle(core::wrongArgument("`", function, "` was given a null pointer"));
     Status status = body();
     return status ? nullptr : toHandle(status.error());

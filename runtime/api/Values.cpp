@@ -131,6 +131,12 @@ Expected<core::Options> readOptions(const TileOptions *given) {
   result.definitions = *definitions;
   result.hints = *hints;
   result.precise = options.precise;
+  result.debug = options.debug;
+  for (std::size_t i = 0; i < options.numIncludeFolders; ++i) {
+    if (!options.includeFolders || !options.includeFolders[i])
+      return wrongArgument("include folder ", i, " is null");
+    result.includeFolders.emplace_back(options.includeFolders[i]);
+  }
   if (options.warn)
     result.warn = [options](const std::string &text) {
       options.warn(options.warnContext, text.c_str());

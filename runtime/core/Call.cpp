@@ -116,9 +116,11 @@ public:
       auto unknown = [&](const Expr &leaf) {
         return leaf.op == Op::Dimension ? !origins[leaf.index] : !known[leaf.index];
       };
-      if (const Expr *leaf = findLeaf(extent.value, unknown))
+      if (const Expr *leaf = findLeaf(extent.value, unknown)) {
+        TILE_TRY(checkPassed(/*evenOutputs=*/false));
         return wrongArgument("the shape of `", argument.name, "` depends on `", leafName(*leaf),
                              "`, which no argument gives");
+      }
       shape.push_back(valueOf(extent.value));
       if (shape.back() < 0 || shape.back() > maxExtent)
         return wrongArgument("argument `", argument.name, "` would have `", extent.text,
@@ -128,9 +130,7 @@ public:
   }
 
   Expected<Call> finish() {
-    for (std::size_t i = 0; i < signature.arguments.size(); ++i)
-      if (!known[i])
-        return wrongArgument("argument `", signature.arguments[i].name, "` is missing");
+    TILE_TRY(checkPassed(/*evenOutputs=*/true));
     Call call;
     call.arguments.reserve(signature.arguments.size());
     for (std::size_t i = 0; i < signature.arguments.size(); ++i) {
@@ -156,6 +156,13 @@ public:
   }
 
 private:
+  Status checkPassed(bool evenOutputs) const {
+    for (std::size_t i = 0; i < signature.arguments.size(); ++i)
+      if (!known[i] && (evenOutputs || signature.arguments[i].mode != Mode::Out))
+        return wrongArgument("argument `", signature.arguments[i].name, "` is missing");
+    return {};
+  }
+
   Status take(std::size_t index) {
     const Argument &argument = signature.arguments[index];
     if (index >= operands.size() || std::holds_alternative<None>(operands[index])) {

@@ -19,9 +19,11 @@ public:
 private:
   Expected<manifest::Facts> chooseFacts(const Call &call) const override {
     std::optional<std::string> broken;
-    for (const manifest::Kernel &variant : entry.variants)
-      if (!(broken = findBrokenFact(variant.facts, call)))
+    for (const manifest::Kernel &variant : entry.variants) {
+      broken = findBrokenFact(variant.facts, call);
+      if (!broken)
         return variant.facts;
+    }
     return wrongArgument("the module's code for `", signature.name, "` assumes that ", *broken);
   }
 
@@ -112,10 +114,10 @@ Expected<std::shared_ptr<Module>> openCompiled(std::string_view text, const std:
   if (!file)
     return Error{file.error().code, concat("cannot load `", fileName, "`: ", file.error().message)};
   if (!std::ranges::includes(file->manifest.hints, options.hints) ||
-      (options.precise && !file->manifest.precise))
+      (options.precise && !file->manifest.precise) || (options.debug && !file->manifest.debug))
     return wrongArgument("`", fileName,
                          "` is compiled already; compile the source to change its "
-                         "hints or its precision");
+                         "hints, its precision or its asserts");
   return std::shared_ptr<Module>(
       std::make_shared<CompiledModule>(std::make_shared<manifest::Module>(std::move(*file)),
                                        fileName, options.definitions, builder));

@@ -1,7 +1,7 @@
 //===- Device.h - Memory, streams and something that runs kernels ---------===//
 #pragma once
 
-#include "runtime/core/Call.h"
+#include "runtime/core/Executable.h"
 
 namespace tilec::core {
 
@@ -27,6 +27,9 @@ public:
   /// Null for the interpreter, which runs no PTX.
   virtual driver::Driver *driver() = 0;
   virtual Counters counters() const { return {}; }
+  virtual Status run(const Executable &executable, const Call &call, driver::Stream stream) {
+    return executable.run(call, stream);
+  }
 
   virtual Expected<std::unique_ptr<Stream>> createStream() = 0;
   /// Memory that starts on 256 bytes.

@@ -4,6 +4,7 @@
 #include "runtime/core/Message.h"
 
 #include <chrono>
+#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 
@@ -58,5 +59,7 @@ Status HostDevice::checkPointer(const std::string &argument, const Tensor &tenso
                          "` needs the host's memory");
   return {};
 }
+
+void showPrinted(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stdout); }
 
 } // namespace tilec::core

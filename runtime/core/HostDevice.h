@@ -19,4 +19,7 @@ public:
   Status checkPointer(const std::string &argument, const Tensor &tensor) const override;
 };
 
+/// Puts what a kernel prints on standard output, as a GPU's driver does.
+void showPrinted(std::string_view text);
+
 } // namespace tilec::core

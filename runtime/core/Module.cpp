@@ -27,7 +27,7 @@ Status Plan::launch(Operands operands, driver::Stream stream) const {
     return {};
   if (std::optional<std::string> fact = findBrokenFact(executable->facts, *call))
     return wrongArgument("this plan assumes that ", *fact, "; prepare another for these arguments");
-  return executable->run(*call, stream);
+  return device->run(*executable, *call, stream);
 }
 
 Expected<Plan> Instance::prepare(const std::shared_ptr<Device> &device, Operands operands) {
@@ -46,7 +46,7 @@ Status Instance::call(const std::shared_ptr<Device> &device, Operands operands,
     return {};
   auto executable = executableFor(device, *call);
   TILE_TRY(executable);
-  return (*executable)->run(*call, stream);
+  return device->run(**executable, *call, stream);
 }
 
 Expected<std::shared_ptr<Executable>> Instance::executableFor(const std::shared_ptr<Device> &device,

@@ -78,7 +78,8 @@ public:
 struct Options {
   manifest::Definitions definitions;
   std::map<std::string, int> hints;
-  bool precise = false;
+  std::vector<std::string> includeFolders;
+  bool precise = false, debug = false;
   std::function<void(const std::string &)> warn = [](const std::string &) {};
 };
 

@@ -2,6 +2,7 @@
 #include "runtime/jit/Interpreted.h"
 
 #include "dialects/tile/interpreter/Interpreter.h"
+#include "runtime/core/HostDevice.h"
 
 namespace tilec::jit {
 namespace {
@@ -18,7 +19,7 @@ public:
       else
         arguments.push_back({each.bits});
     return interpreter::run(*lowered.instance.module, arguments, call.dimensions,
-                            std::span(call.grid).first(call.gridRank));
+                            std::span(call.grid).first(call.gridRank), core::showPrinted);
   }
 
 private:

@@ -18,6 +18,13 @@ public:
       : HostDevice("sim", "the simulator" + reason) {}
 
   driver::Driver *driver() override { return &simulator; }
+  Status run(const core::Executable &executable, const core::Call &call,
+             driver::Stream stream) override {
+    std::lock_guard lock(launching);
+    Status status = executable.run(call, stream);
+    core::showPrinted(simulator.lastOutput());
+    return status;
+  }
   Counters counters() const override {
     Counters result;
     // The names are string literals.
@@ -29,6 +36,7 @@ public:
 
 private:
   sim::Simulator simulator;
+  std::mutex launching; ///< The simulator keeps only the last launch's output.
 };
 
 DevicePointer openBest() {

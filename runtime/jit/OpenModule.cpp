@@ -2,6 +2,7 @@
 #include "runtime/core/CompiledModule.h"
 #include "runtime/core/Facts.h"
 #include "runtime/core/Message.h"
+#include "runtime/jit/Imports.h"
 #include "runtime/jit/Interpreted.h"
 #include "runtime/jit/Open.h"
 
@@ -29,7 +30,7 @@ private:
     TILE_TRY(preamble);
     Expected<Lowered> lowered = source->lower(request);
     TILE_TRY(lowered);
-    auto compiled = source->compile(*lowered, facts, symbolFor(request.entry, "jit"));
+    auto compiled = source->compile(*lowered, facts, request.entry + "_jit");
     TILE_TRY(compiled);
     return core::loadKernel(driver, *preamble + compiled->ptx, compiled->kernel);
   }
@@ -103,7 +104,7 @@ class SourceModule final : public core::Module {
 public:
   explicit SourceModule(std::shared_ptr<Source> parsed)
       : source(std::move(parsed)), outlines(source->program.entries()) {
-    fileName = source->file.name;
+    fileName = source->files.front().name;
     for (const frontend::EntryOutline &outline : outlines)
       entryNames.push_back(outline.name);
   }
@@ -128,8 +129,9 @@ public:
     manifest::Module module{{std::string(core::defaultArch),
                              source->options.hints,
                              source->options.precise,
+                             source->options.debug,
                              {},
-                             {source->file}}};
+                             source->files}};
     std::string text;
     for (const auto &outline : index ? outlines.slice(*index, 1) : outlines) {
       Expected<Definitions> definitions = definitionsFor(outline, {});
@@ -142,7 +144,8 @@ public:
       }
       Expected<std::string> part = source->emit(*lowered, stage);
       TILE_TRY(part);
-      text += *part;
+      // Each part defines its own names, so `--split-input-file` must take them apart again.
+      text += (text.empty() ? "" : stage == "llvm" ? "; -----\n" : "// -----\n") + *part;
     }
     if (stage != "ptx")
       return text;
@@ -159,10 +162,7 @@ private:
     manifest::Entry entry{signature, definitions};
     for (const auto &[variant, facts] : {std::pair("fast", core::likelyFacts(signature)),
                                          std::pair("general", core::noFacts(signature))}) {
-      std::string symbol = symbolFor(signature.name, variant);
-      while (module.texts.contains(symbol))
-        symbol += '_';
-      auto compiled = source->compile(lowered, facts, symbol);
+      auto compiled = source->compile(lowered, facts, signature.name + "_" + variant);
       TILE_TRY(compiled);
       module.texts[compiled->kernel.symbol] = std::move(compiled->ptx);
       entry.variants.push_back(std::move(compiled->kernel));
@@ -194,9 +194,12 @@ private:
 
 Expected<std::shared_ptr<core::Executable>> interpretEmbedded(const manifest::Manifest &manifest,
                                                               const manifest::Entry &entry) {
-  auto source = Source::parse(manifest.sources.front(), {});
-  TILE_TRY(source);
-  Expected<Lowered> lowered = (*source)->lower({entry.signature.name, entry.definitions});
+  const manifest::SourceFile &main = manifest.sources.front();
+  auto program =
+      frontend::Program::parse(main.text, main.name, importsFromRecord(manifest.sources));
+  TILE_TRY(program);
+  Source source(manifest.sources, {}, *program);
+  Expected<Lowered> lowered = source.lower({entry.signature.name, entry.definitions});
   TILE_TRY(lowered);
   // Arguments are checked against the manifest, and the interpreter trusts them.
   auto same = [](const manifest::Argument &a, const manifest::Argument &b) {

@@ -2,25 +2,29 @@
 #include "runtime/jit/Source.h"
 
 #include "runtime/core/Facts.h"
-#include "runtime/core/Message.h"
+#include "runtime/jit/Imports.h"
 
 #include "mlir/IR/Diagnostics.h"
-#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/SourceMgr.h"
 
 namespace tilec::jit {
 namespace {
 
 /// `FILE:LINE:COLUMN: error: ...`, then the line and a caret, and likewise for each note.
-std::string render(mlir::Diagnostic &diagnostic, const manifest::SourceFile &file) {
-  llvm::SourceMgr sources;
-  sources.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBuffer(file.text, file.name), {});
+std::string render(mlir::Diagnostic &diagnostic, const Source::Files &files) {
   std::string text;
   llvm::raw_string_ostream stream(text);
   auto print = [&](mlir::Diagnostic &each, llvm::SourceMgr::DiagKind kind) {
     auto place = mlir::LocationAttr(each.getLocation()).findInstanceOf<mlir::FileLineColLoc>();
-    llvm::SMLoc at = place ? sources.FindLocForLineAndColumn(1, place.getLine(), place.getColumn())
-                           : llvm::SMLoc();
+    auto named =
+        place ? std::ranges::find(files, place.getFilename().str(), &manifest::SourceFile::name)
+              : files.end();
+    const manifest::SourceFile &file = named == files.end() ? files.front() : *named;
+    llvm::SourceMgr sources;
+    sources.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBuffer(file.text, file.name), {});
+    llvm::SMLoc at = named != files.end()
+                         ? sources.FindLocForLineAndColumn(1, place.getLine(), place.getColumn())
+                         : llvm::SMLoc();
     if (at.isValid())
       sources.PrintMessage(stream, at, kind, each.str(), {}, {}, /*ShowColors=*/false);
     else
@@ -35,10 +39,13 @@ std::string render(mlir::Diagnostic &diagnostic, const manifest::SourceFile &fil
 
 } // namespace
 
-Expected<std::shared_ptr<Source>> Source::parse(manifest::SourceFile file, core::Options options) {
-  Expected<frontend::Program> program = frontend::Program::parse(file.text, file.name);
+Expected<std::shared_ptr<Source>> Source::parse(const manifest::SourceFile &file,
+                                                core::Options options) {
+  Files files{file};
+  auto program = frontend::Program::parse(file.text, file.name,
+                                          importsFromDisk(files, options.includeFolders));
   TILE_TRY(program);
-  return std::make_shared<Source>(std::move(file), std::move(options), std::move(*program));
+  return std::make_shared<Source>(std::move(files), std::move(options), std::move(*program));
 }
 
 Expected<Lowered> Source::lower(const Request &request) const {
@@ -55,15 +62,15 @@ Expected<Lowered> Source::lower(const Request &request) const {
 template <typename Step>
 auto Source::runBackend(const Lowered &lowered, const manifest::Facts &facts,
                         const std::string &symbol, Step step) {
-  codegen::Options settings{std::string(core::defaultArch), symbol, facts, options.hints,
-                            options.precise};
+  codegen::Options settings{
+      std::string(core::defaultArch), symbol, facts, options.hints, options.precise, options.debug};
   settings.hints.insert(lowered.instance.hints.begin(), lowered.instance.hints.end());
   std::string errors;
   mlir::ScopedDiagnosticHandler handler(lowered.context.get(), [&](mlir::Diagnostic &diagnostic) {
     if (diagnostic.getSeverity() == mlir::DiagnosticSeverity::Error) {
-      errors += (errors.empty() ? "" : "\n") + render(diagnostic, file);
+      errors += (errors.empty() ? "" : "\n") + render(diagnostic, files);
     } else if (diagnostic.getSeverity() == mlir::DiagnosticSeverity::Warning) {
-      std::string warning = render(diagnostic, file);
+      std::string warning = render(diagnostic, files);
       if (std::lock_guard lock(mutex); !warned.insert(warning).second)
         return;
       options.warn(warning);
@@ -89,22 +96,14 @@ Expected<std::string> Source::emit(const Lowered &lowered, std::string_view stag
     llvm::raw_string_ostream(text) << *lowered.instance.module << "\n";
     return text;
   }
-  return runBackend(lowered, core::likelyFacts(signature), symbolFor(signature.name, "fast"),
+  return runBackend(lowered, core::likelyFacts(signature), signature.name + "_fast",
                     [&](mlir::ModuleOp module, const codegen::Options &settings) {
                       return codegen::emit(module, settings, stage);
                     });
 }
 
 Expected<std::string> Source::preamble() const {
-  return codegen::ptxPreamble(core::defaultArch, file.name);
-}
-
-std::string symbolFor(std::string_view entry, std::string_view variant) {
-  std::string symbol;
-  for (char byte : entry)
-    symbol += llvm::isAlnum(byte) || byte == '_' ? std::string(1, byte)
-                                                 : "x" + llvm::toHex(llvm::StringRef(&byte, 1));
-  return core::concat(symbol, "_", variant);
+  return codegen::ptxPreamble(core::defaultArch, files.front().name);
 }
 
 } // namespace tilec::jit

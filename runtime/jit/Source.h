@@ -25,9 +25,13 @@ struct Lowered {
 /// A parsed file, and the options to compile it with. Any thread may call any method.
 class Source {
 public:
-  static Expected<std::shared_ptr<Source>> parse(manifest::SourceFile file, core::Options options);
-  Source(manifest::SourceFile file, core::Options options, frontend::Program program)
-      : file(std::move(file)), options(std::move(options)), program(std::move(program)) {}
+  using Files = std::vector<manifest::SourceFile>;
+
+  /// Reads the file's imports from the disk.
+  static Expected<std::shared_ptr<Source>> parse(const manifest::SourceFile &file,
+                                                 core::Options options);
+  Source(Files files, core::Options options, frontend::Program program)
+      : files(std::move(files)), options(std::move(options)), program(std::move(program)) {}
 
   Expected<Lowered> lower(const Request &request) const;
   Expected<codegen::CompiledKernel> compile(const Lowered &lowered, const manifest::Facts &facts,
@@ -36,7 +40,7 @@ public:
   Expected<std::string> emit(const Lowered &lowered, std::string_view stage);
   Expected<std::string> preamble() const;
 
-  const manifest::SourceFile file;
+  const Files files; ///< The main file, and then all that it imports.
   const core::Options options;
   const frontend::Program program;
 
@@ -49,8 +53,5 @@ private:
   std::mutex mutex;
   std::set<std::string> warned; ///< Several variants tend to have the same warning.
 };
-
-/// A PTX name for one variant of an entry.
-std::string symbolFor(std::string_view entry, std::string_view variant);
 
 } // namespace tilec::jit

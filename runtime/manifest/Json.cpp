@@ -80,11 +80,13 @@ void fields(Entry *, auto f) {
 void fields(SourceFile *, auto f) {
   f("name", &SourceFile::name);
   f("text", &SourceFile::text);
+  f("imports", &SourceFile::imports);
 }
 void fields(Manifest *, auto f) {
   f("arch", &Manifest::arch);
   f("hints", &Manifest::hints);
   f("precise", &Manifest::precise);
+  f("debug", &Manifest::debug);
   f("entries", &Manifest::entries);
   f("sources", &Manifest::sources);
 }

@@ -18,6 +18,7 @@ constexpr int formatVersion = 1;
 
 struct SourceFile {
   std::string name, text;
+  std::map<std::string, std::string> imports; ///< The name of the file that each path led to.
 };
 
 struct Entry {
@@ -29,7 +30,7 @@ struct Entry {
 struct Manifest {
   std::string arch;
   std::map<std::string, int> hints;
-  bool precise = false;
+  bool precise = false, debug = false;
   std::vector<Entry> entries;
   std::vector<SourceFile> sources; ///< The main file comes first.
 };

@@ -65,8 +65,11 @@ class COptions(c.Structure):
         ("num_definitions", c.c_size_t),
         ("hints", c.POINTER(CSetting)),
         ("num_hints", c.c_size_t),
+        ("include_folders", c.POINTER(c.c_char_p)),
+        ("num_include_folders", c.c_size_t),
         ("arch", c.c_char_p),
         ("precise", c.c_int32),
+        ("debug", c.c_int32),
         ("warn", WARN),
         ("warn_context", c.c_void_p),
     ]

@@ -85,7 +85,6 @@ struct Flag {
   Status (*apply)(CommandLine &line, const std::string &value);
 };
 
-// `-I` and `--debug` change nothing, since no program can hold an import or a device's assert.
 const Flag flags[] = {
     {"-o", true, Action::Compile,
      [](auto &line, auto &value) { return store(line.output, value); }},
@@ -109,8 +108,13 @@ const Flag flags[] = {
     {"-D", true, {}, [](auto &line, auto &value) { return set(line.options.definitions, value); }},
     {"--hint", true, {}, [](auto &line, auto &value) { return set(line.options.hints, value); }},
     {"--precise", false, {}, [](auto &line, auto &) { return store(line.options.precise, true); }},
-    {"-I", true, {}, [](auto &, auto &) { return Status(); }},
-    {"--debug", false, {}, [](auto &, auto &) { return Status(); }},
+    {"-I",
+     true,
+     {},
+     [](auto &line, auto &value) {
+       return store(line.options.includeFolders.emplace_back(), value);
+     }},
+    {"--debug", false, {}, [](auto &line, auto &) { return store(line.options.debug, true); }},
 };
 
 /// Takes one flag, and its value, from the front of `words`: `-D X=1`, `-DX=1` or `--emit=sm`.

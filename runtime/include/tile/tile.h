@@ -140,8 +140,11 @@ typedef struct TileOptions {
   size_t numDefinitions;
   const TileSetting *hints;
   size_t numHints;
+  const char *const *includeFolders; /* `-I`: searched after the importing file's folder. */
+  size_t numIncludeFolders;
   const char *arch;
   int32_t precise;
+  int32_t debug;
   /* Called with each warning, on the thread that compiles, for as long as the module or any of its
    * entries lives. It must not use them. */
   void (*warn)(void *context, const char *message);

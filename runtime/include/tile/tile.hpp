@@ -343,8 +343,9 @@ private:
 /// As `TileOptions`.
 struct Options {
   Settings definitions, hints;
+  std::vector<std::string> includeFolders;
   std::string arch;
-  bool precise = false;
+  bool precise = false, debug = false;
   void (*warn)(void *context, const char *message) = nullptr;
   void *warnContext = nullptr;
 };
@@ -392,9 +393,14 @@ private:
   static Result<Module> create(const Options &options, Function function, Inputs... inputs) {
     std::vector<TileSetting> definitions = detail::lower(options.definitions);
     std::vector<TileSetting> hints = detail::lower(options.hints);
-    TileOptions lowered{sizeof(TileOptions), definitions.data(), definitions.size(),
-                        hints.data(),        hints.size(),       orNull(options.arch),
-                        options.precise,     options.warn,       options.warnContext};
+    std::vector<const char *> folders;
+    folders.reserve(options.includeFolders.size());
+    for (const std::string &folder : options.includeFolders)
+      folders.push_back(folder.c_str());
+    TileOptions lowered{sizeof(TileOptions), definitions.data(),   definitions.size(),
+                        hints.data(),        hints.size(),         folders.data(),
+                        folders.size(),      orNull(options.arch), options.precise,
+                        options.debug,       options.warn,         options.warnContext};
     return detail::create<Module>(function, inputs..., &lowered);
   }
 };

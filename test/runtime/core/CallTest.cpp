@@ -78,6 +78,8 @@ TEST(Call, BindsADimensionThroughAnOffsetOnlyAsALastResort) {
   EXPECT_THAT(*core::inferShape(signature, Operands{x}, 1), ElementsAre(4, 8));
   EXPECT_THAT(messageOf(core::inferShape(signature, Operands{matrix(base, 0, 8)}, 1)),
               HasSubstr("so `M` would be -1"));
+  EXPECT_EQ(messageOf(core::inferShape(signature, {}, 1)), "argument `x` is missing");
+  signature.arguments[0].mode = Mode::Out;
   EXPECT_EQ(messageOf(core::inferShape(signature, {}, 1)),
             "the shape of `y` depends on `M`, which no argument gives");
 }

@@ -20,7 +20,7 @@ Module sample() {
   Entry entry{scale(), {{"bias", None()}, {"LIMIT", -HUGE_VAL}}, {fast, general}};
   entry.signature.grid.push_back(Expr::cast(ElementType::U8, Expr::real(HUGE_VAL)));
   SourceFile source{"a\nb.tile", "# \u00e9 */ \\\n// End of the Tile manifest\n.entry x\r\n"};
-  return {{"sm_90a", {{"warps", 8}}, true, {entry}, {source}},
+  return {{"sm_90a", {{"warps", 8}}, true, true, {entry}, {source}},
           ".version 8.0\n",
           {{"fast", "fast code\n"}, {"general", "general code\n"}}};
 }

@@ -25,7 +25,7 @@ std::multiset<driver::Address> bytesIn(const Tensor &tensor) {
 }
 
 TEST(Overlap, AgreesWithCountingEveryByte) {
-  std::mt19937 random(1);
+  std::mt19937 random(1); // NOLINT(bugprone-random-generator-seed): runs should agree.
   auto pick = [&](int low, int high) { return std::uniform_int_distribution(low, high)(random); };
   auto any = [&] {
     ElementType type = std::array{ElementType::I8, ElementType::F16, ElementType::F32}[pick(0, 2)];
