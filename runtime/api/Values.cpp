@@ -2,6 +2,7 @@
 #include "runtime/api/Values.h"
 
 #include "runtime/core/Message.h"
+#include "runtime/core/Targets.h"
 #include "runtime/manifest/Dlpack.h"
 
 #include <algorithm>
@@ -122,8 +123,10 @@ Expected<core::Options> readOptions(const TileOptions *given) {
     if (reinterpret_cast<const char *>(given)[i] != 0)
       return wrongArgument("the options set a field that Tile ", tileVersion(), " lacks");
 
-  if (options.arch)
-    TILE_TRY(core::checkArch(options.arch));
+  if (options.arch) {
+    TILE_TRY(core::targetNamed(options.arch));
+    result.arch = options.arch;
+  }
   auto definitions = readSettings(options.definitions, options.numDefinitions);
   TILE_TRY(definitions);
   auto hints = readHints(options.hints, options.numHints);

@@ -3,6 +3,7 @@
 
 #include "runtime/core/Facts.h"
 #include "runtime/core/Message.h"
+#include "runtime/core/Targets.h"
 
 #include <algorithm>
 
@@ -13,8 +14,9 @@ using File = std::shared_ptr<const manifest::Module>;
 
 class CompiledInstance final : public Instance {
 public:
-  CompiledInstance(File file, const manifest::Entry &entry, InterpreterBuilder builder)
-      : Instance(entry.signature), file(std::move(file)), entry(entry), builder(builder) {}
+  CompiledInstance(File file, const manifest::Entry &entry, Options options, Rebuilder rebuild)
+      : Instance(entry.signature), file(std::move(file)), entry(entry), options(std::move(options)),
+        rebuild(rebuild) {}
 
 private:
   Expected<manifest::Facts> chooseFacts(const Call &call) const override {
@@ -29,18 +31,26 @@ private:
 
   Expected<std::shared_ptr<Executable>> build(driver::Driver &driver,
                                               const manifest::Facts &facts) const override {
-    TILE_TRY(checkArch(file->manifest.arch));
+    const driver::Properties &gpu = driver.properties();
+    Expected<const sm::Target *> wanted = targetFor(gpu, options.arch);
+    TILE_TRY(wanted);
     const auto &variant = *std::ranges::find(entry.variants, facts, &manifest::Kernel::facts);
-    return loadKernel(driver, file->ptxOf(variant), variant);
+    const sm::Target *own = sm::findTarget(file->manifest.arch);
+    bool serves = own && variant.sharedBytes <= (*wanted)->sharedBytes &&
+                  (options.arch.empty() ? understands(gpu, *own)
+                                        : own->instructions == (*wanted)->instructions);
+    return serves ? loadKernel(driver, file->ptxOf(variant), variant)
+                  : rebuild(file->manifest, entry, options, &driver, facts);
   }
 
   Expected<std::shared_ptr<Executable>> buildForInterpreter() const override {
-    return builder(file->manifest, entry);
+    return rebuild(file->manifest, entry, options, nullptr, {});
   }
 
   File file;
   const manifest::Entry &entry;
-  InterpreterBuilder builder;
+  Options options;
+  Rebuilder rebuild;
 };
 
 class CompiledEntry final : public Entry {
@@ -65,9 +75,8 @@ std::optional<manifest::Value> valueOf(const manifest::Entry &entry, const std::
 
 class CompiledModule final : public Module {
 public:
-  CompiledModule(File parsed, const std::string &name, manifest::Definitions definitions,
-                 InterpreterBuilder builder)
-      : file(std::move(parsed)), shared(std::move(definitions)), builder(builder) {
+  CompiledModule(File parsed, const std::string &name, Options options, Rebuilder rebuild)
+      : file(std::move(parsed)), options(std::move(options)), rebuild(rebuild) {
     fileName = name;
     for (const manifest::Entry &entry : file->manifest.entries)
       entryNames.push_back(entry.signature.name);
@@ -77,7 +86,7 @@ public:
                                          const manifest::Definitions &definitions) override {
     const manifest::Entry &entry = file->manifest.entries[index];
     manifest::Definitions wanted = definitions;
-    for (const auto &definition : shared) {
+    for (const auto &definition : options.definitions) {
       auto has = [&](const manifest::Entry &any) {
         return valueOf(any, definition.first).has_value();
       };
@@ -92,8 +101,8 @@ public:
                                    : concat("no value for `", name, "`"),
                              "; compile the source to set it to ", spell(value));
     }
-    return std::shared_ptr<Entry>(
-        std::make_shared<CompiledEntry>(std::make_shared<CompiledInstance>(file, entry, builder)));
+    return std::shared_ptr<Entry>(std::make_shared<CompiledEntry>(
+        std::make_shared<CompiledInstance>(file, entry, options, rebuild)));
   }
 
   Expected<std::string> emit(std::optional<std::size_t>, std::string_view) override {
@@ -102,14 +111,14 @@ public:
 
 private:
   File file;
-  manifest::Definitions shared;
-  InterpreterBuilder builder;
+  Options options;
+  Rebuilder rebuild;
 };
 
 } // namespace
 
 Expected<std::shared_ptr<Module>> openCompiled(std::string_view text, const std::string &fileName,
-                                               const Options &options, InterpreterBuilder builder) {
+                                               const Options &options, Rebuilder rebuild) {
   Expected<manifest::Module> file = manifest::readModule(text);
   if (!file)
     return Error{file.error().code, concat("cannot load `", fileName, "`: ", file.error().message)};
@@ -118,9 +127,8 @@ Expected<std::shared_ptr<Module>> openCompiled(std::string_view text, const std:
     return wrongArgument("`", fileName,
                          "` is compiled already; compile the source to change its "
                          "hints, its precision or its asserts");
-  return std::shared_ptr<Module>(
-      std::make_shared<CompiledModule>(std::make_shared<manifest::Module>(std::move(*file)),
-                                       fileName, options.definitions, builder));
+  return std::shared_ptr<Module>(std::make_shared<CompiledModule>(
+      std::make_shared<manifest::Module>(std::move(*file)), fileName, options, rebuild));
 }
 
 } // namespace tilec::core

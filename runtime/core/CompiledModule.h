@@ -6,12 +6,14 @@
 
 namespace tilec::core {
 
-/// Builds an entry for the interpreter from a module's embedded source.
-using InterpreterBuilder = Expected<std::shared_ptr<Executable>> (*)(const manifest::Manifest &,
-                                                                     const manifest::Entry &);
+/// Builds an entry again from a module's embedded source, for the interpreter if `driver` is null.
+using Rebuilder = Expected<std::shared_ptr<Executable>> (*)(const manifest::Manifest &,
+                                                            const manifest::Entry &,
+                                                            const Options &, driver::Driver *driver,
+                                                            const manifest::Facts &);
 
-/// Nothing can be compiled again, so `options` may only repeat what the module was compiled with.
+/// Apart from the target, `options` may only repeat what the module was compiled with.
 Expected<std::shared_ptr<Module>> openCompiled(std::string_view text, const std::string &fileName,
-                                               const Options &options, InterpreterBuilder builder);
+                                               const Options &options, Rebuilder rebuild);
 
 } // namespace tilec::core

@@ -99,27 +99,15 @@ private:
 
 Expected<std::shared_ptr<Executable>> loadKernel(driver::Driver &driver, std::string_view ptx,
                                                  const manifest::Kernel &kernel) {
+  if (const driver::Properties &gpu = driver.properties();
+      kernel.sharedBytes > gpu.sharedBytesPerBlock)
+    return wrongArgument("`", kernel.symbol, "` needs ", kernel.sharedBytes,
+                         " bytes of shared memory, but ", gpu.name, " has ",
+                         gpu.sharedBytesPerBlock, "; leave the target to Tile");
   auto function = driver.load(ptx, kernel.symbol, kernel.sharedBytes);
   TILE_TRY(function);
   return std::shared_ptr<Executable>(
       std::make_shared<LoadedKernel>(driver, kernel, std::move(*function)));
-}
-
-Status checkArch(std::string_view arch) {
-  if (arch != defaultArch)
-    return wrongArgument("this release generates code only for `", defaultArch,
-                         "` (H100 and H200), not for `", arch, "`");
-  return {};
-}
-
-Status checkGpu(const driver::Properties &properties) {
-  int capability = properties.computeCapability;
-  if (capability != 90)
-    return Error{ErrorCode::NoDevice,
-                 concat("the GPU, ", properties.name, ", has compute capability ", capability / 10,
-                        ".", capability % 10, ", but this release generates code only for `",
-                        defaultArch, "` (H100 and H200)")};
-  return {};
 }
 
 } // namespace tilec::core

@@ -20,11 +20,4 @@ public:
 Expected<std::shared_ptr<Executable>> loadKernel(driver::Driver &driver, std::string_view ptx,
                                                  const manifest::Kernel &kernel);
 
-/// Refuses a name for which this release generates no code.
-Status checkArch(std::string_view arch);
-/// Refuses a GPU for which this release generates no code.
-Status checkGpu(const driver::Properties &properties);
-
-constexpr std::string_view defaultArch = "sm_90a";
-
 } // namespace tilec::core

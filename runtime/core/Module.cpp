@@ -58,8 +58,6 @@ Expected<std::shared_ptr<Executable>> Instance::executableFor(const std::shared_
   for (const Built &each : built)
     if (each.device == device && each.executable->facts == *facts)
       return each.executable;
-  if (driver)
-    TILE_TRY(checkGpu(driver->properties()));
   auto executable = driver ? build(*driver, *facts) : buildForInterpreter();
   if (executable)
     built.push_back({device, *executable});

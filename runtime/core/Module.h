@@ -79,6 +79,7 @@ struct Options {
   manifest::Definitions definitions;
   std::map<std::string, int> hints;
   std::vector<std::string> includeFolders;
+  std::string arch; ///< Empty to suit each device.
   bool precise = false, debug = false;
   std::function<void(const std::string &)> warn = [](const std::string &) {};
 };

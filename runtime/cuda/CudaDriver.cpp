@@ -30,6 +30,10 @@ public:
     // The driver may put off assembling until this call, and a launch must not do it.
     if (CUfunction function = nullptr; result == CUDA_SUCCESS)
       result = cu.cuKernelGetFunction(&function, kernel);
+    if (result == CUDA_ERROR_UNSUPPORTED_PTX_VERSION)
+      return Error{ErrorCode::Device,
+                   concat("the NVIDIA driver is too old for the PTX of `", name,
+                          "`; update the driver", log[0] ? "\n" : "", log.data())};
     if (Status loaded = cu.check(result, concat("load `", name, "`")); !loaded)
       return Error{ErrorCode::Device,
                    concat(loaded.error().message, log[0] ? "\n" : "", log.data())};

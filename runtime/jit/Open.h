@@ -9,7 +9,7 @@ namespace tilec::jit {
 Expected<std::shared_ptr<core::Module>> openModule(std::string text, const std::string &fileName,
                                                    const core::Options &options);
 
-/// `auto`, `cuda`, `cuda:N`, `sim` or `interp`.
+/// `auto`, `cuda`, `cuda:N`, `sim`, `sim:ARCH` or `interp`.
 Expected<std::shared_ptr<core::Device>> openDevice(std::string_view name);
 
 } // namespace tilec::jit

@@ -1,6 +1,7 @@
 //===- OpenDevice.cpp - Devices by name -----------------------------------===//
 #include "runtime/core/HostDevice.h"
 #include "runtime/core/Message.h"
+#include "runtime/core/Targets.h"
 #include "runtime/cuda/CudaDevice.h"
 #include "runtime/jit/Open.h"
 #include "runtime/sim/Simulator.h"
@@ -14,8 +15,8 @@ using DevicePointer = std::shared_ptr<core::Device>;
 
 class SimulatedDevice final : public core::HostDevice {
 public:
-  explicit SimulatedDevice(const std::string &reason)
-      : HostDevice("sim", "the simulator" + reason) {}
+  explicit SimulatedDevice(const std::string &remark, const sim::Options &options = {})
+      : HostDevice("sim", "the simulator" + remark), simulator(options) {}
 
   driver::Driver *driver() override { return &simulator; }
   Status run(const core::Executable &executable, const core::Call &call,
@@ -41,7 +42,7 @@ private:
 
 DevicePointer openBest() {
   Expected<DevicePointer> gpu = cuda::openDevice(0);
-  Status usable = gpu ? core::checkGpu((*gpu)->driver()->properties()) : gpu.error();
+  auto usable = gpu ? core::targetFor((*gpu)->driver()->properties()) : gpu.error();
   return usable ? *gpu : std::make_shared<SimulatedDevice>(", because " + usable.error().message);
 }
 
@@ -52,6 +53,14 @@ Expected<DevicePointer> openDevice(std::string_view name) {
     return openBest();
   if (name == "sim")
     return DevicePointer(std::make_shared<SimulatedDevice>(""));
+  if (constexpr std::string_view prefix = "sim:"; name.starts_with(prefix)) {
+    Expected<const sm::Target *> target = core::targetNamed(name.substr(prefix.size()));
+    TILE_TRY(target);
+    return DevicePointer(std::make_shared<SimulatedDevice>(
+        core::concat(", as ", (*target)->name),
+        sim::Options{.computeCapability = core::capabilityOf(**target),
+                     .sharedBytesPerBlock = int((*target)->sharedBytes)}));
+  }
   if (name == "interp")
     return DevicePointer(std::make_shared<core::HostDevice>("interp", "the interpreter"));
   if (name == "cuda")
@@ -62,8 +71,9 @@ Expected<DevicePointer> openDevice(std::string_view name) {
     if (std::from_chars(name.data() + prefix.size(), end, ordinal).ptr == end && ordinal >= 0)
       return cuda::openDevice(ordinal);
   }
-  return core::wrongArgument("there is no device `", name,
-                             "`; there are `auto`, `cuda`, `cuda:N`, `sim` and `interp`");
+  return core::wrongArgument(
+      "there is no device `", name,
+      "`; there are `auto`, `cuda`, `cuda:N`, `sim`, `sim:ARCH` and `interp`");
 }
 
 } // namespace tilec::jit

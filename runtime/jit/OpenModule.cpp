@@ -26,13 +26,9 @@ private:
 
   Expected<std::shared_ptr<core::Executable>> build(driver::Driver &driver,
                                                     const manifest::Facts &facts) const override {
-    Expected<std::string> preamble = source->preamble();
-    TILE_TRY(preamble);
     Expected<Lowered> lowered = source->lower(request);
     TILE_TRY(lowered);
-    auto compiled = source->compile(*lowered, facts, request.entry + "_jit");
-    TILE_TRY(compiled);
-    return core::loadKernel(driver, *preamble + compiled->ptx, compiled->kernel);
+    return source->load(*lowered, facts, driver);
   }
 
   Expected<std::shared_ptr<core::Executable>> buildForInterpreter() const override {
@@ -126,7 +122,7 @@ public:
     if (outlines.empty())
       return find(nullptr).error();
 
-    manifest::Module module{{std::string(core::defaultArch),
+    manifest::Module module{{std::string(source->archAheadOfTime()),
                              source->options.hints,
                              source->options.precise,
                              source->options.debug,
@@ -149,7 +145,7 @@ public:
     }
     if (stage != "ptx")
       return text;
-    Expected<std::string> preamble = source->preamble();
+    Expected<std::string> preamble = source->preamble(module.manifest.arch);
     TILE_TRY(preamble);
     module.preamble = *preamble;
     return manifest::writeModule(module);
@@ -162,7 +158,8 @@ private:
     manifest::Entry entry{signature, definitions};
     for (const auto &[variant, facts] : {std::pair("fast", core::likelyFacts(signature)),
                                          std::pair("general", core::noFacts(signature))}) {
-      auto compiled = source->compile(lowered, facts, signature.name + "_" + variant);
+      auto compiled =
+          source->compile(lowered, facts, signature.name + "_" + variant, module.manifest.arch);
       TILE_TRY(compiled);
       module.texts[compiled->kernel.symbol] = std::move(compiled->ptx);
       entry.variants.push_back(std::move(compiled->kernel));
@@ -192,16 +189,21 @@ private:
   llvm::ArrayRef<frontend::EntryOutline> outlines;
 };
 
-Expected<std::shared_ptr<core::Executable>> interpretEmbedded(const manifest::Manifest &manifest,
-                                                              const manifest::Entry &entry) {
+Expected<std::shared_ptr<core::Executable>>
+rebuild(const manifest::Manifest &manifest, const manifest::Entry &entry,
+        const core::Options &given, driver::Driver *driver, const manifest::Facts &facts) {
   const manifest::SourceFile &main = manifest.sources.front();
   auto program =
       frontend::Program::parse(main.text, main.name, importsFromRecord(manifest.sources));
   TILE_TRY(program);
-  Source source(manifest.sources, {}, *program);
+  core::Options options = given;
+  options.hints = manifest.hints;
+  options.precise = manifest.precise;
+  options.debug = manifest.debug;
+  Source source(manifest.sources, options, *program);
   Expected<Lowered> lowered = source.lower({entry.signature.name, entry.definitions});
   TILE_TRY(lowered);
-  // Arguments are checked against the manifest, and the interpreter trusts them.
+  // Arguments are checked against the manifest, and the code trusts them.
   auto same = [](const manifest::Argument &a, const manifest::Argument &b) {
     return a.isTensor == b.isTensor && a.absent == b.absent && a.type == b.type &&
            a.mode == b.mode &&
@@ -213,7 +215,7 @@ Expected<std::shared_ptr<core::Executable>> interpretEmbedded(const manifest::Ma
       found.dimensions != entry.signature.dimensions)
     return Error{ErrorCode::Program,
                  "the module's source does not give the signature in its manifest"};
-  return interpret(std::move(*lowered));
+  return driver ? source.load(*lowered, facts, *driver) : interpret(std::move(*lowered));
 }
 
 } // namespace
@@ -221,7 +223,7 @@ Expected<std::shared_ptr<core::Executable>> interpretEmbedded(const manifest::Ma
 Expected<std::shared_ptr<core::Module>> openModule(std::string text, const std::string &fileName,
                                                    const core::Options &options) {
   if (manifest::isModule(text) || fileName.ends_with(".ptx"))
-    return core::openCompiled(text, fileName, options, interpretEmbedded);
+    return core::openCompiled(text, fileName, options, rebuild);
   auto source = Source::parse({fileName, std::move(text)}, options);
   TILE_TRY(source);
   return std::shared_ptr<core::Module>(std::make_shared<SourceModule>(*source));

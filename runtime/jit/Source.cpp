@@ -2,6 +2,7 @@
 #include "runtime/jit/Source.h"
 
 #include "runtime/core/Facts.h"
+#include "runtime/core/Targets.h"
 #include "runtime/jit/Imports.h"
 
 #include "mlir/IR/Diagnostics.h"
@@ -61,9 +62,9 @@ Expected<Lowered> Source::lower(const Request &request) const {
 
 template <typename Step>
 auto Source::runBackend(const Lowered &lowered, const manifest::Facts &facts,
-                        const std::string &symbol, Step step) {
-  codegen::Options settings{
-      std::string(core::defaultArch), symbol, facts, options.hints, options.precise, options.debug};
+                        const std::string &symbol, std::string_view arch, Step step) {
+  codegen::Options settings{std::string(arch), symbol,          facts,
+                            options.hints,     options.precise, options.debug};
   settings.hints.insert(lowered.instance.hints.begin(), lowered.instance.hints.end());
   std::string errors;
   mlir::ScopedDiagnosticHandler handler(lowered.context.get(), [&](mlir::Diagnostic &diagnostic) {
@@ -80,9 +81,11 @@ auto Source::runBackend(const Lowered &lowered, const manifest::Facts &facts,
   return result || errors.empty() ? result : Error{result.error().code, errors};
 }
 
-Expected<codegen::CompiledKernel>
-Source::compile(const Lowered &lowered, const manifest::Facts &facts, const std::string &symbol) {
-  auto compiled = runBackend(lowered, facts, symbol, codegen::compile);
+Expected<codegen::CompiledKernel> Source::compile(const Lowered &lowered,
+                                                  const manifest::Facts &facts,
+                                                  const std::string &symbol,
+                                                  std::string_view arch) {
+  auto compiled = runBackend(lowered, facts, symbol, arch, codegen::compile);
   // Code is remembered, and variants are chosen, by the facts that were asked for.
   if (compiled)
     compiled->kernel.facts = facts;
@@ -97,13 +100,30 @@ Expected<std::string> Source::emit(const Lowered &lowered, std::string_view stag
     return text;
   }
   return runBackend(lowered, core::likelyFacts(signature), signature.name + "_fast",
+                    archAheadOfTime(),
                     [&](mlir::ModuleOp module, const codegen::Options &settings) {
                       return codegen::emit(module, settings, stage);
                     });
 }
 
-Expected<std::string> Source::preamble() const {
-  return codegen::ptxPreamble(core::defaultArch, files.front().name);
+Expected<std::string> Source::preamble(std::string_view arch) const {
+  return codegen::ptxPreamble(arch, files.front().name);
+}
+
+Expected<std::shared_ptr<core::Executable>>
+Source::load(const Lowered &lowered, const manifest::Facts &facts, driver::Driver &driver) {
+  Expected<const sm::Target *> target = core::targetFor(driver.properties(), options.arch);
+  TILE_TRY(target);
+  Expected<std::string> start = preamble((*target)->name);
+  TILE_TRY(start);
+  auto compiled =
+      compile(lowered, facts, lowered.instance.signature.name + "_jit", (*target)->name);
+  TILE_TRY(compiled);
+  return core::loadKernel(driver, *start + compiled->ptx, compiled->kernel);
+}
+
+std::string_view Source::archAheadOfTime() const {
+  return options.arch.empty() ? core::defaultArch : options.arch;
 }
 
 } // namespace tilec::jit

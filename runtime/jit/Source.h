@@ -35,10 +35,15 @@ public:
 
   Expected<Lowered> lower(const Request &request) const;
   Expected<codegen::CompiledKernel> compile(const Lowered &lowered, const manifest::Facts &facts,
-                                            const std::string &symbol);
+                                            const std::string &symbol, std::string_view arch);
   /// The text of any stage from `tile` to `llvm`, for the fast variant.
   Expected<std::string> emit(const Lowered &lowered, std::string_view stage);
-  Expected<std::string> preamble() const;
+  Expected<std::string> preamble(std::string_view arch) const;
+  /// Compiles for the driver's GPU, and loads.
+  Expected<std::shared_ptr<core::Executable>>
+  load(const Lowered &lowered, const manifest::Facts &facts, driver::Driver &driver);
+  /// The target when there is no device to suit.
+  std::string_view archAheadOfTime() const;
 
   const Files files; ///< The main file, and then all that it imports.
   const core::Options options;
@@ -48,7 +53,7 @@ private:
   /// Calls `step` with the back end's options, and words what it reports.
   template <typename Step>
   auto runBackend(const Lowered &lowered, const manifest::Facts &facts, const std::string &symbol,
-                  Step step);
+                  std::string_view arch, Step step);
 
   std::mutex mutex;
   std::set<std::string> warned; ///< Several variants tend to have the same warning.

@@ -23,7 +23,7 @@ struct Simulator::State {
 
 namespace {
 
-constexpr int sharedBytesPerBlock = 227 * 1024, sharedBytesUnasked = 48 * 1024;
+constexpr int sharedBytesUnasked = 48 * 1024;
 constexpr std::uint64_t registersPerMultiprocessor = 65536;
 
 /// The one place where exceptions become errors.
@@ -174,8 +174,8 @@ std::uint64_t seedFromEnvironment() {
 
 Simulator::Simulator(const Options &options) : state(std::make_shared<State>()) {
   state->options = options;
-  state->properties = {"Tile simulator", 90, std::max(options.multiprocessors, 1),
-                       sharedBytesPerBlock};
+  state->properties = {"Tile simulator", options.computeCapability,
+                       std::max(options.multiprocessors, 1), options.sharedBytesPerBlock};
 }
 
 const driver::Properties &Simulator::properties() const { return state->properties; }
@@ -187,9 +187,10 @@ Simulator::load(std::string_view ptx, const std::string &kernel, std::uint32_t s
         std::unique_ptr<Program> program = parseKernel(ptx, kernel);
         std::uint64_t total =
             std::uint64_t(sharedBytes) + program->dynamicSharedStart - sharedStart;
-        if (total > sharedBytesPerBlock)
+        std::uint64_t limit = state->properties.sharedBytesPerBlock;
+        if (total > limit)
           throw Fault(text("the driver would refuse to load `", kernel, "`: it needs ", total,
-                           " bytes of shared memory, and a block has ", sharedBytesPerBlock));
+                           " bytes of shared memory, and a block has ", limit));
         return std::make_unique<Kernel>(state, std::move(program), sharedBytes);
       });
 }

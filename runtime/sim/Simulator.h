@@ -43,6 +43,8 @@ struct Options {
   std::uint64_t seed = seedFromEnvironment();
   /// Few, so that persistent kernels loop at the sizes that tests use.
   int multiprocessors = 3;
+  int computeCapability = 90;
+  int sharedBytesPerBlock = 227 * 1024;
 };
 
 /// Any thread may call any method. A `Function` may outlive its simulator.

@@ -126,7 +126,9 @@ class Handle:
 
 
 class Device:
-    def __init__(self, library: Library, name: str) -> None:
+    def __init__(self, library: Library, name: str, arch: str | None = None) -> None:
+        """`arch` is the GPU that the simulator stands for; other devices are what they are."""
+        name = f"sim:{arch}" if name == "sim" and arch else name
         self.library, self.handle = library, library.create("tileDeviceOpen", name.encode())
         self.description = self.handle.text("tileDeviceDescription")
 
@@ -154,8 +156,17 @@ class Buffer:
 class Entry:
     """The one entry of a .tile or .ptx file."""
 
-    def __init__(self, library: Library, path: Path, definitions: Settings, hints: Settings | None = None) -> None:
+    def __init__(
+        self,
+        library: Library,
+        path: Path,
+        definitions: Settings,
+        hints: Settings | None = None,
+        arch: str | None = None,
+        debug: bool = False,
+    ) -> None:
         options = COptions(c.sizeof(COptions), *to_settings(definitions), *to_settings(hints or {}), warn=print_warning)
+        options.arch, options.debug = arch and arch.encode(), debug
         module = library.create("tileModuleOpen", bytes(path), c.byref(options))
         self.library, self.handle = library, library.create("tileModuleEntry", module, None, None, 0)
 

@@ -26,7 +26,8 @@ Options:
   --entry NAME       one entry of the file
   -D NAME=VALUE      sets a compile-time parameter or a dimension
   --hint NAME=VALUE  sets warps, stages or cluster
-  --arch ARCH        sm_90a
+  --arch ARCH        sm_90a, sm_80, sm_86, sm_87, sm_89, sm_100 or sm_120; by default
+                     sm_90a, or for `run` what suits the device
   --precise          forbids the hardware's approximate functions
   -I FOLDER          where to look for imports
   --debug            checks asserts on the device

@@ -141,7 +141,9 @@ Status run(const CommandLine &line) {
   tile::Entry entry = tile::Module::open(line.file, line.options).value().entry(line.entry).value();
   Expected<std::vector<Slot>> slots = readArguments(line, entry);
   TILE_TRY(slots);
-  tile::Device device = tile::Device::open(line.device).value();
+  bool simulatesArch = line.device == "sim" && !line.options.arch.empty();
+  tile::Device device =
+      tile::Device::open(simulatesArch ? "sim:" + line.options.arch : line.device).value();
   if (line.device == "auto")
     std::cerr << "tilec: running on " << device.description() << "\n";
   if (line.counters && device.counters().empty())

@@ -106,7 +106,8 @@ typedef struct TileSetting {
 
 /* Devices */
 
-/* `name` is "cuda", "cuda:N", "sim", "interp", or "auto" for the first GPU or else "sim". */
+/* `name` is "cuda", "cuda:N", "sim", "interp", or "auto" for the first GPU or else "sim".
+ * The simulator is a Hopper; "sim:sm_86" and so on simulate the GPU of another target. */
 TILE_API TileError *tileDeviceOpen(const char *name, TileDevice **device);
 /* "cuda:N", "sim" or "interp". */
 TILE_API const char *tileDeviceName(const TileDevice *device);
@@ -142,7 +143,7 @@ typedef struct TileOptions {
   size_t numHints;
   const char *const *includeFolders; /* `-I`: searched after the importing file's folder. */
   size_t numIncludeFolders;
-  const char *arch;
+  const char *arch; /* A target such as "sm_80", or null for the one that suits each device. */
   int32_t precise;
   int32_t debug;
   /* Called with each warning, on the thread that compiles, for as long as the module or any of its

@@ -1,0 +1,60 @@
+//===- Targets.cpp - Which code a GPU gets --------------------------------===//
+#include "runtime/core/Targets.h"
+
+#include "runtime/core/Message.h"
+
+#include <algorithm>
+#include <charconv>
+
+namespace tilec::core {
+namespace {
+
+constexpr int oldestCapability = 80;
+
+std::string describe(const driver::Properties &gpu) {
+  return concat("the GPU, ", gpu.name, ", has compute capability ", gpu.computeCapability / 10, ".",
+                gpu.computeCapability % 10);
+}
+
+} // namespace
+
+Expected<const sm::Target *> targetNamed(std::string_view arch) {
+  if (const sm::Target *target = sm::findTarget(arch))
+    return target;
+  std::vector<std::string_view> names;
+  for (const sm::Target &target : sm::targets)
+    names.push_back(target.name);
+  return wrongArgument("there is no target `", arch, "`; there are ", listOf(names));
+}
+
+Expected<const sm::Target *> targetFor(const driver::Properties &gpu, std::string_view arch) {
+  if (gpu.computeCapability < oldestCapability)
+    return Error{ErrorCode::NoDevice, describe(gpu) + ", but Tile needs 8.0 (Ampere) or later"};
+  if (!arch.empty()) {
+    Expected<const sm::Target *> target = targetNamed(arch);
+    if (target && !understands(gpu, **target))
+      return wrongArgument(describe(gpu), ", and cannot run code for `", arch, "`");
+    return target;
+  }
+  // A GPU that is newer than this release gets the most shared memory that it has.
+  auto merit = [&](const sm::Target &target) {
+    bool fits = target.sharedBytes <= gpu.sharedBytesPerBlock;
+    return std::tuple(understands(gpu, target), fits, capabilityOf(target) == gpu.computeCapability,
+                      fits ? target.sharedBytes : -target.sharedBytes);
+  };
+  return &*std::ranges::max_element(sm::targets, {}, merit);
+}
+
+bool understands(const driver::Properties &gpu, const sm::Target &target) {
+  return target.isHopper() ? gpu.computeCapability == capabilityOf(target)
+                           : gpu.computeCapability >= oldestCapability;
+}
+
+int capabilityOf(const sm::Target &target) {
+  int capability = 0;
+  std::string_view digits = target.name.substr(target.name.find('_') + 1);
+  std::from_chars(digits.data(), digits.data() + digits.size(), capability);
+  return capability;
+}
+
+} // namespace tilec::core
