@@ -22,8 +22,9 @@ namespace {
 Expected<const sm::Target *> targetOf(std::string_view arch) {
   if (const sm::Target *target = sm::findTarget(arch))
     return target;
-  return Error{ErrorCode::Argument,
-               llvm::formatv("this version generates code only for sm_90a, not `{0}`", arch)};
+  auto names = llvm::map_range(sm::targets, [](const sm::Target &target) { return target.name; });
+  return Error{ErrorCode::Argument, llvm::formatv("there is no target `{0}`; there are {1}", arch,
+                                                  llvm::join(names, ", "))};
 }
 
 /// A copy of `source` taken to `last`, and then to NVVM if there is a `record` to fill in.
@@ -35,11 +36,14 @@ Expected<OwningOpRef<ModuleOp>> lower(ModuleOp source, const Options &options, S
   attachFacts(kernel, options.facts);
   for (const auto &[name, value] : options.hints)
     attachHint(kernel, name, value);
+  kernel->setAttr(sm::archName, StringAttr::get(source.getContext(), options.arch));
+  if (!options.debug)
+    kernel.walk([](tile::AssertOp check) { check.erase(); });
   if (options.precise)
     kernel->setAttr(preciseName, UnitAttr::get(source.getContext()));
 
   PassManager passes(source.getContext());
-  buildPipeline(passes.nest<func::FuncOp>(), last, options.arch);
+  buildPipeline(passes.nest<func::FuncOp>(), last);
   if (record)
     passes.addPass(createSmToNvvm(record));
   if (failed(passes.run(*module)))
@@ -91,7 +95,7 @@ Expected<std::string> ptxPreamble(std::string_view arch, std::string_view source
     c = llvm::isAlnum(c) || StringRef("._-+/ ").contains(c) ? c : '_';
   int version = (*target)->ptxVersion;
   return llvm::formatv(".version {0}.{1}\n.target {2}\n.address_size 64\n.file 1 \"{3}\"\n",
-                       version / 10, version % 10, arch, name)
+                       version / 10, version % 10, (*target)->instructions, name)
       .str();
 }
 

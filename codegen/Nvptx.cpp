@@ -47,7 +47,8 @@ Expected<std::unique_ptr<llvm::TargetMachine>> createMachine(const sm::Target &t
   llvm::TargetOptions options;
   options.AllowFPOpFusion = llvm::FPOpFusion::Strict; // Arithmetic.cpp decides what fuses.
   return std::unique_ptr<llvm::TargetMachine>(backend->createTargetMachine(
-      triple, target.name, "+ptx" + std::to_string(target.ptxVersion), options, std::nullopt));
+      triple, target.instructions, "+ptx" + std::to_string(target.ptxVersion), options,
+      std::nullopt));
 }
 
 Status linkLibdevice(llvm::Module &module, const std::string &symbol) {

@@ -78,10 +78,8 @@ void finishSignature(LLVM::LLVMFuncOp entry, const manifest::Kernel &record) {
   }
   entry->setAttr(NVVM::NVVMDialect::getKernelFuncAttrName(), b.getUnitAttr());
   entry->setAttr(NVVM::NVVMDialect::getMaxntidAttrName(), b.getDenseI32ArrayAttr(record.threads));
-  // ptxas ignores `setmaxnreg` unless it knows how many registers the block starts with.
-  if (record.residentBlocks)
-    entry->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(),
-                   b.getI32IntegerAttr(record.residentBlocks));
+  // Without this, ptxas ignores `setmaxnreg`, and may spill to fit more blocks.
+  entry->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(), b.getI32IntegerAttr(1));
 }
 
 LogicalResult lowerKernel(func::FuncOp kernel, manifest::Kernel &record) {

@@ -16,7 +16,7 @@ namespace tilec {
 enum class Stage { Fused, Sm, Scheduled };
 
 /// Adds the passes that take a kernel from the frontend's output to `last`.
-void buildPipeline(mlir::OpPassManager &kernel, Stage last, llvm::StringRef arch);
+void buildPipeline(mlir::OpPassManager &kernel, Stage last);
 
 /// Makes each pass known by its flag.
 void registerPasses();

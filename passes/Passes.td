@@ -7,6 +7,7 @@ class KernelPass<string flag, string text> : Pass<flag, "::mlir::func::FuncOp"> 
 }
 
 // simplify/
+def ExpandF8 : KernelPass<"tile-expand-f8", "Turns 8-bit floats into bytes and arithmetic">;
 def FoldProducts : KernelPass<"tile-fold-products", "Accumulates products in place">;
 def FindWindows : KernelPass<"tile-find-windows", "Turns `scalar + arange` subscripts into windows">;
 def FoldScales : KernelPass<"tile-fold-scales", "Folds constant factors into exponentials">;
@@ -23,11 +24,10 @@ def AssignLayouts : KernelPass<"sm-assign-layouts", "Gives every tile a layout">
 def LowerExchanges : KernelPass<"sm-lower-exchanges", "Moves data between warps by shared memory">;
 
 // schedule/
-def FormChannels : KernelPass<"sm-form-channels", "Feeds buffers by TMA, through rings">;
+def FormChannels : KernelPass<"sm-form-channels", "Feeds buffers asynchronously, through rings">;
 def FormOutboxes : KernelPass<"sm-form-outboxes", "Stores accumulators by TMA">;
-def AllocateShared : KernelPass<"sm-allocate-shared", "Budgets and lays out shared memory"> {
-  let options = [Option<"arch", "arch", "std::string", "\"sm_90a\"", "The target">];
-}
+def AllocateShared : KernelPass<"sm-allocate-shared", "Budgets and lays out shared memory">;
+def PipelineCopies : KernelPass<"sm-pipeline-copies", "On sm_80, fills rings some iterations ahead">;
 def OverlapProducts : KernelPass<"sm-overlap-products", "Leaves products in flight round a loop">;
 def SpecializeWarps : KernelPass<"sm-specialize-warps", "Gives the copies to a producer warpgroup">;
 def PlaceBarriers : KernelPass<"sm-place-barriers", "Orders conflicting accesses to memory">;

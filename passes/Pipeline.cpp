@@ -14,11 +14,13 @@ namespace {
 
 void registerPasses() { registerTilePasses(); }
 
-void buildPipeline(OpPassManager &kernel, Stage last, StringRef arch) {
+void buildPipeline(OpPassManager &kernel, Stage last) {
   auto tidy = [&] {
     kernel.addPass(createCanonicalizerPass());
     kernel.addPass(createCSEPass());
   };
+  // Before any folding, which would not saturate.
+  kernel.addPass(createExpandF8());
   // Before CSE, which could merge two products and so hide that each has one user.
   kernel.addPass(createFoldProducts());
   tidy();
@@ -45,8 +47,10 @@ void buildPipeline(OpPassManager &kernel, Stage last, StringRef arch) {
 
   kernel.addPass(createFormChannels());
   kernel.addPass(createFormOutboxes());
-  // Every buffer is known by now. Overlap needs to know that a ring got a second stage.
-  kernel.addPass(createAllocateShared({arch.str()}));
+  // Every buffer is known by now. What follows needs to know how many stages each ring got.
+  kernel.addPass(createAllocateShared());
+  // sm_80 takes the first of these three, and Hopper the other two.
+  kernel.addPass(createPipelineCopies());
   kernel.addPass(createOverlapProducts());
   kernel.addPass(createSpecializeWarps());
   // Last, since it goes by addresses, and nothing may move an access afterwards.

@@ -50,6 +50,13 @@ Value Builder::constant(TypedAttr value) {
   return known;
 }
 
+Value Builder::variable(Type type, int64_t count) {
+  Value size = i32(count);
+  InsertionGuard guard(*this);
+  setInsertionPointAfterValue(size);
+  return LLVM::AllocaOp::create(*this, LLVM::LLVMPointerType::get(getContext()), type, size);
+}
+
 void Builder::when(Int condition, function_ref<void()> body) {
   InsertionGuard guard(*this);
   setInsertionPointToStart(scf::IfOp::create(*this, Value(condition)).thenBlock());

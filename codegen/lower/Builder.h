@@ -71,6 +71,10 @@ public:
   Int boolean(bool value) { return wrap(constant(getBoolAttr(value))); }
   Int wrap(mlir::Value value) { return {*this, value}; }
 
+  mlir::Value bitcast(mlir::Value value, mlir::Type type);
+  /// The address of `count` local variables.
+  mlir::Value variable(mlir::Type type, int64_t count = 1);
+
   void when(Int condition, llvm::function_ref<void()> body);
   Values choose(Int condition, llvm::function_ref<Values()> ifTrue,
                 llvm::function_ref<Values()> ifFalse);
@@ -97,8 +101,6 @@ public:
   void store(llvm::StringRef space, Int address, llvm::ArrayRef<mlir::Value> elements, Int active);
 
 private:
-  mlir::Value bitcast(mlir::Value value, mlir::Type type);
-
   mlir::Block *entry;
   llvm::DenseMap<mlir::Attribute, mlir::Value> constants;
 };

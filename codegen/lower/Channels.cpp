@@ -5,8 +5,8 @@
 // own cursors into the ring: for the next fill, receive and release.
 //
 //===----------------------------------------------------------------------===//
+#include "codegen/lower/GlobalAccess.h"
 #include "codegen/lower/Hardware.h"
-#include "codegen/lower/SharedAccess.h"
 #include "dialects/sm/WgmmaPlan.h"
 #include "passes/analysis/Access.h"
 #include "passes/analysis/Facts.h"
@@ -35,8 +35,7 @@ void lowerChannel(Thread &thread, sm::ChannelOp channel) {
   Builder &b = thread.b;
   Values variables;
   for (int i = 0; i < 2 * NumCursors; ++i) {
-    variables.push_back(LLVM::AllocaOp::create(b, LLVM::LLVMPointerType::get(b.getContext()),
-                                               b.getI32Type(), b.i32(1)));
+    variables.push_back(b.variable(b.getI32Type()));
     LLVM::StoreOp::create(b, b.i32(0), variables.back());
   }
   thread.set(channel, variables);
@@ -100,6 +99,8 @@ private:
 void lowerFill(Thread &thread, sm::FillOp fill) {
   Builder &b = thread.b;
   sm::BufferType type = fill.getChannel().getType().getBuffer();
+  if (!sm::targetOf(fill).isHopper())
+    return copyWindow(thread, fill, type, advance(thread, fill.getChannel(), Filling).buffer);
   int inner = type.getInner();
   int64_t allRows = type.getShape()[1 - inner], rows = std::min<int64_t>(allRows, sm::maxBoxExtent);
   while (allRows % rows)
@@ -225,12 +226,17 @@ bool lowerChannels(Thread &thread, Operation *op) {
     lowerFill(thread, fill);
   } else if (auto receive = dyn_cast<sm::ReceiveOp>(op)) {
     Slot slot = advance(thread, receive.getChannel(), Receiving);
-    hardware::await(thread.b, slot.full, slot.parity);
+    if (sm::targetOf(op).isHopper())
+      hardware::await(thread.b, slot.full, slot.parity);
     thread.set(receive, {slot.buffer});
   } else if (auto release = dyn_cast<sm::ReleaseOp>(op)) {
     lowerRelease(thread, release);
   } else if (auto send = dyn_cast<sm::SendOp>(op)) {
     lowerSend(thread, send);
+  } else if (isa<sm::CommitCopiesOp>(op)) {
+    hardware::commitCopies(thread.b);
+  } else if (auto await = dyn_cast<sm::AwaitCopiesOp>(op)) {
+    hardware::awaitCopies(thread.b, await.getPending());
   } else if (isa<sm::DrainOp>(op)) {
     hardware::awaitStores(thread.b, 0);
   } else if (auto roles = dyn_cast<sm::RolesOp>(op)) {

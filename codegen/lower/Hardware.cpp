@@ -31,8 +31,17 @@ static Int shuffle(Builder &b, NVVM::ShflKind kind, Int word, int operand) {
 
 Int uniform(Builder &b, Int word) { return shuffle(b, NVVM::ShflKind::idx, word, 0); }
 
-Int butterfly(Builder &b, Int word, int distance) {
-  return shuffle(b, NVVM::ShflKind::bfly, word, distance);
+Values butterfly(Builder &b, ArrayRef<Value> elements, int distance) {
+  // Narrow elements share a shuffle, if they come in fours.
+  size_t together = elements.size() % 4 ? 1 : 4;
+  Values received;
+  for (size_t first = 0; first < elements.size(); first += together) {
+    Values words = b.pack(elements.slice(first, together));
+    for (Value &word : words)
+      word = shuffle(b, NVVM::ShflKind::bfly, b.wrap(word).zeroExtended(32), distance);
+    llvm::append_range(received, b.unpack(words, elements[0].getType(), together));
+  }
+  return received;
 }
 
 Int elected(Builder &b) { return b.wrap(NVVM::ElectSyncOp::create(b, b.getI1Type(), Value())); }
@@ -87,6 +96,22 @@ void storeBox(Builder &b, Int from, Value map, ArrayRef<Value> corner) {
 
 void awaitStores(Builder &b, int pending) {
   NVVM::CpAsyncBulkWaitGroupOp::create(b, pending, /*read=*/b.getUnitAttr());
+}
+
+void commitCopies(Builder &b) { NVVM::CpAsyncCommitGroupOp::create(b); }
+
+void awaitCopies(Builder &b, int pending) { NVVM::CpAsyncWaitGroupOp::create(b, pending); }
+
+Values loadMatrices(Builder &b, Int row, bool transpose) {
+  auto type =
+      LLVM::LLVMStructType::getLiteral(b.getContext(), SmallVector<Type>(4, b.getI32Type()));
+  Value all = NVVM::LdMatrixOp::create(
+      b, type, pointer(b, row), 4, transpose ? NVVM::MMALayout::col : NVVM::MMALayout::row,
+      NVVM::LdStMatrixShapeAttr::get(b.getContext(), 8, 8), NVVM::LdStMatrixEltType::B16);
+  Values words;
+  for (int64_t i = 0; i < 4; ++i)
+    words.push_back(LLVM::ExtractValueOp::create(b, all, ArrayRef(i)));
+  return words;
 }
 
 void storeMatrices(Builder &b, Int row, ArrayRef<Value> words) {

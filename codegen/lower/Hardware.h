@@ -16,8 +16,8 @@ Int numBlocks(Builder &b);
 
 /// Lane 0's `word`, which ptxas then knows to be the same across the warp.
 Int uniform(Builder &b, Int word);
-/// The `word` of the lane whose number differs by the bits in `distance`.
-Int butterfly(Builder &b, Int word, int distance);
+/// The `elements`, of one type, of the lane whose number differs by the bits in `distance`.
+Values butterfly(Builder &b, llvm::ArrayRef<mlir::Value> elements, int distance);
 /// True in one lane of a whole warp, the same one each time.
 Int elected(Builder &b);
 
@@ -39,6 +39,11 @@ void storeBox(Builder &b, Int from, mlir::Value map, llvm::ArrayRef<mlir::Value>
 /// Waits until all but this thread's newest `pending` stores have read their buffers.
 void awaitStores(Builder &b, int pending);
 
+void commitCopies(Builder &b);
+void awaitCopies(Builder &b, int pending);
+
+/// The reverse of `storeMatrices`, which may transpose each block.
+Values loadMatrices(Builder &b, Int row, bool transpose);
 /// Stores four 8x8 blocks of 16-bit pairs. Lanes 8i to 8i+7 give the rows of block i.
 void storeMatrices(Builder &b, Int row, llvm::ArrayRef<mlir::Value> words);
 

@@ -17,13 +17,6 @@ namespace {
 /// Enough independent chains of arithmetic in a thread to hide their latency.
 constexpr int64_t chainsInFlight = 4;
 
-Value shuffled(Builder &b, Value value, int distance) {
-  Values words = b.pack(value);
-  for (Value &word : words)
-    word = hardware::butterfly(b, b.wrap(word).zeroExtended(32), distance);
-  return b.unpack(words, value.getType(), 1)[0];
-}
-
 template <typename Op>
 void lowerReduction(Thread &thread, Op op) {
   Builder &b = thread.b;
@@ -59,8 +52,8 @@ void lowerReduction(Thread &thread, Op op) {
   }
   for (auto [bit, digit] : llvm::enumerate(from.layout.lanes))
     if (digit.axis == axis)
-      for (Value &result : results)
-        result = combine(result, shuffled(b, result, 1 << bit));
+      for (auto [result, other] : llvm::zip(results, hardware::butterfly(b, results, 1 << bit)))
+        result = combine(result, other);
   thread.set(op.getResult(), results);
 }
 

@@ -1,9 +1,10 @@
 //===- Shapes.cpp - Lowers the ops that make and rearrange tiles ----------===//
 //
-// Layouts were chosen so that none of these moves data between threads.
+// Layouts were chosen so that only a conversion moves data, and only in a warp.
 //
 //===----------------------------------------------------------------------===//
 #include "passes/analysis/Shapes.h"
+#include "codegen/lower/Hardware.h"
 #include "codegen/lower/Thread.h"
 
 using namespace mlir;
@@ -37,10 +38,10 @@ Values lowerBelow(Thread &thread, tile::BelowOp op) {
   return registers;
 }
 
-/// Picks each register of the result from those of the source.
-Values rename(Thread &thread, Operation *op, ArrayRef<int> sourceAxes) {
-  Placement from = thread.placementOf(op->getOperand(0)), to = thread.placementOf(op->getResult(0));
-  Values source = thread.get(op->getOperand(0)), registers;
+/// Picks each register of `to` from `source`.
+Values rename(const Placement &from, ArrayRef<Value> source, const Placement &to,
+              ArrayRef<int> sourceAxes) {
+  Values registers;
   for (int64_t i = 0; i < to.numRegisters(); ++i) {
     sm::Coordinates at(from.shape.size(), 0);
     for (auto [axis, offset] : llvm::zip(sourceAxes, to.offsetOf(i)))
@@ -50,6 +51,35 @@ Values rename(Thread &thread, Operation *op, ArrayRef<int> sourceAxes) {
     registers.push_back(source[std::max<int64_t>(from.layout.registerAt(at), 0)]);
   }
   return registers;
+}
+
+/// Trades each lane digit that differs for a register digit. Of each pair of registers that the
+/// latter tells apart, a lane keeps the one that matches its own digit, and swaps the other.
+Values lowerConvert(Thread &thread, sm::ConvertOp op) {
+  Builder &b = thread.b;
+  Placement from = thread.placementOf(op.getSource()), to = thread.placementOf(op);
+  Values registers = thread.get(op.getSource());
+  for (auto [bit, have, want] : llvm::enumerate(from.layout.lanes, to.layout.lanes)) {
+    if (have == want)
+      continue;
+    sm::Digit *held = llvm::find(from.layout.registers, want);
+    int64_t weight = sm::countOf(ArrayRef(from.layout.registers.begin(), held));
+    Int isHigh = (thread.lane >> bit).to(1);
+    SmallVector<int64_t> lows;
+    Values sent;
+    for (int64_t low = 0; low < std::ssize(registers); ++low)
+      if (low / weight % 2 == 0) {
+        lows.push_back(low);
+        sent.push_back(arith::SelectOp::create(b, isHigh, registers[low], registers[low + weight]));
+      }
+    for (auto [low, received] : llvm::zip(lows, hardware::butterfly(b, sent, 1 << bit))) {
+      registers[low] = arith::SelectOp::create(b, isHigh, received, registers[low]);
+      registers[low + weight] =
+          arith::SelectOp::create(b, isHigh, registers[low + weight], received);
+    }
+    std::swap(*held, have);
+  }
+  return rename(from, registers, to, llvm::to_vector(llvm::seq<int>(to.shape.size())));
 }
 
 } // namespace
@@ -63,10 +93,11 @@ bool lowerShapes(Thread &thread, Operation *op) {
     thread.set(splat,
                Values(thread.placementOf(splat).numRegisters(), thread.get(splat.getSource())[0]));
   else if (auto convert = dyn_cast<sm::ConvertOp>(op))
-    thread.set(convert,
-               rename(thread, op, llvm::to_vector(llvm::seq<int>(convert.getType().getRank()))));
+    thread.set(convert, lowerConvert(thread, convert));
   else if (auto axes = sourceAxesOf(op))
-    thread.set(op->getResult(0), rename(thread, op, *axes));
+    thread.set(op->getResult(0),
+               rename(thread.placementOf(op->getOperand(0)), thread.get(op->getOperand(0)),
+                      thread.placementOf(op->getResult(0)), *axes));
   else
     return false;
   return true;

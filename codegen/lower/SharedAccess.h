@@ -20,10 +20,11 @@ public:
   /// Where `active`, writes `registers`; or reads them. Both leave out `placement`'s padding.
   void write(const Placement &placement, llvm::ArrayRef<mlir::Value> registers, Int active) const;
   Values read(const Placement &placement) const;
+  /// Whether register `index` is not padding.
+  Int isInside(const Placement &placement, int64_t index) const;
 
 private:
   llvm::SmallVector<Run> runsOf(const Placement &placement) const;
-  Int isInside(const Placement &placement, int64_t index) const;
 
   Builder &b;
   sm::BufferType type;

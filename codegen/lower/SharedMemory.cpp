@@ -92,25 +92,56 @@ static void zeroPadding(Thread &thread, Value buffer, ArrayRef<int64_t> shape) {
          {}, zeroOne);
 }
 
+static Values lowerGather(Thread &thread, sm::GatherOp gather) {
+  Builder &b = thread.b;
+  sm::BufferType type = gather.getBuffer().getType();
+  Type element = type.getTile().getElementType();
+  auto indices = llvm::map_to_vector(gather.getIndices(), [&](Value v) { return thread.get(v); });
+  Values registers(thread.placementOf(gather).numRegisters());
+  for (auto [number, value] : llvm::enumerate(registers)) {
+    Int inside = b.boolean(true);
+    Ints at;
+    for (auto [all, extent] : llvm::zip(indices, type.getShape())) {
+      Int index = b.wrap(all[number % all.size()]);
+      inside = inside & index.isIndexInto(extent);
+      at.push_back(index.to(32));
+    }
+    Values words = b.load("shared", thread.integer(gather.getBuffer()) + offsetIn(b, type, at),
+                          type.elementBytes(), inside, b.pack(b.zero(element)));
+    value = b.unpack(words, element, 1)[0];
+  }
+  return registers;
+}
+
+/// In a buffer, a scalar is a tile of one element.
+static Placement placementIn(Thread &thread, Value value) {
+  Placement placement = thread.placementOf(value);
+  if (placement.shape.empty())
+    placement.shape = {1};
+  return placement;
+}
+
 bool lowerSharedMemory(Thread &thread, Operation *op) {
   Builder &b = thread.b;
   if (auto alloc = dyn_cast<sm::AllocOp>(op)) {
     thread.set(alloc, {thread.sharedBase + alloc.getOffset().value_or(0)});
   } else if (auto write = dyn_cast<sm::WriteOp>(op)) {
-    Placement placement = thread.placementOf(write.getSource());
+    Placement placement = placementIn(thread, write.getSource());
     sm::BufferType type = write.getBuffer().getType();
     SharedAccess(b, type, thread.integer(write.getBuffer()), thread.originIn(placement))
         .write(placement, thread.get(write.getSource()), thread.ownsElements(placement));
     if (type.getShape() != ArrayRef(placement.shape))
       zeroPadding(thread, write.getBuffer(), placement.shape);
   } else if (auto read = dyn_cast<sm::ReadOp>(op)) {
-    Placement placement = thread.placementOf(read);
+    Placement placement = placementIn(thread, read);
     sm::BufferType type = read.getBuffer().getType();
     if (read.getReshape())
-      type = sm::BufferType::plain(placement.shape, read.getType().getElementType());
+      type = sm::BufferType::plain(placement.shape, getElementTypeOrSelf(read.getType()));
     thread.set(read,
                SharedAccess(b, type, thread.integer(read.getBuffer()), thread.originIn(placement))
                    .read(placement));
+  } else if (auto gather = dyn_cast<sm::GatherOp>(op)) {
+    thread.set(gather, lowerGather(thread, gather));
   } else if (auto barrier = dyn_cast<sm::BarrierOp>(op)) {
     if (barrier.getProxy())
       hardware::fenceProxy(b);

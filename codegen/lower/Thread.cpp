@@ -70,6 +70,8 @@ Value Thread::argument(BlockArgument argument) {
 }
 
 Values Thread::get(Value value) {
+  if (!value)
+    return {};
   if (auto found = lowered.find(value); found != lowered.end())
     return found->second;
   return {argument(cast<BlockArgument>(value))};
@@ -155,8 +157,9 @@ void Thread::lower(Operation *op) {
     Int value = isa<tile::BlockIdOp>(op) ? hardware::blockId(b) : hardware::numBlocks(b);
     return set(op->getResult(0), {value.zeroExtended(64)});
   }
-  for (auto *family : {lowerArithmetic, lowerShapes, lowerReductions, lowerGlobalMemory,
-                       lowerSharedMemory, lowerProducts, lowerChannels})
+  for (auto *family :
+       {lowerArithmetic, lowerShapes, lowerReductions, lowerGlobalMemory, lowerSharedMemory,
+        lowerProducts, lowerChannels, lowerAtomics, lowerDebugging})
     if (family(*this, op))
       return;
   op->emitOpError("should have been lowered by an earlier pass");

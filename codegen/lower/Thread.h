@@ -49,6 +49,7 @@ public:
   /// Whether every op had a lowering.
   bool succeeded() const { return !failed; }
 
+  /// The registers of `value`; none if it is null.
   Values get(mlir::Value value);
   Values getAll(mlir::ValueRange values);
   Int integer(mlir::Value scalar) { return b.wrap(get(scalar)[0]); }
@@ -70,6 +71,7 @@ public:
   Builder b;
   const int numWarps; ///< That hold tiles.
   Int id, lane, warp, sharedBase;
+  int numStrings = 0;
 
 private:
   void lower(mlir::Operation *op);
@@ -90,6 +92,8 @@ bool lowerArithmetic(Thread &thread, mlir::Operation *op);
 bool lowerShapes(Thread &thread, mlir::Operation *op);
 bool lowerReductions(Thread &thread, mlir::Operation *op);
 bool lowerGlobalMemory(Thread &thread, mlir::Operation *op);
+bool lowerAtomics(Thread &thread, mlir::Operation *op);
+bool lowerDebugging(Thread &thread, mlir::Operation *op);
 bool lowerSharedMemory(Thread &thread, mlir::Operation *op);
 bool lowerProducts(Thread &thread, mlir::Operation *op);
 bool lowerChannels(Thread &thread, mlir::Operation *op);

@@ -10,7 +10,8 @@ def Sm_AllocOp : Sm_Op<"alloc"> {
 
 def Sm_WriteOp : Sm_Op<"write"> {
   let summary = "Fills a buffer with a tile, and any room beyond the tile with zeros";
-  let arguments = (ins Tile_Tile:$source, Arg<Sm_BufferType, "", [MemWrite]>:$buffer);
+  let description = [{ Only the first copy of each element is written. A scalar takes one place. }];
+  let arguments = (ins Tile_Value:$source, Arg<Sm_BufferType, "", [MemWrite]>:$buffer);
   let assemblyFormat = "operands attr-dict `:` type($source) `,` qualified(type($buffer))";
   let hasVerifier = 1;
 }
@@ -21,11 +22,21 @@ def Sm_ReadOp : Sm_Op<"read"> {
     With `reshape`, the buffer is plain, and the tile takes its elements in row-major order.
   }];
   let arguments = (ins Arg<Sm_BufferType, "", [MemRead]>:$buffer, UnitAttr:$reshape);
-  let results = (outs Tile_Tile:$result);
+  let results = (outs Tile_Value:$result);
   let assemblyFormat = [{
     $buffer (`reshape` $reshape^)? attr-dict `:` qualified(type($buffer)) `->` type($result)
   }];
   let hasVerifier = 1;
+}
+
+def Sm_GatherOp : Sm_Op<"gather"> {
+  let summary = "`tile.gather` from a plain buffer";
+  let arguments = (ins Arg<Sm_BufferType, "", [MemRead]>:$buffer, Variadic<Tile_Index>:$indices);
+  let results = (outs Tile_Value:$result);
+  let assemblyFormat = [{
+    $buffer `[` $indices `]` attr-dict `:` qualified(type($buffer)) `[` type($indices) `]`
+    `->` type($result)
+  }];
 }
 
 def Sm_CopyOp : Sm_Op<"copy"> {

@@ -8,9 +8,10 @@ namespace tilec::sm {
 int64_t bytesOf(Type element) { return llvm::divideCeil(element.getIntOrFloatBitWidth(), 8); }
 
 static bool canSwizzle(RankedTensorType tile, int inner, int swizzle) {
-  return tile.getRank() == 2 && llvm::is_contained({32, 64, 128}, swizzle) &&
+  int last = tile.getRank() - 1;
+  return last > 0 && llvm::is_contained({32, 64, 128}, swizzle) &&
          tile.getDimSize(inner) * bytesOf(tile.getElementType()) % swizzle == 0 &&
-         tile.getDimSize(1 - inner) % swizzleRows == 0;
+         tile.getDimSize(last - (inner == last)) % swizzleRows == 0;
 }
 
 BufferType BufferType::swizzled(ArrayRef<int64_t> shape, Type element, int inner) {

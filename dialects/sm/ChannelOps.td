@@ -17,6 +17,10 @@ def Sm_ChannelOp : Sm_Op<"channel"> {
 
 def Sm_FillOp : Sm_Op<"fill"> {
   let summary = "Waits for an empty buffer, and starts a TMA copy of a window into it";
+  let description = [{
+    On sm_80 a channel has no signals, and neither this op nor `sm.receive` waits. Each thread starts
+    its part of the copy, and `sm.await_copies` and barriers keep the order.
+  }];
   let arguments = (ins Sm_ChannelType:$channel, Tile_ViewType:$view, Variadic<I64>:$indices,
                        DenseI32ArrayAttr:$window);
   let assemblyFormat = [{
@@ -40,6 +44,17 @@ def Sm_ReleaseOp : Sm_Op<"release"> {
   }];
   let arguments = (ins Sm_ChannelType:$channel, UnitAttr:$proxy);
   let assemblyFormat = "$channel (`proxy` $proxy^)? attr-dict `:` qualified(type($channel))";
+}
+
+def Sm_CommitCopiesOp : Sm_Op<"commit_copies"> {
+  let summary = "On sm_80, makes one group of the fills since the last, even if there were none";
+  let assemblyFormat = "attr-dict";
+}
+
+def Sm_AwaitCopiesOp : Sm_Op<"await_copies"> {
+  let summary = "On sm_80, waits for this thread's part of all but the newest `pending` groups";
+  let arguments = (ins I32Attr:$pending);
+  let assemblyFormat = "`pending` $pending attr-dict";
 }
 
 def Sm_RolesOp : Sm_Op<"roles", [SingleBlock, NoTerminator, NoRegionArguments]> {

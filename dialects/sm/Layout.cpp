@@ -98,6 +98,29 @@ int64_t Layout::warpRunAlong(int axis, int64_t vector) const {
   return extendRun(lanes, axis, std::min(vector, runAlong(axis)));
 }
 
+bool Layout::shufflesTo(const Layout &other) const {
+  return warps == other.warps && equal(lanes, other.lanes, [&](const Digit &from, const Digit &to) {
+           return from == to || (!from.copies() && is_contained(registers, to));
+         });
+}
+
+std::optional<Layout> Layout::withWarpRun(int axis, int64_t vector, int64_t run) const {
+  Layout result = *this;
+  for (int64_t stride = std::min(vector, runAlong(axis)); stride < run; stride *= 2) {
+    Digit wanted{axis, stride};
+    if (is_contained(result.lanes, wanted))
+      continue;
+    Digit *held = find(result.registers, wanted);
+    Digit *spare = find_if(result.lanes, [&](const Digit &digit) {
+      return !digit.copies() && (digit.axis != axis || digit.stride >= run);
+    });
+    if (held == result.registers.end() || spare == result.lanes.end())
+      return std::nullopt;
+    std::swap(*held, *spare);
+  }
+  return result;
+}
+
 int64_t Layout::registerAt(ArrayRef<int64_t> coordinates) const {
   Coordinates rest(coordinates);
   int64_t index = 0, weight = 1;

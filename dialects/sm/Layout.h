@@ -32,6 +32,7 @@
 #include "llvm/ADT/SmallVector.h"
 
 #include <cstdint>
+#include <optional>
 
 namespace tilec::sm {
 
@@ -87,10 +88,12 @@ struct Layout {
   /// The layout that is left when `axis` is reduced away.
   Layout withoutAxis(int axis) const;
 
-  /// Whether converting to `other` only renames registers.
-  bool sameThreads(const Layout &other) const {
-    return lanes == other.lanes && warps == other.warps;
-  }
+  /// Whether converting to `other` only trades lane digits for register digits, a shuffle each.
+  bool shufflesTo(const Layout &other) const;
+
+  /// A layout that this one shuffles to, in which a warp holds runs of `run` along `axis`, in its
+  /// lanes and in at most `vector` registers.
+  std::optional<Layout> withWarpRun(int axis, int64_t vector, int64_t run) const;
 
   bool operator==(const Layout &) const = default;
 };

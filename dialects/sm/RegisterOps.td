@@ -6,7 +6,7 @@ include "mlir/Interfaces/InferTypeOpInterface.td"
 def Sm_ConvertOp : Sm_Op<"convert", [Pure, SameOperandsAndResultShape,
                                      SameOperandsAndResultElementType]> {
   let summary = "The same tile in another layout";
-  let description = [{ After `sm-lower-exchanges`, it only renames registers. }];
+  let description = [{ After `sm-lower-exchanges`, it only renames and shuffles registers. }];
   let arguments = (ins Tile_Tile:$source);
   let results = (outs Tile_Tile:$result);
   let assemblyFormat = "$source attr-dict `:` type($source) `->` type($result)";
@@ -24,20 +24,28 @@ class Sm_ProductOp<string mnemonic, list<Trait> traits = []> :
   let results = (outs Tile_Tile:$result);
 }
 
-def Sm_WgmmaOp : Sm_ProductOp<"wgmma"> {
-  let summary = "Starts `acc + lhs @ rhs` on the tensor cores";
-  let description = [{
-    Until an `sm.wait` completes it, the result may only be the accumulator of another `sm.wgmma`,
-    and the buffers must not change. They are padded to whole instructions, with zeros along the
-    contracted axis. A transposed operand's buffer holds the transpose.
-  }];
-  let arguments = (ins AnyTypeOf<[Sm_BufferType, Tile_Tile]>:$lhs, Sm_BufferType:$rhs,
-                       Tile_Tile:$acc, UnitAttr:$lhsTransposed, UnitAttr:$rhsTransposed);
+// The buffers are padded to the extents that the accumulator's layout covers, and with zeros to a
+// multiple of 16 along the contracted axis. A transposed operand's has its last two axes swapped.
+class Sm_TensorCoreOp<string mnemonic, dag more = (ins)> : Sm_ProductOp<mnemonic> {
+  let arguments = !con((ins AnyTypeOf<[Sm_BufferType, Tile_Tile]>:$lhs, Sm_BufferType:$rhs,
+                            Tile_Tile:$acc, UnitAttr:$lhsTransposed, UnitAttr:$rhsTransposed), more);
   let assemblyFormat = [{
     $lhs (`transposed` $lhsTransposed^)? `,` $rhs (`transposed` $rhsTransposed^)? `,` $acc attr-dict
     `:` type($lhs) `,` qualified(type($rhs)) `->` type($result)
   }];
   let hasVerifier = 1;
+}
+
+def Sm_MmaOp : Sm_TensorCoreOp<"mma", (ins UnitAttr:$wholeRows)> {
+  let summary = "`acc + lhs @ rhs` by `mma.sync`, with any batch axes; see Fragments.h";
+}
+
+def Sm_WgmmaOp : Sm_TensorCoreOp<"wgmma"> {
+  let summary = "Starts `acc + lhs @ rhs` by `wgmma`; see WgmmaPlan.h";
+  let description = [{
+    Until an `sm.wait` completes it, the result may only be the accumulator of another `sm.wgmma`,
+    and the buffers must not change.
+  }];
 }
 
 def Sm_WaitOp : Sm_Op<"wait", [SameOperandsAndResultType]> {

@@ -11,7 +11,7 @@ def Sm_Dialect : Dialect {
   let description = [{
     Tiles gain a layout, as their tensor type's encoding, and the `tile` ops stay. This dialect adds
     shared memory, asynchronous copies and products, and the roles of warps. The kernel's attribute
-    `sm.warps` counts the warps that hold tiles.
+    `sm.warps` counts the warps that hold tiles, and `sm.arch` names the target, sm_90a by default.
   }];
   let useDefaultAttributePrinterParser = 1;
   let useDefaultTypePrinterParser = 1;
@@ -30,7 +30,7 @@ def Sm_BufferType : TypeDef<Sm_Dialect, "Buffer"> {
   let mnemonic = "buffer";
   let summary = "a tile in shared memory";
   let description = [{
-    Axis `inner` is contiguous, and the others follow in row-major order. A buffer of two axes may
+    Axis `inner` is contiguous, and the others follow in row-major order. A buffer of several axes may
     have a `swizzle` of 32, 64 or 128 bytes: it is then cut along `inner` into panels that wide,
     stored one after another, and bits 7 and up of each address are XORed into bits 4 and up, within
     the panel's width. TMA writes that form, `wgmma` reads it, and columns have no bank conflicts.
@@ -48,7 +48,9 @@ def Sm_BufferType : TypeDef<Sm_Dialect, "Buffer"> {
     int64_t bytes() const { return getTile().getNumElements() * elementBytes(); }
     int64_t alignment() const;
     int64_t panelColumns() const { return getSwizzle() / elementBytes(); }
-    int64_t panelBytes() const { return getShape()[1 - getInner()] * getSwizzle(); }
+    int64_t panelBytes() const { 
+      return getTile().getNumElements() / getShape()[getInner()] * getSwizzle();
+    }
     /// The offset of an element in bytes, before the swizzle's XOR.
     int64_t offsetOf(::llvm::ArrayRef<int64_t> coordinates) const;
   }];

@@ -45,16 +45,26 @@ void SmDialect::initialize() {
   addInterfaces<Aliases>();
 }
 
+static Attribute kernelAttribute(Operation *op, StringRef name) {
+  return (isa<func::FuncOp>(op) ? op : op->getParentOfType<func::FuncOp>())->getAttr(name);
+}
+
 int numWarpsOf(Operation *op) {
-  Operation *kernel = isa<func::FuncOp>(op) ? op : op->getParentOfType<func::FuncOp>();
-  auto warps = kernel->getAttrOfType<IntegerAttr>(warpsName);
+  auto warps = dyn_cast_or_null<IntegerAttr>(kernelAttribute(op, warpsName));
   return warps ? warps.getInt() : warpsPerGroup;
 }
 
-static LogicalResult verifyFits(Operation *op, RankedTensorType tile, BufferType buffer) {
-  if (tile.getElementType() != buffer.getTile().getElementType() ||
-      !llvm::equal(tile.getShape(), buffer.getShape(), std::less_equal<>()))
-    return op->emitOpError() << "cannot fit " << tile << " in " << buffer;
+const Target &targetOf(Operation *op) {
+  auto name = dyn_cast_or_null<StringAttr>(kernelAttribute(op, archName));
+  const Target *target = name ? findTarget(name.getValue()) : nullptr;
+  return target ? *target : targets[0];
+}
+
+static LogicalResult verifyFits(Operation *op, Type value, BufferType buffer) {
+  ArrayRef<int64_t> shape = tile::shapeOf(value);
+  if (getElementTypeOrSelf(value) != buffer.getTile().getElementType() ||
+      !(shape.empty() || llvm::equal(shape, buffer.getShape(), std::less_equal<>())))
+    return op->emitOpError() << "cannot fit " << value << " in " << buffer;
   return success();
 }
 
@@ -66,16 +76,20 @@ LogicalResult ReadOp::verify() {
   BufferType buffer = getBuffer().getType();
   if (!getReshape())
     return verifyFits(*this, getType(), buffer);
-  if (buffer.getSwizzle() || buffer.getTile().getNumElements() != getType().getNumElements())
+  if (buffer.getSwizzle() ||
+      buffer.getTile().getNumElements() != llvm::product_of(tile::shapeOf(getType())))
     return emitOpError() << "cannot reshape " << buffer << " to " << getType();
   return success();
 }
 
-LogicalResult WgmmaOp::verify() {
-  for (Value operand : {getLhs(), Value(getRhs())})
-    if (auto buffer = dyn_cast<BufferType>(operand.getType()); buffer && !buffer.getSwizzle())
-      return emitOpError() << "needs a swizzle, which " << buffer << " lacks";
+static LogicalResult verifySwizzled(Operation *product) {
+  for (Type operand : product->getOperandTypes())
+    if (auto buffer = dyn_cast<BufferType>(operand); buffer && !buffer.getSwizzle())
+      return product->emitOpError() << "needs a swizzle, which " << buffer << " lacks";
   return success();
 }
+
+LogicalResult MmaOp::verify() { return verifySwizzled(*this); }
+LogicalResult WgmmaOp::verify() { return verifySwizzled(*this); }
 
 } // namespace tilec::sm

@@ -17,12 +17,16 @@
 
 namespace tilec::sm {
 
-/// A kernel's attributes: the warps that hold tiles, and its shared memory once it is allocated.
+/// A kernel's attributes: its target, the warps that hold tiles, and its shared memory.
+constexpr llvm::StringLiteral archName = "sm.arch";
 constexpr llvm::StringLiteral warpsName = "sm.warps";
 constexpr llvm::StringLiteral sharedBytesName = "sm.shared_bytes";
 
 /// The warps that hold tiles, in the kernel that is or holds `op`.
 int numWarpsOf(mlir::Operation *op);
+
+/// The target of the kernel that is or holds `op`.
+const Target &targetOf(mlir::Operation *op);
 
 /// The bytes that an element takes in memory.
 int64_t bytesOf(mlir::Type element);

@@ -25,18 +25,14 @@ WgmmaPlan::WgmmaPlan(int64_t m, int64_t n, int numWarps) : groups(numWarps / war
   }
 }
 
-Layout WgmmaPlan::fragments(int64_t width, bool splitColumns) const {
+Layout WgmmaPlan::accumulator() const {
   Layout layout{{{1, 1}, {0, 8}}, {{1, 2}, {1, 4}, {0, 1}, {0, 2}, {0, 4}}, {{0, 16}, {0, 32}}};
-  appendDigits(layout.registers, 1, 8, width / 8);
+  appendDigits(layout.registers, 1, 8, columns / 8);
   bool groupsOnTop = !isPowerOf2_32(rowGroups);
   appendDigits(layout.registers, 0, wgmmaRows * (groupsOnTop ? 1 : rowGroups), bands);
   appendDigits(layout.warps, 0, wgmmaRows * (groupsOnTop ? bands : 1), rowGroups);
-  appendDigits(layout.warps, splitColumns ? 1 : -1, width, groups / rowGroups);
+  appendDigits(layout.warps, columnGroups > 1 ? 1 : -1, columns, groups / rowGroups);
   return layout;
 }
-
-Layout WgmmaPlan::accumulator() const { return fragments(columns, columnGroups > 1); }
-
-Layout WgmmaPlan::lhs(int64_t k) const { return fragments(alignTo(k, wgmmaDepth), false); }
 
 } // namespace tilec::sm

@@ -19,15 +19,9 @@ struct WgmmaPlan {
 
   /// The layout of the result.
   Layout accumulator() const;
-  /// The layout of a left operand of `k` columns that is passed in registers. It is the
-  /// accumulator's own, which is why one product can feed the next with no exchange.
-  Layout lhs(int64_t k) const;
 
   int groups, rowGroups, columnGroups = 1;
   int64_t bands, columns; ///< In each warpgroup.
-
-private:
-  Layout fragments(int64_t width, bool splitColumns) const;
 };
 
 } // namespace tilec::sm

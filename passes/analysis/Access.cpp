@@ -10,7 +10,7 @@ using namespace mlir;
 
 namespace tilec {
 
-Access::Access(Operation *op) {
+Access::Access(Operation *op) : isAtomic(isa<tile::AtomicOp>(op)) {
   auto take = [&](auto access, ArrayRef<int64_t> extents) {
     view = access.getView();
     indices = access.getIndices();
@@ -20,7 +20,7 @@ Access::Access(Operation *op) {
   };
   TypeSwitch<Operation *>(op)
       .Case([&](tile::LoadOp load) { take(load, tile::shapeOf(load.getType())); })
-      .Case<tile::StoreOp, sm::SendOp>(
+      .Case<tile::StoreOp, tile::AtomicOp, sm::SendOp>(
           [&](auto store) { take(store, tile::shapeOf(store.getValue().getType())); })
       .Case([&](sm::CopyOp copy) { take(copy, copy.getShape()); })
       .Case(
@@ -47,16 +47,21 @@ int Access::likelyContiguousAxis() const {
 
 int64_t Access::vectorWidth() const {
   manifest::TensorFacts facts = factsOf(view);
-  if (!facts.aligned || contiguousAxis() < 0)
+  if (isAtomic || !facts.aligned || contiguousAxis() < 0)
     return 1;
   return std::min(sm::vectorBytes / sm::bytesOf(element), alignmentOf(indices[facts.unitAxis]));
 }
 
-bool Access::fitsTma(int inner) const {
-  return isNarrow(view.getDefiningOp()) && isWindow() && shape.size() == 2 &&
-         indices.size() <= sm::maxBoxAxes && contiguousAxis() == inner &&
-         llvm::count(window, 1 - inner) == 1 &&
+bool Access::movesInVectors(int inner) const {
+  return isWindow() && contiguousAxis() == inner &&
          vectorWidth() * sm::bytesOf(element) == sm::vectorBytes;
+}
+
+bool Access::fitsTma(int inner) const {
+  Operation *op = view.getDefiningOp();
+  return sm::targetOf(op).isHopper() && isNarrow(op) && movesInVectors(inner) &&
+         shape.size() == 2 && indices.size() <= sm::maxBoxAxes &&
+         llvm::count(window, 1 - inner) == 1;
 }
 
 } // namespace tilec

@@ -5,7 +5,7 @@
 
 namespace tilec {
 
-/// One view of `tile.load`, `tile.store`, `sm.copy`, `sm.fill` and `sm.send`.
+/// One view of `tile.load`, `tile.store`, `tile.atomic`,  `sm.copy`, `sm.fill` and `sm.send`.
 struct Access {
   explicit Access(mlir::Operation *op);
 
@@ -21,9 +21,13 @@ struct Access {
   /// How many elements along `contiguousAxis` one aligned instruction can move.
   int64_t vectorWidth() const;
 
-  /// Whether TMA can move it to or from a buffer whose contiguous axis is `inner`.
+  /// Whether it can move 16 bytes at a time to or from a buffer whose contiguous axis is `inner`.
+  bool movesInVectors(int inner) const;
+
+  /// Whether TMA can move it so.
   bool fitsTma(int inner) const;
 
+  bool isAtomic;
   mlir::Value view;
   mlir::Type element;
   llvm::SmallVector<mlir::Value> indices;

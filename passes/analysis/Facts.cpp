@@ -46,7 +46,7 @@ std::optional<int> hintOf(func::FuncOp kernel, StringRef name, int low, int high
   int value = std::clamp<int>(hint.getInt(), low, high);
   if (value != hint.getInt())
     emitWarning(kernel.getLoc()) << "the hint `" << name << " = " << hint.getInt()
-                                 << "` is out of reach; trying " << value;
+                                 << "` cannot be met; taking " << value;
   return value;
 }
 
@@ -65,7 +65,7 @@ manifest::TensorFacts factsOf(Value view) {
 
 bool isConstant(Value view) {
   return isDisjoint(view.getDefiningOp()) &&
-         llvm::none_of(view.getUsers(), llvm::IsaPred<tile::StoreOp, sm::SendOp>);
+         llvm::none_of(view.getUsers(), llvm::IsaPred<tile::StoreOp, tile::AtomicOp, sm::SendOp>);
 }
 
 } // namespace tilec

@@ -1,14 +1,18 @@
 //===- TensorCores.h - Which products they take ---------------------------===//
 #pragma once
 
-#include "dialects/tile/TileDialect.h"
+#include "dialects/sm/SmDialect.h"
 
 namespace tilec {
 
 inline bool fitsTensorCores(tile::DotOp dot) {
-  mlir::RankedTensorType lhs = dot.getLhs().getType();
-  return lhs.getRank() == 2 && (lhs.getElementType().isF16() || lhs.getElementType().isBF16()) &&
-         dot.getType().getElementType().isF32();
+  mlir::Type element = dot.getLhs().getType().getElementType();
+  return (element.isF16() || element.isBF16()) && dot.getType().getElementType().isF32();
+}
+
+/// The products that do not, such as batches, take `mma.sync`.
+inline bool fitsWgmma(tile::DotOp dot) {
+  return fitsTensorCores(dot) && dot.getType().getRank() == 2 && sm::targetOf(dot).isHopper();
 }
 
 inline llvm::SmallVector<tile::DotOp> tensorCoreProductsOf(mlir::Operation *kernel) {

@@ -3,7 +3,7 @@
 // Programs are numbered, and `program_id` is worked out from the number. Where
 // one block runs several, the kernel becomes the body of an ordinary loop:
 //
-// - A kernel on tensor cores is persistent, with one block on a multiprocessor,
+// - A kernel that uses `wgmma` is persistent, with one block on a multiprocessor,
 //   so that its rings fill for the next program while this one ends.
 // - A grid that is not known to be narrow may have more programs than a launch
 //   can have blocks.
@@ -143,9 +143,11 @@ private:
 struct DistributeGrid : impl::DistributeGridBase<DistributeGrid> {
   void runOnOperation() override {
     func::FuncOp kernel = getOperation();
+    (void)hintOf(kernel, "cluster", 1,
+                 1); // No program is spread over blocks, so more gets a warning.
     Block &body = kernel.front();
     Block::iterator program = body.begin();
-    bool persistent = isNarrow(kernel) && !tensorCoreProductsOf(kernel).empty();
+    bool persistent = isNarrow(kernel) && llvm::any_of(tensorCoreProductsOf(kernel), fitsWgmma);
     Order order = persistent ? chooseOrder(kernel) : Order();
 
     auto b = ImplicitLocOpBuilder::atBlockBegin(kernel.getLoc(), &body);

@@ -23,9 +23,10 @@ constexpr int maxGroups = 4;
 constexpr int64_t largestAccumulatorInAGroup = 128 * 128;
 
 int groupsFor(RankedTensorType product) {
-  int64_t bands = llvm::divideCeilSigned(product.getDimSize(0), sm::wgmmaRows);
+  int64_t columns = product.getShape().back();
+  int64_t bands = llvm::divideCeilSigned(product.getNumElements() / columns, sm::wgmmaRows);
   if (bands == 1)
-    return sm::wgmmaRows * product.getDimSize(1) > largestAccumulatorInAGroup ? 2 : 1;
+    return sm::wgmmaRows * columns > largestAccumulatorInAGroup ? 2 : 1;
   return bands == 3 ? 3 : 2;
 }
 

@@ -1,6 +1,7 @@
 //===- LayoutChoice.cpp - Deciding the layout of every tile ---------------===//
 #include "passes/map/LayoutChoice.h"
 
+#include "dialects/sm/Fragments.h"
 #include "dialects/sm/WgmmaPlan.h"
 #include "passes/analysis/Access.h"
 #include "passes/analysis/Shapes.h"
@@ -13,13 +14,20 @@ namespace tilec {
 
 static bool isTile(Value value) { return isa<TensorType>(value.getType()); }
 
-static sm::WgmmaPlan planOf(sm::WgmmaOp product) {
-  ArrayRef<int64_t> shape = product.getType().getShape();
-  return {shape[0], shape[1], sm::numWarpsOf(product)};
+/// Recomputing recurses, so it stops at chains of ops this long.
+constexpr int longestRecomputed = 200;
+
+static bool isTensorCore(Operation *op) { return isa<sm::WgmmaOp, sm::MmaOp>(op); }
+
+static sm::Layout accumulatorOf(Operation *product) {
+  ArrayRef<int64_t> shape = tile::shapeOf(product->getResultTypes()[0]);
+  if (auto mma = dyn_cast<sm::MmaOp>(product))
+    return sm::mmaAccumulator(shape, sm::numWarpsOf(mma), mma.getWholeRows());
+  return sm::WgmmaPlan(shape[0], shape[1], sm::numWarpsOf(product)).accumulator();
 }
 
-static sm::Layout lhsLayoutOf(sm::WgmmaOp product) {
-  return planOf(product).lhs(tile::shapeOf(product.getLhs().getType())[1]);
+static sm::Layout lhsLayoutOf(Operation *product) {
+  return sm::lhsLayout(accumulatorOf(product), tile::shapeOf(product->getOperand(0).getType()));
 }
 
 /// Vectors as long as `widest`, unless that would leave threads idle.
@@ -53,10 +61,13 @@ LayoutChoice::LayoutChoice(func::FuncOp kernel) : numWarps(sm::numWarpsOf(kernel
   kernel.walk([&](Operation *op) {
     bool isCheap = op->hasTrait<OpTrait::Elementwise>() || sourceAxesOf(op) ||
                    isa<tile::IotaOp, tile::SplatOp, tile::BelowOp, arith::ConstantOp>(op);
-    auto isFree = [&](Value operand) { return !isTile(operand) || free.contains(operand); };
+    int chain = 0;
+    for (Value operand : op->getOperands())
+      if (isTile(operand))
+        chain = std::max(chain, free.lookup_or(operand, longestRecomputed) + 1);
     if (isCheap && op->getNumResults() == 1 && isTile(op->getResult(0)) &&
-        llvm::all_of(op->getOperands(), isFree))
-      free.insert(op->getResult(0));
+        chain <= longestRecomputed)
+      free[op->getResult(0)] = chain;
     else
       tie(op);
   });
@@ -99,23 +110,32 @@ void LayoutChoice::tie(Operation *op) {
                                    : ValueRange(op->getParentOp()->getResults()));
   } else if (isa<scf::ConditionOp>(op)) {
     feed(op->getOpOperands().drop_front(), op->getParentOp()->getResults());
-  } else if (isa<sm::WgmmaOp, sm::FmaProductOp>(op)) {
+  } else if (isa<tile::GatherOp>(op)) {
+    feed(op->getOpOperands().drop_front(),
+         SmallVector<Value>(op->getNumOperands(), op->getResult(0)));
+  } else if (isTensorCore(op) || isa<sm::FmaProductOp>(op)) {
     feed(op->getOpOperands().take_back(), op->getResults());
   } else if (auto store = dyn_cast<tile::StoreOp>(op)) {
     feedAll(store.getValue());
-  } else if (op->hasTrait<OpTrait::Elementwise>() || isa<tile::LoadOp, sm::WaitOp>(op)) {
+  } else if (op->hasTrait<OpTrait::Elementwise>() ||
+             isa<tile::LoadOp, tile::AtomicOp, sm::WaitOp>(op)) {
     feedAll(op->getResult(0));
     follow(op->getResults().drop_front());
   }
 }
 
 void LayoutChoice::seed(func::FuncOp kernel) {
-  kernel.walk([&](sm::WgmmaOp product) { choose(product, planOf(product).accumulator()); });
-  flood();
-  kernel.walk([&](sm::WgmmaOp product) {
-    if (isTile(product.getLhs()))
-      choose(product.getLhs(), lhsLayoutOf(product));
+  SmallVector<Operation *> products;
+  kernel.walk([&](Operation *op) {
+    if (isTensorCore(op))
+      products.push_back(op);
   });
+  for (Operation *product : products)
+    choose(product->getResult(0), accumulatorOf(product));
+  flood();
+  for (Operation *product : products)
+    if (isTile(product->getOperand(0)))
+      choose(product->getOperand(0), lhsLayoutOf(product));
   flood();
 
   struct Seed {
@@ -133,7 +153,8 @@ void LayoutChoice::seed(func::FuncOp kernel) {
       seeds.push_back({store.getValue(), op, seeds.size()});
     for (Value result : op->getResults())
       if (isTile(result))
-        seeds.push_back({result, isa<tile::LoadOp>(op) ? op : nullptr, seeds.size()});
+        seeds.push_back(
+            {result, isa<tile::LoadOp, tile::AtomicOp>(op) ? op : nullptr, seeds.size()});
   });
   llvm::sort(seeds, [](const Seed &a, const Seed &b) { return a.rank() < b.rank(); });
   for (auto [tile, access, position] : seeds) {
@@ -179,13 +200,20 @@ sm::Layout LayoutChoice::coalesced(Operation *op) const {
   return spread(access.shape, access.likelyContiguousAxis(), access.vectorWidth(), numWarps);
 }
 
-/// `wanted`, if in it a warp touches runs of 16 bytes; else the layout that suits `op` best.
+/// A layout in which each instruction touches whole sectors: `wanted`, or one that it shuffles to,
+/// or else the one that suits `op` best.
 sm::Layout LayoutChoice::forAccess(Operation *op, const sm::Layout &wanted) const {
   Access access(op);
   int axis = access.likelyContiguousAxis();
-  int64_t vector = sm::vectorBytes / sm::bytesOf(access.element);
-  bool isGood = wanted.warpRunAlong(axis, vector) >= std::min(vector, access.shape[axis]);
-  return isGood ? wanted : coalesced(op);
+  auto runOf = [&](int64_t bytes) {
+    return std::min(bytes / sm::bytesOf(access.element), access.shape[axis]);
+  };
+  if (auto near = wanted.withWarpRun(axis, access.vectorWidth(), runOf(sm::sectorBytes)))
+    return *near;
+  // A row or column that lanes hold copies of is too small to be worth a trip to shared memory.
+  bool isSmall = llvm::any_of(wanted.lanes, [](const sm::Digit &digit) { return digit.copies(); });
+  int64_t half = runOf(sm::vectorBytes);
+  return isSmall && wanted.warpRunAlong(axis, half) >= half ? wanted : coalesced(op);
 }
 
 bool LayoutChoice::isRecomputed(Value tile) const {
@@ -193,8 +221,8 @@ bool LayoutChoice::isRecomputed(Value tile) const {
 }
 
 sm::Layout LayoutChoice::madeIn(Value tile) const {
-  if (auto load = tile.getDefiningOp<tile::LoadOp>())
-    return forAccess(load, chosenFor(tile));
+  if (isa_and_nonnull<tile::LoadOp, tile::AtomicOp>(tile.getDefiningOp()))
+    return forAccess(tile.getDefiningOp(), chosenFor(tile));
   if (auto reduce = tile.getDefiningOp<tile::ReduceOp>())
     return chosenFor(reduce.getSource()).withoutAxis(reduce.getAxis());
   return chosenFor(tile);
@@ -207,8 +235,8 @@ sm::Layout LayoutChoice::neededBy(OpOperand &operand) const {
                                            : forAccess(op, chosenFor(store.getValue()));
   if (Value target = targets.lookup(&operand))
     return madeIn(target);
-  if (auto product = dyn_cast<sm::WgmmaOp>(op))
-    return lhsLayoutOf(product);
+  if (isTensorCore(op))
+    return lhsLayoutOf(op);
   if (sourceAxesOf(op))
     return operandLayout(op, madeIn(op->getResult(0)));
   return chosenFor(operand.get());

@@ -45,7 +45,8 @@ private:
   mlir::Value leaderOf(mlir::Value tile) const;
 
   int numWarps;
-  llvm::DenseSet<mlir::Value> free;
+  /// The tiles that take no part, each with the longest chain of ops that makes it.
+  llvm::DenseMap<mlir::Value, int> free;
   /// A region's argument that must match a result of its op, and that result.
   llvm::DenseMap<mlir::Value, mlir::Value> leaders;
   llvm::DenseMap<mlir::Value, llvm::SmallVector<mlir::Value>> followers;

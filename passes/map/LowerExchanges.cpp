@@ -1,8 +1,9 @@
 //===- LowerExchanges.cpp - Move data between threads by shared memory ----===//
 //
 // There is one path: write a buffer in one layout, and read it in another. It
-// serves a conversion that does more than rename registers, a reshape that does
-// more than add or drop unit axes, and the middle of a reduction across warps:
+// serves a conversion that shuffles cannot make, a reshape that does more than add
+// or drop unit axes, a gather, a value that only one thread may fetch (such as
+// an atomic's result), and the middle of a reduction across warps:
 //
 //   reduce x  =>  reduce(exchange(warp_reduce x))
 //
@@ -10,6 +11,8 @@
 //
 //===----------------------------------------------------------------------===//
 #include "passes/Passes.h"
+#include "passes/analysis/Facts.h"
+#include "passes/analysis/Scalars.h"
 #include "passes/analysis/Shapes.h"
 
 using namespace mlir;
@@ -20,21 +23,79 @@ namespace tilec {
 
 namespace {
 
+Value written(ImplicitLocOpBuilder &b, Value source, sm::BufferType type) {
+  Value buffer = sm::AllocOp::create(b, type, IntegerAttr());
+  sm::WriteOp::create(b, source, buffer);
+  return buffer;
+}
+
+sm::BufferType plainBufferFor(Value source) {
+  ArrayRef<int64_t> shape = tile::shapeOf(source.getType());
+  return sm::BufferType::plain(shape.empty() ? ArrayRef<int64_t>(1) : shape,
+                               getElementTypeOrSelf(source));
+}
+
 Value exchange(ImplicitLocOpBuilder &b, Value source, Type result) {
   ArrayRef<int64_t> shape = tile::shapeOf(source.getType());
   bool reshapes = shape != tile::shapeOf(result);
+  if (reshapes || shape.empty())
+    return sm::ReadOp::create(b, result, written(b, source, plainBufferFor(source)), reshapes);
   const sm::Layout &layout = sm::layoutOf(source.getType());
-  Type element = getElementTypeOrSelf(result);
   auto runAlong = [&](int axis) { return layout.warpRunAlong(axis, sm::vectorBytes); };
   int inner = shape.size() - 1;
   for (int axis : llvm::seq<int>(shape.size()))
     inner = runAlong(axis) > runAlong(inner) ? axis : inner;
-  Value buffer = sm::AllocOp::create(b,
-                                     reshapes ? sm::BufferType::plain(shape, element)
-                                              : sm::BufferType::swizzled(shape, element, inner),
-                                     IntegerAttr());
-  sm::WriteOp::create(b, source, buffer);
-  return sm::ReadOp::create(b, result, buffer, reshapes);
+  auto type = sm::BufferType::swizzled(shape, getElementTypeOrSelf(result), inner);
+  return sm::ReadOp::create(b, result, written(b, source, type));
+}
+
+/// Gives every copy of `value` what the first one holds.
+void shareFirstCopy(Value value) {
+  if (isa<TensorType>(value.getType())) {
+    const sm::Layout &layout = sm::layoutOf(value.getType());
+    if (llvm::none_of(llvm::concat<const sm::Digit>(layout.lanes, layout.warps),
+                      [](const sm::Digit &digit) { return digit.copies(); }))
+      return;
+  }
+  auto uses = llvm::to_vector(llvm::make_pointer_range(value.getUses()));
+  if (uses.empty())
+    return;
+  ImplicitLocOpBuilder b(value.getLoc(), value.getDefiningOp()->getNextNode());
+  Value shared = exchange(b, value, value.getType());
+  for (OpOperand *use : uses)
+    use->set(shared);
+}
+
+/// Threads that read a scalar while another program writes it might disagree. If that could make
+/// them part ways, some would wait at a barrier for ever.
+void shareDecidingLoads(func::FuncOp kernel) {
+  SmallVector<Value> decisions;
+  kernel.walk([&](Operation *op) {
+    if (isa<scf::IfOp, scf::ConditionOp>(op))
+      decisions.push_back(op->getOperand(0));
+    else if (auto loop = dyn_cast<scf::ForOp>(op))
+      decisions.push_back(loop.getInductionVar());
+  });
+  for (Operation *op : sourcesOf(decisions))
+    if (auto load = dyn_cast<tile::LoadOp>(op); load && !isConstant(load.getView()))
+      shareFirstCopy(load);
+}
+
+void lowerGathers(func::FuncOp kernel) {
+  DenseMap<Value, Value> buffers;
+  kernel.walk([&](tile::GatherOp gather) {
+    ImplicitLocOpBuilder b(gather.getLoc(), gather);
+    Value source = gather.getSource();
+    auto [known, isNew] = buffers.try_emplace(source);
+    if (isNew) {
+      OpBuilder::InsertionGuard guard(b);
+      b.setInsertionPointAfterValue(source);
+      known->second = written(b, source, plainBufferFor(source));
+    }
+    gather->replaceAllUsesWith(
+        sm::GatherOp::create(b, gather.getType(), known->second, gather.getIndices()));
+    gather.erase();
+  });
 }
 
 void splitAcrossWarps(tile::ReduceOp reduce) {
@@ -75,14 +136,17 @@ void splitAcrossWarps(tile::ReduceOp reduce) {
 
 bool movesData(Operation *op) {
   if (auto convert = dyn_cast<sm::ConvertOp>(op))
-    return !sm::layoutOf(convert.getSource().getType())
-                .sameThreads(sm::layoutOf(convert.getType()));
+    return !sm::layoutOf(convert.getSource().getType()).shufflesTo(sm::layoutOf(convert.getType()));
   return isa<tile::ReshapeOp>(op) && !sourceAxesOf(op);
 }
 
 struct LowerExchanges : impl::LowerExchangesBase<LowerExchanges> {
   void runOnOperation() override {
+    shareDecidingLoads(getOperation());
+    lowerGathers(getOperation());
     getOperation().walk([](Operation *op) {
+      if (auto atomic = dyn_cast<tile::AtomicOp>(op))
+        return shareFirstCopy(atomic);
       if (auto reduce = dyn_cast<tile::ReduceOp>(op))
         return splitAcrossWarps(reduce);
       if (!movesData(op))

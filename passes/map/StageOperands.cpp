@@ -1,15 +1,16 @@
 //===- StageOperands.cpp - Map products and their operands to hardware ----===//
 //
-// A 16-bit product becomes `sm.wgmma`, and any other `sm.fma_product`. Operands
-// go to shared memory: a window straight from its tensor, anything else from
-// registers. `wgmma` transposes buffers for free, and takes a computed left
-// operand from registers as it is.
+// A 16-bit product becomes `sm.wgmma` or else `sm.mma`, and any other product
+// `sm.fma_product`. Operands go to shared memory: a window straight from its
+// tensor, anything else from registers. Tensor cores transpose buffers for free,
+// and take a computed left operand from registers as it is.
 //
 //   dot(T(p), permute(load k[window]))  =>  copy k into %b; wgmma T(p), %b transposed
 //
 // A staged load's other users read it back from the buffer.
 //
 //===----------------------------------------------------------------------===//
+#include "dialects/sm/Fragments.h"
 #include "dialects/sm/WgmmaPlan.h"
 #include "passes/Passes.h"
 #include "passes/analysis/Access.h"
@@ -26,11 +27,15 @@ namespace tilec {
 
 namespace {
 
-/// An operand of two axes, with its transpositions taken off.
+/// An operand, with any transpositions of its last two axes taken off.
 struct Operand {
   explicit Operand(Value value) : source(value) {
-    while (auto permute = source.getDefiningOp<tile::PermuteOp>()) {
-      transposed ^= permute.getOrder()[0] == 1;
+    auto swapped = llvm::to_vector(llvm::seq<int>(tile::shapeOf(value.getType()).size()));
+    std::swap(swapped.end()[-2], swapped.back());
+    tile::PermuteOp permute;
+    while ((permute = source.getDefiningOp<tile::PermuteOp>()) &&
+           permute.getOrder() == ArrayRef(swapped)) {
+      transposed = !transposed;
       source = permute.getSource();
     }
   }
@@ -43,11 +48,16 @@ tile::LoadOp windowLoadOf(Value value) {
   return load && !load.getMask() && !load.getOther() && Access(load).isWindow() ? load : nullptr;
 }
 
+bool takesRegisters(tile::DotOp dot) { return !windowLoadOf(Operand(dot.getLhs()).source); }
+
 class Stager {
 public:
+  explicit Stager(func::FuncOp kernel)
+      : wholeRows(llvm::any_of(tensorCoreProductsOf(kernel), takesRegisters)) {}
+
   void lower(tile::DotOp dot) {
     ImplicitLocOpBuilder b(dot.getLoc(), dot);
-    dot.replaceAllUsesWith(fitsTensorCores(dot) ? buildWgmma(b, dot) : buildFma(b, dot));
+    dot.replaceAllUsesWith(fitsTensorCores(dot) ? buildTensorCore(b, dot) : buildFma(b, dot));
     dot.erase();
   }
 
@@ -61,26 +71,36 @@ public:
   }
 
 private:
-  Value buildWgmma(ImplicitLocOpBuilder &b, tile::DotOp dot) {
+  Value buildTensorCore(ImplicitLocOpBuilder &b, tile::DotOp dot) {
     ArrayRef<int64_t> shape = dot.getType().getShape();
-    sm::WgmmaPlan plan(shape[0], shape[1], sm::numWarpsOf(dot));
-    int64_t depth = dot.getLhs().getType().getDimSize(1);
-    auto stageMatrix = [&](const Operand &operand, int contracted, int64_t extent) {
-      // Only along the contracted axis must the padding be zero, so the other may be read whole.
-      SmallVector<int64_t> wanted(2, extent), padded(2, extent);
-      wanted[contracted ^ operand.transposed] = depth;
-      padded[contracted ^ operand.transposed] = llvm::alignTo(depth, sm::wgmmaDepth);
+    int m = shape.size() - 2, n = m + 1, numWarps = sm::numWarpsOf(dot);
+    sm::Layout acc = fitsWgmma(dot) ? sm::WgmmaPlan(shape[m], shape[n], numWarps).accumulator()
+                                    : sm::mmaAccumulator(shape, numWarps, wholeRows);
+    int64_t depth = dot.getLhs().getType().getDimSize(n);
+    auto stageMatrix = [&](const Operand &operand, int contracted) {
+      // Only along the contracted axis must the padding be zero, so the others may be read whole.
+      SmallVector<int64_t> wanted;
+      for (int axis = 0; axis <= n; ++axis)
+        wanted.push_back(axis == contracted ? depth : acc.covered(axis));
+      SmallVector<int64_t> padded = wanted;
+      padded[contracted] = llvm::alignTo(depth, sm::fragmentExtent);
+      if (operand.transposed) {
+        std::swap(wanted[m], wanted[n]);
+        std::swap(padded[m], padded[n]);
+      }
       tile::LoadOp load = windowLoadOf(operand.source);
-      int inner = load ? Access(load).likelyContiguousAxis() : 1;
+      int inner = load && Access(load).likelyContiguousAxis() == m ? m : n;
       Type element = getElementTypeOrSelf(operand.source);
       return stage(operand.source, sm::BufferType::swizzled(padded, element, inner), wanted);
     };
     Operand lhs(dot.getLhs()), rhs(dot.getRhs());
-    bool inRegisters = !windowLoadOf(lhs.source);
-    Value left = inRegisters ? dot.getLhs() : stageMatrix(lhs, 1, plan.paddedRows());
-    Value right = stageMatrix(rhs, 0, plan.paddedColumns());
-    Value started = sm::WgmmaOp::create(b, dot.getType(), left, right, dot.getAcc(),
-                                        lhs.transposed && !inRegisters, rhs.transposed);
+    bool inRegisters = takesRegisters(dot), flipsLeft = lhs.transposed && !inRegisters;
+    Value left = inRegisters ? dot.getLhs() : stageMatrix(lhs, n), right = stageMatrix(rhs, m);
+    if (!fitsWgmma(dot))
+      return sm::MmaOp::create(b, dot.getType(), left, right, dot.getAcc(), flipsLeft,
+                               rhs.transposed, wholeRows);
+    Value started =
+        sm::WgmmaOp::create(b, dot.getType(), left, right, dot.getAcc(), flipsLeft, rhs.transposed);
     return sm::WaitOp::create(b, started, 0);
   }
 
@@ -113,13 +133,14 @@ private:
     return buffer;
   }
 
+  bool wholeRows;
   DenseMap<std::tuple<Value, Type, Attribute>, Value> buffers;
   llvm::MapVector<Operation *, sm::CopyOp> firstCopies;
 };
 
 struct StageOperands : impl::StageOperandsBase<StageOperands> {
   void runOnOperation() override {
-    Stager stager;
+    Stager stager(getOperation());
     getOperation().walk([&](tile::DotOp dot) { stager.lower(dot); });
     stager.rereadLoads();
     IRRewriter rewriter(&getContext());

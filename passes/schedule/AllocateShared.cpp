@@ -2,8 +2,9 @@
 //
 // Buffers whose lives do not overlap share their place. What is left goes to
 // the rings, one stage at a time: first a second one for the innermost loops,
-// then for the loops around them, then more for the innermost. A kernel that
-// cannot fit even so gets an itemised error.
+// then for the loops around them, then more for the innermost. A ring holds its
+// place for the whole kernel, so if even single stages are too much, rings turn
+// back into plain stores and copies. What still cannot fit gets an itemised error.
 //
 //===----------------------------------------------------------------------===//
 #include "passes/Passes.h"
@@ -23,8 +24,10 @@ namespace {
 constexpr int defaultStages = 4, maxStages = 16;
 /// Two `mbarrier`s for each stage.
 constexpr int64_t signalBytes = 16;
-/// Reusing a place costs a barrier, which a buffer this small is not worth.
-constexpr int64_t smallestReused = 1024;
+/// Reusing a place at once costs a barrier, which a small buffer is not worth. It lingers for a
+/// number of ops, by when there has usually been one anyway.
+constexpr int64_t smallBytes = 1024;
+constexpr int lingering = 100;
 
 /// Places each `sm.alloc` at the lowest offset that is free for all its life. Returns the end.
 int64_t placeBuffers(func::FuncOp kernel) {
@@ -42,8 +45,8 @@ int64_t placeBuffers(func::FuncOp kernel) {
     Placed *next = live.begin();
     for (; next != live.end() && offset + bytes > next->begin; ++next)
       offset = llvm::alignTo(next->end, alloc.getType().alignment());
-    live.insert(
-        next, {offset, offset + bytes, bytes < smallestReused ? INT_MAX : times[lastUseOf(alloc)]});
+    live.insert(next, {offset, offset + bytes,
+                       times[lastUseOf(alloc)] + (bytes < smallBytes ? lingering : 0)});
     alloc.setOffset(offset);
     end = std::max(end, offset + bytes);
   });
@@ -51,8 +54,7 @@ int64_t placeBuffers(func::FuncOp kernel) {
 }
 
 int64_t bytesOf(Operation *op) {
-  if (auto alloc = dyn_cast<sm::AllocOp>(op))
-    return alloc.getType().bytes();
+
   if (auto channel = dyn_cast<sm::ChannelOp>(op))
     return channel.getStages() * channel.getType().getBuffer().bytes();
   auto outbox = cast<sm::OutboxOp>(op);
@@ -74,6 +76,32 @@ int64_t placeRings(func::FuncOp kernel, int64_t end) {
   return end;
 }
 
+/// Undoes `sm-form-outboxes` for one outbox, or else `sm-form-channels` for one ring, if it can.
+bool dissolveRing(func::FuncOp kernel) {
+  auto rings = llvm::to_vector(kernel.getOps<sm::ChannelOp>());
+  auto outboxes = kernel.getOps<sm::OutboxOp>();
+  if (rings.empty() && outboxes.empty())
+    return false;
+  Operation *ring = outboxes.empty() ? rings.front().getOperation() : *outboxes.begin();
+  for (Operation *user : llvm::to_vector(ring->getUsers())) {
+    ImplicitLocOpBuilder b(user->getLoc(), user);
+    if (auto send = dyn_cast<sm::SendOp>(user))
+      tile::StoreOp::create(b, send.getValue(), send.getView(), send.getIndices(), Value(),
+                            send.getWindowAttr());
+    if (auto fill = dyn_cast<sm::FillOp>(user)) {
+      auto receive = cast<sm::ReceiveOp>(fill->getNextNode());
+      Value buffer = sm::AllocOp::create(b, receive.getType(), IntegerAttr());
+      sm::CopyOp::create(b, fill.getView(), fill.getIndices(), buffer, fill.getWindow(),
+                         receive.getType().getShape());
+      receive.replaceAllUsesWith(buffer);
+    }
+  }
+  for (Operation *user : llvm::to_vector(ring->getUsers()))
+    user->erase();
+  ring->erase();
+  return true;
+}
+
 int loopDepthOf(sm::ChannelOp channel) {
   int depth = 0;
   Operation *fill = *llvm::find_if(channel->getUsers(), llvm::IsaPred<sm::FillOp>);
@@ -83,19 +111,15 @@ int loopDepthOf(sm::ChannelOp channel) {
 }
 
 struct AllocateShared : impl::AllocateSharedBase<AllocateShared> {
-  using AllocateSharedBase::AllocateSharedBase;
 
   void runOnOperation() override {
     func::FuncOp kernel = getOperation();
-    const sm::Target *target = sm::findTarget(arch.getValue());
-    if (!target) {
-      emitError(kernel.getLoc()) << "unknown target `" << arch.getValue() << "`";
-      return signalPassFailure();
-    }
+    const sm::Target &target = sm::targetOf(kernel);
     int64_t buffers = placeBuffers(kernel);
-    auto fits = [&] { return placeRings(kernel, buffers) <= target->sharedBytes; };
-    if (!fits())
-      return refuse(placeRings(kernel, buffers), *target);
+    auto fits = [&] { return placeRings(kernel, buffers) <= target.sharedBytes; };
+    for (; !fits(); buffers = placeBuffers(kernel))
+      if (!dissolveRing(kernel))
+        return refuse(buffers, target);
 
     std::map<int, SmallVector<sm::ChannelOp>, std::greater<>> byDepth;
     for (sm::ChannelOp channel : kernel.getOps<sm::ChannelOp>())
@@ -131,9 +155,9 @@ struct AllocateShared : impl::AllocateSharedBase<AllocateShared> {
     InFlightDiagnostic error = emitError(getOperation().getLoc());
     error << "this kernel needs " << needed << " bytes of shared memory, and "
           << StringRef(target.name) << " has " << target.sharedBytes << "; use smaller tiles";
-    getOperation().walk([&](Operation *op) {
-      if (isa<sm::AllocOp, sm::ChannelOp, sm::OutboxOp>(op) && bytesOf(op) >= smallestReused)
-        error.attachNote(op->getLoc()) << bytesOf(op) << " bytes are for this tile";
+    getOperation().walk([&](sm::AllocOp alloc) {
+      if (int64_t bytes = alloc.getType().bytes(); bytes >= smallBytes)
+        error.attachNote(alloc.getLoc()) << bytes << " bytes are for this tile";
     });
     signalPassFailure();
   }

@@ -1,10 +1,11 @@
-//===- FormChannels.cpp - Feed buffers by TMA, through rings --------------===//
+//===- FormChannels.cpp - Feed buffers asynchronously, through rings ------===//
 //
 //   %b = alloc; copy x[i] into %b; ... use %b
 //     =>  fill %ring from x[i]; %b = receive %ring; ... use %b; release %ring
 //
-// Requires: TMA can take the window, nothing writes its tensor, and a warp that
-//           holds no tiles can work out where and whether it is copied.
+// Requires: nothing writes the tensor, and where and whether the window is copied
+//           can be worked out ahead, with no tiles. On Hopper, TMA can take it. On
+//           sm_80, it moves in vectors, on each iteration of a loop.
 // Skips:    any other copy, which the consumers make with ordinary loads.
 //
 //===----------------------------------------------------------------------===//
@@ -34,8 +35,17 @@ bool isRepeatable(Operation *op) {
 
 bool fitsChannel(sm::CopyOp copy) {
   sm::BufferType buffer = copy.getBuffer().getType();
-  if (!buffer.getSwizzle() || copy.getShape() != buffer.getShape() || !isConstant(copy.getView()) ||
-      !Access(copy).fitsTma(buffer.getInner()))
+  if (!buffer.getSwizzle() || copy.getShape() != buffer.getShape() || !isConstant(copy.getView()))
+    return false;
+  Access access(copy);
+  if (!sm::targetOf(copy).isHopper()) {
+    auto loop = dyn_cast<scf::ForOp>(copy->getParentOp());
+    return loop && !loop->hasAttr(programLoopName) && access.movesInVectors(buffer.getInner()) &&
+           llvm::all_of(sourcesOf(copy.getIndices()), [&](Operation *op) {
+             return op != loop && (!loop->isAncestor(op) || isRepeatable(op));
+           });
+  }
+  if (!access.fitsTma(buffer.getInner()))
     return false;
   std::optional<SmallVector<Value>> needed = controlsOf(copy);
   if (!needed)

@@ -31,6 +31,12 @@ bool isUnordered(tile::StoreOp store) {
          (!loop || loop->hasAttr(programLoopName));
 }
 
+/// What `store` writes, before any shuffles that were only for a direct store's sake.
+Value sourceOf(tile::StoreOp store) {
+  auto convert = store.getValue().getDefiningOp<sm::ConvertOp>();
+  return convert ? convert.getSource() : store.getValue();
+}
+
 bool fitsOutbox(tile::StoreOp store) {
   Access access(store);
   if (store.getMask() || !access.fitsTma(1) || !factsOf(access.view).wholeVectors ||
@@ -38,7 +44,7 @@ bool fitsOutbox(tile::StoreOp store) {
       sm::numWarpsOf(store) % sm::warpsPerGroup)
     return false;
   sm::WgmmaPlan plan(access.shape[0], access.shape[1], sm::numWarpsOf(store));
-  return sm::layoutOf(store.getValue().getType()) == plan.accumulator() &&
+  return sm::layoutOf(sourceOf(store).getType()) == plan.accumulator() &&
          plan.rowGroups * plan.columnGroups == plan.groups &&
          plan.paddedRows() == access.shape[0] && plan.paddedColumns() == access.shape[1] &&
          llvm::is_contained({2, 4}, sm::bytesOf(access.element));
@@ -58,8 +64,11 @@ void send(tile::StoreOp store) {
   Value outbox =
       sm::OutboxOp::create(b, sm::ChannelType::get(b.getContext(), slab), slots, nullptr);
   b.setInsertionPoint(store);
-  sm::SendOp::create(b, store.getValue(), outbox, access.view, access.indices, access.window);
+  sm::SendOp::create(b, sourceOf(store), outbox, access.view, access.indices, access.window);
+  Value stored = store.getValue();
   store.erase();
+  if (stored.use_empty())
+    stored.getDefiningOp()->erase();
 }
 
 struct FormOutboxes : impl::FormOutboxesBase<FormOutboxes> {

@@ -37,6 +37,10 @@ struct Effect {
 };
 
 SmallVector<Effect> effectsOf(Operation *op) {
+  // One thread's acquire or release speaks for the others only across a barrier.
+  if (auto atomic = dyn_cast<tile::AtomicOp>(op);
+      atomic && (atomic.getAcquire() || atomic.getRelease()))
+    return {{false, 0, INT64_MAX, true}};
   SmallVector<Effect> effects;
   for (Value operand : op->getOperands()) {
     if (auto alloc = operand.getDefiningOp<sm::AllocOp>()) {
@@ -45,7 +49,7 @@ SmallVector<Effect> effectsOf(Operation *op) {
           {true, offset, offset + alloc.getType().bytes(), isa<sm::WriteOp, sm::CopyOp>(op)});
     } else if (isa<tile::ViewType>(operand.getType()) && !isa<sm::FillOp, sm::SendOp>(op)) {
       int64_t place = isDisjoint(op) ? argumentOf(operand) : 0;
-      effects.push_back({false, place, place + 1, isa<tile::StoreOp>(op)});
+      effects.push_back({false, place, place + 1, isa<tile::StoreOp, tile::AtomicOp>(op)});
     }
   }
   return effects;

@@ -43,6 +43,7 @@ struct FindWindows : impl::FindWindowsBase<FindWindows> {
     AffineIndices forms(getOperation());
     getOperation().walk([&](tile::LoadOp load) { findWindow(load, forms); });
     getOperation().walk([&](tile::StoreOp store) { findWindow(store, forms); });
+    getOperation().walk([&](tile::AtomicOp atomic) { findWindow(atomic, forms); });
   }
 };
 

@@ -1,6 +1,9 @@
 foreach(device sim cuda)
-  add_test(NAME tiles.${device}
-           COMMAND ${TILE_PYTHON} -B ${PROJECT_SOURCE_DIR}/test/conformance/run.py
-                   --tilec $<TARGET_FILE:tilec> --device ${device} ${CMAKE_CURRENT_SOURCE_DIR}/tiles.py)
-  set_tests_properties(tiles.${device} PROPERTIES SKIP_RETURN_CODE 77)
+  foreach(arch sm_90a sm_80)
+    add_test(NAME tiles.${device}.${arch}
+             COMMAND ${TILE_PYTHON} -B ${PROJECT_SOURCE_DIR}/test/conformance/run.py
+                     --tilec $<TARGET_FILE:tilec> --device ${device} --arch ${arch}
+                     ${CMAKE_CURRENT_SOURCE_DIR}/tiles.py)
+    set_tests_properties(tiles.${device}.${arch} PROPERTIES SKIP_RETURN_CODE 77)
+  endforeach()
 endforeach()

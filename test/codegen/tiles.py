@@ -217,6 +217,33 @@ def banded_grid():
     add("banded", source, dict(a=a, b=b), dict(c=a @ b), T="bf16")
 
 
+def unrolled_products():
+    """A ring for each of the operands would not fit in shared memory."""
+    a, b = ints(128, 512), ints(512, 128)
+    source = """
+        @grid(1)
+        kernel unrolled[T = bf16](a: T[128, 512], b: T[512, 128], c: out f32[128, 128]):
+            acc = zeros([128, 128], f32)
+            for k in unroll(0, 512, 64):
+                acc += a[:, k + arange(64)] @ b[k + arange(64), :]
+            c[:, :] = acc
+    """
+    add("unrolled", source, dict(a=a, b=b), dict(c=a @ b), T="bf16")
+
+
+def batched_product():
+    batch, m, n, k = pick((2, 16, 16, 16), (3, 20, 40, 24), (4, 64, 32, 48), (6, 48, 16, 32))
+    a, b = ints(batch, m, k), ints(batch, n, k)
+    left = pick("a[...]", "T(a[...] * 1)")
+    source = f"""
+        @grid(1)
+        kernel batched[T = bf16](a: T{[batch, m, k]}, b: T{[batch, n, k]}, c: out f32{[batch, m, n]}):
+            c[...] = {left} @ b[...].T
+    """
+    args = dict(a=pick(np.array, np.asfortranarray)(a), b=b)
+    add("batched", source, args, dict(c=a @ b.swapaxes(1, 2)), warps=pick(None, 4, 12), T=pick("bf16", "f16"))
+
+
 def huge_maximum():
     """Folded into one `fma`, the exponent of each row's maximum would be far from zero."""
     x = randn(6, 256) * np.array([1, 100, 1e4, 1e10, 1e20, 1e36], np.float32)[:, None]
@@ -256,6 +283,8 @@ for make, count in [
     (banded_grid, 1),
     (huge_maximum, 1),
     (distant_window, 1),
+    (unrolled_products, 1),
+    (batched_product, 6),
 ]:
     for _ in range(count):
         make()

@@ -1,4 +1,5 @@
 //===- LayoutTest.cpp - Properties of the layout algebra ------------------===//
+#include "dialects/sm/Fragments.h"
 #include "dialects/sm/Target.h"
 #include "dialects/sm/WgmmaPlan.h"
 
@@ -25,10 +26,15 @@ std::vector<Sample> samples() {
   std::vector<Sample> all;
   for (int i = 0; i < 90; ++i) {
     Sample sample;
-    if (i % 3 == 0) {
+    if (i % 4 == 0) {
       sample = {{upTo(260), upTo(140)}, warpsPerGroup * upTo(4)};
       WgmmaPlan plan(sample.shape[0], sample.shape[1], sample.numWarps);
       sample.layout = plan.accumulator();
+    } else if (i % 4 == 1) {
+      sample = {{upTo(4), upTo(100), upTo(70)}, upTo(12)};
+      sample.layout = mmaAccumulator(sample.shape, sample.numWarps, upTo(2) == 1);
+      if (upTo(2) == 1)
+        sample.layout = lhsLayout(sample.layout, sample.shape);
     } else {
       int rank = upTo(4);
       for (int axis = 0; axis < rank; ++axis)
@@ -101,6 +107,27 @@ TEST(Layout, FindsEachRegisterAndItsRun) {
       at[0] ^= layout.runAlong(0) - 1;
       ASSERT_GE(layout.registerAt(at), 0);
     }
+}
+
+TEST(Layout, ShufflesKeepEachWarpsElementsAndGiveTheRun) {
+  int changed = 0;
+  for (const auto &[shape, numWarps, layout] : samples()) {
+    std::optional<Layout> shuffled = layout.withWarpRun(0, 1, 8);
+    if (!shuffled || *shuffled == layout)
+      continue;
+    ++changed;
+    EXPECT_TRUE(layout.shufflesTo(*shuffled) && shuffled->shufflesTo(layout));
+    EXPECT_GE(shuffled->warpRunAlong(0, 1), 8);
+    auto placesOf = [&](const Layout &each) {
+      std::set<std::pair<int64_t, int64_t>> places;
+      forEachPlace(each, shape.size(), [&](int64_t thread, const Coordinates &at) {
+        places.emplace(thread / warpSize, flatten(layout, at));
+      });
+      return places;
+    };
+    ASSERT_EQ(placesOf(layout), placesOf(*shuffled));
+  }
+  EXPECT_GT(changed, 20);
 }
 
 TEST(Layout, AThreadKeepsTheRowsThatItReduces) {

@@ -18,7 +18,7 @@ func.func @hinted() attributes {tile.hint_warps = 3 : i32} {
 }
 
 // CHECK: @too_many{{.*}}sm.warps = 32
-// expected-warning @below {{the hint `warps = 99` is out of reach; trying 32}}
+// expected-warning @below {{the hint `warps = 99` cannot be met; taking 32}}
 func.func @too_many() attributes {tile.hint_warps = 99 : i32} {
   return
 }

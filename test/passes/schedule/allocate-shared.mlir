@@ -39,3 +39,24 @@ func.func @too_large() {
   %a = sm.alloc : !sm.buffer<tensor<256x256xf32>, inner 1, swizzle 0>
   return
 }
+
+// -----
+
+!view = !tile.view<bf16, 2>
+!ring = !sm.channel<<tensor<256x256xbf16>, inner 1, swizzle 128>>
+
+// Two rings of 128 KB do not fit, but two buffers that live in turn share one place.
+// CHECK-LABEL: @rings_dissolve
+// CHECK-NOT: sm.channel
+// CHECK-COUNT-2: sm.alloc at 0
+func.func @rings_dissolve(%x: !view, %n: i64) {
+  %first = sm.channel : !ring
+  %second = sm.channel : !ring
+  sm.fill %first from %x[%n, %n] window [0, 1] : !ring, !view
+  %a = sm.receive %first : !ring
+  sm.release %first : !ring
+  sm.fill %second from %x[%n, %n] window [0, 1] : !ring, !view
+  %b = sm.receive %second : !ring
+  sm.release %second : !ring
+  return
+}

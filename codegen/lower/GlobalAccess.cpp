@@ -1,0 +1,165 @@
+//===- GlobalAccess.cpp - Where a thread's elements lie in a tensor -------===//
+#include "codegen/lower/GlobalAccess.h"
+
+#include "passes/analysis/Facts.h"
+#include "passes/analysis/Scalars.h"
+
+using namespace mlir;
+
+namespace tilec::codegen {
+
+using Kind = manifest::Parameter::Kind;
+
+static Values pick(ArrayRef<Value> registers, const Run &run) {
+  return llvm::map_to_vector(run, [&](int64_t index) { return registers[index]; });
+}
+
+GlobalAccess::GlobalAccess(Thread &thread, Operation *op, const Placement &placement,
+                           const Ints &origin, Values mask, Int enabled)
+    : thread(thread), b(thread.b), access(op), placement(placement), mask(std::move(mask)),
+      enabled(enabled), steps(origin.size(), b.i32(0).to(64)), lows(origin.size()) {
+  int argument = argumentOf(access.view);
+  start = b.wrap(thread.parameter({Kind::Pointer, argument}, b.getI64Type()));
+  for (int64_t extent : access.shape)
+    highs.push_back(b.i32(extent));
+  for (int axis = 0; axis < std::ssize(access.indices); ++axis)
+    addAxis(argument, axis);
+  for (auto [first, step, low, high] : llvm::zip(origin, steps, lows, highs)) {
+    start = start + first.zeroExtended(64) * step;
+    low = low ? low - first : low;
+    high = high - first;
+  }
+  chooseRuns();
+}
+
+Values GlobalAccess::load(ArrayRef<Value> otherwise) {
+  StringRef space = isConstant(access.view) ? "global.nc" : "global";
+  auto loadRun = [&](const Run &run, Int active) {
+    return b.load(space, addressOf(run[0]), run.size() * sm::bytesOf(access.element), active,
+                  b.pack(pick(otherwise, run)));
+  };
+  auto bySingles = [&](const Run &run) {
+    return b.pack(llvm::map_to_vector(run, [&](int64_t index) {
+      return b.unpack(loadRun({index}, isActive(index)), access.element, 1)[0];
+    }));
+  };
+  // Words, not elements, leave the branch: unpacking inside it would wait for the loads.
+  Values words = forEachRun(loadRun, bySingles), registers(otherwise.size());
+  size_t perRun = words.size() / runs.size();
+  for (auto [number, run] : llvm::enumerate(runs))
+    for (auto [index, value] :
+         llvm::zip(run, b.unpack(ArrayRef(words).slice(number * perRun, perRun), access.element,
+                                 run.size())))
+      registers[index] = value;
+  return registers;
+}
+
+void GlobalAccess::store(ArrayRef<Value> registers) {
+  auto storeRun = [&](const Run &run, Int active) {
+    b.store("global", addressOf(run[0]), pick(registers, run), active);
+    return Values();
+  };
+  forEachRun(storeRun, [&](const Run &run) {
+    for (int64_t index : run)
+      storeRun({index}, isActive(index));
+    return Values();
+  });
+}
+
+/// Adds one axis of the tensor to the address and to the bounds.
+void GlobalAccess::addAxis(int argument, int axis) {
+  Int extent = thread.integer(access.view.getDefiningOp<tile::ViewOp>().getExtents()[axis]);
+  Int stride = axis == factsOf(access.view).unitAxis
+                   ? extent.like(1)
+                   : b.wrap(thread.parameter({Kind::Stride, argument, axis}, b.getI64Type()));
+  stride = stride * sm::bytesOf(access.element);
+  Value subscript = access.indices[axis];
+  if (isa<TensorType>(subscript.getType()))
+    return gathers.push_back({thread.get(subscript), extent, stride});
+
+  Int index = thread.integer(subscript);
+  start = start + index * stride;
+  int along = access.window[axis];
+  if (along < 0) {
+    enabled = enabled & index.isIndexInto(extent);
+    return;
+  }
+  steps[along] = steps[along] + stride;
+  int64_t length = access.shape[along];
+  constexpr int64_t far = int64_t{1} << 62;
+  if (!isWithin(subscript, -far, INT64_MAX))
+    index = index.max(-length); // So that subtracting it cannot wrap.
+  highs[along] = highs[along].min((extent - index).clamped(0, length).to(32));
+  if (!isNonNegative(subscript)) {
+    Int low = (index.like(0) - index).clamped(0, length).to(32);
+    lows[along] = lows[along] ? lows[along].max(low) : low;
+  }
+}
+
+void GlobalAccess::chooseRuns() {
+  int axis = access.contiguousAxis();
+  int64_t width = axis < 0 ? 1 : std::min(access.vectorWidth(), placement.layout.runAlong(axis));
+  runs = placement.runs(axis, width);
+  auto isSameInRuns = [&](ArrayRef<Value> registers) {
+    return llvm::all_of(runs,
+                        [&](const Run &run) { return llvm::all_equal(pick(registers, run)); });
+  };
+  if (!llvm::all_of(gathers, [&](const Gather &gather) { return isSameInRuns(gather.indices); }))
+    runs = placement.runs(axis, width = 1);
+  wholeRuns = width == 1 || (factsOf(access.view).wholeVectors && access.shape[axis] % width == 0 &&
+                             (mask.empty() || isSameInRuns(mask)));
+}
+
+Values GlobalAccess::forEachRun(function_ref<Values(const Run &, Int)> whole,
+                                function_ref<Values(const Run &)> bySingles) {
+  auto each = [&](function_ref<Values(const Run &)> move) {
+    Values all;
+    for (const Run &run : runs)
+      llvm::append_range(all, move(run));
+    return all;
+  };
+  if (wholeRuns)
+    return each([&](const Run &run) { return whole(run, isActive(run[0])); });
+  Int allActive = b.boolean(true);
+  for (const Run &run : runs)
+    for (int64_t index : mask.empty() ? Run{run.back()} : run)
+      allActive = allActive & isActive(index);
+  return b.choose(
+      allActive, [&] { return each([&](const Run &run) { return whole(run, b.boolean(true)); }); },
+      [&] { return each(bySingles); });
+}
+
+Int GlobalAccess::addressOf(int64_t index) const {
+  Int address = start;
+  for (const Gather &gather : gathers)
+    address = address + b.wrap(gather.indices[index]) * gather.stride;
+  for (auto [step, offset] : llvm::zip(steps, placement.offsetOf(index)))
+    address = address + step * offset;
+  return address;
+}
+
+Int GlobalAccess::isActive(int64_t index) const {
+  Int active = mask.empty() ? enabled : enabled & b.wrap(mask[index]);
+  for (auto [low, high, offset] : llvm::zip(lows, highs, placement.offsetOf(index)))
+    active = (low ? active & (low <= offset) : active) & (high > offset);
+  for (const Gather &gather : gathers)
+    active = active & b.wrap(gather.indices[index]).isIndexInto(gather.extent);
+  return active;
+}
+
+void GlobalAccess::startCopy(const SharedAccess &buffer, Int owns) {
+  int axis = access.contiguousAxis();
+  for (const Run &run : runs) {
+    sm::Coordinates offset = placement.offsetOf(run[0]);
+    Int elements = b.i32(run.size());
+    if (!wholeRuns)
+      elements = elements.min(highs[axis] - offset[axis]);
+    // The instruction reads this many bytes, and writes zeros for the rest.
+    Int bytes = isActive(run[0]).select(elements * sm::bytesOf(access.element), b.i32(0));
+    b.ptx(Builder::Purity::Ordered, "@$0 cp.async.cg.shared.global [$1], [$2], 16, $3;", {},
+          {owns & buffer.isInside(placement, run[0]), buffer.addressOf(offset), addressOf(run[0]),
+           bytes});
+  }
+}
+
+} // namespace tilec::codegen

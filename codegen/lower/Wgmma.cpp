@@ -1,0 +1,109 @@
+//===- Wgmma.cpp - Lowers products to `wgmma` -----------------------------===//
+//
+// A `wgmma` product is one block of inline PTX, from its fence to its commit,
+// with the accumulators tied through it and through the wait. LLVM can then put
+// nothing that touches them in between, which would make ptxas serialise it.
+//
+//===----------------------------------------------------------------------===//
+#include "codegen/lower/Products.h"
+#include "codegen/lower/SharedAccess.h"
+#include "dialects/sm/WgmmaPlan.h"
+#include "passes/analysis/Shapes.h"
+
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+
+namespace tilec::codegen {
+namespace {
+
+/// An operand in shared memory. `free` is its buffer's axis that is not contracted.
+class Matrix {
+public:
+  Matrix(Thread &thread, Value buffer, int free, Int groupStart)
+      : type(cast<sm::BufferType>(buffer.getType())), free(free) {
+    Ints corner(2, thread.b.i32(0));
+    corner[free] = groupStart;
+    // In units of 16 bytes. Bits 0-13 are the address, and 16-29 the step to the next panel.
+    Int address = thread.integer(buffer) + offsetIn(thread.b, type, corner);
+    low = (address >> 4 & 0x3fff) | (isFreeMajor() ? type.panelBytes() >> 4 << 16 : 0);
+  }
+
+  /// Whether the contiguous axis is M or N, which the instruction calls transposed.
+  bool isFreeMajor() const { return type.getInner() == free; }
+
+  /// Bits 32-45 are the step to the next eight rows, and 62-63 name the swizzle.
+  Value descriptor(int64_t start, int64_t k) const {
+    sm::Coordinates corner(2, k);
+    corner[free] = start;
+    uint64_t mode = type.getSwizzle() == 128 ? 1 : type.getSwizzle() == 64 ? 2 : 3;
+    uint64_t high = mode << 30 | type.getSwizzle() * sm::swizzleRows >> 4;
+    return (low + (type.offsetOf(corner) >> 4)).zeroExtended(64) | static_cast<int64_t>(high << 32);
+  }
+
+private:
+  sm::BufferType type;
+  int free;
+  Int low;
+};
+
+} // namespace
+
+void lowerWgmma(Thread &thread, sm::WgmmaOp op) {
+  Builder &b = thread.b;
+  Placement placement = thread.placementOf(op);
+  sm::WgmmaPlan plan(placement.shape[0], placement.shape[1], thread.numWarps);
+  Ints warpOrigin = thread.warpOriginIn(placement);
+  Matrix rhs(thread, op.getRhs(), !op.getRhsTransposed(), warpOrigin[1]);
+  std::optional<Matrix> lhs;
+  std::optional<RegisterOperand> inRegisters;
+  if (isa<sm::BufferType>(op.getLhs().getType()))
+    lhs.emplace(thread, op.getLhs(), op.getLhsTransposed(), warpOrigin[0] & -sm::wgmmaRows);
+  else
+    inRegisters.emplace(thread, op.getLhs());
+
+  Values acc = thread.get(op.getAcc()), inputs;
+  auto pass = [&](ArrayRef<Value> values) {
+    size_t first = acc.size() + inputs.size();
+    llvm::append_range(inputs, values);
+    return values.size() == 1 ? "$" + std::to_string(first) : operandList(first, values.size());
+  };
+  auto passLhs = [&](int64_t row, int64_t k) {
+    return lhs ? pass(lhs->descriptor(row, k)) : pass(inRegisters->at({row, 0}, k));
+  };
+
+  sm::BufferType rhsType = op.getRhs().getType();
+  StringRef element = rhsType.getTile().getElementType().isF16() ? "f16" : "bf16";
+  bool startsAtZero = isZero(op.getAcc());
+  std::string text = "wgmma.fence.sync.aligned;\n";
+  for (int64_t k = 0; k < rhsType.getShape()[op.getRhsTransposed()]; k += sm::wgmmaDepth) {
+    for (int64_t row = 0; row < plan.paddedRows(); row += sm::wgmmaRows) {
+      if (placement.layout.registerAt({row, 0}) < 0)
+        continue; // Another warpgroup's band.
+      for (int64_t column = 0; column < plan.columns; column += sm::wgmmaMaxColumns) {
+        int64_t width = std::min(plan.columns - column, sm::wgmmaMaxColumns);
+        Run results = fragmentOf(placement.layout, {row, column}, width);
+        std::string left = passLhs(row, k), right = pass(rhs.descriptor(column, k));
+        text += llvm::formatv("\twgmma.mma_async.sync.aligned.m64n{0}k16.f32.{1}.{1} {{${2:$[, "
+                              "$]}}, {3}, {4}, {5}, 1, 1{6}, {7};\n",
+                              width, element, llvm::make_range(results.begin(), results.end()),
+                              left, right, k > 0 || !startsAtZero ? 1 : 0,
+                              !lhs                 ? ""
+                              : lhs->isFreeMajor() ? ", 1"
+                                                   : ", 0",
+                              rhs.isFreeMajor() ? 1 : 0);
+      }
+    }
+  }
+  text += "\twgmma.commit_group.sync.aligned;";
+  thread.set(op, b.ptx(Builder::Purity::Ordered, text, ValueRange(acc), inputs,
+                       startsAtZero ? Values() : acc));
+}
+
+void lowerWait(Thread &thread, sm::WaitOp wait) {
+  Values acc = thread.get(wait.getSource());
+  std::string text = "wgmma.wait_group.sync.aligned " + std::to_string(wait.getPending()) + ";";
+  thread.set(wait, thread.b.ptx(Builder::Purity::Ordered, text, ValueRange(acc), {}, acc));
+}
+
+} // namespace tilec::codegen

@@ -1,0 +1,90 @@
+//===- PipelineCopies.cpp - Fill rings ahead, with no producer ------------===//
+//
+// Without TMA and `setmaxnreg`, a producer would cost registers that products
+// need. Instead every thread takes its part in each fill, by `cp.async`, as many
+// iterations ahead as the ring has stages to spare:
+//
+//   for i { fill(i); receive; ...; release }
+//     =>  fill(0), ..., fill(n - 1); for i { await; barrier; fill(i + n); receive; ... }
+//
+// The one barrier both publishes this iteration's copies and frees the slot that
+// the last iteration read, so the releases go.
+//
+// Requires: what `sm-form-channels` checked, that each fill is in a loop's own
+//           body and follows from the loop's counter.
+//
+//===----------------------------------------------------------------------===//
+#include "passes/Passes.h"
+#include "passes/analysis/Scalars.h"
+
+#include "mlir/IR/IRMapping.h"
+
+using namespace mlir;
+
+namespace tilec {
+#define GEN_PASS_DEF_PIPELINECOPIES
+#include "passes/Passes.h.inc"
+
+namespace {
+
+void pipeline(scf::ForOp loop) {
+  auto fills = llvm::to_vector(loop.getOps<sm::FillOp>());
+  if (fills.empty())
+    return;
+  SmallVector<Value> indices;
+  for (sm::FillOp fill : fills)
+    llvm::append_range(indices, fill.getIndices());
+  SetVector<Operation *> sources = sourcesOf(indices);
+  SmallVector<Operation *> slice;
+  for (Operation &op : *loop.getBody())
+    if (sources.contains(&op) || isa<sm::FillOp>(op))
+      slice.push_back(&op);
+
+  ImplicitLocOpBuilder b(loop.getLoc(), loop);
+  auto number = [&](int64_t value) { return arith::ConstantIntOp::create(b, value, 64); };
+  // Fills for the iteration `ahead` steps after `counter`, if there is one. Each call is one group.
+  auto fillAhead = [&](Value counter, Value ahead) {
+    Value distance = arith::MulIOp::create(b, ahead, loop.getStep());
+    Value later = arith::AddIOp::create(b, counter, distance);
+    Value exists = arith::CmpIOp::create(b, arith::CmpIPredicate::slt, later, loop.getUpperBound());
+    OpBuilder inside = scf::IfOp::create(b, exists).getThenBodyBuilder();
+    IRMapping copies;
+    copies.map(loop.getInductionVar(), later);
+    for (Operation *op : slice)
+      inside.clone(*op, copies);
+    sm::CommitCopiesOp::create(b);
+  };
+
+  int64_t spare = fills[0].getChannel().getDefiningOp<sm::ChannelOp>().getStages() - 1;
+  if (spare) {
+    sm::BarrierOp::create(b); // The loop may have run before, and still be read.
+    auto prologue = scf::ForOp::create(b, number(0), number(spare), number(1));
+    b.setInsertionPointToStart(prologue.getBody());
+    fillAhead(loop.getLowerBound(), prologue.getInductionVar());
+  }
+  b.setInsertionPointToStart(loop.getBody());
+  if (spare)
+    sm::AwaitCopiesOp::create(b, spare - 1);
+  sm::BarrierOp::create(b);
+  fillAhead(loop.getInductionVar(), number(spare));
+  if (!spare) {
+    sm::AwaitCopiesOp::create(b, 0);
+    sm::BarrierOp::create(b);
+  }
+  for (Operation &op : llvm::make_early_inc_range(*loop.getBody()))
+    if (isa<sm::FillOp, sm::ReleaseOp>(op))
+      op.erase();
+}
+
+struct PipelineCopies : impl::PipelineCopiesBase<PipelineCopies> {
+  void runOnOperation() override {
+    if (sm::targetOf(getOperation()).isHopper())
+      return;
+    SmallVector<scf::ForOp> loops;
+    getOperation().walk([&](scf::ForOp loop) { loops.push_back(loop); });
+    llvm::for_each(loops, pipeline);
+  }
+};
+
+} // namespace
+} // namespace tilec
