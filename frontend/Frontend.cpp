@@ -1,15 +1,17 @@
 //===- Frontend.cpp - From source text to the tile dialect ----------------===//
 #include "frontend/Frontend.h"
 
+#include "frontend/Imports.h"
 #include "frontend/check/Checker.h"
 #include "frontend/check/Outline.h"
-#include "frontend/syntax/Parse.h"
+#include "frontend/syntax/Advice.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Iterators.h"
 #include "mlir/IR/Verifier.h"
+#include "llvm/ADT/StringExtras.h"
 
 extern const unsigned char tilePrelude[];
 extern const unsigned long tilePreludeSize;
@@ -18,8 +20,12 @@ namespace tilec::frontend {
 namespace {
 
 const File &prelude() {
-  static const File file = parse(
-      makeSource({reinterpret_cast<const char *>(tilePrelude), tilePreludeSize}, "prelude.tile"));
+  static const File file = [] {
+    File parsed;
+    parseWithImports(parsed, {reinterpret_cast<const char *>(tilePrelude), tilePreludeSize},
+                     "prelude.tile", {});
+    return parsed;
+  }();
   return file;
 }
 
@@ -38,6 +44,9 @@ auto guarded(Body body) -> Expected<decltype(body())> {
     return body();
   } catch (const Diagnostic &mistake) {
     return Error{ErrorCode::Program, mistake.render()};
+  } catch (const Diagnostics &mistakes) {
+    return Error{ErrorCode::Program,
+                 llvm::join(llvm::map_range(mistakes, std::mem_fn(&Diagnostic::render)), "\n")};
   } catch (const Error &error) {
     return error;
   } catch (const std::exception &exception) {
@@ -48,11 +57,12 @@ auto guarded(Body body) -> Expected<decltype(body())> {
 } // namespace
 
 Expected<Program> Program::parse(std::string_view text, std::string_view fileName,
-                                 const ImportReader &) {
-  std::shared_ptr<const Source> source = makeSource(text, fileName);
+                                 const ImportReader &readImport) {
+  auto file = std::make_shared<File>();
   return guarded([&] {
+    parseWithImports(*file, text, fileName, readImport);
     Program program;
-    program.file = std::make_shared<const File>(frontend::parse(source));
+    program.file = file;
     program.outlines = outline(*program.file);
     return program;
   });
@@ -64,11 +74,12 @@ Expected<Instance> Program::instantiate(mlir::MLIRContext &context, std::string_
                                         const manifest::Definitions &definitions) const {
   auto found = std::ranges::find(outlines, entry, &EntryOutline::name);
   if (found == outlines.end())
-    return Error{ErrorCode::Argument, file->source->name + " has no entry " + quote(entry)};
+    return Error{ErrorCode::Argument, file->sources[0]->name + " has no entry " + quote(entry)};
   for (const auto &[name, value] : definitions)
     if (!found->takes(name))
       return Error{ErrorCode::Argument, quote(entry) + " has no parameter, dimension or optional " +
-                                            "tensor named " + quote(name)};
+                                            "tensor named " + quote(name) +
+                                            didYouMean(name, found->parameters)};
   context.loadDialect<tile::TileDialect, mlir::func::FuncDialect, mlir::math::MathDialect,
                       mlir::scf::SCFDialect>();
   return guarded([&] {

@@ -1,9 +1,9 @@
 //===- Frontend.h - From source text to the tile dialect ------------------===//
 //
 // A mistake in the program is an `ErrorCode::Program` whose message is ready to
-// print: `FILE:LINE:COLUMN: error: ...`, the line and a caret, with no final
-// line break. A wrong entry name or definition is an `ErrorCode::Argument` with
-// a plain message.
+// print: `FILE:LINE:COLUMN: error: ...`, the line and a caret, and likewise for
+// each further mistake, with no final line break. A wrong entry name or
+// definition is an `ErrorCode::Argument` with a plain message.
 //
 //===----------------------------------------------------------------------===//
 #pragma once
@@ -40,6 +40,7 @@ struct EntryOutline {
   std::vector<std::string> parameters;
   std::vector<std::string> dimensions;
   std::vector<ArgumentOutline> arguments;
+  bool isFunc = false; ///< Then `instantiate` only says that this version has no `func`.
 
   /// Whether `key` is a parameter, a dimension or an optional tensor, which `-D` may set.
   bool takes(std::string_view key) const;
@@ -67,8 +68,8 @@ struct ImportedFile {
 using ImportReader =
     std::function<Expected<ImportedFile>(const std::string &importer, const std::string &path)>;
 
-/// A parsed source file, with all that it imports. It never changes, so copies are cheap and threads
-/// may share one.
+/// A parsed source file, with all that it imports. It never changes, so copies are cheap and
+/// threads may share one.
 class Program {
 public:
   /// `fileName` is for messages, locations and `readImport`, without which an `import` is an error.

@@ -29,11 +29,24 @@ Value storeElements(Emitter &emitter, Arguments arguments) {
 
 Value dot(Emitter &emitter, Arguments arguments) {
   const auto *precision = arguments[2].as<std::string>();
-  if (precision && (*precision == "tf32" || *precision == "tf32x3"))
-    emitter.unsupported("the precision " + quote(*precision));
-  if (!arguments[2].is<None>())
+  // Full precision is within what either of these allows.
+  if (!arguments[2].is<None>() && !(precision && (*precision == "tf32" || *precision == "tf32x3")))
     emitter.fail(Mistake::Call, R"(`precision` is "tf32" or "tf32x3")");
   return product(emitter, arguments[0], arguments[1]);
+}
+
+Value integers(Emitter &emitter, Arguments arguments) {
+  if (!isInteger(asNumeric(emitter, arguments[0]).type()))
+    asIndex(emitter, arguments[0], *arguments[1].as<std::string>());
+  return arguments[0];
+}
+
+Value constantInteger(Emitter &emitter, Arguments arguments) {
+  return Number::of(asConstantInteger(emitter, arguments[0], *arguments[1].as<std::string>()));
+}
+
+Value constantBool(Emitter &emitter, Arguments arguments) {
+  return Number{asConstantBool(emitter, arguments[0], *arguments[1].as<std::string>())};
 }
 
 constexpr Builtin table[] = {
@@ -42,22 +55,27 @@ constexpr Builtin table[] = {
     {"load", "elements, mask=, other=", loadElements},
     {"store", "elements, value, mask=", storeElements},
     {"dot", "a, b, precision=", dot},
+    {"print", "...", print},
+    {"_integers", "x, what", integers},
+    {"_constant_integer", "x, what", constantInteger},
+    {"_constant_bool", "x, what", constantBool},
     {"range"},
     {"unroll"},
 };
 
-constexpr std::string_view lacking[] = {
-    "argmax",     "argmin",     "argsort",   "atomic_add",  "atomic_and", "atomic_cas",
-    "atomic_max", "atomic_min", "atomic_or", "atomic_xchg", "atomic_xor", "concat",
-    "cumprod",    "cumsum",     "empty",     "flip",        "histogram",  "print",
-    "rand",       "randint",    "randn",     "reduce",      "scan",       "sort",
-    "stack",      "take_along", "topk"};
+std::array<llvm::ArrayRef<Builtin>, 6> families() {
+  return {table,
+          atomicBuiltins(),
+          elementwiseBuiltins(),
+          gatherBuiltins(),
+          reductionBuiltins(),
+          shapeBuiltins()};
+}
 
 } // namespace
 
 const Builtin *findBuiltin(std::string_view name) {
-  for (llvm::ArrayRef<Builtin> family :
-       {llvm::ArrayRef(table), elementwiseBuiltins(), reductionBuiltins(), shapeBuiltins()})
+  for (llvm::ArrayRef<Builtin> family : families())
     if (const auto *found = std::ranges::find(family, name, &Builtin::name); found != family.end())
       return found;
   return nullptr;
@@ -75,6 +93,14 @@ std::optional<Value> findConstant(std::string_view name) {
   return std::nullopt;
 }
 
-bool isUnsupported(std::string_view name) { return llvm::is_contained(lacking, name); }
+std::vector<std::string> builtinNames() {
+  std::vector<std::string> names = {"inf", "nan", "pi", "int", "true", "false", "None"};
+  for (int type = 0; type <= int(DType::F64); ++type)
+    names.emplace_back(nameOf(DType(type)));
+  for (llvm::ArrayRef<Builtin> family : families())
+    for (const Builtin &builtin : family)
+      names.emplace_back(builtin.name);
+  return names;
+}
 
 } // namespace tilec::frontend

@@ -1,7 +1,8 @@
 //===- Builtin.h - The names that need no declaration ---------------------===//
 //
 // A built-in is a row in its family's table. What the language can say for
-// itself belongs in prelude.tile instead.
+// itself belongs in prelude.tile instead, which alone sees the names that start
+// with `_`.
 //
 //===----------------------------------------------------------------------===//
 #pragma once
@@ -15,7 +16,8 @@ using Arguments = llvm::ArrayRef<Value>;
 struct Builtin {
   std::string_view name;
   /// As in Python: `x, *, axis=`. One that ends in `=` is `None` if it is left out, and those after
-  /// `*` need their keyword. One named `elements` takes `x[...]` unread, as an `Access`.
+  /// `*` need their keyword. One named `elements` takes `x[...]` unread, as an `Access`, and `...`
+  /// takes any number of arguments, as a tuple.
   std::string_view parameters;
   /// Null for `range` and `unroll`, which only a `for` may call.
   Value (*emit)(Emitter &, Arguments) = nullptr;
@@ -24,16 +26,27 @@ struct Builtin {
 const Builtin *findBuiltin(std::string_view name);
 /// An element type, `inf`, `nan` or `pi`.
 std::optional<Value> findConstant(std::string_view name);
-/// Whether `name` is a built-in of the language that this version lacks.
-bool isUnsupported(std::string_view name);
+/// The names that the two functions above find.
+std::vector<std::string> builtinNames();
 
+llvm::ArrayRef<Builtin> atomicBuiltins();
+llvm::ArrayRef<Builtin> gatherBuiltins();
 llvm::ArrayRef<Builtin> elementwiseBuiltins();
 llvm::ArrayRef<Builtin> reductionBuiltins();
 llvm::ArrayRef<Builtin> shapeBuiltins();
 
+Value reduceWithHelper(Emitter &emitter, Arguments arguments);
+Value scanWithHelper(Emitter &emitter, Arguments arguments);
+Value print(Emitter &emitter, Arguments arguments);
 /// `x.T`.
 Value transpose(Emitter &emitter, const Value &value);
 /// Distinct axes of a tile of `rank` axes, each of which may count from the end.
 Shape asAxes(Emitter &emitter, const Value &value, size_t rank);
+/// The same, in ascending order; all of them for `None`.
+Shape asAxesOrAll(Emitter &emitter, const Value &value, size_t rank);
+/// One such axis; `otherwise` for `None`.
+int64_t asAxis(Emitter &emitter, const Value &value, size_t rank, int64_t otherwise);
+/// `take_along`, for `int` indices of the tile's rank or less.
+Tile takeAlong(Emitter &emitter, const Tile &tile, mlir::Value indices, int64_t axis);
 
 } // namespace tilec::frontend

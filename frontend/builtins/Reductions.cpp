@@ -10,9 +10,7 @@ using enum Kind;
 /// Reduces `tile` along `options`, which are `axis` and `keepdims`.
 Tile reduce(Emitter &emitter, const Tile &tile, Kind kind, Arguments options) {
   Shape shape(tile.shape()), kept = shape;
-  Shape axes = options[0].is<None>() ? llvm::to_vector<4>(llvm::seq<int64_t>(shape.size()))
-                                     : asAxes(emitter, options[0], shape.size());
-  llvm::sort(axes);
+  Shape axes = asAxesOrAll(emitter, options[0], shape.size());
   mlir::Value value = tile.ir;
   for (int64_t axis : llvm::reverse(axes)) {
     shape.erase(shape.begin() + axis);
@@ -51,7 +49,8 @@ Value extreme(Emitter &emitter, Arguments arguments) {
                 : isSigned(x.type())      ? (largest ? maxs : mins)
                 : x.type() == DType::Bool ? (largest ? ori : andi)
                                           : (largest ? maxu : minu);
-    return reduce(emitter, asTile(emitter, x), kind, arguments.drop_front(2));
+    Tile working = promote(emitter, x, workingType(x.type()));
+    return restore(emitter, reduce(emitter, working, kind, arguments.drop_front(2)), x.type());
   }
   if (!x.shape().empty() || !asNumeric(emitter, y).shape().empty() || !arguments[2].is<None>() ||
       !arguments[3].is<None>()) {
@@ -71,6 +70,8 @@ constexpr Builtin table[] = {
     {"all", "x, *, axis=, keepdims=", quantify<andi>},
     {"max", "x, y=, *, axis=, keepdims=", extreme<Op::Max>},
     {"min", "x, y=, *, axis=, keepdims=", extreme<Op::Min>},
+    {"reduce", "x, combine, *, axis=, keepdims=", reduceWithHelper},
+    {"scan", "x, combine, *, axis=, reverse=", scanWithHelper},
 };
 
 } // namespace

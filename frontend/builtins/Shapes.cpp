@@ -92,4 +92,16 @@ Shape asAxes(Emitter &emitter, const Value &value, size_t rank) {
   return axes;
 }
 
+Shape asAxesOrAll(Emitter &emitter, const Value &value, size_t rank) {
+  Shape axes = value.is<None>() ? llvm::to_vector<4>(llvm::seq<int64_t>(rank))
+                                : asAxes(emitter, value, rank);
+  llvm::sort(axes);
+  return axes;
+}
+
+int64_t asAxis(Emitter &emitter, const Value &value, size_t rank, int64_t otherwise) {
+  int64_t axis = value.is<None>() ? otherwise : asConstantInteger(emitter, value, "the axis");
+  return asAxes(emitter, Number::of(axis), rank)[0];
+}
+
 } // namespace tilec::frontend

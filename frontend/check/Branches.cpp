@@ -29,6 +29,38 @@ public:
     return conform(emitter, ifFalse, ifTrue) && conform(emitter, ifTrue, ifFalse);
   }
 
+  /// The same for what an expression or a `return` gives, which is also promoted and broadcast.
+  bool promote(std::array<Value, 2> &values) {
+    if (!values[true].isNumeric() || !values[false].isNumeric())
+      return unify(values[true], values[false]);
+    DType type = commonType(emitter, values, Promotion::Keep);
+    Shape shape = emitter.broadcastShape(values[true].shape(), values[false].shape());
+    for (bool arm : {true, false}) {
+      enter(arm);
+      Tile tile = frontend::promote(emitter, values[arm], type);
+      tile.ir = emitter.broadcast(tile.ir, shape);
+      values[arm] = tile;
+    }
+    return true;
+  }
+
+  /// What an arm gives for `value`, the other arm's, when nothing will look at it.
+  Value standIn(Value value) {
+    emitter.builder.setInsertionPoint(draft);
+    for (Tile *tile : tilesOf(value))
+      if (draft->isAncestor(tile->ir.getParentBlock()->getParentOp()))
+        *tile = {tile->type, emitter.zerosLike(tile->ir)};
+    return value;
+  }
+
+  /// Unifies one flag of `Exits`, which stays a number if it can.
+  void unifyFlags(Value &ifTrue, Value &ifFalse) {
+    if (isAlways(ifTrue, true) && isAlways(ifFalse, false))
+      ifTrue = ifFalse = condition;
+    else if (!ifTrue.is<Number>() || !isAlways(ifFalse, isAlways(ifTrue, true)))
+      unify(ifTrue, ifFalse);
+  }
+
   /// Ends the branch, and returns the value that is `ifTrue` or `ifFalse`, which are unified.
   Value finish(Value ifTrue, Value ifFalse) {
     llvm::SmallVector<Tile *> results;
@@ -80,19 +112,9 @@ Value Checker::choose(const Value &condition, Thunk ifTrue, Thunk ifFalse) {
     branch.enter(arm);
     values[arm] = arm ? ifTrue() : ifFalse();
   }
-  if (values[true].isNumeric() && values[false].isNumeric()) {
-    DType type = commonType(emitter, values, Promotion::Keep);
-    Shape shape = emitter.broadcastShape(values[true].shape(), values[false].shape());
-    for (bool arm : {true, false}) {
-      branch.enter(arm);
-      Tile tile = promote(emitter, values[arm], type);
-      tile.ir = emitter.broadcast(tile.ir, shape);
-      values[arm] = tile;
-    }
-  } else if (!branch.unify(values[true], values[false])) {
+  if (!branch.promote(values))
     emitter.fail(Mistake::Type, "a run-time condition cannot choose between " +
                                     describe(values[true]) + " and " + describe(values[false]));
-  }
   return branch.finish(values[true], values[false]);
 }
 
@@ -101,7 +123,7 @@ void Checker::executeIf(const Statement &statement) {
   if (const auto *number = condition.as<Number>())
     return execute(number->integer() ? statement.body : statement.otherwise);
 
-  std::set<std::string> names = assignedNames(statement);
+  Names names = assignedNames(statement);
   auto settleAll = [&] {
     for (const std::string &name : names)
       if (auto found = frame->variables.find(name); found != frame->variables.end())
@@ -113,39 +135,109 @@ void Checker::executeIf(const Statement &statement) {
     return settleAll();
   }
 
-  llvm::SaveAndRestore open(frame->runTimeBlocks, frame->runTimeBlocks + 1);
-  Branch branch(emitter, *condition.as<Tile>());
-  std::array<Scope, 2> scopes = {frame->variables, frame->variables};
+  branchOn(
+      *condition.as<Tile>(), names, [&] { execute(statement.body); },
+      [&] { execute(statement.otherwise); });
+}
+
+void Checker::unlessSkipped(const Names &names, Action rest) {
+  if (isAlways(frame->exits.skips, false))
+    return rest();
+  // Unless something else could have set `skips`, the other flags are known where it is true.
+  Exits skipped = frame->exits;
+  skipped.skips = Number{true};
+  if (!frame->loop || !frame->loop->hasContinue)
+    skipped.breaks = Number{true};
+  if (!frame->loop || !(frame->loop->hasContinue || frame->loop->hasBreak))
+    skipped.returns = Number{true};
+  branchOn(
+      *unary(emitter, Op::Invert, frame->exits.skips).as<Tile>(), names,
+      [&] {
+        frame->exits = {};
+        rest();
+      },
+      [&] { frame->exits = skipped; });
+}
+
+void Checker::branchOn(const Tile &condition, const Names &names, Action ifTrue, Action ifFalse) {
+  Branch branch(emitter, condition);
+  std::array<Scope, 2> scopes;
+  std::array<Exits, 2> exits = {frame->exits, frame->exits};
   for (bool arm : {true, false}) {
+    auto exchangeAll = [&] {
+      std::swap(frame->exits, exits[arm]);
+      for (const std::string &name : names) {
+        auto mine = scopes[arm].extract(name), current = frame->variables.extract(name);
+        frame->variables.insert(std::move(mine));
+        scopes[arm].insert(std::move(current));
+      }
+    };
+    for (const std::string &name : names)
+      if (auto found = frame->variables.find(name); found != frame->variables.end())
+        scopes[arm].insert(*found);
     branch.enter(arm);
-    std::swap(frame->variables, scopes[arm]);
-    execute(arm ? statement.body : statement.otherwise);
-    std::swap(frame->variables, scopes[arm]);
+    exchangeAll();
+    arm ? ifTrue() : ifFalse();
+    exchangeAll();
   }
 
-  Tuple ifTrue, ifFalse;
-  std::vector<std::string> merged;
+  // The variables of an arm that has returned are never read, and those of one that has left the
+  // iteration are not read until its end.
+  auto returned = [&](bool arm) { return isAlways(exits[arm].returns, true); };
+  bool gone = returned(true) || !isAlways(exits[false].skips, true);
+  bool left =
+      returned(gone) || (isAlways(exits[gone].skips, true) && !isAlways(exits[!gone].skips, true));
+
+  std::array<Tuple, 2> merged;
+  auto merge = [&](const Value &a, const Value &b) {
+    merged[true].push_back(a);
+    merged[false].push_back(b);
+  };
+  std::vector<Value *> targets;
   for (const std::string &name : names) {
     if (!scopes[true].contains(name) && !scopes[false].contains(name))
       continue;
-    Value &a = scopes[true].try_emplace(name, notAlwaysSet).first->second;
-    Value &b = scopes[false].try_emplace(name, notAlwaysSet).first->second;
-    if (a.is<Unset>() || b.is<Unset>()) {
-      frame->variables[name] = a.is<Unset>() ? a : b;
-    } else if (!branch.unify(a, b)) {
-      frame->variables[name] =
-          Unset{Mistake::Variable, "is " + describe(a) + " on one side of the branch on line " +
-                                       std::to_string(statement.place.line) + ", and " +
-                                       describe(b) + " on the other"};
-    } else {
-      merged.push_back(name);
-      ifTrue.push_back(a);
-      ifFalse.push_back(b);
+    std::array<Value, 2> values;
+    for (bool arm : {true, false})
+      values[arm] = scopes[arm].try_emplace(name, notAlwaysSet).first->second;
+    Value &a = values[true], &b = values[false];
+    if (returned(gone) || !branch.unify(a, b)) {
+      if (left) {
+        values[!gone] = scopes[!gone][name];
+        values[gone] = branch.standIn(values[!gone]);
+        if (!returned(gone))
+          frame->loop->lost.insert(name);
+      } else if (a.is<Unset>() || b.is<Unset>()) {
+        a = b = a.is<Unset>() ? a : b;
+      } else {
+        a = b =
+            Unset{Mistake::Variable, "is " + describe(a) + " on one side of the branch on line " +
+                                         std::to_string(emitter.place.line) + ", and " +
+                                         describe(b) + " on the other"};
+      }
     }
+    merge(a, b);
+    targets.push_back(&frame->variables[name]);
   }
-  Value results = branch.finish(ifTrue, ifFalse);
-  for (auto [name, value] : llvm::zip_equal(merged, *results.as<Tuple>()))
-    frame->variables[name] = value;
+  if (exits[true].result || exits[false].result) {
+    std::array<Value, 2> results;
+    for (bool arm : {true, false})
+      results[arm] = exits[arm].result ? *exits[arm].result : branch.standIn(*exits[!arm].result);
+    if (exits[true].result && exits[false].result && !branch.promote(results))
+      emitter.fail(Mistake::Exit, quote(frame->item->name) + " returns " +
+                                      describe(results[false]) + " on one path and " +
+                                      describe(results[true]) + " on another");
+    merge(results[true], results[false]);
+    targets.push_back(&frame->exits.result.emplace());
+  }
+  for (Value Exits::*flag : {&Exits::skips, &Exits::breaks, &Exits::returns}) {
+    branch.unifyFlags(exits[true].*flag, exits[false].*flag);
+    merge(exits[true].*flag, exits[false].*flag);
+    targets.push_back(&(frame->exits.*flag));
+  }
+  Value results = branch.finish(merged[true], merged[false]);
+  for (auto [target, value] : llvm::zip_equal(targets, *results.as<Tuple>()))
+    *target = value;
 }
 
 } // namespace tilec::frontend

@@ -1,13 +1,14 @@
 //===- Calls.cpp - Casts, built-ins, and inlining helpers -----------------===//
 #include "frontend/builtins/Builtin.h"
 #include "frontend/check/Checker.h"
+#include "frontend/syntax/Advice.h"
 
 #include "llvm/ADT/StringExtras.h"
 
 namespace tilec::frontend {
 namespace {
 
-constexpr size_t maxNotes = 8;
+constexpr size_t maxInlining = 50;
 
 struct Formal {
   llvm::StringRef name;
@@ -27,6 +28,14 @@ llvm::SmallVector<Formal> formalsOf(const Builtin &builtin) {
   return formals;
 }
 
+std::string adviceForKeyword(const std::string &name, llvm::ArrayRef<Formal> formals) {
+  std::vector<std::string> names;
+  for (const Formal &formal : formals)
+    names.push_back(formal.name.str());
+  std::string advice = adviceForName(name);
+  return advice.empty() ? didYouMean(name, names) : advice;
+}
+
 /// Matches a call's arguments to `formals`, evaluating them in the order in which they are written.
 std::vector<std::optional<Value>>
 matchArguments(Emitter &emitter, std::string_view callee, llvm::ArrayRef<Formal> formals,
@@ -42,7 +51,8 @@ matchArguments(Emitter &emitter, std::string_view callee, llvm::ArrayRef<Formal>
       slot =
           llvm::find_if(formals, [&](Formal each) { return each.name == name; }) - formals.begin();
       if (slot == formals.size())
-        fail(Mistake::Call, actual.place, quote(callee) + " has no parameter " + quote(name));
+        fail(Mistake::Call, actual.place,
+             quote(callee) + " has no parameter " + quote(name) + adviceForKeyword(name, formals));
       if (values[slot])
         fail(Mistake::Call, actual.place, quote(name) + " is given twice");
     } else if (afterKeyword) {
@@ -71,68 +81,124 @@ matchArguments(Emitter &emitter, std::string_view callee, llvm::ArrayRef<Formal>
 Value Checker::call(const Expr &expr) {
   const Expr &callee = expr.operands.front();
   llvm::ArrayRef<Expr> actuals = llvm::ArrayRef(expr.operands).drop_front();
-  auto onlyArgument = [&](std::string_view name, llvm::StringRef formal) {
-    return *matchArguments(emitter, name, Formal{formal, false}, actuals,
-                           [&](const Expr &actual, size_t) { return evaluate(actual); })[0];
-  };
-  if (callee.is(Expr::Kind::Attribute) && callee.text == "to") {
-    Value value = evaluate(callee.operands[0]);
-    return cast(emitter, value, asType(emitter, onlyArgument("to", "T")));
-  }
-  Value target = evaluate(callee);
-  if (const auto *type = target.as<DType>())
-    return cast(emitter, onlyArgument(spell(callee), "x"), *type);
-  if (const auto *builtin = target.as<const Builtin *>())
-    return callBuiltin(**builtin, actuals);
-  if (const auto *helper = target.as<const Item *>())
-    return callHelper(**helper, actuals);
-  emitter.fail(Mistake::Call,
-               "cannot call " + quote(spell(callee)) + ", which is " + describe(target));
+  if (!callee.is(Expr::Kind::Attribute) || callee.text != "to")
+    return call(evaluate(callee), spell(callee), actuals);
+  Value value = evaluate(callee.operands[0]);
+  auto type = matchArguments(emitter, "to", Formal{"T", false}, actuals,
+                             [&](const Expr &actual, size_t) { return evaluate(actual); });
+  return cast(emitter, value, asType(emitter, *type[0]));
 }
 
-Value Checker::callBuiltin(const Builtin &builtin, llvm::ArrayRef<Expr> actuals) {
+Value Checker::call(const Value &target, const std::string &name, llvm::ArrayRef<Expr> actuals,
+                    llvm::ArrayRef<Value> given) {
+  auto match = [&](std::string_view callee, llvm::ArrayRef<Formal> formals) {
+    return matchArguments(emitter, callee, formals, actuals, [&](const Expr &actual, size_t slot) {
+      if (target.is<const Builtin *>() && formals[slot].name == "elements")
+        return evaluateElements(actual, callee);
+      return given.empty() ? evaluate(actual) : given[slot];
+    });
+  };
+  if (const auto *type = target.as<DType>())
+    return cast(emitter, *match(name, Formal{"x", false})[0], *type);
+  if (const auto *helper = target.as<const Item *>()) {
+    llvm::SmallVector<Formal> formals;
+    for (const Parameter &parameter : (*helper)->arguments)
+      formals.push_back({parameter.name, !parameter.value.is(Expr::Kind::Omitted)});
+    return callHelper(**helper, match((*helper)->name, formals));
+  }
+  if (!target.is<const Builtin *>())
+    emitter.fail(Mistake::Call, "cannot call " + quote(name) + ", which is " + describe(target));
+
+  const Builtin &builtin = **target.as<const Builtin *>();
   if (!builtin.emit)
     emitter.fail(Mistake::Call, quote(builtin.name) + " can stand only after `for ... in`");
-  llvm::SmallVector<Formal> formals = formalsOf(builtin);
-  auto evaluateActual = [&](const Expr &actual, size_t slot) -> Value {
-    if (formals[slot].name != "elements")
-      return evaluate(actual);
-    Step step(*this, actual.place);
-    Value access = actual.is(Expr::Kind::Subscript) ? subscript(actual) : Value();
-    if (!access.is<Access>())
-      emitter.fail(Mistake::Call,
-                   quote(builtin.name) + " takes a tensor with its subscripts, such as `x[i]`");
-    return access;
-  };
+  bool variadic = builtin.parameters == "...";
   Tuple values;
   for (std::optional<Value> &value :
-       matchArguments(emitter, builtin.name, formals, actuals, evaluateActual))
+       match(builtin.name, variadic ? llvm::SmallVector<Formal>(actuals.size(), {"", false})
+                                    : formalsOf(builtin)))
     values.push_back(value.value_or(Value()));
-  return builtin.emit(emitter, values);
+  return builtin.emit(emitter, variadic ? Tuple(1, values) : values);
 }
 
-Value Checker::callHelper(const Item &helper, llvm::ArrayRef<Expr> actuals) {
-  llvm::SmallVector<Formal> formals;
-  for (const Parameter &parameter : helper.arguments)
-    formals.push_back({parameter.name, !parameter.value.is(Expr::Kind::Omitted)});
-  auto values = matchArguments(emitter, helper.name, formals, actuals,
-                               [&](const Expr &actual, size_t) { return evaluate(actual); });
+Value Checker::evaluateElements(const Expr &actual, std::string_view callee) {
+  Step step(*this, actual.place);
+  // Evaluating anything else first explains pointer arithmetic.
+  Value access = actual.is(Expr::Kind::Subscript) ? subscript(actual) : evaluate(actual);
+  if (!access.is<Access>())
+    emitter.fail(Mistake::Call,
+                 quote(callee) + " takes a tensor with its subscripts, such as `x[i]`");
+  return access;
+}
+
+Value Checker::callHelper(const Item &helper, llvm::ArrayRef<std::optional<Value>> values) {
   return enter(helper, [&] {
-    for (auto [parameter, value] : llvm::zip_equal(helper.arguments, values)) {
+    for (auto [parameter, given] : llvm::zip_equal(helper.arguments, values)) {
       Step step(*this, parameter.place);
-      if (parameter.type)
-        emitter.unsupported("types on a helper's parameters");
-      frame->variables[parameter.name] = value ? *value : evaluate(parameter.value);
+      Value value = given ? *given : evaluate(parameter.value);
+      bool absent = value.is<None>() && parameter.value.is(Expr::Kind::None);
+      frame->variables[parameter.name] =
+          parameter.type && !absent ? matchType(parameter, value) : value;
     }
     execute(helper.body);
-    return frame->result.value_or(Value());
+    Value result = frame->exits.result.value_or(Value());
+    if (!result.is<None>() && !isAlways(frame->exits.returns, true))
+      fail(Mistake::Exit, helper.place,
+           quote(helper.name) + " returns " + describe(result) +
+               " on some paths, and nothing on others");
+    return result;
   });
 }
 
+Value Checker::matchType(const Parameter &parameter, Value value) {
+  const TypeExpr &declared = *parameter.type;
+  std::string wanted = declared.element.text;
+  if (declared.isTensor)
+    wanted += spell(Expr{.kind = Expr::Kind::Tuple, .operands = declared.shape});
+  std::string message = quote(parameter.name) + " must be " + quote(wanted);
+  auto check = [&](bool matches) {
+    const auto *tensor = value.as<const Tensor *>();
+    if (!matches)
+      emitter.fail(Mistake::Type,
+                   message + ", not " + describe(value) +
+                       (tensor ? ", which has " + count((*tensor)->shape.size(), "axis", "axes") +
+                                     " of " + quote((*tensor)->type)
+                               : ""));
+  };
+  auto bindOrEvaluate = [&](const Expr &expr, const Value &actual) {
+    if (expr.is(Expr::Kind::Name) && !isDeclared(expr.text))
+      frame->variables[expr.text] = actual;
+    return evaluate(expr);
+  };
+  check(value.isNumeric() || (declared.isTensor && value.is<const Tensor *>()));
+  DType type = asType(emitter, bindOrEvaluate(declared.element, attribute(value, "dtype")));
+  if (value.is<Number>())
+    value = promote(emitter, checkStorable(emitter, value, type), type);
+  check(*attribute(value, "dtype").as<DType>() == type);
+  if (!declared.isTensor)
+    return value;
+  Tuple shape = *attribute(value, "shape").as<Tuple>();
+  check(shape.size() == declared.shape.size());
+  for (auto [expr, actual] : llvm::zip_equal(declared.shape, shape)) {
+    Tile extent = asScalarIndex(emitter, bindOrEvaluate(expr, actual), "an extent");
+    std::optional<int64_t> excess =
+        emitter.symbolOf(extent).distanceFrom(emitter.symbolOf(asTile(emitter, actual)));
+    check(excess.value_or(0) == 0);
+    if (!excess)
+      require(binary(emitter, Op::Equal, extent, actual), message);
+  }
+  return value;
+}
+
 Value Checker::enter(const Item &item, Thunk body) {
-  for (const Frame *outer = frame; outer; outer = outer->caller)
-    if (outer->item == &item)
+  bool inPrelude = prelude.find(item.name) == &item;
+  size_t inlined = 0;
+  for (const Frame *outer = frame; outer; outer = outer->caller, ++inlined)
+    if (outer->item == &item && !inPrelude)
       emitter.fail(Mistake::Recursion, quote(item.name) + " is defined in terms of itself");
+  if (inlined > maxInlining && !inPrelude)
+    emitter.fail(Mistake::Limit, "this passes the limit on inlining depth, which is " +
+                                     std::to_string(maxInlining) + " helpers and constants");
   Place site = emitter.place;
   Frame inner{&item, frame};
   llvm::SaveAndRestore inFrame(frame, &inner);
@@ -140,9 +206,9 @@ Value Checker::enter(const Item &item, Thunk body) {
   try {
     return body();
   } catch (Diagnostic &mistake) {
-    if (mistake.place.source == prelude.source.get())
+    if (mistake.place.source == prelude.sources[0].get())
       mistake.place = site;
-    else if (mistake.notes.size() < maxNotes && site.source == file.source.get())
+    else if (!emitter.inPrelude())
       mistake.notes.push_back({site, quote(item.name) + " is used here"});
     throw;
   }

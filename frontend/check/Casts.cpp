@@ -3,14 +3,36 @@
 
 #include "runtime/manifest/Element.h"
 
+#include "mlir/Dialect/Math/IR/Math.h"
+
 namespace tilec::frontend {
 namespace {
 
 using enum arith::CmpFPredicate;
 
+/// From `f64` to `f32`, making an inexact result odd, so that rounding it again is as rounding
+/// once.
+mlir::Value roundToOdd(Emitter &emitter, mlir::Value value) {
+  mlir::Value near = emitter.convert<arith::TruncFOp>(value, DType::F32);
+  mlir::Value back = emitter.convert<arith::ExtFOp>(near, DType::F64);
+  mlir::Value bits = emitter.convert<arith::BitcastOp>(near, DType::I32);
+  mlir::Value one = emitter.constant(DType::I32, 1);
+  mlir::Value beyond = emitter.compare(OGT, emitter.map<mlir::math::AbsFOp>(back),
+                                       emitter.map<mlir::math::AbsFOp>(value));
+  bits = emitter.select(beyond, emitter.map<arith::SubIOp>(bits, one), bits);
+  mlir::Value odd =
+      emitter.convert<arith::BitcastOp>(emitter.map<arith::OrIOp>(bits, one), DType::F32);
+  return emitter.select(emitter.compare(ONE, back, value), odd, near);
+}
+
 mlir::Value floatToFloat(Emitter &emitter, mlir::Value value, DType from, DType to) {
   if (from == to)
     return value;
+  // The 8-bit floats convert only to and from `f32`.
+  if (from == DType::F64 && isFloat8(to))
+    return emitter.convert<arith::TruncFOp>(roundToOdd(emitter, value), to);
+  if ((isFloat8(from) || isFloat8(to)) && from != DType::F32 && to != DType::F32)
+    return floatToFloat(emitter, floatToFloat(emitter, value, from, DType::F32), DType::F32, to);
   if (bitsOf(from) > bitsOf(to))
     return emitter.convert<arith::TruncFOp>(value, to);
   if (bitsOf(from) < bitsOf(to))
@@ -74,11 +96,24 @@ Tile cast(Emitter &emitter, const Value &value, DType to) {
       known = Number{known->real() != 0};
     else if (known->isFloat() && isInteger(to))
       known = Number::of(std::get<int64_t>(manifest::cast(to, known->real())));
+    else if (isFloat8(to))
+      known = Number{manifest::toDouble(manifest::cast(to, known->real()))};
     return {to, emitter.constant(to, *known)};
   }
   const Tile &tile = *value.as<Tile>();
   Symbol symbol = tile.type == DType::U64 ? Symbol() : emitter.symbolOf(tile);
   return {to, convert(emitter, tile.ir, tile.type, to), Symbol::apply(Op::Cast, to, symbol)};
+}
+
+Tile restore(Emitter &emitter, const Tile &tile, DType to) {
+  if (to != DType::F8E5M2)
+    return cast(emitter, tile, to);
+  // An `f8e5m2` is the high byte of an `f16`.
+  mlir::Value bits =
+      emitter.convert<arith::BitcastOp>(cast(emitter, tile, DType::F16).ir, DType::I16);
+  bits = emitter.map<arith::ShRUIOp>(bits, emitter.constant(DType::I16, 8));
+  return {to,
+          emitter.convert<arith::BitcastOp>(emitter.convert<arith::TruncIOp>(bits, DType::I8), to)};
 }
 
 } // namespace tilec::frontend

@@ -17,15 +17,31 @@
 #include "llvm/Support/SaveAndRestore.h"
 
 #include <deque>
+#include <set>
 
 namespace tilec::frontend {
+
+/// Whether control has left. Structured IR has no jumps, so `break`, `continue` and `return` set
+/// these flags, and what follows runs only while they are false. Each is a number until a run-time
+/// branch makes it a `bool` scalar.
+struct Exits {
+  Value skips = Number{false};   ///< By any of the three: the rest of the block does not run.
+  Value breaks = Number{false};  ///< By `break` or `return`: nor does another iteration.
+  Value returns = Number{false}; ///< By `return`.
+  std::optional<Value> result;   ///< What is returned, wherever `returns` is true.
+};
+
+/// Whether one of those flags is `value` on every path.
+inline bool isAlways(const Value &flag, bool value) {
+  return flag.is<Number>() && flag.as<Number>()->integer() == value;
+}
 
 class Checker {
 public:
   Checker(mlir::MLIRContext &context, const File &file, const File &prelude)
-      : emitter(context, *file.source), file(file), prelude(prelude) {}
+      : emitter(context, *prelude.sources[0]), file(file), prelude(prelude) {}
 
-  /// Throws a `Diagnostic`, or an `Error` for a wrong definition.
+  /// Throws a `Diagnostic`, `Diagnostics`, or an `Error` for a wrong definition.
   Instance instantiate(const Item &entry, const EntryOutline &outline,
                        const manifest::Definitions &definitions);
 
@@ -34,14 +50,26 @@ private:
   using Block = llvm::ArrayRef<Statement>;
   using Thunk = llvm::function_ref<Value()>;
 
+  using Names = std::set<std::string>;
+  using Action = llvm::function_ref<void()>;
+
+  /// A loop whose body is being checked.
+  struct Loop {
+    bool hasBreak = false, hasContinue = false;
+    Names lost; ///< Variables that have no fitting value at some `break` or `continue`.
+  };
+
   /// One entry, inlined helper or constant that is being evaluated.
   struct Frame {
     const Item *item;
     const Frame *caller = nullptr;
     Scope variables;
-    int runTimeBlocks = 0;       ///< Run-time branches and loops that are open in this frame.
-    std::optional<Value> result; ///< Set by `return`, which ends the frame.
+    Loop *loop = nullptr; ///< The innermost.
+    Exits exits;
   };
+
+  /// Thrown for a mistake that only follows from one that has been recorded.
+  struct Consequence {};
 
   /// While it lives, mistakes and IR belong to `place`. It also bounds recursion and work.
   class Step {
@@ -61,22 +89,40 @@ private:
                 manifest::Argument &argument, mlir::Value pointer);
   manifest::Expr launchInteger(const Expr &expr, const Value &value, const std::string &what);
   void checkDimensionsAreBound();
+
+  // Decorators.cpp
   void applyDecorator(const Expr &decorator);
+  void applyGrid(llvm::ArrayRef<Expr> extents);
+  void applyHint(const Expr &setting);
+  void checkCandidates(const Expr &setting);
+  int hintValue(const std::string &name, const Value &value);
+
+  // Names.cpp
+  Value lookUp(const std::string &name);
+  /// The item that `name` means here, if any.
+  const Item *findItem(const std::string &name) const;
+  bool isDeclared(const std::string &name) const;
+  /// Explains `tl.load` and its like, if `expr` is such.
+  void rejectModule(const Expr &expr);
+  Value attribute(const Value &base, const std::string &name);
 
   // Expressions.cpp
   Value evaluate(const Expr &expr);
-  Value lookUp(const std::string &name);
   Value makeTuple(llvm::ArrayRef<Expr> items);
   Value operate(std::string_view op, const Value &a, const Value &b);
   Value compare(const Value &left, llvm::ArrayRef<Expr> comparators);
-  Value attribute(const Value &base, const std::string &name);
   /// A scalar as a `bool`, which is a number if `value` is.
   Value truthOf(const Value &value);
 
   // Calls.cpp
   Value call(const Expr &expr);
-  Value callBuiltin(const Builtin &builtin, llvm::ArrayRef<Expr> actuals);
-  Value callHelper(const Item &helper, llvm::ArrayRef<Expr> actuals);
+  /// Calls `target`. The arguments' values are `given`, if any are, or else those of `actuals`.
+  Value call(const Value &target, const std::string &name, llvm::ArrayRef<Expr> actuals,
+             llvm::ArrayRef<Value> given = {});
+  Value evaluateElements(const Expr &actual, std::string_view callee);
+  Value callHelper(const Item &helper, llvm::ArrayRef<std::optional<Value>> values);
+  /// Checks `value` against its parameter's type, and binds the new names in that type.
+  Value matchType(const Parameter &parameter, Value value);
   /// Runs `body` in a new frame for `item`, which is a helper or a constant.
   Value enter(const Item &item, Thunk body);
 
@@ -92,21 +138,35 @@ private:
   // Statements.cpp
   void execute(Block block);
   void execute(const Statement &statement);
+  /// Records a mistake in one of the entry's statements, so that the next can be checked.
+  void executeOrRecord(const Statement &statement);
+  void executeExit(const Statement &statement);
   void assign(const Expr &target, const Value &value);
   void update(const Statement &statement);
   Access destination(const Expr &target);
   void checkAssertion(const Statement &statement);
+  /// Checks `truth` as early as can be: now, at launch, or on the device.
+  void require(const Value &truth, const std::string &message);
 
   // Branches.cpp
   Value choose(const Value &condition, Thunk ifTrue, Thunk ifFalse);
   void executeIf(const Statement &statement);
+  /// Runs `rest`, which may assign to `names`, where control has not left.
+  void unlessSkipped(const Names &names, Action rest);
+  /// Emits both arms, and merges what they do to `names` and to the frame's exits.
+  void branchOn(const Tile &condition, const Names &names, Action ifTrue, Action ifFalse);
 
   // Loops.cpp
   void executeFor(const Statement &statement);
   void executeRange(const Statement &statement, llvm::ArrayRef<Value> bounds);
+  void executeUnrolled(const Statement &statement, llvm::ArrayRef<Value> bounds);
   void executeWhile(const Statement &statement);
-  /// Runs a loop's body, and returns the IR of the variables that it carries round.
-  llvm::SmallVector<mlir::Value> executeBody(Block body, const Scope &carried);
+  /// Emits the body of `op`, an `scf.for` or an `scf.while`, and goes on after it. One that is
+  /// `endless` has a condition that is always true.
+  void finishLoop(mlir::Operation *op, const Statement &statement, const Scope &carried,
+                  bool endless);
+  /// Where the paths that a `break` or a `continue` took join the others again.
+  void endIteration();
 
   Emitter emitter;
   const File &file, &prelude;
@@ -115,6 +175,8 @@ private:
   mlir::Block *entryBlock = nullptr;
   Frame *frame = nullptr;
   int depth = 0, steps = 0;
+  Diagnostics mistakes;
+  Names spoiled; ///< Variables of the entry that a statement with a mistake assigns to.
 };
 
 } // namespace tilec::frontend

@@ -14,14 +14,12 @@ void Emitter::fail(Mistake kind, std::string message) const {
   frontend::fail(kind, place, std::move(message));
 }
 
-void Emitter::unsupported(const std::string &what) const { frontend::unsupported(place, what); }
-
 mlir::Location Emitter::location() {
   // A user has no file to find the prelude in, so its code stands where it is called.
-  if (place.source != &source)
+  if (inPrelude())
     return caller;
   mlir::Location here =
-      mlir::FileLineColLoc::get(builder.getContext(), source.name, place.line, place.column);
+      mlir::FileLineColLoc::get(builder.getContext(), place.source->name, place.line, place.column);
   return caller ? mlir::CallSiteLoc::get(here, caller) : here;
 }
 
@@ -30,8 +28,9 @@ mlir::Type Emitter::irType(DType type) {
   case DType::Bool:
     return builder.getI1Type();
   case DType::F8E4M3:
+    return builder.getType<mlir::Float8E4M3FNType>();
   case DType::F8E5M2:
-    unsupported("the type " + quote(type));
+    return builder.getType<mlir::Float8E5M2Type>();
   case DType::F16:
     return builder.getF16Type();
   case DType::BF16:
@@ -102,8 +101,18 @@ mlir::Value Emitter::constant(DType type, const Number &number) {
   return create<arith::ConstantOp>(builder.getFloatAttr(ir, real));
 }
 
+mlir::Value Emitter::zerosLike(mlir::Value model) {
+  return broadcast(
+      create<arith::ConstantOp>(builder.getZeroAttr(mlir::getElementTypeOrSelf(model))),
+      tile::shapeOf(model.getType()));
+}
+
+mlir::Value Emitter::coordinates(ArrayRef<int64_t> shape, int64_t axis) {
+  return create<tile::IotaOp>(irType(builder.getI64Type(), shape), uint32_t(axis));
+}
+
 mlir::Value Emitter::sequence(mlir::Value first, int64_t length, int64_t step) {
-  mlir::Value steps = create<tile::IotaOp>(irType(builder.getI64Type(), length), 0);
+  mlir::Value steps = coordinates(length, 0);
   if (step != 1)
     steps = map<arith::MulIOp>(steps, constant(DType::I64, step));
   return mlir::matchPattern(first, mlir::m_Zero()) ? steps : map<arith::AddIOp>(first, steps);
@@ -141,10 +150,17 @@ mlir::Value Emitter::reshape(mlir::Value value, ArrayRef<int64_t> shape) {
     return broadcast(value, shape);
   if (!shape.empty())
     return create<tile::ReshapeOp>(type, value);
-  // Only a reduction turns a tile into a scalar; over one element, these two change nothing.
+  if (element.isFloat(8))
+    return gather(reshape(value, 1), constant(DType::I64, 0), {});
+  // A reduction costs less than a gather, and over one element these two change nothing.
   auto kind = mlir::isa<mlir::FloatType>(element) ? arith::AtomicRMWKind::maximumf
                                                   : arith::AtomicRMWKind::ori;
   return create<tile::ReduceOp>(type, kind, reshape(value, 1), 0);
+}
+
+mlir::Value Emitter::gather(mlir::Value source, ArrayRef<mlir::Value> indices,
+                            ArrayRef<int64_t> shape) {
+  return create<tile::GatherOp>(irType(mlir::getElementTypeOrSelf(source), shape), source, indices);
 }
 
 llvm::SmallVector<mlir::Value> Emitter::broadcastAll(ArrayRef<mlir::Value> values) {

@@ -18,15 +18,18 @@ namespace arith = mlir::arith;
 
 class Emitter {
 public:
-  Emitter(mlir::MLIRContext &context, const Source &source)
-      : builder(&context), place{&source}, source(source) {}
+  Emitter(mlir::MLIRContext &context, const Source &prelude)
+      : builder(&context), prelude(prelude) {}
 
   mlir::OpBuilder builder;
   Place place;               ///< Of the construct that is being checked.
   mlir::LocationAttr caller; ///< Where the helper that is being inlined was called, if one is.
+  /// Calls a helper or a built-in, for the built-ins that take one.
+  std::function<Value(const Value &callee, llvm::ArrayRef<Value> arguments)> invoke;
+
+  bool inPrelude() const { return place.source == &prelude; }
 
   [[noreturn]] void fail(Mistake kind, std::string message) const;
-  [[noreturn]] void unsupported(const std::string &what) const;
 
   mlir::Location location();
   mlir::Type irType(DType type);
@@ -58,12 +61,19 @@ public:
   /// A scalar constant. An integer wraps, and a float rounds.
   mlir::Value constant(DType type, const Number &number);
   mlir::Value constant(DType type, int64_t integer) { return constant(type, Number::of(integer)); }
+  /// Zeros of the type and shape of `model`.
+  mlir::Value zerosLike(mlir::Value model);
+  /// Each element's coordinate along `axis`, as `int`.
+  mlir::Value coordinates(llvm::ArrayRef<int64_t> shape, int64_t axis);
   /// `first`, `first + step` and so on, as `int`.
   mlir::Value sequence(mlir::Value first, int64_t length, int64_t step = 1);
 
   Shape broadcastShape(llvm::ArrayRef<int64_t> a, llvm::ArrayRef<int64_t> b) const;
   mlir::Value broadcast(mlir::Value value, llvm::ArrayRef<int64_t> shape);
   mlir::Value reshape(mlir::Value value, llvm::ArrayRef<int64_t> shape);
+  /// The elements of a tile at `indices`, each of which is a scalar or has the result's `shape`.
+  mlir::Value gather(mlir::Value source, llvm::ArrayRef<mlir::Value> indices,
+                     llvm::ArrayRef<int64_t> shape);
 
   /// The formula of a scalar, which is at worst an unknown; none for a tile.
   Symbol symbolOf(const Tile &tile);
@@ -72,7 +82,7 @@ private:
   llvm::SmallVector<mlir::Value> broadcastAll(llvm::ArrayRef<mlir::Value> values);
   mlir::Value fold(mlir::Operation *op);
 
-  const Source &source;
+  const Source &prelude;
   llvm::DenseMap<mlir::Value, int> unknowns;
 };
 

@@ -1,4 +1,4 @@
-//===- Entry.cpp - A kernel's parameters, arguments and decorators --------===//
+//===- Entry.cpp - A kernel's parameters, arguments and dimensions --------===//
 #include "frontend/check/Checker.h"
 #include "frontend/check/Memory.h"
 #include "frontend/check/Outline.h"
@@ -51,6 +51,13 @@ Instance Checker::instantiate(const Item &entry, const EntryOutline &outline,
   Frame top{&entry};
   llvm::SaveAndRestore inFrame(frame, &top);
   Step step(*this, entry.place);
+  emitter.invoke = [this](const Value &callee, llvm::ArrayRef<Value> arguments) {
+    return call(callee, "combine", std::vector(arguments.size(), Expr{.place = emitter.place}),
+                arguments);
+  };
+  if (entry.kind == Item::Kind::Func)
+    emitter.fail(Mistake::Unsupported,
+                 "this version of Tile does not support `func`; write a `kernel`");
   if (!entry.results.empty())
     emitter.fail(Mistake::Declaration, "a kernel has no results; give it an `out` argument");
 
@@ -93,7 +100,13 @@ Instance Checker::instantiate(const Item &entry, const EntryOutline &outline,
   if (signature.grid.empty())
     emitter.fail(Mistake::Declaration, quote(entry.name) + " needs a `@grid(...)` above it");
 
-  execute(entry.body);
+  try {
+    execute(entry.body);
+  } catch (Diagnostic &mistake) {
+    record(mistakes, mistake);
+  }
+  if (!mistakes.empty())
+    throw Diagnostics(mistakes);
   emitter.create<mlir::func::ReturnOp>();
   kernel.setType(builder.getFunctionType(entryBlock->getArgumentTypes(), {}));
   kernel->setAttr(tile::numArgumentsName, builder.getI32IntegerAttr(numArguments));
@@ -188,6 +201,7 @@ void Checker::makeView(const Parameter &parameter, const ArgumentOutline &outlin
                        manifest::Argument &argument, mlir::Value pointer) {
   Step step(*this, parameter.place);
   Tensor tensor{argument.name, argument.type, argument.mode};
+  tensor.declared = &*parameter.type;
   llvm::SmallVector<mlir::Value> extents;
   for (auto [expr, alone] : llvm::zip_equal(parameter.type->shape, outline.axisParameters)) {
     Step atExtent(*this, expr.place);
@@ -239,38 +253,6 @@ void Checker::checkDimensionsAreBound() {
       emitter.fail(Mistake::LaunchTime, "no argument gives the dimension " + quote(name) +
                                             ": it must stand on an axis alone, or plus or minus " +
                                             "a constant");
-  }
-}
-
-void Checker::applyDecorator(const Expr &decorator) {
-  Step step(*this, decorator.place);
-  const std::string &name = decorator.operands[0].text;
-  llvm::ArrayRef<Expr> actuals = llvm::ArrayRef(decorator.operands).drop_front();
-  std::vector<Formula> &grid = instance.signature.grid;
-  if (name == "tune")
-    emitter.unsupported("`@tune`");
-  if (name != "grid" && name != "hint")
-    emitter.fail(Mistake::UnknownName, "unknown decorator " + quote("@" + name));
-  if (name == "grid" && !grid.empty())
-    emitter.fail(Mistake::Duplicate, "a kernel has one `@grid`");
-  if (name == "grid" && (actuals.empty() || actuals.size() > 3))
-    emitter.fail(Mistake::Declaration, "a grid has 1 to 3 axes");
-
-  for (const Expr &actual : actuals) {
-    Step atActual(*this, actual.place);
-    if (name == "grid") {
-      grid.push_back(launchInteger(actual, evaluate(actual), "a grid's extent"));
-      continue;
-    }
-    if (!actual.is(Expr::Kind::Keyword) ||
-        !llvm::is_contained({"warps", "stages", "cluster"}, actual.text))
-      emitter.fail(Mistake::Declaration, "`@hint` takes `warps=`, `stages=` and `cluster=`");
-    int64_t value = asConstantInteger(emitter, evaluate(actual.operands[0]), "a hint");
-    if (value < 1 || value > INT32_MAX)
-      emitter.fail(Mistake::Range,
-                   std::to_string(value) + " is no value for " + quote(actual.text));
-    if (!instance.hints.emplace(actual.text, int(value)).second)
-      emitter.fail(Mistake::Duplicate, quote(actual.text) + " is given twice");
   }
 }
 

@@ -1,5 +1,4 @@
-//===- Expressions.cpp - Names, operators and attributes ------------------===//
-#include "frontend/builtins/Builtin.h"
+//===- Expressions.cpp - Operators, tuples and conditions -----------------===//
 #include "frontend/check/Checker.h"
 #include "frontend/check/Memory.h"
 
@@ -8,7 +7,7 @@ namespace {
 
 using enum Expr::Kind;
 
-constexpr int maxDepth = 300;
+constexpr int maxDepth = 400;
 constexpr int maxSteps = 200'000;
 constexpr size_t maxTupleSize = 1024;
 
@@ -25,10 +24,13 @@ size_t sizeOf(const Value &value) {
 Checker::Step::Step(Checker &checker, Place place)
     : place(checker.emitter.place, place), depth(checker.depth, checker.depth + 1) {
   if (checker.depth > maxDepth)
-    checker.emitter.fail(Mistake::Limit, "this is nested too deeply, counting inlined helpers");
+    checker.emitter.fail(Mistake::Limit, "this passes the limit on nesting, which is " +
+                                             std::to_string(maxDepth) +
+                                             " levels, counting inlined helpers and early exits");
   if (++checker.steps > maxSteps)
-    checker.emitter.fail(Mistake::Limit,
-                         "the kernel is too large once unrolled and inlined; loop with `range`");
+    checker.emitter.fail(Mistake::Limit, "the kernel passes the limit on unrolled size, which is " +
+                                             std::to_string(maxSteps) +
+                                             " expressions and statements; loop with `range`");
 }
 
 Value Checker::evaluate(const Expr &expr) {
@@ -72,6 +74,7 @@ Value Checker::evaluate(const Expr &expr) {
         truthOf(evaluate(operands[0])), [&] { return evaluate(operands[1]); },
         [&] { return evaluate(operands[2]); });
   case Attribute:
+    rejectModule(expr);
     return attribute(evaluate(operands[0]), expr.text);
   case Call:
     return call(expr);
@@ -82,37 +85,6 @@ Value Checker::evaluate(const Expr &expr) {
   default:
     emitter.fail(Mistake::Subscript, quote(spell(expr)) + " cannot stand here");
   }
-}
-
-Value Checker::lookUp(const std::string &name) {
-  if (auto found = frame->variables.find(name); found != frame->variables.end()) {
-    if (const auto *unset = found->second.as<Unset>())
-      emitter.fail(unset->kind, quote(name) + " " + unset->reason);
-    return found->second;
-  }
-  // The prelude never sees the user's names, nor the user those that it starts with `_`.
-  bool inPrelude = frame->item->place.source == prelude.source.get();
-  const Item *item = inPrelude ? nullptr : file.find(name);
-  if (!item && (inPrelude || !name.starts_with('_')))
-    item = prelude.find(name);
-  if (item && item->kind == Item::Kind::Helper)
-    return item;
-  if (item && item->kind != Item::Kind::Const)
-    emitter.fail(Mistake::Call, quote(name) + " is an entry; a kernel can call only a `def`");
-  if (item)
-    return enter(*item, [&] {
-      Value value = evaluate(item->value);
-      if (value.is<Tile>() && !value.constant())
-        fail(Mistake::CompileTime, item->place, quote(name) + " must be known at compile time");
-      return value;
-    });
-  if (std::optional<Value> constant = findConstant(name))
-    return *constant;
-  if (const Builtin *builtin = findBuiltin(name))
-    return builtin;
-  if (isUnsupported(name))
-    emitter.unsupported(quote(name));
-  emitter.fail(Mistake::UnknownName, "unknown name " + quote(name));
 }
 
 Value Checker::makeTuple(llvm::ArrayRef<Expr> items) {
@@ -147,27 +119,6 @@ Value Checker::compare(const Value &left, llvm::ArrayRef<Expr> comparators) {
   return choose(
       truthOf(result), [&] { return truthOf(compare(right, comparators.drop_front())); },
       []() -> Value { return Number{false}; });
-}
-
-Value Checker::attribute(const Value &base, const std::string &name) {
-  const Tensor *tensor = base.is<const Tensor *>() ? *base.as<const Tensor *>() : nullptr;
-  if (tensor || base.isNumeric()) {
-    frontend::Tuple shape = tensor ? tensor->shape : frontend::Tuple();
-    if (!tensor)
-      llvm::append_range(shape, llvm::map_range(base.shape(), Number::of));
-    if (name == "shape")
-      return shape;
-    if (name == "ndim")
-      return Number::of(shape.size());
-    if (name == "dtype")
-      return tensor ? tensor->type : base.type();
-    if (name == "T")
-      return transpose(emitter, base);
-  }
-  emitter.fail(Mistake::UnknownName,
-               name == "to"   ? "`.to` must be called, as in `x.to(f32)`"
-               : name == "at" ? "`.at` must follow a tensor and take subscripts, as in `x.at[i, j]`"
-                              : describe(base) + " has no attribute " + quote(name));
 }
 
 Value Checker::truthOf(const Value &value) {

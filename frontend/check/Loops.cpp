@@ -1,14 +1,12 @@
 //===- Loops.cpp - `for` and `while` --------------------------------------===//
 #include "frontend/builtins/Builtin.h"
 #include "frontend/check/Checker.h"
+#include "frontend/check/LoopForms.h"
 #include "frontend/check/Variables.h"
-
-#include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace tilec::frontend {
 namespace {
 
-namespace scf = mlir::scf;
 using Scope = std::map<std::string, Value, std::less<>>;
 
 /// The variables that exist before a run-time loop, and that it may change. Its other variables
@@ -37,14 +35,6 @@ void rebind(Scope &variables, const Scope &carried, mlir::ValueRange values) {
       *tile = {tile->type, *next++};
 }
 
-/// The body may not have run, so what it alone sets is gone.
-void leave(Scope &variables, const Statement &loop, const Scope &carried,
-           mlir::ValueRange results) {
-  for (const std::string &name : assignedNames(loop))
-    variables[name] = notAlwaysSet;
-  rebind(variables, carried, results);
-}
-
 } // namespace
 
 void Checker::executeFor(const Statement &statement) {
@@ -68,26 +58,37 @@ void Checker::executeFor(const Statement &statement) {
   }
   if (std::optional<Number> step = bounds[2].constant(); step && step->integer() == 0)
     fail(Mistake::Range, given.back().place, "a loop's step cannot be 0");
-  if (!unrolls)
-    return executeRange(statement, bounds);
+  unrolls ? executeUnrolled(statement, bounds) : executeRange(statement, bounds);
+}
 
+void Checker::executeUnrolled(const Statement &statement, llvm::ArrayRef<Value> bounds) {
+  Loop loop;
+  llvm::SaveAndRestore inLoop(frame->loop, &loop);
+  Names names = assignedNames(statement);
+  size_t mistakesBefore = mistakes.size();
   Wide stop = bounds[1].constant()->integer(), step = bounds[2].constant()->integer();
-  for (Wide i = bounds[0].constant()->integer(); (step > 0 ? i < stop : i > stop) && !frame->result;
-       i += step) {
-    assign(statement.exprs[0], Number{i});
-    execute(statement.body);
+  for (Wide i = bounds[0].constant()->integer(); step > 0 ? i < stop : i > stop; i += step) {
+    unlessSkipped(names, [&] {
+      assign(statement.exprs[0], Number{i});
+      execute(statement.body);
+    });
+    endIteration();
+    if (isAlways(frame->exits.breaks, true) || mistakes.size() > mistakesBefore)
+      break;
   }
+  frame->exits.skips = frame->exits.breaks = frame->exits.returns;
 }
 
 void Checker::executeRange(const Statement &statement, llvm::ArrayRef<Value> bounds) {
   const Value &start = bounds[0], &stop = bounds[1], &step = bounds[2];
-  // `scf.for` needs a positive step, so any other loop counts its iterations instead.
-  bool counts = !step.constant() || step.constant()->integer() < 0;
+  // `scf.for` needs a positive step that cannot wrap, so any other loop counts its iterations.
+  Wide stride = step.constant() ? step.constant()->integer() : 0;
+  auto dimensions = entryBlock->getArguments().take_back(instance.signature.dimensions.size());
+  bool counts = stride <= 0 || stride > INT32_MAX ||
+                (stride > 1 && mayBeHuge(asTile(emitter, stop).ir, dimensions));
   Tuple limits(bounds.begin(), bounds.end());
   if (counts)
-    limits = {Number::of(0),
-              binary(emitter, Op::CeilDiv, binary(emitter, Op::Subtract, stop, start), step),
-              Number::of(1)};
+    limits = {Number::of(0), iterations(emitter, start, stop, step), Number::of(1)};
   llvm::SmallVector<mlir::Value> ir;
   for (const Value &limit : limits)
     ir.push_back(asTile(emitter, limit).ir);
@@ -107,40 +108,73 @@ void Checker::executeRange(const Statement &statement, llvm::ArrayRef<Value> bou
   if (counts)
     index = binary(emitter, Op::Add, start, binary(emitter, Op::Multiply, index, step));
   assign(counter, index);
-  emitter.create<scf::YieldOp>(executeBody(statement.body, carried));
-  emitter.builder.setInsertionPointAfter(loop);
-  leave(frame->variables, statement, carried, loop.getResults());
+  finishLoop(loop, statement, carried, false);
 }
 
 void Checker::executeWhile(const Statement &statement) {
   Scope carried = carriedBy(emitter, statement, frame->variables);
-  llvm::SmallVector<mlir::Value> initial = irOf(carried);
-  auto empty = [](auto &, auto, auto) {};
-  auto loop = emitter.create<scf::WhileOp>(mlir::TypeRange(mlir::ValueRange(initial)), initial,
-                                           empty, empty);
-
+  scf::WhileOp loop = makeWhile(emitter, irOf(carried));
   emitter.builder.setInsertionPointToEnd(loop.getBeforeBody());
   rebind(frame->variables, carried, loop.getBeforeArguments());
-  Tile condition = asTile(emitter, truthOf(evaluate(statement.exprs[0])));
-  emitter.create<scf::ConditionOp>(condition.ir, loop.getBeforeArguments());
+  Value condition = truthOf(evaluate(statement.exprs[0]));
+  emitter.create<scf::ConditionOp>(asTile(emitter, condition).ir, loop.getBeforeArguments());
 
   emitter.builder.setInsertionPointToEnd(loop.getAfterBody());
   rebind(frame->variables, carried, loop.getAfterArguments());
-  emitter.create<scf::YieldOp>(executeBody(statement.body, carried));
-  emitter.builder.setInsertionPointAfter(loop);
-  leave(frame->variables, statement, carried, loop.getResults());
+  finishLoop(loop, statement, carried, isAlways(condition, true));
 }
 
-llvm::SmallVector<mlir::Value> Checker::executeBody(Block body, const Scope &carried) {
-  llvm::SaveAndRestore open(frame->runTimeBlocks, frame->runTimeBlocks + 1);
-  execute(body);
-  Scope next;
+void Checker::finishLoop(mlir::Operation *op, const Statement &statement, const Scope &carried,
+                         bool endless) {
+  Loop loop;
+  llvm::SaveAndRestore inLoop(frame->loop, &loop);
+  execute(statement.body);
+  endIteration();
+  Exits &exits = frame->exits;
+  Scope next = carried;
   for (const auto &[name, before] : carried)
-    if (Value &after = next[name] = lookUp(name); !conform(emitter, after, before))
+    if (!isAlways(exits.returns, true) && !conform(emitter, next[name] = lookUp(name), before))
       emitter.fail(Mistake::Variable, quote(name) + " must keep its type through this loop, but " +
                                           "starts as " + describe(before) + " and becomes " +
-                                          describe(after));
-  return irOf(next);
+                                          describe(next[name]));
+
+  // What leaves the last iteration without going round. Only an endless loop's body surely runs.
+  llvm::SmallVector<Tile *> exports;
+  bool stops = !isAlways(exits.breaks, false);
+  for (Value *flag : {&exits.breaks, &exits.returns})
+    if (!isAlways(*flag, false))
+      exports.append(tilesOf(*flag = asTile(emitter, *flag)));
+  if (exits.result)
+    exports.append(tilesOf(*exits.result));
+  for (const std::string &name : assignedNames(statement)) {
+    Value &value = frame->variables[name];
+    if (!endless || !stops || carried.contains(name))
+      value = notAlwaysSet;
+    settle(emitter, value);
+    exports.append(tilesOf(value));
+  }
+  emitter.create<scf::YieldOp>(irOf(next));
+
+  if (stops) {
+    auto counted = mlir::dyn_cast<scf::ForOp>(op);
+    op = withExit(emitter, counted ? asWhile(emitter, counted) : mlir::cast<scf::WhileOp>(op),
+                  llvm::map_to_vector(exports, [](Tile *tile) { return tile->ir; }));
+  }
+  emitter.builder.setInsertionPointAfter(op);
+  mlir::ValueRange results = op->getResults();
+  for (auto [tile, result] : llvm::zip_equal(exports, results.take_back(exports.size())))
+    *tile = {tile->type, result};
+  rebind(frame->variables, carried, results.drop_back(exports.size()).take_back(irOf(next).size()));
+  if (endless && stops && !loop.hasBreak)
+    exits.returns = Number{true};
+  exits.skips = exits.breaks = exits.returns;
+}
+
+void Checker::endIteration() {
+  for (const std::string &name : std::exchange(frame->loop->lost, {}))
+    frame->variables[name] =
+        Unset{Mistake::Unset, "is unset, or has another type, at a `break` or `continue`"};
+  frame->exits.skips = frame->exits.breaks;
 }
 
 } // namespace tilec::frontend

@@ -16,6 +16,11 @@ mlir::Value asStored(Emitter &emitter, const Access &access, const Tile &tile) {
   return emitter.broadcast(cast(emitter, tile, storedType(tile.type)).ir, access.shape);
 }
 
+mlir::Value toStore(Emitter &emitter, const Access &access, const Value &value) {
+  DType type = access.tensor->type;
+  return asStored(emitter, access, cast(emitter, checkStorable(emitter, value, type), type));
+}
+
 } // namespace
 
 DType storedType(DType type) { return type == DType::Bool ? DType::U8 : type; }
@@ -41,10 +46,34 @@ void store(Emitter &emitter, const Access &access, const Value &value, const Val
   if (tensor.mode == manifest::Mode::In)
     emitter.fail(Mistake::Mode, "cannot write to " + quote(tensor.name) +
                                     ", which is read-only; declare it `out` or `inout`");
-  mlir::Value data = asStored(
-      emitter, access, cast(emitter, checkStorable(emitter, value, tensor.type), tensor.type));
+  mlir::Value data = toStore(emitter, access, value);
   emitter.create<tile::StoreOp>(data, tensor.view, access.indices, maskOf(emitter, access, mask),
                                 nullptr);
+}
+
+Tile exchange(Emitter &emitter, const Access &access, arith::AtomicRMWKind kind, const Value &value,
+              const Value &expected, const Value &mask, const Value &order) {
+  const Tensor &tensor = *access.tensor;
+  if (tensor.mode != manifest::Mode::InOut)
+    emitter.fail(Mistake::Mode, "an atomic both reads and writes " + quote(tensor.name) +
+                                    ", so declare it `inout`");
+  if (bitsOf(tensor.type) < 16)
+    emitter.fail(Mistake::Type,
+                 "an atomic needs elements of at least 16 bits, as a GPU would touch "
+                 "the neighbouring bytes too, and " +
+                     quote(tensor.name) + " holds " + quote(tensor.type));
+  std::string name = order.is<std::string>() ? *order.as<std::string>()
+                     : !order.is<None>()     ? ""
+                     : access.shape.empty()  ? "acq_rel"
+                                             : "relaxed";
+  if (!llvm::is_contained({"relaxed", "acquire", "release", "acq_rel"}, name))
+    emitter.fail(Mistake::Call, R"(`order` is "relaxed", "acquire", "release" or "acq_rel")");
+  mlir::Value data = toStore(emitter, access, value);
+  mlir::Value guess = expected.is<None>() ? mlir::Value() : toStore(emitter, access, expected);
+  return {tensor.type, emitter.create<tile::AtomicOp>(
+                           data.getType(), kind, data, tensor.view, access.indices,
+                           maskOf(emitter, access, mask), guess, name.starts_with("acq"),
+                           name == "release" || name == "acq_rel", nullptr)};
 }
 
 } // namespace tilec::frontend

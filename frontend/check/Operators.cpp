@@ -85,6 +85,18 @@ struct Arithmetic {
     return emitter.select(special, emitter.map<arith::MulIOp>(a, b), quotient);
   }
 
+  /// A GPU may divide approximately, so rounding `a / b` could miss an exact multiple. The
+  /// remainder is always exact.
+  Ir divideFloats(Op op, Ir a, Ir b) {
+    Ir rest = emitter.map<arith::RemFOp>(a, b), zero = constant(0);
+    Ir whole = emitter.map<math::RoundEvenOp>(apply(Op::Divide, apply(Op::Subtract, a, rest), b));
+    Ir fraction = emitter.select(compare(Op::Less, b, zero), apply(Op::Negate, rest, {}), rest);
+    Ir moves = compare(op == Op::FloorDiv ? Op::Less : Op::Greater, fraction, zero);
+    Ir moved = apply(Op::Add, whole, constant(op == Op::FloorDiv ? -1 : 1));
+    Ir rounded = emitter.select(moves, moved, whole), undefined = compare(Op::NotEqual, rest, rest);
+    return emitter.select(undefined, apply(Op::Divide, a, b), rounded);
+  }
+
   Ir shift(Op op, Ir a, Ir b) {
     Ir most = constant(bitsOf(type) - 1), safe = emitter.map<arith::MinUIOp>(b, most);
     if (op == Op::ShiftRight && isSigned(type))
@@ -147,9 +159,8 @@ struct Arithmetic {
     case Op::Divide:
       return emitter.map<arith::DivFOp>(a, b);
     case Op::FloorDiv:
-      return emitter.map<math::FloorOp>(apply(Op::Divide, a, b));
     case Op::CeilDiv:
-      return emitter.map<math::CeilOp>(apply(Op::Divide, a, b));
+      return divideFloats(op, a, b);
     case Op::Modulo:
       return followDivisor(emitter.map<arith::RemFOp>(a, b), b);
     case Op::Power: {
@@ -181,6 +192,9 @@ Value unary(Emitter &emitter, Op op, const Value &operand) {
   checkOperand(emitter, op, operand);
   if (const auto *number = operand.as<Number>())
     return fold(op, *number, *number, emitter.place);
+  if (DType type = operand.type(); isFloat8(type))
+    return restore(emitter, *unary(emitter, op, cast(emitter, operand, DType::F32)).as<Tile>(),
+                   type);
   bool isBool = operand.type() == DType::Bool;
   bool widens = op == Op::NextPow2 || (op == Op::Invert && !isBool) || (op == Op::Negate && isBool);
   Tile tile = cast(emitter, operand, widens ? widened(operand.type()) : operand.type());
@@ -190,12 +204,20 @@ Value unary(Emitter &emitter, Op op, const Value &operand) {
 }
 
 Value binary(Emitter &emitter, Op op, const Value &a, const Value &b) {
+  for (const Value *operand : {&a, &b})
+    if (const auto *tensor = operand->as<const Tensor *>(); tensor && op == Op::Add)
+      emitter.fail(Mistake::Type, describe(*operand) + " is not a pointer, nor yet a tile; read " +
+                                      "it by subscripts, as in " + quote((*tensor)->name + "[i]"));
   checkOperand(emitter, op, a);
   checkOperand(emitter, op, b);
   if (a.is<Number>() && b.is<Number>())
     return fold(op, *a.as<Number>(), *b.as<Number>(), emitter.place);
   DType type = commonType(emitter, {a, b}, promotionOf(op));
   Tile left = promote(emitter, a, type), right = promote(emitter, b, type);
+  if (isFloat8(type)) {
+    Value wide = binary(emitter, op, cast(emitter, left, DType::F32), right);
+    return restore(emitter, *wide.as<Tile>(), type);
+  }
   Tile result{isComparison(op) ? DType::Bool : type,
               Arithmetic{emitter, type}.apply(op, left.ir, right.ir)};
   if (result.shape().empty() && type != DType::U64)
@@ -207,6 +229,9 @@ Value binary(Emitter &emitter, Op op, const Value &a, const Value &b) {
 Value product(Emitter &emitter, const Value &a, const Value &b) {
   Tile left = asTile(emitter, a), right = asTile(emitter, b);
   std::string both = describe(a) + " and " + describe(b);
+  if (left.type != right.type && isFloat8(left.type) && isFloat8(right.type))
+    for (Tile *operand : {&left, &right})
+      *operand = cast(emitter, *operand, DType::F16);
   if (left.type != right.type)
     emitter.fail(Mistake::Type, "a product takes operands of one type, not " + both);
   llvm::ArrayRef<int64_t> lhs = left.shape(), rhs = right.shape();

@@ -42,7 +42,7 @@ ArgumentOutline outlineArgument(const Parameter &argument, const EntryOutline &e
 }
 
 EntryOutline outlineEntry(const Item &item, const File &file, const std::set<std::string> &locals) {
-  EntryOutline entry{item.name};
+  EntryOutline entry{.name = item.name, .isFunc = item.kind == Item::Kind::Func};
   for (const Parameter &parameter : item.parameters)
     entry.parameters.push_back(parameter.name);
   for (const Parameter &argument : item.arguments) {
@@ -74,17 +74,11 @@ std::vector<std::string> namesIn(const Expr &expr) {
 
 std::vector<EntryOutline> outline(const File &file) {
   std::vector<EntryOutline> entries;
-  std::set<std::string> globals;
   for (const Item &item : file.items) {
-    if (item.kind == Item::Kind::Import)
-      unsupported(item.place, "`import`");
-    if (item.kind == Item::Kind::Func)
-      unsupported(item.place, "`func`; write a `kernel`");
-    declare(globals, item.name, item.place);
     std::set<std::string> locals;
     for (const Parameter &local : llvm::concat<const Parameter>(item.parameters, item.arguments))
       declare(locals, local.name, local.place);
-    if (item.kind == Item::Kind::Kernel)
+    if (item.kind == Item::Kind::Kernel || item.kind == Item::Kind::Func)
       entries.push_back(outlineEntry(item, file, locals));
   }
   return entries;

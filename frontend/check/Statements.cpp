@@ -1,13 +1,37 @@
 //===- Statements.cpp - Assignments, asserts and returns ------------------===//
 #include "frontend/check/Checker.h"
 #include "frontend/check/Memory.h"
+#include "frontend/check/Variables.h"
 
 namespace tilec::frontend {
 
 void Checker::execute(Block block) {
-  for (const Statement &statement : block)
-    if (!frame->result)
-      execute(statement);
+  while (!block.empty() && isAlways(frame->exits.skips, false)) {
+    const Statement &statement = block.consume_front();
+    frame->caller ? execute(statement) : executeOrRecord(statement);
+    if (!block.empty() && frame->exits.skips.is<Tile>()) {
+      Step step(*this, statement.place);
+      return unlessSkipped(assignedNames(block), [&] { execute(block); });
+    }
+  }
+}
+
+void Checker::executeOrRecord(const Statement &statement) {
+  mlir::Block *block = emitter.builder.getBlock();
+  try {
+    return execute(statement);
+  } catch (Diagnostic &mistake) {
+    record(mistakes, mistake);
+    if (mistake.kind == Mistake::Limit)
+      throw Diagnostics(mistakes);
+  } catch (Consequence) { // NOLINT(bugprone-empty-catch): its cause has been recorded.
+  }
+  emitter.builder.setInsertionPointToEnd(block);
+  frame->exits = {};
+  for (const std::string &name : assignedNames(statement)) {
+    frame->variables[name] = notAlwaysSet;
+    spoiled.insert(name);
+  }
 }
 
 void Checker::execute(const Statement &statement) {
@@ -33,20 +57,29 @@ void Checker::execute(const Statement &statement) {
   case For:
     return executeFor(statement);
   case Return:
-    if (frame->runTimeBlocks)
-      emitter.unsupported("`return` inside a run-time branch or loop");
-    if (!exprs.empty() && !frame->caller)
-      emitter.fail(Mistake::Declaration, "a kernel returns nothing; store to an `out` argument");
-    frame->result = exprs.empty() ? Value() : evaluate(exprs[0]);
-    return;
+  case Break:
+  case Continue:
+    return executeExit(statement);
   case Assert:
     return checkAssertion(statement);
   case Pass:
     return;
-  case Break:
-  case Continue:
-    emitter.unsupported(statement.kind == Break ? "`break`" : "`continue`");
   }
+}
+
+void Checker::executeExit(const Statement &statement) {
+  bool breaks = statement.kind == Statement::Kind::Break;
+  if (statement.kind != Statement::Kind::Return) {
+    if (!frame->loop)
+      emitter.fail(Mistake::Exit, quote(breaks ? "break" : "continue") + " must be inside a loop");
+    (breaks ? frame->loop->hasBreak : frame->loop->hasContinue) = true;
+    frame->exits = {Number{true}, Number{breaks}};
+    return;
+  }
+  if (!statement.exprs.empty() && !frame->caller)
+    emitter.fail(Mistake::Declaration, "a kernel returns nothing; store to an `out` argument");
+  Value result = statement.exprs.empty() ? Value() : evaluate(statement.exprs[0]);
+  frame->exits = {Number{true}, Number{true}, Number{true}, result};
 }
 
 void Checker::assign(const Expr &target, const Value &value) {
@@ -98,17 +131,22 @@ Access Checker::destination(const Expr &target) {
 
 void Checker::checkAssertion(const Statement &statement) {
   const Expr &condition = statement.exprs[0];
-  Value truth = truthOf(evaluate(condition));
-  std::string message = statement.text.empty() ? spell(condition) : statement.text;
+  require(truthOf(evaluate(condition)), statement.text.empty() ? spell(condition) : statement.text);
+}
+
+void Checker::require(const Value &truth, const std::string &message) {
   if (std::optional<Number> known = truth.constant()) {
+    if (known->integer() == 0 && emitter.inPrelude())
+      emitter.fail(Mistake::Call, message);
     if (known->integer() == 0)
       emitter.fail(Mistake::Assertion, "assertion failed: " + message);
     return;
   }
   Symbol symbol = emitter.symbolOf(*truth.as<Tile>());
-  if (emitter.builder.getBlock() != entryBlock || !symbol.knownAtLaunch())
-    emitter.unsupported("an `assert` that only the device could check");
-  instance.signature.assertions.push_back({symbol.expr(), message, statement.place.line});
+  if (emitter.builder.getBlock() == entryBlock && symbol.knownAtLaunch())
+    instance.signature.assertions.push_back({symbol.expr(), message, emitter.place.line});
+  else
+    emitter.create<tile::AssertOp>(truth.as<Tile>()->ir, message);
 }
 
 } // namespace tilec::frontend

@@ -118,11 +118,10 @@ Access Checker::accessTensor(const Tensor &tensor, llvm::ArrayRef<Expr> subscrip
 
 Tile Checker::position(const Expr &expr, const Tensor &tensor, size_t axis) {
   if (isNegated(expr, Kind::Name)) {
-    const Item &entry = *file.find(instance.signature.name);
-    auto declared = std::ranges::find(entry.arguments, tensor.name, &Parameter::name);
-    emitter.fail(Mistake::Subscript,
-                 "only a negative literal counts from the end; write " +
-                     quote(spell(declared->type->shape[axis]) + " - " + expr.operands[0].text));
+    std::string extent = tensor.declared ? spell(tensor.declared->shape[axis])
+                                         : tensor.shape[axis].as<Number>()->spell();
+    emitter.fail(Mistake::Subscript, "only a negative literal counts from the end; write " +
+                                         quote(extent + " - " + expr.operands[0].text));
   }
   Tile index = asIndex(emitter, evaluate(expr), "a subscript");
   if (isNegated(expr, Kind::Integer) && Value(index).constant()->integer() != 0)
@@ -141,8 +140,9 @@ Tile Checker::slice(const Expr &expr, const Tensor &tensor, size_t axis) {
                      ? 1
                      : asConstantInteger(emitter, evaluate(expr.operands[2]), "a slice's step");
   if (step <= 0)
-    emitter.fail(Mistake::Subscript,
-                 "a slice's step must be positive, not " + std::to_string(step));
+    emitter.fail(Mistake::Subscript, "a slice's step must be positive, not " +
+                                         std::to_string(step) +
+                                         (step < 0 ? "; reverse a tile with `flip`" : ""));
   std::optional<int64_t> span = emitter.symbolOf(hi).distanceFrom(emitter.symbolOf(lo));
   if (!span)
     emitter.fail(Mistake::CompileTime,
@@ -155,15 +155,17 @@ Tile Checker::slice(const Expr &expr, const Tensor &tensor, size_t axis) {
 }
 
 Value Checker::subscriptTile(const Tile &tile, const Expr &expr) {
-  Shape shape;
-  const int64_t *extent = tile.shape().begin();
-  for (const Expr *each : expand(emitter, llvm::ArrayRef(expr.operands).drop_front(),
-                                 tile.shape().size(), spell(expr.operands.front()))) {
-    if (!each->is(Kind::None) && !isWholeAxis(*each))
-      emitter.unsupported("subscripts of a tile other than `:`, `...` and `None`");
-    shape.push_back(each->is(Kind::None) ? 1 : *extent++);
-  }
-  return Tile{tile.type, emitter.reshape(tile.ir, shape)};
+  const Expr &head = expr.operands.front();
+  bool paired = head.is(Kind::Attribute) && head.text == "at";
+  llvm::ArrayRef<Expr> subscripts = llvm::ArrayRef(expr.operands).drop_front();
+  Tensor standIn{.name = spell(paired ? head.operands[0] : head),
+                 .shape = *attribute(tile, "shape").as<Tuple>()};
+  Access access = accessTensor(standIn, subscripts, paired);
+  bool moves = llvm::any_of(subscripts, [](const Expr &each) {
+    return !each.is(Kind::None) && !each.is(Kind::Ellipsis) && !isWholeAxis(each);
+  });
+  return Tile{tile.type, moves ? emitter.gather(tile.ir, access.indices, access.shape)
+                               : emitter.reshape(tile.ir, access.shape)};
 }
 
 Value Checker::subscriptTuple(const Tuple &tuple, llvm::ArrayRef<Expr> subscripts) {

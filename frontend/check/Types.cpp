@@ -11,6 +11,9 @@ namespace {
 double rounded(DType type, double real) { return manifest::toDouble(manifest::cast(type, real)); }
 
 bool fits(const Number &number, DType type) {
+  if (isFloat8(type))
+    return std::isinf(number.real()) ? type == DType::F8E5M2
+                                     : !(std::abs(number.real()) > rounded(type, 1e30));
   if (isFloat(type))
     return !std::isfinite(number.real()) || std::isfinite(rounded(type, number.real()));
   return isSigned(type) ? number.bits().isSignedIntN(bitsOf(type))
@@ -47,6 +50,10 @@ DType adopt(Emitter &emitter, const Number &number, DType type) {
 
 bool isInteger(DType type) { return isSigned(type) || isUnsigned(type); }
 
+bool isFloat8(DType type) { return type == DType::F8E4M3 || type == DType::F8E5M2; }
+
+DType workingType(DType type) { return isFloat8(type) ? DType::F32 : type; }
+
 int bitsOf(DType type) { return type == DType::Bool ? 1 : 8 * bytesOf(type); }
 
 DType widened(DType type) {
@@ -70,6 +77,8 @@ DType commonType(Emitter &emitter, llvm::ArrayRef<Value> operands, Promotion pro
 Tile promote(Emitter &emitter, const Value &value, DType to) {
   if (const auto *number = value.as<Number>(); number && to != DType::Bool && !fits(*number, to))
     emitter.fail(Mistake::Range, number->spell() + " does not fit in " + quote(to));
+  if (value.is<Number>() && to == DType::F8E5M2)
+    return {to, emitter.constant(to, *value.as<Number>())};
   return cast(emitter, value, to);
 }
 

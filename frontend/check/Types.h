@@ -6,6 +6,7 @@
 namespace tilec::frontend {
 
 bool isInteger(DType type);
+bool isFloat8(DType type);
 int bitsOf(DType type);
 /// The type that arithmetic on `type` is computed in: at least 32 bits wide.
 DType widened(DType type);
@@ -23,6 +24,10 @@ DType commonType(Emitter &emitter, llvm::ArrayRef<Value> operands, Promotion pro
 Tile cast(Emitter &emitter, const Value &value, DType to);
 /// A cast that the user does not write, so a number must fit.
 Tile promote(Emitter &emitter, const Value &value, DType to);
+/// The type in which `max`, `abs` and their kin act on `type`: `f32` for an 8-bit float.
+DType workingType(DType type);
+/// Undoes a cast to `workingType(to)`. Unlike `cast`, it keeps an infinity.
+Tile restore(Emitter &emitter, const Tile &tile, DType to);
 /// Refuses to let a float become an integer unless the user says so; returns `value`.
 Value checkStorable(Emitter &emitter, const Value &value, DType to);
 

@@ -72,6 +72,7 @@ struct Tensor {
   manifest::Mode mode;
   Tuple shape;
   mlir::Value view;
+  const TypeExpr *declared = nullptr; ///< Null for the stand-in by which a tile is subscripted.
 };
 
 /// Whether two values that hold no run-time data are the same.

@@ -23,9 +23,10 @@ void collect(const Statement &statement, std::set<std::string> &names) {
 
 } // namespace
 
-std::set<std::string> assignedNames(const Statement &statement) {
+std::set<std::string> assignedNames(llvm::ArrayRef<Statement> statements) {
   std::set<std::string> names;
-  collect(statement, names);
+  for (const Statement &statement : statements)
+    collect(statement, names);
   return names;
 }
 

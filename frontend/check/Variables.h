@@ -7,8 +7,8 @@
 
 namespace tilec::frontend {
 
-/// Every name that `statement` may assign to.
-std::set<std::string> assignedNames(const Statement &statement);
+/// Every name that `statements` may assign to.
+std::set<std::string> assignedNames(llvm::ArrayRef<Statement> statements);
 
 /// Gives each number in `value` its default type, which it keeps from here on.
 void settle(Emitter &emitter, Value &value);

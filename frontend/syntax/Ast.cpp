@@ -91,9 +91,18 @@ private:
 
 } // namespace
 
+void File::add(Item item) {
+  if (item.kind != Item::Kind::Import && !positions.emplace(item.name, items.size()).second)
+    throw Diagnostic{Mistake::Duplicate,
+                     item.place,
+                     quote(item.name) + " is declared twice",
+                     {{find(item.name)->place, "it is first declared here"}}};
+  items.push_back(std::move(item));
+}
+
 const Item *File::find(std::string_view name) const {
-  auto found = llvm::find_if(items, [&](const Item &item) { return item.name == name; });
-  return found == items.end() ? nullptr : &*found;
+  auto found = positions.find(name);
+  return found == positions.end() ? nullptr : &items[found->second];
 }
 
 std::string spell(const Expr &expr) {

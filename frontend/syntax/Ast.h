@@ -3,6 +3,7 @@
 
 #include "frontend/syntax/Diagnostic.h"
 
+#include <map>
 #include <memory>
 #include <optional>
 
@@ -91,10 +92,14 @@ struct Item {
   Expr value; ///< Of a constant.
 };
 
+/// The items of a file, and of all that it imports.
 struct File {
-  std::shared_ptr<const Source> source;
+  std::vector<std::shared_ptr<const Source>> sources; ///< The file's own is the first.
   std::vector<Item> items;
+  std::map<std::string, size_t, std::less<>> positions; ///< In `items`, of all but imports.
 
+  /// Reports a name that is taken.
+  void add(Item item);
   const Item *find(std::string_view name) const;
 };
 

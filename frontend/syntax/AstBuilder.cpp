@@ -75,7 +75,7 @@ private:
   /// Counts `levels` more levels of the tree until the result is destroyed.
   llvm::SaveAndRestore<size_t> descend(Token *token, size_t levels = 1) {
     if (depth + levels > maxNesting)
-      fail(Mistake::Limit, at(token), "this is nested too deeply");
+      failNesting(at(token));
     return {depth, depth + levels};
   }
 

@@ -1,8 +1,9 @@
 //===- Diagnostic.h - A mistake, and where it is --------------------------===//
 //
-// The frontend stops at the first mistake by throwing a `Diagnostic`, which
-// Frontend.cpp catches. MLIR is built without exceptions, so nothing may throw
-// from inside a callback that MLIR runs.
+// A mistake is thrown as a `Diagnostic`. The parser goes on at the next item and
+// the checker at the next statement, and they throw all that they found as
+// `Diagnostics`, which Frontend.cpp catches. MLIR is built without exceptions,
+// so nothing may throw from inside a callback that MLIR runs.
 //
 //===----------------------------------------------------------------------===//
 #pragma once
@@ -24,7 +25,12 @@ struct Place {
   const Source *source = nullptr;
   int line = 1;
   int column = 1;
+
+  bool operator==(const Place &) const = default;
 };
+
+/// The line that `place` is on, without its end.
+std::string_view lineAt(Place place);
 
 enum class Mistake {
 #define TILE_MISTAKE(name, tag) name,
@@ -46,9 +52,12 @@ struct Diagnostic {
   std::string render() const;
 };
 
+using Diagnostics = std::vector<Diagnostic>;
+
+/// Adds `mistake` unless its place has one already. Throws `found` once it is long enough.
+void record(Diagnostics &found, Diagnostic mistake);
+
 [[noreturn]] void fail(Mistake kind, Place place, std::string message);
-/// Reports that this version lacks `what`, which is part of the language.
-[[noreturn]] void unsupported(Place place, const std::string &what);
 
 /// `code` in backticks.
 std::string quote(std::string_view code);

@@ -1,6 +1,7 @@
 //===- Layout.cpp - Turns indentation into tokens -------------------------===//
 #include "frontend/syntax/Layout.h"
 
+#include "frontend/syntax/Parse.h"
 #include "frontend/syntax/TileParser.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -41,12 +42,20 @@ private:
     tokens.push_back(std::move(token));
   }
 
+  void checkNesting(size_t open, size_t most, const std::string &what, Token &at) {
+    if (open >= most)
+      fail(Mistake::Limit, placeOf(at, source),
+           "this passes the limit on nesting, which is " + std::to_string(most) + " " + what +
+               " deep");
+  }
+
   /// A block's indentation must extend its parent's, so no width of a tab is ever assumed.
   void startLine(Token &first) {
     inLine = true;
     llvm::StringRef margin =
         lines[first.getLine() - 1].take_while([](char c) { return c == ' ' || c == '\t'; });
     if (margin != margins.back() && margin.starts_with(margins.back())) {
+      checkNesting(margins.size() - 1, maxBlocks, "blocks", first);
       margins.push_back(margin);
       return add(TileParser::INDENT, first);
     }
@@ -67,12 +76,12 @@ private:
   void inspect(Token &token) {
     std::string text = token.getText();
     Place place = placeOf(token, source);
-    if (token.getType() == TileParser::STRAY)
-      fail(Mistake::Syntax, place,
-           text == "\"" || text == "'" ? "this string is never closed"
-           : text == "\\"              ? "nothing may follow `\\` on its line"
-                                       : "unexpected character " + quote(text));
+    if (text == "\"" || text == "'")
+      fail(Mistake::Syntax, place, "this string is never closed");
+    if (text == "\\")
+      fail(Mistake::Syntax, place, "nothing may follow `\\` on its line");
     if (text == "(" || text == "[") {
+      checkNesting(brackets.size(), maxBrackets, "brackets", token);
       brackets.push_back(&token);
     } else if (text == ")" || text == "]") {
       if (brackets.empty())

@@ -10,7 +10,7 @@ namespace tilec::frontend {
 using Tokens = std::vector<std::unique_ptr<antlr4::Token>>;
 
 /// All of `lexer`'s tokens, with a NEWLINE at the end of each logical line, and an INDENT and a
-/// DEDENT around each block. Reports stray characters and unbalanced brackets.
+/// DEDENT around each block. Reports unclosed strings and unbalanced brackets.
 Tokens layOut(antlr4::Lexer &lexer, const Source &source);
 
 Place placeOf(const antlr4::Token &token, const Source &source);

@@ -1,6 +1,7 @@
 //===- Parse.cpp - Runs the generated parser, and words its errors --------===//
 #include "frontend/syntax/Parse.h"
 
+#include "frontend/syntax/Advice.h"
 #include "frontend/syntax/AstBuilder.h"
 #include "frontend/syntax/Layout.h"
 #include "frontend/syntax/TileLexer.h"
@@ -12,6 +13,33 @@ using namespace antlr4;
 
 namespace tilec::frontend {
 namespace {
+
+/// One that is not ASCII may be invisible, or look like one that is, so its number is given too.
+std::string spellCharacter(llvm::StringRef text) {
+  llvm::UTF32 code = 0;
+  const llvm::UTF8 *begin = text.bytes_begin();
+  llvm::convertUTF8Sequence(&begin, text.bytes_end(), &code, llvm::strictConversion);
+  if (code < 0x80 && llvm::isPrint(text[0]))
+    return quote(text);
+  return quote(text) + " (U+" + llvm::utohexstr(code, false, code > 0xffff ? 0 : 4) +
+         "); only comments and strings may hold it";
+}
+
+/// Where the first item after `place` starts, or else the end of the file.
+size_t nextItem(CommonTokenStream &tokens, Place place) {
+  tokens.fill();
+  size_t index = 1;
+  for (; index + 1 < tokens.size(); ++index) {
+    Token &token = *tokens.get(index);
+    size_t before = tokens.get(index - 1)->getType();
+    if (int(token.getLine()) > place.line && token.getCharPositionInLine() == 0 &&
+        token.getType() != TileParser::DEDENT &&
+        (before == TileParser::NEWLINE || before == TileParser::DEDENT) &&
+        llvm::is_contained({"@", "kernel", "func", "def", "const", "import"}, token.getText()))
+      break;
+  }
+  return index;
+}
 
 /// Stops at the first error, and before the stack runs out.
 class StrictParser : public TileParser {
@@ -46,8 +74,8 @@ private:
   };
 
   void checkDepth() {
-    if (getContext() && getContext()->depth() > 2 * maxNesting)
-      fail(Mistake::Limit, placeOf(*getCurrentToken(), source), "this is nested too deeply");
+    if (getContext() && getContext()->depth() > 3 * maxNesting)
+      failNesting(placeOf(*getCurrentToken(), source));
   }
 
   [[noreturn]] void reject(Token &token) {
@@ -59,6 +87,9 @@ private:
       fail(Mistake::Indentation, place, "this line is indented, but no block starts here");
     if (expected.contains(size_t{INDENT}))
       fail(Mistake::Indentation, place, "expected an indented block");
+
+    if (token.getType() == STRAY)
+      fail(Mistake::Syntax, place, "unexpected character " + spellCharacter(token.getText()));
 
     std::string wanted;
     if (getContext()->getRuleIndex() == RuleFile || getContext()->getRuleIndex() == RuleItem)
@@ -115,20 +146,42 @@ std::shared_ptr<const Source> makeSource(std::string_view text, std::string_view
   return std::make_shared<const Source>(std::move(source));
 }
 
-File parse(const std::shared_ptr<const Source> &source) {
-  checkEncoding(*source);
+void failNesting(Place place) {
+  fail(Mistake::Limit, place,
+       "this passes the limit on nesting, which is " + std::to_string(maxNesting) +
+           " operators, calls and `elif`s deep; split it into several statements");
+}
+
+std::vector<Item> parse(const Source &source) {
+  checkEncoding(source);
   // Generated parsers share their prediction caches, which this runtime does not fully guard.
   static std::mutex mutex;
   std::scoped_lock lock(mutex);
 
-  ANTLRInputStream input(source->text);
+  ANTLRInputStream input(source.text);
   TileLexer lexer(&input);
   lexer.removeErrorListeners();
-  ListTokenSource list(layOut(lexer, *source));
+  ListTokenSource list(layOut(lexer, source));
   CommonTokenStream tokens(&list);
-  StrictParser parser(tokens, *source);
-  parser.removeErrorListeners();
-  return {source, buildItems(*parser.file(), *source)};
+  for (Diagnostics found;;) {
+    try {
+      size_t start = found.empty() ? 0 : nextItem(tokens, found.back().place);
+      StrictParser parser(tokens, source);
+      parser.removeErrorListeners();
+      tokens.seek(start);
+      std::vector<Item> items = buildItems(*parser.file(), source);
+      if (found.empty())
+        return items;
+    } catch (Diagnostic &mistake) {
+      if (mistake.kind == Mistake::Syntax)
+        mistake.message += adviceForLine(lineAt(mistake.place));
+      size_t before = found.size();
+      record(found, mistake);
+      if (mistake.kind != Mistake::Limit && found.size() > before)
+        continue;
+    }
+    throw std::move(found);
+  }
 }
 
 } // namespace tilec::frontend

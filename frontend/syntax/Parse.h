@@ -7,11 +7,16 @@ namespace tilec::frontend {
 
 /// No expression, and no block, nests deeper than this, so recursion over the tree is safe.
 constexpr int maxNesting = 200;
+/// Brackets and blocks, which cost the parser several levels each, may nest this deep.
+constexpr size_t maxBrackets = 40, maxBlocks = 40;
+
+/// Reports that `maxNesting` is passed.
+[[noreturn]] void failNesting(Place place);
 
 /// Takes `text` as an editor saved it: with or without a byte-order mark, with any line ends.
 std::shared_ptr<const Source> makeSource(std::string_view text, std::string_view name);
 
-/// Throws a `Diagnostic` that points into `source`.
-File parse(const std::shared_ptr<const Source> &source);
+/// Throws a `Diagnostic`, or `Diagnostics`, which point into `source`.
+std::vector<Item> parse(const Source &source);
 
 } // namespace tilec::frontend

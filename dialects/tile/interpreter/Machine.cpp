@@ -62,8 +62,8 @@ Step Machine::compile(Block &block) {
 Step Machine::compile(Operation *op) {
   for (Type type : op->getResultTypes())
     if (Type element = getElementTypeOrSelf(type);
-        !isa<tile::ViewType, Float16Type, BFloat16Type, Float32Type, Float64Type,
-             Float8E4M3FNType, Float8E5M2Type>(element) &&
+        !isa<tile::ViewType, Float16Type, BFloat16Type, Float32Type, Float64Type, Float8E4M3FNType,
+             Float8E5M2Type>(element) &&
         !(element.isInteger() && element.getIntOrFloatBitWidth() <= 64))
       reject(op, "has a type that the interpreter does not know");
   if (Step step = compileControlFlow(op))
@@ -148,7 +148,8 @@ void reject(Operation *op, const std::string &problem) {
 }
 
 Status run(ModuleOp module, std::span<const Argument> arguments,
-           std::span<const int64_t> dimensions, std::span<const int64_t> grid, const Printer &printer) {
+           std::span<const int64_t> dimensions, std::span<const int64_t> grid,
+           const Printer &printer) {
   try {
     auto kernels = module.getOps<func::FuncOp>();
     if (!llvm::hasSingleElement(kernels))

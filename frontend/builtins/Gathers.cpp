@@ -1,0 +1,143 @@
+//===- Gathers.cpp - Built-ins that move elements along an axis -----------===//
+#include "frontend/builtins/Builtin.h"
+
+namespace tilec::frontend {
+namespace {
+
+Value takeAlongAxis(Emitter &emitter, Arguments arguments) {
+  Tile tile = asTile(emitter, arguments[0]), indices = asIndex(emitter, arguments[1], "an index");
+  int64_t axis = asAxis(emitter, arguments[2], tile.shape().size(), -1);
+  if (indices.shape().size() > tile.shape().size())
+    emitter.fail(Mistake::Shape, "the indices, " + describe(arguments[1]) +
+                                     ", have more axes than " + describe(tile));
+  return takeAlong(emitter, tile, indices.ir, axis);
+}
+
+Value flip(Emitter &emitter, Arguments arguments) {
+  Tile tile = asTile(emitter, arguments[0]);
+  llvm::ArrayRef<int64_t> shape = tile.shape();
+  Shape axes = asAxesOrAll(emitter, arguments[1], shape.size());
+  if (llvm::all_of(axes, [&](int64_t axis) { return shape[axis] == 1; }))
+    return tile;
+  llvm::SmallVector<mlir::Value> indices;
+  for (int64_t axis : llvm::seq<int64_t>(shape.size()))
+    indices.push_back(emitter.coordinates(shape, axis));
+  for (int64_t axis : axes)
+    indices[axis] =
+        emitter.map<arith::SubIOp>(emitter.constant(DType::I64, shape[axis] - 1), indices[axis]);
+  return Tile{tile.type, emitter.gather(tile.ir, indices, shape)};
+}
+
+/// The tiles of a list, in their common type.
+std::vector<Tile> asParts(Emitter &emitter, const Value &list) {
+  const auto *items = list.as<Tuple>();
+  if (!items || items->empty())
+    emitter.fail(Mistake::Call, "expected a list of tiles such as `[x, y]`, not " + describe(list));
+  DType type = commonType(emitter, *items, Promotion::Keep);
+  std::vector<Tile> parts;
+  for (const Value &item : *items)
+    parts.push_back(promote(emitter, item, type));
+  return parts;
+}
+
+Tile join(Emitter &emitter, llvm::ArrayRef<Tile> parts, int64_t axis) {
+  Shape shape(parts[0].shape());
+  shape[axis] = 0;
+  for (const Tile &part : parts)
+    shape[axis] += part.shape()[axis];
+  Tile positions{DType::I64, emitter.coordinates(shape, axis)};
+  mlir::Value joined;
+  int64_t start = 0;
+  for (const Tile &part : parts) {
+    Value within = binary(emitter, Op::Subtract, positions, Number::of(start));
+    mlir::Value placed = part.shape()[axis] == 1
+                             ? emitter.broadcast(part.ir, shape)
+                             : takeAlong(emitter, part, within.as<Tile>()->ir, axis).ir;
+    Value reached = binary(emitter, Op::GreaterEqual, positions, Number::of(start));
+    joined = joined ? emitter.select(reached.as<Tile>()->ir, placed, joined) : placed;
+    start += part.shape()[axis];
+  }
+  return {parts[0].type, joined};
+}
+
+Value concat(Emitter &emitter, Arguments arguments) {
+  std::vector<Tile> parts = asParts(emitter, arguments[0]);
+  int64_t axis = asAxis(emitter, arguments[1], parts[0].shape().size(), 0);
+  for (const Tile &part : parts) {
+    Shape wanted(parts[0].shape());
+    if (part.shape().size() == wanted.size())
+      wanted[axis] = part.shape()[axis];
+    if (part.shape() != llvm::ArrayRef(wanted))
+      emitter.fail(Mistake::Shape, "`concat` needs shapes that differ only along axis " +
+                                       std::to_string(axis) + ", not " + spell(parts[0].shape()) +
+                                       " and " + spell(part.shape()));
+  }
+  return join(emitter, parts, axis);
+}
+
+Value stack(Emitter &emitter, Arguments arguments) {
+  std::vector<Tile> parts = asParts(emitter, arguments[0]);
+  Shape shape(parts[0].shape()), thin = shape;
+  int64_t axis = asAxis(emitter, arguments[1], shape.size() + 1, 0);
+  thin.insert(thin.begin() + axis, 1);
+  for (Tile &part : parts) {
+    if (part.shape() != llvm::ArrayRef(shape))
+      emitter.fail(Mistake::Shape, "`stack` needs tiles of one shape, not " + spell(shape) +
+                                       " and " + spell(part.shape()));
+    part = {part.type, emitter.reshape(part.ir, thin)};
+  }
+  return join(emitter, parts, axis);
+}
+
+/// Each element's position among those that a reduction along `axis` combines it with.
+Value positions(Emitter &emitter, Arguments arguments) {
+  Shape shape(asTile(emitter, arguments[0]).shape());
+  Value position = asTile(emitter, Number::of(0));
+  for (int64_t axis : asAxesOrAll(emitter, arguments[1], shape.size()))
+    position =
+        binary(emitter, Op::Add, binary(emitter, Op::Multiply, position, Number::of(shape[axis])),
+               Tile{DType::I64, emitter.coordinates(shape, axis)});
+  return position;
+}
+
+Value oneAxis(Emitter &emitter, Arguments arguments) {
+  return Number::of(
+      asAxis(emitter, arguments[1], asTile(emitter, arguments[0]).shape().size(), -1));
+}
+
+/// The first `count` elements along `axis`.
+Value head(Emitter &emitter, Arguments arguments) {
+  Tile tile = asTile(emitter, arguments[0]);
+  Shape shape(tile.shape());
+  int64_t axis = asAxis(emitter, arguments[2], shape.size(), -1);
+  shape[axis] = asConstantInteger(emitter, arguments[1], "a count");
+  return takeAlong(emitter, tile, emitter.coordinates(shape, axis), axis);
+}
+
+constexpr Builtin table[] = {
+    {"take_along", "x, indices, axis=", takeAlongAxis},
+    {"flip", "x, axis=", flip},
+    {"concat", "tiles, axis=", concat},
+    {"stack", "tiles, axis=", stack},
+    {"_positions", "x, axis", positions},
+    {"_axis", "x, axis", oneAxis},
+    {"_head", "x, count, axis", head},
+};
+
+} // namespace
+
+llvm::ArrayRef<Builtin> gatherBuiltins() { return table; }
+
+Tile takeAlong(Emitter &emitter, const Tile &tile, mlir::Value indices, int64_t axis) {
+  Shape shape(tile.shape());
+  shape[axis] = 1;
+  shape = emitter.broadcastShape(shape, tile::shapeOf(indices.getType()));
+  llvm::SmallVector<mlir::Value> all;
+  for (auto [each, extent] : llvm::enumerate(tile.shape()))
+    all.push_back(int64_t(each) == axis ? emitter.broadcast(indices, shape)
+                  : extent == 1         ? emitter.constant(DType::I64, 0)
+                                        : emitter.coordinates(shape, int64_t(each)));
+  return {tile.type, emitter.gather(tile.ir, all, shape)};
+}
+
+} // namespace tilec::frontend
