@@ -39,7 +39,10 @@ alignas(8) const unsigned char @name@[] = {
 };
 const unsigned long @name@Size = sizeof(@name@);
 ]] @ONLY)
-  set_source_files_properties(${source} PROPERTIES OBJECT_DEPENDS ${path}
+  # ccache does not follow `#embed`, so the file's hash goes on the command line.
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
+  file(MD5 ${path} hash)
+  set_source_files_properties(${source} PROPERTIES COMPILE_DEFINITIONS HASH=${hash}
     COMPILE_OPTIONS -Wno-c23-extensions SKIP_PRECOMPILE_HEADERS ON)
   target_sources(${target} PRIVATE ${source})
 endfunction()

@@ -29,7 +29,7 @@ def Tile_LoadOp : Tile_Op<"load", [MemoryEffects<[MemRead]>, AttrSizedOperandSeg
   let results = (outs Tile_Value:$result);
   let assemblyFormat = [{
     $view `[` $indices `]` (`window` $window^)? (`mask` $mask^)? (`other` $other^)? attr-dict
-    `:` qualified(type($view)) `[` type($indices) `]` (`mask` type($mask)^)?
+    `:` qualified(type($view)) (`[` type($indices)^ `]`)? (`mask` type($mask)^)?
     (`other` type($other)^)? `->` type($result)
   }];
   let hasVerifier = 1;
@@ -45,7 +45,7 @@ def Tile_StoreOp : Tile_Op<"store", [MemoryEffects<[MemWrite]>, AttrSizedOperand
                        Optional<Tile_Mask>:$mask, OptionalAttr<DenseI32ArrayAttr>:$window);
   let assemblyFormat = [{
     $value `,` $view `[` $indices `]` (`window` $window^)? (`mask` $mask^)? attr-dict
-    `:` type($value) `,` qualified(type($view)) `[` type($indices) `]` (`mask` type($mask)^)?
+    `:` type($value) `,` qualified(type($view)) (`[` type($indices)^ `]`)? (`mask` type($mask)^)?
   }];
   let hasVerifier = 1;
 }
@@ -70,7 +70,7 @@ def Tile_AtomicOp : Tile_Op<"atomic", [MemoryEffects<[MemRead, MemWrite]>, AttrS
   let assemblyFormat = [{
     $kind (`acquire` $acquire^)? (`release` $release^)? $value `,` $view `[` $indices `]`
     (`window` $window^)? (`mask` $mask^)? (`expected` $expected^)? attr-dict
-    `:` type($value) `,` qualified(type($view)) `[` type($indices) `]` (`mask` type($mask)^)?
+    `:` type($value) `,` qualified(type($view)) (`[` type($indices)^ `]`)? (`mask` type($mask)^)?
     (`expected` type($expected)^)?
   }];
   let hasVerifier = 1;

@@ -45,6 +45,6 @@ func.func @within_a_warp(%x: !runs) -> !shuffled {
 // CHECK-NEXT: %[[SHARED:.*]] = sm.read
 // CHECK-NEXT: return %[[SHARED]]
 func.func @ticket(%counter: !tile.view<i32, 0>, %one: i32) -> i32 {
-  %old = tile.atomic addi %one, %counter[] : i32, !tile.view<i32, 0>[]
+  %old = tile.atomic addi %one, %counter[] : i32, !tile.view<i32, 0>
   return %old : i32
 }
