@@ -1,10 +1,18 @@
-set(python ${TILE_PYTHON} -B)
-foreach(device interp sim cuda)
-  add_test(NAME examples.${device} COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/correctness.py
-                                           --build ${PROJECT_BINARY_DIR} --device ${device})
-  set_tests_properties(examples.${device} PROPERTIES SKIP_RETURN_CODE 77)
+function(add_example_test name script)
+  add_test(NAME ${name} COMMAND ${TILE_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/${script}.py --build
+                                ${PROJECT_BINARY_DIR} ${ARGN})
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
+endfunction()
+
+add_example_test(examples.interp correctness --device interp)
+add_example_test(examples.lessons.interp lessons --device interp)
+foreach(arch sm_90a sm_80)
+  foreach(device sim cuda)
+    add_example_test(examples.${device}.${arch} correctness --device ${device} --arch ${arch})
+    add_example_test(examples.lessons.${device}.${arch} lessons --device ${device} --arch ${arch})
+  endforeach()
+  add_example_test(examples.awkward.${arch} awkward --arch ${arch})
 endforeach()
-add_test(NAME examples.efficiency COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/efficiency.py
-                                          --build ${PROJECT_BINARY_DIR} --ptxas ${TILE_PTXAS})
+add_example_test(examples.efficiency efficiency --ptxas ${TILE_PTXAS})
 add_test(NAME examples.embed COMMAND embed ${PROJECT_SOURCE_DIR}/examples/attn.tile)
 add_test(NAME examples.demo COMMAND demo ${PROJECT_SOURCE_DIR}/examples)

@@ -4,7 +4,8 @@ import os
 from unittest import mock
 
 import harness
-from harness import backwards, dense, heads_inside, libtile, misaligned, options, repeated, sliced, stepped, transposed
+from harness import libtile, options
+from layouts import backwards, dense, heads_inside, misaligned, repeated, sliced, stepped, transposed
 
 
 class Common:

@@ -5,7 +5,8 @@ import re
 import subprocess
 
 import harness
-from harness import misaligned, options
+from harness import options
+from layouts import misaligned
 
 SECTOR = 32
 ATTENTIONS = [{"D": depth, "CAUSAL": causal} for depth in (64, 128) for causal in (False, True)]
@@ -60,13 +61,12 @@ class Assembly(harness.ExampleTest):
             report = done.stdout + done.stderr
             self.assertEqual(done.returncode, 0, report)
             spills = re.findall(r"(\d+) bytes spill stores, (\d+) bytes spill loads", report)
-            self.assertEqual(spills, [("0", "0")] * 2, report)
+            self.assertEqual(spills, [("0", "0")] * report.count("Compiling entry function"), report)
+            self.assertGreaterEqual(len(spills), 2, report)
             self.assertNotRegex(report, r"C75\d\d|warning")
 
     def test_every_example_with_its_defaults(self):
-        sources = sorted((harness.ROOT / "examples").glob("*.tile"))
-        self.assertEqual([source.stem for source in sources], sorted(harness.EXAMPLES))
-        for source in sources:
+        for source in sorted((harness.ROOT / "examples").glob("*.tile")):
             self.assemble(source.stem)
 
     def test_attention(self):

@@ -9,6 +9,7 @@ import unittest
 from pathlib import Path
 
 import numpy as np
+from layouts import dense
 
 ROOT = Path(__file__).resolve().parents[2]
 sys.path += [str(ROOT / "tools" / "bench"), str(ROOT / "test" / "conformance")]
@@ -16,75 +17,42 @@ import libtile  # noqa: E402
 from case import bf16  # noqa: E402
 
 SKIPPED = 77  # ctest's exit status for a test that cannot run here.
-STORAGE = {"bf16": np.uint16, "f16": np.float16, "f32": np.float32}
+STORAGE = {"bf16": np.uint16, "f16": np.float16, "f32": np.float32, "i32": np.int32}
+INTEGER_NAN = -(2**31)
 options = argparse.Namespace()
 scratch = tempfile.TemporaryDirectory()
 random = np.random.default_rng(0)
 
 
 def encode(values, kind):
+    if kind == "i32":
+        values = np.nan_to_num(values, nan=INTEGER_NAN)
     if kind == "bf16":
         return (bf16(values).view(np.uint32) >> 16).astype(np.uint16)
     return np.asarray(values).astype(STORAGE[kind])
 
 
 def decode(stored):
+    if stored.dtype == np.int32:
+        return np.where(stored == INTEGER_NAN, np.nan, stored)
     if stored.dtype == np.uint16:
         stored = (stored.astype(np.uint32) << 16).view(np.float32)
     return stored.astype(np.float64)
-
-
-# A layout makes a view of a given shape from the arrays that `new` gives, which start on 256 bytes.
-
-
-def dense(new, shape):
-    return new(shape)
-
-
-def transposed(new, shape):
-    return new((*shape[:-2], shape[-1], shape[-2])).swapaxes(-1, -2) if len(shape) > 1 else new(shape)
-
-
-def heads_inside(new, shape):
-    return new((shape[0], shape[2], shape[1], shape[3])).swapaxes(1, 2)
-
-
-def sliced(new, shape):
-    """Aligned rows with a margin on each side, whatever their length."""
-    margins = [1] * (len(shape) - 1) + [8]
-    whole = new((*(extent + 2 for extent in shape[:-1]), shape[-1] // 8 * 8 + 24))
-    return whole[tuple(slice(margin, margin + extent) for margin, extent in zip(margins, shape, strict=True))]
-
-
-def stepped(new, shape):
-    return new((*shape[:-1], 2 * shape[-1]))[..., ::2]
-
-
-def backwards(new, shape):
-    return np.flip(new(shape))
-
-
-def misaligned(new, shape):
-    return new((int(np.prod(shape)) + 1,))[1:].reshape(shape)
-
-
-def repeated(new, shape):
-    """A zero stride on the first axis, so only for what is read."""
-    whole = new((1, *shape[1:]))
-    return np.lib.stride_tricks.as_strided(whole, shape, (0, *whole.strides[1:]))
 
 
 class Placed:
     """A tensor on the device. Whatever it was not given, and all around it, is NaN."""
 
     def __init__(self, device, kind, layout, shape, filled):
+        """`filled` is the values, True for random ones, or False."""
+
         def new(extents):
-            self.memory = encode(np.full(extents, np.nan), kind)
+            self.memory = np.array(encode(np.full(extents, np.nan), kind))
             return self.memory
 
-        self.view = layout(new, shape)
-        if filled:
-            self.view[...] = encode(random.standard_normal(shape), kind)
+        self.view = layout(new, shape) if shape else new(shape)
+        if filled is not False:
+            self.view[...] = encode(random.standard_normal(shape) if filled is True else filled, kind)
         self.values = decode(self.view)
         self.buffer = libtile.Buffer(device, self.memory.tobytes())
         offset = self.view.ctypes.data - self.memory.ctypes.data
@@ -128,13 +96,13 @@ def compiled(example, **definitions):
     flags = [f"-D{name}={value}" for name, value in definitions.items()]
     path = Path(scratch.name, "".join([example, *flags, ".ptx"]))
     source = ROOT / "examples" / f"{example}.tile"
-    subprocess.run([options.build / "bin" / "tilec", source, "-o", path, *flags], check=True)
+    subprocess.run([options.build / "bin" / "tilec", source, "-o", path, "--arch", options.arch, *flags], check=True)
     return path
 
 
 @functools.cache
-def open_entry(path, **definitions):
-    return libtile.Entry(options.device.library, path, definitions)
+def open_entry(source, name=None, **definitions):
+    return libtile.Entry(options.device.library, source, definitions, name=name, arch=options.arch)
 
 
 class ExampleTest(unittest.TestCase):
@@ -155,23 +123,46 @@ class ExampleTest(unittest.TestCase):
             output = inputs[0] if in_place else Placed(device, kind, layouts[-1], shapes[-1], False)
             entry(device, 0, *(each.tensor for each in [*inputs, output]))
 
-            result, untouched = output.download()
-            self.assertTrue(untouched, "memory around the result was written")
             expected = reference(*(each.values for each in inputs), **defined)
-            self.assertEqual(result.shape, expected.shape)
-            if expected.size:
-                scale = abs(expected) + np.sqrt(np.mean(expected**2, axis=-1, keepdims=True)) + 1e-30
-                tolerance = TOLERANCE[kind] * (ATTENTION_FACTOR if example == "attn" else 1)
-                errors = np.nan_to_num(abs(result - expected) / scale, nan=np.inf, posinf=np.inf)
-                at = np.unravel_index(errors.argmax(), errors.shape)
-                place = f"{(errors > tolerance).sum()} are wrong; {list(map(int, at))} is {result[at]}"
-                self.assertLessEqual(errors[at], tolerance, f"{place}, not {expected[at]}")
+            self.compare(output, expected, TOLERANCE[kind] * (ATTENTION_FACTOR if example == "attn" else 1))
+
+    def compare(self, output, expected, tolerance=0.0):
+        result, untouched = output.download()
+        self.assertTrue(untouched, "memory around the result was written")
+        self.assertEqual(result.shape, np.shape(expected))
+        result, expected = np.atleast_1d(result, expected)
+        if expected.size:
+            scale = abs(expected) + np.sqrt(np.mean(expected**2, axis=-1, keepdims=True)) + 1e-30
+            errors = np.nan_to_num(abs(result - expected) / scale, nan=np.inf, posinf=np.inf)
+            at = np.unravel_index(errors.argmax(), errors.shape)
+            place = f"{(errors > tolerance).sum()} are wrong; {list(map(int, at))} is {result[at]}"
+            self.assertLessEqual(errors[at], tolerance, f"{place}, not {expected[at]}")
+
+
+def place(kind, contents, layout=dense):
+    """A tensor that holds an array; or, given a shape, random values."""
+    if isinstance(contents, tuple):
+        return Placed(options.device, kind, layout, contents, True)
+    return Placed(options.device, kind, layout, np.shape(contents), contents)
+
+
+def blank(kind, shape, layout=dense):
+    return Placed(options.device, kind, layout, shape, False)
+
+
+def launch(source, *arguments, name=None, **definitions):
+    """Runs an entry of the example of that name, or of a text, and returns the device's counters."""
+    source = ROOT / "examples" / f"{source}.tile" if source.isidentifier() else source
+    values = [each.tensor if isinstance(each, Placed) else each for each in arguments]
+    open_entry(source, name, **definitions)(options.device, 0, *values)
+    return options.device.counters()
 
 
 def main():
     parser = argparse.ArgumentParser(epilog="Other words go to unittest, such as -k NAME.")
     parser.add_argument("--build", type=Path, default=ROOT / "build")
     parser.add_argument("--device", default="sim")
+    parser.add_argument("--arch", default="sm_90a")
     parser.add_argument("--ptxas", default="ptxas")
     _, rest = parser.parse_known_args(namespace=options)
     library = libtile.Library(options.build)
@@ -179,5 +170,5 @@ def main():
         print(f"Skipped: `auto` is {why}")
         sys.exit(SKIPPED)
     options.name, options.device = options.device, libtile.Device(library, options.device)
-    print(f"Running on {options.device.description}", flush=True)
+    print(f"Running on {options.device.description}, as {options.arch}", flush=True)
     unittest.main(argv=[sys.argv[0], *rest], verbosity=2)

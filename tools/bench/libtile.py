@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-TYPES = {"i32": (0, 32), "f16": (2, 16), "f32": (2, 32), "f64": (2, 64), "bf16": (4, 16)}
+TYPES = {"bool": (6, 8), "f8e4m3": (10, 8), "f8e5m2": (12, 8), "bf16": (4, 16)}
+TYPES |= {f"{letter}{bits}": (code, bits) for code, letter in enumerate("iu") for bits in (8, 16, 32, 64)}
+TYPES |= {f"f{bits}": (2, bits) for bits in (16, 32, 64)}
 BOOL, INT, FLOAT, TYPE, TENSOR = 1, 2, 4, 5, 6
 
 Constant = bool | int | float | str  # A string names an element type.
@@ -154,21 +156,33 @@ class Buffer:
 
 
 class Entry:
-    """The one entry of a .tile or .ptx file."""
+    """An entry of a .tile or .ptx file, or of such a text. It needs a `name` if there are several."""
 
     def __init__(
         self,
         library: Library,
-        path: Path,
+        source: Path | str,
         definitions: Settings,
         hints: Settings | None = None,
+        *,
+        name: str | None = None,
         arch: str | None = None,
-        debug: bool = False,
+        precise: bool = False,
+        quiet: bool = False,
     ) -> None:
-        options = COptions(c.sizeof(COptions), *to_settings(definitions), *to_settings(hints or {}), warn=print_warning)
-        options.arch, options.debug = arch and arch.encode(), debug
-        module = library.create("tileModuleOpen", bytes(path), c.byref(options))
-        self.library, self.handle = library, library.create("tileModuleEntry", module, None, None, 0)
+        options = COptions(c.sizeof(COptions), *to_settings(definitions), *to_settings(hints or {}))
+        options.arch, options.precise = arch and arch.encode(), precise
+        options.warn = WARN() if quiet else print_warning
+        if isinstance(source, Path):
+            self.module = library.create("tileModuleOpen", bytes(source), c.byref(options))
+        else:
+            text = source.encode()
+            self.module = library.create("tileModuleFromSource", text, len(text), b"text.tile", c.byref(options))
+        self.library, self.name = library, name and name.encode()
+        self.handle = library.create("tileModuleEntry", self.module, self.name, None, 0)
+
+    def emit(self, stage: str) -> str:
+        return self.library.create("tileModuleEmit", self.module, self.name, stage.encode()).text("tileTextData")
 
     def __call__(self, device: Device, stream: int, *arguments: Constant | Tensor) -> None:
         values = (CValue * len(arguments))(*map(to_value, arguments))

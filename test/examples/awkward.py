@@ -1,0 +1,125 @@
+"""Awkward products still use tensor cores, and contiguous accesses are coalesced, by the simulator's counters."""
+
+import harness
+import numpy as np
+from harness import blank, launch, place, random
+from layouts import backwards, dense, misaligned, sliced, stepped, transposed
+
+SECTOR = 32
+EXTENTS = [(16, 16, 16), (17, 19, 23), (65, 33, 100)]
+PRODUCT = """
+@grid(1)
+kernel product[T = f16, M = 1, N = 1, K = 1](a: T[2, M, K], b: T[2, K, N], at: T[K, M], bt: T[N, K],
+                                             rows: i32[M], ks: i32[K], c: out f32[{batch}M, N]):
+    c[...] = {formula}
+"""
+COPY = """
+@grid(cdiv(M, BM), cdiv(N, BN))
+kernel copy[T = f32, BM = 1, BN = 1](x: T[M, N], order: i32[M], y: out T[M, N]):
+    rows, cols = program_id(0) * BM + arange(BM), program_id(1) * BN + arange(BN)
+    {statement}
+"""
+PLAIN = "y[rows, cols] = x[rows, cols]"
+
+
+class Products(harness.ExampleTest):
+    def multiply(self, formula, reference, layout=dense, extents=EXTENTS):
+        for (m, n, k), kind in zip(extents, ["bf16", "f16", "bf16"], strict=False):
+            with self.subTest(formula, extents=(m, n, k), layout=layout.__name__):
+                shapes = {"a": (2, m, k), "b": (2, k, n), "at": (k, m), "bt": (n, k)}
+                inputs = {name: place(kind, random.integers(-3, 4, shape), layout) for name, shape in shapes.items()}
+                picks = {"rows": random.permutation(m), "ks": random.permutation(k)}
+                expected = reference(**{name: each.values for name, each in inputs.items()}, **picks)
+                source = PRODUCT.format(formula=formula, batch="2, " * (expected.ndim - 2))
+                c = blank("f32", expected.shape)
+                counters = launch(source, *inputs.values(), *(place("i32", each) for each in picks.values()), c)
+                self.compare(c, expected)
+                self.assertGreaterEqual(counters["tensor_core_flops"], 2 * expected.size * k)
+
+    def test_odd(self):
+        self.multiply("a[0, ...] @ b[1, ...]", lambda a, b, **_: a[0] @ b[1])
+
+    def test_transposed(self):
+        self.multiply("at[...].T @ bt[...].T", lambda at, bt, **_: at.T @ bt.T)
+
+    def test_batched(self):
+        self.multiply("a[...] @ b[...]", lambda a, b, **_: a @ b)
+        self.multiply("a[...] @ bt[...].T", lambda a, bt, **_: a @ bt.T, extents=EXTENTS[1:2])
+
+    def test_gathered(self):
+        self.multiply("a[0, rows[:], :] @ b[0, ks[:], :]", lambda a, b, rows, ks, **_: a[0, rows] @ b[0, ks])
+
+    def test_computed(self):
+        self.multiply("T(a[0, ...] + 1) @ T(bt[...] * 2).T", lambda a, bt, **_: (a[0] + 1) @ (bt * 2).T)
+
+    def test_misaligned_and_strided(self):
+        for layout in (misaligned, transposed, stepped, backwards):
+            self.multiply("a[0, ...] @ b[1, ...]", lambda a, b, **_: a[0] @ b[1], layout, EXTENTS[1:2])
+
+
+class Accesses(harness.ExampleTest):
+    def assert_coalesced(self, counters, load=1.0, store=1.0):
+        """The sectors that were touched may be this many times the bytes that were wanted."""
+        for way, waste in (("load", load), ("store", store)):
+            self.assertGreater(counters[f"global_{way}_bytes"], 0)
+            self.assertLessEqual(
+                counters[f"global_{way}_sectors"] * SECTOR, waste * counters[f"global_{way}_bytes"], way
+            )
+
+    def copy(self, kind, shape, block, waste=1.0, layout=dense, statement=PLAIN, reference=lambda x, order: x):
+        with self.subTest(statement, kind=kind, shape=shape, block=block, layout=layout.__name__):
+            x, y, order = place(kind, shape, layout), blank(kind, shape, layout), random.permutation(shape[0])
+            source = COPY.format(statement=statement)
+            counters = launch(source, x, place("i32", order), y, BM=block[0], BN=block[1])
+            self.compare(y, reference(x.values, order))
+            self.assert_coalesced(counters, waste, waste)
+
+    def test_blocks_of_any_size(self):
+        for kind, block in [("f32", (16, 64)), ("bf16", (3, 96)), ("f32", (7, 24)), ("bf16", (1, 1008))]:
+            self.copy(kind, (21, 576), block)
+
+    def test_columns_are_contiguous(self):
+        self.copy("f32", (128, 37), (64, 16), layout=transposed)
+
+    def test_rows_with_margins(self):
+        self.copy("f32", (21, 256), (5, 64), layout=sliced)
+
+    # A warp that moves one element a lane, from an odd address, touches one sector more than it fills:
+    # five for 4-byte elements, and three for 2-byte ones. The ends of rows add a little.
+
+    def test_misaligned(self):
+        self.copy("f32", (16, 512), (4, 128), 1.25, misaligned)
+        self.copy("bf16", (16, 512), (4, 128), 1.5, misaligned)
+
+    def test_odd_rows(self):
+        self.copy("f32", (21, 1001), (3, 100), 1.3)
+
+    def test_backwards(self):
+        self.copy("f32", (16, 512), (4, 128), layout=backwards)
+
+    def test_masked(self):
+        statement = "store(y[rows, cols], load(x[rows, cols], mask=rows[:, None] < M), mask=cols[None, :] < N)"
+        self.copy("bf16", (21, 512), (8, 128), statement=statement)
+
+    def test_gathered_rows(self):
+        """Every warp also reads its rows' indices."""
+        self.copy("f32", (32, 512), (8, 128), 1.15, dense, "y[rows, cols] = x[order[rows], cols]", lambda x, i: x[i])
+
+    def test_transposing(self):
+        for kind in ("f32", "bf16"):
+            x, y = place(kind, (128, 192)), blank(kind, (192, 128))
+            self.assert_coalesced(launch("transpose", x, y))
+            self.compare(y, x.values.T)
+
+    def test_matmul(self):
+        """An accumulator leaves in runs of one sector, each of which straddles two if it is misaligned."""
+        for layout, waste in [(dense, ()), (transposed, ()), (misaligned, (1.5, 2.0))]:
+            with self.subTest(layout=layout.__name__):
+                a, b = (place("bf16", random.integers(-1, 2, shape), layout) for shape in [(128, 128), (128, 256)])
+                counters = launch("matmul", a, b, c := blank("bf16", (128, 256), layout))
+                self.compare(c, np.matmul(a.values, b.values))
+                self.assert_coalesced(counters, *waste)
+
+
+if __name__ == "__main__":
+    harness.main()

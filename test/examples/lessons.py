@@ -1,0 +1,165 @@
+"""The examples that teach one thing each agree with NumPy, at ragged sizes, dense and strided."""
+
+import re
+
+import harness
+import numpy as np
+from harness import ATTENTION_FACTOR, TOLERANCE, blank, launch, place, random
+from layouts import backwards, dense, misaligned, transposed
+from numpy.lib.stride_tricks import sliding_window_view
+
+F32, BF16 = TOLERANCE["f32"], TOLERANCE["bf16"]
+
+
+def philox(seed, index):
+    """The first word of Philox4x32-10, from Salmon and others, "Parallel random numbers: as easy as 1, 2, 3"."""
+    words = [index.astype(np.uint64), *np.zeros((3, len(index)), np.uint64)]
+    key = [seed % 2**32, seed >> 32]
+    for _ in range(10):
+        first, second = words[0] * np.uint64(0xD2511F53), words[2] * np.uint64(0xCD9E8D57)
+        words = [second >> 32 ^ words[1] ^ key[0], second % 2**32, first >> 32 ^ words[3] ^ key[1], first % 2**32]
+        key = [(key[0] + 0x9E3779B9) % 2**32, (key[1] + 0xBB67AE85) % 2**32]
+    return words[0]
+
+
+def flip(x):
+    return x.swapaxes(-1, -2)
+
+
+class Lessons(harness.ExampleTest):
+    def test_every_example_has_a_test(self):
+        for source in (harness.ROOT / "examples").glob("*.tile"):
+            self.assertTrue(source.stem in harness.EXAMPLES or hasattr(self, f"test_{source.stem}"), source)
+
+    def test_the_tutorial_quotes_the_examples(self):
+        sources = [source.read_text() for source in (harness.ROOT / "examples").glob("*.tile")]
+        listings = re.findall(r"```python\n(.*?)```", (harness.ROOT / "docs" / "tutorial.md").read_text(), re.DOTALL)
+        self.assertEqual(len(listings), 5)
+        for listing in listings:
+            self.assertTrue(any(listing in source for source in sources), listing)
+
+    def test_matrix_add(self):
+        for shape, layout in [((37, 260), dense), ((131, 19), transposed), ((1, 1), misaligned)]:
+            a, b, c = place("f32", shape, layout), place("f32", shape), blank("f32", shape, layout)
+            launch("matrix_add", a, b, c)
+            self.compare(c, a.values + b.values, F32)
+
+    def test_transpose(self):
+        for shape, layout in [((68, 132), dense), ((77, 5), backwards)]:
+            x, y = place("f32", shape, layout), blank("f32", shape[::-1])
+            launch("transpose", x, y)
+            self.compare(y, x.values.T)
+
+    def test_reverse(self):
+        for size, layout in [(1, dense), (1024, dense), (2501, dense), (1030, misaligned), (77, backwards)]:
+            x = place("f32", (size,), layout)
+            launch("reverse", x)
+            self.compare(x, x.values[::-1])
+
+    def test_count(self):
+        for size, wanted, layout in [(9001, 0, dense), (77, 2, backwards)]:
+            x, total = place("i32", random.integers(0, 4, size), layout), place("i32", np.array(5))
+            launch("count", x, wanted, total)
+            self.compare(total, 5 + np.sum(x.values == wanted))
+
+    def test_sum(self):
+        for size, programs, layout in [(20001, 3, dense), (77, 5, misaligned), (0, 1, dense)]:
+            x, parts, total = place("f32", random.random(size), layout), blank("f32", (programs,)), blank("f32", ())
+            launch("sum", x, parts, name="partial_sums")
+            launch("sum", parts, total, name="final_sum")
+            self.compare(total, x.values.sum(), F32)
+
+    def test_scan(self):
+        for shape, layout in [((3, 2500), dense), ((5, 77), transposed)]:
+            x, y = place("f32", shape, layout), blank("f32", shape)
+            launch("scan", x, y)
+            self.compare(y, x.values.cumsum(axis=1), F32)
+
+    def test_sort(self):
+        for shape, layout in [((3, 256), dense), ((5, 77), backwards)]:
+            x = place("f32", random.integers(-40, 40, shape) / 8, layout)
+            y, origin = blank("f32", shape), blank("i32", shape)
+            launch("sort", x, y, origin)
+            self.compare(y, np.sort(x.values))
+            self.compare(origin, np.argsort(x.values, kind="stable"))
+
+    def test_histogram(self):
+        for size, bins, layout in [(2501, 32, dense), (77, 7, misaligned)]:
+            x, counts = place("i32", random.integers(-2, bins + 2, size), layout), place("i32", np.ones(bins))
+            launch("histogram", x, counts)
+            self.compare(counts, 1 + (x.values[:, None] == np.arange(bins)).sum(axis=0))
+
+    def test_conv1d(self):
+        for size, width, layout in [(2501, 7, dense), (77, 77, backwards)]:
+            x, w, y = place("f32", (size,), layout), place("f32", (width,)), blank("f32", (size - width + 1,))
+            launch("conv1d", x, w, y)
+            self.compare(y, np.correlate(x.values, w.values), 4 * F32)
+
+    def test_conv2d(self):
+        for shape, side, layout in [((19, 77), 3, dense), ((9, 4), 5, transposed)]:
+            image, taps, result = place("f32", shape, layout), place("f32", (side, side)), blank("f32", shape)
+            launch("conv2d", image, taps, result)
+            windows = sliding_window_view(np.pad(image.values, side // 2), (side, side))
+            self.compare(result, (windows * taps.values).sum(axis=(2, 3)), F32)
+
+    def test_layer_norm(self):
+        for shape, layout in [((5, 1000), dense), ((7, 77), transposed)]:
+            x, y = place("bf16", random.normal(30, 2, shape), layout), blank("bf16", shape)
+            weight, bias = place("bf16", shape[1:]), place("bf16", shape[1:])
+            launch("layer_norm", x, weight, bias, y)
+            normal = (x.values - x.values.mean(1, keepdims=True)) / np.sqrt(x.values.var(1, keepdims=True) + 1e-5)
+            self.compare(y, normal * weight.values + bias.values, BF16)
+
+    def test_dropout(self):
+        for size, seed, layout in [(2501, 7, dense), (77, 2**40 + 3, backwards)]:
+            x, y = place("f32", (size,), layout), blank("f32", (size,))
+            launch("dropout", x, 0.25, seed, y)
+            kept = (philox(seed, np.arange(size)) >> 8) / 2**24 >= 0.25
+            self.compare(y, np.where(kept, x.values / 0.75, 0), F32)
+
+    def test_linear_attention(self):
+        for shape, layout in [((1, 2, 200, 64), dense), ((2, 1, 77, 24), misaligned)]:
+            q, k, v = (place("bf16", shape, layout) for _ in range(3))
+            launch("linear_attention", q, k, v, o := blank("bf16", shape))
+            self.compare(o, np.tril(q.values @ flip(k.values)) @ v.values, ATTENTION_FACTOR * BF16)
+
+    def test_naive_attention(self):
+        for (*heads, rows, keys, depth), layout in [((2, 2, 136, 200, 64), dense), ((1, 1, 9, 77, 24), misaligned)]:
+            q, k, v = (place("bf16", (*heads, count, depth), layout) for count in (rows, keys, keys))
+            s, o = blank("bf16", (*heads, rows, keys)), blank("bf16", (*heads, rows, depth))
+            launch("naive_attention", q, k, s, name="scores")
+            launch("naive_attention", s, name="weights")
+            launch("naive_attention", s, v, o, name="mix")
+            # It rounds the scores too, of which the largest are near 4.
+            self.compare(o, harness.attention(q.values, k.values, v.values), 2 * ATTENTION_FACTOR * BF16)
+
+    def test_attn_backward(self):
+        for (*heads, rows, keys, depth), layout in [((1, 2, 77, 136, 64), dense), ((2, 1, 40, 19, 24), misaligned)]:
+            q, k, v, do = (place("bf16", (*heads, count, depth), layout) for count in (rows, keys, keys, rows))
+            scores = q.values @ flip(k.values) / np.sqrt(depth)
+            p = harness.softmax(scores)
+            o, lse = place("bf16", p @ v.values), place("f32", np.log(np.exp(scores).sum(-1)))
+            dq, dk, dv = place("f32", 0 * q.values), blank("bf16", k.values.shape), blank("bf16", v.values.shape)
+            launch("attn_backward", q, k, v, o, lse, do, dq, dk, dv)
+            dp = do.values @ flip(v.values)
+            ds = p * (dp - (p * dp).sum(-1, keepdims=True)) / np.sqrt(depth)
+            for output, expected in [(dq, ds @ k.values), (dk, flip(ds) @ q.values), (dv, flip(p) @ do.values)]:
+                self.compare(output, expected, 2 * ATTENTION_FACTOR * BF16)  # `o` was rounded too.
+
+    def test_paged_decode(self):
+        for group, page, depth, layout in [(16, 32, 128, dense), (3, 10, 24, misaligned)]:
+            lengths, table = [1, 2 * page, 3 * page - 3], random.permutation(9).reshape(3, 3)
+            q = place("bf16", (3, 2, group, depth), layout)
+            caches = harness.bf16(random.standard_normal((2, 3, 2, 3 * page, depth)))
+            pools = np.full((2, 9, 2, page, depth), np.nan)
+            for b, length in enumerate(lengths):
+                for at in range(length):
+                    pools[:, table[b, at // page], :, at % page] = caches[:, b, :, at]
+            k, v, o = place("bf16", pools[0], layout), place("bf16", pools[1], layout), blank("bf16", q.values.shape)
+            launch("paged_decode", q, k, v, place("i32", table), place("i32", np.array(lengths)), o)
+            expected = [harness.attention(q.values[b], *caches[:, b, :, :length]) for b, length in enumerate(lengths)]
+            self.compare(o, np.array(expected), ATTENTION_FACTOR * BF16)
+
+
+if __name__ == "__main__":
+    harness.main()

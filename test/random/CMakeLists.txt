@@ -1,0 +1,5 @@
+set(run ${TILE_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/run.py --build ${PROJECT_BINARY_DIR} --jobs 2)
+# The seeds take the two targets in turn.
+add_test(NAME random.sim COMMAND ${run})
+add_test(NAME random.cuda COMMAND ${run} --device cuda)
+set_tests_properties(random.sim random.cuda PROPERTIES SKIP_RETURN_CODE 77 PROCESSORS 2)

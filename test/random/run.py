@@ -1,0 +1,108 @@
+"""Compares a device with the interpreter on random kernels, and reports what they reached."""
+
+import argparse
+import collections
+import multiprocessing
+import multiprocessing.connection
+import os
+import signal
+import sys
+from pathlib import Path
+
+import reach
+from compare import ROOT, Comparer, Fault, libtile, source_of
+from generate import generate
+
+SKIPPED = 77  # ctest's exit status for a test that cannot run here.
+PATIENCE = 120  # Seconds for one program.
+
+
+def arch_of(seed, options):
+    return options.arch[seed % len(options.arch)]
+
+
+def work(options, pipe):
+    """Answers each seed with what it reached. After a fault, which may have spoilt the device, it ends."""
+    compare = Comparer(options)
+    while (seed := pipe.recv()) is not None:
+        signal.alarm(PATIENCE)
+        try:
+            pipe.send(compare(seed, arch_of(seed, options)))
+        except (Fault, libtile.TileError) as fault:
+            return pipe.send(str(fault))
+        signal.alarm(0)
+
+
+def outcomes(options):
+    """Each seed, with the set of what it reached or the text of its fault."""
+    seeds, busy = collections.deque(range(options.first, options.first + options.count)), {}
+    while seeds or busy:
+        while seeds and len(busy) < options.jobs:
+            pipe, other_end = multiprocessing.Pipe()
+            worker = multiprocessing.get_context("spawn").Process(target=work, args=(options, other_end), daemon=True)
+            worker.start()
+            other_end.close()
+            busy[pipe] = worker, seeds.popleft()
+            pipe.send(busy[pipe][1])
+        for pipe in multiprocessing.connection.wait(busy):
+            worker, seed = busy.pop(pipe)
+            try:
+                outcome = pipe.recv()
+            except (EOFError, ConnectionError):
+                worker.join()
+                hung = worker.exitcode == -signal.SIGALRM
+                outcome = f"no answer in {PATIENCE} s" if hung else f"a crash, with status {worker.exitcode}"
+            yield seed, outcome
+            if isinstance(outcome, set) and seeds:
+                busy[pipe] = worker, seeds.popleft()
+                pipe.send(busy[pipe][1])
+            elif isinstance(outcome, set):
+                pipe.send(None)
+
+
+def show(seed):
+    kernel = generate(seed)
+    print(f"# n = {kernel.n}{', --precise' * kernel.precise}")
+    for argument in kernel.arguments:
+        print(f"# {argument}: {list(argument.shape)}, {argument.layout}")
+    print(source_of(kernel))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--build", type=Path, default=ROOT / "build")
+    parser.add_argument("--device", default="sim", choices=["sim", "cuda"])
+    parser.add_argument("--arch", nargs="+", default=list(reach.PATHS), choices=reach.PATHS, help="taken in turn")
+    parser.add_argument("--first", type=int, default=0, help="the first seed")
+    parser.add_argument("--count", type=int, default=400)
+    parser.add_argument("--seed", type=int, help="print and run this one program")
+    parser.add_argument("--jobs", type=int, default=os.cpu_count())
+    parser.add_argument("--ptxas", help="compile ahead of time, and assemble both variants with this program")
+    options = parser.parse_args()
+    if options.device == "cuda":
+        why = libtile.Device(libtile.Library(options.build), "auto").description
+        if "simulator" in why:
+            print(f"Skipped: `auto` is {why}")
+            return SKIPPED
+    if options.seed is not None:
+        options.first, options.count = options.seed, 1
+        show(options.seed)
+
+    counts, faults = collections.Counter(), 0
+    for done, (seed, outcome) in enumerate(outcomes(options), 1):
+        if isinstance(outcome, set):
+            counts.update(outcome)
+        else:
+            faults += 1
+            print(f"--seed {seed} --arch {arch_of(seed, options)}: {outcome}", flush=True)
+        if done % 250 == 0:
+            print(f"{done} programs so far, {faults} faults", flush=True)
+    missed = reach.report(counts, options.arch, options.device) if options.seed is None else []
+    if missed:
+        print(f"Never reached: {', '.join(missed)}")
+    print(f"{options.count} programs on {options.device} as {' and '.join(options.arch)}, {faults} faults")
+    return 1 if faults or missed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
