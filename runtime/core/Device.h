@@ -38,10 +38,14 @@ public:
   virtual Status write(driver::Address to, const void *from, std::size_t bytes) = 0;
   virtual Status read(void *to, driver::Address from, std::size_t bytes) = 0;
 
-  /// Refuses memory that this device cannot reach.
+  /// Refuses memory that this device cannot reach, or that leaves an allocation that it knows.
   virtual Status checkPointer(const std::string &argument, const Tensor &tensor) const = 0;
 
   const std::string name, description;
 };
+
+/// Refuses a tensor that reaches outside the allocation in which it starts.
+Status checkWithin(const std::string &argument, const Tensor &tensor, driver::Address start,
+                   std::size_t bytes);
 
 } // namespace tilec::core

@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <mutex>
 
 namespace tilec::core {
 namespace {
@@ -28,7 +29,25 @@ private:
   Clock::time_point start = Clock::now();
 };
 
+/// The buffers of every host device, since each can use the others'.
+struct Allocations {
+  std::mutex mutex;
+  std::map<driver::Address, std::size_t, std::greater<>> sizes;
+};
+
+Allocations &allocations() {
+  // Never destroyed, since a buffer in a caller's static variable may be released after it.
+  static auto &all = *new Allocations();
+  return all;
+}
+
 } // namespace
+
+Status HostDevice::run(const Executable &executable, const Call &call, driver::Stream stream) {
+  if (stream)
+    return wrongArgument("the stream belongs to a GPU, not to ", name);
+  return executable.run(call, stream);
+}
 
 Expected<std::unique_ptr<Stream>> HostDevice::createStream() {
   return std::unique_ptr<Stream>(std::make_unique<HostStream>());
@@ -38,10 +57,17 @@ Expected<driver::Address> HostDevice::allocate(std::size_t bytes) {
   void *memory = nullptr;
   if (posix_memalign(&memory, 256, bytes) != 0)
     return Error{ErrorCode::Device, concat("cannot allocate ", bytes, " bytes on the host")};
-  return reinterpret_cast<driver::Address>(memory);
+  auto address = reinterpret_cast<driver::Address>(memory);
+  std::lock_guard lock(allocations().mutex);
+  allocations().sizes[address] = bytes;
+  return address;
 }
 
-void HostDevice::release(driver::Address address) { std::free(reinterpret_cast<void *>(address)); }
+void HostDevice::release(driver::Address address) {
+  std::lock_guard lock(allocations().mutex);
+  allocations().sizes.erase(address);
+  std::free(reinterpret_cast<void *>(address));
+}
 
 Status HostDevice::write(driver::Address to, const void *from, std::size_t bytes) {
   std::memcpy(reinterpret_cast<void *>(to), from, bytes);
@@ -57,9 +83,19 @@ Status HostDevice::checkPointer(const std::string &argument, const Tensor &tenso
   if (tensor.onGpu)
     return wrongArgument("argument `", argument, "` is on a GPU, but `", name,
                          "` needs the host's memory");
-  return {};
+  std::lock_guard lock(allocations().mutex);
+  auto found = allocations().sizes.lower_bound(tensor.data);
+  if (found == allocations().sizes.end() || tensor.data - found->first >= found->second)
+    return {};
+  return checkWithin(argument, tensor, found->first, found->second);
 }
 
-void showPrinted(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stdout); }
+void showPrinted(std::string_view text) {
+  if (text.empty())
+    return;
+  std::fwrite(text.data(), 1, text.size(), stdout);
+  if (text.ends_with('\n'))
+    std::fflush(stdout);
+}
 
 } // namespace tilec::core

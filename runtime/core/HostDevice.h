@@ -11,6 +11,7 @@ public:
   using Device::Device;
 
   driver::Driver *driver() override { return nullptr; }
+  Status run(const Executable &executable, const Call &call, driver::Stream stream) override;
   Expected<std::unique_ptr<Stream>> createStream() override;
   Expected<driver::Address> allocate(std::size_t bytes) override;
   void release(driver::Address address) override;

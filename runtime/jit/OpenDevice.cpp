@@ -22,8 +22,8 @@ public:
   Status run(const core::Executable &executable, const core::Call &call,
              driver::Stream stream) override {
     std::lock_guard lock(launching);
-    Status status = executable.run(call, stream);
-    core::showPrinted(simulator.lastOutput());
+    Status status = HostDevice::run(executable, call, stream);
+    core::showPrinted(simulator.takeOutput());
     return status;
   }
   Counters counters() const override {

@@ -14,6 +14,11 @@ struct Fault : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// The kernel's own `assert` does not hold.
+struct FailedAssertion : Fault {
+  using Fault::Fault;
+};
+
 /// Joins strings and integers.
 template <typename... Parts>
 std::string text(const Parts &...parts) {

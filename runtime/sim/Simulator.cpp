@@ -10,6 +10,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <mutex>
+#include <utility>
 
 namespace tilec::sim {
 
@@ -31,6 +32,8 @@ template <typename Result, typename Body>
 Result guarded(Body body) {
   try {
     return body();
+  } catch (const FailedAssertion &failure) {
+    return Error{ErrorCode::Program, failure.what()};
   } catch (const Fault &fault) {
     return Error{ErrorCode::Device, fault.what()};
   } catch (const std::bad_alloc &) {
@@ -184,7 +187,8 @@ Expected<std::unique_ptr<driver::Function>>
 Simulator::load(std::string_view ptx, const std::string &kernel, std::uint32_t sharedBytes) {
   return guarded<Expected<std::unique_ptr<driver::Function>>>(
       [&]() -> std::unique_ptr<driver::Function> {
-        std::unique_ptr<Program> program = parseKernel(ptx, kernel);
+        std::unique_ptr<Program> program =
+            parseKernel(ptx, kernel, state->properties.computeCapability);
         std::uint64_t total =
             std::uint64_t(sharedBytes) + program->dynamicSharedStart - sharedStart;
         std::uint64_t limit = state->properties.sharedBytesPerBlock;
@@ -204,9 +208,9 @@ Counters Simulator::lastCounters() const {
   return state->counters;
 }
 
-std::string Simulator::lastOutput() const {
+std::string Simulator::takeOutput() {
   std::lock_guard lock(state->mutex);
-  return state->output;
+  return std::exchange(state->output, {});
 }
 
 } // namespace tilec::sim

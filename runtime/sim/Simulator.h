@@ -2,7 +2,8 @@
 //
 // Global memory is host memory: an address is a host pointer, and a launch's
 // regions say which of them the kernel may touch. Launches are synchronous,
-// and a fault comes back as an error of code `Device`. See docs/simulator.md.
+// and a fault comes back as an error of code `Device`, or `Program` for a failed
+// assertion. See docs/simulator.md.
 //
 //===----------------------------------------------------------------------===//
 #pragma once
@@ -59,8 +60,8 @@ public:
 
   /// Of the launch that ended last, up to its fault if it had one.
   Counters lastCounters() const;
-  /// What that launch gave to `vprintf`.
-  std::string lastOutput() const;
+  /// What that launch gave to `vprintf`, the first time that it is asked for.
+  std::string takeOutput();
 
   struct State;
 

@@ -1,4 +1,4 @@
-//===- Print.cpp - What a kernel tells its user: `vprintf` and `trap` -----===//
+//===- Print.cpp - What a kernel tells its user: text, assertions, traps --===//
 #include "runtime/sim/machine/Memory.h"
 
 #include <cstdio>
@@ -37,9 +37,6 @@ public:
     return printed;
   }
 
-  int count = 0;
-
-private:
   std::string readString(std::uint64_t address) const {
     std::string characters;
     while (auto c = char(read(Space::Generic, address++, 1)))
@@ -47,6 +44,9 @@ private:
     return characters;
   }
 
+  int count = 0;
+
+private:
   std::uint64_t argument(int bytes) {
     ++count;
     next = (next + bytes - 1) / bytes * bytes + bytes;
@@ -103,10 +103,30 @@ Action print(Decoder &decoder) {
   };
 }
 
+/// The parameters are the message, the file, the line, the function and the size of a character.
+Action failAssertion(Decoder &decoder) {
+  std::array<Register, 5> parameters{};
+  for (Register &parameter : parameters)
+    parameter = decoder.source(u64);
+  return [=, source = decoder.instruction.source](Step &step) {
+    int lane = firstLane(step.lanes);
+    Printer printer(step, lane);
+    auto parameter = [&](int index, int bytes) {
+      return printer.read(Space::Parameter, step[parameters[index]][lane], bytes);
+    };
+    std::uint64_t line = parameter(2, 4);
+    throw FailedAssertion(text(printer.readString(parameter(1, 8)), ":", line,
+                               source.line == line ? text(":", source.column) : "",
+                               ": error: assertion failed in block ", step.block.id[0], ": ",
+                               printer.readString(parameter(0, 8))));
+  };
+}
+
 } // namespace
 
 void addPrinting(Table &table) {
   table["vprintf"] = print;
+  table["__assertfail"] = failAssertion;
   table["trap"] = [](Decoder &) { return [](Step &step) { step.fail("the kernel trapped"); }; };
 }
 

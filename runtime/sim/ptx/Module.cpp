@@ -128,11 +128,12 @@ std::optional<Variable> parseVariable(Cursor &cursor) {
 Module parseModule(Cursor cursor) {
   Module module;
   cursor.expect(".version");
-  cursor.literal();
+  std::string_view version = cursor.expect(Token::Number, "a version");
   cursor.expect(".target");
-  do
-    cursor.expect(Token::Word, "a target");
-  while (cursor.accept(","));
+  int line = cursor.peek().line;
+  module.target = parseTarget(version, cursor.expect(Token::Word, "a target"), line);
+  while (cursor.accept(","))
+    cursor.expect(Token::Word, "an option");
   cursor.expect(".address_size");
   cursor.expect("64");
 

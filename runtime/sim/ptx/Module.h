@@ -1,6 +1,7 @@
 //===- Module.h - The declarations of a PTX module ------------------------===//
 #pragma once
 
+#include "runtime/sim/ptx/Target.h"
 #include "runtime/sim/ptx/Tokens.h"
 #include "runtime/sim/ptx/Type.h"
 
@@ -32,6 +33,7 @@ struct Routine {
 
 /// Bodies are left as tokens, so only the kernel that is loaded gets decoded.
 struct Module {
+  Target target;
   std::map<std::string_view, Variable> variables;
   std::map<std::string_view, Routine> routines;
   std::map<std::uint32_t, std::string> files;

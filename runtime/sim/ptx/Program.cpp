@@ -184,6 +184,7 @@ private:
     } else {
       Decoder decoder(program, instruction, {});
       decoder.identify();
+      checkAvailable(module.target, name, instruction.line);
       if (!cursor.at(";"))
         do
           decoder.add(parseOperand());
@@ -207,7 +208,7 @@ private:
     }
     cursor.expect(";");
 
-    if (name == "vprintf") {
+    if (name == "vprintf" || name == "__assertfail") {
       call.opcode = name;
       arguments.insert(arguments.end(), results.begin(), results.end());
       Decoder decoder(program, call, std::move(arguments));
@@ -280,9 +281,11 @@ void rankInstructions(std::vector<Instruction> &instructions) {
 
 } // namespace
 
-std::unique_ptr<Program> parseKernel(std::string_view ptx, const std::string &name) {
+std::unique_ptr<Program> parseKernel(std::string_view ptx, const std::string &name,
+                                     int capability) {
   std::vector<Token> tokens = tokenize(ptx);
   Module module = parseModule(Cursor(tokens.data()));
+  checkRunsOn(module.target, capability);
   auto kernel = module.routines.find(name);
   if (kernel == module.routines.end() || !kernel->second.isKernel || !kernel->second.body)
     malformed(tokens.back().line, text("the text ends without a kernel named `", name, "`"));

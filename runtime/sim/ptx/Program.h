@@ -99,6 +99,7 @@ struct Program {
   }
 };
 
-std::unique_ptr<Program> parseKernel(std::string_view ptx, const std::string &name);
+/// `capability` is that of the GPU that is to run it.
+std::unique_ptr<Program> parseKernel(std::string_view ptx, const std::string &name, int capability);
 
 } // namespace tilec::sim

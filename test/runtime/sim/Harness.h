@@ -35,7 +35,7 @@ inline Outcome simulate(const Probe &probe, const Options &options = {}) {
   Simulator simulator(options);
   Status status = launch(simulator, probe, driver::Address(in), driver::Address(out));
   return {status ? "" : status.error().message, Bytes(out, out + probe.outputBytes),
-          simulator.lastCounters(), simulator.lastOutput()};
+          simulator.lastCounters(), simulator.takeOutput()};
 }
 
 /// A kernel with 4 KB each of shared memory, output, and input whose word `i` holds `i`.

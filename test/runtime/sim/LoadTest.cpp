@@ -44,9 +44,9 @@ TEST(Module, CallsVariablesAndPrinting) {
   auto function = simulator.load(printing, "k", 0);
   ASSERT_TRUE(function) << function.error().message;
   ASSERT_TRUE((*function)->launch({.block = {2, 1, 1}}, nullptr));
-  EXPECT_EQ(simulator.lastOutput(), "40 2.5 ok\n1681 2.5 ok\n");
+  EXPECT_EQ(simulator.takeOutput(), "40 2.5 ok\n1681 2.5 ok\n");
   ASSERT_TRUE((*function)->launch({}, nullptr));
-  EXPECT_EQ(simulator.lastOutput(), "42 2.5 ok\n");
+  EXPECT_EQ(simulator.takeOutput(), "42 2.5 ok\n");
 }
 
 TEST(Module, AReportNamesBothSidesOfARace) {
@@ -112,6 +112,27 @@ TEST(Malformed, DamagedKernelsRunOrAreReported) {
     reported += !error.empty();
   }
   EXPECT_GT(reported, trials / 3);
+}
+
+TEST(Refusal, WhatTheTargetOrVersionLacks) {
+  auto refusal = [](const char *version, const char *target, const char *body, Options gpu = {},
+                    std::uint32_t shared = 0) {
+    auto function =
+        Simulator(gpu).load(text(".version ", version, "\n.target ", target,
+                                 "\n.address_size 64\n.entry k() { .reg .b32 r; ", body, " }"),
+                            "k", shared);
+    return function ? "" : function.error().message;
+  };
+  Options ampere{.computeCapability = 86, .sharedBytesPerBlock = 99 * 1024};
+  EXPECT_EQ(refusal("7.0", "sm_80", "fma.rn.bf16x2 r, r, r, r;", ampere, 99 * 1024), "");
+  EXPECT_TRUE(mentions(refusal("7.0", "sm_80", "", ampere, 99 * 1024 + 1), {"a block has 101376"}));
+  EXPECT_TRUE(mentions(refusal("8.0", "sm_90a", "", ampere),
+                       {"`sm_90a` on a GPU of compute capability 8.6"}));
+  EXPECT_TRUE(mentions(refusal("8.0", "sm_90a", "", {.computeCapability = 100}), {"10.0"}));
+  EXPECT_TRUE(mentions(refusal("7.8", "sm_90a", ""), {"`sm_90a` needs `.version 8.0`"}));
+  EXPECT_TRUE(mentions(refusal("8.0", "sm_90", "wgmma.fence.sync.aligned;"), {"`.target sm_90a`"}));
+  EXPECT_TRUE(mentions(refusal("8.0", "sm_80", "add.rn.bf16x2 r, r, r;"), {"`.target sm_90`"}));
+  EXPECT_TRUE(mentions(refusal("7.0", "sm_80", "ld.shared::cta.b32 r, [r];"), {"`.version 7.8`"}));
 }
 
 TEST(Refusal, Launches) {

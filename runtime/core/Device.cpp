@@ -1,0 +1,17 @@
+//===- Device.cpp - Memory, streams and something that runs kernels -------===//
+#include "runtime/core/Device.h"
+
+#include "runtime/core/Message.h"
+
+namespace tilec::core {
+
+Status checkWithin(const std::string &argument, const Tensor &tensor, driver::Address start,
+                   std::size_t bytes) {
+  auto [begin, end] = tensor.span();
+  if (begin - start <= bytes && end - start <= bytes)
+    return {};
+  return wrongArgument("argument `", argument, "` reaches from byte ", std::int64_t(begin - start),
+                       " to byte ", std::int64_t(end - start), " of a buffer of ", bytes);
+}
+
+} // namespace tilec::core
