@@ -21,4 +21,5 @@ target_link_libraries(tile PRIVATE TileJit)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)
 target_link_options(tile PRIVATE LINKER:--version-script=${exports},--no-undefined,--as-needed)
 # With $ORIGIN, the ANTLR runtime can travel beside the library.
-set_target_properties(tile PROPERTIES LINK_DEPENDS ${exports} BUILD_RPATH $ORIGIN)
+set_target_properties(tile PROPERTIES LINK_DEPENDS ${exports} BUILD_RPATH $ORIGIN
+                                      SOVERSION ${PROJECT_VERSION_MAJOR})

@@ -57,7 +57,7 @@ Status open(std::string text, const char *name, const TileOptions *given, TileMo
 
 TileError *tileModuleOpen(const char *path, const TileOptions *options, TileModule **module) {
   return guard("tileModuleOpen", {path, module}, [&]() -> Status {
-    Expected<std::string> text = readFile(path);
+    Expected<std::string> text = readFile(path, jit::maxModuleSize);
     TILE_TRY(text);
     return open(std::move(*text), path, options, module);
   });
@@ -142,6 +142,15 @@ TileError *tileEntryCall(TileEntry *entry, TileDevice *device, CUstream_st *stre
 
 // A kernel keeps all that it needs in registers and shared memory.
 size_t tilePlanWorkspaceBytes(const TilePlan *) { return 0; }
+
+TileError *tilePlanCheckDevice(const TilePlan *plan, const TileDevice *device) {
+  return guard("tilePlanCheckDevice", {plan, device}, [&]() -> Status {
+    const std::string &given = device->value->name, &own = plan->value.device->name;
+    if (given != own)
+      return core::wrongArgument("the stream belongs to ", given, ", but the plan to ", own);
+    return {};
+  });
+}
 
 TileError *tilePlanLaunch(TilePlan *plan, CUstream_st *stream, void *, const TileValue *arguments,
                           size_t count) {

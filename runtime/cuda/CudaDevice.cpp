@@ -96,20 +96,21 @@ public:
     // An address that the driver does not know leaves these as they are, and is no error.
     unsigned memoryType = 0, managed = 0;
     int owner = 0;
+    CUdeviceptr start = 0;
+    std::size_t bytes = 0;
     std::array attributes{CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
-                          CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
-    std::array<void *, 3> values{&memoryType, &managed, &owner};
+                          CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+                          CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE};
+    std::array<void *, 5> values{&memoryType, &managed, &owner, &start, &bytes};
     TILE_TRY(cu.check(
         cu.cuPointerGetAttributes(attributes.size(), attributes.data(), values.data(), tensor.data),
         "look up an argument's address"));
-    if (managed)
-      return {};
-    if (memoryType != CU_MEMORYTYPE_DEVICE)
+    if (!managed && memoryType != CU_MEMORYTYPE_DEVICE)
       return core::wrongArgument("argument `", argument, "` points to the host's memory, not to ",
                                  name);
-    if (owner != ordinal)
+    if (!managed && owner != ordinal)
       return core::wrongArgument("argument `", argument, "` is on cuda:", owner, ", not on ", name);
-    return {};
+    return bytes ? core::checkWithin(argument, tensor, start, bytes) : Status();
   }
 
 private:

@@ -46,6 +46,10 @@ Expected<const Library *> Library::open() {
 Status Library::check(CUresult result, std::string_view action) const {
   if (result == CUDA_SUCCESS)
     return {};
+  if (result == CUDA_ERROR_ASSERT)
+    return Error{ErrorCode::Program,
+                 "assertion failed in a kernel: the driver has written its place and message to "
+                 "standard error, and this process cannot use the GPU again"};
   const char *name = nullptr, *explanation = nullptr;
   cuGetErrorName(result, &name);
   cuGetErrorString(result, &explanation);

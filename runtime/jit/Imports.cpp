@@ -29,7 +29,7 @@ frontend::ImportReader importsFromDisk(std::vector<SourceFile> &files,
     auto file = std::ranges::find_if(
         files, [&](auto &each) { return fs::equivalent(each.name, *place, ignored); });
     if (file == files.end()) {
-      Expected<std::string> text = readFile(*place);
+      Expected<std::string> text = readFile(*place, frontend::maxSourceSize);
       TILE_TRY(text);
       file = files.insert(files.end(), {*place, std::move(*text)});
     }

@@ -5,6 +5,9 @@
 
 namespace tilec::jit {
 
+/// No module may have more bytes than this. A source has a lower limit of its own.
+constexpr std::size_t maxModuleSize = 64 << 20;
+
 /// `text` is source, or a module that `tilec` wrote.
 Expected<std::shared_ptr<core::Module>> openModule(std::string text, const std::string &fileName,
                                                    const core::Options &options);

@@ -106,6 +106,8 @@ public:
   }
 
   Expected<std::shared_ptr<core::Entry>> entry(std::size_t index, const Definitions &own) override {
+    if (outlines[index].isFunc)
+      TILE_TRY(source->lower({outlines[index].name, {}}));
     Expected<Definitions> definitions = definitionsFor(outlines[index], own);
     TILE_TRY(definitions);
     return std::shared_ptr<core::Entry>(
@@ -130,6 +132,13 @@ public:
                              source->files}};
     std::string text;
     for (const auto &outline : index ? outlines.slice(*index, 1) : outlines) {
+      if (!index && outline.isFunc &&
+          !llvm::all_of(outlines, [](auto &any) { return any.isFunc; })) {
+        source->options.warn(
+            core::concat(fileName, ": warning: `", outline.name,
+                         "` is left out, as this release cannot compile a `func`"));
+        continue;
+      }
       Expected<Definitions> definitions = definitionsFor(outline, {});
       TILE_TRY(definitions);
       Expected<Lowered> lowered = source->lower({outline.name, *definitions});
@@ -222,6 +231,10 @@ rebuild(const manifest::Manifest &manifest, const manifest::Entry &entry,
 
 Expected<std::shared_ptr<core::Module>> openModule(std::string text, const std::string &fileName,
                                                    const core::Options &options) {
+  if (manifest::isModule(text) && text.size() > maxModuleSize)
+    return Error{ErrorCode::Program,
+                 core::concat("cannot load `", fileName, "`: a module may have at most ",
+                              maxModuleSize >> 20, " MiB")};
   if (manifest::isModule(text) || fileName.ends_with(".ptx"))
     return core::openCompiled(text, fileName, options, rebuild);
   auto source = Source::parse({fileName, std::move(text)}, options);

@@ -115,9 +115,14 @@ Scalar applyToFloats(Op op, double a, double b) {
   case Op::Divide:
     return a / b;
   case Op::FloorDiv:
-    return std::floor(a / b);
-  case Op::CeilDiv:
-    return std::ceil(a / b);
+  case Op::CeilDiv: {
+    // As in Python, it is the exact quotient that is rounded: `1.0 // 0.1` is 9.
+    double rest = std::fmod(a, b), fraction = b < 0 ? -rest : rest;
+    if (std::isnan(rest))
+      return a / b;
+    double whole = std::nearbyint((a - rest) / b);
+    return op == Op::FloorDiv ? whole - (fraction < 0) : whole + (fraction > 0);
+  }
   case Op::Modulo: {
     double rest = std::fmod(a, b);
     return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;

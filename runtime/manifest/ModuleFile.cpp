@@ -18,6 +18,12 @@ std::string_view takeLine(std::string_view &text) {
   return line.substr(0, line.size() - line.ends_with('\r'));
 }
 
+/// An editor may have put a byte-order mark in front.
+std::string_view withoutMark(std::string_view text) {
+  constexpr std::string_view mark = "\xef\xbb\xbf";
+  return text.substr(text.starts_with(mark) ? mark.size() : 0);
+}
+
 Error damaged(const std::string &why) {
   return {ErrorCode::Program, "the module is damaged: " + why};
 }
@@ -26,7 +32,7 @@ Status checkVersion(std::string_view line) {
   if (!isModule(line))
     return Error{ErrorCode::Program, "this is not a module that `tilec` wrote: it does not start "
                                      "with `// Tile module`"};
-  line.remove_prefix(versionMark.size());
+  line = withoutMark(line).substr(versionMark.size());
   int version = 0;
   std::from_chars(line.data(), line.data() + line.size(), version);
   if (version < 1)
@@ -55,7 +61,7 @@ std::string writeModule(const Module &module) {
   return file;
 }
 
-bool isModule(std::string_view text) { return text.starts_with(versionMark); }
+bool isModule(std::string_view text) { return withoutMark(text).starts_with(versionMark); }
 
 Expected<Module> readModule(std::string_view text) {
   TILE_TRY(checkVersion(takeLine(text)));

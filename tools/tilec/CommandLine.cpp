@@ -17,7 +17,8 @@ Compiling needs no GPU:
   --emit STAGE       ast, tile, fused, sm, scheduled, nvvm, llvm or ptx (the default)
 
 Running takes a .tile file, or a .ptx that tilec wrote:
-  ARG=VALUE          a number, true, false, FILE.npy, or randn:4x64, rand:..., zeros:..., ones:...
+  ARG=VALUE          a number, true, false, FILE.npy, FILE.safetensors:NAME,
+                     or randn:4x64, rand:..., zeros:..., ones:...
   --device DEVICE    auto (the GPU, or else the simulator), cuda, cuda:N, sim or interp
   --save ARG=FILE    writes a written argument as .npy; without it, each is summarised
   --counters         prints what the simulator counted

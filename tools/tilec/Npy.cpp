@@ -40,7 +40,8 @@ std::optional<std::vector<std::int64_t>> parseShape(std::string_view text) {
   std::vector<std::int64_t> shape;
   const char *at = text.data() + 1, *end = text.data() + text.size();
   for (; at != end && *at != ')'; ++at) {
-    if (*at == ' ' || *at == ',')
+    // Python 2 wrote an `L` after each extent.
+    if (*at == ' ' || *at == ',' || *at == 'L')
       continue;
     auto [stop, problem] = std::from_chars(at, end, shape.emplace_back());
     if (problem != std::errc() || shape.back() < 0)

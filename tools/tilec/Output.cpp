@@ -45,6 +45,15 @@ Status writeOutput(const std::string &path, std::string_view bytes) {
   return error;
 }
 
+bool isSameFile(const std::string &a, const std::string &b) {
+  std::error_code ignored;
+  auto resolve = [&](const std::string &path) {
+    fs::path whole = fs::weakly_canonical(fs::absolute(path, ignored), ignored);
+    return path == "-" || whole.empty() ? fs::path(path) : whole;
+  };
+  return resolve(a) == resolve(b) || fs::equivalent(a, b, ignored);
+}
+
 Status checkNotSource(const std::string &output, const std::string &source) {
   if (std::error_code ignored; fs::equivalent(output, source, ignored))
     return core::wrongArgument("writing `", output, "` would overwrite the program itself");

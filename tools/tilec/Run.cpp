@@ -5,9 +5,11 @@
 #include "tools/tilec/Commands.h"
 #include "tools/tilec/Npy.h"
 #include "tools/tilec/Output.h"
+#include "tools/tilec/Safetensors.h"
 
 #include <algorithm>
 #include <charconv>
+#include <fstream>
 #include <iostream>
 
 namespace tilec::cli {
@@ -52,6 +54,26 @@ Expected<std::vector<std::int64_t>> parseShape(std::string_view text) {
   return shape;
 }
 
+/// `FILE.npy` or `FILE.safetensors:NAME`.
+Expected<Array> readArray(const std::string &text) {
+  constexpr std::string_view mark = ".safetensors:";
+  std::size_t at = (text + ":").find(mark);
+  std::string path = at == std::string::npos ? text : text.substr(0, at + mark.size() - 1);
+  auto blame = [&](Expected<Array> array) {
+    return array ? std::move(array)
+                 : wrongArgument("cannot read `", path, "`: ", array.error().message);
+  };
+  if (at == std::string::npos) {
+    Expected<std::string> bytes = readFile(path);
+    TILE_TRY(bytes);
+    return blame(parseNpy(std::move(*bytes)));
+  }
+  std::ifstream file(path, std::ios::binary);
+  if (!file)
+    return fileError("read", path);
+  return blame(readSafetensors(file, text.substr(std::min(path.size() + 1, text.size()))));
+}
+
 Status readArgument(Slot &slot, const std::string &text) {
   if (std::optional<tile::Value> value = parseValue(text)) {
     slot.scalar = *value;
@@ -67,11 +89,8 @@ Status readArgument(Slot &slot, const std::string &text) {
       slot.view.emplace(nullptr, tile::Type{}, *shape);
       return {};
     }
-  Expected<std::string> file = readFile(text);
-  TILE_TRY(file);
-  Expected<Array> array = parseNpy(std::move(*file));
-  if (!array)
-    return wrongArgument("cannot read `", text, "`: ", array.error().message);
+  Expected<Array> array = readArray(text);
+  TILE_TRY(array);
   slot.array = std::move(*array);
   slot.view.emplace(nullptr, slot.info.typeIsOpen ? toDlpack(slot.array.type) : tile::Type{},
                     slot.array.shape, slot.array.strides());
@@ -121,7 +140,8 @@ Expected<std::vector<Slot>> readArguments(const CommandLine &line, const tile::E
     TILE_TRY(slot);
     if (!(*slot)->written())
       return wrongArgument("cannot save `", name, "`, which is not `out` or `inout`");
-    if (std::ranges::count(line.saves, path, &Assignments::value_type::second) > 1)
+    if (std::ranges::count_if(line.saves,
+                              [&](auto &save) { return isSameFile(save.second, path); }) > 1)
       return wrongArgument("two arguments would be saved to `", path, "`");
     TILE_TRY(checkNotSource(path, line.file));
   }

@@ -200,6 +200,8 @@ TILE_API TileError *tileEntryCall(TileEntry *entry, TileDevice *device, struct C
 
 /* How much device memory a launch needs as `workspace`, which may be null if that is 0. */
 TILE_API size_t tilePlanWorkspaceBytes(const TilePlan *plan);
+/* Fails unless a stream of `device` may launch the plan. */
+TILE_API TileError *tilePlanCheckDevice(const TilePlan *plan, const TileDevice *device);
 /* Never compiles, allocates on the device or waits for a GPU. Fails if the plan's facts differ. */
 TILE_API TileError *tilePlanLaunch(TilePlan *plan, struct CUstream_st *stream, void *workspace,
                                    const TileValue *arguments, size_t count);

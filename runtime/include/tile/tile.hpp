@@ -10,6 +10,7 @@
 #include <cstdlib>
 #include <exception>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -113,8 +114,8 @@ struct Tensor {
   std::vector<std::int64_t> shape, strides;
 };
 
-/// An argument, or the value of a compile-time parameter. It refers to a tensor, and does not copy
-/// it. `std::nullopt` leaves an argument out.
+/// An argument, or the value of a compile-time parameter. It copies a `Tensor`, but only refers
+/// to the shape and strides of a `TileTensor`. `std::nullopt` leaves an argument out.
 class Value {
 public:
   Value(std::nullopt_t = std::nullopt) {}
@@ -135,7 +136,8 @@ public:
     value.as.type = type;
   }
   Value(const TileTensor &tensor) : view(tensor) { value.kind = TILE_VALUE_TENSOR; }
-  Value(const Tensor &tensor) {
+  Value(Tensor given) : kept(std::make_shared<Tensor>(std::move(given))) {
+    const Tensor &tensor = *kept;
     value.kind = TILE_VALUE_TENSOR;
     bool strided = !tensor.strides.empty();
     view.data = tensor.data;
@@ -158,6 +160,7 @@ public:
 private:
   TileValue value{};
   TileTensor view{};
+  std::shared_ptr<const Tensor> kept;
 };
 
 using Settings = std::map<std::string, Value>;
@@ -279,6 +282,8 @@ public:
 
   template <typename... Each>
   Result<void> launch(StreamRef stream, void *workspace, const Each &...arguments) const {
+    if (TileError *error = stream.device ? tilePlanCheckDevice(get(), stream.device) : nullptr)
+      return Error(error);
     auto use = [&](const TileValue *values, std::size_t count) {
       return Result<void>(tilePlanLaunch(get(), stream.native, workspace, values, count));
     };

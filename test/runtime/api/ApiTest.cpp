@@ -55,6 +55,38 @@ TEST_P(OnDevice, APlanOutlivesItsEntryAndServesOtherSizes) {
   EXPECT_TRUE(plan.launch(stream, nullptr, empty, empty));
 }
 
+TEST_P(OnDevice, RefusesATensorThatLeavesItsBuffer) {
+  tile::Entry entry = scale();
+  y.strides = {5, 1};
+  EXPECT_THAT(
+      entry(stream, x, y),
+      FailsWith(TILE_ERROR_ARGUMENT, "`y` reaches from byte 0 to byte 36 of a buffer of 32"));
+  x.strides = {-4, 1};
+  EXPECT_THAT(entry(stream, x, y),
+              FailsWith(TILE_ERROR_ARGUMENT, "`x` reaches from byte -16 to byte 16"));
+}
+
+TEST_P(OnDevice, AValueOutlivesItsTensor) {
+  tile::Arguments arguments{tile::Tensor(x), tile::Value(y)};
+  y.shape[0] = 99;
+  scale()(stream, arguments).value();
+  EXPECT_THAT(result(), doubled);
+}
+
+TEST_P(OnDevice, PrintsAndAsserts) {
+  constexpr std::string_view source = R"(@grid(1)
+kernel k(x: f32[2, 4]):
+    print(x[1, :])
+    assert x[0, 0] > 0, "too small"
+)";
+  tile::Entry entry = tile::Module::fromSource(source, {.debug = true}).value().entry().value();
+  testing::internal::CaptureStdout();
+  tile::Result<void> done = entry(stream, x);
+  EXPECT_EQ(testing::internal::GetCapturedStdout(), "[4, 5, 6, 7]\n");
+  EXPECT_THAT(done, FailsWith(TILE_ERROR_PROGRAM, "source.tile:4:5: error: assertion failed"));
+  EXPECT_THAT(done, FailsWith(TILE_ERROR_PROGRAM, ": too small"));
+}
+
 TEST_P(OnDevice, ThreadsShareAnEntry) {
   tile::Entry entry = scale();
   std::vector<std::jthread> threads(4);
@@ -140,8 +172,8 @@ TEST(Api, NamesAWrongFileEntryOrOption) {
   EXPECT_THAT(module.entry("", {{"Q", 1}}),
               FailsWith(TILE_ERROR_ARGUMENT, "`Q`; its parameters are `T`, `W`"));
   EXPECT_THAT(module.emit("sass"), FailsWith(TILE_ERROR_ARGUMENT, "no stage `sass`"));
-  EXPECT_THAT(Module::fromSource("", {.arch = "sm_80"}),
-              FailsWith(TILE_ERROR_ARGUMENT, "only for `sm_90a`"));
+  EXPECT_THAT(Module::fromSource("", {.arch = "sm_75"}),
+              FailsWith(TILE_ERROR_ARGUMENT, "there is no target `sm_75`"));
   EXPECT_THAT(Module::fromSource("", {.hints = {{"lanes", 1}}}),
               FailsWith(TILE_ERROR_ARGUMENT, "no hint `lanes`"));
   EXPECT_THAT(Module::fromSource("", {.hints = {{"warps", 0}}}),

@@ -109,11 +109,65 @@ TEST_F(Cuda, RefusesWhatBelongsToTheHostOrAnotherGpu) {
 
 TEST_F(Cuda, NamesAMissingOrUnsupportedGpu) {
   EXPECT_THAT(
-      tile::Device::open("cuda:3"),
-      FailsWith(TILE_ERROR_NO_DEVICE, "there is no cuda:3; the NVIDIA driver finds 3 GPUs"));
-  Arguments old("cuda:2");
+      tile::Device::open("cuda:5"),
+      FailsWith(TILE_ERROR_NO_DEVICE, "there is no cuda:5; the NVIDIA driver finds 5 GPUs"));
+  Arguments old("cuda:3");
   EXPECT_THAT(entry(old.stream, old.x, old.y),
-              FailsWith(TILE_ERROR_NO_DEVICE, "Mock Ampere, has compute capability 8.0"));
+              FailsWith(TILE_ERROR_NO_DEVICE,
+                        "Mock Turing, has compute capability 7.5, but Tile needs 8.0"));
+}
+
+TEST_F(Cuda, EachGpuGetsCodeThatItCanRun) {
+  auto targetOn = [&](const char *gpu, const std::string &text,
+                      const char *arch = "") -> std::string {
+    Arguments on(gpu);
+    auto done = tile::Module::fromSource(text, {.arch = arch})
+                    .value()
+                    .entry()
+                    .value()(on.stream, on.x, on.y);
+    if (!done)
+      return done.error().message();
+    EXPECT_THAT(on.result(), doubled);
+    std::size_t at = mock.ptx.find(".target ") + 8;
+    return mock.ptx.substr(at, mock.ptx.find('\n', at) - at) +
+           (mock.ptx.find("scale_jit") == std::string::npos ? "" : ", built");
+  };
+  std::string source(scaleSource);
+  EXPECT_EQ(targetOn("cuda:0", source), "sm_90a, built");
+  EXPECT_EQ(targetOn("cuda:0", source, "sm_80"), "sm_80, built");
+  EXPECT_EQ(targetOn("cuda:2", source), "sm_80, built");
+  EXPECT_EQ(targetOn("cuda:4", source), "sm_80, built");
+  EXPECT_THAT(targetOn("cuda:4", source, "sm_90a"),
+              HasSubstr("13.1, and cannot run code for `sm_90a`"));
+  std::string hopper = tile::Module::fromSource(source).value().emit().value();
+  std::string ampere = tile::Module::fromSource(source, {.arch = "sm_80"}).value().emit().value();
+  EXPECT_EQ(targetOn("cuda:0", ampere), "sm_80");
+  EXPECT_EQ(targetOn("cuda:2", ampere), "sm_80");
+  EXPECT_EQ(targetOn("cuda:0", ampere, "sm_90a"), "sm_90a, built");
+  EXPECT_EQ(targetOn("cuda:2", hopper), "sm_80, built");
+}
+
+TEST_F(Cuda, NamesADriverThatIsTooOld) {
+  mock.failing = "cuLibraryLoadData";
+  mock.failure = CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
+  EXPECT_THAT(entry(stream, x, y), FailsWith(TILE_ERROR_DEVICE, "the NVIDIA driver is too old"));
+}
+
+TEST_F(Cuda, RefusesATensorThatLeavesItsAllocation) {
+  y.strides = {5, 1};
+  EXPECT_THAT(
+      entry(stream, x, y),
+      FailsWith(TILE_ERROR_ARGUMENT, "`y` reaches from byte 0 to byte 36 of a buffer of 32"));
+}
+
+TEST_F(Cuda, APlanRefusesTheStreamOfAnotherKindOfDevice) {
+  Arguments host("sim");
+  EXPECT_THAT(entry.prepare(device, x, y).value().launch(host.stream, nullptr, x, y),
+              FailsWith(TILE_ERROR_ARGUMENT, "the stream belongs to sim, but the plan to cuda:0"));
+  EXPECT_THAT(entry.prepare(host.device, host.x, host.y)
+                  .value()
+                  .launch(stream.native(), nullptr, host.x, host.y),
+              FailsWith(TILE_ERROR_ARGUMENT, "the stream belongs to a GPU"));
 }
 
 TEST_F(Cuda, NamesTheDriversErrors) {

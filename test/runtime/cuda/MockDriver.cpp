@@ -4,6 +4,7 @@
 #include "runtime/sim/Simulator.h"
 
 #include <array>
+#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <map>
@@ -28,10 +29,19 @@ struct Allocation {
   CUdevice device;
 };
 
-std::array<CUctx_st, 3> primaries{{{0}, {1}, {2}}}, others = primaries;
+struct Gpu {
+  const char *name;
+  int capability, sharedKilobytes;
+};
+constexpr Gpu gpus[] = {{"Mock Hopper", 90, 227},
+                        {"Mock Hopper", 90, 227},
+                        {"Mock Ampere", 86, 99},
+                        {"Mock Turing", 75, 64},
+                        {"Mock Future", 131, 200}};
+
+std::array<CUctx_st, std::size(gpus)> primaries{{{0}, {1}, {2}, {3}, {4}}}, others = primaries;
 thread_local std::vector<CUcontext> contexts;
 std::map<CUdeviceptr, Allocation> allocations;
-sim::Simulator simulator;
 
 /// Runs `body`, unless the test made this function fail or it lacks the context that it needs.
 CUresult perform(const char *function, bool needsContext, auto body) {
@@ -64,13 +74,16 @@ CUresult cuGetErrorString(CUresult, const char **text) { ANYWHERE(*text = "a moc
 CUresult cuDeviceGetCount(int *count) { ANYWHERE(*count = primaries.size()); }
 CUresult cuDeviceGet(CUdevice *device, int ordinal) { ANYWHERE(*device = ordinal); }
 CUresult cuDeviceGetName(char *name, int size, CUdevice device) {
-  ANYWHERE(std::strncpy(name, device == 2 ? "Mock Ampere" : "Mock Hopper", size));
+  ANYWHERE(std::strncpy(name, gpus[device].name, size));
 }
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device) {
-  bool major = attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR;
-  ANYWHERE(*value = major                                                   ? 9 - device / 2
-                    : attribute == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT ? 2
-                                                                            : 0);
+  const Gpu &gpu = gpus[device];
+  std::map<CUdevice_attribute, int> values{
+      {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, gpu.capability / 10},
+      {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, gpu.capability % 10},
+      {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 2},
+      {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 1024 * gpu.sharedKilobytes}};
+  ANYWHERE(*value = values.at(attribute));
 }
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
@@ -101,10 +114,15 @@ CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes,
                                 CUdeviceptr address) {
   for (auto [start, allocation] : allocations)
     for (unsigned i = 0; address - start < allocation.bytes && i < count; ++i)
-      *static_cast<int *>(values[i]) =
-          attributes[i] == CU_POINTER_ATTRIBUTE_MEMORY_TYPE      ? CU_MEMORYTYPE_DEVICE
-          : attributes[i] == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL ? allocation.device
-                                                                 : 0;
+      if (attributes[i] == CU_POINTER_ATTRIBUTE_RANGE_START_ADDR)
+        *static_cast<CUdeviceptr *>(values[i]) = start;
+      else if (attributes[i] == CU_POINTER_ATTRIBUTE_RANGE_SIZE)
+        *static_cast<std::size_t *>(values[i]) = allocation.bytes;
+      else
+        *static_cast<int *>(values[i]) =
+            attributes[i] == CU_POINTER_ATTRIBUTE_MEMORY_TYPE      ? CU_MEMORYTYPE_DEVICE
+            : attributes[i] == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL ? allocation.device
+                                                                   : 0;
   return CUDA_SUCCESS;
 }
 
@@ -130,6 +148,7 @@ CUresult cuLibraryLoadData(CUlibrary *library, const void *code, CUjit_option *,
                            unsigned, CUlibraryOption *, void **, unsigned) {
   if (mockState().failing == __func__)
     std::strncpy(static_cast<char *>(values[0]), "the assembler's log", std::size_t(values[1]));
+  mockState().ptx = static_cast<const char *>(code);
   ANYWHERE(*library = CUlibrary(new CUkern_st{static_cast<const char *>(code)});
            ++mockState().loads; ++mockState().libraries);
 }
@@ -152,12 +171,12 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap *map, CUtensorMapDataType type, cuui
                                 CUtensorMapSwizzle swizzle, CUtensorMapL2promotion,
                                 CUtensorMapFloatOOBfill) {
   int bytes = type == CU_TENSOR_MAP_DATA_TYPE_UINT64 ? 8 : 1 << type;
-  auto encoded = simulator.encode({driver::Address(address),
-                                   bytes,
-                                   {extents, extents + rank},
-                                   {strides, strides + rank - 1},
-                                   {box, box + rank},
-                                   swizzle ? 16 << swizzle : 0});
+  auto encoded = sim::Simulator().encode({driver::Address(address),
+                                          bytes,
+                                          {extents, extents + rank},
+                                          {strides, strides + rank - 1},
+                                          {box, box + rank},
+                                          swizzle ? 16 << swizzle : 0});
   if (!encoded)
     return CUDA_ERROR_INVALID_VALUE;
   IN_CONTEXT(std::memcpy(map->opaque, encoded->bytes.data(), sizeof(*map)));
@@ -174,10 +193,20 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, voi
   regions.reserve(allocations.size());
   for (auto [start, allocation] : allocations)
     regions.push_back({"an allocation", start, allocation.bytes, true});
+  const Gpu &gpu = gpus[contexts.back()->device];
+  sim::Simulator simulator(
+      {.computeCapability = gpu.capability, .sharedBytesPerBlock = 1024 * gpu.sharedKilobytes});
   auto loaded = simulator.load(kernel.ptx, kernel.name, kernel.sharedBytes);
   driver::Launch launch{{config->gridDimX, 1, 1}, {config->blockDimX, 1, 1}, {1, 1, 1},
                         config->sharedMemBytes,   {parameters, count},       regions};
-  if (!loaded || !(*loaded)->launch(launch, nullptr))
+  Status status = loaded ? (*loaded)->launch(launch, nullptr) : loaded.error();
+  std::fputs(simulator.takeOutput().c_str(), stdout);
+  // As with a real driver, a failed assertion shows at the next wait.
+  if (!status && status.error().code == ErrorCode::Program) {
+    std::fputs((status.error().message + "\n").c_str(), stderr);
+    mockState().failing = "cuStreamSynchronize";
+    mockState().failure = CUDA_ERROR_ASSERT;
+  } else if (!status)
     return CUDA_ERROR_LAUNCH_FAILED;
   IN_CONTEXT(mockState().launchContext = contexts.back();
              mockState().launchStream = config->hStream; ++mockState().launches);

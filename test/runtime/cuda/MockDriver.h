@@ -4,10 +4,12 @@
 #include <cuda.h>
 #include <string>
 
-/// What a test may set and see. GPUs 0 and 1 are Hoppers, and GPU 2 is an Ampere.
+/// What a test may set and see. GPUs 0 and 1 have compute capability 9.0, and then come 8.6, 7.5
+/// and 13.1.
 struct MockState {
   std::string failing; ///< The function that gives `failure`.
   CUresult failure = CUDA_ERROR_UNKNOWN;
+  std::string ptx; ///< What was loaded last.
   int loads = 0, libraries = 0, allocations = 0, launches = 0;
   CUcontext launchContext = nullptr;
   CUstream launchStream = nullptr;
