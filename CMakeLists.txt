@@ -3,9 +3,17 @@ project(Tile VERSION 0.1.0 LANGUAGES C CXX)
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(Settings)
-include(Cuda)
 include(Mlir)
 
+option(TILE_FUZZ "Build only the fuzzers, with ASan and UBSan" OFF)
+if(TILE_FUZZ)
+  foreach(folder dialects/tile frontend runtime/manifest test/fuzz)
+    add_subdirectory(${folder})
+  endforeach()
+  return()
+endif()
+
+include(Cuda)
 enable_testing()
 foreach(folder dialects frontend passes codegen runtime tools examples test)
   add_subdirectory(${folder})
