@@ -1,14 +1,14 @@
 #!/usr/bin/env python3
 """Runs conformance cases through `tilec run` and compares with NumPy's answers.
 
-    run.py --tilec build/bin/tilec --device sim [--arch sm_80] [-k TEXT] [--required] [FILE.py ...]
+    run.py --tilec build/bin/tilec --device sim [--arch sm_80] [-k TEXT] [--kernels] [FILE.py ...]
 
-With no file it runs everything in cases/. Each file has a list CASES of `Case`. The cases cover the whole
-language; required.txt lists those that this release must pass.
+With no file it runs everything in cases/. Each file has a list CASES of `Case`.
 """
 
 import argparse
 import os
+import re
 import runpy
 import subprocess
 import sys
@@ -86,19 +86,18 @@ def fault(case: Case, options: argparse.Namespace) -> str | None:
         return None if case.expect else "the case expects nothing"
 
 
-def required(cases: list[Case]) -> list[Case]:
-    lines = (Path(__file__).parent / "required.txt").read_text().splitlines()
-    names = {line for line in lines if line and not line.startswith("#")}
-    if unknown := names - {case.name for case in cases}:
-        sys.exit(f"required.txt names cases that do not exist: {sorted(unknown)}")
-    return [case for case in cases if case.name in names]
+def has_func(case: Case) -> bool:
+    source = case.source.decode(errors="replace") if isinstance(case.source, bytes) else case.source
+    return re.search(r"^\s*func\s+\w", source, re.MULTILINE) is not None
 
 
 def missing_gpu(options: argparse.Namespace) -> str | None:
-    """Why `--device auto` finds no GPU, if it does not."""
+    """Why there is no GPU that can run the target, if there is none."""
     source = Path(__file__).parents[2] / "examples" / "vector_add.tile"
-    done = subprocess.run([options.tilec, "run", source, "x=ones:0", "y=ones:0"], capture_output=True, text=True)
-    return done.stderr.partition("the simulator, because ")[2].strip() or None
+    words = [options.tilec, "run", source, "x=ones:1", "y=ones:1", *(["--arch", options.arch] if options.arch else [])]
+    message = subprocess.run(words, capture_output=True, text=True).stderr
+    found = re.search(r"the simulator, because (.*)|error: (.*cannot run code for.*)", message)
+    return found and (found[1] or found[2])
 
 
 def main() -> int:
@@ -109,14 +108,14 @@ def main() -> int:
     parser.add_argument("--arch")
     parser.add_argument("--timeout", type=int, default=120)
     parser.add_argument("-k", default="", help="only cases whose name holds this")
-    parser.add_argument("--required", action="store_true", help="only the cases in required.txt")
+    parser.add_argument("--kernels", action="store_true", help="only the cases without a `func`")
     parser.add_argument("--verbose", action="store_true", help="also name each case that passes")
     options = parser.parse_args()
     if options.device == "cuda" and (reason := missing_gpu(options)):
         print(f"Skipped, because {reason}")
         return SKIPPED
     cases = [case for file in options.files for case in runpy.run_path(str(file))["CASES"]]
-    cases = [case for case in (required(cases) if options.required else cases) if options.k in case.name]
+    cases = [case for case in cases if options.k in case.name and not (options.kernels and has_func(case))]
     failed = 0
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         for case, problem in zip(cases, pool.map(lambda case: fault(case, options), cases), strict=True):
