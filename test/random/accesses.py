@@ -6,7 +6,8 @@ from dataclasses import replace
 from elements import FLOATS, SMALL
 from kernel import WILD, Value, cast, tame
 
-SUBSCRIPTS = ["window", "slice", "whole", "stepped", "reversed", "gathered"]
+SUBSCRIPTS = ["window", "slice", "whole", "stepped", "reversed", "gathered", "wrapping", "far"]
+TILE_SUBSCRIPTS = ["scalar", "slice", "tile", "take_along"]
 LOADS = ["block", "masked", "other", "at"]
 STORES = ["own", "tiled", "masked", "scattered", "update"]
 ATOMICS = ["atomic_add", "atomic_max", "atomic_min", "atomic_and", "atomic_or", "atomic_xor"]
@@ -42,13 +43,18 @@ def mask(k, shape):
         return f"i32({operand(k, shape)}) % 3 != 1"
     axes = k.random.sample(range(len(shape)), 1 + (how == "triangle"))
     sides = [along(f"{k.counter()} * {k.random.choice([1, 3, 16])} + arange({shape[a]})", a, len(shape)) for a in axes]
+    dimensions = [extent for argument in k.arguments for extent in argument.extents]
     limit = sides[1] if how == "triangle" else f"{k.counter()} + {k.random.randrange(shape[axes[0]] + 1)}"
+    if dimensions and how == "bound" and k.chance(0.3):
+        limit = k.random.choice(dimensions)
+    elif k.chance(0.1):
+        limit = f"{limit} + (n - 1) * 2 ** {k.random.choice([31, 32, 40])}"
     return f"{sides[0]} {k.random.choice(['<', '<=', '>', '>='])} {limit}"
 
 
 def subscript(k, count, last):
     """The text of a subscript that takes `count` elements, and an extent for its axis."""
-    how = k.choose("subscript", ["window"] * 6 + (SUBSCRIPTS[:2] if k.tidy and last else SUBSCRIPTS))
+    how = k.choose("subscript", ["window"] * 8 + (["slice", "far"] if k.tidy and last else SUBSCRIPTS))
     stride = k.random.choice([0, 16] if k.tidy and last else [0, 1, 3, count])
     start = f"{k.counter()} * {stride} + {0 if k.tidy else k.random.choice([0, 0, 0, 1, -2])}"
     extent = max(1, count + min(stride, 16) * k.random.randrange(4) + k.random.choice([0, 0, 0, 3, -1]))
@@ -60,6 +66,8 @@ def subscript(k, count, last):
         "window": (f"{start} + arange({count})", extent),
         "slice": (f"{start}:{start} + {count}", extent),
         "stepped": (f"{start} + 2 * arange({count})", extent + count),
+        "wrapping": (f"{k.random.choice(['u8', 'i8', 'u32'])}({start} - 3 + arange({count}))", extent),
+        "far": (f"{k.counter()} * 2 ** {k.random.choice([30, 32, 60])} + arange({count})", extent),
         "reversed": (f"{start} + {count - 1} - arange({count})", extent),
     }[how]
 
@@ -180,8 +188,4 @@ def gather(k):
 
 
 def constant(k, kind):
-    number = k.random.randrange(SMALL + 1)
-    return Value(f"{kind}({number})", kind, (), SMALL)
-
-
-TILE_SUBSCRIPTS = ["scalar", "slice", "tile", "take_along"]
+    return Value(f"{kind}({k.random.randrange(SMALL + 1)})", kind, (), SMALL)

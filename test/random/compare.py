@@ -83,7 +83,7 @@ class Comparer:
         """What the seed's program reached. Raises if it finds a fault."""
         kernel, random = generate(seed), np.random.default_rng(seed)
         os.environ["TILE_SIM_SEED"] = str(seed % 7)
-        device = self.device = libtile.Device(self.library, self.options.device)
+        device = libtile.Device(self.library, self.options.device)
         entry = libtile.Entry(self.library, source_of(kernel), {}, arch=arch, precise=kernel.precise, quiet=True)
         placed = [lay_out(argument, random) for argument in kernel.arguments]
         expected = launch(entry, self.interpreter, kernel, placed)

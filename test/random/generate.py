@@ -36,7 +36,7 @@ def body(k, variables, budget):
         value = whole(k, variable.shape, variable.type)
         if value.text == variable.text or k.chance(0.5):
             kind = "f32" if variable.is_float else "i32"
-            value = Value(f"({tame(variable, kind, 128)} + {tame(value, kind, 128)} // 1)", kind, value.shape, CARRIED)
+            value = Value(f"({tame(variable, kind, 128)} + {tame(value, kind, 128)})", kind, value.shape, CARRIED)
         k.say(f"{variable} = {tame(value, variable.type, variable.bound)}")
     if k.chance(0.3 if k.in_loop else 0.05):
         leave(k)
@@ -68,6 +68,15 @@ def flow(k, budget):
     k.unused.update(variable.text for variable in variables)
 
 
+def product_loop(k):
+    def inside():
+        first = len(k.scope)
+        steps(k, 1, nested=False)
+        store_unused(k, first)
+
+    products.product_loop(k, inside)
+
+
 # Each step, how often it is taken, and its share of the budget, which follows the time to compile it.
 STEPS = [
     (operations.arithmetic, 8, 1),
@@ -83,14 +92,16 @@ STEPS = [
     (accesses.atomic, 6, 1),
     (accesses.round_trip, 2, 1),
     (products.product, 9, 2),
-    (products.product_loop, 4, 4),
+    (product_loop, 5, 4),
     (flow, 10, 0),
 ]
 
 
-def steps(k, budget):
+def steps(k, budget, nested=True):
     while budget > 0:
         step, _, cost = k.random.choices(STEPS, [weight for _, weight, _ in STEPS])[0]
+        if step in (flow, product_loop) and not nested:
+            continue
         if step is not flow:
             step(k)
         elif k.depth < MAX_DEPTH:

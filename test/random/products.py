@@ -1,5 +1,7 @@
 """Steps that multiply matrices: alone, or in a loop as matmul and attention do."""
 
+import contextlib
+
 from accesses import load, mask, own, store, whole
 from elements import FLOATS, SMALL, widened
 from kernel import Value, tame
@@ -7,6 +9,7 @@ from kernel import Value, tame
 PRODUCTS = ["f16", "bf16", "f8e4m3", "f8e5m2", "f32", "tf32", "tf32x3", "f64", "i8", "u8", "i32"]
 OPERANDS = ["loaded", "transposed", "computed", "batched"]
 LOOPS = ["matmul", "attention"]
+EXTRAS = ["nothing", "exit", "branch", "store", "steps"]
 SIDES = [1, 3, 8, 15, 16, 16, 17, 24, 32, 32, 40, 64, 65]
 
 
@@ -29,7 +32,8 @@ def product(k):
         left, (rows, depth) = tame(earlier, kind), earlier.shape
     else:
         left = factor(k, batch, rows, depth, kind)
-    right = factor(k, k.random.choice([batch, batch[1:]]), depth, columns, kind)
+    other = k.random.choice(PRODUCTS[2:4]) if kind.startswith("f8") else kind
+    right = factor(k, k.random.choice([batch, batch[1:]]), depth, columns, other)
     if batch:
         k.choose("operand", ["batched"])
     text = f'dot({left}, {right}, precision="{name}")' if name != kind else f"{left} @ {right}"
@@ -39,42 +43,58 @@ def product(k):
     k.let(text, kind, shape, bound if kind in FLOATS else 0)
 
 
-def streamed(k, kind, length, steps, across, count, depth_first):
+def streamed(k, kind, length, steps, across, count, depth_first, mode=""):
     """A block of a new tensor: `steps` along an axis of `length`, by `count` elements of the other axis."""
     swap = k.chance(0.3)
-    axes = [(steps, length), (across, count)][:: 1 if depth_first != swap else -1]
-    tensor = k.tensor(kind, [extent for _, extent in axes])
-    return f"{tensor}[{axes[0][0]}, {axes[1][0]}]{'.T' * swap}"
+    axes = [("p", k.programs)] * bool(mode) + [(steps, length), (across, count)][:: 1 if depth_first != swap else -1]
+    tensor = k.tensor(kind, [extent for _, extent in axes], mode)
+    return f"{tensor}[{', '.join(text for text, _ in axes)}]", ".T" * swap
 
 
-def product_loop(k):
+def product_loop(k, inside):
+    """`inside` adds other steps to the loop's body."""
     how, kind = k.choose("product loop", LOOPS), k.random.choice(["f16", "bf16"] * 4 + ["f32"])
-    sides = SIDES[:8] if kind == "f32" else [16, 32, 64, 64] if k.tidy else SIDES[3:]
+    sides = SIDES[:8] if kind == "f32" else [16, 32, 64, 64] if k.tidy and k.chance(0.7) else SIDES[3:]
     rows, columns, depth = (k.random.choice(sides) for _ in range(3))
-    length = k.random.randint(1, 4 * depth)
+    extra = k.choose("in a product loop", EXTRAS + ["nothing"] * 3)
+    if extra == "nothing" and kind != "f32" and k.chance(0.3):
+        rows = k.random.choice([100, 128, 192])
+    length = k.random.randint(1, 5 * depth)
     acc, start, steps = k.name("acc"), k.name("i"), k.name("ks")
     mine, everyone = f"p * {rows} + arange({rows})", k.programs * rows
     queries = load(k, (rows, 16), kind, plain=True) if how == "attention" else None
     k.say(f"{acc} = zeros([{rows}, {columns}], f32)")
-    stop = k.random.choice([f"{length} + n", f"min({length}, ({k.counter()} + 1) * {depth})"])
-    with k.block(f"for {start} in range(0, {stop}, {depth}):", loop=True):
+    result = Value(acc, "f32", (rows, columns), 2**21)
+    stop = k.random.choice([f"{length} + n", f"min({length}, {k.counter()} * {depth})"])
+    bounds = f"0, {stop}, {depth}" if k.chance(0.85) else f"{length // depth * depth}, -1, -{depth}"
+    with k.block(f"for {start} in range({bounds}):", loop=True):
         k.say(f"{steps} = {start} + arange({depth})")
         if how == "matmul":
-            left = streamed(k, kind, length, steps, mine, everyone, depth_first=False)
+            left = "".join(streamed(k, kind, length, steps, mine, everyone, False))
         else:
-            keys = streamed(k, kind, length, steps, "arange(16)", 16, depth_first=False)
+            keys = "".join(streamed(k, kind, length, steps, "arange(16)", 16, False))
             visible = f"{steps}[None, :] <= ({mine})[:, None] + n" if k.chance(0.6) else mask(k, (rows, depth))
             left = f"{kind}(where({visible}, {queries} @ {keys}, 1))"
-        if k.chance(0.15):
+        block, turn = streamed(
+            k, kind, length, steps, f"arange({columns})", columns, True, "inout" * (extra == "store")
+        )
+        right = Value(k.name("b"), kind, (depth, columns), SMALL)
+        k.say(f"{right} = {block}{turn}")
+        if extra == "exit":
             with k.block(f"if {start} == {k.counter()} * {depth}:"):
                 k.say(k.random.choice(["break", "continue"]))
-        right = streamed(k, kind, length, steps, f"arange({columns})", columns, depth_first=True)
-        k.say(f"{acc} = {acc}{' * -1' * k.chance(0.3)} + {left} @ {right}")
-    result = k.admit(Value(acc, "f32", (rows, columns), 2**21))
+        with k.block(f"if {start} != {k.counter()} * {depth}:") if extra == "branch" else contextlib.nullcontext():
+            k.say(f"{acc} = {acc}{' * -1' * k.chance(0.3)} + {left} @ {right}")
+        if extra == "store":  # Loading ahead would miss this.
+            k.say(f"{block.replace(steps, f'{steps} + {depth}')} = -{right}{turn}")
+        elif extra == "steps":
+            shown = k.admit(k.random.choice([result, right]))
+            inside()
+            k.unused.discard(shown.text)
+    k.admit(result)
     if k.chance(0.4):
         k.unused.discard(acc)
         k.say(f"{own(k, kind, result.shape, 'out')} = {acc}")
-    if k.chance(0.25):
-        k.say(f"{steps}_s = clamp({acc}, -64, 64) * 0.125")
-        weights = f"exp({steps}_s - max({steps}_s, axis=1)[:, None])"
-        store(k, Value(weights, "f32", result.shape), tolerance=1e-4)
+    if k.chance(0.35):
+        k.say(f"{acc}_s = clamp({acc}, -64, 64) * 0.125")
+        store(k, Value(f"exp({acc}_s - max({acc}_s, axis=1)[:, None])", "f32", result.shape), tolerance=1e-4)

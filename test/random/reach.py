@@ -30,6 +30,7 @@ LANGUAGE = {
     "product": products.PRODUCTS,
     "operand": products.OPERANDS,
     "product loop": products.LOOPS,
+    "in a product loop": products.EXTRAS,
     "control flow": generate.FLOW,
     "exit": generate.EXITS,
 }
