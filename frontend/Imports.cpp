@@ -14,7 +14,7 @@ struct Importer {
   File &file;
   const ImportReader &readImport;
   std::vector<std::string> open; ///< Each imports the next.
-  size_t bytes = 0;
+  size_t bytes = 0, tokens = 0;
 
   void read(std::string_view text, std::string_view name) {
     bytes += text.size();
@@ -26,7 +26,7 @@ struct Importer {
            "this file passes the limit on source size, which is " +
                std::to_string(maxSourceSize >> 10) + " KiB, imports included");
     open.push_back(source.name);
-    for (Item &item : parse(source)) {
+    for (Item &item : parse(source, tokens)) {
       file.add(std::move(item));
       if (const Item &added = file.items.back(); added.kind == Item::Kind::Import)
         follow(std::string(added.name), added.place);

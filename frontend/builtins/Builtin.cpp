@@ -94,7 +94,7 @@ std::optional<Value> findConstant(std::string_view name) {
 }
 
 std::vector<std::string> builtinNames() {
-  std::vector<std::string> names = {"inf", "nan", "pi", "int", "true", "false", "None"};
+  std::vector<std::string> names = {"inf", "nan", "pi", "int", "true", "false"};
   for (int type = 0; type <= int(DType::F64); ++type)
     names.emplace_back(nameOf(DType(type)));
   for (llvm::ArrayRef<Builtin> family : families())

@@ -28,11 +28,11 @@ llvm::SmallVector<Formal> formalsOf(const Builtin &builtin) {
   return formals;
 }
 
-std::string adviceForKeyword(const std::string &name, llvm::ArrayRef<Formal> formals) {
+std::string closestKeyword(const std::string &name, llvm::ArrayRef<Formal> formals) {
   std::vector<std::string> names;
   for (const Formal &formal : formals)
     names.push_back(formal.name.str());
-  std::string advice = adviceForName(name);
+  std::string advice = adviceForKeyword(name);
   return advice.empty() ? didYouMean(name, names) : advice;
 }
 
@@ -52,7 +52,7 @@ matchArguments(Emitter &emitter, std::string_view callee, llvm::ArrayRef<Formal>
           llvm::find_if(formals, [&](Formal each) { return each.name == name; }) - formals.begin();
       if (slot == formals.size())
         fail(Mistake::Call, actual.place,
-             quote(callee) + " has no parameter " + quote(name) + adviceForKeyword(name, formals));
+             quote(callee) + " has no parameter " + quote(name) + closestKeyword(name, formals));
       if (values[slot])
         fail(Mistake::Call, actual.place, quote(name) + " is given twice");
     } else if (afterKeyword) {
@@ -152,18 +152,14 @@ Value Checker::callHelper(const Item &helper, llvm::ArrayRef<std::optional<Value
 
 Value Checker::matchType(const Parameter &parameter, Value value) {
   const TypeExpr &declared = *parameter.type;
-  std::string wanted = declared.element.text;
-  if (declared.isTensor)
-    wanted += spell(Expr{.kind = Expr::Kind::Tuple, .operands = declared.shape});
-  std::string message = quote(parameter.name) + " must be " + quote(wanted);
+  std::string message = quote(parameter.name) + " must be " + quote(spell(declared));
   auto check = [&](bool matches) {
     const auto *tensor = value.as<const Tensor *>();
     if (!matches)
-      emitter.fail(Mistake::Type,
-                   message + ", not " + describe(value) +
-                       (tensor ? ", which has " + count((*tensor)->shape.size(), "axis", "axes") +
-                                     " of " + quote((*tensor)->type)
-                               : ""));
+      emitter.fail(Mistake::Type, message + ", not " + describe(value) +
+                                      (tensor ? ", which is " + quote(spell(*(*tensor)->declared)) +
+                                                    " with elements of " + quote((*tensor)->type)
+                                              : ""));
   };
   auto bindOrEvaluate = [&](const Expr &expr, const Value &actual) {
     if (expr.is(Expr::Kind::Name) && !isDeclared(expr.text))

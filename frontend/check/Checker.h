@@ -146,7 +146,7 @@ private:
   Access destination(const Expr &target);
   void checkAssertion(const Statement &statement);
   /// Checks `truth` as early as can be: now, at launch, or on the device.
-  void require(const Value &truth, const std::string &message);
+  void require(const Value &truth, const std::string &message, bool atTop = false);
 
   // Branches.cpp
   Value choose(const Value &condition, Thunk ifTrue, Thunk ifFalse);

@@ -71,7 +71,7 @@ void Checker::checkCandidates(const Expr &setting) {
   if (!isParameter && !isHint(name))
     emitter.fail(Mistake::UnknownName, quote(name) +
                                            " is neither a parameter in square brackets nor a hint" +
-                                           didYouMean(name, parameters));
+                                           adviceForKeyword(name) + didYouMean(name, parameters));
   for (const Value &candidate : *candidates.as<Tuple>()) {
     if (!isParameter)
       hintValue(name, candidate);

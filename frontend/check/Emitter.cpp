@@ -9,9 +9,20 @@ using mlir::ArrayRef;
 
 constexpr size_t maxRank = 6;
 constexpr int64_t maxElements = 1 << 20;
+constexpr int maxOperations = 50'000;
 
 void Emitter::fail(Mistake kind, std::string message) const {
   frontend::fail(kind, place, std::move(message));
+}
+
+void Emitter::failSize(const std::string &limit) const {
+  fail(Mistake::Limit,
+       "the kernel passes the limit on unrolled size, which is " + limit + "; loop with `range`");
+}
+
+void Emitter::countOperation() {
+  if (++operations > maxOperations)
+    failSize(count(maxOperations, "operation"));
 }
 
 mlir::Location Emitter::location() {

@@ -30,6 +30,8 @@ public:
   bool inPrelude() const { return place.source == &prelude; }
 
   [[noreturn]] void fail(Mistake kind, std::string message) const;
+  /// Reports that the kernel has more than `limit` once it is unrolled and inlined.
+  [[noreturn]] void failSize(const std::string &limit) const;
 
   mlir::Location location();
   mlir::Type irType(DType type);
@@ -38,6 +40,7 @@ public:
 
   template <typename OpType, typename... Arguments>
   OpType create(Arguments &&...arguments) {
+    countOperation();
     return OpType::create(builder, location(), std::forward<Arguments>(arguments)...);
   }
 
@@ -79,10 +82,12 @@ public:
   Symbol symbolOf(const Tile &tile);
 
 private:
+  void countOperation();
   llvm::SmallVector<mlir::Value> broadcastAll(llvm::ArrayRef<mlir::Value> values);
   mlir::Value fold(mlir::Operation *op);
 
   const Source &prelude;
+  int operations = 0;
   llvm::DenseMap<mlir::Value, int> unknowns;
 };
 

@@ -8,7 +8,7 @@ namespace {
 using enum Expr::Kind;
 
 constexpr int maxDepth = 400;
-constexpr int maxSteps = 200'000;
+constexpr int maxSteps = 100'000;
 constexpr size_t maxTupleSize = 1024;
 
 size_t sizeOf(const Value &value) {
@@ -28,9 +28,7 @@ Checker::Step::Step(Checker &checker, Place place)
                                              std::to_string(maxDepth) +
                                              " levels, counting inlined helpers and early exits");
   if (++checker.steps > maxSteps)
-    checker.emitter.fail(Mistake::Limit, "the kernel passes the limit on unrolled size, which is " +
-                                             std::to_string(maxSteps) +
-                                             " expressions and statements; loop with `range`");
+    checker.emitter.failSize(count(maxSteps, "expression") + " and statements");
 }
 
 Value Checker::evaluate(const Expr &expr) {

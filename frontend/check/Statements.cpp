@@ -131,10 +131,15 @@ Access Checker::destination(const Expr &target) {
 
 void Checker::checkAssertion(const Statement &statement) {
   const Expr &condition = statement.exprs[0];
-  require(truthOf(evaluate(condition)), statement.text.empty() ? spell(condition) : statement.text);
+  // What follows an early `return` is in a branch of the IR, but still at the entry's top level.
+  const std::vector<Statement> &top = frame->item->body;
+  bool atTop = !frame->caller && std::less_equal()(&top.front(), &statement) &&
+               std::less_equal()(&statement, &top.back());
+  require(truthOf(evaluate(condition)), statement.text.empty() ? spell(condition) : statement.text,
+          atTop);
 }
 
-void Checker::require(const Value &truth, const std::string &message) {
+void Checker::require(const Value &truth, const std::string &message, bool atTop) {
   if (std::optional<Number> known = truth.constant()) {
     if (known->integer() == 0 && emitter.inPrelude())
       emitter.fail(Mistake::Call, message);
@@ -143,7 +148,7 @@ void Checker::require(const Value &truth, const std::string &message) {
     return;
   }
   Symbol symbol = emitter.symbolOf(*truth.as<Tile>());
-  if (emitter.builder.getBlock() == entryBlock && symbol.knownAtLaunch())
+  if ((atTop || emitter.builder.getBlock() == entryBlock) && symbol.knownAtLaunch())
     instance.signature.assertions.push_back({symbol.expr(), message, emitter.place.line});
   else
     emitter.create<tile::AssertOp>(truth.as<Tile>()->ir, message);

@@ -50,15 +50,19 @@ constexpr Habit names[] = {
     {"float64|double", "write `f64`"},
     {"float8.*", "write `f8e4m3` or `f8e5m2`"},
     {"u?int(1|8|16|32|64)", "the integer types are `bool`, `i8` to `i64`, and `u8` to `u64`"},
+    {"jit", "write `@grid(...)` above a `kernel`, and nothing above a `def`"},
+    {"autotune", "write `@tune(BLOCK = [64, 128])`"},
+};
+
+constexpr Habit keywords[] = {
     {"dim|dims", "write `axis=`"},
     {"keep_dims|keepdim", "write `keepdims=`"},
     {"input_precision|allow_tf32", "write `precision=`"},
+    {"num_warps", "write `warps=`"},
+    {"num_stages", "write `stages=`"},
     {"sem", "write `order=`"},
     {"dtype|out_dtype",
      "give a type with no keyword, as in `zeros(shape, f32)`, or cast the result"},
-    {"num_warps|num_stages", "write `@hint(warps = 8, stages = 3)` above the kernel"},
-    {"jit", "write `@grid(...)` above a `kernel`, and nothing above a `def`"},
-    {"autotune", "write `@tune(BLOCK = [64, 128])`"},
 };
 
 /// The first pattern that matches a part of the line is taken.
@@ -84,6 +88,13 @@ constexpr Habit lines[] = {
     {"else +if ", "write `elif`"},
     {"^[ \t]*(if|elif|else|for|while)( [^:]*)?$", "a line that starts a block ends in `:`"},
 };
+
+std::string adviceIn(llvm::ArrayRef<Habit> habits, std::string_view name) {
+  for (auto [pattern, advice] : habits)
+    if (llvm::Regex("^(" + std::string(pattern) + ")$").match(name))
+      return "; " + std::string(advice);
+  return "";
+}
 
 } // namespace
 
@@ -111,12 +122,9 @@ bool isPythonModule(std::string_view name) {
                             name);
 }
 
-std::string adviceForName(std::string_view name) {
-  for (auto [pattern, advice] : names)
-    if (llvm::Regex("^(" + std::string(pattern) + ")$").match(name))
-      return "; " + std::string(advice);
-  return "";
-}
+std::string adviceForName(std::string_view name) { return adviceIn(names, name); }
+
+std::string adviceForKeyword(std::string_view name) { return adviceIn(keywords, name); }
 
 std::string adviceForLine(std::string_view line) {
   constexpr size_t longest = 1000;

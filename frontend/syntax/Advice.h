@@ -19,6 +19,7 @@ std::string didYouMean(std::string_view name, const std::vector<std::string> &ca
 bool isPythonModule(std::string_view name);
 /// How to write what Triton, NumPy or Python calls `name`.
 std::string adviceForName(std::string_view name);
+std::string adviceForKeyword(std::string_view name);
 /// For a line that does not parse.
 std::string adviceForLine(std::string_view line);
 

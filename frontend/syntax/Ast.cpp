@@ -10,7 +10,8 @@ namespace {
 using enum Expr::Kind;
 
 std::string spellAll(llvm::ArrayRef<Expr> exprs, llvm::StringRef separator) {
-  return llvm::join(llvm::map_range(exprs, spell), separator);
+  return llvm::join(llvm::map_range(exprs, [](const Expr &each) { return spell(each); }),
+                    separator);
 }
 
 /// `expr` as an operand, in parentheses if it has an operator of its own.
@@ -139,6 +140,10 @@ std::string spell(const Expr &expr) {
   default:
     return expr.text;
   }
+}
+
+std::string spell(const TypeExpr &type) {
+  return type.element.text + (type.isTensor ? "[" + spellAll(type.shape, ", ") + "]" : "");
 }
 
 std::string dump(const File &file) {

@@ -105,6 +105,7 @@ struct File {
 
 /// An expression on one line, as the language would spell it.
 std::string spell(const Expr &expr);
+std::string spell(const TypeExpr &type);
 
 /// The tree, one node a line.
 std::string dump(const File &file);

@@ -13,7 +13,7 @@ namespace {
 
 class Layout {
 public:
-  explicit Layout(const Source &source) : source(source) {
+  Layout(const Source &source, size_t &seen) : source(source), seen(seen) {
     llvm::StringRef(source.text).split(lines, '\n');
   }
 
@@ -27,6 +27,10 @@ public:
           endLine(*token);
         continue;
       }
+      if (++seen > maxTokens)
+        fail(Mistake::Limit, placeOf(*token, source),
+             "this passes the limit on source size, which is " + std::to_string(maxTokens) +
+                 " words, numbers and signs, imports included");
       if (!inLine)
         startLine(*token);
       inspect(*token);
@@ -106,6 +110,7 @@ private:
   }
 
   const Source &source;
+  size_t &seen;
   llvm::SmallVector<llvm::StringRef> lines, margins = {""};
   llvm::SmallVector<Token *> brackets;
   bool inLine = false;
@@ -114,7 +119,9 @@ private:
 
 } // namespace
 
-Tokens layOut(antlr4::Lexer &lexer, const Source &source) { return Layout(source).run(lexer); }
+Tokens layOut(antlr4::Lexer &lexer, const Source &source, size_t &seen) {
+  return Layout(source, seen).run(lexer);
+}
 
 Place placeOf(const Token &token, const Source &source) {
   return {&source, int(token.getLine()), int(token.getCharPositionInLine()) + 1};

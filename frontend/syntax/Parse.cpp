@@ -152,7 +152,7 @@ void failNesting(Place place) {
            " operators, calls and `elif`s deep; split it into several statements");
 }
 
-std::vector<Item> parse(const Source &source) {
+std::vector<Item> parse(const Source &source, size_t &tokensSeen) {
   checkEncoding(source);
   // Generated parsers share their prediction caches, which this runtime does not fully guard.
   static std::mutex mutex;
@@ -161,7 +161,7 @@ std::vector<Item> parse(const Source &source) {
   ANTLRInputStream input(source.text);
   TileLexer lexer(&input);
   lexer.removeErrorListeners();
-  ListTokenSource list(layOut(lexer, source));
+  ListTokenSource list(layOut(lexer, source, tokensSeen));
   CommonTokenStream tokens(&list);
   for (Diagnostics found;;) {
     try {

@@ -60,5 +60,42 @@ TEST_F(Frontend, LocatesInlinedOpsInTheUsersFile) {
   EXPECT_TRUE(last["math.exp"] == mlir::CallSiteLoc::get(at(2, 16), at(7, 12)));
 }
 
+/// What parsing `main.tile` among `files` gives: its entries' names, or else its error.
+std::string entriesOf(const std::map<std::string, std::string> &files) {
+  auto read = [&](const std::string &, const std::string &path) -> Expected<ImportedFile> {
+    return ImportedFile{path, files.at(path)};
+  };
+  Expected<Program> program = Program::parse(files.at("main.tile"), "main.tile", read);
+  if (!program)
+    return program.error().message.substr(0, program.error().message.find('\n'));
+  std::string names;
+  for (const EntryOutline &entry : program->entries())
+    names += entry.name;
+  return names;
+}
+
+TEST(Imports, CountAFileOnce) {
+  EXPECT_EQ(entriesOf({{"main.tile", "import 'a'\nimport 'b'\nkernel m(): pass"},
+                       {"a", "import 'c'"},
+                       {"b", "\xef\xbb\xbfimport 'c'\r\nkernel b(): pass"},
+                       {"c", "kernel c(): pass"}}),
+            "cbm");
+}
+
+TEST(Imports, NameCyclesAndClashes) {
+  EXPECT_EQ(entriesOf({{"main.tile", "import 'a'"}, {"a", "import 'b'"}, {"b", "import 'a'"}}),
+            "b:1:1: error: imports may not form a cycle: a imports b imports a [import]");
+  EXPECT_EQ(entriesOf({{"main.tile", "const C = 1\nimport 'a'"}, {"a", "const C = 2"}}),
+            "a:1:7: error: `C` is declared twice [duplicate]");
+}
+
+TEST(Imports, AreLimited) {
+  std::map<std::string, std::string> files = {{"main.tile", "import '1'"}};
+  for (int i = 1; i <= 101; ++i)
+    files[std::to_string(i)] = "import '" + std::to_string(i + 1) + "'";
+  EXPECT_EQ(entriesOf(files),
+            "100:1:1: error: this passes the limit on imports, which is 100 files [limit]");
+}
+
 } // namespace
 } // namespace tilec::frontend

@@ -85,3 +85,27 @@ func.func @store_element(%v: !tile.view<f32, 1>, %i: i64) {
   tile.store %i, %v[%i] : i64, !tile.view<f32, 1>[i64]
   return
 }
+
+// -----
+
+func.func @atomic_byte(%v: !tile.view<i8, 1>, %i: i64, %x: i8) {
+  // expected-error @below {{needs elements of 16, 32 or 64 bits}}
+  %old = tile.atomic addi %x, %v[%i] : i8, !tile.view<i8, 1>[i64]
+  return
+}
+
+// -----
+
+func.func @atomic_kind(%v: !tile.view<f32, 1>, %i: i64, %x: f32) {
+  // expected-error @below {{cannot update 'f32' with xori}}
+  %old = tile.atomic xori %x, %v[%i] : f32, !tile.view<f32, 1>[i64]
+  return
+}
+
+// -----
+
+func.func @atomic_expected(%v: !tile.view<i32, 1>, %i: i64, %x: i32) {
+  // expected-error @below {{takes `expected` only with `assign`, and of the value's type}}
+  %old = tile.atomic addi %x, %v[%i] expected %x : i32, !tile.view<i32, 1>[i64] expected i32
+  return
+}

@@ -45,3 +45,27 @@ func.func @permute_shape(%t: tensor<2x3xf32>) {
   %r = tile.permute %t [1, 0] : tensor<2x3xf32> -> tensor<2x3xf32>
   return
 }
+
+// -----
+
+func.func @gather_element(%t: tensor<4xf32>, %i: i64, %is: tensor<3xi64>) {
+  // expected-error @below {{must keep the element type}}
+  %g = tile.gather %t[%i] : tensor<4xf32>[i64] -> f16
+  return
+}
+
+// -----
+
+func.func @gather_rank(%t: tensor<4xf32>, %i: i64, %is: tensor<3xi64>) {
+  // expected-error @below {{needs one index for each axis of the source}}
+  %g = tile.gather %t[%i, %i] : tensor<4xf32>[i64, i64] -> f32
+  return
+}
+
+// -----
+
+func.func @gather_index(%t: tensor<4xf32>, %i: i64, %is: tensor<3xi64>) {
+  // expected-error @below {{needs each index to be a scalar or to have the result's shape}}
+  %g = tile.gather %t[%is] : tensor<4xf32>[tensor<3xi64>] -> tensor<4xf32>
+  return
+}

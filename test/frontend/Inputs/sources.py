@@ -40,8 +40,8 @@ def every_way_of_saving_means_the_same():
 
 
 def messages_point_at_the_character():
-    line = '\t"é"; y[] = nope'
-    want = f"a.tile:3:13: error: unknown name `nope` [unknown-name]\n{line}\n\t{' ' * 11}^\n"
+    line = '\t"é結"; y[] = nothing'
+    want = f"a.tile:3:14: error: unknown name `nothing` [unknown-name]\n{line}\n\t{' ' * 13}^\n"
     assert emit("\ufeff" + (HEAD + line + "\n").replace("\n", "\r\n"))[2] == want
     fails(
         HEAD.encode() + b"    # caf\xe9\n",
@@ -69,6 +69,19 @@ def depth_is_an_error():
     fails(f"const C0 = 0\n{doubling}{HEAD}    y[] = C60\n", " [limit]")
 
 
+def limits_are_named():
+    fails(PLAIN + "#" * 2**20, "the limit on source size, which is 1024 KiB")
+    fails(HEAD + "    n\n" * 100_000, "the limit on source size, which is 100000 words")
+    fails(HEAD + "    y[] = " + "(" * 41 + "n" + ")" * 41, "the limit on nesting, which is 40 brackets")
+    fails(HEAD + "    if n: return\n" * 401, "the limit on nesting, which is 400 levels")
+    fails(HEAD + "    for i in unroll(9999): print(zeros([2, 15], f32))\n", "the limit on unrolled size")
+    chain = "def f0(): return 1\n" + "".join(f"def f{i + 1}(): return f{i}()\n" for i in range(50))
+    fails(chain + HEAD + "    y[] = f50()\n", "the limit on inlining depth, which is 50")
+    assert emit(chain + HEAD + "    y[] = f49()\n")[0] == 0
+    blocks = HEAD + "".join(" " * i + "if n:\n" for i in range(1, 40))
+    assert emit(blocks + " " * 40 + "y[] = " + "abs(" * 40 + "n" + ")" * 40)[0] == 0
+
+
 def damage_is_accepted_or_located():
     rng = random.Random(2)
     for path in sorted(Path(sys.argv[1]).glob("*.tile")):
@@ -83,4 +96,5 @@ def damage_is_accepted_or_located():
 every_way_of_saving_means_the_same()
 messages_point_at_the_character()
 depth_is_an_error()
+limits_are_named()
 damage_is_accepted_or_located()

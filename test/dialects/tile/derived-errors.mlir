@@ -1,0 +1,23 @@
+// RUN: tile-opt %s --split-input-file --verify-diagnostics
+
+func.func @slopes(%b: i64) {
+  // expected-error @below {{needs one slope for each axis}}
+  %m = tile.below %b slopes [1] : tensor<4x4xi1>
+  return
+}
+
+// -----
+
+func.func @steep(%b: i64) {
+  // expected-error @below {{has slopes whose sum reaches 2^30}}
+  %m = tile.below %b slopes [-536870912] : tensor<3xi1>
+  return
+}
+
+// -----
+
+func.func @scale(%t: tensor<4xf32>) {
+  // expected-error @below {{needs a finite scale}}
+  %e = tile.scaled_exp %t * 0x7F800000, %t : tensor<4xf32>
+  return
+}
