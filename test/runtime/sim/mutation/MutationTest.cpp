@@ -51,12 +51,19 @@ struct Redundancy {
   const char *file, *before, *opcode, *after, *reason;
 };
 
+constexpr const char *ringIsFresh =
+    "it frees a ring's slots before the first copies, but this ring is only used once in a block";
+
 const Redundancy redundancies[] = {
+    {"matmul.tile", "^", "bar.sync", R"(cp\.async\.(cg|commit))", ringIsFresh},
+    {"attn.tile", R"(^(ld.global\S* st.shared\S* )?)", "bar.sync", R"(cp\.async\.(cg|commit))",
+     ringIsFresh},
     {"matmul.tile", R"(try_wait\S* \S*expect_tx\S* cp.async.bulk.tensor\S* )", "mbarrier.try_wait",
      R"(\S*expect_tx)",
      "the rings of A and B are released together, so the wait for a free slot of A covers B's"},
     {"attn.tile", "", "bar.sync", "st.global",
-     "it keeps loads before stores in case the result overlaps an input, which it does not here"},
+     "it keeps loads before stores in case the result is an input; but all that was loaded has "
+     "already passed a barrier on its way through shared memory, so even a run in place is right"},
 };
 
 bool isRedundant(const std::string &file, const std::vector<Site> &sites, const Site &site) {
@@ -76,13 +83,14 @@ bool isRedundant(const std::string &file, const std::vector<Site> &sites, const 
 }
 
 /// The workloads are sizes of one example. It is enough for any of them to catch a mutant.
-void mutate(const std::string &variant, const std::vector<Workload> &workloads) {
+void mutate(const std::string &arch, const std::string &variant,
+            const std::vector<Workload> &workloads) {
   const Workload &workload = workloads[0];
-  std::string ptx =
-      tile::Module::open(text(TILE_EXAMPLES, "/", workload.file), {workload.definitions})
-          .value()
-          .emit()
-          .value();
+  std::string ptx = tile::Module::open(text(TILE_EXAMPLES, "/", workload.file),
+                                       {.definitions = workload.definitions, .arch = arch})
+                        .value()
+                        .emit()
+                        .value();
   std::string path = text(testing::TempDir(), "tile-mutant-", getpid(), ".ptx");
   auto judge = [&](const std::string &module) {
     std::ofstream(path) << module;
@@ -116,21 +124,30 @@ void mutate(const std::string &variant, const std::vector<Workload> &workloads) 
   testing::Test::RecordProperty("redundant", redundant);
 }
 
+struct Mutation : testing::TestWithParam<const char *> {};
+INSTANTIATE_TEST_SUITE_P(On, Mutation, testing::Values("sm_90a", "sm_80"),
+                         [](const auto &info) { return info.param; });
+
 // The fast variants get several programs for each multiprocessor, with fewer steps than a ring has
 // slots and with more.
-TEST(Mutation, FastMatmul) {
-  mutate("fast", {matmul(776, 200, 56, false), matmul(776, 200, 328, false)});
+TEST_P(Mutation, FastMatmul) {
+  mutate(GetParam(), "fast", {matmul(776, 200, 56, false), matmul(776, 200, 328, false)});
 }
-TEST(Mutation, FastAttention) {
-  mutate("fast",
+TEST_P(Mutation, FastAttention) {
+  mutate(GetParam(), "fast",
          {attention(10, 40, 100, 128, false, false), attention(7, 40, 520, 128, false, false)});
 }
-TEST(Mutation, FastCausalAttention) {
-  mutate("fast",
+TEST_P(Mutation, FastCausalAttention) {
+  mutate(GetParam(), "fast",
          {attention(10, 100, 100, 64, true, false), attention(3, 520, 520, 64, true, false)});
 }
-TEST(Mutation, GeneralMatmul) { mutate("general", {matmul(100, 200, 131, true)}); }
-TEST(Mutation, GeneralAttention) { mutate("general", {attention(1, 100, 260, 128, false, true)}); }
+TEST_P(Mutation, GeneralMatmul) { mutate(GetParam(), "general", {matmul(100, 200, 131, true)}); }
+TEST_P(Mutation, GeneralAttention) {
+  // One program may write its result over its values.
+  Workload inPlace = attention(1, 100, 100, 128, false, true);
+  inPlace.overwritten = 2;
+  mutate(GetParam(), "general", {attention(1, 100, 260, 128, false, true), inPlace});
+}
 
 } // namespace
 } // namespace tilec::sim::test

@@ -25,11 +25,13 @@ float Operand::operator[](size_t index) const {
 }
 
 std::string Workload::judge(const tile::Module &module) const {
-  Operand result = operands.back();
+  Operand result = overwritten ? operands[*overwritten] : operands.back();
   std::vector<tile::Tensor> views;
   views.reserve(operands.size());
   for (const Operand &operand : operands)
     views.push_back((&operand == &operands.back() ? result : operand).view());
+  if (overwritten)
+    views[*overwritten] = result.view();
   tile::Stream stream = tile::Stream::create(tile::Device::open("sim").value()).value();
   tile::Result<void> done =
       module.entry().value()(stream, tile::Arguments(views.begin(), views.end()));

@@ -23,6 +23,7 @@ struct Workload {
   std::vector<Operand> operands; ///< The last is the result.
   std::vector<float> expected;
   float tolerance;
+  std::optional<size_t> overwritten; ///< The operand that is the very same view as the result.
 
   /// Why the module fails: the simulator's report, or the first wrong element. Empty if it passes.
   std::string judge(const tile::Module &module) const;
