@@ -11,6 +11,7 @@
 #include "llvm/IR/Module.h"
 #include "llvm/Linker/Linker.h"
 #include "llvm/MC/TargetRegistry.h"
+#include "llvm/PassInfo.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
@@ -107,6 +108,20 @@ Status optimise(llvm::Module &module, llvm::TargetMachine &machine) {
   return {};
 }
 
+/// The back end's pipeline, less the passes that rework addresses and accesses. Ours are inline PTX
+/// on integers, so those find nothing, in time that grows with the square of the kernel's length.
+struct LeanPassManager : llvm::legacy::PassManager {
+  void add(llvm::Pass *pass) override {
+    const llvm::PassInfo *info = llvm::Pass::lookupPassInfo(pass->getPassID());
+    if (info && llvm::is_contained({"separate-const-offset-from-gep", "slsr", "nary-reassociate",
+                                    "load-store-vectorizer", "codegenprepare"},
+                                   info->getPassArgument()))
+      delete pass;
+    else
+      PassManager::add(pass);
+  }
+};
+
 /// Leaves out the preamble, the empty debug sections, comments and blank lines.
 std::string bodyOf(llvm::StringRef ptx) {
   std::string body;
@@ -143,7 +158,7 @@ Expected<std::string> runNvptx(mlir::ModuleOp source, const std::string &symbol,
     stream << *module;
     return std::string(text);
   }
-  llvm::legacy::PassManager passes;
+  LeanPassManager passes;
   if ((*machine)->addPassesToEmitFile(passes, stream, nullptr, llvm::CodeGenFileType::AssemblyFile))
     return internal("the NVPTX back end cannot write PTX");
   passes.run(*module);

@@ -23,7 +23,9 @@
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/Iterators.h"
 #include "mlir/Pass/Pass.h"
+#include "mlir/Rewrite/PatternApplicator.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "llvm/BinaryFormat/Dwarf.h"
 
@@ -108,11 +110,29 @@ LogicalResult lowerKernel(func::FuncOp kernel, manifest::Kernel &record) {
   return success(thread.succeeded());
 }
 
+/// Last op first: each one splits its block, and from the front that would move the same long tail
+/// again and again.
+void flattenControlFlow(ModuleOp module) {
+  SmallVector<Operation *> ops;
+  module.walk<WalkOrder::PreOrder, ReverseIterator>([&](Operation *op) {
+    if (isa<scf::ForOp, scf::IfOp, scf::WhileOp>(op))
+      ops.push_back(op);
+  });
+  RewritePatternSet patterns(module.getContext());
+  populateSCFToControlFlowConversionPatterns(patterns);
+  FrozenRewritePatternSet frozen(std::move(patterns));
+  PatternApplicator applicator(frozen);
+  applicator.applyDefaultCostModel();
+  PatternRewriter rewriter(module.getContext());
+  for (Operation *op : ops)
+    (void)applicator.matchAndRewrite(op, rewriter); // One that is left fails the conversion.
+}
+
 LogicalResult convertScalars(ModuleOp module) {
   MLIRContext *context = module.getContext();
   LLVMTypeConverter types(context);
   RewritePatternSet patterns(context);
-  populateSCFToControlFlowConversionPatterns(patterns);
+
   cf::populateControlFlowToLLVMConversionPatterns(types, patterns);
   arith::populateCeilFloorDivExpandOpsPatterns(patterns);
   arith::populateArithToLLVMConversionPatterns(types, patterns);
@@ -162,6 +182,7 @@ struct SmToNvvm : PassWrapper<SmToNvvm, OperationPass<ModuleOp>> {
     IRRewriter rewriter(&getContext());
     (void)runRegionDCE(rewriter, module->getRegions());
     useIntrinsics(module);
+    flattenControlFlow(module);
     if (failed(convertScalars(module)))
       signalPassFailure();
   }

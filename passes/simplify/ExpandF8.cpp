@@ -45,12 +45,14 @@ public:
                              : to<arith::TruncFOp>(wide, element);
   }
 
-  /// Rounds an f32 to nearest even, and saturates.
+  /// Rounds an f32, or a narrower float, to nearest even, and saturates.
   Value narrow(Value source, FloatType element) {
     const llvm::fltSemantics &format = element.getFloatSemantics();
     int fraction = APFloat::semanticsPrecision(format) - 1;
     int lowest = 127 + APFloat::semanticsMinExponent(format);
     Type i32 = b.getI32Type(), f32 = b.getF32Type();
+    if (!getElementTypeOrSelf(source).isF32()) // Folding can take the frontend's widening away.
+      source = to<arith::ExtFOp>(source, f32);
     Value bits = to<arith::BitcastOp>(source, i32), size = with<arith::AndIOp>(bits, INT32_MAX);
     Value isNan = arith::CmpFOp::create(b, arith::CmpFPredicate::UNO, source, source);
     size = with<arith::MinUIOp>(
