@@ -13,6 +13,7 @@
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/PassInfo.h"
 #include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
 
@@ -122,6 +123,18 @@ struct LeanPassManager : llvm::legacy::PassManager {
   }
 };
 
+/// ptxas 13.0 forgets that `abs.s16` and `neg.s16` wrap, and widens their -32768 to 32768. LLVM
+/// forms them at many points, so they are caught in its output and done in 32 bits.
+std::string withWideSigns(llvm::StringRef line) {
+  auto [name, operands] = line.ltrim().split(' ');
+  if (name != "abs.s16" && name != "neg.s16")
+    return line.str();
+  auto [result, source] = operands.trim().split(',');
+  return llvm::formatv(
+      "\t{{ .reg .s32 wide; cvt.s32.s16 wide,{0} {1}.s32 wide, wide; cvt.u16.u32 {2}, wide; }",
+      source, name.take_front(3), result);
+}
+
 /// Leaves out the preamble, the empty debug sections, comments and blank lines.
 std::string bodyOf(llvm::StringRef ptx) {
   std::string body;
@@ -131,7 +144,7 @@ std::string bodyOf(llvm::StringRef ptx) {
     if (!line.empty() &&
         llvm::none_of(std::array{".version", ".target", ".address_size", ".file", ".section"},
                       opens))
-      body.append(line).push_back('\n');
+      body.append(withWideSigns(line)).push_back('\n');
   }
   return body;
 }

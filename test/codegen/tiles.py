@@ -257,6 +257,18 @@ def huge_maximum():
     add("huge", source, dict(x=x), dict(y=np.exp(scores - scores.max(1, keepdims=True))), 1e-4)
 
 
+def lowest_short():
+    """Its negation wraps to itself, which ptxas forgets when the result is widened."""
+    x = np.array([-32768, -32767, -1, 0, 5, 32767], np.int16)
+    source = """
+        @grid(1)
+        kernel lowest(x: i16[6], sizes: out i32[6], negated: out i64[6]):
+            sizes[:] = abs(x[:])
+            negated[:] = -x[:]
+    """
+    add("lowest", source, dict(x=x), dict(sizes=abs(x), negated=-x))
+
+
 def distant_window():
     """Subscripts so far away that 32 bits, or a careless subtraction, would bring them back inside."""
     a = ints(64, 64)
@@ -285,6 +297,7 @@ for make, count in [
     (distant_window, 1),
     (unrolled_products, 1),
     (batched_product, 6),
+    (lowest_short, 1),
 ]:
     for _ in range(count):
         make()
