@@ -3,3 +3,9 @@ set(run ${TILE_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/run.py --build ${PROJECT_B
 add_test(NAME random.sim COMMAND ${run})
 add_test(NAME random.cuda COMMAND ${run} --device cuda)
 set_tests_properties(random.sim random.cuda PROPERTIES SKIP_RETURN_CODE 77 PROCESSORS 2)
+
+foreach(arch sm_90a sm_80)
+  add_test(NAME random.regressions.${arch}
+           COMMAND ${TILE_PYTHON} -B ${PROJECT_SOURCE_DIR}/test/conformance/run.py --tilec $<TARGET_FILE:tilec>
+                   --device sim --arch ${arch} ${CMAKE_CURRENT_SOURCE_DIR}/regressions.py)
+endforeach()
