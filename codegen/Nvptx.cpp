@@ -109,13 +109,13 @@ Status optimise(llvm::Module &module, llvm::TargetMachine &machine) {
   return {};
 }
 
-/// The back end's pipeline, less the passes that rework addresses and accesses. Ours are inline PTX
-/// on integers, so those find nothing, in time that grows with the square of the kernel's length.
+/// The back end's pipeline, less the passes that rework addresses or move instructions. Ours are
+/// inline PTX on integers, and ptxas schedules, so those only take time: the square of the length.
 struct LeanPassManager : llvm::legacy::PassManager {
   void add(llvm::Pass *pass) override {
     const llvm::PassInfo *info = llvm::Pass::lookupPassInfo(pass->getPassID());
     if (info && llvm::is_contained({"separate-const-offset-from-gep", "slsr", "nary-reassociate",
-                                    "load-store-vectorizer", "codegenprepare"},
+                                    "load-store-vectorizer", "codegenprepare", "machine-sink"},
                                    info->getPassArgument()))
       delete pass;
     else
