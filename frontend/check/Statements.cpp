@@ -4,6 +4,19 @@
 #include "frontend/check/Variables.h"
 
 namespace tilec::frontend {
+namespace {
+
+/// The line that is being checked or, if that is not in `source`, the line of the outermost call.
+int lineIn(Emitter &emitter, const Source &source) {
+  mlir::Location place = emitter.location();
+  if (emitter.place.source == &source)
+    return emitter.place.line;
+  while (auto call = mlir::dyn_cast<mlir::CallSiteLoc>(place))
+    place = call.getCaller();
+  return int(mlir::cast<mlir::FileLineColLoc>(place).getLine());
+}
+
+} // namespace
 
 void Checker::execute(Block block) {
   while (!block.empty() && isAlways(frame->exits.skips, false)) {
@@ -149,7 +162,8 @@ void Checker::require(const Value &truth, const std::string &message, bool atTop
   }
   Symbol symbol = emitter.symbolOf(*truth.as<Tile>());
   if ((atTop || emitter.builder.getBlock() == entryBlock) && symbol.knownAtLaunch())
-    instance.signature.assertions.push_back({symbol.expr(), message, emitter.place.line});
+    instance.signature.assertions.push_back(
+        {symbol.expr(), message, lineIn(emitter, *file.sources[0])});
   else
     emitter.create<tile::AssertOp>(truth.as<Tile>()->ir, message);
 }

@@ -10,6 +10,9 @@
 namespace tilec::frontend {
 namespace {
 
+/// No longer name gets advice, which would take long to find.
+constexpr size_t longestName = 64;
+
 struct Habit {
   std::string_view pattern, advice;
 };
@@ -91,7 +94,7 @@ constexpr Habit lines[] = {
 
 std::string adviceIn(llvm::ArrayRef<Habit> habits, std::string_view name) {
   for (auto [pattern, advice] : habits)
-    if (llvm::Regex("^(" + std::string(pattern) + ")$").match(name))
+    if (name.size() <= longestName && llvm::Regex("^(" + std::string(pattern) + ")$").match(name))
       return "; " + std::string(advice);
   return "";
 }
@@ -99,12 +102,11 @@ std::string adviceIn(llvm::ArrayRef<Habit> habits, std::string_view name) {
 } // namespace
 
 std::string didYouMean(std::string_view name, const std::vector<std::string> &candidates) {
-  constexpr size_t longest = 64;
   const std::string *best = nullptr;
   // A name of one or two letters is near too many others, unless only its case differs.
   unsigned most = name.size() < 3 ? 0 : name.size() < 5 ? 1 : 2, least = most + 1;
   for (const std::string &candidate : candidates) {
-    if (name.size() > longest || candidate.size() > longest || candidate == name)
+    if (name.size() > longestName || candidate.size() > longestName || candidate == name)
       continue;
     unsigned distance = llvm::StringRef(name).edit_distance_insensitive(candidate, true, least);
     if (distance == 2 && std::ranges::is_permutation(name, candidate))

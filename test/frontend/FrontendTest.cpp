@@ -89,6 +89,19 @@ TEST(Imports, NameCyclesAndClashes) {
             "a:1:7: error: `C` is declared twice [duplicate]");
 }
 
+TEST(Imports, LeaveALaunchAssertionOnALineOfTheMainFile) {
+  auto read = [](const std::string &, const std::string &path) -> Expected<ImportedFile> {
+    return ImportedFile{path, "def check(n): assert n > 0"};
+  };
+  Expected<Program> program =
+      Program::parse("import 'a'\n@grid(1)\nkernel k(n: int): check(n)", "k.tile", read);
+  ASSERT_TRUE(program);
+  mlir::MLIRContext context{mlir::MLIRContext::Threading::DISABLED};
+  Expected<Instance> instance = program->instantiate(context, "k", {});
+  ASSERT_TRUE(instance);
+  EXPECT_EQ(instance->signature.assertions.at(0).line, 3);
+}
+
 TEST(Imports, AreLimited) {
   std::map<std::string, std::string> files = {{"main.tile", "import '1'"}};
   for (int i = 1; i <= 101; ++i)
