@@ -74,7 +74,7 @@ def main():
     parser.add_argument("--device", default="sim", choices=["sim", "cuda"])
     parser.add_argument("--arch", nargs="+", default=list(reach.PATHS), choices=reach.PATHS, help="taken in turn")
     parser.add_argument("--first", type=int, default=0, help="the first seed")
-    parser.add_argument("--count", type=int, default=400)
+    parser.add_argument("--count", type=int, default=500)
     parser.add_argument("--seed", type=int, help="print and run this one program")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("--ptxas", help="compile ahead of time, and assemble both variants with this program")
