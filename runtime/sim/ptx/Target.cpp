@@ -62,8 +62,8 @@ Target parseTarget(std::string_view version, std::string_view name, int line) {
   if (known == std::end(knownTargets))
     malformed(line, text("unknown target `", name, "`"));
   unsigned char major = 0, minor = 0;
-  const char *end = version.data() + version.size();
-  if (const char *dot = std::from_chars(version.data(), end, major).ptr; dot != end)
+  const char *begin = version.data(), *end = begin + version.size();
+  if (const char *dot = std::from_chars(begin, end, major).ptr; dot != end)
     std::from_chars(dot + 1, end, minor);
   Target target{10 * major + minor, known->capability, known->exact};
   checkVersion(target, known->version, name, line);
