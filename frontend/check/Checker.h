@@ -24,6 +24,7 @@ namespace tilec::frontend {
 /// Whether control has left. Structured IR has no jumps, so `break`, `continue` and `return` set
 /// these flags, and what follows runs only while they are false. Each is a number until a run-time
 /// branch makes it a `bool` scalar.
+// NOLINTNEXTLINE(bugprone-exception-escape): as for `Value`.
 struct Exits {
   Value skips = Number{false};   ///< By any of the three: the rest of the block does not run.
   Value breaks = Number{false};  ///< By `break` or `return`: nor does another iteration.

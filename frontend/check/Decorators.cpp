@@ -64,8 +64,8 @@ void Checker::checkCandidates(const Expr &setting) {
     emitter.fail(Mistake::Declaration,
                  "`@tune` takes lists of candidates, as in `BLOCK = [64, 128]`");
   std::vector<std::string> parameters;
-  for (const Parameter &parameter : frame->item->parameters)
-    parameters.push_back(parameter.name);
+  llvm::append_range(parameters,
+                     llvm::map_range(frame->item->parameters, std::mem_fn(&Parameter::name)));
   const std::string &name = setting.text;
   bool isParameter = llvm::is_contained(parameters, name);
   if (!isParameter && !isHint(name))

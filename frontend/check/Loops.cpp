@@ -132,11 +132,15 @@ void Checker::finishLoop(mlir::Operation *op, const Statement &statement, const 
   endIteration();
   Exits &exits = frame->exits;
   Scope next = carried;
-  for (const auto &[name, before] : carried)
-    if (!isAlways(exits.returns, true) && !conform(emitter, next[name] = lookUp(name), before))
+  for (const auto &[name, before] : carried) {
+    if (isAlways(exits.returns, true))
+      break;
+    next[name] = lookUp(name);
+    if (!conform(emitter, next[name], before))
       emitter.fail(Mistake::Variable, quote(name) + " must keep its type through this loop, but " +
                                           "starts as " + describe(before) + " and becomes " +
                                           describe(next[name]));
+  }
 
   // What leaves the last iteration without going round. Only an endless loop's body surely runs.
   llvm::SmallVector<Tile *> exports;
