@@ -4,6 +4,7 @@
 #include "dialects/sm/Fragments.h"
 #include "dialects/sm/WgmmaPlan.h"
 #include "passes/analysis/Access.h"
+#include "passes/analysis/Facts.h"
 #include "passes/analysis/Shapes.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -208,8 +209,11 @@ sm::Layout LayoutChoice::forAccess(Operation *op, const sm::Layout &wanted) cons
   auto runOf = [&](int64_t bytes) {
     return std::min(bytes / sm::bytesOf(access.element), access.shape[axis]);
   };
-  if (auto near = wanted.withWarpRun(axis, access.vectorWidth(), runOf(sm::sectorBytes)))
-    return *near;
+  // A run that may start anywhere straddles one more sector, so there a longer one is better.
+  for (int sectors = factsOf(access.view).aligned ? 1 : 2; sectors > 0; --sectors)
+    if (auto near =
+            wanted.withWarpRun(axis, access.vectorWidth(), runOf(sectors * sm::sectorBytes)))
+      return *near;
   // Scattered accesses are slow, but a conversion that crowds out the other buffers is an error.
   if (2 * llvm::product_of(access.shape) * sm::bytesOf(access.element) >
       sm::targetOf(op).sharedBytes)
