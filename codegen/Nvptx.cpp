@@ -115,7 +115,8 @@ struct LeanPassManager : llvm::legacy::PassManager {
   void add(llvm::Pass *pass) override {
     const llvm::PassInfo *info = llvm::Pass::lookupPassInfo(pass->getPassID());
     if (info && llvm::is_contained({"separate-const-offset-from-gep", "slsr", "nary-reassociate",
-                                    "load-store-vectorizer", "codegenprepare", "machine-sink"},
+                                    "load-store-vectorizer", "loop-reduce", "codegenprepare",
+                                    "machine-sink"},
                                    info->getPassArgument()))
       delete pass;
     else

@@ -113,6 +113,25 @@ static Values lowerGather(Thread &thread, sm::GatherOp gather) {
   return registers;
 }
 
+/// Writes the elements from `corner` on that fit the buffer, one by one.
+static void writePart(Thread &thread, sm::WriteOp write, ArrayRef<int64_t> corner) {
+  Builder &b = thread.b;
+  Placement placement = thread.placementOf(write.getSource());
+  sm::BufferType type = write.getBuffer().getType();
+  Ints origin = thread.originIn(placement);
+  for (auto [first, skipped] : llvm::zip(origin, corner))
+    first = first - skipped;
+  SharedAccess access(b, type, thread.integer(write.getBuffer()), origin);
+  Int owns = thread.ownsElements(placement);
+  for (auto [index, value] : llvm::enumerate(thread.get(write.getSource()))) {
+    sm::Coordinates offset = placement.offsetOf(index);
+    Int active = owns;
+    for (auto [first, step, extent] : llvm::zip(origin, offset, type.getShape()))
+      active = active & (first + step).isIndexInto(extent);
+    b.store("shared", access.addressOf(offset), value, active);
+  }
+}
+
 /// In a buffer, a scalar is a tile of one element.
 static Placement placementIn(Thread &thread, Value value) {
   Placement placement = thread.placementOf(value);
@@ -125,6 +144,8 @@ bool lowerSharedMemory(Thread &thread, Operation *op) {
   Builder &b = thread.b;
   if (auto alloc = dyn_cast<sm::AllocOp>(op)) {
     thread.set(alloc, {thread.sharedBase + alloc.getOffset().value_or(0)});
+  } else if (auto part = dyn_cast<sm::WriteOp>(op); part && part.getCorner()) {
+    writePart(thread, part, *part.getCorner());
   } else if (auto write = dyn_cast<sm::WriteOp>(op)) {
     Placement placement = placementIn(thread, write.getSource());
     sm::BufferType type = write.getBuffer().getType();

@@ -10,9 +10,15 @@ def Sm_AllocOp : Sm_Op<"alloc"> {
 
 def Sm_WriteOp : Sm_Op<"write"> {
   let summary = "Fills a buffer with a tile, and any room beyond the tile with zeros";
-  let description = [{ Only the first copy of each element is written. A scalar takes one place. }];
-  let arguments = (ins Tile_Value:$source, Arg<Sm_BufferType, "", [MemWrite]>:$buffer);
-  let assemblyFormat = "operands attr-dict `:` type($source) `,` qualified(type($buffer))";
+  let description = [{
+    Only the first copy of each element is written. A scalar takes one place. With `corner`, the
+    buffer is plain, and takes just the part of the tile that starts there and fits.
+  }];
+  let arguments = (ins Tile_Value:$source, Arg<Sm_BufferType, "", [MemWrite]>:$buffer,
+                       OptionalAttr<DenseI64ArrayAttr>:$corner);
+  let assemblyFormat = [{
+    operands (`from` $corner^)? attr-dict `:` type($source) `,` qualified(type($buffer))
+  }];
   let hasVerifier = 1;
 }
 

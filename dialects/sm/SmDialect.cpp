@@ -69,7 +69,7 @@ static LogicalResult verifyFits(Operation *op, Type value, BufferType buffer) {
 }
 
 LogicalResult WriteOp::verify() {
-  return verifyFits(*this, getSource().getType(), getBuffer().getType());
+  return getCorner() ? success() : verifyFits(*this, getSource().getType(), getBuffer().getType());
 }
 
 LogicalResult ReadOp::verify() {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "dialects/sm/SmDialect.h"
+#include "dialects/sm/WgmmaPlan.h"
 
 namespace tilec {
 
@@ -10,9 +11,14 @@ inline bool fitsTensorCores(tile::DotOp dot) {
   return (element.isF16() || element.isBF16()) && dot.getType().getElementType().isF32();
 }
 
-/// The products that do not, such as batches, take `mma.sync`.
+/// The rest take `mma.sync`: batches, and deep products that padding to whole bands would not fit.
 inline bool fitsWgmma(tile::DotOp dot) {
-  return fitsTensorCores(dot) && dot.getType().getRank() == 2 && sm::targetOf(dot).isHopper();
+  const sm::Target &target = sm::targetOf(dot);
+  if (!fitsTensorCores(dot) || dot.getType().getRank() != 2 || !target.isHopper())
+    return false;
+  int64_t lines =
+      llvm::alignTo(dot.getType().getDimSize(0), sm::wgmmaRows) + dot.getType().getDimSize(1);
+  return 2 * lines * dot.getLhs().getType().getDimSize(1) <= target.sharedBytes;
 }
 
 inline llvm::SmallVector<tile::DotOp> tensorCoreProductsOf(mlir::Operation *kernel) {

@@ -23,9 +23,10 @@ namespace tilec {
 
 namespace {
 
-Value written(ImplicitLocOpBuilder &b, Value source, sm::BufferType type) {
+Value written(ImplicitLocOpBuilder &b, Value source, sm::BufferType type,
+              DenseI64ArrayAttr corner = {}) {
   Value buffer = sm::AllocOp::create(b, type, IntegerAttr());
-  sm::WriteOp::create(b, source, buffer);
+  sm::WriteOp::create(b, source, buffer, corner);
   return buffer;
 }
 
@@ -81,11 +82,45 @@ void shareDecidingLoads(func::FuncOp kernel) {
       shareFirstCopy(load);
 }
 
+/// Gathers from a part of the source's longest axis at a time. Each round's indices are moved so
+/// that they are inside its buffer only if their elements are, and later rounds override earlier.
+Value gatherInRounds(ImplicitLocOpBuilder &b, tile::GatherOp gather, int64_t rounds) {
+  SmallVector<int64_t> shape(gather.getSource().getType().getShape());
+  size_t axis = llvm::max_element(shape) - shape.begin();
+  int64_t extent = shape[axis];
+  shape[axis] = llvm::divideCeilSigned(extent, rounds);
+  auto type = sm::BufferType::plain(shape, getElementTypeOrSelf(gather.getType()));
+  Value index = gather.getIndices()[axis], result;
+  for (int64_t next = 0; next < extent; next += shape[axis]) {
+    sm::Coordinates corner(shape.size(), 0);
+    corner[axis] = std::min(next, extent - shape[axis]); // The last round ends with the tile.
+    Value first = arith::ConstantIntOp::create(b, corner[axis], 64);
+    if (isa<TensorType>(index.getType()))
+      first = tile::SplatOp::create(b, index.getType(), first);
+    SmallVector<Value> indices = gather.getIndices();
+    indices[axis] = arith::SubIOp::create(b, index, first);
+    Value buffer = written(b, gather.getSource(), type, b.getDenseI64ArrayAttr(corner));
+    Value part = sm::GatherOp::create(b, gather.getType(), buffer, indices);
+    result = !result ? part
+                     : arith::SelectOp::create(
+                           b, arith::CmpIOp::create(b, arith::CmpIPredicate::sge, index, first),
+                           part, result);
+  }
+  return result;
+}
+
 void lowerGathers(func::FuncOp kernel) {
   DenseMap<Value, Value> buffers;
   kernel.walk([&](tile::GatherOp gather) {
     ImplicitLocOpBuilder b(gather.getLoc(), gather);
     Value source = gather.getSource();
+    // Several tiles may be gathered from at once, so each gets only a part of the memory.
+    int64_t rounds = llvm::divideCeilSigned(plainBufferFor(source).bytes(),
+                                            sm::targetOf(kernel).sharedBytes / 4);
+    if (rounds > 1) {
+      gather.replaceAllUsesWith(gatherInRounds(b, gather, rounds));
+      return gather.erase();
+    }
     auto [known, isNew] = buffers.try_emplace(source);
     if (isNew) {
       OpBuilder::InsertionGuard guard(b);

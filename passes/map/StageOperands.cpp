@@ -123,7 +123,7 @@ private:
     if (!load) {
       b.setInsertionPointAfterValue(value);
       buffer = sm::AllocOp::create(b, type, IntegerAttr());
-      sm::WriteOp::create(b, value, buffer);
+      sm::WriteOp::create(b, value, buffer, nullptr);
       return buffer;
     }
     b.setInsertionPoint(load);

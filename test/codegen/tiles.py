@@ -257,6 +257,26 @@ def huge_maximum():
     add("huge", source, dict(x=x), dict(y=np.exp(scores - scores.max(1, keepdims=True))), 1e-4)
 
 
+def larger_than_shared_memory():
+    """A tile that is gathered from in rounds, and a product that would not fit if padded to 64 rows."""
+    x, rows, a, b = ints(250, 251), rng.integers(-5, 260, 9), ints(16, 1536), ints(1536, 16)
+    source = """
+        @grid(1)
+        kernel rounds(x: f32[250, 251], rows: i64[9], y: out f32[9, 9], last: out f32[]):
+            tile = x[:, :]
+            y[:, :] = tile[rows[:], rows[:]]
+            last[] = tile[-1, -1]
+    """
+    picked = np.pad(x, 10)[np.ix_(rows + 10, rows + 10)]
+    add("in_rounds", source, dict(x=x, rows=rows), dict(y=picked, last=np.array(x[-1, -1])))
+    source = """
+        @grid(1)
+        kernel deep[T = f16](a: T[16, 1536], b: T[1536, 16], c: out f32[16, 16]):
+            c[:, :] = a[:, :] @ b[:, :]
+    """
+    add("deep", source, dict(a=a, b=b), dict(c=a @ b), T="f16")
+
+
 def lowest_short():
     """Its negation wraps to itself, which ptxas forgets when the result is widened."""
     x = np.array([-32768, -32767, -1, 0, 5, 32767], np.int16)
@@ -298,6 +318,7 @@ for make, count in [
     (unrolled_products, 1),
     (batched_product, 6),
     (lowest_short, 1),
+    (larger_than_shared_memory, 1),
 ]:
     for _ in range(count):
         make()
