@@ -236,7 +236,9 @@ Value product(Emitter &emitter, const Value &a, const Value &b) {
     emitter.fail(Mistake::Type, "a product takes operands of one type, not " + both);
   llvm::ArrayRef<int64_t> lhs = left.shape(), rhs = right.shape();
   if (lhs.size() < 2 || rhs.size() < 2)
-    emitter.fail(Mistake::DotShape, "a product takes tiles of at least 2 axes, not " + both);
+    emitter.fail(Mistake::DotShape,
+                 "a product takes tiles of at least 2 axes, not " + both +
+                     "; write a row as `x[None, :]`, and a column as `x[:, None]`");
   if (lhs.back() != rhs.end()[-2])
     emitter.fail(Mistake::DotShape, "this product pairs " + count(lhs.back(), "column") + " with " +
                                         count(rhs.end()[-2], "row") + ": " + both);
