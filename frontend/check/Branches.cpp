@@ -10,11 +10,14 @@ namespace {
 namespace scf = mlir::scf;
 
 /// An `scf.if` whose results are found only after both of its arms have been emitted.
+/// If the condition is a tile, both arms run, and each element selects its result.
 class Branch {
 public:
   Branch(Emitter &emitter, const Tile &condition)
       : emitter(emitter), condition(condition),
-        draft(emitter.create<scf::IfOp>(mlir::TypeRange(), condition.ir, true, true)) {}
+        draft(emitter.create<scf::IfOp>(
+            mlir::TypeRange(), isElementwise() ? emitter.constant(DType::Bool, 1) : condition.ir,
+            true, true)) {}
 
   /// Goes on emitting at the end of one arm.
   void enter(bool arm) {
@@ -23,6 +26,10 @@ public:
 
   /// Gives the arms' values the same types, as a variable needs. False if there are none such.
   bool unify(Value &ifTrue, Value &ifFalse) {
+    if (isElementwise()) {
+      spread(true, ifTrue, ifFalse);
+      spread(false, ifFalse, ifTrue);
+    }
     // Constants go before the branch, where both arms see them.
     emitter.builder.setInsertionPoint(draft);
     conform(emitter, ifTrue, ifFalse);
@@ -57,12 +64,19 @@ public:
   void unifyFlags(Value &ifTrue, Value &ifFalse) {
     if (isAlways(ifTrue, true) && isAlways(ifFalse, false))
       ifTrue = ifFalse = condition;
-    else if (!ifTrue.is<Number>() || !isAlways(ifFalse, isAlways(ifTrue, true)))
+    else if (ifTrue.shape() != ifFalse.shape()) {
+      std::array<Value, 2> flags = {ifFalse, ifTrue};
+      promote(flags);
+      ifTrue = flags[true];
+      ifFalse = flags[false];
+    } else if (!ifTrue.is<Number>() || !isAlways(ifFalse, isAlways(ifTrue, true)))
       unify(ifTrue, ifFalse);
   }
 
   /// Ends the branch, and returns the value that is `ifTrue` or `ifFalse`, which are unified.
   Value finish(Value ifTrue, Value ifFalse) {
+    if (isElementwise())
+      return select(std::move(ifTrue), std::move(ifFalse));
     llvm::SmallVector<Tile *> results;
     std::array<llvm::SmallVector<mlir::Value>, 2> yields;
     for (auto [a, b] : llvm::zip_equal(tilesOf(ifTrue), tilesOf(ifFalse))) {
@@ -91,6 +105,38 @@ public:
   }
 
 private:
+  bool isElementwise() const { return !condition.shape().empty(); }
+
+  /// Broadcasts the scalars in one arm's `value` where the other's has tiles.
+  void spread(bool arm, Value &value, const Value &other) {
+    if (value.is<Tuple>() && other.is<Tuple>())
+      for (auto [item, each] : llvm::zip(*value.as<Tuple>(), *other.as<Tuple>()))
+        spread(arm, item, each);
+    if (!value.isNumeric() || !other.isNumeric() || !value.shape().empty() || other.shape().empty())
+      return;
+    enter(arm);
+    DType type =
+        value.is<Number>() ? commonType(emitter, {value, other}, Promotion::Keep) : value.type();
+    value =
+        Tile{type, emitter.broadcast(frontend::promote(emitter, value, type).ir, other.shape())};
+  }
+
+  Value select(Value ifTrue, Value ifFalse) {
+    if (!mlir::wouldOpBeTriviallyDead(draft) ||
+        draft.walk([](scf::WhileOp) { return mlir::WalkResult::interrupt(); }).wasInterrupted())
+      emitter.fail(Mistake::Condition,
+                   "in `combine`, both sides of this condition run, so neither may write, print, "
+                   "assert, or loop an unknown number of times");
+    for (mlir::Region &arm : draft->getRegions())
+      draft->getBlock()->getOperations().splice(draft->getIterator(), arm.front().getOperations());
+    emitter.builder.setInsertionPointAfter(draft);
+    draft.erase();
+    for (auto [a, b] : llvm::zip_equal(tilesOf(ifTrue), tilesOf(ifFalse)))
+      if (a->ir != b->ir)
+        *a = {a->type, emitter.select(condition.ir, a->ir, b->ir)};
+    return ifTrue;
+  }
+
   Emitter &emitter;
   Tile condition;
   scf::IfOp draft;
@@ -119,7 +165,9 @@ Value Checker::choose(const Value &condition, Thunk ifTrue, Thunk ifFalse) {
 }
 
 void Checker::executeIf(const Statement &statement) {
-  Value condition = truthOf(evaluate(statement.exprs[0]));
+  // The elements of a tile cannot leave a loop one by one.
+  Value tested = evaluate(statement.exprs[0]);
+  Value condition = frame->loop ? truthOf(tested) : choiceOf(tested);
   if (const auto *number = condition.as<Number>())
     return execute(number->integer() ? statement.body : statement.otherwise);
 

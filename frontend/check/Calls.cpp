@@ -118,6 +118,10 @@ Value Checker::call(const Value &target, const std::string &name, llvm::ArrayRef
        match(builtin.name, variadic ? llvm::SmallVector<Formal>(actuals.size(), {"", false})
                                     : formalsOf(builtin)))
     values.push_back(value.value_or(Value()));
+  bool largest = llvm::StringRef(builtin.name) == "max";
+  if (combining && (largest || llvm::StringRef(builtin.name) == "min") && actuals.size() == 2 &&
+      !values[1].is<None>())
+    return binary(emitter, largest ? Op::Max : Op::Min, values[0], values[1]);
   return builtin.emit(emitter, variadic ? Tuple(1, values) : values);
 }
 

@@ -67,6 +67,7 @@ private:
     Scope variables;
     Loop *loop = nullptr; ///< The innermost.
     Exits exits;
+    std::optional<std::vector<Tile>> reads; ///< The scalars read so far by a slice's bounds.
   };
 
   /// Thrown for a mistake that only follows from one that has been recorded.
@@ -114,6 +115,8 @@ private:
   Value compare(const Value &left, llvm::ArrayRef<Expr> comparators);
   /// A scalar as a `bool`, which is a number if `value` is.
   Value truthOf(const Value &value);
+  /// The same for what chooses between values, which in a `combine` helper may be a tile.
+  Value choiceOf(const Value &value);
 
   // Calls.cpp
   Value call(const Expr &expr);
@@ -133,6 +136,8 @@ private:
   Access accessTensor(const Tensor &tensor, llvm::ArrayRef<Expr> subscripts, bool paired);
   Tile position(const Expr &expr, const Tensor &tensor, size_t axis);
   Tile slice(const Expr &expr, const Tensor &tensor, size_t axis);
+  /// `value`, or the earlier read in the same slice's bounds that must be equal to it.
+  Value reuseRead(const Value &value);
   Value subscriptTile(const Tile &tile, const Expr &expr);
   Value subscriptTuple(const Tuple &tuple, llvm::ArrayRef<Expr> subscripts);
 
@@ -176,6 +181,7 @@ private:
   mlir::Block *entryBlock = nullptr;
   Frame *frame = nullptr;
   int depth = 0, steps = 0;
+  bool combining = false; ///< In a `combine` helper: written for scalars, but run on tiles.
   Diagnostics mistakes;
   Names spoiled; ///< Variables of the entry that a statement with a mistake assigns to.
 };

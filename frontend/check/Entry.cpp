@@ -52,6 +52,7 @@ Instance Checker::instantiate(const Item &entry, const EntryOutline &outline,
   llvm::SaveAndRestore inFrame(frame, &top);
   Step step(*this, entry.place);
   emitter.invoke = [this](const Value &callee, llvm::ArrayRef<Value> arguments) {
+    llvm::SaveAndRestore elementwise(combining, true);
     return call(callee, "combine", std::vector(arguments.size(), Expr{.place = emitter.place}),
                 arguments);
   };

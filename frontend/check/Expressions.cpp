@@ -53,15 +53,15 @@ Value Checker::evaluate(const Expr &expr) {
     if (expr.text == "+")
       return asNumeric(emitter, operand);
     return unary(emitter, expr.text == "-" ? Op::Negate : Op::Invert,
-                 expr.text == "not" ? truthOf(operand) : operand);
+                 expr.text == "not" ? choiceOf(operand) : operand);
   }
   case Binary: {
     Value left = evaluate(operands[0]);
     return operate(expr.text, left, evaluate(operands[1]));
   }
   case Logical: {
-    Value left = truthOf(evaluate(operands[0]));
-    auto right = [&] { return truthOf(evaluate(operands[1])); };
+    Value left = choiceOf(evaluate(operands[0]));
+    auto right = [&] { return choiceOf(evaluate(operands[1])); };
     auto decided = [&]() -> Value { return Number{expr.text == "or"}; };
     return expr.text == "and" ? choose(left, right, decided) : choose(left, decided, right);
   }
@@ -69,7 +69,7 @@ Value Checker::evaluate(const Expr &expr) {
     return compare(evaluate(operands[0]), operands.drop_front());
   case Conditional:
     return choose(
-        truthOf(evaluate(operands[0])), [&] { return evaluate(operands[1]); },
+        choiceOf(evaluate(operands[0])), [&] { return evaluate(operands[1]); },
         [&] { return evaluate(operands[2]); });
   case Attribute:
     rejectModule(expr);
@@ -78,7 +78,7 @@ Value Checker::evaluate(const Expr &expr) {
     return call(expr);
   case Subscript: {
     Value result = subscript(expr);
-    return result.is<Access>() ? load(emitter, *result.as<Access>()) : result;
+    return reuseRead(result.is<Access>() ? load(emitter, *result.as<Access>()) : result);
   }
   default:
     emitter.fail(Mistake::Subscript, quote(spell(expr)) + " cannot stand here");
@@ -115,8 +115,12 @@ Value Checker::compare(const Value &left, llvm::ArrayRef<Expr> comparators) {
   if (comparators.size() == 1)
     return result;
   return choose(
-      truthOf(result), [&] { return truthOf(compare(right, comparators.drop_front())); },
+      choiceOf(result), [&] { return choiceOf(compare(right, comparators.drop_front())); },
       []() -> Value { return Number{false}; });
+}
+
+Value Checker::choiceOf(const Value &value) {
+  return combining && value.is<Tile>() ? cast(emitter, value, DType::Bool) : truthOf(value);
 }
 
 Value Checker::truthOf(const Value &value) {

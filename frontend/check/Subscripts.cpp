@@ -1,6 +1,8 @@
 //===- Subscripts.cpp - Subscripts of tensors, tiles and tuples -----------===//
 #include "frontend/check/Checker.h"
 
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+
 namespace tilec::frontend {
 namespace {
 
@@ -70,7 +72,45 @@ Shape arrange(Emitter &emitter, llvm::MutableArrayRef<Index> indices, bool paire
   return shape;
 }
 
+/// Whether `later` repeats `earlier` on equal operands, with nothing written in between.
+bool repeats(mlir::Operation *earlier, mlir::Operation *later) {
+  if (!earlier || !later || earlier->getBlock() != later->getBlock())
+    return false;
+  for (mlir::Operation *op = earlier; op != later; op = op->getNextNode())
+    if (!op || !mlir::wouldOpBeTriviallyDead(op))
+      return false;
+  llvm::SmallVector<std::pair<mlir::Operation *, mlir::Operation *>> pairs = {{earlier, later}};
+  llvm::DenseSet<std::pair<mlir::Value, mlir::Value>> seen;
+  auto assumeEqual = [&](mlir::Value a, mlir::Value b) {
+    if (a == b || !seen.insert({a, b}).second)
+      return mlir::success();
+    pairs.emplace_back(a.getDefiningOp(), b.getDefiningOp());
+    return mlir::success(a.getDefiningOp() && b.getDefiningOp() &&
+                         mlir::isMemoryEffectFree(a.getDefiningOp()));
+  };
+  while (!pairs.empty()) {
+    auto [a, b] = pairs.pop_back_val();
+    if (a->getNumResults() != 1 || a->getNumRegions() != 0 ||
+        !mlir::OperationEquivalence::isEquivalentTo(a, b, assumeEqual, nullptr,
+                                                    mlir::OperationEquivalence::IgnoreLocations))
+      return false;
+  }
+  return true;
+}
+
 } // namespace
+
+Value Checker::reuseRead(const Value &value) {
+  const auto *read = value.as<Tile>();
+  std::optional<std::vector<Tile>> &reads = frame->reads;
+  if (!reads || !read || !read->shape().empty())
+    return value;
+  for (const Tile &earlier : *reads)
+    if (earlier.type == read->type && repeats(earlier.ir.getDefiningOp(), read->ir.getDefiningOp()))
+      return earlier;
+  reads->push_back(*read);
+  return value;
+}
 
 Value Checker::subscript(const Expr &expr) {
   const Expr &head = expr.operands.front();
@@ -130,6 +170,8 @@ Tile Checker::position(const Expr &expr, const Tensor &tensor, size_t axis) {
 }
 
 Tile Checker::slice(const Expr &expr, const Tensor &tensor, size_t axis) {
+  llvm::SaveAndRestore inBounds(frame->reads,
+                                std::optional(frame->reads.value_or(std::vector<Tile>())));
   auto bound = [&](const Expr &part, const Value &otherwise) {
     Value value = part.is(Kind::Omitted) ? otherwise : position(part, tensor, axis);
     return asScalarIndex(emitter, value, "a slice's bound");

@@ -40,6 +40,11 @@ public:
       if (a.size() * b.size() <= maxTerms)
         return product(a, b);
     }
+    if (formula.op == Op::ShiftLeft) {
+      Polynomial bits = expand(formula.operands[1]);
+      if (uint64_t by = bits[{}]; bits.size() == 1 && by < 64)
+        return sum({}, expand(formula.operands[0]), uint64_t(1) << by);
+    }
     size_t atom = llvm::find(atoms, formula) - atoms.begin();
     if (atom == atoms.size())
       atoms.push_back(formula);

@@ -1,5 +1,7 @@
 """networks.py DEVICE: what is built on gathers, against NumPy, at extents that are no power of two."""
 
+from itertools import accumulate
+
 import numpy as np
 from kernel import run
 
@@ -7,6 +9,30 @@ rng = np.random.default_rng(4)
 HELPERS = """
 def then(left, right):
     return left[0] * right[0], left[1] * right[0] + right[1]
+def larger(a, b):
+    return a if a > b else b
+def smaller(a, b):
+    return min(a, b)
+def either(a, b):
+    return a or b
+def both(a, b):
+    return not (not a or not b) and b
+def last_digit(a, b):
+    kept = 0
+    if 0 <= b < 10:
+        kept = b
+    elif 0 <= a < 10:
+        kept = a
+    else:
+        kept = -1
+    return kept
+def first_best(a, b):
+    if a[0] >= b[0]:
+        if a[0] > b[0]:
+            return a
+        if a[1] < b[1]:
+            return a
+    return b
 """
 
 
@@ -52,6 +78,10 @@ def recurrence(gain, term):
     return states[1:]
 
 
+def last_digit(a, b):
+    return next((each for each in (b, a) if 0 <= each < 10), -1)
+
+
 def scans(n):
     g, x = rng.choice([-1, 1], (3, n)).astype(np.int8), rng.integers(-99, 99, (3, n)).astype(np.int8)
     rows = np.array([recurrence(*pair) for pair in zip(g, x, strict=True)])
@@ -60,6 +90,12 @@ def scans(n):
         "cumsum(x > 0, axis=0)": np.cumsum(x > 0, 0),
         "cumprod(x, axis=0)": np.cumprod(x, 0),
         "scan(x, maximum)": np.maximum.accumulate(x, 1),
+        "scan(x, larger)": np.maximum.accumulate(x, 1),
+        "reduce(x, smaller, axis=0)": x.min(0),
+        "scan(x > 50, either)": np.logical_or.accumulate(x > 50, 1),
+        "scan(x < 50, both)": np.logical_and.accumulate(x < 50, 1),
+        "scan(x[0, :] // 4, last_digit)": list(accumulate(x[0] // 4, last_digit)),
+        f"reduce((x // 40, arange({n})), first_best, axis=1)[1]": (x // 40).argmax(1),
         "scan((g, x), then)[1]": rows,
         "scan((g[0, :], x[0, :]), then, reverse=true)[1]": recurrence(g[0, ::-1], x[0, ::-1])[::-1],
         "reduce((g, x), then, axis=1, keepdims=true)[1]": rows[:, -1:],
