@@ -28,16 +28,21 @@ Layout mmaAccumulator(ArrayRef<int64_t> shape, int numWarps, bool wholeRows) {
     spend(layout.warps, axis, count);
     warps /= count;
   }
+  int64_t columnWarps = 1;
+  auto columns = [&] { return divideCeilSigned(left(n), columnWarps); };
   for (; warps > 1; warps /= 2) {
     int64_t rows = divideCeilSigned(left(m), oddRows);
-    if (rows > 1 && (wholeRows || rows >= left(n)))
+    if (rows > 1 && (wholeRows || rows >= columns()))
       spend(layout.warps, m, 2);
-    else if (left(n) > 1)
-      spend(layout.warps, n, 2);
+    else if (columns() > 1)
+      columnWarps *= 2;
     else
       layout.warps.emplace_back();
   }
 
+  // A warp's blocks adjoin in pairs where they can, so that it can store a row in longer runs.
+  spend(layout.registers, n, std::gcd(columns(), 2));
+  spend(layout.warps, n, columnWarps);
   spend(layout.registers, n, left(n));
   // An odd digit has to be the top one of its axis.
   spend(layout.registers, m, oddRows > 1 ? PowerOf2Ceil(divideCeilSigned(left(m), odd)) : left(m));
