@@ -1,0 +1,20 @@
+//===- Fusion.h - From a `func` to a plan of kernels ----------------------===//
+#pragma once
+
+#include "dialects/sm/Target.h"
+#include "frontend/Frontend.h"
+
+namespace tilec::fusion {
+
+struct Planned {
+  manifest::Plan plan; ///< Its temporaries start with those of the func.
+  /// What the plan launches, in the func's context. Each has a name of its own, which is ASCII
+  /// letters, digits and underscores unless the user's names are not.
+  std::vector<frontend::Instance> kernels;
+  std::string explanation; ///< What `tilec explain` prints.
+};
+
+/// Derives the kernels of `func`, which is left as it was.
+Expected<Planned> plan(const frontend::Instance &func, const sm::Target &target);
+
+} // namespace tilec::fusion
