@@ -8,6 +8,7 @@
 //===----------------------------------------------------------------------===//
 #pragma once
 
+#include "frontend/Func.h"
 #include "runtime/manifest/Signature.h"
 #include "runtime/support/Expected.h"
 
@@ -31,6 +32,7 @@ struct ArgumentOutline {
   std::string typeParameter;
   /// For each axis, the compile-time parameter that stands alone there, or an empty string.
   std::vector<std::string> axisParameters;
+  bool isResult = false; ///< As in `manifest::Argument`.
 };
 
 /// An entry before any parameter has a value. Compiling just in time takes each parameter that is
@@ -40,7 +42,7 @@ struct EntryOutline {
   std::vector<std::string> parameters;
   std::vector<std::string> dimensions;
   std::vector<ArgumentOutline> arguments;
-  bool isFunc = false; ///< Then `instantiate` only says that this version has no `func`.
+  bool isFunc = false;
 
   /// Whether `key` is a parameter, a dimension or an optional tensor, which `-D` may set.
   bool takes(std::string_view key) const;
@@ -51,6 +53,7 @@ struct Instance {
   mlir::OwningOpRef<mlir::ModuleOp> module; ///< Holds one kernel, named as the entry is.
   manifest::Signature signature;
   std::map<std::string, int> hints; ///< From `@hint`: `warps`, `stages` and `cluster`.
+  std::optional<Func> func;         ///< Of a `func`, whose signature has no grid.
 };
 
 /// No source file may have more bytes than this, nor a file and its imports together.

@@ -27,6 +27,15 @@ def Tile_ScaledExpOp : Tile_Op<"scaled_exp", [Pure, Elementwise,
   let hasVerifier = 1;
 }
 
+def Tile_RescaleOp : Tile_Op<"rescale", [Pure, Elementwise,
+                                         AllTypesMatch<["source", "factor", "result"]>]> {
+  let summary = "`source * factor`, for a `factor` that many elements share";
+  let description = [{ It is nearly always 1, and a thread whose factors all are skips the work. }];
+  let arguments = (ins StaticShapeTensorOf<[F32]>:$source, StaticShapeTensorOf<[F32]>:$factor);
+  let results = (outs StaticShapeTensorOf<[F32]>:$result);
+  let assemblyFormat = "$source `,` $factor attr-dict `:` type($result)";
+}
+
 class Tile_BlockOp<string mnemonic> : Tile_Op<mnemonic, [Pure]> {
   let results = (outs I64:$result);
   let assemblyFormat = "attr-dict";

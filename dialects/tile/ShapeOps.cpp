@@ -37,7 +37,7 @@ LogicalResult BroadcastOp::verify() {
   if (from.size() != to.size())
     return emitOpError("must keep the rank");
   for (auto [before, after] : llvm::zip_equal(from, to))
-    if (before != 1 && before != after)
+    if (before != 1 && before != after && !isNamed(before) && !isNamed(after))
       return emitOpError("can only repeat an axis of extent 1, not ") << before;
   return success();
 }
@@ -45,7 +45,8 @@ LogicalResult BroadcastOp::verify() {
 OpFoldResult BroadcastOp::fold(FoldAdaptor) { return foldChain(*this); }
 
 LogicalResult ReshapeOp::verify() {
-  if (getSource().getType().getNumElements() != getType().getNumElements())
+  RankedTensorType from = getSource().getType(), to = getType();
+  if (from.hasStaticShape() && to.hasStaticShape() && from.getNumElements() != to.getNumElements())
     return emitOpError("must keep the number of elements");
   return success();
 }

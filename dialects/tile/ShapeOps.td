@@ -4,7 +4,7 @@ include "dialects/tile/TileBase.td"
 def Tile_IotaOp : Tile_Op<"iota", [Pure]> {
   let summary = "A tile that holds each element's coordinate along one axis";
   let arguments = (ins I32Attr:$axis);
-  let results = (outs StaticShapeTensorOf<[I32, I64]>:$result);
+  let results = (outs Tile_TileOf<[I32, I64]>:$result);
   let assemblyFormat = "$axis attr-dict `:` type($result)";
   let hasVerifier = 1;
 }
@@ -28,6 +28,9 @@ class Tile_ShapeOp<string mnemonic> : Tile_Op<mnemonic, [Pure, SameOperandsAndRe
 
 def Tile_BroadcastOp : Tile_ShapeOp<"broadcast"> {
   let summary = "Repeats a tile along its axes of extent 1, keeping its rank";
+  let description = [{
+    An axis also changes its extent's name, where the launcher checks that the two are equal.
+  }];
 }
 
 def Tile_ReshapeOp : Tile_ShapeOp<"reshape"> {

@@ -17,6 +17,10 @@ def Tile_Dialect : Dialect {
 
     A tile is a builtin `tensor` of static shape with at least one axis; a scalar is a plain
     value. Arithmetic is upstream's `arith` and `math`, and control flow is `scf`.
+
+    A `func` is one block of the same ops on whole tensors. An extent that is known only at launch
+    is *named*: the type is dynamic on that axis, and its encoding lists every extent, with a
+    negative number for each name, as in `tensor<?x128xf32, array<i64: -1, 128>>`.
   }];
   let useDefaultTypePrinterParser = 1;
   let dependentDialects = ["::mlir::arith::ArithDialect"];
@@ -35,10 +39,13 @@ def Tile_ViewType : TypeDef<Tile_Dialect, "View"> {
 }
 
 def Tile_Scalar : AnyTypeOf<[AnySignlessInteger, AnyFloat], "scalar">;
-def Tile_Tile : StaticShapeTensorOf<[AnySignlessInteger, AnyFloat]>;
+class Tile_TileOf<list<Type> elements>
+    : RankedTensorOf<elements, [CPred<"::tilec::tile::hasKnownExtents($_self)">],
+                     "statically shaped tensor">;
+def Tile_Tile : Tile_TileOf<[AnySignlessInteger, AnyFloat]>;
 def Tile_Value : AnyTypeOf<[Tile_Scalar, Tile_Tile], "scalar or tile">;
-def Tile_Index : AnyTypeOf<[I64, StaticShapeTensorOf<[I64]>], "i64 scalar or tile">;
-def Tile_Mask : AnyTypeOf<[I1, StaticShapeTensorOf<[I1]>], "i1 scalar or tile">;
+def Tile_Index : AnyTypeOf<[I64, Tile_TileOf<[I64]>], "i64 scalar or tile">;
+def Tile_Mask : AnyTypeOf<[I1, Tile_TileOf<[I1]>], "i1 scalar or tile">;
 
 class Tile_Op<string mnemonic, list<Trait> traits = []> : Op<Tile_Dialect, mnemonic, traits>;
 

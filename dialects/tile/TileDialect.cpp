@@ -14,6 +14,25 @@ using namespace mlir;
 
 namespace tilec::tile {
 
+Type typeOf(ArrayRef<int64_t> shape, Type element) {
+  if (shape.empty())
+    return element;
+  if (llvm::none_of(shape, isNamed))
+    return RankedTensorType::get(shape, element);
+  SmallVector<int64_t> dynamic(shape);
+  std::ranges::replace_if(dynamic, isNamed, ShapedType::kDynamic);
+  return RankedTensorType::get(dynamic, element,
+                               DenseI64ArrayAttr::get(element.getContext(), shape));
+}
+
+bool hasKnownExtents(Type type) {
+  auto tile = dyn_cast<RankedTensorType>(type);
+  return tile && llvm::equal(tile.getShape(), shapeOf(type), [](int64_t plain, int64_t extent) {
+           return ShapedType::isDynamic(plain) ? isNamed(extent) && extent != plain
+                                               : extent == plain;
+         });
+}
+
 void TileDialect::initialize() {
   addTypes<
 #define GET_TYPEDEF_LIST

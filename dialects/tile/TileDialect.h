@@ -22,10 +22,22 @@ constexpr llvm::StringLiteral gridRankName = "tile.grid_rank";
 
 constexpr size_t maxPrintedValues = 32;
 
-/// The shape of a tile; empty for a scalar.
+/// Whether `extent` stands for one that is known only at launch.
+constexpr bool isNamed(int64_t extent) { return extent < 0; }
+
+/// The shape of a tile, with its named extents; empty for a scalar.
 inline llvm::ArrayRef<int64_t> shapeOf(mlir::Type type) {
   auto tile = mlir::dyn_cast<mlir::RankedTensorType>(type);
-  return tile ? tile.getShape() : llvm::ArrayRef<int64_t>();
+  if (!tile)
+    return {};
+  auto named = mlir::dyn_cast_if_present<mlir::DenseI64ArrayAttr>(tile.getEncoding());
+  return named ? named.asArrayRef() : tile.getShape();
 }
+
+/// The type whose `shapeOf` is `shape`: `element` itself if that is empty.
+mlir::Type typeOf(llvm::ArrayRef<int64_t> shape, mlir::Type element);
+
+/// Whether each extent of a ranked tensor is static or named.
+bool hasKnownExtents(mlir::Type type);
 
 } // namespace tilec::tile

@@ -30,6 +30,9 @@ struct Argument {
   /// An optional tensor that is set to `None`. It keeps its place among the signature's arguments
   /// and binds no dimension, but it is not among the compiled kernel's arguments.
   bool absent = false;
+  /// What a `func` returns: an `out` tensor after its arguments, named `result`, or `result0`,
+  /// `result1` and so on, with `_` appended while an argument has that name.
+  bool isResult = false;
 
   bool operator==(const Argument &) const = default;
 };

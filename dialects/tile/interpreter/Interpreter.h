@@ -16,6 +16,8 @@
 
 namespace mlir {
 class ModuleOp;
+template <typename>
+class OwningOpRef;
 } // namespace mlir
 
 namespace tilec::interpreter {
@@ -30,6 +32,9 @@ struct Argument {
 /// Takes the text of each `tile.print`, which may be less than a line.
 using Printer = std::function<void(std::string_view)>;
 
+/// Runs the launch with this index among a func's, for a `tile.launch`.
+using Launcher = std::function<Status(int)>;
+
 /// Runs the one kernel in `module` at each point of `grid`, one program after another with axis 0
 /// changing fastest. It only reads the module, so several threads may run one at once.
 ///
@@ -37,6 +42,12 @@ using Printer = std::function<void(std::string_view)>;
 /// `FILE:LINE:COLUMN: error: assertion failed in program (X, Y, Z): MESSAGE`.
 Status run(mlir::ModuleOp module, std::span<const Argument> arguments,
            std::span<const std::int64_t> dimensions, std::span<const std::int64_t> grid,
-           const Printer &printer = {});
+           const Printer &printer = {}, const Launcher &launcher = {});
+
+/// A copy of a func's `module` that `run` takes, in which the named extent `-1 - i` is
+/// `extents[i]`, or 0 if that is negative. It runs as one program: its arguments are the func's
+/// `inputs`, it has no dimensions, and its grid is `{1}`. Fails if a tensor is too large to hold.
+Expected<mlir::OwningOpRef<mlir::ModuleOp>> withExtents(mlir::ModuleOp module,
+                                                        std::span<const std::int64_t> extents);
 
 } // namespace tilec::interpreter

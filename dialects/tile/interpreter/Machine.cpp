@@ -10,14 +10,12 @@ using namespace mlir;
 namespace tilec::interpreter {
 namespace {
 
-constexpr std::size_t maxCells = std::size_t{1} << 28;
-
 void runKernel(func::FuncOp kernel, std::span<const Argument> arguments,
                std::span<const int64_t> dimensions, std::span<const int64_t> grid,
-               const Printer &printer) {
+               const Printer &printer, const Launcher &launcher) {
   if (kernel.getNumArguments() != arguments.size() + dimensions.size() || grid.size() > 3)
     reject(kernel, "does not match the launch");
-  Machine machine(arguments, printer);
+  Machine machine(arguments, printer, launcher);
   llvm::copy(grid, machine.grid.begin());
   if (llvm::any_of(grid, [](int64_t extent) { return extent <= 0; }))
     return;
@@ -101,6 +99,11 @@ Step Machine::compileControlFlow(Operation *op) {
       yield();
     };
   };
+  if (auto launch = dyn_cast<tile::LaunchOp>(op); launch && launcher)
+    return [this, index = int(launch.getIndex())] {
+      if (Status status = launcher(index); !status)
+        throw status.error();
+    };
   if (auto branch = dyn_cast<scf::IfOp>(op))
     return [condition = cells(branch.getCondition()),
             ifTrue = yielding(branch.getThenRegion(), op->getResults()),
@@ -149,12 +152,12 @@ void reject(Operation *op, const std::string &problem) {
 
 Status run(ModuleOp module, std::span<const Argument> arguments,
            std::span<const int64_t> dimensions, std::span<const int64_t> grid,
-           const Printer &printer) {
+           const Printer &printer, const Launcher &launcher) {
   try {
     auto kernels = module.getOps<func::FuncOp>();
     if (!llvm::hasSingleElement(kernels))
       reject(module, "must hold one kernel");
-    runKernel(*kernels.begin(), arguments, dimensions, grid, printer);
+    runKernel(*kernels.begin(), arguments, dimensions, grid, printer, launcher);
     return {};
   } catch (const Error &error) {
     return error;

@@ -16,14 +16,16 @@
 
 namespace tilec::interpreter {
 
+constexpr std::size_t maxCells = std::size_t{1} << 28;
+
 using Cells = std::span<Cell>;
 /// Throws an `Error`. Empty for an op that its maker does not know.
 using Step = std::function<void()>;
 
 class Machine {
 public:
-  Machine(std::span<const Argument> arguments, const Printer &printer)
-      : arguments(arguments), printer(printer) {}
+  Machine(std::span<const Argument> arguments, const Printer &printer, const Launcher &launcher)
+      : arguments(arguments), printer(printer), launcher(launcher) {}
 
   /// The elements of a scalar or a tile, in row-major order.
   Cells cells(mlir::Value value);
@@ -32,6 +34,7 @@ public:
 
   std::span<const Argument> arguments;
   const Printer &printer;
+  const Launcher &launcher;
   std::array<Cell, 3> program{}, grid{1, 1, 1};
 
 private:

@@ -67,6 +67,15 @@ Step reduceWith(Machine &machine, tile::ReduceOp op, Combine combine) {
 
 Step reduce(Machine &machine, tile::ReduceOp op) {
   using enum arith::AtomicRMWKind;
+  if (shapeOf(op.getSource().getType())[op.getAxis()] == 0) {
+    OpBuilder builder(op.getContext());
+    TypedAttr identity = arith::getIdentityValueAttr(
+        op.getKind(), getElementTypeOrSelf(op.getType()), builder, op.getLoc());
+    auto real = dyn_cast<FloatAttr>(identity);
+    APInt bits = real ? real.getValue().bitcastToAPInt() : cast<IntegerAttr>(identity).getValue();
+    std::ranges::fill(machine.cells(op), Format(op.getType()).wrap(bits.getZExtValue()));
+    return [] {};
+  }
   // Sign extension keeps the unsigned order, so cells compare as their elements do.
   switch (op.getKind()) {
   case addf:
@@ -114,7 +123,7 @@ Step dot(Machine &machine, tile::DotOp op) {
       return values;
     };
     std::vector<Total> a = decoded(lhs, narrow), b = decoded(rhs, narrow), c = decoded(acc, wide);
-    for (size_t row = 0; row < c.size() / columns; ++row)
+    for (size_t row = 0; row * columns < c.size(); ++row)
       for (size_t k = 0; k < depth; ++k) {
         Total factor = a[row * depth + k], *sums = &c[row * columns];
         const Total *terms = &b[(row / rows * depth + k) * columns];

@@ -1,0 +1,19 @@
+//===- Scans.h - Spells a scan out in other ops ---------------------------===//
+#pragma once
+
+#include "dialects/tile/TileDialect.h"
+
+#include "mlir/IR/Builders.h"
+
+namespace tilec::tile {
+
+/// Applies the scan's `combine` to each element of its operands, which are scalars or tiles of one
+/// shape.
+llvm::SmallVector<mlir::Value> combine(mlir::ImplicitLocOpBuilder &builder, ScanOp scan,
+                                       mlir::ValueRange earlier, mlir::ValueRange later);
+
+/// Scans `tiles`, of one static shape, along `axis`, with the `combine` and direction of `scan`.
+llvm::SmallVector<mlir::Value> scanTiles(mlir::ImplicitLocOpBuilder &builder, ScanOp scan,
+                                         mlir::ValueRange tiles, int axis);
+
+} // namespace tilec::tile
