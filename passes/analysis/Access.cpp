@@ -3,12 +3,67 @@
 
 #include "passes/analysis/Facts.h"
 #include "passes/analysis/Scalars.h"
+#include "passes/analysis/Shapes.h"
 
+#include "mlir/Interfaces/ControlFlowInterfaces.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 
 namespace tilec {
+namespace {
+
+/// How far an index usually moves in one step along an axis of its tile.
+enum class Step { None, One, Far };
+
+/// The last axis that is longer than 1, or -1.
+int innermostAxisOf(Value tile) {
+  ArrayRef<int64_t> shape = tile::shapeOf(tile.getType());
+  return llvm::find_if(llvm::reverse(shape), [](int64_t extent) { return extent > 1; }).base() -
+         shape.begin() - 1;
+}
+
+/// The first thing that control flow may hand on as `value`, or null if it does not come that way.
+Value firstValueOf(Value value) {
+  auto argument = dyn_cast<BlockArgument>(value);
+  Operation *op = argument ? argument.getOwner()->getParentOp() : value.getDefiningOp();
+  RegionBranchInverseSuccessorMapping sources;
+  if (auto branch = dyn_cast<RegionBranchOpInterface>(op))
+    branch.getSuccessorInputOperandMapping(sources);
+  return sources[value].empty() ? Value() : sources[value].front()->get();
+}
+
+/// A guess, from at most `budget` ops. Unlike an `AffineIndex`, it needs no other slope to be
+/// known, and looks through casts, remainders and control flow.
+Step stepAlong(Value index, int axis, int &budget) {
+  if (axis < 0 || !isa<TensorType>(index.getType()) || tile::shapeOf(index.getType())[axis] == 1 ||
+      splatConstantOf(index))
+    return Step::None;
+  if (--budget < 0)
+    return Step::Far;
+  if (Value first = firstValueOf(index))
+    return stepAlong(first, axis, budget);
+  Operation *op = index.getDefiningOp();
+  if (!op)
+    return Step::Far;
+  if (auto iota = dyn_cast<tile::IotaOp>(op))
+    return static_cast<int>(iota.getAxis()) == axis ? Step::One : Step::None;
+  if (auto axes = sourceAxesOf(op))
+    return stepAlong(op->getOperand(0), (*axes)[axis], budget);
+  if (isa<tile::ReshapeOp>(op))
+    return axis == innermostAxisOf(index)
+               ? stepAlong(op->getOperand(0), innermostAxisOf(op->getOperand(0)), budget)
+               : Step::Far;
+  if (!op->hasTrait<OpTrait::Elementwise>() && !isa<tile::SplatOp>(op))
+    return Step::Far;
+  Step step = Step::None;
+  for (Value operand : op->getOperands())
+    if (!getElementTypeOrSelf(operand).isInteger(1))
+      step = std::max(step, stepAlong(operand, axis, budget));
+  return step != Step::None && isa<arith::MulIOp, arith::ShLIOp>(op) ? Step::Far : step;
+}
+
+} // namespace
 
 Access::Access(Operation *op) : isAtomic(isa<tile::AtomicOp>(op)) {
   auto take = [&](auto access, ArrayRef<int64_t> extents) {
@@ -39,10 +94,17 @@ int Access::contiguousAxis() const {
 }
 
 int Access::likelyContiguousAxis() const {
-  int axis = contiguousAxis();
-  if (axis < 0 && !window.empty())
-    axis = window.back();
-  return axis < 0 ? shape.size() - 1 : axis;
+  if (int axis = contiguousAxis(); axis >= 0)
+    return axis;
+  int last = shape.size() - 1;
+  if (indices.empty())
+    return last;
+  int unit = factsOf(view).unitAxis;
+  for (int axis = last; axis >= 0; --axis)
+    if (int budget = 100;
+        stepAlong(unit < 0 ? indices.back() : indices[unit], axis, budget) == Step::One)
+      return axis;
+  return window.back() < 0 ? last : window.back();
 }
 
 int64_t Access::vectorWidth() const {

@@ -214,10 +214,6 @@ sm::Layout LayoutChoice::forAccess(Operation *op, const sm::Layout &wanted) cons
     if (auto near =
             wanted.withWarpRun(axis, access.vectorWidth(), runOf(sectors * sm::sectorBytes)))
       return *near;
-  // Scattered accesses are slow, but a conversion that crowds out the other buffers is an error.
-  if (2 * llvm::product_of(access.shape) * sm::bytesOf(access.element) >
-      sm::targetOf(op).sharedBytes)
-    return wanted;
   // A row or column that lanes hold copies of is too small to be worth a trip to shared memory.
   bool isSmall = llvm::any_of(wanted.lanes, [](const sm::Digit &digit) { return digit.copies(); });
   int64_t half = runOf(sm::vectorBytes);

@@ -7,6 +7,7 @@
 //
 //   reduce x  =>  reduce(exchange(warp_reduce x))
 //
+// A large tile takes that path in rounds, a part at a time.
 // The barriers between write and read are left to `sm-place-barriers`.
 //
 //===----------------------------------------------------------------------===//
@@ -14,6 +15,8 @@
 #include "passes/analysis/Facts.h"
 #include "passes/analysis/Scalars.h"
 #include "passes/analysis/Shapes.h"
+
+#include "mlir/Dialect/Utils/IndexingUtils.h"
 
 using namespace mlir;
 
@@ -36,8 +39,89 @@ sm::BufferType plainBufferFor(Value source) {
                                getElementTypeOrSelf(source));
 }
 
+int64_t sharedBytesFor(Value value) {
+  return sm::targetOf(value.getParentBlock()->getParentOp()).sharedBytes;
+}
+
+/// The shape of as much of `source` as one round takes. Several tiles may be gathered from at once,
+/// so each gets only a quarter of the memory.
+SmallVector<int64_t> partOf(Value source) {
+  SmallVector<int64_t> shape(tile::shapeOf(source.getType()));
+  int64_t room = sharedBytesFor(source) / 4 / sm::bytesOf(getElementTypeOrSelf(source));
+  while (llvm::product_of(shape) > room) {
+    int64_t rounds = llvm::divideCeilSigned(llvm::product_of(shape), room);
+    int64_t &longest = *llvm::max_element(shape);
+    longest = llvm::divideCeilSigned(longest, rounds);
+  }
+  return shape;
+}
+
+Value constantLike(ImplicitLocOpBuilder &b, Value like, int64_t number) {
+  Value scalar = arith::ConstantIntOp::create(b, getElementTypeOrSelf(like), number);
+  return isa<TensorType>(like.getType()) ? tile::SplatOp::create(b, like.getType(), scalar)
+                                         : scalar;
+}
+
+/// Gathers from one `part` of the source at a time. Each round's indices are moved so that they are
+/// inside its buffer only if their elements are, and later rounds override earlier.
+Value gatherInRounds(ImplicitLocOpBuilder &b, Value source, ArrayRef<int64_t> part,
+                     ValueRange indices, Type type) {
+  ArrayRef<int64_t> shape = tile::shapeOf(source.getType());
+  SmallVector<int64_t> counts;
+  for (auto [extent, step] : llvm::zip(shape, part))
+    counts.push_back(llvm::divideCeilSigned(extent, step));
+  auto bufferType = sm::BufferType::plain(part, getElementTypeOrSelf(type));
+  Value result;
+  for (int64_t round : llvm::seq(llvm::product_of(counts))) {
+    SmallVector<int64_t> corner = delinearize(round, computeStrides(counts));
+    SmallVector<Value> moved(indices), reached;
+    for (auto [first, index, extent, step] : llvm::zip(corner, moved, shape, part)) {
+      if (first == 0)
+        continue;
+      first = std::min(first * step, extent - step); // The last round ends with the tile.
+      Value start = constantLike(b, index, first);
+      reached.push_back(arith::CmpIOp::create(b, arith::CmpIPredicate::sge, index, start));
+      index = arith::SubIOp::create(b, index, start);
+    }
+    Value buffer = written(b, source, bufferType, b.getDenseI64ArrayAttr(corner));
+    Value found = sm::GatherOp::create(b, type, buffer, moved);
+    for (Value condition : reached)
+      found = arith::SelectOp::create(b, condition, found, result);
+    result = found;
+  }
+  return result;
+}
+
+/// For each element of a tile of `type`, its coordinates once that is reshaped to `shape`.
+SmallVector<Value> coordinatesIn(ImplicitLocOpBuilder &b, RankedTensorType type,
+                                 ArrayRef<int64_t> shape) {
+  SmallVector<Value> coordinates;
+  for (int axis : llvm::seq<int>(type.getRank()))
+    coordinates.push_back(tile::IotaOp::create(b, type.clone(b.getI64Type()), axis));
+  if (type.getShape() == shape)
+    return coordinates;
+  Value position = constantLike(b, coordinates[0], 0);
+  for (auto [coordinate, extent] : llvm::zip(coordinates, type.getShape()))
+    position = arith::AddIOp::create(
+        b, arith::MulIOp::create(b, position, constantLike(b, position, extent)), coordinate);
+  coordinates.resize(shape.size());
+  for (size_t axis = shape.size() - 1; axis > 0; --axis) {
+    Value extent = constantLike(b, position, shape[axis]);
+    coordinates[axis] = arith::RemUIOp::create(b, position, extent);
+    position = arith::DivUIOp::create(b, position, extent);
+  }
+  coordinates[0] = position;
+  return coordinates;
+}
+
 Value exchange(ImplicitLocOpBuilder &b, Value source, Type result) {
   ArrayRef<int64_t> shape = tile::shapeOf(source.getType());
+  if (plainBufferFor(source).bytes() > sharedBytesFor(source) / 2) {
+    SmallVector<int64_t> part = partOf(source);
+    part.back() |= 1; // Rows of an odd length spread a column over the banks.
+    return gatherInRounds(b, source, part, coordinatesIn(b, cast<RankedTensorType>(result), shape),
+                          result);
+  }
   bool reshapes = shape != tile::shapeOf(result);
   if (reshapes || shape.empty())
     return sm::ReadOp::create(b, result, written(b, source, plainBufferFor(source)), reshapes);
@@ -82,43 +166,14 @@ void shareDecidingLoads(func::FuncOp kernel) {
       shareFirstCopy(load);
 }
 
-/// Gathers from a part of the source's longest axis at a time. Each round's indices are moved so
-/// that they are inside its buffer only if their elements are, and later rounds override earlier.
-Value gatherInRounds(ImplicitLocOpBuilder &b, tile::GatherOp gather, int64_t rounds) {
-  SmallVector<int64_t> shape(gather.getSource().getType().getShape());
-  size_t axis = llvm::max_element(shape) - shape.begin();
-  int64_t extent = shape[axis];
-  shape[axis] = llvm::divideCeilSigned(extent, rounds);
-  auto type = sm::BufferType::plain(shape, getElementTypeOrSelf(gather.getType()));
-  Value index = gather.getIndices()[axis], result;
-  for (int64_t next = 0; next < extent; next += shape[axis]) {
-    sm::Coordinates corner(shape.size(), 0);
-    corner[axis] = std::min(next, extent - shape[axis]); // The last round ends with the tile.
-    Value first = arith::ConstantIntOp::create(b, corner[axis], 64);
-    if (isa<TensorType>(index.getType()))
-      first = tile::SplatOp::create(b, index.getType(), first);
-    SmallVector<Value> indices = gather.getIndices();
-    indices[axis] = arith::SubIOp::create(b, index, first);
-    Value buffer = written(b, gather.getSource(), type, b.getDenseI64ArrayAttr(corner));
-    Value part = sm::GatherOp::create(b, gather.getType(), buffer, indices);
-    result = !result ? part
-                     : arith::SelectOp::create(
-                           b, arith::CmpIOp::create(b, arith::CmpIPredicate::sge, index, first),
-                           part, result);
-  }
-  return result;
-}
-
 void lowerGathers(func::FuncOp kernel) {
   DenseMap<Value, Value> buffers;
   kernel.walk([&](tile::GatherOp gather) {
     ImplicitLocOpBuilder b(gather.getLoc(), gather);
     Value source = gather.getSource();
-    // Several tiles may be gathered from at once, so each gets only a part of the memory.
-    int64_t rounds = llvm::divideCeilSigned(plainBufferFor(source).bytes(),
-                                            sm::targetOf(kernel).sharedBytes / 4);
-    if (rounds > 1) {
-      gather.replaceAllUsesWith(gatherInRounds(b, gather, rounds));
+    if (auto part = partOf(source); ArrayRef(part) != tile::shapeOf(source.getType())) {
+      gather.replaceAllUsesWith(
+          gatherInRounds(b, source, part, gather.getIndices(), gather.getType()));
       return gather.erase();
     }
     auto [known, isNew] = buffers.try_emplace(source);

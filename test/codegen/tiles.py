@@ -277,6 +277,24 @@ def larger_than_shared_memory():
     add("deep", source, dict(a=a, b=b), dict(c=a @ b), T="f16")
 
 
+def exchanges_in_rounds():
+    """Tiles that shared memory cannot hold, one of them not even a slice at a time."""
+    for shape, order, reshaped in [
+        ([125, 251], [1, 0], [25, 5, 251]),
+        ([6, 5, 6, 5, 6, 6], [5, 1, 2, 3, 4, 0], [32400]),
+    ]:
+        x = rng.standard_normal(shape)
+        turned = x.transpose(order)
+        source = f"""
+            @grid(1)
+            kernel large(x: f64{shape}, y: out f64{list(turned.shape)}, z: out f64{reshaped}):
+                tile = x[...]
+                y[...] = permute(tile, {order})
+                z[...] = reshape(tile, {reshaped})
+        """
+        add("exchanged", source, dict(x=x), dict(y=turned, z=x.reshape(reshaped)))
+
+
 def lowest_short():
     """Its negation wraps to itself, which ptxas forgets when the result is widened."""
     x = np.array([-32768, -32767, -1, 0, 5, 32767], np.int16)
@@ -319,6 +337,7 @@ for make, count in [
     (batched_product, 6),
     (lowest_short, 1),
     (larger_than_shared_memory, 1),
+    (exchanges_in_rounds, 1),
 ]:
     for _ in range(count):
         make()

@@ -19,6 +19,22 @@ kernel copy[T = f32, BM = 1, BN = 1](x: T[M, N], order: i32[M], y: out T[M, N]):
     rows, cols = program_id(0) * BM + arange(BM), program_id(1) * BN + arange(BN)
     {statement}
 """
+FLAT = """
+@grid(1)
+kernel flat(x: f32[N], y: out f32[N]):
+    i = {index}
+    {statement}
+"""
+ADVANCING = [
+    "for _ in range(N // 4096):\n        y[i] = x[i]\n        i += 4096",
+    "while i[0, 0] < N:\n        y[i] = x[i]\n        i += 4096",
+    "if N > 4096:\n        i += 4096\n    y[i] = x[i]",
+]
+TURN = """
+@grid(1)
+kernel turn(x: f32[256, 256], y: out f32[256, 256]):
+    y[...] = x[...].T
+"""
 PLAIN = "y[rows, cols] = x[rows, cols]"
 
 
@@ -104,6 +120,29 @@ class Accesses(harness.ExampleTest):
     def test_gathered_rows(self):
         """Every warp also reads its rows' indices."""
         self.copy("f32", (32, 512), (8, 128), 1.15, dense, "y[rows, cols] = x[order[rows], cols]", lambda x, i: x[i])
+
+    def test_flat_indices(self):
+        down, across = "arange(64)[:, None]", "arange(64)[None, :]"
+        indices = [
+            f"{down} * 64 + {across}",
+            f"{down} + {across} * 64",
+            f"{down} + {across} * (N // 64)",
+            f"(i32({down}) + (i32({across}) << 6) + 64) % N",
+            f"4095 - {down} - {across} * 64",
+            "reshape(arange(4096), [64, 64]).T",
+            "permute(reshape(arange(4096), [4, 16, 64]), [1, 2, 0])",
+        ]
+        cases = [(index, "y[i] = x[i]") for index in indices] + [(indices[1], each) for each in ADVANCING]
+        for index, statement in cases:
+            with self.subTest(index, statement=statement):
+                x, y = place("f32", (4096,)), blank("f32", (4096,))
+                self.assert_coalesced(launch(FLAT.format(index=index, statement=statement), x, y))
+                self.compare(y, x.values)
+
+    def test_transposing_more_than_shared_memory(self):
+        x, y = place("f32", (256, 256)), blank("f32", (256, 256))
+        self.assert_coalesced(launch(TURN, x, y))
+        self.compare(y, x.values.T)
 
     def test_transposing(self):
         for kind in ("f32", "bf16"):
