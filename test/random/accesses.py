@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 
 from elements import FLOATS, SMALL
-from kernel import WILD, Value, cast, tame
+from kernel import ALIASES, WILD, Value, cast, tame
 
 SUBSCRIPTS = ["window", "slice", "whole", "stepped", "reversed", "gathered", "wrapping", "far"]
 TILE_SUBSCRIPTS = ["scalar", "slice", "tile", "take_along"]
@@ -126,19 +126,22 @@ def store(k, value, tolerance=0.0):
 
 
 def round_trip(k):
-    """Writes a tile and reads it back, with other threads holding each element."""
+    """Writes a tile and reads it back, with other threads holding each element, and perhaps by another name."""
     value = some(k, lambda value: value.shape, rank=2)
     tensor = k.tensor(value.type, [k.programs, *value.shape], "inout")
+    other = tensor
+    if k.chance(0.6):
+        other = k.alias(tensor, k.random.choice(["", "inout"]), ALIASES[not k.tidy and k.chance(0.3)])
     forwards, backwards = (
-        f"{tensor}[p, {', '.join(form.format(count) for count in value.shape)}]"
+        f"[p, {', '.join(form.format(count) for count in value.shape)}]"
         for form in ("arange({})", "{0} - 1 - arange({0})")
     )
     if k.chance(0.7):
-        k.say(f"{forwards} = {value}")
+        k.say(f"{tensor}{forwards} = {value}")
     else:
-        k.let(forwards, value.type, value.shape, max(value.bound, SMALL))
-        k.say(f"{backwards} = {value}")
-    k.let(backwards, value.type, value.shape, max(value.bound, SMALL))
+        k.let(f"{other}{k.random.choice([forwards, backwards])}", value.type, value.shape, max(value.bound, SMALL))
+        k.say(f"{tensor}{backwards if k.chance(0.7) else forwards} = {value}")
+    k.let(f"{other}{backwards}", value.type, value.shape, max(value.bound, SMALL))
 
 
 def atomic(k):

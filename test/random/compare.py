@@ -1,5 +1,8 @@
 """Runs one kernel on the interpreter and on a device, and compares all of their memory."""
 
+import contextlib
+import ctypes
+import itertools
 import os
 import re
 import subprocess
@@ -27,32 +30,70 @@ def source_of(kernel):
     return HELPERS * ("either" in text or "compose" in text) + text
 
 
-def lay_out(argument, random):
-    """The argument's memory, and its view of that. All around the view is NaN, -1 or true."""
-    made = []
+class Entry(libtile.Entry):
+    """The entry `random` of a text, compiled with any of `TileOptions`' fields, and without warnings."""
 
-    def new(shape):
-        made.append(np.empty(shape, elements.storage(argument.type)))
-        made[0].reshape(-1).view(np.uint8)[:] = 1 if argument.type == "bool" else 0xFF
-        return made[0]
-
-    view = getattr(layouts, argument.layout)(new, argument.shape)
-    view[...] = elements.sample(random, argument.type, view.size, argument.wild).reshape(view.shape)
-    return made[0], view
+    def __init__(self, library, text, **fields):
+        options, text = libtile.COptions(ctypes.sizeof(libtile.COptions), **fields), text.encode()
+        self.library, self.name = library, b"random"
+        self.module = library.create("tileModuleFromSource", text, len(text), b"text.tile", ctypes.byref(options))
+        self.handle = library.create("tileModuleEntry", self.module, self.name, None, 0)
 
 
-def launch(entry, device, kernel, placed):
-    """The memory of each argument afterwards."""
-    buffers = [libtile.Buffer(device, memory.tobytes()) for memory, _ in placed]
+def lay_out(arguments, random):
+    """By name, each argument's memory and its view of that. All around the views is NaN, -1 or true."""
+    memories, views = {}, {}
+    for argument in arguments:
+
+        def new(shape, argument=argument):
+            memory = memories[argument.name] = np.empty(shape, elements.storage(argument.type))
+            memory.reshape(-1).view(np.uint8)[:] = 1 if argument.type == "bool" else 0xFF
+            return memory
+
+        if argument.layout == "same view":
+            view = views[argument.shares.name]
+        elif argument.layout == "interleaved":
+            view = memories[argument.shares.name][..., 1::2]
+        else:
+            view = getattr(layouts, argument.layout)(new, tuple(map(int, argument.shape)))
+        view[...] = elements.sample(random, argument.type, view.size, argument.wild).reshape(view.shape)
+        views[argument.name] = view
+    return memories, views
+
+
+@contextlib.contextmanager
+def printed():
+    """Gives a list that afterwards holds the lines of standard output, sorted, since programs mix theirs."""
+    lines, saved = [], os.dup(1)
+    with tempfile.TemporaryFile("w+", encoding="utf-8") as file:
+        os.dup2(file.fileno(), 1)
+        try:
+            yield lines
+        finally:
+            ctypes.CDLL(None).fflush(None)
+            os.dup2(saved, 1)
+            os.close(saved)
+        file.seek(0)
+        lines += sorted(re.sub(r"-(nan|0)(?![.\w])", r"\1", line) for line in file)  # As `check`, blind to these signs.
+
+
+def launch(entry, device, kernel, memories, views):
+    """Each memory afterwards, and what was printed; or None if a doubtful assertion failed."""
+    buffers = {name: libtile.Buffer(device, memory.tobytes()) for name, memory in memories.items()}
     tensors = []
-    for argument, buffer, (memory, view) in zip(kernel.arguments, buffers, placed, strict=True):
-        address = buffer.address + view.ctypes.data - memory.ctypes.data
+    for argument in kernel.arguments:
+        owner, view = (argument.shares or argument).name, views[argument.name]
+        address = buffers[owner].address + view.ctypes.data - memories[owner].ctypes.data
         tensors.append(libtile.Tensor(address, argument.type, view.shape, [s // view.itemsize for s in view.strides]))
-    entry(device, 0, kernel.n, *tensors)
-    return [
-        elements.decode(np.frombuffer(buffer.read(), memory.dtype).reshape(memory.shape), argument.type)
-        for argument, buffer, (memory, _) in zip(kernel.arguments, buffers, placed, strict=True)
-    ]
+    try:
+        with printed() as lines:
+            entry(device, 0, kernel.n, *tensors)
+            stored = {name: np.frombuffer(buffers[name].read(), each.dtype) for name, each in memories.items()}
+    except libtile.TileError as error:
+        if re.search("assertion failed.*doubtful", str(error)):
+            return None
+        raise
+    return {name: stored[name].reshape(memory.shape) for name, memory in memories.items()}, lines
 
 
 def check(argument, result, expected):
@@ -84,16 +125,31 @@ class Comparer:
         kernel, random = generate(seed), np.random.default_rng(seed)
         os.environ["TILE_SIM_SEED"] = str(seed % 7)
         device = libtile.Device(self.library, self.options.device)
-        entry = libtile.Entry(self.library, source_of(kernel), {}, arch=arch, precise=kernel.precise, quiet=True)
-        placed = [lay_out(argument, random) for argument in kernel.arguments]
-        expected = launch(entry, self.interpreter, kernel, placed)
-        if kernel.tidy:  # Only then is the variant that `emit` shows the one that runs.
+        entry = Entry(self.library, source_of(kernel), arch=arch.encode(), precise=kernel.precise, debug=kernel.debug)
+        placed = lay_out(kernel.arguments, random)
+        expected = launch(entry, self.interpreter, kernel, *placed)
+        if kernel.tidy and not any(
+            each.shares for each in kernel.arguments
+        ):  # Then `emit` shows the variant that runs.
             names = re.findall(r"\b(?:sm|tile|scf)\.\w+", entry.emit("scheduled"))
             kernel.reached |= {(arch, name) for name in names}
         if self.options.ptxas:
             module = entry.emit("ptx")
             assemble(self.options.ptxas, module, arch)
-            entry = libtile.Entry(self.library, module, {})
-        for each in zip(kernel.arguments, launch(entry, device, kernel, placed), expected, strict=True):
-            check(*each)
+            entry = Entry(self.library, module)
+        if not expected:  # On a GPU, a failed assertion would spoil the context.
+            if self.options.device == "sim" and launch(entry, device, kernel, *placed):
+                raise Fault("an assertion failed only on the interpreter")
+            return {("seen", "failed assertion")}
+        if not (result := launch(entry, device, kernel, *placed)):
+            raise Fault("an assertion failed, but not on the interpreter")
+        for argument in kernel.arguments:
+            if not argument.shares:
+                check(
+                    argument, *(elements.decode(each[0][argument.name], argument.type) for each in (result, expected))
+                )
+        for line, wanted in itertools.zip_longest(result[1], expected[1]):
+            if line != wanted:
+                raise Fault(f"it printed {line!r}, and {wanted!r} on the interpreter")
+            kernel.reached.add(("seen", "printed lines"))
         return kernel.reached | {("simulator", name) for name, count in device.counters().items() if count}

@@ -1,6 +1,7 @@
 """Makes the kernel of a seed, from steps and the control flow around them."""
 
 import accesses
+import debugging
 import operations
 import products
 from accesses import some, store, whole
@@ -90,7 +91,9 @@ STEPS = [
     (operations.scan, 5, 3),
     (accesses.gather, 4, 1),
     (accesses.atomic, 6, 1),
-    (accesses.round_trip, 2, 1),
+    (accesses.round_trip, 4, 1),
+    (debugging.printing, 3, 1),
+    (debugging.assertion, 4, 1),
     (products.product, 9, 2),
     (product_loop, 5, 4),
     (flow, 10, 0),

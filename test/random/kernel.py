@@ -17,6 +17,7 @@ EXACT = 2**22
 MAX_ELEMENTS = 1100
 EXTENTS = [1, 2, 3, 4, 5, 7, 8, 12, 13, 16, 17, 24, 31, 32, 33, 48, 64, 65, 100, 128, 257, 1000]
 USUAL_TYPES = [*TYPES, "f32", "f32", "f32", "i32", "i32", "f16", "bf16"]
+ALIASES = ["same view", "interleaved"]
 LAYOUTS = ["dense", "transposed", "sliced", "stepped", "backwards", "misaligned", "repeated"]
 
 
@@ -45,6 +46,7 @@ class Argument:
     layout: str
     wild: bool
     tolerance: float
+    shares: "Argument | None" = None  # An earlier argument, whose memory this one lies in.
 
     def __str__(self):
         return self.name
@@ -83,7 +85,7 @@ class Kernel:
         self.programs = math.prod(self.grid)
         self.tidy = self.chance(0.4)  # Every argument is dense and aligned, as the fast variant needs.
         self.extents = self.random.sample(EXTENTS, 3)
-        self.precise = self.chance(0.15)
+        self.precise, self.debug = self.chance(0.15), False
         self.hints = {}
         for name, values in (("warps", [1, 2, 4, 8, 16]), ("stages", [1, 2, 3, 5]), ("cluster", [2])):
             if self.chance(0.25 if name != "cluster" else 0.05):
@@ -160,6 +162,13 @@ class Kernel:
             shape[-1] += -shape[-1] % 16
         extents = [str(extent) if axis in fixed else self.name("D") for axis, extent in enumerate(shape)]
         self.arguments.append(Argument(self.name("t"), kind, tuple(shape), extents, mode, layout, wild, tolerance))
+        return self.arguments[-1]
+
+    def alias(self, argument, mode, how="same view"):
+        """A new argument that is the very same view as `argument`, or takes the elements between its."""
+        if self.choose("alias", [how]) == "interleaved":
+            argument.layout = "stepped"
+        self.arguments.append(replace(argument, name=self.name("t"), mode=mode, layout=how, shares=argument))
         return self.arguments[-1]
 
     @contextlib.contextmanager

@@ -9,7 +9,7 @@ from kernel import EXACT, MAX_ELEMENTS, Value, cast, tame
 
 CONVERSIONS = [f"{source} to {target}" for source in TYPES for target in TYPES if source != target]
 ARITHMETIC = ["+", "-", "*", "//", "%", "fma"]
-BITWISE = ["&", "|", "^", "<<", ">>", "~", "cdiv", "mulhi", "popcount", "clz", "bitcast", "randint"]
+BITWISE = ["&", "|", "^", "<<", ">>", "~", "cdiv", "mulhi", "popcount", "clz", "bitcast", "randint", "rand"]
 SELECTIONS = ["<", "<=", ">", ">=", "==", "!=", "where", "minimum", "maximum", "clamp"]
 UNARY = ["-", "abs", "floor", "ceil", "round", "trunc", "isnan", "isinf"]
 APPROXIMATE = {name: f"{name}({{}})" for name in "exp exp2 expm1 sin cos tan tanh erf sigmoid silu gelu".split()}
@@ -77,8 +77,9 @@ def bitwise(k):
         k.let(f"bitcast({left}, {kind})", kind, left.shape)
         if kind in FLOATS:
             store(k, k.scope.pop())
-    elif name == "randint":
-        k.let(f"randint(n, {left})", "u32", left.shape)
+    elif name.startswith("rand"):
+        seed = k.random.choice([k.counter(), right, f"{k.counter()} - 2 ** 40"])
+        k.let(f"{name}({seed}, {left})", "f32" if name == "rand" else "u32", left.shape)
     else:
         k.let(f"{kind}({name}({left}))", kind, left.shape)
 

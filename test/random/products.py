@@ -86,7 +86,10 @@ def product_loop(k, inside):
         with k.block(f"if {start} != {k.counter()} * {depth}:") if extra == "branch" else contextlib.nullcontext():
             k.say(f"{acc} = {acc}{' * -1' * k.chance(0.3)} + {left} @ {right}")
         if extra == "store":  # Loading ahead would miss this.
-            k.say(f"{block.replace(steps, f'{steps} + {depth}')} = -{right}{turn}")
+            ahead, tensor = block.replace(steps, f"{steps} + {depth}"), k.arguments[-1]
+            if k.chance(0.5):
+                ahead, tensor.mode = ahead.replace(tensor.name, k.alias(tensor, "out").name), ""
+            k.say(f"{ahead} = -{right}{turn}")
         elif extra == "steps":
             shown = k.admit(k.random.choice([result, right]))
             inside()

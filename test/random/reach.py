@@ -3,6 +3,7 @@
 import textwrap
 
 import accesses
+import debugging
 import generate
 import kernel
 import operations
@@ -11,6 +12,7 @@ import products
 LANGUAGE = {
     "hint": ["warps", "stages", "cluster"],
     "layout": kernel.LAYOUTS,
+    "alias": kernel.ALIASES,
     "subscript": accesses.SUBSCRIPTS,
     "tile subscript": accesses.TILE_SUBSCRIPTS,
     "mask": accesses.MASKS,
@@ -33,6 +35,9 @@ LANGUAGE = {
     "in a product loop": products.EXTRAS,
     "control flow": generate.FLOW,
     "exit": generate.EXITS,
+    "print": debugging.PRINTS,
+    "assert": debugging.ASSERTS,
+    "seen": ["printed lines", "failed assertion"],
 }
 # Each lowering path leaves an op of its own in the `scheduled` stage.
 COMMON = """scf.for scf.if scf.while tile.load tile.store tile.atomic tile.reduce tile.below tile.scaled_exp

@@ -62,9 +62,10 @@ def outcomes(options):
 
 def show(seed):
     kernel = generate(seed)
-    print(f"# n = {kernel.n}{', --precise' * kernel.precise}")
+    print(f"# n = {kernel.n}{', --precise' * kernel.precise}{', --debug' * kernel.debug}")
     for argument in kernel.arguments:
-        print(f"# {argument}: {list(argument.shape)}, {argument.layout}")
+        shares = f" with {argument.shares}" if argument.shares else ""
+        print(f"# {argument}: {list(argument.shape)}, {argument.layout}{shares}")
     print(source_of(kernel))
 
 
