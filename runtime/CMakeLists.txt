@@ -10,7 +10,8 @@ target_link_libraries(TileCore PUBLIC TileManifest ${CMAKE_DL_LIBS})
 file(GLOB sources CONFIGURE_DEPENDS jit/*.cpp)
 add_library(TileJit STATIC ${sources})
 tile_use_mlir(TileJit)
-target_link_libraries(TileJit PUBLIC TileCore PRIVATE TileFrontend TileInterpreter TileCodegen TileSim)
+target_link_libraries(TileJit PUBLIC TileCore
+                      PRIVATE TileFrontend TileFusion TileInterpreter TileCodegen TileSim)
 
 file(GLOB sources CONFIGURE_DEPENDS api/*.cpp)
 add_library(tile SHARED ${sources})

@@ -19,7 +19,7 @@ struct TileEntry final : api::Holder<std::shared_ptr<core::Entry>> {
                       : each.mode == manifest::Mode::In  ? TILE_ROLE_IN
                       : each.mode == manifest::Mode::Out ? TILE_ROLE_OUT
                                                          : TILE_ROLE_INOUT;
-      infos.push_back({each.name.c_str(), role, each.rank, each.typeIsOpen});
+      infos.push_back({each.name.c_str(), role, each.rank, each.typeIsOpen, each.isResult});
     }
   }
 
@@ -140,8 +140,9 @@ TileError *tileEntryCall(TileEntry *entry, TileDevice *device, CUstream_st *stre
                [&] { return withInstance(entry, arguments, count, /*allowUntyped=*/false, call); });
 }
 
-// A kernel keeps all that it needs in registers and shared memory.
-size_t tilePlanWorkspaceBytes(const TilePlan *) { return 0; }
+size_t tilePlanWorkspaceBytes(const TilePlan *plan) {
+  return plan ? plan->value.prepared.workspaceBytes : 0;
+}
 
 TileError *tilePlanCheckDevice(const TilePlan *plan, const TileDevice *device) {
   return guard("tilePlanCheckDevice", {plan, device}, [&]() -> Status {
@@ -152,12 +153,12 @@ TileError *tilePlanCheckDevice(const TilePlan *plan, const TileDevice *device) {
   });
 }
 
-TileError *tilePlanLaunch(TilePlan *plan, CUstream_st *stream, void *, const TileValue *arguments,
-                          size_t count) {
+TileError *tilePlanLaunch(TilePlan *plan, CUstream_st *stream, void *workspace,
+                          const TileValue *arguments, size_t count) {
   return guard("tilePlanLaunch", {plan}, [&]() -> Status {
     auto operands =
         api::readOperands(arguments, count, namesOf(plan->value.instance->signature.arguments));
     TILE_TRY(operands);
-    return plan->value.launch(*operands, stream);
+    return plan->value.launch(*operands, reinterpret_cast<driver::Address>(workspace), stream);
   });
 }

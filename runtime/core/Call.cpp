@@ -100,12 +100,14 @@ public:
         known(signature.arguments.size()), dimensions(signature.dimensions.size()),
         origins(signature.dimensions.size()) {}
 
-  Status takeAll() {
+  Status takeAll(std::span<const std::int64_t> givenDimensions = {}) {
     if (operands.size() > signature.arguments.size())
       return wrongArgument("`", signature.name, "` takes ", signature.arguments.size(),
                            " arguments, but was given ", operands.size());
     for (std::size_t i = 0; i < signature.arguments.size(); ++i)
       TILE_TRY(take(i));
+    if (!givenDimensions.empty())
+      return takeDimensions(givenDimensions);
     TILE_TRY(bindDimensions(/*withOffset=*/false));
     return bindDimensions(/*withOffset=*/true);
   }
@@ -151,6 +153,8 @@ public:
         return wrongArgument("the assertion on line ", assertion.line, " of `", signature.name,
                              "` fails: ", assertion.message, valuesIn(assertion.condition));
     TILE_TRY(computeGrid(call));
+    call.operands = operands;
+    call.scalars = std::move(scalars);
     call.dimensions = std::move(dimensions);
     return call;
   }
@@ -207,6 +211,16 @@ private:
       if (tensor.shape[axis] < 0 || tensor.shape[axis] > maxExtent)
         return wrongArgument("argument `", argument.name, "` has ", tensor.shape[axis], " on axis ",
                              axis, ", but an extent is from 0 to 2^48");
+    return {};
+  }
+
+  Status takeDimensions(std::span<const std::int64_t> given) {
+    for (std::size_t i = 0; i < dimensions.size(); ++i) {
+      if (given[i] > maxExtent)
+        return wrongArgument("`", signature.dimensions[i], "` would be ", given[i],
+                             ", which is more than 2^48");
+      dimensions[i] = given[i];
+    }
     return {};
   }
 
@@ -316,9 +330,10 @@ private:
 
 } // namespace
 
-Expected<Call> bind(const Signature &signature, Operands operands) {
+Expected<Call> bind(const Signature &signature, Operands operands,
+                    std::span<const std::int64_t> dimensions) {
   Binder binder(signature, operands);
-  TILE_TRY(binder.takeAll());
+  TILE_TRY(binder.takeAll(dimensions));
   Expected<Call> call = binder.finish();
   TILE_TRY(call);
   Expected<bool> disjoint = checkOverlap(call->arguments);

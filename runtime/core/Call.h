@@ -40,7 +40,9 @@ struct BoundArgument {
 
 /// All that a launch needs to know. It points into the signature and the operands.
 struct Call {
-  std::vector<BoundArgument> arguments; ///< Without those that are absent.
+  std::vector<BoundArgument> arguments;  ///< Without those that are absent.
+  Operands operands;                     ///< By place in the signature.
+  std::vector<manifest::Scalar> scalars; ///< Likewise, as `manifest::evaluate` takes them.
   std::vector<std::int64_t> dimensions;
   std::array<std::int64_t, 3> grid{1, 1, 1};
   int gridRank = 1;
@@ -48,8 +50,9 @@ struct Call {
   bool disjoint = true; ///< No written tensor shares an element with another argument.
 };
 
-/// Checks types, shapes, overlap and assertions, and binds the dimensions.
-Expected<Call> bind(const manifest::Signature &signature, Operands operands);
+/// Checks types, shapes, overlap and assertions, and binds the dimensions unless they are given.
+Expected<Call> bind(const manifest::Signature &signature, Operands operands,
+                    std::span<const std::int64_t> dimensions = {});
 
 /// The shape that argument `index` must have, from as many of the others as were passed.
 Expected<std::vector<std::int64_t>> inferShape(const manifest::Signature &signature,

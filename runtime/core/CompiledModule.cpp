@@ -2,6 +2,7 @@
 #include "runtime/core/CompiledModule.h"
 
 #include "runtime/core/Facts.h"
+#include "runtime/core/FuncCode.h"
 #include "runtime/core/Message.h"
 #include "runtime/core/Targets.h"
 
@@ -12,16 +13,17 @@ namespace {
 
 using File = std::shared_ptr<const manifest::Module>;
 
-class CompiledInstance final : public Instance {
+/// Loads the first variant whose facts hold.
+class StoredKernel final : public KernelCode {
 public:
-  CompiledInstance(File file, const manifest::Entry &entry, Options options, Rebuilder rebuild)
-      : Instance(entry.signature), file(std::move(file)), entry(entry), options(std::move(options)),
-        rebuild(rebuild) {}
+  StoredKernel(Device &device, File file, const manifest::Signature &signature,
+               std::span<const manifest::Kernel> variants)
+      : KernelCode(device, signature), file(std::move(file)), variants(variants) {}
 
 private:
   Expected<manifest::Facts> chooseFacts(const Call &call) const override {
     std::optional<std::string> broken;
-    for (const manifest::Kernel &variant : entry.variants) {
+    for (const manifest::Kernel &variant : variants) {
       broken = findBrokenFact(variant.facts, call);
       if (!broken)
         return variant.facts;
@@ -29,35 +31,46 @@ private:
     return wrongArgument("the module's code for `", signature.name, "` assumes that ", *broken);
   }
 
-  Expected<std::shared_ptr<Executable>> build(driver::Driver &driver,
-                                              const manifest::Facts &facts) const override {
-    const driver::Properties &gpu = driver.properties();
-    Expected<const sm::Target *> wanted = targetFor(gpu, options.arch);
-    TILE_TRY(wanted);
-    const auto &variant = *std::ranges::find(entry.variants, facts, &manifest::Kernel::facts);
-    const sm::Target *own = sm::findTarget(file->manifest.arch);
-    bool serves = own && variant.sharedBytes <= (*wanted)->sharedBytes &&
-                  (options.arch.empty() ? understands(gpu, *own)
-                                        : own->instructions == (*wanted)->instructions);
-    return serves ? loadKernel(driver, file->ptxOf(variant), variant)
-                  : rebuild(file->manifest, entry, options, &driver, facts);
-  }
-
-  Expected<std::shared_ptr<Executable>> buildForInterpreter() const override {
-    return rebuild(file->manifest, entry, options, nullptr, {});
+  Expected<std::shared_ptr<Executable>> build(const manifest::Facts &facts) const override {
+    const auto &variant = *std::ranges::find(variants, facts, &manifest::Kernel::facts);
+    return loadKernel(*device.driver(), file->ptxOf(variant), variant);
   }
 
   File file;
-  const manifest::Entry &entry;
-  Options options;
-  Rebuilder rebuild;
+  std::span<const manifest::Kernel> variants;
 };
+
+Expected<std::shared_ptr<Code>> codeFor(const File &file, const manifest::Entry &entry,
+                                        const Options &options, Rebuilder rebuild, Device &device) {
+  if (!device.driver())
+    return rebuild(file->manifest, entry, options, device);
+  const driver::Properties &gpu = device.driver()->properties();
+  Expected<const sm::Target *> wanted = targetFor(gpu, options.arch);
+  TILE_TRY(wanted);
+  const sm::Target *own = sm::findTarget(file->manifest.arch);
+  bool serves = own && (options.arch.empty() ? understands(gpu, *own)
+                                             : own->instructions == (*wanted)->instructions);
+  for (const manifest::Kernel *variant : entry.allVariants())
+    serves &= variant->sharedBytes <= (*wanted)->sharedBytes;
+  if (!serves)
+    return rebuild(file->manifest, entry, options, device);
+
+  if (!isFunc(entry.signature))
+    return std::shared_ptr<Code>(
+        std::make_shared<StoredKernel>(device, file, entry.signature, entry.variants));
+  PlannedFunc func{entry.signature, entry.plan};
+  for (const manifest::PlannedKernel &kernel : entry.kernels)
+    func.kernels.push_back(
+        std::make_unique<StoredKernel>(device, file, kernel.signature, kernel.variants));
+  return makeFuncCode(device, std::move(func));
+}
 
 class CompiledEntry final : public Entry {
 public:
   explicit CompiledEntry(std::shared_ptr<Instance> only) : instance(std::move(only)) {
     for (const manifest::Argument &each : instance->signature.arguments)
-      arguments.push_back({each.name, each.isTensor, each.mode, int(each.shape.size()), false});
+      arguments.push_back(
+          {each.name, each.isTensor, each.mode, int(each.shape.size()), false, each.isResult});
   }
   Expected<std::shared_ptr<Instance>> instanceFor(Operands) override { return instance; }
 
@@ -101,8 +114,11 @@ public:
                                    : concat("no value for `", name, "`"),
                              "; compile the source to set it to ", spell(value));
     }
-    return std::shared_ptr<Entry>(std::make_shared<CompiledEntry>(
-        std::make_shared<CompiledInstance>(file, entry, options, rebuild)));
+    auto build = [file = file, &entry, options = options, rebuild = rebuild](Device &device) {
+      return codeFor(file, entry, options, rebuild, device);
+    };
+    return std::shared_ptr<Entry>(
+        std::make_shared<CompiledEntry>(std::make_shared<Instance>(entry.signature, build)));
   }
 
   Expected<std::string> emit(std::optional<std::size_t>, std::string_view) override {

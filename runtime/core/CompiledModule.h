@@ -6,11 +6,10 @@
 
 namespace tilec::core {
 
-/// Builds an entry again from a module's embedded source, for the interpreter if `driver` is null.
-using Rebuilder = Expected<std::shared_ptr<Executable>> (*)(const manifest::Manifest &,
-                                                            const manifest::Entry &,
-                                                            const Options &, driver::Driver *driver,
-                                                            const manifest::Facts &);
+/// Builds an entry again from a module's embedded source.
+using Rebuilder = Expected<std::shared_ptr<Code>> (*)(const manifest::Manifest &,
+                                                      const manifest::Entry &, const Options &,
+                                                      Device &);
 
 /// Apart from the target, `options` may only repeat what the module was compiled with.
 Expected<std::shared_ptr<Module>> openCompiled(std::string_view text, const std::string &fileName,

@@ -5,6 +5,12 @@
 
 namespace tilec::core {
 
+Status Device::run(std::span<const Job> jobs, std::size_t, driver::Stream stream) {
+  for (const Job &job : jobs)
+    TILE_TRY(job.executable->run(*job.call, stream));
+  return {};
+}
+
 Status checkWithin(const std::string &argument, const Tensor &tensor, driver::Address start,
                    std::size_t bytes) {
   auto [begin, end] = tensor.span();

@@ -15,6 +15,12 @@ public:
   virtual Expected<double> stopTimer() = 0;
 };
 
+/// One kernel to launch.
+struct Job {
+  const Executable *executable;
+  const Call *call;
+};
+
 /// Any thread may call any method. A device outlives its streams and its memory.
 class Device {
 public:
@@ -27,14 +33,16 @@ public:
   /// Null for the interpreter, which runs no PTX.
   virtual driver::Driver *driver() = 0;
   virtual Counters counters() const { return {}; }
-  virtual Status run(const Executable &executable, const Call &call, driver::Stream stream) {
-    return executable.run(call, stream);
-  }
+  /// Launches all that one call of an entry needs, in order. `workspaceBytes` is for the counters.
+  virtual Status run(std::span<const Job> jobs, std::size_t workspaceBytes, driver::Stream stream);
 
   virtual Expected<std::unique_ptr<Stream>> createStream() = 0;
   /// Memory that starts on 256 bytes.
   virtual Expected<driver::Address> allocate(std::size_t bytes) = 0;
   virtual void release(driver::Address address) = 0;
+  /// Memory on 256 bytes for the work that `stream` is given until `giveBack`. Neither waits.
+  virtual Expected<driver::Address> borrow(std::size_t bytes, driver::Stream stream) = 0;
+  virtual void giveBack(driver::Address address, driver::Stream stream) = 0;
   virtual Status write(driver::Address to, const void *from, std::size_t bytes) = 0;
   virtual Status read(void *to, driver::Address from, std::size_t bytes) = 0;
 

@@ -1,6 +1,7 @@
 //===- Facts.cpp - What compiled code may assume of a call ----------------===//
 #include "runtime/core/Facts.h"
 
+#include "runtime/core/Frame.h"
 #include "runtime/core/Message.h"
 
 #include <algorithm>
@@ -43,6 +44,19 @@ bool isNarrow(const Call &call) {
   };
   return fits(call.programs) && std::ranges::all_of(call.dimensions, fits) &&
          std::ranges::all_of(call.arguments, tensorFits);
+}
+
+/// A tensor that has the facts of a row-major one, whose rows are padded to a multiple of
+/// `rowBytes`. Its other axes all share one stride, so that no product of extents overflows.
+Tensor sampleOf(ElementType type, std::vector<std::int64_t> shape, int rowBytes) {
+  Tensor tensor{vectorBytes, type, std::move(shape)};
+  if (tensor.rank() == 0)
+    return tensor;
+  std::int64_t unit = std::max(rowBytes / bytesOf(type), 1);
+  tensor.strides.assign(tensor.rank(),
+                        (std::min(tensor.shape.back(), maxExtent) + unit - 1) / unit * unit);
+  tensor.strides.back() = 1;
+  return tensor;
 }
 
 } // namespace
@@ -91,6 +105,50 @@ Facts likelyFacts(const Signature &signature) {
     each = {int(argument.shape.size()) - 1, whole || argument.shape.size() == 1, whole};
   }
   return facts;
+}
+
+std::vector<Facts> likelyFacts(const Signature &func, const manifest::Plan &plan,
+                               std::span<const Signature *const> kernels) {
+  // A dimension and its halves span whole vectors. A scalar, or a count of tiles, is not taken to.
+  Call call{.scalars = std::vector<Scalar>(func.arguments.size(), std::int64_t{3}),
+            .dimensions = std::vector(func.dimensions.size(), std::int64_t{64} * 67)};
+  Frame frame(func, call, plan.temporaries);
+  auto tensor = frame.tensors.begin();
+  for (const Argument &argument : func.arguments) {
+    std::vector<std::int64_t> shape;
+    for (const Extent &extent : argument.absent ? std::span<const Extent>() : argument.shape)
+      shape.push_back(frame.extentOf(extent.value));
+    *tensor++ = sampleOf(argument.type, shape, 1);
+  }
+  for (const Temporary &temporary : plan.temporaries) {
+    std::vector<std::int64_t> shape(temporary.shape.size());
+    std::ranges::transform(temporary.shape, shape.begin(),
+                           [&](const Expr &extent) { return frame.extentOf(extent); });
+    *tensor++ = sampleOf(temporary.type, shape, vectorBytes);
+  }
+
+  std::vector<Facts> all(kernels.size());
+  std::vector<bool> seen(kernels.size());
+  auto visit = [&](const Step &step) {
+    for (const Way &way : step)
+      for (const Launch &launch : way.launches) {
+        if (seen[launch.kernel])
+          continue;
+        seen[launch.kernel] = true;
+        Facts &facts = all[launch.kernel] = {{}, /*narrow=*/true, /*disjoint=*/true};
+        for (std::size_t i = 0; i < launch.operands.size(); ++i)
+          if (const auto *view = std::get_if<View>(&launch.operands[i]))
+            facts.arguments.push_back(observe(frame.viewOf(*view)));
+          else if (!kernels[launch.kernel]->arguments[i].absent)
+            facts.arguments.emplace_back();
+      }
+  };
+  std::ranges::for_each(plan.steps, visit);
+  std::ranges::for_each(plan.snapshots, visit, &Snapshot::step);
+  for (std::size_t i = 0; i < kernels.size(); ++i)
+    if (!seen[i])
+      all[i] = likelyFacts(*kernels[i]);
+  return all;
 }
 
 Facts noFacts(const Signature &signature) {

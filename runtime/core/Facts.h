@@ -3,6 +3,7 @@
 
 #include "runtime/core/Call.h"
 #include "runtime/manifest/Kernel.h"
+#include "runtime/manifest/Plan.h"
 
 namespace tilec::core {
 
@@ -14,6 +15,11 @@ std::optional<std::string> findBrokenFact(const manifest::Facts &facts, const Ca
 
 /// The facts of the fast variant: row-major and aligned, as far as constant extents allow.
 manifest::Facts likelyFacts(const manifest::Signature &signature);
+/// Likewise for each of a plan's `kernels`: what holds of the views in its first launch, where the
+/// func's own tensors are row-major and aligned.
+std::vector<manifest::Facts> likelyFacts(const manifest::Signature &func,
+                                         const manifest::Plan &plan,
+                                         std::span<const manifest::Signature *const> kernels);
 /// The facts of the general variant, which hold for every call.
 manifest::Facts noFacts(const manifest::Signature &signature);
 

@@ -43,10 +43,11 @@ Allocations &allocations() {
 
 } // namespace
 
-Status HostDevice::run(const Executable &executable, const Call &call, driver::Stream stream) {
+Status HostDevice::run(std::span<const Job> jobs, std::size_t workspaceBytes,
+                       driver::Stream stream) {
   if (stream)
     return wrongArgument("the stream belongs to a GPU, not to ", name);
-  return executable.run(call, stream);
+  return Device::run(jobs, workspaceBytes, stream);
 }
 
 Expected<std::unique_ptr<Stream>> HostDevice::createStream() {
@@ -67,6 +68,14 @@ void HostDevice::release(driver::Address address) {
   std::lock_guard lock(allocations().mutex);
   allocations().sizes.erase(address);
   std::free(reinterpret_cast<void *>(address));
+}
+
+Expected<driver::Address> HostDevice::borrow(std::size_t bytes, driver::Stream) {
+  Expected<driver::Address> address = allocate(bytes);
+  // These bytes are NaN in every float type, so reading what nothing wrote shows in a result.
+  if (address)
+    std::memset(reinterpret_cast<void *>(*address), 0xff, bytes);
+  return address;
 }
 
 Status HostDevice::write(driver::Address to, const void *from, std::size_t bytes) {

@@ -11,10 +11,12 @@ public:
   using Device::Device;
 
   driver::Driver *driver() override { return nullptr; }
-  Status run(const Executable &executable, const Call &call, driver::Stream stream) override;
+  Status run(std::span<const Job> jobs, std::size_t workspaceBytes, driver::Stream stream) override;
   Expected<std::unique_ptr<Stream>> createStream() override;
   Expected<driver::Address> allocate(std::size_t bytes) override;
   void release(driver::Address address) override;
+  Expected<driver::Address> borrow(std::size_t bytes, driver::Stream stream) override;
+  void giveBack(driver::Address address, driver::Stream) override { release(address); }
   Status write(driver::Address to, const void *from, std::size_t bytes) override;
   Status read(void *to, driver::Address from, std::size_t bytes) override;
   Status checkPointer(const std::string &argument, const Tensor &tensor) const override;

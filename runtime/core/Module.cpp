@@ -1,8 +1,8 @@
 //===- Module.cpp - From a file down to a launch --------------------------===//
 #include "runtime/core/Module.h"
 
-#include "runtime/core/Facts.h"
 #include "runtime/core/Message.h"
+#include "runtime/core/Overlap.h"
 
 #include <algorithm>
 
@@ -18,50 +18,55 @@ Expected<Call> check(const Instance &instance, const Device &device, Operands op
   return call;
 }
 
+Status checkWorkspace(const Device &device, const Call &call, driver::Address start,
+                      std::size_t bytes) {
+  if (start == 0 || start % 16 != 0)
+    return wrongArgument("this plan needs a workspace of ", bytes,
+                         " bytes that starts on a multiple of 16");
+  Tensor workspace{start, manifest::ElementType::U8, {std::int64_t(bytes)}, {1}};
+  for (const BoundArgument &argument : call.arguments)
+    if (argument.tensor && sharing(workspace, *argument.tensor) == Sharing::Yes)
+      return wrongArgument("the workspace overlaps argument `", argument.declared->name, "`");
+  return device.checkPointer("workspace", workspace);
+}
+
 } // namespace
 
-Status Plan::launch(Operands operands, driver::Stream stream) const {
+Status Plan::launch(Operands operands, driver::Address workspace, driver::Stream stream) const {
   Expected<Call> call = check(*instance, *device, operands);
   TILE_TRY(call);
-  if (call->programs == 0)
-    return {};
-  if (std::optional<std::string> fact = findBrokenFact(executable->facts, *call))
-    return wrongArgument("this plan assumes that ", *fact, "; prepare another for these arguments");
-  return device->run(*executable, *call, stream);
+  if (prepared.workspaceBytes > 0)
+    TILE_TRY(checkWorkspace(*device, *call, workspace, prepared.workspaceBytes));
+  return prepared.launch(*call, workspace, stream);
 }
 
 Expected<Plan> Instance::prepare(const std::shared_ptr<Device> &device, Operands operands) {
   Expected<Call> call = check(*this, *device, operands);
   TILE_TRY(call);
-  auto executable = executableFor(device, *call);
-  TILE_TRY(executable);
-  return Plan{shared_from_this(), device, *executable};
+  Expected<Code *> code = codeFor(device);
+  TILE_TRY(code);
+  Expected<Prepared> prepared = (*code)->prepare(*call);
+  TILE_TRY(prepared);
+  return Plan{shared_from_this(), device, std::move(*prepared)};
 }
 
 Status Instance::call(const std::shared_ptr<Device> &device, Operands operands,
                       driver::Stream stream) {
   Expected<Call> call = check(*this, *device, operands);
   TILE_TRY(call);
-  if (call->programs == 0)
-    return {};
-  auto executable = executableFor(device, *call);
-  TILE_TRY(executable);
-  return device->run(**executable, *call, stream);
+  Expected<Code *> code = codeFor(device);
+  TILE_TRY(code);
+  return (*code)->call(*call, stream);
 }
 
-Expected<std::shared_ptr<Executable>> Instance::executableFor(const std::shared_ptr<Device> &device,
-                                                              const Call &call) {
-  driver::Driver *driver = device->driver();
-  Expected<manifest::Facts> facts = driver ? chooseFacts(call) : manifest::Facts();
-  TILE_TRY(facts);
+Expected<Code *> Instance::codeFor(const std::shared_ptr<Device> &device) {
   std::lock_guard lock(mutex);
-  for (const Built &each : built)
-    if (each.device == device && each.executable->facts == *facts)
-      return each.executable;
-  auto executable = driver ? build(*driver, *facts) : buildForInterpreter();
-  if (executable)
-    built.push_back({device, *executable});
-  return executable;
+  if (auto found = std::ranges::find(built, device, &Built::device); found != built.end())
+    return found->code.get();
+  Expected<std::shared_ptr<Code>> code = build(*device);
+  TILE_TRY(code);
+  built.push_back({device, *code});
+  return code->get();
 }
 
 Expected<std::size_t> Module::find(const char *name) const {

@@ -1,20 +1,17 @@
 //===- Module.h - From a file down to a launch ----------------------------===//
 //
 //   Module    a source file, or a .ptx that `tilec` wrote
-//   Entry     one of its kernels, with what the caller defined
-//   Instance  that kernel once every parameter has a value: it has a signature
-//   Plan      that instance's code for one device and one set of facts
+//   Entry     one of its kernels or funcs, with what the caller defined
+//   Instance  that entry once every parameter has a value: it has a signature
+//   Code      what runs that instance on one device
+//   Plan      that code, loaded for one set of facts
 //
 // Any thread may call any method.
 //
 //===----------------------------------------------------------------------===//
 #pragma once
 
-#include "runtime/core/Device.h"
-#include "runtime/core/Executable.h"
-
-#include <functional>
-#include <mutex>
+#include "runtime/core/Code.h"
 
 namespace tilec::core {
 
@@ -23,15 +20,17 @@ class Instance;
 struct Plan {
   std::shared_ptr<const Instance> instance;
   std::shared_ptr<Device> device;
-  std::shared_ptr<Executable> executable;
+  Prepared prepared;
 
-  Status launch(Operands operands, driver::Stream stream) const;
+  Status launch(Operands operands, driver::Address workspace, driver::Stream stream) const;
 };
 
 class Instance : public std::enable_shared_from_this<Instance> {
 public:
-  explicit Instance(manifest::Signature signature) : signature(std::move(signature)) {}
-  virtual ~Instance() = default;
+  using Builder = std::function<Expected<std::shared_ptr<Code>>(Device &)>;
+
+  Instance(manifest::Signature signature, Builder build)
+      : signature(std::move(signature)), build(std::move(build)) {}
 
   Expected<Plan> prepare(const std::shared_ptr<Device> &device, Operands operands);
   /// Prepares and launches, checking the operands once.
@@ -40,20 +39,13 @@ public:
   const manifest::Signature signature;
 
 private:
-  /// The facts of the PTX that should serve `call`.
-  virtual Expected<manifest::Facts> chooseFacts(const Call &call) const = 0;
-  virtual Expected<std::shared_ptr<Executable>> build(driver::Driver &driver,
-                                                      const manifest::Facts &facts) const = 0;
-  virtual Expected<std::shared_ptr<Executable>> buildForInterpreter() const = 0;
-
-  /// Builds what `call` needs, or remembers it.
-  Expected<std::shared_ptr<Executable>> executableFor(const std::shared_ptr<Device> &device,
-                                                      const Call &call);
+  Expected<Code *> codeFor(const std::shared_ptr<Device> &device);
 
   struct Built {
     std::shared_ptr<Device> device;
-    std::shared_ptr<Executable> executable;
+    std::shared_ptr<Code> code;
   };
+  Builder build;
   std::mutex mutex;
   std::vector<Built> built;
 };
@@ -63,7 +55,7 @@ struct ArgumentOutline {
   bool isTensor;
   manifest::Mode mode;
   int rank;
-  bool typeIsOpen;
+  bool typeIsOpen, isResult;
 };
 
 class Entry {
@@ -90,7 +82,7 @@ public:
   /// `definitions` override those of the module's options.
   virtual Expected<std::shared_ptr<Entry>> entry(std::size_t index,
                                                  const manifest::Definitions &definitions) = 0;
-  /// Compiles one entry, or all, as far as a stage of `tilec --emit`.
+  /// Compiles one entry, or all, as far as a stage of `tilec --emit`, or `explain`.
   virtual Expected<std::string> emit(std::optional<std::size_t> index, std::string_view stage) = 0;
 
   /// The index of an entry; `name` may be null if there is only one.

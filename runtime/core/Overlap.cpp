@@ -129,6 +129,12 @@ Sharing sharingWithItself(const Tensor &tensor) {
   return result;
 }
 
+bool mayBeOverwritten(const Tensor &tensor, const Call &call) {
+  return !call.disjoint && std::ranges::any_of(call.arguments, [&](const BoundArgument &other) {
+    return other.tensor && other.written() && sharing(tensor, *other.tensor) != Sharing::No;
+  });
+}
+
 Expected<bool> checkOverlap(std::span<const BoundArgument> arguments) {
   bool disjoint = true;
   for (const BoundArgument &written : arguments) {

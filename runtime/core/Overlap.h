@@ -13,6 +13,9 @@ Sharing sharing(const Tensor &a, const Tensor &b);
 /// Whether two elements lie at one address.
 Sharing sharingWithItself(const Tensor &tensor);
 
+/// Whether `tensor`, a read-only argument of `call`, may share an element with a written one.
+bool mayBeOverwritten(const Tensor &tensor, const Call &call);
+
 /// Refuses sharing that leaves a written tensor's values unspecified. Otherwise says whether every
 /// written tensor is certainly apart from the other arguments.
 Expected<bool> checkOverlap(std::span<const BoundArgument> arguments);

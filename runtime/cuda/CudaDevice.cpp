@@ -83,6 +83,24 @@ public:
     ContextScope scope(cu, gpu.primary);
     cu.cuMemFree(address);
   }
+  Expected<Address> borrow(std::size_t bytes, driver::Stream stream) override {
+    Expected<CUcontext> context = gpu.contextFor(static_cast<CUstream>(stream));
+    TILE_TRY(context);
+    ContextScope scope(cu, *context);
+    Expected<CUmemoryPool> from = workspacePool();
+    TILE_TRY(from);
+    CUdeviceptr address = 0;
+    if (CUresult failure =
+            cu.cuMemAllocFromPoolAsync(&address, bytes, *from, static_cast<CUstream>(stream)))
+      return cu.check(failure, concat("allocate a workspace of ", bytes, " bytes on ", name))
+          .error();
+    return Address{address};
+  }
+  void giveBack(Address address, driver::Stream stream) override {
+    Expected<CUcontext> context = gpu.contextFor(static_cast<CUstream>(stream));
+    ContextScope scope(cu, context ? *context : gpu.primary);
+    cu.cuMemFreeAsync(address, static_cast<CUstream>(stream));
+  }
   Status write(Address to, const void *from, std::size_t bytes) override {
     ContextScope scope(cu, gpu.primary);
     return cu.check(cu.cuMemcpyHtoD(to, from, bytes), "copy to the GPU");
@@ -114,9 +132,27 @@ public:
   }
 
 private:
+  /// The GPU's default pool gives its memory up at every wait, and is not ours to change.
+  Expected<CUmemoryPool> workspacePool() {
+    std::lock_guard lock(mutex);
+    if (pool)
+      return pool;
+    CUmemPoolProps properties{.allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
+                              .location = {CU_MEM_LOCATION_TYPE_DEVICE, gpu.device}};
+    constexpr std::string_view action = "create the pool for workspaces";
+    CUmemoryPool created = nullptr;
+    TILE_TRY(cu.check(cu.cuMemPoolCreate(&created, &properties), action));
+    cuuint64_t kept = UINT64_MAX;
+    TILE_TRY(cu.check(cu.cuMemPoolSetAttribute(created, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &kept),
+                      action));
+    return pool = created;
+  }
+
   int ordinal;
   CudaDriver gpu;
   const Library &cu;
+  std::mutex mutex;
+  CUmemoryPool pool = nullptr;
 };
 
 } // namespace

@@ -21,7 +21,8 @@ namespace tilec::cuda {
   X(cuEventCreate, "") X(cuEventDestroy, "_v2") X(cuEventRecord, "")                               \
   X(cuEventElapsedTime, "") X(cuLibraryLoadData, "") X(cuLibraryUnload, "")                        \
   X(cuLibraryGetKernel, "") X(cuKernelGetFunction, "") X(cuKernelSetAttribute, "")                 \
-  X(cuTensorMapEncodeTiled, "") X(cuLaunchKernelEx, "")
+  X(cuTensorMapEncodeTiled, "") X(cuLaunchKernelEx, "") X(cuMemPoolCreate, "")                     \
+  X(cuMemPoolSetAttribute, "") X(cuMemAllocFromPoolAsync, "") X(cuMemFreeAsync, "")
 // clang-format on
 
 struct Library {

@@ -5,6 +5,7 @@
 
 namespace tilec::jit {
 
-std::shared_ptr<core::Executable> interpret(Lowered lowered);
+/// A `func` runs as it is written, on whole tensors.
+std::shared_ptr<core::Code> interpret(core::Device &device, Lowered lowered);
 
 } // namespace tilec::jit

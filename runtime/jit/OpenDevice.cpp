@@ -19,25 +19,43 @@ public:
       : HostDevice("sim", "the simulator" + remark), simulator(options) {}
 
   driver::Driver *driver() override { return &simulator; }
-  Status run(const core::Executable &executable, const core::Call &call,
+
+  Status run(std::span<const core::Job> jobs, std::size_t workspaceBytes,
              driver::Stream stream) override {
     std::lock_guard lock(launching);
-    Status status = HostDevice::run(executable, call, stream);
-    core::showPrinted(simulator.takeOutput());
-    return status;
+    totals = sim::namedValues({});
+    launches = 0;
+    workspace = workspaceBytes;
+    for (const core::Job &job : jobs) {
+      Status status = HostDevice::run({&job, 1}, workspaceBytes, stream);
+      core::showPrinted(simulator.takeOutput());
+      ++launches;
+      auto total = totals.begin();
+      for (auto [counter, value] : sim::namedValues(simulator.lastCounters()))
+        total++->second += value;
+      TILE_TRY(status);
+    }
+    return {};
   }
+
   Counters counters() const override {
+    std::lock_guard lock(launching);
     Counters result;
     // The names are string literals.
-    for (auto [counter, value] : sim::namedValues(simulator.lastCounters()))
+    for (auto [counter, value] : totals)
       result.emplace_back(counter.data(),
                           value); // NOLINT(bugprone-suspicious-stringview-data-usage)
+    result.emplace_back("kernel_launches", launches);
+    result.emplace_back("workspace_bytes", workspace);
     return result;
   }
 
 private:
   sim::Simulator simulator;
-  std::mutex launching; ///< The simulator keeps only the last launch's output.
+  mutable std::mutex launching; ///< The simulator keeps only the last kernel's output and counts.
+  // Of the last call.
+  std::vector<std::pair<std::string_view, std::uint64_t>> totals = sim::namedValues({});
+  std::uint64_t launches = 0, workspace = 0;
 };
 
 DevicePointer openBest() {

@@ -1,9 +1,9 @@
 //===- OpenModule.cpp - A source file as a module -------------------------===//
 #include "runtime/core/CompiledModule.h"
-#include "runtime/core/Facts.h"
 #include "runtime/core/Message.h"
+#include "runtime/jit/AheadOfTime.h"
 #include "runtime/jit/Imports.h"
-#include "runtime/jit/Interpreted.h"
+#include "runtime/jit/JustInTime.h"
 #include "runtime/jit/Open.h"
 
 #include <algorithm>
@@ -13,34 +13,6 @@ namespace {
 
 using manifest::Definitions;
 
-/// Compiles for the facts that it sees.
-class SourceInstance final : public core::Instance {
-public:
-  SourceInstance(manifest::Signature signature, std::shared_ptr<Source> source, Request request)
-      : Instance(std::move(signature)), source(std::move(source)), request(std::move(request)) {}
-
-private:
-  Expected<manifest::Facts> chooseFacts(const core::Call &call) const override {
-    return core::observeFacts(call);
-  }
-
-  Expected<std::shared_ptr<core::Executable>> build(driver::Driver &driver,
-                                                    const manifest::Facts &facts) const override {
-    Expected<Lowered> lowered = source->lower(request);
-    TILE_TRY(lowered);
-    return source->load(*lowered, facts, driver);
-  }
-
-  Expected<std::shared_ptr<core::Executable>> buildForInterpreter() const override {
-    Expected<Lowered> lowered = source->lower(request);
-    TILE_TRY(lowered);
-    return interpret(std::move(*lowered));
-  }
-
-  std::shared_ptr<Source> source;
-  Request request;
-};
-
 class SourceEntry final : public core::Entry {
 public:
   SourceEntry(std::shared_ptr<Source> source, const frontend::EntryOutline &outline,
@@ -48,7 +20,7 @@ public:
       : source(std::move(source)), outline(outline), given(std::move(given)) {
     for (const frontend::ArgumentOutline &each : outline.arguments)
       arguments.push_back({each.name, each.isTensor, each.mode, int(each.axisParameters.size()),
-                           each.isTensor && isOpen(each.typeParameter)});
+                           each.isTensor && isOpen(each.typeParameter), each.isResult});
   }
 
   Expected<std::shared_ptr<core::Instance>> instanceFor(core::Operands operands) override {
@@ -60,8 +32,11 @@ public:
     request.definitions.insert(taken.begin(), taken.end());
     Expected<Lowered> lowered = source->lower(request);
     TILE_TRY(lowered);
-    return instances[taken] =
-               std::make_shared<SourceInstance>(lowered->instance.signature, source, request);
+    auto build = [source = source, request](core::Device &device) {
+      Expected<Lowered> again = source->lower(request);
+      return again ? codeFor(device, source, std::move(*again)) : again.error();
+    };
+    return instances[taken] = std::make_shared<core::Instance>(lowered->instance.signature, build);
   }
 
 private:
@@ -106,8 +81,6 @@ public:
   }
 
   Expected<std::shared_ptr<core::Entry>> entry(std::size_t index, const Definitions &own) override {
-    if (outlines[index].isFunc)
-      TILE_TRY(source->lower({outlines[index].name, {}}));
     Expected<Definitions> definitions = definitionsFor(outlines[index], own);
     TILE_TRY(definitions);
     return std::shared_ptr<core::Entry>(
@@ -116,7 +89,7 @@ public:
 
   Expected<std::string> emit(std::optional<std::size_t> index, std::string_view stage) override {
     constexpr std::array stages{"ast", "tile", "fused", "sm", "scheduled", "nvvm", "llvm", "ptx"};
-    if (!llvm::is_contained(stages, stage))
+    if (!llvm::is_contained(stages, stage) && stage != "explain")
       return core::wrongArgument("there is no stage `", stage, "`; there are ",
                                  core::listOf(stages));
     if (stage == "ast")
@@ -124,59 +97,16 @@ public:
     if (outlines.empty())
       return find(nullptr).error();
 
-    manifest::Module module{{std::string(source->archAheadOfTime()),
-                             source->options.hints,
-                             source->options.precise,
-                             source->options.debug,
-                             {},
-                             source->files}};
-    std::string text;
+    std::vector<Request> requests;
     for (const auto &outline : index ? outlines.slice(*index, 1) : outlines) {
-      if (!index && outline.isFunc &&
-          !llvm::all_of(outlines, [](auto &any) { return any.isFunc; })) {
-        source->options.warn(
-            core::concat(fileName, ": warning: `", outline.name,
-                         "` is left out, as this release cannot compile a `func`"));
-        continue;
-      }
       Expected<Definitions> definitions = definitionsFor(outline, {});
       TILE_TRY(definitions);
-      Expected<Lowered> lowered = source->lower({outline.name, *definitions});
-      TILE_TRY(lowered);
-      if (stage == "ptx") {
-        TILE_TRY(addEntry(module, *lowered, *definitions));
-        continue;
-      }
-      Expected<std::string> part = source->emit(*lowered, stage);
-      TILE_TRY(part);
-      // Each part defines its own names, so `--split-input-file` must take them apart again.
-      text += (text.empty() ? "" : stage == "llvm" ? "; -----\n" : "// -----\n") + *part;
+      requests.push_back({outline.name, *definitions});
     }
-    if (stage != "ptx")
-      return text;
-    Expected<std::string> preamble = source->preamble(module.manifest.arch);
-    TILE_TRY(preamble);
-    module.preamble = *preamble;
-    return manifest::writeModule(module);
+    return jit::emit(*source, requests, stage);
   }
 
 private:
-  Status addEntry(manifest::Module &module, const Lowered &lowered,
-                  const Definitions &definitions) {
-    const manifest::Signature &signature = lowered.instance.signature;
-    manifest::Entry entry{signature, definitions};
-    for (const auto &[variant, facts] : {std::pair("fast", core::likelyFacts(signature)),
-                                         std::pair("general", core::noFacts(signature))}) {
-      auto compiled =
-          source->compile(lowered, facts, signature.name + "_" + variant, module.manifest.arch);
-      TILE_TRY(compiled);
-      module.texts[compiled->kernel.symbol] = std::move(compiled->ptx);
-      entry.variants.push_back(std::move(compiled->kernel));
-    }
-    module.manifest.entries.push_back(std::move(entry));
-    return {};
-  }
-
   /// Adds the module's definitions, less those that are meant for other entries.
   Expected<Definitions> definitionsFor(const frontend::EntryOutline &outline,
                                        Definitions own) const {
@@ -198,9 +128,9 @@ private:
   llvm::ArrayRef<frontend::EntryOutline> outlines;
 };
 
-Expected<std::shared_ptr<core::Executable>>
-rebuild(const manifest::Manifest &manifest, const manifest::Entry &entry,
-        const core::Options &given, driver::Driver *driver, const manifest::Facts &facts) {
+Expected<std::shared_ptr<core::Code>> rebuild(const manifest::Manifest &manifest,
+                                              const manifest::Entry &entry,
+                                              const core::Options &given, core::Device &device) {
   const manifest::SourceFile &main = manifest.sources.front();
   auto program =
       frontend::Program::parse(main.text, main.name, importsFromRecord(manifest.sources));
@@ -209,8 +139,8 @@ rebuild(const manifest::Manifest &manifest, const manifest::Entry &entry,
   options.hints = manifest.hints;
   options.precise = manifest.precise;
   options.debug = manifest.debug;
-  Source source(manifest.sources, options, *program);
-  Expected<Lowered> lowered = source.lower({entry.signature.name, entry.definitions});
+  auto source = std::make_shared<Source>(manifest.sources, options, *program);
+  Expected<Lowered> lowered = source->lower({entry.signature.name, entry.definitions});
   TILE_TRY(lowered);
   // Arguments are checked against the manifest, and the code trusts them.
   auto same = [](const manifest::Argument &a, const manifest::Argument &b) {
@@ -221,10 +151,10 @@ rebuild(const manifest::Manifest &manifest, const manifest::Entry &entry,
   };
   const manifest::Signature &found = lowered->instance.signature;
   if (!std::ranges::equal(found.arguments, entry.signature.arguments, same) ||
-      found.dimensions != entry.signature.dimensions)
+      found.dimensions != entry.signature.dimensions || isFunc(found) != isFunc(entry.signature))
     return Error{ErrorCode::Program,
                  "the module's source does not give the signature in its manifest"};
-  return driver ? source.load(*lowered, facts, *driver) : interpret(std::move(*lowered));
+  return codeFor(device, source, std::move(*lowered));
 }
 
 } // namespace

@@ -1,7 +1,6 @@
 //===- Source.cpp - Drives the frontend and the back end ------------------===//
 #include "runtime/jit/Source.h"
 
-#include "runtime/core/Facts.h"
 #include "runtime/core/Targets.h"
 #include "runtime/jit/Imports.h"
 
@@ -57,17 +56,25 @@ Expected<Lowered> Source::lower(const Request &request) const {
   context->printOpOnDiagnostic(false);
   auto instance = program.instantiate(*context, request.entry, request.definitions);
   TILE_TRY(instance);
+  for (const auto &[name, value] : options.hints) {
+    instance->hints[name] = value;
+    if (instance->func)
+      for (frontend::Instance &kernel : instance->func->kernels)
+        kernel.hints[name] = value;
+  }
   return Lowered{std::move(context), std::move(*instance)};
 }
 
+codegen::Options Source::settingsFor(const frontend::Instance &kernel, const manifest::Facts &facts,
+                                     const std::string &symbol, const sm::Target &target) const {
+  return {std::string(target.name), symbol, facts, kernel.hints, options.precise, options.debug};
+}
+
 template <typename Step>
-auto Source::runBackend(const Lowered &lowered, const manifest::Facts &facts,
-                        const std::string &symbol, std::string_view arch, Step step) {
-  codegen::Options settings{std::string(arch), symbol,          facts,
-                            options.hints,     options.precise, options.debug};
-  settings.hints.insert(lowered.instance.hints.begin(), lowered.instance.hints.end());
+auto Source::reporting(const frontend::Instance &instance, Step step) {
   std::string errors;
-  mlir::ScopedDiagnosticHandler handler(lowered.context.get(), [&](mlir::Diagnostic &diagnostic) {
+  mlir::MLIRContext *context = instance.module.get().getContext();
+  mlir::ScopedDiagnosticHandler handler(context, [&](mlir::Diagnostic &diagnostic) {
     if (diagnostic.getSeverity() == mlir::DiagnosticSeverity::Error) {
       errors += (errors.empty() ? "" : "\n") + render(diagnostic, files);
     } else if (diagnostic.getSeverity() == mlir::DiagnosticSeverity::Warning) {
@@ -77,53 +84,41 @@ auto Source::runBackend(const Lowered &lowered, const manifest::Facts &facts,
       options.warn(warning);
     }
   });
-  auto result = step(*lowered.instance.module, settings);
-  return result || errors.empty() ? result : Error{result.error().code, errors};
+  auto result = step();
+  if (!result && !errors.empty())
+    result = Error{result.error().code, errors};
+  return result;
 }
 
-Expected<codegen::CompiledKernel> Source::compile(const Lowered &lowered,
+Expected<fusion::Planned> Source::plan(const frontend::Instance &func, const sm::Target &target) {
+  return reporting(func, [&] { return fusion::plan(func, target); });
+}
+
+Expected<codegen::CompiledKernel> Source::compile(const frontend::Instance &kernel,
                                                   const manifest::Facts &facts,
                                                   const std::string &symbol,
-                                                  std::string_view arch) {
-  auto compiled = runBackend(lowered, facts, symbol, arch, codegen::compile);
+                                                  const sm::Target &target) {
+  auto compiled = reporting(kernel, [&] {
+    return codegen::compile(*kernel.module, settingsFor(kernel, facts, symbol, target));
+  });
   // Code is remembered, and variants are chosen, by the facts that were asked for.
   if (compiled)
     compiled->kernel.facts = facts;
   return compiled;
 }
 
-Expected<std::string> Source::emit(const Lowered &lowered, std::string_view stage) {
-  const manifest::Signature &signature = lowered.instance.signature;
-  if (stage == "tile") {
-    std::string text;
-    llvm::raw_string_ostream(text) << *lowered.instance.module << "\n";
-    return text;
-  }
-  return runBackend(lowered, core::likelyFacts(signature), signature.name + "_fast",
-                    archAheadOfTime(),
-                    [&](mlir::ModuleOp module, const codegen::Options &settings) {
-                      return codegen::emit(module, settings, stage);
-                    });
+Expected<std::string> Source::emit(const frontend::Instance &kernel, const manifest::Facts &facts,
+                                   const sm::Target &target, std::string_view stage) {
+  codegen::Options settings = settingsFor(kernel, facts, kernel.signature.name + "_fast", target);
+  return reporting(kernel, [&] { return codegen::emit(*kernel.module, settings, stage); });
 }
 
-Expected<std::string> Source::preamble(std::string_view arch) const {
-  return codegen::ptxPreamble(arch, files.front().name);
+Expected<std::string> Source::preamble(const sm::Target &target) const {
+  return codegen::ptxPreamble(target.name, files.front().name);
 }
 
-Expected<std::shared_ptr<core::Executable>>
-Source::load(const Lowered &lowered, const manifest::Facts &facts, driver::Driver &driver) {
-  Expected<const sm::Target *> target = core::targetFor(driver.properties(), options.arch);
-  TILE_TRY(target);
-  Expected<std::string> start = preamble((*target)->name);
-  TILE_TRY(start);
-  auto compiled =
-      compile(lowered, facts, lowered.instance.signature.name + "_jit", (*target)->name);
-  TILE_TRY(compiled);
-  return core::loadKernel(driver, *start + compiled->ptx, compiled->kernel);
-}
-
-std::string_view Source::archAheadOfTime() const {
-  return options.arch.empty() ? core::defaultArch : options.arch;
+Expected<const sm::Target *> Source::targetAheadOfTime() const {
+  return core::targetNamed(options.arch.empty() ? core::defaultArch : options.arch);
 }
 
 } // namespace tilec::jit

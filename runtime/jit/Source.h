@@ -2,7 +2,7 @@
 #pragma once
 
 #include "codegen/Backend.h"
-#include "frontend/Frontend.h"
+#include "fusion/Fusion.h"
 #include "runtime/core/Module.h"
 #include "runtime/manifest/Manifest.h"
 
@@ -16,13 +16,14 @@ struct Request {
   manifest::Definitions definitions;
 };
 
-/// An entry in the tile dialect. Each has a context of its own, so that threads share nothing.
+/// An entry in the tile dialect. Each has a context of its own, so that entries share nothing.
 struct Lowered {
   std::unique_ptr<mlir::MLIRContext> context;
   frontend::Instance instance;
 };
 
-/// A parsed file, and the options to compile it with. Any thread may call any method.
+/// A parsed file, and the options to compile it with. Any thread may call any method, but
+/// only one at a time with instances of one context.
 class Source {
 public:
   using Files = std::vector<manifest::SourceFile>;
@@ -33,27 +34,29 @@ public:
   Source(Files files, core::Options options, frontend::Program program)
       : files(std::move(files)), options(std::move(options)), program(std::move(program)) {}
 
+  /// The options' hints replace those of the source.
   Expected<Lowered> lower(const Request &request) const;
-  Expected<codegen::CompiledKernel> compile(const Lowered &lowered, const manifest::Facts &facts,
-                                            const std::string &symbol, std::string_view arch);
-  /// The text of any stage from `tile` to `llvm`, for the fast variant.
-  Expected<std::string> emit(const Lowered &lowered, std::string_view stage);
-  Expected<std::string> preamble(std::string_view arch) const;
-  /// Compiles for the driver's GPU, and loads.
-  Expected<std::shared_ptr<core::Executable>>
-  load(const Lowered &lowered, const manifest::Facts &facts, driver::Driver &driver);
+  Expected<fusion::Planned> plan(const frontend::Instance &func, const sm::Target &target);
+  Expected<codegen::CompiledKernel> compile(const frontend::Instance &kernel,
+                                            const manifest::Facts &facts, const std::string &symbol,
+                                            const sm::Target &target);
+  /// The text of any stage from `fused` to `llvm`, for the fast variant, which has `facts`.
+  Expected<std::string> emit(const frontend::Instance &kernel, const manifest::Facts &facts,
+                             const sm::Target &target, std::string_view stage);
+  Expected<std::string> preamble(const sm::Target &target) const;
   /// The target when there is no device to suit.
-  std::string_view archAheadOfTime() const;
+  Expected<const sm::Target *> targetAheadOfTime() const;
 
   const Files files; ///< The main file, and then all that it imports.
   const core::Options options;
   const frontend::Program program;
 
 private:
-  /// Calls `step` with the back end's options, and words what it reports.
+  codegen::Options settingsFor(const frontend::Instance &kernel, const manifest::Facts &facts,
+                               const std::string &symbol, const sm::Target &target) const;
+  /// Calls `step`, and words what it reports in the context of `instance`.
   template <typename Step>
-  auto runBackend(const Lowered &lowered, const manifest::Facts &facts, const std::string &symbol,
-                  std::string_view arch, Step step);
+  auto reporting(const frontend::Instance &instance, Step step);
 
   std::mutex mutex;
   std::set<std::string> warned; ///< Several variants tend to have the same warning.

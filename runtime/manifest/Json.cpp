@@ -32,6 +32,7 @@ void fields(Argument *, auto f) {
   f("default", &Argument::defaultValue);
   f("optional", &Argument::optional);
   f("absent", &Argument::absent);
+  f("result", &Argument::isResult);
 }
 void fields(Assertion *, auto f) {
   f("condition", &Assertion::condition);
@@ -72,10 +73,50 @@ void fields(Kernel *, auto f) {
   f("facts", &Kernel::facts);
   f("parameters", &Kernel::parameters);
 }
+void fields(Temporary *, auto f) {
+  f("type", &Temporary::type);
+  f("shape", &Temporary::shape);
+}
+void fields(View::Axis *, auto f) {
+  f("extent", &View::Axis::extent);
+  f("along", &View::Axis::along);
+  f("step", &View::Axis::step);
+}
+void fields(View *, auto f) {
+  f("tensor", &View::tensor);
+  f("start", &View::start);
+  f("axes", &View::axes);
+}
+void fields(Launch *, auto f) {
+  f("kernel", &Launch::kernel);
+  f("line", &Launch::line);
+  f("dimensions", &Launch::dimensions);
+  f("operands", &Launch::operands);
+}
+void fields(Way *, auto f) {
+  f("cost", &Way::cost);
+  f("launches", &Way::launches);
+}
+void fields(Snapshot *, auto f) {
+  f("argument", &Snapshot::argument);
+  f("temporary", &Snapshot::temporary);
+  f("step", &Snapshot::step);
+}
+void fields(Plan *, auto f) {
+  f("temporaries", &Plan::temporaries);
+  f("snapshots", &Plan::snapshots);
+  f("steps", &Plan::steps);
+}
+void fields(PlannedKernel *, auto f) {
+  f("signature", &PlannedKernel::signature);
+  f("variants", &PlannedKernel::variants);
+}
 void fields(Entry *, auto f) {
   f("signature", &Entry::signature);
   f("definitions", &Entry::definitions);
   f("variants", &Entry::variants);
+  f("plan", &Entry::plan);
+  f("kernels", &Entry::kernels);
 }
 void fields(SourceFile *, auto f) {
   f("name", &SourceFile::name);
@@ -167,6 +208,7 @@ struct Codec {
     return json;
   }
   static void read(const Json &json, Expr &expr) {
+    expr = {};
     if (!json.is_array())
       return read(json, expr.value);
     read(json.at(0), expr.op);
@@ -176,6 +218,20 @@ struct Codec {
       read(json.at(2), expr.type);
     else if (expr.operands.empty())
       read(json.at(1), expr.index);
+  }
+
+  // An operand is null, an expression, or the object of a view.
+  static Json write(const Operand &operand) {
+    if (const auto *view = std::get_if<View>(&operand))
+      return write(*view);
+    const auto *scalar = std::get_if<Expr>(&operand);
+    return scalar ? write(*scalar) : Json();
+  }
+  static void read(const Json &json, Operand &operand) {
+    if (json.is_object())
+      read(json, operand.emplace<View>());
+    else if (!json.is_null())
+      read(json, operand.emplace<Expr>());
   }
 
   template <typename T>

@@ -8,23 +8,38 @@
 #pragma once
 
 #include "runtime/manifest/Kernel.h"
+#include "runtime/manifest/Plan.h"
 #include "runtime/manifest/Signature.h"
 #include "runtime/support/Expected.h"
 
 namespace tilec::manifest {
 
-/// The format that this release writes, and the newest that it reads.
-constexpr int formatVersion = 1;
+/// The newest format that this release reads. It writes format 1 unless a module has a `func`.
+constexpr int formatVersion = 2;
 
 struct SourceFile {
   std::string name, text;
   std::map<std::string, std::string> imports; ///< The name of the file that each path led to.
 };
 
+inline bool isFunc(const Signature &signature) { return signature.grid.empty(); }
+
+/// One of the kernels that a plan launches.
+struct PlannedKernel {
+  Signature signature;
+  std::vector<Kernel> variants; ///< As in `Entry`.
+};
+
+/// A kernel has `variants`, and a `func` has a `plan` and its `kernels`.
 struct Entry {
   Signature signature;
   Definitions definitions;      ///< What `-D` set for this entry.
   std::vector<Kernel> variants; ///< The launcher takes the first whose facts hold.
+  Plan plan;
+  std::vector<PlannedKernel> kernels;
+
+  /// Its own variants, and those of its kernels.
+  std::vector<const Kernel *> allVariants() const;
 };
 
 struct Manifest {

@@ -47,16 +47,29 @@ Status checkVersion(std::string_view line) {
 
 } // namespace
 
+std::vector<const Kernel *> Entry::allVariants() const {
+  std::vector<const Kernel *> all;
+  all.reserve(variants.size());
+  for (const Kernel &variant : variants)
+    all.push_back(&variant);
+  for (const PlannedKernel &kernel : kernels)
+    for (const Kernel &variant : kernel.variants)
+      all.push_back(&variant);
+  return all;
+}
+
 std::string writeModule(const Module &module) {
-  std::string file = std::string(versionMark) + std::to_string(formatVersion) + "\n";
+  bool hasFunc = std::ranges::any_of(module.manifest.entries,
+                                     [](const Entry &entry) { return isFunc(entry.signature); });
+  std::string file = std::string(versionMark) + std::to_string(hasFunc ? formatVersion : 1) + "\n";
   std::string json = toJson(module.manifest);
   for (std::string_view rest = json; !rest.empty();)
     file.append("// ").append(takeLine(rest)).append("\n");
   file.append(endMark).append("\n\n").append(module.preamble);
   for (const Entry &entry : module.manifest.entries)
-    for (const Kernel &variant : entry.variants) {
-      file.append("\n").append(variantMark).append(variant.symbol).append("\n");
-      file.append(module.texts.at(variant.symbol));
+    for (const Kernel *variant : entry.allVariants()) {
+      file.append("\n").append(variantMark).append(variant->symbol).append("\n");
+      file.append(module.texts.at(variant->symbol));
     }
   return file;
 }
@@ -88,9 +101,9 @@ Expected<Module> readModule(std::string_view text) {
     section->append(line).append("\n");
   }
   for (const Entry &entry : module.manifest.entries)
-    for (const Kernel &variant : entry.variants)
-      if (!module.texts.contains(variant.symbol))
-        return damaged("it lacks the code of `" + variant.symbol + "`");
+    for (const Kernel *variant : entry.allVariants())
+      if (!module.texts.contains(variant->symbol))
+        return damaged("it lacks the code of `" + variant->symbol + "`");
   return module;
 }
 

@@ -10,17 +10,21 @@
 namespace tilec::cli {
 
 const char *const usage = R"(usage: tilec FILE [-o OUT] [--emit STAGE] [OPTIONS]
+       tilec explain FILE [OPTIONS]
        tilec run FILE [--device DEVICE] [OPTIONS] ARG=VALUE... [--save ARG=FILE]...
 
 Compiling needs no GPU:
   -o OUT             where to write; the default, `-`, is standard output
   --emit STAGE       ast, tile, fused, sm, scheduled, nvvm, llvm or ptx (the default)
 
+Explaining lists the kernels that each func becomes, and what goes through memory.
+
 Running takes a .tile file, or a .ptx that tilec wrote:
   ARG=VALUE          a number, true, false, FILE.npy, FILE.safetensors:NAME,
                      or randn:4x64, rand:..., zeros:..., ones:...
   --device DEVICE    auto (the GPU, or else the simulator), cuda, cuda:N, sim or interp
-  --save ARG=FILE    writes a written argument as .npy; without it, each is summarised
+  --save ARG=FILE    writes a written argument, or a func's `result` (`result0`, `result1`, ...),
+                     as .npy; without it, each is summarised
   --counters         prints what the simulator counted
 
 Options:
@@ -129,8 +133,10 @@ Status takeFlag(CommandLine &line, std::span<const std::string> &words) {
   if (flag == std::end(flags))
     return wrongArgument("there is no option `", word, "`");
   if (flag->only && flag->only != line.action)
-    return wrongArgument("`", name, "` is ", flag->only == Action::Run ? "only" : "not",
-                         " for `tilec run`");
+    return wrongArgument("`", name, "` is ",
+                         flag->only == Action::Run    ? "only for `tilec run`"
+                         : line.action == Action::Run ? "not for `tilec run`"
+                                                      : "not for `tilec explain`");
 
   std::string value = name == word ? "" : word.substr(name.size() + isLong);
   if (name == word && flag->takesValue && !words.empty()) {
@@ -148,6 +154,10 @@ Expected<CommandLine> parseCommandLine(std::span<const std::string> words) {
   CommandLine line;
   if (!words.empty() && words.front() == "run") {
     line.action = Action::Run;
+    words = words.subspan(1);
+  } else if (!words.empty() && words.front() == "explain") {
+    line.action = Action::Explain;
+    line.stage = "explain";
     words = words.subspan(1);
   }
   while (!words.empty()) {

@@ -1,4 +1,4 @@
-//===- Compile.cpp - tilec FILE -------------------------------------------===//
+//===- Compile.cpp - tilec FILE, and tilec explain FILE -------------------===//
 #include "tools/tilec/Commands.h"
 #include "tools/tilec/Output.h"
 

@@ -17,6 +17,7 @@ int fail(std::string_view message) {
 Status perform(const cli::CommandLine &line) {
   switch (line.action) {
   case cli::CommandLine::Action::Compile:
+  case cli::CommandLine::Action::Explain:
     return cli::compile(line);
   case cli::CommandLine::Action::Run:
     return cli::run(line);

@@ -113,7 +113,7 @@ TILE_API TileError *tileDeviceOpen(const char *name, TileDevice **device);
 TILE_API const char *tileDeviceName(const TileDevice *device);
 /* For people: the GPU's model, or why "auto" did not choose a GPU. */
 TILE_API const char *tileDeviceDescription(const TileDevice *device);
-/* The name of counter `index` and its value for the last launch, or null past the last counter.
+/* The name of counter `index` and its value for the last call, or null past the last counter.
  * Only the simulator has counters. */
 TILE_API const char *tileDeviceCounter(const TileDevice *device, size_t index, uint64_t *value);
 
@@ -160,7 +160,8 @@ TILE_API TileError *tileModuleFromSource(const char *text, size_t bytes, const c
 /* The name of entry `index`, or null past the last. */
 TILE_API const char *tileModuleEntryName(const TileModule *module, size_t index);
 /* Compiles `entry`, or every entry if it is null, as far as `stage`. "ptx" gives a module; the
- * other stages of `tilec --emit`, and their text, may change between releases. */
+ * other stages of `tilec --emit`, and their text, may change between releases, as may
+ * the text of `tilec explain`, which is the stage "explain". */
 TILE_API TileError *tileModuleEmit(TileModule *module, const char *entry, const char *stage,
                                    TileText **text);
 /* `name` may be null if there is one entry. `definitions` override the module's. */
@@ -182,6 +183,7 @@ typedef struct TileArgumentInfo {
   TileRole role;
   int32_t rank;
   int32_t typeIsOpen; /* The tensor that is passed may set the element type. */
+  int32_t isResult;   /* A `func` returns it. Results come last, and are passed as `out` tensors. */
 } TileArgumentInfo;
 
 /* Argument `index`, or null past the last. It lives as long as the entry. */
@@ -194,15 +196,18 @@ TILE_API TileError *tileEntryInfer(TileEntry *entry, const TileValue *arguments,
 /* Checks the arguments, and compiles and loads code for their types and facts, or remembers it. */
 TILE_API TileError *tileEntryPrepare(TileEntry *entry, TileDevice *device,
                                      const TileValue *arguments, size_t count, TilePlan **plan);
-/* Prepares and launches. A null `device` is the GPU of `stream`. */
+/* Prepares and launches, with a workspace from the stream-ordered pool. A null `device` is the GPU
+ * of `stream`. */
 TILE_API TileError *tileEntryCall(TileEntry *entry, TileDevice *device, struct CUstream_st *stream,
                                   const TileValue *arguments, size_t count);
 
-/* How much device memory a launch needs as `workspace`, which may be null if that is 0. */
+/* How much device memory a launch needs as `workspace`, which starts on 16 bytes, or may be null if
+ * that is 0. Launches that may run at the same time each need their own. */
 TILE_API size_t tilePlanWorkspaceBytes(const TilePlan *plan);
 /* Fails unless a stream of `device` may launch the plan. */
 TILE_API TileError *tilePlanCheckDevice(const TilePlan *plan, const TileDevice *device);
-/* Never compiles, allocates on the device or waits for a GPU. Fails if the plan's facts differ. */
+/* Never compiles, allocates on the device or waits for a GPU. Fails if the plan's facts differ, or
+ * if the arguments need more workspace than those that it was prepared for. */
 TILE_API TileError *tilePlanLaunch(TilePlan *plan, struct CUstream_st *stream, void *workspace,
                                    const TileValue *arguments, size_t count);
 

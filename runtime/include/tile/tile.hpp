@@ -199,6 +199,23 @@ auto withArguments(Use use, const Each &...each) {
   return use(std::array<TileValue, sizeof...(Each)>{Value(each).get()...}.data(), sizeof...(Each));
 }
 
+inline Arguments collect(const Arguments &arguments) { return arguments; }
+template <typename... Each>
+Arguments collect(const Each &...each) {
+  return Arguments{Value(each)...};
+}
+
+/// Of a row-major tensor. If that overflows, a size that no device has.
+inline std::size_t bytesOf(const Tensor &tensor) {
+  constexpr std::size_t most = SIZE_MAX / 2;
+  std::size_t bytes = tensor.type.bits / 8;
+  for (std::int64_t extent : tensor.shape) {
+    auto count = static_cast<std::size_t>(extent);
+    bytes = count != 0 && bytes > most / count ? most : bytes * count;
+  }
+  return bytes;
+}
+
 } // namespace detail
 
 class Device : public Handle<TileDevice> {
@@ -210,7 +227,7 @@ public:
 
   std::string name() const { return tileDeviceName(get()); }
   std::string description() const { return tileDeviceDescription(get()); }
-  /// What the last launch did, on the simulator.
+  /// What the last call did, on the simulator.
   std::map<std::string, std::uint64_t> counters() const {
     std::map<std::string, std::uint64_t> result;
     std::uint64_t value = 0;
@@ -275,6 +292,15 @@ public:
   }
 };
 
+/// A row-major tensor, and the buffer that holds it.
+struct Array : Tensor {
+  Array(Tensor tensor, Buffer memory) : Tensor(std::move(tensor)), buffer(std::move(memory)) {
+    data = buffer.data();
+  }
+
+  Buffer buffer;
+};
+
 class Plan : public Handle<TilePlan> {
 public:
   using Handle::Handle;
@@ -301,6 +327,30 @@ public:
       return Result<void>(tileEntryCall(get(), stream.device, stream.native, values, count));
     };
     return detail::withArguments(use, arguments...);
+  }
+
+  /// Calls the entry with a new array for each `out` that is left out, as a func's results may be,
+  /// and gives those in order. They are filled once the stream has done its work.
+  template <typename... Each>
+  Result<std::vector<Array>> run(const Stream &stream, const Each &...given) const {
+    Arguments all = detail::collect(given...);
+    std::vector<Array> made;
+    for (std::size_t i = 0; const TileArgumentInfo *info = tileEntryArgument(get(), i); ++i) {
+      if (i == all.size())
+        all.emplace_back();
+      if (info->role != TILE_ROLE_OUT || all[i].get().kind != TILE_VALUE_NONE)
+        continue;
+      Result<Tensor> tensor = inferTensor(i, all);
+      if (!tensor)
+        return tensor.error();
+      Result<Buffer> buffer = Buffer::create(stream.device(), detail::bytesOf(*tensor));
+      if (!buffer)
+        return buffer.error();
+      all[i] = Tensor(made.emplace_back(*tensor, *buffer));
+    }
+    if (Result<void> done = (*this)(stream, all); !done)
+      return done.error();
+    return made;
   }
 
   template <typename... Each>

@@ -82,8 +82,8 @@ TEST(Manifest, SaysWhatIsWrongWithAModule) {
   auto problem = [&](const std::string &from, const std::string &to) {
     return messageOf(readModule(replaced(file, from, to)));
   };
-  EXPECT_THAT(problem("format 1", "format 2"),
-              HasSubstr("has format 2, but this release of Tile reads formats up to 1"));
+  EXPECT_THAT(problem("format 1", "format 3"),
+              HasSubstr("has format 3, but this release of Tile reads formats up to 2"));
   EXPECT_THAT(problem("format 1", "format x"), HasSubstr("no format number"));
   EXPECT_THAT(problem("// Tile module", "// NVIDIA"), HasSubstr("not a module that `tilec` wrote"));
   EXPECT_THAT(problem("\"cdiv\"", "\"ceil\""), HasSubstr("unexpected \"ceil\""));

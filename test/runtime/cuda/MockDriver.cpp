@@ -104,6 +104,21 @@ CUresult cuMemFree(CUdeviceptr address) {
   IN_CONTEXT(mockState().allocations -= allocations.erase(address);
              std::free(reinterpret_cast<void *>(address)));
 }
+CUresult cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *properties) {
+  ANYWHERE(*pool = CUmemoryPool(&primaries.at(properties->location.id)); ++mockState().pools);
+}
+CUresult cuMemPoolSetAttribute(CUmemoryPool, CUmemPool_attribute attribute, void *value) {
+  if (attribute != CU_MEMPOOL_ATTR_RELEASE_THRESHOLD)
+    return CUDA_ERROR_INVALID_VALUE;
+  ANYWHERE(mockState().poolKeeps = *static_cast<cuuint64_t *>(value));
+}
+CUresult cuMemAllocFromPoolAsync(CUdeviceptr *address, size_t bytes, CUmemoryPool,
+                                 CUstream stream) {
+  IN_CONTEXT(cuMemAlloc(address, bytes); ++mockState().borrowed; mockState().borrowStream = stream);
+}
+CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream) {
+  IN_CONTEXT(cuMemFree(address); --mockState().borrowed; mockState().returnStream = stream);
+}
 CUresult cuMemcpyHtoD(CUdeviceptr to, const void *from, size_t bytes) {
   IN_CONTEXT(std::memcpy(reinterpret_cast<void *>(to), from, bytes));
 }

@@ -11,6 +11,9 @@ struct MockState {
   CUresult failure = CUDA_ERROR_UNKNOWN;
   std::string ptx; ///< What was loaded last.
   int loads = 0, libraries = 0, allocations = 0, launches = 0;
+  int pools = 0, borrowed = 0; ///< The second counts what is out of any pool.
+  cuuint64_t poolKeeps = 0;
+  CUstream borrowStream = nullptr, returnStream = nullptr;
   CUcontext launchContext = nullptr;
   CUstream launchStream = nullptr;
 };

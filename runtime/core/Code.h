@@ -1,0 +1,54 @@
+//===- Code.h - What runs an instance on one device -----------------------===//
+#pragma once
+
+#include "runtime/core/Device.h"
+
+#include <functional>
+#include <mutex>
+
+namespace tilec::core {
+
+/// Code that is all loaded, for calls like the one that it was prepared for.
+struct Prepared {
+  std::size_t workspaceBytes;
+  std::function<Status(const Call &, driver::Address workspace, driver::Stream)> launch;
+};
+
+/// It builds what each call needs, and remembers it. Its device outlives it, and it outlives what
+/// it prepares. Any thread may call any method.
+class Code {
+public:
+  virtual ~Code() = default;
+  virtual Status call(const Call &call, driver::Stream stream) = 0;
+  virtual Expected<Prepared> prepare(const Call &call) = 0;
+};
+
+/// One executable for each set of facts.
+class KernelCode : public Code {
+public:
+  KernelCode(Device &device, manifest::Signature signature)
+      : signature(std::move(signature)), device(device) {}
+
+  Status call(const Call &call, driver::Stream stream) final;
+  Expected<Prepared> prepare(const Call &call) final;
+  /// The result lives as long as this does.
+  Expected<const Executable *> executableFor(const Call &call);
+
+  const manifest::Signature signature;
+
+protected:
+  Device &device;
+
+private:
+  /// The facts of the code that should serve `call`.
+  virtual Expected<manifest::Facts> chooseFacts(const Call &call) const = 0;
+  virtual Expected<std::shared_ptr<Executable>> build(const manifest::Facts &facts) const = 0;
+
+  std::mutex mutex;
+  std::vector<std::shared_ptr<Executable>> built;
+};
+
+/// The error of a prepared plan that cannot serve a call, because `assumption` fails.
+Error outgrown(const std::string &assumption);
+
+} // namespace tilec::core

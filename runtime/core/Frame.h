@@ -1,0 +1,45 @@
+//===- Frame.h - The tensors of one call of a `func` ----------------------===//
+#pragma once
+
+#include "runtime/core/Call.h"
+#include "runtime/manifest/Plan.h"
+
+namespace tilec::core {
+
+/// A launch whose operands have been made and checked. It may be moved, but not copied.
+struct BoundLaunch {
+  std::unique_ptr<std::vector<Operand>> operands;
+  Call call; ///< Points into `operands`.
+};
+
+/// Gives values to a plan's expressions and views. It points into the signature and the call.
+class Frame {
+public:
+  Frame(const manifest::Signature &func, const Call &call,
+        std::span<const manifest::Temporary> temporaries);
+
+  manifest::Scalar valueOf(const manifest::Expr &expr) const;
+  /// A negative one counts as 0.
+  std::int64_t extentOf(const manifest::Expr &expr) const;
+
+  /// Sets all but the address of the temporary that is `tensors[number]`, and gives its bytes.
+  Expected<std::size_t> describeTemporary(int number);
+
+  /// The view, which may reach outside its tensor until it has passed `checkInside`.
+  Tensor viewOf(const manifest::View &view) const;
+  Status checkInside(const manifest::View &view) const;
+
+  Expected<BoundLaunch> bind(const manifest::Launch &launch,
+                             const manifest::Signature &kernel) const;
+
+  std::vector<Tensor> tensors; ///< By their numbers in the plan.
+
+private:
+  std::int64_t integerOf(const manifest::Expr &expr) const;
+
+  const manifest::Signature &func;
+  const Call &call;
+  std::span<const manifest::Temporary> temporaries;
+};
+
+} // namespace tilec::core

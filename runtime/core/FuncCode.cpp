@@ -1,0 +1,156 @@
+//===- FuncCode.cpp - Runs a `func` by its plan ---------------------------===//
+#include "runtime/core/FuncCode.h"
+
+#include "runtime/core/Facts.h"
+#include "runtime/core/Message.h"
+
+namespace tilec::core {
+namespace {
+
+/// A schedule, and the code for those of its launches that have any programs.
+struct Ready {
+  Schedule schedule;
+  std::vector<Job> jobs;
+
+  Status run(Device &device, const Call &call, driver::Address workspace, driver::Stream stream) {
+    schedule.aim(call, workspace);
+    return device.run(jobs, schedule.workspaceBytes, stream);
+  }
+};
+
+/// Remembers the schedules of recent calls, so that a repeated call only sets addresses.
+class Recent {
+public:
+  /// Calls `use` with what `make` gave for a call like this one. It is out of the table meanwhile,
+  /// so another thread makes its own, and none waits.
+  Status with(const Call &call, const auto &make, const auto &use) {
+    std::vector<std::int64_t> key = Schedule::keyOf(call);
+    std::unique_lock lock(mutex);
+    auto node = table.extract(key);
+    lock.unlock();
+    if (!node) {
+      Expected<Ready> made = make();
+      TILE_TRY(made);
+      Table fresh;
+      node = fresh.extract(fresh.emplace(std::move(key), std::move(*made)).first);
+    }
+    Status status = use(node.mapped());
+    lock.lock();
+    if (table.size() == capacity)
+      table.clear();
+    table.insert(std::move(node));
+    return status;
+  }
+
+private:
+  using Table = std::map<std::vector<std::int64_t>, Ready>;
+  static constexpr std::size_t capacity = 256;
+  std::mutex mutex;
+  Table table;
+};
+
+/// The route and the code that one call chose, for other calls.
+class PreparedFunc {
+public:
+  PreparedFunc(Device &device, const PlannedFunc &func, Route route,
+               std::vector<const Executable *> executables, std::size_t workspaceBytes)
+      : device(device), func(func), route(std::move(route)), executables(std::move(executables)),
+        workspaceBytes(workspaceBytes) {}
+
+  Status launch(const Call &call, driver::Address workspace, driver::Stream stream) {
+    return recent.with(
+        call, [&] { return makeReady(call); },
+        [&](Ready &ready) { return ready.run(device, call, workspace, stream); });
+  }
+
+private:
+  Expected<Ready> makeReady(const Call &call) const {
+    if (std::optional<std::string> obstacle = findObstacle(func, route, call))
+      return outgrown(*obstacle);
+    Expected<Schedule> schedule = Schedule::make(func, route, call);
+    TILE_TRY(schedule);
+    if (schedule->workspaceBytes > workspaceBytes)
+      return outgrown(concat("a workspace of ", workspaceBytes, " bytes is enough, but it takes ",
+                             schedule->workspaceBytes));
+    Ready ready{std::move(*schedule)};
+    for (std::size_t i = 0; i < executables.size(); ++i) {
+      const Schedule::Launch &launch = ready.schedule.launches[i];
+      if (launch.call.programs == 0)
+        continue;
+      if (std::optional<std::string> fact = findBrokenFact(executables[i]->facts, launch.call))
+        return outgrown(concat(*fact, ", in its kernel `", launch.kernel->signature.name, "`"));
+      ready.jobs.push_back({executables[i], &launch.call});
+    }
+    return ready;
+  }
+
+  Device &device;
+  const PlannedFunc &func;
+  Route route;
+  std::vector<const Executable *> executables; ///< One for each launch on the route.
+  std::size_t workspaceBytes;
+  Recent recent;
+};
+
+class FuncCode final : public Code {
+public:
+  FuncCode(Device &device, PlannedFunc func) : device(device), func(std::move(func)) {}
+
+  Status call(const Call &call, driver::Stream stream) override {
+    auto run = [&](Ready &ready) -> Status {
+      if (ready.schedule.workspaceBytes == 0)
+        return ready.run(device, call, 0, stream);
+      Expected<driver::Address> workspace = device.borrow(ready.schedule.workspaceBytes, stream);
+      TILE_TRY(workspace);
+      Status status = ready.run(device, call, *workspace, stream);
+      device.giveBack(*workspace, stream);
+      return status;
+    };
+    return recent.with(call, [&] { return makeReady(call); }, run);
+  }
+
+  Expected<Prepared> prepare(const Call &call) override {
+    Expected<Route> route = chooseRoute(func, call);
+    TILE_TRY(route);
+    Expected<Schedule> schedule = Schedule::make(func, *route, call);
+    TILE_TRY(schedule);
+    std::vector<const Executable *> executables;
+    for (const Schedule::Launch &launch : schedule->launches) {
+      Expected<const Executable *> executable = launch.kernel->executableFor(launch.call);
+      TILE_TRY(executable);
+      executables.push_back(*executable);
+    }
+    std::size_t bytes = schedule->workspaceBytes;
+    auto prepared = std::make_shared<PreparedFunc>(device, func, *route, executables, bytes);
+    return Prepared{bytes, std::bind_front(&PreparedFunc::launch, prepared)};
+  }
+
+private:
+  Expected<Ready> makeReady(const Call &call) const {
+    Expected<Route> route = chooseRoute(func, call);
+    TILE_TRY(route);
+    Expected<Schedule> schedule = Schedule::make(func, *route, call);
+    TILE_TRY(schedule);
+    Ready ready{std::move(*schedule)};
+    for (const Schedule::Launch &launch : ready.schedule.launches) {
+      if (launch.call.programs == 0)
+        continue;
+      Expected<const Executable *> executable = launch.kernel->executableFor(launch.call);
+      TILE_TRY(executable);
+      ready.jobs.push_back({*executable, &launch.call});
+    }
+    return ready;
+  }
+
+  Device &device;
+  const PlannedFunc func;
+  Recent recent;
+};
+
+} // namespace
+
+std::shared_ptr<Code> makeFuncCode(Device &device, PlannedFunc func) {
+  return std::make_shared<FuncCode>(device, std::move(func));
+}
+
+} // namespace tilec::core

@@ -1,0 +1,161 @@
+//===- Schedule.cpp - A plan, worked out for one call ---------------------===//
+#include "runtime/core/Schedule.h"
+
+#include "runtime/core/Message.h"
+#include "runtime/core/Overlap.h"
+#include "runtime/core/Workspace.h"
+#include "runtime/manifest/Element.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace tilec::core {
+namespace {
+
+using manifest::Snapshot;
+using manifest::View;
+using manifest::Way;
+
+/// Where the workspace is taken to be until it is known. No argument lies there.
+constexpr driver::Address provisionalWorkspace = driver::Address{1} << 62;
+
+double costOf(const Way &way, const Call &call) {
+  double cost = manifest::toDouble(evaluate(way.cost, call.dimensions, call.scalars));
+  return std::isnan(cost) ? HUGE_VAL : cost;
+}
+
+bool needs(const Snapshot &snapshot, const Call &call) {
+  return mayBeOverwritten(*tensorAt(call.operands, snapshot.argument), call);
+}
+
+/// Places the temporaries that `route` uses, and gives the bytes that they span.
+Expected<std::size_t> placeTemporaries(const PlannedFunc &func, const Route &route, Frame &frame) {
+  std::vector<Block> blocks(frame.tensors.size());
+  int time = 0;
+  auto use = [&](int tensor) {
+    Block &block = blocks[tensor];
+    block.first = block.first ? block.first : time;
+    block.last = time;
+  };
+  for (const Leg &leg : route) {
+    for (const manifest::Launch &launch : leg.way->launches) {
+      ++time;
+      for (const manifest::Operand &operand : launch.operands)
+        if (const auto *view = std::get_if<View>(&operand))
+          use(view->tensor);
+    }
+    if (leg.snapshot) {
+      ++time;
+      use(leg.snapshot->temporary);
+    }
+  }
+  for (const Leg &leg : route)
+    if (leg.snapshot) {
+      int &last = blocks[leg.snapshot->temporary].last;
+      last = std::max(last, blocks[leg.snapshot->argument].last);
+    }
+
+  std::size_t arguments = func.signature.arguments.size();
+  double most = 0;
+  for (std::size_t i = arguments; i < blocks.size(); ++i)
+    if (blocks[i].first) {
+      Expected<std::size_t> bytes = frame.describeTemporary(int(i));
+      TILE_TRY(bytes);
+      blocks[i].bytes = *bytes;
+      most += double(*bytes);
+    }
+  if (most > 0x1p56)
+    return wrongArgument("the temporaries of `", func.signature.name, "` exceed any memory");
+  std::size_t total = layOut(blocks);
+  for (std::size_t i = arguments; i < blocks.size(); ++i)
+    frame.tensors[i].data = provisionalWorkspace + blocks[i].offset;
+  return total;
+}
+
+} // namespace
+
+Expected<Route> chooseRoute(const PlannedFunc &func, const Call &call) {
+  Route route;
+  auto take = [&](const manifest::Step &step, const Snapshot *snapshot) -> Status {
+    auto way = std::ranges::min_element(step, {}, [&](auto &each) { return costOf(each, call); });
+    if (way == step.end() || costOf(*way, call) == HUGE_VAL)
+      return Error{ErrorCode::Program, concat("the plan of `", func.signature.name,
+                                              "` has no kernel for arguments of these sizes")};
+    route.push_back({&*way, snapshot});
+    return {};
+  };
+  for (const Snapshot &snapshot : func.plan.snapshots)
+    if (needs(snapshot, call))
+      TILE_TRY(take(snapshot.step, &snapshot));
+  for (const manifest::Step &step : func.plan.steps)
+    TILE_TRY(take(step, nullptr));
+  return route;
+}
+
+std::optional<std::string> findObstacle(const PlannedFunc &func, const Route &route,
+                                        const Call &call) {
+  for (const Snapshot &snapshot : func.plan.snapshots)
+    if (needs(snapshot, call) && std::ranges::count(route, &snapshot, &Leg::snapshot) == 0)
+      return concat("`", func.signature.arguments[snapshot.argument].name,
+                    "` is not also a written argument");
+  for (const Leg &leg : route)
+    if (costOf(*leg.way, call) == HUGE_VAL)
+      return "the sizes suit the kernels that it chose";
+  return std::nullopt;
+}
+
+Expected<Schedule> Schedule::make(const PlannedFunc &func, const Route &route, const Call &call) {
+  Frame frame(func.signature, call, func.plan.temporaries);
+  Expected<std::size_t> bytes = placeTemporaries(func, route, frame);
+  TILE_TRY(bytes);
+  Schedule schedule;
+  schedule.workspaceBytes = *bytes;
+  std::vector<bool> inWorkspace(func.signature.arguments.size());
+  inWorkspace.resize(frame.tensors.size(), true);
+
+  for (const Leg &leg : route) {
+    for (const manifest::Launch &launch : leg.way->launches) {
+      KernelCode &kernel = *func.kernels[launch.kernel];
+      Expected<BoundLaunch> bound = frame.bind(launch, kernel.signature);
+      TILE_TRY(bound);
+      for (std::size_t i = 0; i < launch.operands.size(); ++i)
+        if (auto *view = std::get_if<Tensor>(&(*bound->operands)[i])) {
+          int tensor = std::get<View>(launch.operands[i]).tensor;
+          schedule.pointers.push_back(
+              inWorkspace[tensor] ? Pointer{view, -1, view->data - provisionalWorkspace}
+                                  : Pointer{view, tensor, view->data - frame.tensors[tensor].data});
+        }
+      schedule.launches.push_back({std::move(*bound), &kernel});
+    }
+    if (leg.snapshot) {
+      frame.tensors[leg.snapshot->argument] = frame.tensors[leg.snapshot->temporary];
+      inWorkspace[leg.snapshot->argument] = true;
+    }
+  }
+  return schedule;
+}
+
+std::vector<std::int64_t> Schedule::keyOf(const Call &call) {
+  std::vector<std::int64_t> key;
+  key.reserve(10 * call.arguments.size() + 1);
+  key.push_back(call.disjoint);
+  for (const BoundArgument &argument : call.arguments) {
+    const Tensor *tensor = argument.tensor;
+    // Of tensors that lie apart, only the alignment matters.
+    key.push_back(std::int64_t(!tensor         ? argument.bits
+                               : call.disjoint ? tensor->data % 16
+                                               : tensor->data));
+    if (tensor) {
+      key.insert(key.end(), tensor->shape.begin(), tensor->shape.end());
+      key.insert(key.end(), tensor->strides.begin(), tensor->strides.end());
+    }
+  }
+  return key;
+}
+
+void Schedule::aim(const Call &call, driver::Address workspace) {
+  for (auto [view, argument, offset] : pointers)
+    view->data = offset + (argument < 0 ? workspace : tensorAt(call.operands, argument)->data);
+}
+
+} // namespace tilec::core

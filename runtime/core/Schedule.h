@@ -1,0 +1,57 @@
+//===- Schedule.h - A plan, worked out for one call -----------------------===//
+#pragma once
+
+#include "runtime/core/Code.h"
+#include "runtime/core/Frame.h"
+
+namespace tilec::core {
+
+/// A `func` for one device.
+struct PlannedFunc {
+  manifest::Signature signature;
+  manifest::Plan plan;
+  std::vector<std::unique_ptr<KernelCode>> kernels;
+};
+
+/// The way that a call takes through one step, which may be a snapshot's.
+struct Leg {
+  const manifest::Way *way;
+  const manifest::Snapshot *snapshot = nullptr;
+};
+using Route = std::vector<Leg>;
+
+/// The snapshots that `call` needs and then the steps, each by its cheapest way.
+Expected<Route> chooseRoute(const PlannedFunc &func, const Call &call);
+/// Why a route that was chosen for another call does not serve this one, as an assumption that
+/// fails; nothing if it serves.
+std::optional<std::string> findObstacle(const PlannedFunc &func, const Route &route,
+                                        const Call &call);
+
+/// Every launch of a route, checked and ready but for its code and its addresses.
+class Schedule {
+public:
+  struct Launch : BoundLaunch {
+    KernelCode *kernel;
+  };
+
+  static Expected<Schedule> make(const PlannedFunc &func, const Route &route, const Call &call);
+
+  /// Calls with equal keys have the same schedule, and their launches have the same facts.
+  static std::vector<std::int64_t> keyOf(const Call &call);
+  /// Points the launches at the tensors of `call`, whose key is that of the first call.
+  void aim(const Call &call, driver::Address workspace);
+
+  std::vector<Launch> launches;
+  std::size_t workspaceBytes = 0;
+
+private:
+  /// A view lies `offset` bytes from an argument's start, or from the workspace's if that is -1.
+  struct Pointer {
+    Tensor *view;
+    int argument;
+    driver::Address offset;
+  };
+  std::vector<Pointer> pointers;
+};
+
+} // namespace tilec::core

@@ -1,0 +1,118 @@
+//===- AheadOfTime.cpp - A module's text, or that of an earlier stage -----===//
+#include "runtime/jit/AheadOfTime.h"
+
+#include "runtime/core/Facts.h"
+#include "runtime/core/Message.h"
+
+namespace tilec::jit {
+namespace {
+
+using core::concat;
+using frontend::Instance;
+
+/// Takes entries as far as one stage, and gathers what that gives.
+class Emitter {
+public:
+  Emitter(Source &source, const sm::Target &target, std::string_view stage)
+      : source(source), target(target), stage(stage) {}
+
+  Status add(const Request &request) {
+    Expected<Lowered> lowered = source.lower(request);
+    TILE_TRY(lowered);
+    const Instance &instance = lowered->instance;
+    manifest::Entry &entry = entries.emplace_back(instance.signature, request.definitions);
+    if (stage == "tile")
+      return addIr(instance);
+    if (instance.func)
+      return addFunc(instance, entry);
+    if (stage == "explain")
+      return addText(concat("`", request.entry, "` is a kernel: it is one launch, as written\n"));
+    return addKernel(instance, core::likelyFacts(instance.signature), entry.variants);
+  }
+
+  Expected<std::string> finish() {
+    if (stage != "ptx")
+      return text;
+    Expected<std::string> preamble = source.preamble(target);
+    TILE_TRY(preamble);
+    const core::Options &options = source.options;
+    return manifest::writeModule({{std::string(target.name), options.hints, options.precise,
+                                   options.debug, std::move(entries), source.files},
+                                  *preamble,
+                                  std::move(variantTexts)});
+  }
+
+private:
+  Status addFunc(const Instance &func, manifest::Entry &entry) {
+    Expected<fusion::Planned> planned = source.plan(func, target);
+    TILE_TRY(planned);
+    if (stage == "explain")
+      return addText(planned->explanation);
+    entry.plan = std::move(planned->plan);
+    std::vector<const manifest::Signature *> signatures;
+    for (const Instance &kernel : planned->kernels)
+      signatures.push_back(&kernel.signature);
+    std::vector<manifest::Facts> likely = core::likelyFacts(func.signature, entry.plan, signatures);
+    for (auto [kernel, facts] : llvm::zip_equal(planned->kernels, likely))
+      TILE_TRY(stage == "fused" ? addIr(kernel)
+                                : addKernel(kernel, facts,
+                                            entry.kernels.emplace_back(kernel.signature).variants));
+    return {};
+  }
+
+  Status addKernel(const Instance &kernel, const manifest::Facts &likely,
+                   std::vector<manifest::Kernel> &variants) {
+    if (stage != "ptx") {
+      Expected<std::string> part = source.emit(kernel, likely, target, stage);
+      TILE_TRY(part);
+      return addText(*part);
+    }
+    for (const auto &[variant, facts] :
+         {std::pair("_fast", likely), std::pair("_general", core::noFacts(kernel.signature))}) {
+      // A kernel may be an entry and be launched by funcs, with other parameters each time.
+      std::string symbol = kernel.signature.name + variant;
+      for (int copy = 2; variantTexts.contains(symbol); ++copy)
+        symbol = concat(kernel.signature.name, variant, copy);
+      auto compiled = source.compile(kernel, facts, symbol, target);
+      TILE_TRY(compiled);
+      variantTexts[symbol] = std::move(compiled->ptx);
+      variants.push_back(std::move(compiled->kernel));
+    }
+    return {};
+  }
+
+  Status addIr(const Instance &instance) {
+    std::string part;
+    llvm::raw_string_ostream(part) << *instance.module << "\n";
+    return addText(part);
+  }
+
+  Status addText(const std::string &part) {
+    // Each part defines its own names, so `--split-input-file` must take them apart again.
+    if (!text.empty())
+      text += stage == "explain" ? "\n" : stage == "llvm" ? "; -----\n" : "// -----\n";
+    text += part;
+    return {};
+  }
+
+  Source &source;
+  const sm::Target &target;
+  std::string_view stage;
+  std::string text;
+  std::vector<manifest::Entry> entries;
+  std::map<std::string, std::string> variantTexts;
+};
+
+} // namespace
+
+Expected<std::string> emit(Source &source, std::span<const Request> entries,
+                           std::string_view stage) {
+  Expected<const sm::Target *> target = source.targetAheadOfTime();
+  TILE_TRY(target);
+  Emitter emitter(source, **target, stage);
+  for (const Request &entry : entries)
+    TILE_TRY(emitter.add(entry));
+  return emitter.finish();
+}
+
+} // namespace tilec::jit
