@@ -63,6 +63,8 @@ class Builder : public mlir::ImplicitLocOpBuilder {
 public:
   /// Starts at the end of `entry`, and keeps every constant at its top.
   Builder(mlir::Location location, mlir::Block *entry);
+  /// What is being written. A block does not know this until the op around it is finished.
+  mlir::Operation *function() const { return entry->getParentOp(); }
 
   mlir::Value constant(mlir::TypedAttr value);
   mlir::Value zero(mlir::Type type) { return constant(getZeroAttr(type)); }

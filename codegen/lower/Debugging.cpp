@@ -13,9 +13,7 @@ using namespace mlir;
 namespace tilec::codegen {
 namespace {
 
-LLVM::LLVMFuncOp entryOf(Builder &b) {
-  return b.getBlock()->getParent()->getParentOfType<LLVM::LLVMFuncOp>();
-}
+LLVM::LLVMFuncOp entryOf(Builder &b) { return cast<LLVM::LLVMFuncOp>(b.function()); }
 
 Value stringConstant(Thread &thread, StringRef text) {
   constexpr unsigned globalAddressSpace = 1;

@@ -16,4 +16,15 @@ CASES = [
         {"x": np.float32([1.125, -3.3, 60000])},
         {"y": np.float32([1, -3.5, 57344]), "z": np.float32([1.125, -3.25, 448])},
     ),
+    Case(
+        "print_beside_a_producer",
+        """
+        @grid(1)
+        kernel square(x: f16[64, 64], y: out f32[64, 64]):
+            print("squaring")
+            y[...] = x[...] @ x[...]
+        """,
+        {"x": np.eye(64, k=1, dtype=np.float16)},
+        {"y": np.eye(64, k=2)},
+    ),
 ]
