@@ -1,10 +1,11 @@
 """Steps that read and write tensors. No result depends on the order in which programs run."""
 
+import functools
 import math
 from dataclasses import replace
 
 from elements import FLOATS, SMALL
-from kernel import ALIASES, WILD, Value, cast, tame
+from program import ALIASES, WILD, Value, cast, tame
 
 SUBSCRIPTS = ["window", "slice", "whole", "stepped", "reversed", "gathered", "wrapping", "far"]
 TILE_SUBSCRIPTS = ["scalar", "slice", "tile", "take_along"]
@@ -72,6 +73,7 @@ def subscript(k, count, last):
     }[how]
 
 
+@functools.singledispatch
 def load(k, shape, kind, wild=False, plain=False):
     how = "block" if plain or not shape else k.choose("load", ["block"] * 5 + LOADS)
     if how == "at":
@@ -107,6 +109,7 @@ def own(k, kind, shape, mode, scattered=False, **more):
     return f"{k.tensor(kind, [k.programs, *extents], mode, **more)}[{', '.join(['p', *axes])}]"
 
 
+@functools.singledispatch
 def store(k, value, tolerance=0.0):
     k.unused.discard(value.text)
     kind = k.random.choice(FLOATS) if k.chance(0.15) and not tolerance else value.type

@@ -1,4 +1,4 @@
-"""Runs one kernel on the interpreter and on a device, and compares all of their memory."""
+"""Runs one program on the interpreter and on a device, and compares all of their memory."""
 
 import contextlib
 import ctypes
@@ -12,7 +12,8 @@ from pathlib import Path
 
 import elements
 import numpy as np
-from generate import generate
+from func_effects import CALLEES
+from generate import KINDS
 from operations import HELPERS
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -25,9 +26,9 @@ class Fault(Exception):
     pass
 
 
-def source_of(kernel):
-    text = kernel.source()
-    return HELPERS * ("either" in text or "compose" in text) + text
+def source_of(program):
+    text = program.source()
+    return "".join(f"{each}\n" for name, each in (HELPERS | CALLEES).items() if name in text) + text
 
 
 class Entry(libtile.Entry):
@@ -77,17 +78,17 @@ def printed():
         lines += sorted(re.sub(r"-(nan|0)(?![.\w])", r"\1", line) for line in file)  # As `check`, blind to these signs.
 
 
-def launch(entry, device, kernel, memories, views):
+def launch(entry, device, program, memories, views):
     """Each memory afterwards, and what was printed; or None if a doubtful assertion failed."""
     buffers = {name: libtile.Buffer(device, memory.tobytes()) for name, memory in memories.items()}
     tensors = []
-    for argument in kernel.arguments:
+    for argument in program.arguments:
         owner, view = (argument.shares or argument).name, views[argument.name]
         address = buffers[owner].address + view.ctypes.data - memories[owner].ctypes.data
         tensors.append(libtile.Tensor(address, argument.type, view.shape, [s // view.itemsize for s in view.strides]))
     try:
         with printed() as lines:
-            entry(device, 0, kernel.n, *tensors)
+            entry(device, 0, program.n, *tensors)
             stored = {name: np.frombuffer(buffers[name].read(), each.dtype) for name, each in memories.items()}
     except libtile.TileError as error:
         if re.search("assertion failed.*doubtful", str(error)):
@@ -99,7 +100,7 @@ def launch(entry, device, kernel, memories, views):
 def check(argument, result, expected):
     same = (result == expected) | ((result != result) & (expected != expected))
     if argument.tolerance:
-        same |= np.isclose(result, expected, rtol=argument.tolerance, atol=argument.tolerance)
+        same |= np.isclose(result, expected, rtol=argument.tolerance, atol=argument.tolerance * argument.scale)
     if not same.all():
         at = tuple(map(int, np.argwhere(~same)[0]))
         count = f"{(~same).sum()} of {same.size} elements in the memory of {argument} differ"
@@ -122,28 +123,29 @@ class Comparer:
 
     def __call__(self, seed, arch):
         """What the seed's program reached. Raises if it finds a fault."""
-        kernel, random = generate(seed), np.random.default_rng(seed)
+        program, random = KINDS[self.options.kind](seed), np.random.default_rng(seed)
         os.environ["TILE_SIM_SEED"] = str(seed % 7)
         device = libtile.Device(self.library, self.options.device)
-        entry = Entry(self.library, source_of(kernel), arch=arch.encode(), precise=kernel.precise, debug=kernel.debug)
-        placed = lay_out(kernel.arguments, random)
-        expected = launch(entry, self.interpreter, kernel, *placed)
-        if kernel.tidy and not any(
-            each.shares for each in kernel.arguments
-        ):  # Then `emit` shows the variant that runs.
+        entry = Entry(
+            self.library, source_of(program), arch=arch.encode(), precise=program.precise, debug=program.debug
+        )
+        placed = lay_out(program.arguments, random)
+        expected = launch(entry, self.interpreter, program, *placed)
+        apart = not any(argument.shares for argument in program.arguments)
+        if self.options.kind == "kernel" and program.tidy and apart:  # Then `emit` shows the variant that runs.
             names = re.findall(r"\b(?:sm|tile|scf)\.\w+", entry.emit("scheduled"))
-            kernel.reached |= {(arch, name) for name in names}
+            program.reached |= {(arch, name) for name in names}
         if self.options.ptxas:
             module = entry.emit("ptx")
             assemble(self.options.ptxas, module, arch)
             entry = Entry(self.library, module)
         if not expected:  # On a GPU, a failed assertion would spoil the context.
-            if self.options.device == "sim" and launch(entry, device, kernel, *placed):
+            if self.options.device == "sim" and launch(entry, device, program, *placed):
                 raise Fault("an assertion failed only on the interpreter")
             return {("seen", "failed assertion")}
-        if not (result := launch(entry, device, kernel, *placed)):
+        if not (result := launch(entry, device, program, *placed)):
             raise Fault("an assertion failed, but not on the interpreter")
-        for argument in kernel.arguments:
+        for argument in program.arguments:
             if not argument.shares:
                 check(
                     argument, *(elements.decode(each[0][argument.name], argument.type) for each in (result, expected))
@@ -151,5 +153,5 @@ class Comparer:
         for line, wanted in itertools.zip_longest(result[1], expected[1]):
             if line != wanted:
                 raise Fault(f"it printed {line!r}, and {wanted!r} on the interpreter")
-            kernel.reached.add(("seen", "printed lines"))
-        return kernel.reached | {("simulator", name) for name, count in device.counters().items() if count}
+            program.reached.add(("seen", "printed lines"))
+        return program.reached | {("simulator", name) for name, count in device.counters().items() if count}

@@ -1,11 +1,16 @@
-"""Makes the kernel of a seed, from steps and the control flow around them."""
+"""Makes the program of a seed: a kernel, from steps and the control flow around them, or a func."""
 
 import accesses
 import debugging
+import func_effects
+import func_formulas
+import func_views
 import operations
 import products
 from accesses import some, store, whole
-from kernel import WILD, Kernel, Value, tame
+from func import Func
+from kernel import Kernel
+from program import WILD, Value, tame
 
 FLOW = ["if", "for", "for downwards", "while", "unroll"]
 EXITS = ["break", "continue", "return"]
@@ -119,7 +124,7 @@ def store_unused(k, first):
         store(k, waiting[0])
 
 
-def generate(seed):
+def kernel(seed):
     k = Kernel(seed)
     # Chance would take thousands of programs to meet every pair of types.
     for turn in (2 * seed, 2 * seed + 1):
@@ -128,3 +133,37 @@ def generate(seed):
     steps(k, k.random.randint(2, 5))
     store_unused(k, 0)
     return k
+
+
+# Each step of a func, and how often it is taken.
+FUNC_STEPS = {
+    operations.arithmetic: 6,
+    operations.bitwise: 2,
+    operations.selection: 4,
+    operations.unary: 2,
+    operations.convert: 2,
+    operations.approximate: 3,
+    operations.reduction: 9,
+    func_views.broadcast: 5,
+    func_views.rearrange: 10,
+    func_views.cut: 7,
+    func_views.gather: 5,
+    func_formulas.product: 9,
+    func_formulas.softmax: 10,
+    func_formulas.statistic: 5,
+    func_formulas.scan: 5,
+    func_effects.write: 9,
+    func_effects.call: 5,
+}
+
+
+def func(seed):
+    k = Func(seed)
+    for step in k.random.choices(list(FUNC_STEPS), FUNC_STEPS.values(), k=k.random.randint(1, 5)):
+        step(k)
+    store_unused(k, 0)
+    k.finish()
+    return k
+
+
+KINDS = {"kernel": kernel, "func": func}

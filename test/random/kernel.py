@@ -1,111 +1,27 @@
-"""A kernel under construction: its lines, its arguments and the values in scope.
-
-Every device must agree on every value exactly, though each may fuse and reorder float arithmetic. So a
-float either holds whole numbers up to a known `bound`, small enough for any order to be exact, or is
-`WILD` and is only moved, compared and converted. An approximate result is stored at once, and never used.
-"""
+"""A kernel under construction: its grid, its hints, and the shapes of its tiles."""
 
 import contextlib
 import math
-import random
-from dataclasses import dataclass, replace
 
-from elements import FLOATS, SMALL, TYPES, bits
+from program import Program
 
-WILD = math.inf
-EXACT = 2**22
 MAX_ELEMENTS = 1100
 EXTENTS = [1, 2, 3, 4, 5, 7, 8, 12, 13, 16, 17, 24, 31, 32, 33, 48, 64, 65, 100, 128, 257, 1000]
-USUAL_TYPES = [*TYPES, "f32", "f32", "f32", "i32", "i32", "f16", "bf16"]
-ALIASES = ["same view", "interleaved"]
-LAYOUTS = ["dense", "transposed", "sliced", "stepped", "backwards", "misaligned", "repeated"]
 
 
-@dataclass(frozen=True)
-class Value:
-    text: str
-    type: str
-    shape: tuple
-    bound: float = WILD
-
-    def __str__(self):
-        return self.text
-
-    @property
-    def is_float(self):
-        return self.type in FLOATS
-
-
-@dataclass
-class Argument:
-    name: str
-    type: str
-    shape: tuple
-    extents: list  # As the signature spells them.
-    mode: str
-    layout: str
-    wild: bool
-    tolerance: float
-    shares: "Argument | None" = None  # An earlier argument, whose memory this one lies in.
-
-    def __str__(self):
-        return self.name
-
-
-def cast(value, kind):
-    if value.type == kind:
-        return value
-    bound = value.bound if value.is_float else 2 ** bits(value.type) if bits(value.type) <= 16 else WILD
-    if bound != WILD and bits(kind) < 32:  # Rounding a whole number gives one, no further than the next power of 2.
-        bound = 2 ** math.ceil(math.log2(max(bound, 1))) if bound <= 2**15 else WILD
-    return Value(f"{kind}({value})", kind, value.shape, bound)
-
-
-def tame(value, kind, limit=SMALL):
-    """`value` as a `kind`; and if that is a float, as whole numbers up to `limit`."""
-    result = cast(value, kind)
-    if kind not in FLOATS or result.bound <= limit:
-        return result
-    return Value(f"{kind}(i32({value}) % 7 - 3)", kind, value.shape, SMALL)
-
-
-def broadcasts(shape, to):
-    return len(shape) <= len(to) and all(a in (1, b) for a, b in zip(shape[::-1], to[::-1], strict=False))
-
-
-class Kernel:
+class Kernel(Program):
     def __init__(self, seed):
-        self.seed, self.random = seed, random.Random(seed)
-        self.lines, self.arguments, self.scope, self.unused = [], [], [], set()
-        self.reached = set()
-        self.depth, self.in_loop, self.names = 0, False, 0
-        self.counters = ["p", "n"]  # Small integer scalars that are not known when compiling.
-        self.n = self.random.randrange(4)
+        super().__init__(seed)
+        self.in_loop, self.counters = False, ["p", "n"]
         self.grid = self.random.choice([[1], [1], [2], [2], [3], [5], [2, 2], [1, 2, 2]])
         self.programs = math.prod(self.grid)
-        self.tidy = self.chance(0.4)  # Every argument is dense and aligned, as the fast variant needs.
+        self.tidy = self.chance(0.4)
         self.extents = self.random.sample(EXTENTS, 3)
-        self.precise, self.debug = self.chance(0.15), False
+        self.precise = self.chance(0.15)
         self.hints = {}
         for name, values in (("warps", [1, 2, 4, 8, 16]), ("stages", [1, 2, 3, 5]), ("cluster", [2])):
             if self.chance(0.25 if name != "cluster" else 0.05):
                 self.hints[self.choose("hint", [name])] = self.random.choice(values)
-
-    def chance(self, probability):
-        return self.random.random() < probability
-
-    def choose(self, group, options):
-        """One of `options`, noted as reached."""
-        option = self.random.choice(list(options))
-        self.reached.add((group, option))
-        return option
-
-    def name(self, letter):
-        self.names += 1
-        return f"{letter}_{self.names}"
-
-    def type(self):
-        return self.random.choice(USUAL_TYPES)
 
     def shape(self, rank=None):
         rank = self.random.choice([0, 1, 1, 1, 2, 2, 2, 2, 2, 3, 3, 4]) if rank is None else rank
@@ -115,61 +31,13 @@ class Kernel:
             shape[axis] = self.random.choice([extent for extent in EXTENTS if extent <= shape[axis]])
         return tuple(shape)
 
-    def counter(self):
-        return self.random.choice(self.counters)
-
-    def say(self, line):
-        self.lines.append("    " * (self.depth + 1) + line)
-
-    def let(self, text, kind, shape, bound=WILD):
-        value = Value(self.name("v"), kind, tuple(shape), bound)
-        self.say(f"{value} = {text}")
-        return self.admit(value)
-
-    def admit(self, value):
-        self.scope.append(value)
-        self.unused.add(value.text)
-        return value
-
-    def find(self, suits):
-        """A value in scope that `suits`, or None. One that nothing has used comes first."""
-        found = [value for value in self.scope if suits(value)]
-        fresh = [value for value in found if value.text in self.unused]
-        if not found:
-            return None
-        value = self.random.choice(fresh if fresh and self.chance(0.85) else found)
-        self.unused.discard(value.text)
-        return value
-
-    def find_like(self, shape):
-        """A value in scope, transposed or given an axis so that it broadcasts to `shape`; or None."""
-
-        def forms(value):
-            yield value
-            if len(value.shape) > 1:
-                yield replace(value, text=f"{value}.T", shape=(*value.shape[:-2], value.shape[-1], value.shape[-2]))
-            if value.shape:
-                yield replace(value, text=f"{value}[..., None]", shape=(*value.shape, 1))
-
-        value = self.find(lambda value: any(broadcasts(form.shape, shape) for form in forms(value)))
-        return value and self.random.choice([form for form in forms(value) if broadcasts(form.shape, shape)])
-
-    def tensor(self, kind, shape, mode="", wild=False, tolerance=0.0, fixed=()):
+    def tensor(self, kind, shape, mode="", fixed=(), **more):
         """A new argument. The axes in `fixed` have constant extents, and the rest are dimensions."""
-        layout = "dense" if self.tidy or not shape else self.choose("layout", LAYOUTS[:-1] if mode else LAYOUTS)
         shape = list(shape)
         if self.tidy and shape:
             shape[-1] += -shape[-1] % 16
         extents = [str(extent) if axis in fixed else self.name("D") for axis, extent in enumerate(shape)]
-        self.arguments.append(Argument(self.name("t"), kind, tuple(shape), extents, mode, layout, wild, tolerance))
-        return self.arguments[-1]
-
-    def alias(self, argument, mode, how="same view"):
-        """A new argument that is the very same view as `argument`, or takes the elements between its."""
-        if self.choose("alias", [how]) == "interleaved":
-            argument.layout = "stepped"
-        self.arguments.append(replace(argument, name=self.name("t"), mode=mode, layout=how, shares=argument))
-        return self.arguments[-1]
+        return self.argument(kind, shape, extents, mode, **more)
 
     @contextlib.contextmanager
     def block(self, header, loop=False, counter=None):
@@ -184,7 +52,7 @@ class Kernel:
         _, self.in_loop, self.counters = saved
 
     def source(self):
-        signature = [f"    {a}: {a.mode} {a.type}[{', '.join(a.extents)}]," for a in self.arguments]
+        signature = [f"    {a}: {a.mode} {a.full_type}," for a in self.arguments]
         program = "program_id(0)"
         for axis in range(1, len(self.grid)):
             program = f"({program}) * num_programs({axis}) + program_id({axis})"

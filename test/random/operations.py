@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from accesses import along, constant, load, mask, operand, some, store, whole
 from elements import FLOATS, INTS, SMALL, TYPES, bits, promoted, widened
-from kernel import EXACT, MAX_ELEMENTS, Value, cast, tame
+from kernel import MAX_ELEMENTS
+from program import EXACT, WILD, Value, cast, tame
 
 CONVERSIONS = [f"{source} to {target}" for source in TYPES for target in TYPES if source != target]
 ARITHMETIC = ["+", "-", "*", "//", "%", "fma"]
@@ -19,13 +20,10 @@ APPROXIMATE_ROWS = ["softmax", "log_softmax", "logsumexp", "mean"]
 SHAPES = ["permute", "reshape", "broadcast_to", "concat", "stack", "flip", "arange", "full"]
 REDUCTIONS = ["sum", "prod", "max", "min", "any", "all", "argmax", "argmin", "reduce"]
 SCANS = ["cumsum", "cumprod", "scan", "sort", "argsort", "topk", "histogram"]
-HELPERS = """def either(left, right):
-    return left ^ right
-
-def compose(left, right):
-    return left[0] * right[0], left[1] * right[0] + right[1]
-
-"""
+HELPERS = {
+    "either": "def either(left, right):\n    return left ^ right\n",
+    "compose": "def compose(left, right):\n    return left[0] * right[0], left[1] * right[0] + right[1]\n",
+}
 
 
 def convert(k, pair=None):
@@ -159,7 +157,7 @@ def reshape(k):
 
 def summable(value, name):
     """An operand for a sum or a product that is exact in any order, and the result's bound."""
-    count = math.prod(value.shape)
+    count = max(math.prod(value.shape), 1)
     if not value.is_float:
         return (replace(value, text=f"({value} | 1)") if "prod" in name and value.type != "bool" else value), 0
     if "prod" in name:
@@ -175,7 +173,7 @@ def reduction(k):
     count = k.random.randint(1, rank) if k.chance(0.25) and name in REDUCTIONS[:6] else 1
     axes = k.random.sample(range(rank), count)
     shape = [1 if axis in axes else extent for axis, extent in enumerate(value.shape) if keep or axis not in axes]
-    kind, bound, combine = value.type, value.bound, ""
+    kind, bound, combine = value.type, value.bound if all(value.shape) else WILD, ""
     if name in ("sum", "prod"):
         (value, bound), kind = summable(value, name), widened(kind)
     elif name in ("any", "all"):
@@ -191,6 +189,10 @@ def scan(k):
     name = k.choose("scan", SCANS + ["cumsum"])
     value = k.find(lambda value: value.shape and math.prod(value.shape) <= 300)
     value = value or load(k, k.random.choice([(33,), (200,), (5, 12), (16, 16), (3, 2, 7)]), k.type(), k.chance(0.5))
+    scan_of(k, name, value)
+
+
+def scan_of(k, name, value):
     axis, backwards = k.random.randrange(len(value.shape)), k.chance(0.5)
     if name in ("cumsum", "cumprod"):
         value, bound = summable(value, name)

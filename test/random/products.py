@@ -4,7 +4,7 @@ import contextlib
 
 from accesses import load, mask, own, store, whole
 from elements import FLOATS, SMALL, widened
-from kernel import Value, tame
+from program import Value, tame
 
 PRODUCTS = ["f16", "bf16", "f8e4m3", "f8e5m2", "f32", "tf32", "tf32x3", "f64", "i8", "u8", "i32"]
 OPERANDS = ["loaded", "transposed", "computed", "batched"]

@@ -4,15 +4,19 @@ import textwrap
 
 import accesses
 import debugging
+import func
+import func_effects
+import func_formulas
+import func_views
 import generate
-import kernel
 import operations
 import products
+import program
 
-LANGUAGE = {
+KERNELS = {
     "hint": ["warps", "stages", "cluster"],
-    "layout": kernel.LAYOUTS,
-    "alias": kernel.ALIASES,
+    "layout": program.LAYOUTS,
+    "alias": program.ALIASES,
     "subscript": accesses.SUBSCRIPTS,
     "tile subscript": accesses.TILE_SUBSCRIPTS,
     "mask": accesses.MASKS,
@@ -39,6 +43,28 @@ LANGUAGE = {
     "assert": debugging.ASSERTS,
     "seen": ["printed lines", "failed assertion"],
 }
+FUNCS = {group: KERNELS[group] for group in ["layout", "mask", "arithmetic", "selection", "reduction", "scan"]} | {
+    "alias": ["same view"],
+    "sizes": func.SIZES,
+    "read": func.READS,
+    "output": func.OUTPUTS,
+    "broadcast": func_views.BROADCASTS,
+    "shape": func_views.SHAPES,
+    "slice": func_views.SLICES,
+    "gather": func_views.GATHERS,
+    "product": func_formulas.PRODUCTS,
+    "operand": products.OPERANDS,
+    "around a product": func_formulas.SURROUNDINGS,
+    "scores": [*func_formulas.SCORES],
+    "visible": func_formulas.VISIBLE,
+    "hidden as": [*func_formulas.HIDING],
+    "weights": [*func_formulas.WEIGHTS],
+    "use of weights": func_formulas.USES,
+    "statistic": [*func_formulas.APPROXIMATE, *func_formulas.EXACT],
+    "target": func_effects.TARGETS,
+    "write": func_effects.WRITES,
+    "call": [*func_effects.CALLEES],
+}
 # Each lowering path leaves an op of its own in the `scheduled` stage.
 COMMON = """scf.for scf.if scf.while tile.load tile.store tile.atomic tile.reduce tile.below tile.scaled_exp
     sm.write sm.read sm.gather sm.copy sm.barrier sm.convert sm.warp_reduce sm.mma sm.fma_product
@@ -50,11 +76,17 @@ PATHS = {
 COUNTERS = ["shared_accesses", "tensor_core_flops", "atomics", "barriers"]
 
 
-def report(counts, arches, device):
+def wanted_by(options):
+    if options.kind == "func":
+        return FUNCS
+    wanted = KERNELS | {arch: PATHS[arch] for arch in options.arch}
+    if options.device == "sim":
+        wanted["simulator"] = COUNTERS + ["bulk_copies"] * ("sm_90a" in options.arch)
+    return wanted
+
+
+def report(counts, wanted):
     """Prints how many programs reached each thing, and returns those that none did."""
-    wanted = LANGUAGE | {arch: PATHS[arch] for arch in arches}
-    if device == "sim":
-        wanted["simulator"] = COUNTERS + ["bulk_copies"] * ("sm_90a" in arches)
     for group, names in wanted.items():
         text = ", ".join(f"{name} {counts[group, name]}" for name in names)
         if group == "conversion":

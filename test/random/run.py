@@ -1,4 +1,4 @@
-"""Compares a device with the interpreter on random kernels, and reports what they reached."""
+"""Compares a device with the interpreter on random programs, and reports what they reached."""
 
 import argparse
 import collections
@@ -11,7 +11,7 @@ from pathlib import Path
 
 import reach
 from compare import ROOT, Comparer, Fault, libtile, source_of
-from generate import generate
+from generate import KINDS
 
 SKIPPED = 77  # ctest's exit status for a test that cannot run here.
 PATIENCE = 120  # Seconds for one program.
@@ -60,18 +60,18 @@ def outcomes(options):
                 pipe.send(None)
 
 
-def show(seed):
-    kernel = generate(seed)
-    print(f"# n = {kernel.n}{', --precise' * kernel.precise}{', --debug' * kernel.debug}")
-    for argument in kernel.arguments:
+def show(program):
+    print(f"# n = {program.n}{', --precise' * program.precise}{', --debug' * program.debug}")
+    for argument in program.arguments:
         shares = f" with {argument.shares}" if argument.shares else ""
-        print(f"# {argument}: {list(argument.shape)}, {argument.layout}{shares}")
-    print(source_of(kernel))
+        print(f"# {argument}: {list(map(int, argument.shape))}, {argument.layout}{shares}")
+    print(source_of(program))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=ROOT / "build")
+    parser.add_argument("--kind", default="kernel", choices=KINDS)
     parser.add_argument("--device", default="sim", choices=["sim", "cuda"])
     parser.add_argument("--arch", nargs="+", default=list(reach.PATHS), choices=reach.PATHS, help="taken in turn")
     parser.add_argument("--first", type=int, default=0, help="the first seed")
@@ -87,7 +87,7 @@ def main():
             return SKIPPED
     if options.seed is not None:
         options.first, options.count = options.seed, 1
-        show(options.seed)
+        show(KINDS[options.kind](options.seed))
 
     counts, faults = collections.Counter(), 0
     for done, (seed, outcome) in enumerate(outcomes(options), 1):
@@ -95,13 +95,13 @@ def main():
             counts.update(outcome)
         else:
             faults += 1
-            print(f"--seed {seed} --arch {arch_of(seed, options)}: {outcome}", flush=True)
+            print(f"--kind {options.kind} --seed {seed} --arch {arch_of(seed, options)}: {outcome}", flush=True)
         if done % 250 == 0:
             print(f"{done} programs so far, {faults} faults", flush=True)
-    missed = reach.report(counts, options.arch, options.device) if options.seed is None else []
+    missed = reach.report(counts, reach.wanted_by(options)) if options.seed is None else []
     if missed:
         print(f"Never reached: {', '.join(missed)}")
-    print(f"{options.count} programs on {options.device} as {' and '.join(options.arch)}, {faults} faults")
+    print(f"{options.count} {options.kind}s on {options.device} as {' and '.join(options.arch)}, {faults} faults")
     return 1 if faults or missed else 0
 
 
