@@ -37,6 +37,31 @@ void eraseUnused(mlir::ModuleOp module) {
   });
 }
 
+void eraseUnusedInputs(mlir::ModuleOp module, Func &func) {
+  auto function = *module.getOps<mlir::func::FuncOp>().begin();
+  for (unsigned index : llvm::reverse(llvm::seq(function.getNumArguments())))
+    if (function.getArgument(index).use_empty()) {
+      function.front().eraseArgument(index);
+      func.inputs.erase(func.inputs.begin() + index);
+    }
+  function.setType(
+      mlir::FunctionType::get(module.getContext(), function.front().getArgumentTypes(), {}));
+}
+
+/// Tidies and verifies what the checker has emitted.
+void finish(Instance &instance) {
+  eraseUnused(*instance.module);
+  if (instance.func) {
+    eraseUnusedInputs(*instance.module, *instance.func);
+    llvm::for_each(instance.func->kernels, finish);
+  }
+  std::string fault;
+  mlir::ScopedDiagnosticHandler handler(instance.module->getContext(),
+                                        [&](mlir::Diagnostic &found) { fault += found.str(); });
+  if (mlir::failed(mlir::verify(*instance.module)))
+    throw Error{ErrorCode::Internal, "the frontend emitted invalid IR: " + fault};
+}
+
 /// Where the frontend's exceptions end.
 template <typename Body>
 auto guarded(Body body) -> Expected<decltype(body())> {
@@ -85,12 +110,7 @@ Expected<Instance> Program::instantiate(mlir::MLIRContext &context, std::string_
   return guarded([&] {
     Instance instance =
         Checker(context, *file, prelude()).instantiate(*file->find(entry), *found, definitions);
-    eraseUnused(*instance.module);
-    std::string fault;
-    mlir::ScopedDiagnosticHandler handler(&context,
-                                          [&](mlir::Diagnostic &found) { fault += found.str(); });
-    if (mlir::failed(mlir::verify(*instance.module)))
-      throw Error{ErrorCode::Internal, "the frontend emitted invalid IR: " + fault};
+    finish(instance);
     return instance;
   });
 }

@@ -11,6 +11,9 @@ namespace {
 
 template <typename GridOp, int firstUnknown>
 Value gridValue(Emitter &emitter, Arguments arguments) {
+  if (emitter.inFunc())
+    emitter.fail(Mistake::Call, "a `func` has no grid, as it works on whole tensors; number the "
+                                "elements with `arange(N)`, or write a `kernel`");
   int64_t axis = asConstantInteger(emitter, arguments[0], "a grid's axis");
   if (axis < 0 || axis > 2)
     emitter.fail(Mistake::Range, "a grid's axis is 0, 1 or 2, not " + std::to_string(axis));
@@ -49,6 +52,12 @@ Value constantBool(Emitter &emitter, Arguments arguments) {
   return Number{asConstantBool(emitter, arguments[0], *arguments[1].as<std::string>())};
 }
 
+Value inFunc(Emitter &emitter, Arguments) { return Number{emitter.inFunc()}; }
+
+Value isConstant(Emitter &, Arguments arguments) {
+  return Number{arguments[0].constant().has_value()};
+}
+
 constexpr Builtin table[] = {
     {"program_id", "axis", gridValue<tile::ProgramIdOp, 0>},
     {"num_programs", "axis", gridValue<tile::NumProgramsOp, gridUnknowns / 2>},
@@ -59,6 +68,8 @@ constexpr Builtin table[] = {
     {"_integers", "x, what", integers},
     {"_constant_integer", "x, what", constantInteger},
     {"_constant_bool", "x, what", constantBool},
+    {"_is_constant", "x", isConstant},
+    {"_in_func", "", inFunc},
     {"range"},
     {"unroll"},
 };

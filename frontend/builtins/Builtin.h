@@ -7,6 +7,7 @@
 //===----------------------------------------------------------------------===//
 #pragma once
 
+#include "frontend/check/Extents.h"
 #include "frontend/check/Operators.h"
 
 namespace tilec::frontend {

@@ -23,8 +23,7 @@ Value flip(Emitter &emitter, Arguments arguments) {
   for (int64_t axis : llvm::seq<int64_t>(shape.size()))
     indices.push_back(emitter.coordinates(shape, axis));
   for (int64_t axis : axes)
-    indices[axis] =
-        emitter.map<arith::SubIOp>(emitter.constant(DType::I64, shape[axis] - 1), indices[axis]);
+    indices[axis] = emitter.map<arith::SubIOp>(lastOf(emitter, shape[axis]), indices[axis]);
   return Tile{tile.type, emitter.gather(tile.ir, indices, shape)};
 }
 
@@ -42,20 +41,20 @@ std::vector<Tile> asParts(Emitter &emitter, const Value &list) {
 
 Tile join(Emitter &emitter, llvm::ArrayRef<Tile> parts, int64_t axis) {
   Shape shape(parts[0].shape());
-  shape[axis] = 0;
+  Symbol total = Symbol::of(0), start = total;
   for (const Tile &part : parts)
-    shape[axis] += part.shape()[axis];
+    total = total + sizeOf(emitter, part.shape()[axis]);
+  shape[axis] = extentOf(emitter, total, true);
   Tile positions{DType::I64, emitter.coordinates(shape, axis)};
   mlir::Value joined;
-  int64_t start = 0;
   for (const Tile &part : parts) {
-    Value within = binary(emitter, Op::Subtract, positions, Number::of(start));
+    Value within = binary(emitter, Op::Subtract, positions, valueOf(emitter, start));
     mlir::Value placed = part.shape()[axis] == 1
                              ? emitter.broadcast(part.ir, shape)
                              : takeAlong(emitter, part, within.as<Tile>()->ir, axis).ir;
-    Value reached = binary(emitter, Op::GreaterEqual, positions, Number::of(start));
+    Value reached = binary(emitter, Op::GreaterEqual, positions, valueOf(emitter, start));
     joined = joined ? emitter.select(reached.as<Tile>()->ir, placed, joined) : placed;
-    start += part.shape()[axis];
+    start = start + sizeOf(emitter, part.shape()[axis]);
   }
   return {parts[0].type, joined};
 }
@@ -63,14 +62,14 @@ Tile join(Emitter &emitter, llvm::ArrayRef<Tile> parts, int64_t axis) {
 Value concat(Emitter &emitter, Arguments arguments) {
   std::vector<Tile> parts = asParts(emitter, arguments[0]);
   int64_t axis = asAxis(emitter, arguments[1], parts[0].shape().size(), 0);
-  for (const Tile &part : parts) {
+  for (Tile &part : parts) {
     Shape wanted(parts[0].shape());
     if (part.shape().size() == wanted.size())
       wanted[axis] = part.shape()[axis];
-    if (part.shape() != llvm::ArrayRef(wanted))
-      emitter.fail(Mistake::Shape, "`concat` needs shapes that differ only along axis " +
-                                       std::to_string(axis) + ", not " + spell(parts[0].shape()) +
-                                       " and " + spell(part.shape()));
+    part = retype(emitter, part, wanted, Mistake::Shape,
+                  "`concat` needs shapes that differ only along axis " + std::to_string(axis) +
+                      ", not " + emitter.spell(parts[0].shape()) + " and " +
+                      emitter.spell(part.shape()));
   }
   return join(emitter, parts, axis);
 }
@@ -81,9 +80,9 @@ Value stack(Emitter &emitter, Arguments arguments) {
   int64_t axis = asAxis(emitter, arguments[1], shape.size() + 1, 0);
   thin.insert(thin.begin() + axis, 1);
   for (Tile &part : parts) {
-    if (part.shape() != llvm::ArrayRef(shape))
-      emitter.fail(Mistake::Shape, "`stack` needs tiles of one shape, not " + spell(shape) +
-                                       " and " + spell(part.shape()));
+    part = retype(emitter, part, shape, Mistake::Shape,
+                  "`stack` needs tiles of one shape, not " + emitter.spell(shape) + " and " +
+                      emitter.spell(part.shape()));
     part = {part.type, emitter.reshape(part.ir, thin)};
   }
   return join(emitter, parts, axis);
@@ -94,9 +93,10 @@ Value positions(Emitter &emitter, Arguments arguments) {
   Shape shape(asTile(emitter, arguments[0]).shape());
   Value position = asTile(emitter, Number::of(0));
   for (int64_t axis : asAxesOrAll(emitter, arguments[1], shape.size()))
-    position =
-        binary(emitter, Op::Add, binary(emitter, Op::Multiply, position, Number::of(shape[axis])),
-               Tile{DType::I64, emitter.coordinates(shape, axis)});
+    position = binary(
+        emitter, Op::Add,
+        binary(emitter, Op::Multiply, position, valueOf(emitter, sizeOf(emitter, shape[axis]))),
+        Tile{DType::I64, emitter.coordinates(shape, axis)});
   return position;
 }
 
@@ -110,7 +110,7 @@ Value head(Emitter &emitter, Arguments arguments) {
   Tile tile = asTile(emitter, arguments[0]);
   Shape shape(tile.shape());
   int64_t axis = asAxis(emitter, arguments[2], shape.size(), -1);
-  shape[axis] = asConstantInteger(emitter, arguments[1], "a count");
+  shape[axis] = asExtent(emitter, arguments[1]);
   return takeAlong(emitter, tile, emitter.coordinates(shape, axis), axis);
 }
 

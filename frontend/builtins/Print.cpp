@@ -108,7 +108,8 @@ void write(Emitter &emitter, Line &line, const Value &value, std::vector<Tile> &
     line.text(value.as<Number>()->spell());
   } else if (const Tile &tile = *value.as<Tile>(); tile.shape().empty()) {
     line.scalar(tile);
-  } else if (tile.shape().size() == 1 && tile.shape()[0] <= lineLength) {
+  } else if (tile.shape().size() == 1 && !tile::isNamed(tile.shape()[0]) &&
+             tile.shape()[0] <= lineLength) {
     line.text("[");
     line.row(tile, ", ");
     line.text("]");
@@ -126,8 +127,12 @@ Value print(Emitter &emitter, Arguments arguments) {
   line.list(*arguments[0].as<Tuple>(), " ",
             [&](const Value &value) { write(emitter, line, value, below); });
   line.end();
-  for (const Tile &tile : below)
-    printElements(emitter, tile, {});
+  for (const Tile &tile : below) {
+    if (emitter.inFunc())
+      emitter.invokePrelude("_print_tensor", Value(tile));
+    else
+      printElements(emitter, tile, {});
+  }
   return {};
 }
 

@@ -31,8 +31,10 @@ Value accumulate(Emitter &emitter, Arguments arguments) {
 
 Value mean(Emitter &emitter, Arguments arguments) {
   Value total = accumulate<addf, addi>(emitter, arguments);
-  int64_t terms = llvm::product_of(arguments[0].shape()) / llvm::product_of(total.shape());
-  return binary(emitter, Op::Divide, total, Number::of(terms));
+  Shape reduced;
+  for (int64_t axis : asAxesOrAll(emitter, arguments[1], arguments[0].shape().size()))
+    reduced.push_back(arguments[0].shape()[axis]);
+  return binary(emitter, Op::Divide, total, valueOf(emitter, countOf(emitter, reduced)));
 }
 
 template <Kind kind>

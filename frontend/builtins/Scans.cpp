@@ -5,7 +5,7 @@
 //
 //   a b c d e  =>  a ab bc cd de  =>  a ab abc abcd bcde  =>  a ab abc abcd abcde
 //
-// A reduction is the last element of a scan.
+// A func leaves those steps to `tile.scan`. A reduction is the last element of a scan.
 //
 //===----------------------------------------------------------------------===//
 #include "frontend/builtins/Builtin.h"
@@ -45,8 +45,48 @@ Value blend(Emitter &emitter, const Tile &taken, const Value &combined, const Va
   return Tile{type, emitter.select(taken.ir, next, promote(emitter, old, type).ir)};
 }
 
+/// Fills `body` with `combine` on elements of `value`, and gives what that makes of them.
+Value combineElements(Emitter &emitter, mlir::Block &body, const Value &value,
+                      const Value &combine) {
+  mlir::OpBuilder::InsertionGuard guard(emitter.builder);
+  emitter.builder.setInsertionPointToEnd(&body);
+  std::array<Value, 2> sides = {value, value};
+  for (Value &side : sides)
+    for (Tile *tile : tilesOf(side))
+      *tile = {tile->type, body.addArgument(emitter.irType(tile->type), emitter.location())};
+  Value result =
+      blend(emitter, asTile(emitter, Number{true}), emitter.invoke(combine, sides), sides[1]);
+  for (mlir::Operation &op : body)
+    if (!mlir::isa<arith::ConstantOp>(op) && !op.hasTrait<mlir::OpTrait::Elementwise>())
+      emitter.fail(Mistake::Call, "in a `func`, `combine` can only compute with scalars");
+  emitter.create<tile::YieldOp>(
+      llvm::map_to_vector(tilesOf(result), [](Tile *tile) { return tile->ir; }));
+  return result;
+}
+
+Value scanWhole(Emitter &emitter, Value value, const Value &combine, int64_t axis, bool reverse) {
+  llvm::SmallVector<Tile *> tiles = tilesOf(value);
+  auto sources = llvm::map_to_vector(tiles, [](Tile *tile) { return tile->ir; });
+  auto op = emitter.create<tile::ScanOp>(mlir::TypeRange(mlir::ValueRange(sources)), sources,
+                                         uint32_t(axis), reverse);
+  Value combined = combineElements(emitter, op.getCombine().emplaceBlock(), value, combine);
+  bool widens = false;
+  for (auto [tile, element] : llvm::zip_equal(tiles, tilesOf(combined))) {
+    widens |= tile->type != element->type;
+    *tile = cast(emitter, *tile, element->type);
+  }
+  // `combine` must give the types that it takes, so the scan starts over in the wider ones.
+  if (widens)
+    return scanWhole(emitter, value, combine, axis, reverse);
+  for (auto [tile, result] : llvm::zip_equal(tiles, op.getResults()))
+    *tile = {tile->type, result};
+  return value;
+}
+
 Value scan(Emitter &emitter, Value value, const Value &combine, const Shape &shape, int64_t axis,
            bool reverse) {
+  if (emitter.inFunc())
+    return scanWhole(emitter, value, combine, axis, reverse);
   Tile positions{DType::I64, emitter.coordinates(shape, axis)};
   // An axis of one element takes a step too, so that the result's type does not depend on that.
   for (int64_t distance = 1; distance < std::max<int64_t>(shape[axis], 2); distance *= 2) {
@@ -78,7 +118,7 @@ Value reduceWithHelper(Emitter &emitter, Arguments arguments) {
   for (int64_t axis : llvm::reverse(axes)) {
     value = scan(emitter, value, arguments[1], kept, axis, false);
     for (Tile *tile : tilesOf(value))
-      *tile = takeAlong(emitter, *tile, emitter.constant(DType::I64, kept[axis] - 1), axis);
+      *tile = takeAlong(emitter, *tile, lastOf(emitter, kept[axis]), axis);
     kept[axis] = 1;
     dropped.erase(dropped.begin() + axis);
   }

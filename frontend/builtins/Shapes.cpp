@@ -4,15 +4,13 @@
 namespace tilec::frontend {
 namespace {
 
-Shape asShape(Emitter &emitter, const Value &value) {
-  return asConstantIntegers(emitter, value, "a tile's extent");
-}
-
 Value arange(Emitter &emitter, Arguments arguments) {
   bool fromZero = arguments[1].is<None>();
   Tile lo = asScalarIndex(emitter, fromZero ? Number::of(0) : arguments[0], "`arange`'s bound");
   Tile hi = asScalarIndex(emitter, arguments[!fromZero], "`arange`'s bound");
-  std::optional<int64_t> length = emitter.symbolOf(hi).distanceFrom(emitter.symbolOf(lo));
+  std::optional<int64_t> length =
+      emitter.inFunc() ? extentOf(emitter, emitter.symbolOf(hi) - emitter.symbolOf(lo))
+                       : emitter.symbolOf(hi).distanceFrom(emitter.symbolOf(lo));
   if (!length)
     length = asConstantInteger(emitter, binary(emitter, Op::Subtract, hi, lo), "a tile's extent");
   return Tile{DType::I64, emitter.sequence(lo.ir, *length)};
@@ -21,7 +19,16 @@ Value arange(Emitter &emitter, Arguments arguments) {
 Value full(Emitter &emitter, Arguments arguments) {
   DType type = asType(emitter, arguments[2]);
   Tile value = promote(emitter, checkStorable(emitter, arguments[1], type), type);
-  return Tile{type, emitter.broadcast(value.ir, asShape(emitter, arguments[0]))};
+  return Tile{
+      type, emitter.broadcast(value.ir, asShape(emitter, arguments[0])), {}, Tile::Origin::Filled};
+}
+
+Value empty(Emitter &emitter, Arguments arguments) {
+  if (!emitter.inFunc())
+    emitter.fail(Mistake::Call, "only a `func` has temporary tensors; make a tile with `zeros`");
+  Value zeros = full(emitter, {arguments[0], Number::of(0), arguments[1]});
+  zeros.as<Tile>()->origin = Tile::Origin::Empty;
+  return zeros;
 }
 
 Value broadcastTo(Emitter &emitter, Arguments arguments) {
@@ -33,8 +40,9 @@ Value reshape(Emitter &emitter, Arguments arguments) {
   Tile tile = asTile(emitter, arguments[0]);
   Shape shape = asShape(emitter, arguments[1]);
   emitter.irType(emitter.irType(tile.type), shape);
-  if (llvm::product_of(shape) != llvm::product_of(tile.shape()))
-    emitter.fail(Mistake::Shape, "cannot reshape " + describe(tile) + " to " + spell(shape));
+  std::string message = "cannot reshape " + describe(tile) + " to " + emitter.spell(shape);
+  if (!requireEqual(emitter, countOf(emitter, shape), countOf(emitter, tile.shape()), message))
+    emitter.fail(Mistake::Shape, message);
   return Tile{tile.type, emitter.reshape(tile.ir, shape)};
 }
 
@@ -57,12 +65,20 @@ Value permute(Emitter &emitter, Arguments arguments) {
   return permuteBy(emitter, tile, axes);
 }
 
+/// Swaps an axis with the last.
+Value swapLast(Emitter &emitter, Arguments arguments) {
+  Tile tile = asTile(emitter, arguments[0]);
+  auto axes = llvm::to_vector(llvm::seq<int64_t>(tile.shape().size()));
+  int64_t axis = asAxis(emitter, arguments[1], axes.size(), -1);
+  std::swap(axes[axis], axes.back());
+  return permuteBy(emitter, tile, axes);
+}
+
 constexpr Builtin table[] = {
-    {"arange", "lo, hi=", arange},
-    {"full", "shape, value, T", full},
-    {"broadcast_to", "x, shape", broadcastTo},
-    {"reshape", "x, shape", reshape},
-    {"permute", "x, axes", permute},
+    {"arange", "lo, hi=", arange},       {"full", "shape, value, T", full},
+    {"empty", "shape, T", empty},        {"broadcast_to", "x, shape", broadcastTo},
+    {"reshape", "x, shape", reshape},    {"permute", "x, axes", permute},
+    {"_swap_last", "x, axis", swapLast},
 };
 
 } // namespace

@@ -10,7 +10,8 @@ namespace {
 namespace scf = mlir::scf;
 
 /// An `scf.if` whose results are found only after both of its arms have been emitted.
-/// If the condition is a tile, both arms run, and each element selects its result.
+/// If the condition is a tile, or the entry a func, both arms run, and each element selects its
+/// result.
 class Branch {
 public:
   Branch(Emitter &emitter, const Tile &condition)
@@ -82,9 +83,7 @@ public:
     for (auto [a, b] : llvm::zip_equal(tilesOf(ifTrue), tilesOf(ifFalse))) {
       if (a->ir == b->ir)
         continue;
-      a->symbol =
-          Symbol::apply(Op::Select, a->type,
-                        {emitter.symbolOf(condition), emitter.symbolOf(*a), emitter.symbolOf(*b)});
+      a->symbol = symbolOf(*a, *b);
       results.push_back(a);
       yields[true].push_back(a->ir);
       yields[false].push_back(b->ir);
@@ -105,7 +104,13 @@ public:
   }
 
 private:
-  bool isElementwise() const { return !condition.shape().empty(); }
+  bool isElementwise() const { return !condition.shape().empty() || emitter.inFunc(); }
+
+  Symbol symbolOf(const Tile &ifTrue, const Tile &ifFalse) {
+    return Symbol::apply(
+        Op::Select, ifTrue.type,
+        {emitter.symbolOf(condition), emitter.symbolOf(ifTrue), emitter.symbolOf(ifFalse)});
+  }
 
   /// Broadcasts the scalars in one arm's `value` where the other's has tiles.
   void spread(bool arm, Value &value, const Value &other) {
@@ -125,15 +130,16 @@ private:
     if (!mlir::wouldOpBeTriviallyDead(draft) ||
         draft.walk([](scf::WhileOp) { return mlir::WalkResult::interrupt(); }).wasInterrupted())
       emitter.fail(Mistake::Condition,
-                   "in `combine`, both sides of this condition run, so neither may write, print, "
-                   "assert, or loop an unknown number of times");
+                   std::string(emitter.inFunc() ? "in a `func`" : "in `combine`") +
+                       ", both sides of this condition run, so neither may write, print, "
+                       "assert, or loop an unknown number of times");
     for (mlir::Region &arm : draft->getRegions())
       draft->getBlock()->getOperations().splice(draft->getIterator(), arm.front().getOperations());
     emitter.builder.setInsertionPointAfter(draft);
     draft.erase();
     for (auto [a, b] : llvm::zip_equal(tilesOf(ifTrue), tilesOf(ifFalse)))
       if (a->ir != b->ir)
-        *a = {a->type, emitter.select(condition.ir, a->ir, b->ir)};
+        *a = {a->type, emitter.select(condition.ir, a->ir, b->ir), symbolOf(*a, *b)};
     return ifTrue;
   }
 
@@ -170,6 +176,8 @@ void Checker::executeIf(const Statement &statement) {
   Value condition = frame->loop ? truthOf(tested) : choiceOf(tested);
   if (const auto *number = condition.as<Number>())
     return execute(number->integer() ? statement.body : statement.otherwise);
+  if (emitter.inFunc() && !combining && !condition.constant())
+    failBranch();
 
   Names names = assignedNames(statement);
   auto settleAll = [&] {

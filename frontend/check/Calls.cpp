@@ -22,7 +22,7 @@ llvm::SmallVector<Formal> formalsOf(const Builtin &builtin) {
   for (llvm::StringRef word : llvm::split(builtin.parameters, ", ")) {
     if (word == "*")
       positional = false;
-    else
+    else if (!word.empty())
       formals.push_back({word.rtrim('='), word.ends_with("="), positional});
   }
   return formals;
@@ -76,11 +76,18 @@ matchArguments(Emitter &emitter, std::string_view callee, llvm::ArrayRef<Formal>
   return values;
 }
 
+bool isEntry(const Value &value) {
+  return value.is<const Item *>() && (*value.as<const Item *>())->kind != Item::Kind::Helper;
+}
+
 } // namespace
 
 Value Checker::call(const Expr &expr) {
   const Expr &callee = expr.operands.front();
   llvm::ArrayRef<Expr> actuals = llvm::ArrayRef(expr.operands).drop_front();
+  if (callee.is(Expr::Kind::Subscript) && callee.operands[0].is(Expr::Kind::Name))
+    if (Value base = refer(callee.operands[0]); isEntry(base))
+      return call(base, spell(callee), actuals, {}, llvm::ArrayRef(callee.operands).drop_front());
   if (!callee.is(Expr::Kind::Attribute) || callee.text != "to")
     return call(evaluate(callee), spell(callee), actuals);
   Value value = evaluate(callee.operands[0]);
@@ -90,12 +97,16 @@ Value Checker::call(const Expr &expr) {
 }
 
 Value Checker::call(const Value &target, const std::string &name, llvm::ArrayRef<Expr> actuals,
-                    llvm::ArrayRef<Value> given) {
+                    llvm::ArrayRef<Value> given, llvm::ArrayRef<Expr> settings) {
   auto match = [&](std::string_view callee, llvm::ArrayRef<Formal> formals) {
     return matchArguments(emitter, callee, formals, actuals, [&](const Expr &actual, size_t slot) {
       if (target.is<const Builtin *>() && formals[slot].name == "elements")
         return evaluateElements(actual, callee);
-      return given.empty() ? evaluate(actual) : given[slot];
+      if (!given.empty())
+        return given[slot];
+      return isEntry(target)             ? evaluatePassed(actual)
+             : target.is<const Item *>() ? refer(actual)
+                                         : evaluate(actual);
     });
   };
   if (const auto *type = target.as<DType>())
@@ -104,7 +115,8 @@ Value Checker::call(const Value &target, const std::string &name, llvm::ArrayRef
     llvm::SmallVector<Formal> formals;
     for (const Parameter &parameter : (*helper)->arguments)
       formals.push_back({parameter.name, !parameter.value.is(Expr::Kind::Omitted)});
-    return callHelper(**helper, match((*helper)->name, formals));
+    std::vector<std::optional<Value>> values = match((*helper)->name, formals);
+    return isEntry(target) ? callEntry(**helper, settings, values) : callHelper(**helper, values);
   }
   if (!target.is<const Builtin *>())
     emitter.fail(Mistake::Call, "cannot call " + quote(name) + ", which is " + describe(target));
@@ -128,7 +140,7 @@ Value Checker::call(const Value &target, const std::string &name, llvm::ArrayRef
 Value Checker::evaluateElements(const Expr &actual, std::string_view callee) {
   Step step(*this, actual.place);
   // Evaluating anything else first explains pointer arithmetic.
-  Value access = actual.is(Expr::Kind::Subscript) ? subscript(actual) : evaluate(actual);
+  Value access = actual.is(Expr::Kind::Subscript) ? subscript(actual, true) : evaluate(actual);
   if (!access.is<Access>())
     emitter.fail(Mistake::Call,
                  quote(callee) + " takes a tensor with its subscripts, such as `x[i]`");
@@ -140,6 +152,13 @@ Value Checker::callHelper(const Item &helper, llvm::ArrayRef<std::optional<Value
     for (auto [parameter, given] : llvm::zip_equal(helper.arguments, values)) {
       Step step(*this, parameter.place);
       Value value = given ? *given : evaluate(parameter.value);
+      // The prelude writes to no argument, and may ask an `out` one for its shape.
+      const auto *tensor = value.as<const Tensor *>();
+      if (emitter.inPrelude() ? tensor && (*tensor)->mode != manifest::Mode::Out
+                              : parameter.type && !parameter.type->isTensor)
+        value = read(value);
+      else if (!emitter.inPrelude())
+        value = named(parameter.name, value);
       bool absent = value.is<None>() && parameter.value.is(Expr::Kind::None);
       frame->variables[parameter.name] =
           parameter.type && !absent ? matchType(parameter, value) : value;
@@ -161,9 +180,10 @@ Value Checker::matchType(const Parameter &parameter, Value value) {
     const auto *tensor = value.as<const Tensor *>();
     if (!matches)
       emitter.fail(Mistake::Type, message + ", not " + describe(value) +
-                                      (tensor ? ", which is " + quote(spell(*(*tensor)->declared)) +
-                                                    " with elements of " + quote((*tensor)->type)
-                                              : ""));
+                                      (tensor && (*tensor)->declared
+                                           ? ", which is " + quote(spell(*(*tensor)->declared)) +
+                                                 " with elements of " + quote((*tensor)->type)
+                                           : ""));
   };
   auto bindOrEvaluate = [&](const Expr &expr, const Value &actual) {
     if (expr.is(Expr::Kind::Name) && !isDeclared(expr.text))
@@ -208,7 +228,7 @@ Value Checker::enter(const Item &item, Thunk body) {
   } catch (Diagnostic &mistake) {
     if (mistake.place.source == prelude.sources[0].get())
       mistake.place = site;
-    else if (!emitter.inPrelude())
+    else if (!emitter.inPrelude() && mistake.place != site)
       mistake.notes.push_back({site, quote(item.name) + " is used here"});
     throw;
   }

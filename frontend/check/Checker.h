@@ -40,7 +40,8 @@ inline bool isAlways(const Value &flag, bool value) {
 class Checker {
 public:
   Checker(mlir::MLIRContext &context, const File &file, const File &prelude)
-      : emitter(context, *prelude.sources[0]), file(file), prelude(prelude) {}
+      : emitter(context, instance, *file.sources[0], *prelude.sources[0]), file(file),
+        prelude(prelude) {}
 
   /// Throws a `Diagnostic`, `Diagnostics`, or an `Error` for a wrong definition.
   Instance instantiate(const Item &entry, const EntryOutline &outline,
@@ -68,6 +69,16 @@ private:
     Loop *loop = nullptr; ///< The innermost.
     Exits exits;
     std::optional<std::vector<Tile>> reads; ///< The scalars read so far by a slice's bounds.
+    std::vector<const Tensor *> results;    ///< Of a func. Only the entry's are in memory.
+  };
+
+  /// What tells two instances of the kernels that a func launches apart.
+  struct KernelKey {
+    const Item *item;
+    manifest::Definitions definitions;
+    std::vector<bool> areTensors;
+
+    bool operator==(const KernelKey &) const = default;
   };
 
   /// Thrown for a mistake that only follows from one that has been recorded.
@@ -84,13 +95,54 @@ private:
   };
 
   // Entry.cpp
-  void bindParameter(const Parameter &parameter, const manifest::Definitions &definitions);
-  void declareArgument(const Parameter &parameter, const ArgumentOutline &outline, bool absent);
+  void declareSignature(const EntryOutline &outline, const manifest::Definitions &definitions);
+  manifest::Value asSetting(const std::string &name, const Value &value);
+  manifest::Value bindParameter(const Parameter &parameter,
+                                const manifest::Definitions &definitions);
+  /// Gives the argument of the entry's block, or null for one that is `absent`.
+  mlir::Value declareArgument(const Parameter &parameter, const ArgumentOutline &outline,
+                              bool absent);
   void declareDimension(const std::string &name, const manifest::Definitions &definitions);
-  void makeView(const Parameter &parameter, const ArgumentOutline &outline,
-                manifest::Argument &argument, mlir::Value pointer);
+  void fixDimension(const std::string &name, const manifest::Value &value);
+  const Tensor &makeView(const TypeExpr &type, const ArgumentOutline &outline, int index,
+                         mlir::Value pointer);
   manifest::Expr launchInteger(const Expr &expr, const Value &value, const std::string &what);
   void checkDimensionsAreBound();
+
+  // Funcs.cpp
+  /// Evaluates `expr`, but leaves a tensor that it names unread.
+  Value refer(const Expr &expr);
+  /// In a func, all the elements of a tensor. Any other value is its own.
+  Value read(const Value &value);
+  /// A tensor that is not in memory.
+  const Tensor *hold(const std::string &name, const Tile &contents, manifest::Mode mode);
+  /// What a variable holds once it is given `value`: in a func, `zeros` makes a temporary.
+  Value named(const std::string &name, const Value &value);
+  [[noreturn]] void failBranch();
+  void executeWhileNow(const Statement &statement);
+  /// Gives `value` the declared types. The entry also stores it to its results.
+  Value returnFromFunc(const Value &value);
+  void checkFuncReturned();
+
+  // EntryCalls.cpp
+  manifest::Definitions evaluateSettings(const EntryOutline &outline,
+                                         llvm::ArrayRef<Expr> settings);
+  /// Evaluates an entry's argument. A tensor, or a part of one, gives an `Access`.
+  Value evaluatePassed(const Expr &actual);
+  Value callEntry(const Item &callee, llvm::ArrayRef<Expr> settings,
+                  llvm::ArrayRef<std::optional<Value>> given);
+  // The rest run in the callee's frame.
+  /// Checks all but the extents, and binds a scalar.
+  Value matchArgument(const Parameter &parameter, const std::optional<Value> &given);
+  void bindDimensions(const EntryOutline &outline, llvm::ArrayRef<Value> values);
+  /// A tensor of `type` that is nowhere yet.
+  Tensor declared(const std::string &name, const TypeExpr &type, manifest::Mode mode);
+  void matchExtents(const Parameter &parameter, const Value &value);
+  Value inlineFunc(const EntryOutline &outline, llvm::ArrayRef<Value> values);
+  void launchKernel(EntryOutline outline, manifest::Definitions definitions,
+                    llvm::ArrayRef<Value> values);
+  /// Gives the kernel's place among the func's.
+  int instantiateKernel(const EntryOutline &outline, const manifest::Definitions &definitions);
 
   // Decorators.cpp
   void applyDecorator(const Expr &decorator);
@@ -121,21 +173,25 @@ private:
   // Calls.cpp
   Value call(const Expr &expr);
   /// Calls `target`. The arguments' values are `given`, if any are, or else those of `actuals`.
+  /// `settings` stand in square brackets after an entry's name.
   Value call(const Value &target, const std::string &name, llvm::ArrayRef<Expr> actuals,
-             llvm::ArrayRef<Value> given = {});
+             llvm::ArrayRef<Value> given = {}, llvm::ArrayRef<Expr> settings = {});
   Value evaluateElements(const Expr &actual, std::string_view callee);
   Value callHelper(const Item &helper, llvm::ArrayRef<std::optional<Value>> values);
   /// Checks `value` against its parameter's type, and binds the new names in that type.
   Value matchType(const Parameter &parameter, Value value);
-  /// Runs `body` in a new frame for `item`, which is a helper or a constant.
+  /// Runs `body` in a new frame for `item`, which is a helper, a constant or an entry that is
+  /// called.
   Value enter(const Item &item, Thunk body);
 
   // Subscripts.cpp
-  /// An `Access` if the base is a tensor, and otherwise the value.
-  Value subscript(const Expr &expr);
+  /// An `Access` if the base is a tensor, and otherwise the value. In a func, any tile counts as a
+  /// tensor if the result is to stay `unread`.
+  Value subscript(const Expr &expr, bool unread = false);
   Access accessTensor(const Tensor &tensor, llvm::ArrayRef<Expr> subscripts, bool paired);
   Tile position(const Expr &expr, const Tensor &tensor, size_t axis);
-  Tile slice(const Expr &expr, const Tensor &tensor, size_t axis);
+  /// The positions, and the first of them.
+  std::pair<Tile, Tile> slice(const Expr &expr, const Tensor &tensor, size_t axis, int64_t &step);
   /// `value`, or the earlier read in the same slice's bounds that must be equal to it.
   Value reuseRead(const Value &value);
   Value subscriptTile(const Tile &tile, const Expr &expr);
@@ -174,11 +230,11 @@ private:
   /// Where the paths that a `break` or a `continue` took join the others again.
   void endIteration();
 
+  Instance instance;
   Emitter emitter;
   const File &file, &prelude;
-  Instance instance;
   std::deque<Tensor> tensors;
-  mlir::Block *entryBlock = nullptr;
+  std::vector<KernelKey> kernelKeys;
   Frame *frame = nullptr;
   int depth = 0, steps = 0;
   bool combining = false; ///< In a `combine` helper: written for scalars, but run on tiles.

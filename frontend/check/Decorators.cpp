@@ -40,6 +40,9 @@ void Checker::applyDecorator(const Expr &decorator) {
 
 void Checker::applyGrid(llvm::ArrayRef<Expr> extents) {
   std::vector<manifest::Expr> &grid = instance.signature.grid;
+  if (emitter.inFunc())
+    emitter.fail(Mistake::Declaration, "a `func` has no `@grid`, as the compiler tiles it; write "
+                                       "a `kernel` to choose the grid");
   if (!grid.empty())
     emitter.fail(Mistake::Duplicate, "a kernel has one `@grid`");
   if (extents.empty() || extents.size() > 3)

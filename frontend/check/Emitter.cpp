@@ -1,6 +1,8 @@
 //===- Emitter.cpp - Builds IR at a place in the source -------------------===//
 #include "frontend/check/Emitter.h"
 
+#include "frontend/check/Extents.h"
+
 #include "mlir/IR/Matchers.h"
 
 namespace tilec::frontend {
@@ -9,6 +11,7 @@ using mlir::ArrayRef;
 
 constexpr size_t maxRank = 6;
 constexpr int64_t maxElements = 1 << 20;
+constexpr int64_t maxFuncElements = int64_t{1} << 60;
 constexpr int maxOperations = 50'000;
 
 void Emitter::fail(Mistake kind, std::string message) const {
@@ -16,13 +19,25 @@ void Emitter::fail(Mistake kind, std::string message) const {
 }
 
 void Emitter::failSize(const std::string &limit) const {
+  if (inFunc())
+    fail(Mistake::Limit, "the func passes the limit on unrolled size, which is " + limit);
   fail(Mistake::Limit,
        "the kernel passes the limit on unrolled size, which is " + limit + "; loop with `range`");
 }
 
 void Emitter::countOperation() {
-  if (++operations > maxOperations)
-    failSize(count(maxOperations, "operation"));
+  if (++operations > maxOperations * room())
+    failSize(count(size_t(maxOperations) * room(), "operation"));
+}
+
+void Emitter::requireAtLaunch(const manifest::Expr &condition, const std::string &message) {
+  std::vector<manifest::Assertion> &assertions = instance.signature.assertions;
+  if (std::ranges::find(assertions, condition, &manifest::Assertion::condition) == assertions.end())
+    assertions.push_back({condition, message, line()});
+}
+
+std::string Emitter::spell(ArrayRef<int64_t> shape) const {
+  return "[" + spellExtents(shape, entry) + "]";
 }
 
 mlir::Location Emitter::location() {
@@ -32,6 +47,28 @@ mlir::Location Emitter::location() {
   mlir::Location here =
       mlir::FileLineColLoc::get(builder.getContext(), place.source->name, place.line, place.column);
   return caller ? mlir::CallSiteLoc::get(here, caller) : here;
+}
+
+int Emitter::line() {
+  if (place.source == &source)
+    return place.line;
+  mlir::Location outermost = location();
+  while (auto call = mlir::dyn_cast<mlir::CallSiteLoc>(outermost))
+    outermost = call.getCaller();
+  return int(mlir::cast<mlir::FileLineColLoc>(outermost).getLine());
+}
+
+mlir::Value Emitter::addInput(mlir::Type type, const manifest::Operand &operand) {
+  if (instance.func)
+    instance.func->inputs.push_back(operand);
+  return entry->addArgument(type, location());
+}
+
+mlir::Value Emitter::input(mlir::Type type, const manifest::Operand &operand) {
+  for (auto [argument, given] : llvm::zip_equal(entry->getArguments(), instance.func->inputs))
+    if (argument.getType() == type && given == operand)
+      return argument;
+  return addInput(type, operand);
 }
 
 mlir::Type Emitter::irType(DType type) {
@@ -62,14 +99,14 @@ mlir::Type Emitter::irType(mlir::Type element, ArrayRef<int64_t> shape) {
     fail(Mistake::Shape, "a tile has at most 6 axes, and " + spell(shape) + " has more");
   double elements = 1;
   for (int64_t extent : shape) {
-    if (extent <= 0)
+    if (extent <= 0 && !inFunc())
       fail(Mistake::Shape, "a tile's extents must be positive, not " + spell(shape));
-    elements *= double(extent);
+    elements *= double(std::max<int64_t>(extent, 1));
   }
-  if (elements > maxElements)
-    fail(Mistake::Limit, "a tile holds at most " + std::to_string(maxElements) + " elements, and " +
+  if (int64_t most = inFunc() ? maxFuncElements : maxElements; elements > double(most))
+    fail(Mistake::Limit, "a tile holds at most " + std::to_string(most) + " elements, and " +
                              spell(shape) + " has more");
-  return mlir::RankedTensorType::get(shape, element);
+  return tile::typeOf(shape, element);
 }
 
 mlir::Value Emitter::fold(mlir::Operation *op) {
@@ -129,12 +166,16 @@ mlir::Value Emitter::sequence(mlir::Value first, int64_t length, int64_t step) {
   return mlir::matchPattern(first, mlir::m_Zero()) ? steps : map<arith::AddIOp>(first, steps);
 }
 
-Shape Emitter::broadcastShape(ArrayRef<int64_t> a, ArrayRef<int64_t> b) const {
+Shape Emitter::broadcastShape(ArrayRef<int64_t> a, ArrayRef<int64_t> b) {
   Shape shape(a.size() >= b.size() ? a : b);
   for (auto [into, x, y] : llvm::zip(llvm::reverse(shape), llvm::reverse(a), llvm::reverse(b))) {
-    if (x != y && x != 1 && y != 1)
-      fail(Mistake::Shape, "the shapes " + spell(a) + " and " + spell(b) + " do not broadcast");
-    into = x == 1 ? y : x;
+    if (x != 1 && y != 1 && !areEqual(*this, x, y))
+      fail(Mistake::Shape, "the shapes " + spell(a) + " and " + spell(b) + " do not broadcast" +
+                               (inFunc() && tile::isNamed(std::min(x, y))
+                                    ? ", as nothing proves that " + quote(spellExtents(x, entry)) +
+                                          " equals " + quote(spellExtents(y, entry))
+                                    : ""));
+    into = y == 1 ? x : y;
   }
   return shape;
 }

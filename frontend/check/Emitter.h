@@ -8,6 +8,7 @@
 #pragma once
 
 #include "dialects/tile/TileDialect.h"
+#include "frontend/Frontend.h"
 #include "frontend/check/Value.h"
 
 #include "mlir/IR/Builders.h"
@@ -18,22 +19,41 @@ namespace arith = mlir::arith;
 
 class Emitter {
 public:
-  Emitter(mlir::MLIRContext &context, const Source &prelude)
-      : builder(&context), prelude(prelude) {}
+  Emitter(mlir::MLIRContext &context, Instance &instance, const Source &source,
+          const Source &prelude)
+      : builder(&context), instance(instance), source(source), prelude(prelude) {}
 
   mlir::OpBuilder builder;
+  Instance &instance;
+  mlir::Block *entry = nullptr;
+  std::vector<Symbol> sizes; ///< Of a func's named extents; see Extents.h.
   Place place;               ///< Of the construct that is being checked.
   mlir::LocationAttr caller; ///< Where the helper that is being inlined was called, if one is.
   /// Calls a helper or a built-in, for the built-ins that take one.
   std::function<Value(const Value &callee, llvm::ArrayRef<Value> arguments)> invoke;
+  /// Calls a helper of the prelude.
+  std::function<Value(const std::string &name, llvm::ArrayRef<Value> arguments)> invokePrelude;
 
   bool inPrelude() const { return place.source == &prelude; }
+  bool inFunc() const { return instance.func.has_value(); }
+  /// How many times a kernel's limits on unrolled size apply. A func may be a whole model.
+  int room() const { return inFunc() ? 8 : 1; }
 
   [[noreturn]] void fail(Mistake kind, std::string message) const;
-  /// Reports that the kernel has more than `limit` once it is unrolled and inlined.
+  /// Reports that the entry has more than `limit` once it is unrolled and inlined.
   [[noreturn]] void failSize(const std::string &limit) const;
 
+  /// Adds `condition` to what the launcher checks.
+  void requireAtLaunch(const manifest::Expr &condition, const std::string &message);
+  std::string spell(llvm::ArrayRef<int64_t> shape) const;
+
   mlir::Location location();
+  /// The line that is being checked or, if that is in another file, the line of the outermost call.
+  int line();
+  /// A new argument of the entry's block. A func notes that `operand` gives it.
+  mlir::Value addInput(mlir::Type type, const manifest::Operand &operand);
+  /// The same for a func, unless there is one already.
+  mlir::Value input(mlir::Type type, const manifest::Operand &operand);
   mlir::Type irType(DType type);
   /// A scalar's type if `shape` is empty. Every tile's shape is checked here.
   mlir::Type irType(mlir::Type element, llvm::ArrayRef<int64_t> shape);
@@ -71,7 +91,7 @@ public:
   /// `first`, `first + step` and so on, as `int`.
   mlir::Value sequence(mlir::Value first, int64_t length, int64_t step = 1);
 
-  Shape broadcastShape(llvm::ArrayRef<int64_t> a, llvm::ArrayRef<int64_t> b) const;
+  Shape broadcastShape(llvm::ArrayRef<int64_t> a, llvm::ArrayRef<int64_t> b);
   mlir::Value broadcast(mlir::Value value, llvm::ArrayRef<int64_t> shape);
   mlir::Value reshape(mlir::Value value, llvm::ArrayRef<int64_t> shape);
   /// The elements of a tile at `indices`, each of which is a scalar or has the result's `shape`.
@@ -86,7 +106,7 @@ private:
   llvm::SmallVector<mlir::Value> broadcastAll(llvm::ArrayRef<mlir::Value> values);
   mlir::Value fold(mlir::Operation *op);
 
-  const Source &prelude;
+  const Source &source, &prelude;
   int operations = 0;
   llvm::DenseMap<mlir::Value, int> unknowns;
 };

@@ -1,7 +1,8 @@
-//===- Entry.cpp - A kernel's parameters, arguments and dimensions --------===//
+//===- Entry.cpp - An entry's parameters, arguments and dimensions --------===//
 #include "frontend/check/Checker.h"
 #include "frontend/check/Memory.h"
 #include "frontend/check/Outline.h"
+#include "frontend/check/Views.h"
 #include "runtime/manifest/Kernel.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -56,10 +57,13 @@ Instance Checker::instantiate(const Item &entry, const EntryOutline &outline,
     return call(callee, "combine", std::vector(arguments.size(), Expr{.place = emitter.place}),
                 arguments);
   };
-  if (entry.kind == Item::Kind::Func)
-    emitter.fail(Mistake::Unsupported,
-                 "this version of Tile does not support `func`; write a `kernel`");
-  if (!entry.results.empty())
+  emitter.invokePrelude = [this](const std::string &name, llvm::ArrayRef<Value> arguments) {
+    return call(prelude.find(name), name,
+                std::vector(arguments.size(), Expr{.place = emitter.place}), arguments);
+  };
+  if (outline.isFunc)
+    instance.func.emplace();
+  else if (!entry.results.empty())
     emitter.fail(Mistake::Declaration, "a kernel has no results; give it an `out` argument");
 
   mlir::OpBuilder &builder = emitter.builder;
@@ -67,104 +71,128 @@ Instance Checker::instantiate(const Item &entry, const EntryOutline &outline,
   signature.name = entry.name;
   instance.module = mlir::ModuleOp::create(emitter.location());
   builder.setInsertionPointToEnd(instance.module->getBody());
-  auto kernel = emitter.create<mlir::func::FuncOp>(entry.name, builder.getFunctionType({}, {}));
-  builder.setInsertionPointToEnd(entryBlock = kernel.addEntryBlock());
+  auto function = emitter.create<mlir::func::FuncOp>(entry.name, builder.getFunctionType({}, {}));
+  builder.setInsertionPointToEnd(emitter.entry = function.addEntryBlock());
 
-  for (const Parameter &parameter : entry.parameters)
-    bindParameter(parameter, definitions);
-  for (auto [parameter, argument] : llvm::zip_equal(entry.arguments, outline.arguments)) {
-    auto defined = definitions.find(parameter.name);
-    if (defined != definitions.end() && !std::holds_alternative<None>(defined->second))
-      refuse(parameter.name, defined->second, "`None` or left open");
-    declareArgument(parameter, argument, defined != definitions.end());
-  }
-  unsigned numArguments = entryBlock->getNumArguments();
-  for (auto [parameter, argument] : llvm::zip_equal(entry.arguments, signature.arguments))
-    for (const Expr &extent : parameter.type->shape)
-      for (const std::string &name : namesIn(extent))
-        if (llvm::is_contained(outline.dimensions, name) && !top.variables.contains(name) &&
-            (!argument.absent || definitions.contains(name)))
-          declareDimension(name, definitions);
-  for (const std::string &name : outline.dimensions)
-    top.variables.try_emplace(name,
-                              Unset{Mistake::Unset, "belongs only to a tensor that is `None`"});
-
-  unsigned position = 0;
-  for (auto [parameter, described, argument] :
-       llvm::zip_equal(entry.arguments, outline.arguments, signature.arguments))
-    if (!argument.absent)
-      if (mlir::Value ir = entryBlock->getArgument(position++); argument.isTensor)
-        makeView(parameter, described, argument, ir);
-  checkDimensionsAreBound();
+  declareSignature(outline, definitions);
   for (const Expr &decorator : entry.decorators)
     applyDecorator(decorator);
-  if (signature.grid.empty())
+  if (signature.grid.empty() && !outline.isFunc)
     emitter.fail(Mistake::Declaration, quote(entry.name) + " needs a `@grid(...)` above it");
 
   try {
     execute(entry.body);
+    if (mistakes.empty())
+      checkFuncReturned();
   } catch (Diagnostic &mistake) {
     record(mistakes, mistake);
   }
   if (!mistakes.empty())
     throw Diagnostics(mistakes);
   emitter.create<mlir::func::ReturnOp>();
-  kernel.setType(builder.getFunctionType(entryBlock->getArgumentTypes(), {}));
-  kernel->setAttr(tile::numArgumentsName, builder.getI32IntegerAttr(numArguments));
-  kernel->setAttr(tile::gridRankName, builder.getI32IntegerAttr(signature.grid.size()));
+  function.setType(builder.getFunctionType(emitter.entry->getArgumentTypes(), {}));
+  if (!outline.isFunc) {
+    size_t numArguments = function.getNumArguments() - signature.dimensions.size();
+    function->setAttr(tile::numArgumentsName, builder.getI32IntegerAttr(numArguments));
+    function->setAttr(tile::gridRankName, builder.getI32IntegerAttr(signature.grid.size()));
+  }
   return std::move(instance);
 }
 
-void Checker::bindParameter(const Parameter &parameter, const manifest::Definitions &definitions) {
-  Step step(*this, parameter.place);
-  Value value = evaluate(parameter.value);
-  std::optional<Number> number = value.constant();
-  manifest::Value setting;
-  if (value.is<DType>())
-    setting = *value.as<DType>();
-  else if (!number)
-    emitter.fail(Mistake::Declaration, "a parameter is a compile-time number or a type, but " +
-                                           quote(parameter.name) + " is " + describe(value));
-  else if (number->isBool())
-    setting = number->integer() != 0;
-  else if (number->isFloat())
-    setting = number->real();
-  else
-    setting = asConstantInteger(emitter, *number, "");
+void Checker::declareSignature(const EntryOutline &outline,
+                               const manifest::Definitions &definitions) {
+  const Item &entry = *frame->item;
+  manifest::Signature &signature = instance.signature;
+  Scope &variables = frame->variables;
+  for (const Parameter &parameter : entry.parameters)
+    signature.parameters[parameter.name] = bindParameter(parameter, definitions);
+  llvm::SmallVector<mlir::Value> inputs;
+  for (auto [parameter, argument] : llvm::zip(entry.arguments, outline.arguments)) {
+    auto defined = definitions.find(parameter.name);
+    if (defined != definitions.end() && !std::holds_alternative<None>(defined->second))
+      refuse(parameter.name, defined->second, "`None` or left open");
+    inputs.push_back(declareArgument(parameter, argument, defined != definitions.end()));
+  }
+  for (auto [parameter, argument] : llvm::zip_equal(entry.arguments, signature.arguments))
+    for (const Expr &extent : parameter.type->shape)
+      for (const std::string &name : namesIn(extent))
+        if (llvm::is_contained(outline.dimensions, name) && !variables.contains(name) &&
+            (!argument.absent || definitions.contains(name)))
+          declareDimension(name, definitions);
+  for (const std::string &name : outline.dimensions)
+    variables.try_emplace(name, Unset{Mistake::Unset, "belongs only to a tensor that is `None`"});
 
+  for (auto [index, parameter, input] : llvm::enumerate(entry.arguments, inputs)) {
+    if (!input || !outline.arguments[index].isTensor)
+      continue;
+    Step step(*this, parameter.place);
+    const Tensor &tensor = makeView(*parameter.type, outline.arguments[index], int(index), input);
+    // A func passes a scalar that it computes on the device as a tensor of no axes.
+    variables[parameter.name] =
+        parameter.type->isTensor ? Value(&tensor) : load(emitter, Access{&tensor});
+  }
+  checkDimensionsAreBound();
+  for (const TypeExpr &type : entry.results) {
+    Step step(*this, type.element.place);
+    int index = int(signature.arguments.size());
+    const ArgumentOutline &result = outline.arguments[index];
+    mlir::Value pointer = declareArgument({.type = type}, result, false);
+    frame->results.push_back(&makeView(type, result, index, pointer));
+  }
+}
+
+manifest::Value Checker::asSetting(const std::string &name, const Value &value) {
+  std::optional<Number> number = value.constant();
+  if (value.is<DType>())
+    return *value.as<DType>();
+  if (!number)
+    emitter.fail(Mistake::Declaration, "a parameter is a compile-time number or a type, but " +
+                                           quote(name) + " is " + describe(value));
+  if (number->isBool())
+    return number->integer() != 0;
+  if (number->isFloat())
+    return number->real();
+  return asConstantInteger(emitter, *number, "");
+}
+
+manifest::Value Checker::bindParameter(const Parameter &parameter,
+                                       const manifest::Definitions &definitions) {
+  Step step(*this, parameter.place);
+  manifest::Value setting = asSetting(parameter.name, evaluate(parameter.value));
   if (auto defined = definitions.find(parameter.name); defined != definitions.end())
     setting = likeDefault(parameter.name, defined->second, setting);
-  instance.signature.parameters[parameter.name] = setting;
   frame->variables[parameter.name] =
       std::visit(llvm::makeVisitor([](int64_t integer) -> Value { return Number::of(integer); },
                                    [](double real) -> Value { return Number{real}; },
                                    [](bool flag) -> Value { return Number{flag}; },
                                    [](auto other) -> Value { return other; }),
                  setting);
+  return setting;
 }
 
-void Checker::declareArgument(const Parameter &parameter, const ArgumentOutline &outline,
-                              bool absent) {
+mlir::Value Checker::declareArgument(const Parameter &parameter, const ArgumentOutline &outline,
+                                     bool absent) {
   Step step(*this, parameter.type->element.place);
   DType type = asType(emitter, evaluate(parameter.type->element));
   mlir::Type ir = emitter.irType(type);
   int index = int(instance.signature.arguments.size());
   manifest::Argument &argument = instance.signature.arguments.emplace_back(
-      manifest::Argument{.name = parameter.name,
+      manifest::Argument{.name = outline.name,
                          .isTensor = outline.isTensor,
                          .mode = outline.mode,
                          .type = type,
                          .typeParameter = outline.typeParameter,
                          .optional = outline.isTensor && outline.hasDefault,
-                         .absent = absent});
+                         .absent = absent,
+                         .isResult = outline.isResult});
   if (absent) {
     frame->variables[parameter.name] = None();
-    return;
+    return {};
   }
   if (outline.isTensor) {
-    entryBlock->addArgument(tile::PointerType::get(ir.getContext()), emitter.location());
-    frame->variables[parameter.name] = Unset{Mistake::Unset, "is a tensor with no shape yet"};
-    return;
+    if (!outline.isResult)
+      frame->variables[parameter.name] = Unset{Mistake::Unset, "is a tensor with no shape yet"};
+    return emitter.addInput(tile::PointerType::get(ir.getContext()), None());
   }
   if (outline.hasDefault) {
     Step atDefault(*this, parameter.value.place);
@@ -177,34 +205,40 @@ void Checker::declareArgument(const Parameter &parameter, const ArgumentOutline 
                                               : manifest::Scalar(int64_t(number->integer()));
   }
   Symbol symbol(Formula::argument(index));
+  mlir::Value input = emitter.addInput(ir, symbol.expr());
   frame->variables[parameter.name] =
-      Tile{type, entryBlock->addArgument(ir, emitter.location()),
+      Tile{type, input,
            isFloat(type) || type == DType::U64 ? Symbol::apply(Op::Cast, type, symbol) : symbol};
+  return input;
 }
 
 void Checker::declareDimension(const std::string &name, const manifest::Definitions &definitions) {
   manifest::Signature &signature = instance.signature;
   if (auto defined = definitions.find(name); defined != definitions.end()) {
-    const auto *extent = std::get_if<int64_t>(&defined->second);
-    if (!extent || *extent < 0 || *extent > manifest::maxExtent)
-      refuse(name, defined->second, "an integer from 0 to 2^48");
-    signature.parameters[name] = *extent;
-    frame->variables[name] = asTile(emitter, Number::of(*extent));
+    fixDimension(name, defined->second);
+    signature.parameters[name] = defined->second;
     return;
   }
+  Formula dimension = Formula::dimension(int(signature.dimensions.size()));
   frame->variables[name] =
-      Tile{DType::I64, entryBlock->addArgument(emitter.irType(DType::I64), emitter.location()),
-           Symbol(Formula::dimension(int(signature.dimensions.size())))};
+      Tile{DType::I64, emitter.addInput(emitter.irType(DType::I64), dimension), Symbol(dimension)};
   signature.dimensions.push_back(name);
 }
 
-void Checker::makeView(const Parameter &parameter, const ArgumentOutline &outline,
-                       manifest::Argument &argument, mlir::Value pointer) {
-  Step step(*this, parameter.place);
+void Checker::fixDimension(const std::string &name, const manifest::Value &value) {
+  const auto *extent = std::get_if<int64_t>(&value);
+  if (!extent || *extent < 0 || *extent > manifest::maxExtent)
+    refuse(name, value, "an integer from 0 to 2^48");
+  frame->variables[name] = asTile(emitter, Number::of(*extent));
+}
+
+const Tensor &Checker::makeView(const TypeExpr &type, const ArgumentOutline &outline, int index,
+                                mlir::Value pointer) {
+  manifest::Argument &argument = instance.signature.arguments[index];
   Tensor tensor{argument.name, argument.type, argument.mode};
-  tensor.declared = &*parameter.type;
+  tensor.declared = &type;
   llvm::SmallVector<mlir::Value> extents;
-  for (auto [expr, alone] : llvm::zip_equal(parameter.type->shape, outline.axisParameters)) {
+  for (auto [expr, alone] : llvm::zip_equal(type.shape, outline.axisParameters)) {
     Step atExtent(*this, expr.place);
     Value value = evaluate(expr);
     Formula formula = launchInteger(expr, value, "an extent");
@@ -224,11 +258,17 @@ void Checker::makeView(const Parameter &parameter, const ArgumentOutline &outlin
     Tile extent = asIndex(emitter, value, "");
     extents.push_back(extent.ir);
     tensor.shape.push_back(value.is<Number>() ? value : extent);
+    if (emitter.inFunc())
+      extentOf(emitter, Symbol(formula), true);
   }
-  auto type = tile::ViewType::get(pointer.getContext(), emitter.irType(storedType(tensor.type)),
-                                  extents.size());
-  tensor.view = emitter.create<tile::ViewOp>(type, pointer, extents);
-  frame->variables[argument.name] = &std::as_const(tensors.emplace_back(std::move(tensor)));
+  auto viewType = tile::ViewType::get(pointer.getContext(), emitter.irType(storedType(tensor.type)),
+                                      extents.size());
+  tensor.view = emitter.create<tile::ViewOp>(viewType, pointer, extents);
+  if (instance.func) {
+    tensor.place = wholeView(emitter, index, shapeOf(emitter, tensor));
+    instance.func->inputs[mlir::cast<mlir::BlockArgument>(pointer).getArgNumber()] = tensor.place;
+  }
+  return tensors.emplace_back(std::move(tensor));
 }
 
 Formula Checker::launchInteger(const Expr &expr, const Value &value, const std::string &what) {

@@ -27,8 +27,9 @@ Checker::Step::Step(Checker &checker, Place place)
     checker.emitter.fail(Mistake::Limit, "this passes the limit on nesting, which is " +
                                              std::to_string(maxDepth) +
                                              " levels, counting inlined helpers and early exits");
-  if (++checker.steps > maxSteps)
-    checker.emitter.failSize(count(maxSteps, "expression") + " and statements");
+  if (++checker.steps > maxSteps * checker.emitter.room())
+    checker.emitter.failSize(count(size_t(maxSteps) * checker.emitter.room(), "expression") +
+                             " and statements");
 }
 
 Value Checker::evaluate(const Expr &expr) {
@@ -36,7 +37,7 @@ Value Checker::evaluate(const Expr &expr) {
   llvm::ArrayRef<Expr> operands = expr.operands;
   switch (expr.kind) {
   case Name:
-    return lookUp(expr.text);
+    return read(lookUp(expr.text));
   case Integer:
   case Float:
   case Boolean:
@@ -66,14 +67,23 @@ Value Checker::evaluate(const Expr &expr) {
     return expr.text == "and" ? choose(left, right, decided) : choose(left, decided, right);
   }
   case Comparison:
-    return compare(evaluate(operands[0]), operands.drop_front());
-  case Conditional:
-    return choose(
-        choiceOf(evaluate(operands[0])), [&] { return evaluate(operands[1]); },
-        [&] { return evaluate(operands[2]); });
+    return compare(operands[1].text.starts_with("is") ? refer(operands[0]) : evaluate(operands[0]),
+                   operands.drop_front());
+  case Conditional: {
+    Value condition = choiceOf(evaluate(operands[0]));
+    auto arm = [&](const Expr &chosen) {
+      Value value = evaluate(chosen);
+      // Between scalars it is only a `where`.
+      if (emitter.inFunc() && !combining && !condition.constant() &&
+          !(value.isNumeric() && value.shape().empty()))
+        failBranch();
+      return value;
+    };
+    return choose(condition, [&] { return arm(operands[1]); }, [&] { return arm(operands[2]); });
+  }
   case Attribute:
     rejectModule(expr);
-    return attribute(evaluate(operands[0]), expr.text);
+    return attribute(refer(operands[0]), expr.text);
   case Call:
     return call(expr);
   case Subscript: {
@@ -111,7 +121,9 @@ Value Checker::operate(std::string_view op, const Value &a, const Value &b) {
 Value Checker::compare(const Value &left, llvm::ArrayRef<Expr> comparators) {
   const Expr &first = comparators.front();
   Step step(*this, first.place);
-  Value right = evaluate(first.operands[0]), result = operate(first.text, left, right);
+  const Expr &operand = first.operands[0];
+  Value right = first.text.starts_with("is") ? refer(operand) : evaluate(operand);
+  Value result = operate(first.text, left, right);
   if (comparators.size() == 1)
     return result;
   return choose(

@@ -53,12 +53,17 @@ void Checker::executeFor(const Statement &statement) {
   for (auto [expr, bound] : llvm::zip(given, llvm::drop_begin(bounds, given.size() == 1))) {
     Step step(*this, expr.place);
     Value value = evaluate(expr);
+    if (emitter.inFunc() && value.isNumeric() && !value.constant())
+      emitter.fail(Mistake::CompileTime,
+                   "in a `func`, a loop's bounds must be known at compile time; work on the whole "
+                   "axis at once, as `sum` and `scan` do, or launch a `kernel`");
     bound = unrolls ? Value(Number::of(asConstantInteger(emitter, value, quote(spell(expr)))))
                     : asScalarIndex(emitter, value, "a loop's bound");
   }
   if (std::optional<Number> step = bounds[2].constant(); step && step->integer() == 0)
     fail(Mistake::Range, given.back().place, "a loop's step cannot be 0");
-  unrolls ? executeUnrolled(statement, bounds) : executeRange(statement, bounds);
+  unrolls || emitter.inFunc() ? executeUnrolled(statement, bounds)
+                              : executeRange(statement, bounds);
 }
 
 void Checker::executeUnrolled(const Statement &statement, llvm::ArrayRef<Value> bounds) {
@@ -69,7 +74,9 @@ void Checker::executeUnrolled(const Statement &statement, llvm::ArrayRef<Value> 
   Wide stop = bounds[1].constant()->integer(), step = bounds[2].constant()->integer();
   for (Wide i = bounds[0].constant()->integer(); step > 0 ? i < stop : i > stop; i += step) {
     unlessSkipped(names, [&] {
-      assign(statement.exprs[0], Number{i});
+      // A func unrolls `range` too, whose counter is an `int`.
+      assign(statement.exprs[0],
+             bounds[1].is<Tile>() ? Value(asTile(emitter, Number{i})) : Number{i});
       execute(statement.body);
     });
     endIteration();
@@ -83,7 +90,7 @@ void Checker::executeRange(const Statement &statement, llvm::ArrayRef<Value> bou
   const Value &start = bounds[0], &stop = bounds[1], &step = bounds[2];
   // `scf.for` needs a positive step that cannot wrap, so any other loop counts its iterations.
   Wide stride = step.constant() ? step.constant()->integer() : 0;
-  auto dimensions = entryBlock->getArguments().take_back(instance.signature.dimensions.size());
+  auto dimensions = emitter.entry->getArguments().take_back(instance.signature.dimensions.size());
   bool counts = stride <= 0 || stride > INT32_MAX ||
                 (stride > 1 && mayBeHuge(asTile(emitter, stop).ir, dimensions));
   Tuple limits(bounds.begin(), bounds.end());
@@ -112,6 +119,8 @@ void Checker::executeRange(const Statement &statement, llvm::ArrayRef<Value> bou
 }
 
 void Checker::executeWhile(const Statement &statement) {
+  if (emitter.inFunc())
+    return executeWhileNow(statement);
   Scope carried = carriedBy(emitter, statement, frame->variables);
   scf::WhileOp loop = makeWhile(emitter, irOf(carried));
   emitter.builder.setInsertionPointToEnd(loop.getBeforeBody());

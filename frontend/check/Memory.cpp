@@ -1,6 +1,8 @@
 //===- Memory.cpp - Reads and writes the elements that subscripts name ----===//
 #include "frontend/check/Memory.h"
 
+#include "frontend/check/Views.h"
+
 namespace tilec::frontend {
 namespace {
 
@@ -21,6 +23,35 @@ mlir::Value toStore(Emitter &emitter, const Access &access, const Value &value) 
   return asStored(emitter, access, cast(emitter, checkStorable(emitter, value, type), type));
 }
 
+/// `load` for a tensor that is still a value.
+Tile loadContents(Emitter &emitter, const Access &access, const Value &mask, const Value &other) {
+  const Tile &contents = *access.tensor->contents;
+  Tile read{contents.type, contents.shape().empty()
+                               ? emitter.broadcast(contents.ir, access.shape)
+                               : emitter.gather(contents.ir, access.indices, access.shape)};
+  mlir::Value taken = maskOf(emitter, access, mask);
+  if (!other.is<None>())
+    for (auto [index, size] : llvm::zip_equal(access.indices, access.tensor->shape)) {
+      mlir::Value inside =
+          emitter.compare(arith::CmpIPredicate::ult, index, asTile(emitter, size).ir);
+      taken = taken ? emitter.map<arith::AndIOp>(taken, inside) : inside;
+    }
+  if (!taken)
+    return read;
+  Value fill = other.is<None>() ? Number::of(0) : checkStorable(emitter, other, read.type);
+  return {read.type,
+          emitter.select(taken, read.ir,
+                         emitter.broadcast(promote(emitter, fill, read.type).ir, access.shape))};
+}
+
+void checkIsNotComputed(Emitter &emitter, const Tensor &tensor) {
+  if (tensor.mode == manifest::Mode::In && !tensor.declared)
+    emitter.fail(Mistake::Assignment,
+                 "cannot write to " + quote(tensor.name) +
+                     ", which is a computed value; make another with `where`, or store into a "
+                     "temporary made with `empty` or `zeros`");
+}
+
 } // namespace
 
 DType storedType(DType type) { return type == DType::Bool ? DType::U8 : type; }
@@ -30,6 +61,8 @@ Tile load(Emitter &emitter, const Access &access, const Value &mask, const Value
   if (tensor.mode == manifest::Mode::Out)
     emitter.fail(Mistake::Mode, "cannot read " + quote(tensor.name) +
                                     ", which is `out`; declare it `inout` to read it");
+  if (tensor.contents)
+    return loadContents(emitter, access, mask, other);
   mlir::Value enabled = maskOf(emitter, access, mask), fill;
   if (!other.is<None>())
     fill = asStored(emitter, access,
@@ -43,9 +76,11 @@ Tile load(Emitter &emitter, const Access &access, const Value &mask, const Value
 
 void store(Emitter &emitter, const Access &access, const Value &value, const Value &mask) {
   const Tensor &tensor = *access.tensor;
+  checkIsNotComputed(emitter, tensor);
   if (tensor.mode == manifest::Mode::In)
     emitter.fail(Mistake::Mode, "cannot write to " + quote(tensor.name) +
                                     ", which is read-only; declare it `out` or `inout`");
+  giveMemory(emitter, tensor);
   mlir::Value data = toStore(emitter, access, value);
   emitter.create<tile::StoreOp>(data, tensor.view, access.indices, maskOf(emitter, access, mask),
                                 nullptr);
@@ -54,6 +89,7 @@ void store(Emitter &emitter, const Access &access, const Value &value, const Val
 Tile exchange(Emitter &emitter, const Access &access, arith::AtomicRMWKind kind, const Value &value,
               const Value &expected, const Value &mask, const Value &order) {
   const Tensor &tensor = *access.tensor;
+  checkIsNotComputed(emitter, tensor);
   if (tensor.mode != manifest::Mode::InOut)
     emitter.fail(Mistake::Mode, "an atomic both reads and writes " + quote(tensor.name) +
                                     ", so declare it `inout`");
@@ -68,6 +104,7 @@ Tile exchange(Emitter &emitter, const Access &access, arith::AtomicRMWKind kind,
                                              : "relaxed";
   if (!llvm::is_contained({"relaxed", "acquire", "release", "acq_rel"}, name))
     emitter.fail(Mistake::Call, R"(`order` is "relaxed", "acquire", "release" or "acq_rel")");
+  giveMemory(emitter, tensor);
   mlir::Value data = toStore(emitter, access, value);
   mlir::Value guess = expected.is<None>() ? mlir::Value() : toStore(emitter, access, expected);
   return {tensor.type, emitter.create<tile::AtomicOp>(

@@ -1,6 +1,7 @@
 //===- Names.cpp - What a name or an attribute means ----------------------===//
 #include "frontend/builtins/Builtin.h"
 #include "frontend/check/Checker.h"
+#include "frontend/check/Extents.h"
 #include "frontend/syntax/Advice.h"
 
 namespace tilec::frontend {
@@ -26,7 +27,8 @@ Value Checker::lookUp(const std::string &name) {
     return found->second;
   }
   const Item *item = findItem(name);
-  if (item && item->kind == Item::Kind::Helper)
+  if (item && item->kind != Item::Kind::Const &&
+      (item->kind == Item::Kind::Helper || emitter.inFunc()))
     return item;
   if (item && item->kind != Item::Kind::Const)
     emitter.fail(Mistake::Call, quote(name) + " is an entry; a kernel can call only a `def`");
@@ -76,9 +78,7 @@ void Checker::rejectModule(const Expr &expr) {
 Value Checker::attribute(const Value &base, const std::string &name) {
   const Tensor *tensor = base.is<const Tensor *>() ? *base.as<const Tensor *>() : nullptr;
   if (tensor || base.isNumeric()) {
-    frontend::Tuple shape = tensor ? tensor->shape : frontend::Tuple();
-    if (!tensor)
-      llvm::append_range(shape, llvm::map_range(base.shape(), Number::of));
+    frontend::Tuple shape = tensor ? tensor->shape : sizesOf(emitter, base.shape());
     if (name == "shape")
       return shape;
     if (name == "ndim")
@@ -86,7 +86,7 @@ Value Checker::attribute(const Value &base, const std::string &name) {
     if (name == "dtype")
       return tensor ? tensor->type : base.type();
     if (name == "T")
-      return transpose(emitter, base);
+      return transpose(emitter, read(base));
   }
   if (name == "to")
     emitter.fail(Mistake::UnknownName, "`.to` must be called, as in `x.to(f32)`");

@@ -1,6 +1,8 @@
 //===- Operators.cpp - Arithmetic on numbers and tiles --------------------===//
 #include "frontend/check/Operators.h"
 
+#include "frontend/check/Extents.h"
+
 #include "mlir/Dialect/Math/IR/Math.h"
 
 namespace tilec::frontend {
@@ -21,15 +23,17 @@ constexpr std::pair<std::string_view, Op> spellings[] = {
     {"==", Op::Equal},      {"!=", Op::NotEqual},
     {"<", Op::Less},        {"<=", Op::LessEqual},
     {">", Op::Greater},     {">=", Op::GreaterEqual},
-    {"~", Op::Invert},      {"next_pow2", Op::NextPow2}};
+    {"~", Op::Invert},      {"next_pow2", Op::NextPow2},
+    {"-", Op::Negate},      {"abs", Op::Abs},
+    {"not", Op::Not},       {"cdiv", Op::CeilDiv},
+    {"min", Op::Min},       {"max", Op::Max},
+    {"where", Op::Select}};
 
 void checkOperand(Emitter &emitter, Op op, const Value &operand) {
   bool needsBits = (op >= Op::ShiftLeft && op <= Op::Xor) || op == Op::Invert || op == Op::NextPow2;
   if (isFloat(asNumeric(emitter, operand).type()) && needsBits)
-    emitter.fail(
-        Mistake::Type,
-        quote(std::ranges::find(spellings, op, [](auto row) { return row.second; })->first) +
-            " takes integers, not " + describe(operand));
+    emitter.fail(Mistake::Type,
+                 quote(spellingOf(op)) + " takes integers, not " + describe(operand));
 }
 
 Promotion promotionOf(Op op) {
@@ -71,17 +75,32 @@ struct Arithmetic {
     return emitter.select(wrong, apply(Op::Add, rest, divisor), rest);
   }
 
+  Ir divide(Op op, Ir a, Ir b) {
+    return op == Op::CeilDiv ? bySign<arith::CeilDivSIOp, arith::CeilDivUIOp>(a, b)
+                             : bySign<arith::FloorDivSIOp, arith::DivUIOp>(a, b);
+  }
+
+  /// Selects nothing by element, so that a subscript stays a formula of its coordinates.
+  Ir divideForFusion(Op op, Ir a, Ir safe, Ir factor) {
+    Ir quotient = divide(op, a, safe);
+    if (op == Op::Modulo)
+      return apply(Op::Subtract, a, apply(Op::Multiply, quotient, safe));
+    std::optional<Number> known = Value(Tile{type, factor}).constant();
+    return known && known->integer() == 1 ? quotient : apply(Op::Multiply, quotient, factor);
+  }
+
   Ir divideIntegers(Op op, Ir a, Ir b) {
     // Dividing by 0 or -1 can trap; multiplying by them gives the quotient that the language wants.
     Ir special = compare(Op::Equal, b, constant(0));
     if (isSigned(type))
       special = emitter.map<arith::OrIOp>(special, compare(Op::Equal, b, constant(-1)));
     Ir safe = emitter.select(special, constant(1), b);
+    if (emitter.inFunc())
+      return divideForFusion(op, a, safe, emitter.select(special, b, constant(1)));
     if (op == Op::Modulo)
       return isSigned(type) ? followDivisor(emitter.map<arith::RemSIOp>(a, safe), safe)
                             : emitter.map<arith::RemUIOp>(a, safe);
-    Ir quotient = op == Op::FloorDiv ? bySign<arith::FloorDivSIOp, arith::DivUIOp>(a, safe)
-                                     : bySign<arith::CeilDivSIOp, arith::CeilDivUIOp>(a, safe);
+    Ir quotient = divide(op, a, safe);
     return emitter.select(special, emitter.map<arith::MulIOp>(a, b), quotient);
   }
 
@@ -188,6 +207,11 @@ Op binaryOp(std::string_view spelling) {
   return std::ranges::find(spellings, spelling, [](auto row) { return row.first; })->second;
 }
 
+std::string_view spellingOf(Op op) {
+  const auto *found = std::ranges::find(spellings, op, [](auto row) { return row.second; });
+  return found == std::end(spellings) ? "" : found->first;
+}
+
 Value unary(Emitter &emitter, Op op, const Value &operand) {
   checkOperand(emitter, op, operand);
   if (const auto *number = operand.as<Number>())
@@ -239,9 +263,26 @@ Value product(Emitter &emitter, const Value &a, const Value &b) {
     emitter.fail(Mistake::DotShape,
                  "a product takes tiles of at least 2 axes, not " + both +
                      "; write a row as `x[None, :]`, and a column as `x[:, None]`");
-  if (lhs.back() != rhs.end()[-2])
-    emitter.fail(Mistake::DotShape, "this product pairs " + count(lhs.back(), "column") + " with " +
-                                        count(rhs.end()[-2], "row") + ": " + both);
+  if (lhs.back() != rhs.end()[-2]) {
+    auto counted = [&](int64_t extent, const std::string &noun) {
+      return tile::isNamed(extent) ? quote(spellExtents(extent, emitter.entry)) + " " + noun + "s"
+                                   : count(extent, noun);
+    };
+    Shape wanted(rhs);
+    wanted.end()[-2] = lhs.back();
+    right = retype(emitter, right, wanted, Mistake::DotShape,
+                   "this product pairs " + counted(lhs.back(), "column") + " with " +
+                       counted(rhs.end()[-2], "row") + ": " + both);
+  }
+  if (emitter.inFunc()) {
+    Shape wanted(right.shape());
+    for (auto [own, other] :
+         llvm::drop_begin(llvm::zip(llvm::reverse(wanted), llvm::reverse(lhs)), 2))
+      own = own == 1 || other == 1 ? own : other;
+    right = retype(emitter, right, wanted, Mistake::DotShape,
+                   "this product's operands have different batches: " + both);
+    rhs = right.shape();
+  }
 
   DType type = isFloat(left.type) || bitsOf(left.type) == 64 ? widened(left.type) : DType::I32;
   // `tile.dot` widens integers by their sign.

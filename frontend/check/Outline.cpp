@@ -41,7 +41,29 @@ ArgumentOutline outlineArgument(const Parameter &argument, const EntryOutline &e
   return result;
 }
 
-EntryOutline outlineEntry(const Item &item, const File &file, const std::set<std::string> &locals) {
+std::set<std::string> localsOf(const Item &item) {
+  std::set<std::string> locals;
+  for (const Parameter &local : llvm::concat<const Parameter>(item.parameters, item.arguments))
+    declare(locals, local.name, local.place);
+  return locals;
+}
+
+void outlineResults(const Item &func, EntryOutline &entry) {
+  for (auto [index, type] : llvm::enumerate(func.results)) {
+    Parameter result{"result" + (func.results.size() > 1 ? std::to_string(index) : ""),
+                     type.element.place, "out", type};
+    while (std::ranges::count(func.arguments, result.name, &Parameter::name))
+      result.name += "_";
+    result.type->isTensor = true;
+    entry.arguments.push_back(outlineArgument(result, entry));
+    entry.arguments.back().isResult = true;
+  }
+}
+
+} // namespace
+
+EntryOutline outlineOf(const Item &item, const File &file) {
+  std::set<std::string> locals = localsOf(item);
   EntryOutline entry{.name = item.name, .isFunc = item.kind == Item::Kind::Func};
   for (const Parameter &parameter : item.parameters)
     entry.parameters.push_back(parameter.name);
@@ -57,10 +79,10 @@ EntryOutline outlineEntry(const Item &item, const File &file, const std::set<std
           entry.dimensions.push_back(name);
       }
   }
+  if (entry.isFunc)
+    outlineResults(item, entry);
   return entry;
 }
-
-} // namespace
 
 std::vector<std::string> namesIn(const Expr &expr) {
   if (expr.is(Expr::Kind::Name))
@@ -75,11 +97,10 @@ std::vector<std::string> namesIn(const Expr &expr) {
 std::vector<EntryOutline> outline(const File &file) {
   std::vector<EntryOutline> entries;
   for (const Item &item : file.items) {
-    std::set<std::string> locals;
-    for (const Parameter &local : llvm::concat<const Parameter>(item.parameters, item.arguments))
-      declare(locals, local.name, local.place);
     if (item.kind == Item::Kind::Kernel || item.kind == Item::Kind::Func)
-      entries.push_back(outlineEntry(item, file, locals));
+      entries.push_back(outlineOf(item, file));
+    else
+      localsOf(item);
   }
   return entries;
 }

@@ -12,4 +12,6 @@ std::vector<EntryOutline> outline(const File &file);
 /// The names that `expr` reads, in order, other than those that it calls.
 std::vector<std::string> namesIn(const Expr &expr);
 
+EntryOutline outlineOf(const Item &item, const File &file);
+
 } // namespace tilec::frontend

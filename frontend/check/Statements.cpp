@@ -4,19 +4,6 @@
 #include "frontend/check/Variables.h"
 
 namespace tilec::frontend {
-namespace {
-
-/// The line that is being checked or, if that is not in `source`, the line of the outermost call.
-int lineIn(Emitter &emitter, const Source &source) {
-  mlir::Location place = emitter.location();
-  if (emitter.place.source == &source)
-    return emitter.place.line;
-  while (auto call = mlir::dyn_cast<mlir::CallSiteLoc>(place))
-    place = call.getCaller();
-  return int(mlir::cast<mlir::FileLineColLoc>(place).getLine());
-}
-
-} // namespace
 
 void Checker::execute(Block block) {
   while (!block.empty() && isAlways(frame->exits.skips, false)) {
@@ -89,9 +76,11 @@ void Checker::executeExit(const Statement &statement) {
     frame->exits = {Number{true}, Number{breaks}};
     return;
   }
-  if (!statement.exprs.empty() && !frame->caller)
+  if (!statement.exprs.empty() && frame->item->kind == Item::Kind::Kernel)
     emitter.fail(Mistake::Declaration, "a kernel returns nothing; store to an `out` argument");
   Value result = statement.exprs.empty() ? Value() : evaluate(statement.exprs[0]);
+  if (frame->item->kind == Item::Kind::Func)
+    result = returnFromFunc(result);
   frame->exits = {Number{true}, Number{true}, Number{true}, result};
 }
 
@@ -112,10 +101,11 @@ void Checker::assign(const Expr &target, const Value &value) {
     emitter.fail(Mistake::Assignment, "cannot assign to " + quote(spell(target)));
   Value &variable = frame->variables[target.text];
   if (const auto *tensor = variable.as<const Tensor *>();
-      tensor && (*tensor)->mode != manifest::Mode::In && (*tensor)->name == target.text)
+      tensor && (*tensor)->mode != manifest::Mode::In && (*tensor)->name == target.text &&
+      (*tensor)->declared && (!emitter.inFunc() || frame->item->kind == Item::Kind::Func))
     emitter.fail(Mistake::Assignment, "this would not write to the tensor " + quote(target.text) +
                                           "; assign to " + quote(target.text + "[...]"));
-  variable = value;
+  variable = named(target.text, value);
 }
 
 void Checker::update(const Statement &statement) {
@@ -133,7 +123,10 @@ Access Checker::destination(const Expr &target) {
   Step step(*this, target.place);
   const Expr &head = target.operands.front();
   bool paired = head.is(Expr::Kind::Attribute) && head.text == "at";
-  Value base = evaluate(paired ? head.operands[0] : head);
+  const Expr &whole = paired ? head.operands[0] : head;
+  Value base = refer(whole);
+  if (emitter.inFunc() && base.is<Tile>())
+    base = hold(spell(whole), *base.as<Tile>(), manifest::Mode::In);
   if (!base.is<const Tensor *>())
     emitter.fail(Mistake::Assignment,
                  "cannot assign to part of " + quote(spell(head)) + ", which is " + describe(base) +
@@ -161,9 +154,8 @@ void Checker::require(const Value &truth, const std::string &message, bool atTop
     return;
   }
   Symbol symbol = emitter.symbolOf(*truth.as<Tile>());
-  if ((atTop || emitter.builder.getBlock() == entryBlock) && symbol.knownAtLaunch())
-    instance.signature.assertions.push_back(
-        {symbol.expr(), message, lineIn(emitter, *file.sources[0])});
+  if ((atTop || emitter.builder.getBlock() == emitter.entry) && symbol.knownAtLaunch())
+    emitter.requireAtLaunch(symbol.expr(), message);
   else
     emitter.create<tile::AssertOp>(truth.as<Tile>()->ir, message);
 }

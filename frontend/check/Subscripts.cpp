@@ -1,5 +1,6 @@
 //===- Subscripts.cpp - Subscripts of tensors, tiles and tuples -----------===//
 #include "frontend/check/Checker.h"
+#include "frontend/check/Extents.h"
 
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 
@@ -46,6 +47,8 @@ struct Index {
   mlir::Value ir;
   bool gathers = false; ///< It is an integer tile, rather than a scalar or a slice.
   size_t end = 0;       ///< One past the last axis of the result that it runs along.
+  Symbol first;         ///< Its first position, unless it gathers.
+  int64_t step = 1;
 
   llvm::ArrayRef<int64_t> shape() const {
     static constexpr int64_t one = 1;
@@ -70,6 +73,22 @@ Shape arrange(Emitter &emitter, llvm::MutableArrayRef<Index> indices, bool paire
     index.end = joins ? togetherEnd : shape.size();
   }
   return shape;
+}
+
+/// What `indices` select, if the launcher can find it.
+std::optional<manifest::View> asView(Emitter &emitter, llvm::ArrayRef<Index> indices) {
+  manifest::View view;
+  for (const Index &index : indices) {
+    if (index.ir && !index.first.knownAtLaunch())
+      return std::nullopt;
+    for (int64_t extent : index.shape())
+      view.axes.push_back({sizeOf(emitter, extent).unclamped().expr(),
+                           index.ir ? int(view.start.size()) : -1,
+                           manifest::Expr::constant(index.step)});
+    if (index.ir)
+      view.start.push_back(index.first.simplified().expr());
+  }
+  return view;
 }
 
 /// Whether `later` repeats `earlier` on equal operands, with nothing written in between.
@@ -112,20 +131,23 @@ Value Checker::reuseRead(const Value &value) {
   return value;
 }
 
-Value Checker::subscript(const Expr &expr) {
+Value Checker::subscript(const Expr &expr, bool unread) {
   const Expr &head = expr.operands.front();
   llvm::ArrayRef<Expr> subscripts = llvm::ArrayRef(expr.operands).drop_front();
   bool paired = head.is(Kind::Attribute) && head.text == "at";
-  const Expr &named = paired ? head.operands[0] : head;
-  Value base = evaluate(named);
-  if (const auto *tensor = base.as<const Tensor *>())
+  const Expr &whole = paired ? head.operands[0] : head;
+  Value base = refer(whole);
+  if (unread && emitter.inFunc() && base.is<Tile>())
+    base = hold(spell(whole), *base.as<Tile>(), manifest::Mode::In);
+  if (const auto *tensor = base.as<const Tensor *>(); tensor && (unread || !(*tensor)->contents))
     return accessTensor(**tensor, subscripts, paired);
+  base = read(base);
   if (base.isNumeric())
     return subscriptTile(asTile(emitter, base), expr);
   if (base.is<Tuple>() && !paired)
     return subscriptTuple(*base.as<Tuple>(), subscripts);
   emitter.fail(Mistake::Subscript,
-               "cannot subscript " + quote(spell(named)) + ", which is " + describe(base));
+               "cannot subscript " + quote(spell(whole)) + ", which is " + describe(base));
 }
 
 Access Checker::accessTensor(const Tensor &tensor, llvm::ArrayRef<Expr> subscripts, bool paired) {
@@ -136,10 +158,14 @@ Access Checker::accessTensor(const Tensor &tensor, llvm::ArrayRef<Expr> subscrip
     if (each->is(Kind::None)) {
       indices.emplace_back();
     } else if (each->is(Kind::Slice)) {
-      indices.push_back({slice(*each, tensor, axis++).ir});
+      Index &index = indices.emplace_back();
+      auto [positions, first] = slice(*each, tensor, axis++, index.step);
+      index.ir = positions.ir;
+      index.first = emitter.symbolOf(first);
     } else {
       Tile index = position(*each, tensor, axis++);
-      indices.push_back({index.ir, !index.shape().empty()});
+      indices.push_back(
+          {.ir = index.ir, .gathers = !index.shape().empty(), .first = emitter.symbolOf(index)});
     }
   }
 
@@ -153,13 +179,16 @@ Access Checker::accessTensor(const Tensor &tensor, llvm::ArrayRef<Expr> subscrip
         index.shape().empty() ? index.ir
                               : emitter.broadcast(emitter.reshape(index.ir, placed), access.shape));
   }
+  if (emitter.inFunc())
+    access.part = asView(emitter, indices);
   return access;
 }
 
 Tile Checker::position(const Expr &expr, const Tensor &tensor, size_t axis) {
   if (isNegated(expr, Kind::Name)) {
-    std::string extent = tensor.declared ? spell(tensor.declared->shape[axis])
-                                         : tensor.shape[axis].as<Number>()->spell();
+    std::string extent = tensor.declared
+                             ? spell(tensor.declared->shape[axis])
+                             : spellExtents(asExtent(emitter, tensor.shape[axis]), emitter.entry);
     emitter.fail(Mistake::Subscript, "only a negative literal counts from the end; write " +
                                          quote(extent + " - " + expr.operands[0].text));
   }
@@ -169,7 +198,8 @@ Tile Checker::position(const Expr &expr, const Tensor &tensor, size_t axis) {
   return index;
 }
 
-Tile Checker::slice(const Expr &expr, const Tensor &tensor, size_t axis) {
+std::pair<Tile, Tile> Checker::slice(const Expr &expr, const Tensor &tensor, size_t axis,
+                                     int64_t &step) {
   llvm::SaveAndRestore inBounds(frame->reads,
                                 std::optional(frame->reads.value_or(std::vector<Tile>())));
   auto bound = [&](const Expr &part, const Value &otherwise) {
@@ -178,13 +208,17 @@ Tile Checker::slice(const Expr &expr, const Tensor &tensor, size_t axis) {
   };
   Tile lo = bound(expr.operands[0], Number::of(0)),
        hi = bound(expr.operands[1], tensor.shape[axis]);
-  int64_t step = expr.operands[2].is(Kind::Omitted)
-                     ? 1
-                     : asConstantInteger(emitter, evaluate(expr.operands[2]), "a slice's step");
+  step = expr.operands[2].is(Kind::Omitted)
+             ? 1
+             : asConstantInteger(emitter, evaluate(expr.operands[2]), "a slice's step");
   if (step <= 0)
     emitter.fail(Mistake::Subscript, "a slice's step must be positive, not " +
                                          std::to_string(step) +
                                          (step < 0 ? "; reverse a tile with `flip`" : ""));
+  if (emitter.inFunc()) {
+    Symbol length = (emitter.symbolOf(hi) - emitter.symbolOf(lo)).dividedUp(step);
+    return {{DType::I64, emitter.sequence(lo.ir, extentOf(emitter, length), step)}, lo};
+  }
   std::optional<int64_t> span = emitter.symbolOf(hi).distanceFrom(emitter.symbolOf(lo));
   if (!span)
     emitter.fail(Mistake::CompileTime,
@@ -193,7 +227,7 @@ Tile Checker::slice(const Expr &expr, const Tensor &tensor, size_t axis) {
                      (isWholeAxis(expr) ? "; make that extent a parameter, or use `arange`" : ""));
   if (*span <= 0)
     emitter.fail(Mistake::Shape, quote(spell(expr)) + " is empty, and a tile cannot be");
-  return {DType::I64, emitter.sequence(lo.ir, (*span - 1) / step + 1, step)};
+  return {{DType::I64, emitter.sequence(lo.ir, (*span - 1) / step + 1, step)}, lo};
 }
 
 Value Checker::subscriptTile(const Tile &tile, const Expr &expr) {

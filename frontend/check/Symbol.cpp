@@ -20,6 +20,34 @@ bool isReal(const Formula &formula) {
   return std::holds_alternative<double>(formula.value) || manifest::isFloat(formula.type);
 }
 
+int sizeOf(const Formula &formula) {
+  int size = 1;
+  for (const Formula &operand : formula.operands)
+    size += sizeOf(operand);
+  return size;
+}
+
+bool isClamp(const Formula &formula) {
+  return formula.op == Op::Max && formula.operands[0] == Formula::constant(0);
+}
+
+Formula withoutClamps(Formula formula) {
+  for (Formula &operand : formula.operands)
+    operand = withoutClamps(std::move(operand));
+  return isClamp(formula) ? formula.operands[1] : formula;
+}
+
+bool cannotBeNegative(const Formula &formula) {
+  using enum Op;
+  if (const auto *integer = std::get_if<int64_t>(&formula.value); formula.op == Constant)
+    return integer && *integer >= 0;
+  if (formula.op == Max)
+    return llvm::any_of(formula.operands, cannotBeNegative);
+  return llvm::is_contained({Dimension, Add, Multiply, FloorDiv, CeilDiv, Modulo, Min, NextPow2},
+                            formula.op) &&
+         llvm::all_of(formula.operands, cannotBeNegative);
+}
+
 /// Expands formulas into sums of products of atoms. Coefficients wrap, as the language's do.
 class Expander {
 public:
@@ -28,27 +56,51 @@ public:
   Polynomial expand(const Formula &formula) {
     if (auto *integer = std::get_if<int64_t>(&formula.value); integer && formula.op == Op::Constant)
       return sum({}, {{{}, 1}}, *integer);
+    std::vector<Polynomial> parts;
+    for (const Formula &operand : formula.operands)
+      parts.push_back(expand(operand));
     if (formula.op == Op::Cast && keepsIndices(formula))
-      return expand(formula.operands[0]);
+      return parts[0];
     if (formula.op == Op::Negate)
-      return sum({}, expand(formula.operands[0]), -1);
+      return sum({}, parts[0], -1);
     if (formula.op == Op::Add || formula.op == Op::Subtract)
-      return sum(expand(formula.operands[0]), expand(formula.operands[1]),
-                 formula.op == Op::Add ? 1 : -1);
-    if (formula.op == Op::Multiply) {
-      Polynomial a = expand(formula.operands[0]), b = expand(formula.operands[1]);
-      if (a.size() * b.size() <= maxTerms)
-        return product(a, b);
-    }
+      return sum(parts[0], parts[1], formula.op == Op::Add ? 1 : -1);
+    if (formula.op == Op::Multiply && parts[0].size() * parts[1].size() <= maxTerms)
+      return product(parts[0], parts[1]);
     if (formula.op == Op::ShiftLeft) {
-      Polynomial bits = expand(formula.operands[1]);
+      Polynomial bits = parts[1];
       if (uint64_t by = bits[{}]; bits.size() == 1 && by < 64)
-        return sum({}, expand(formula.operands[0]), uint64_t(1) << by);
+        return sum({}, parts[0], uint64_t(1) << by);
     }
-    size_t atom = llvm::find(atoms, formula) - atoms.begin();
+    auto isSame = [&](const Atom &atom) {
+      const Formula &other = *atom.formula;
+      return other.op == formula.op && other.value == formula.value &&
+             other.index == formula.index && other.type == formula.type && atom.parts == parts;
+    };
+    size_t atom = llvm::find_if(atoms, isSame) - atoms.begin();
     if (atom == atoms.size())
-      atoms.push_back(formula);
+      atoms.push_back({&formula, parts});
     return {{{atom}, 1}};
+  }
+
+  /// The terms that are added, then those that are subtracted, with the constant last among each.
+  Formula collect(const Polynomial &polynomial) const {
+    std::vector<std::pair<std::multiset<size_t>, uint64_t>> terms(polynomial.begin(),
+                                                                  polynomial.end());
+    std::ranges::sort(terms, {}, [](const auto &term) {
+      return std::tuple(int64_t(term.second) < 0, term.first.empty(), term.first);
+    });
+    std::optional<Formula> total;
+    for (const auto &[term, coefficient] : terms) {
+      bool subtracts = total && int64_t(coefficient) < 0;
+      std::optional<Formula> factors;
+      if (auto size = int64_t(subtracts ? -coefficient : coefficient); size != 1 || term.empty())
+        factors = Formula::constant(size);
+      for (size_t atom : term)
+        join(factors, Op::Multiply, *atoms[atom].formula);
+      join(total, subtracts ? Op::Subtract : Op::Add, *factors);
+    }
+    return total.value_or(Formula::constant(0));
   }
 
   static Polynomial sum(Polynomial a, const Polynomial &b, uint64_t factor) {
@@ -61,6 +113,16 @@ public:
   }
 
 private:
+  /// A leaf, or an operation that polynomials do not have, with its operands expanded.
+  struct Atom {
+    const Formula *formula;
+    std::vector<Polynomial> parts;
+  };
+
+  static void join(std::optional<Formula> &left, Op op, const Formula &right) {
+    left = left ? Formula::apply(op, {*left, right}) : right;
+  }
+
   /// Whether a cast changes only values that have overflowed a 32-bit index.
   static bool keepsIndices(const Formula &cast) {
     return manifest::bytesOf(cast.type) >= 4 && !contains(cast, isReal);
@@ -77,12 +139,13 @@ private:
     return result;
   }
 
-  std::vector<Formula> atoms;
+  std::vector<Atom> atoms;
 };
 
 } // namespace
 
-Symbol::Symbol(Formula leaf) : formula(std::make_shared<const Formula>(std::move(leaf))) {}
+Symbol::Symbol(Formula whole)
+    : formula(std::make_shared<const Formula>(std::move(whole))), nodes(sizeOf(*formula)) {}
 
 Symbol Symbol::unknown(int id) { return Symbol(Formula::argument(-1 - id)); }
 
@@ -111,12 +174,66 @@ bool Symbol::knownAtLaunch() const {
 
 bool Symbol::usesFloats() const { return contains(*formula, isReal); }
 
+std::optional<int64_t> Symbol::constant() const {
+  const auto *integer = formula ? std::get_if<int64_t>(&formula->value) : nullptr;
+  return integer && formula->op == Op::Constant ? std::optional(*integer) : std::nullopt;
+}
+
 std::optional<int64_t> Symbol::distanceFrom(const Symbol &other) const {
+  if (!formula || !other)
+    return std::nullopt;
   Expander expander;
   Expander::Polynomial rest =
       Expander::sum(expander.expand(expr()), expander.expand(other.expr()), -1);
   uint64_t constant = rest[{}];
   return rest.size() == 1 ? std::optional(int64_t(constant)) : std::nullopt;
+}
+
+Symbol Symbol::simplified() const {
+  if (!formula)
+    return {};
+  Expander expander;
+  Symbol result(expander.collect(expander.expand(expr())));
+  return result.nodes > maxNodes ? *this : result;
+}
+
+Symbol Symbol::dividedUp(int64_t divisor) const {
+  if (!formula)
+    return {};
+  Expander expander;
+  Expander::Polynomial quotient = expander.expand(expr());
+  for (auto &[term, coefficient] : quotient) {
+    int64_t rest = int64_t(coefficient) % divisor;
+    if (rest != 0 && !term.empty())
+      return apply(Op::CeilDiv, DType::I64, {simplified(), of(divisor)});
+    coefficient = int64_t(coefficient) / divisor + (rest > 0);
+  }
+  return Symbol(expander.collect(quotient)).simplified();
+}
+
+Symbol Symbol::clamped() const {
+  return formula && cannotBeNegative(expr()) ? *this : apply(Op::Max, DType::I64, {of(0), *this});
+}
+
+Symbol Symbol::unclamped() const {
+  Symbol plain = simplified();
+  return plain && isClamp(plain.expr()) ? Symbol(plain.expr().operands[1]).unclamped() : plain;
+}
+
+Symbol Symbol::formal() const {
+  return formula ? Symbol(withoutClamps(expr())).simplified() : Symbol();
+}
+
+Symbol operator+(const Symbol &a, const Symbol &b) {
+  return Symbol::apply(Op::Add, DType::I64, {a, b}).simplified();
+}
+
+Symbol operator-(const Symbol &a, const Symbol &b) {
+  return Symbol::apply(Op::Subtract, DType::I64, {a, b}).simplified();
+}
+
+Symbol operator*(const Symbol &a, const Symbol &b) {
+  return Symbol::apply(Op::Multiply, DType::I64, {a, b}).simplified();
 }
 
 } // namespace tilec::frontend

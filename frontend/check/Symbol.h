@@ -18,7 +18,8 @@ class Symbol {
 public:
   /// No formula; the scalar then stands for itself, as an unknown.
   Symbol() = default;
-  explicit Symbol(manifest::Expr leaf);
+  explicit Symbol(manifest::Expr whole);
+  static Symbol of(int64_t integer) { return Symbol(manifest::Expr::constant(integer)); }
   static Symbol unknown(int id);
   /// `op` computed in `type`. Gives no formula rather than a huge one.
   static Symbol apply(Op op, DType type, llvm::ArrayRef<Symbol> operands);
@@ -28,12 +29,30 @@ public:
 
   bool knownAtLaunch() const;
   bool usesFloats() const;
+  /// The integer that is the whole formula, if one is.
+  std::optional<int64_t> constant() const;
   /// `*this - other`, if that is constant as a polynomial in which other operations are opaque.
   std::optional<int64_t> distanceFrom(const Symbol &other) const;
+
+  /// The same integer, written as that polynomial.
+  Symbol simplified() const;
+  /// `cdiv` by a positive number, which stays a polynomial where it can: `2 * N - 1` gives `N`.
+  Symbol dividedUp(int64_t divisor) const;
+  /// `max(0, *this)`, which is how an extent counts.
+  Symbol clamped() const;
+  /// Undoes `clamped`.
+  Symbol unclamped() const;
+  /// Undoes `clamped` in every part of the formula.
+  Symbol formal() const;
 
 private:
   std::shared_ptr<const manifest::Expr> formula;
   int nodes = 1;
 };
+
+// Arithmetic in `int`, simplified.
+Symbol operator+(const Symbol &a, const Symbol &b);
+Symbol operator-(const Symbol &a, const Symbol &b);
+Symbol operator*(const Symbol &a, const Symbol &b);
 
 } // namespace tilec::frontend

@@ -40,8 +40,15 @@ bool sameConstant(const Value &a, const Value &b) {
 
 std::string quote(DType type) { return quote(type == DType::I64 ? "int" : nameOf(type)); }
 
-std::string spell(llvm::ArrayRef<int64_t> shape) {
-  return "[" + llvm::join(llvm::map_range(shape, llvm::itostr), ", ") + "]";
+std::string spellExtents(llvm::ArrayRef<int64_t> shape, mlir::Block *block) {
+  mlir::ArrayAttr names;
+  for (mlir::Operation *op = block->getParentOp(); op && !names; op = op->getParentOp())
+    names = op->getAttrOfType<mlir::ArrayAttr>(extentsName);
+  auto text = [&](int64_t extent) {
+    return names && tile::isNamed(extent) ? mlir::cast<mlir::StringAttr>(names[-1 - extent]).str()
+                                          : std::to_string(extent);
+  };
+  return llvm::join(llvm::map_range(shape, text), ", ");
 }
 
 std::string describe(const Value &value) {
@@ -49,7 +56,10 @@ std::string describe(const Value &value) {
     return quote(number->spell());
   if (const auto *tile = value.as<Tile>()) {
     std::string name = quote(tile->type);
-    return tile->shape().empty() ? name : name.insert(name.size() - 1, spell(tile->shape()));
+    if (tile->shape().empty())
+      return name;
+    std::string extents = spellExtents(tile->shape(), mlir::Value(tile->ir).getParentBlock());
+    return name.insert(name.size() - 1, "[" + extents + "]");
   }
   if (const auto *type = value.as<DType>())
     return "the type " + quote(*type);
@@ -57,8 +67,9 @@ std::string describe(const Value &value) {
     return "a tuple of " + count(tuple->size(), "value");
   if (const auto *tensor = value.as<const Tensor *>())
     return "the tensor " + quote((*tensor)->name);
-  if (const auto *helper = value.as<const Item *>())
-    return "the helper " + quote((*helper)->name);
+  if (const auto *item = value.as<const Item *>())
+    return ((*item)->kind == Item::Kind::Helper ? "the helper " : "the entry ") +
+           quote((*item)->name);
   if (const auto *builtin = value.as<const Builtin *>())
     return "the built-in " + quote((*builtin)->name);
   return value.is<std::string>() ? "a string" : "`None`";

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "frontend/check/Symbol.h"
+#include "runtime/manifest/Plan.h"
 #include "runtime/manifest/Signature.h"
 
 #include "mlir/IR/Value.h"
@@ -18,9 +19,13 @@ using manifest::None;
 
 /// A scalar or a tile that has a type. IR integers are signless, so `type` says more than `ir`.
 struct Tile {
+  /// A func can store into what `zeros` and its kin make, and need not fill what `empty` makes.
+  enum class Origin { Computed, Filled, Empty };
+
   DType type;
   mlir::Value ir;
   Symbol symbol;
+  Origin origin = Origin::Computed;
 
   llvm::ArrayRef<int64_t> shape() const;
 };
@@ -30,6 +35,8 @@ struct Access {
   const Tensor *tensor;
   Shape shape;
   std::vector<mlir::Value> indices;
+  /// In a func, the same elements as a view of `tensor`, if the launcher can find them.
+  std::optional<manifest::View> part;
 };
 
 /// A variable that run-time control flow has left without one value. Using it is the mistake.
@@ -65,22 +72,30 @@ struct Value : std::variant<None, Number, Tile, DType, std::string, Tuple, const
   std::optional<Number> constant() const;
 };
 
-/// A tensor argument.
+/// A tensor argument, or a func's temporary.
 struct Tensor {
   std::string name;
   DType type;
   manifest::Mode mode;
   Tuple shape;
-  mlir::Value view;
-  const TypeExpr *declared = nullptr; ///< Null for the stand-in by which a tile is subscripted.
+  const TypeExpr *declared = nullptr; ///< Of an argument.
+  // A temporary is just a value, its `contents`, until something writes to it. So is what a func
+  // is passed to read. Otherwise the tensor has a `view`, and in a func a `place`.
+  mutable std::optional<Tile> contents;
+  mutable mlir::Value view;
+  mutable manifest::View place;
 };
 
 /// Whether two values that hold no run-time data are the same.
 bool sameConstant(const Value &a, const Value &b);
 
+/// The attribute in which a func lists the text of its named extents.
+constexpr llvm::StringLiteral extentsName = "tile.extents";
+
 // Phrases for messages.
 std::string quote(DType type);
-std::string spell(llvm::ArrayRef<int64_t> shape);
+/// The extents with commas between them, as the entry that holds `block` names them.
+std::string spellExtents(llvm::ArrayRef<int64_t> shape, mlir::Block *block);
 std::string describe(const Value &value);
 /// `number` and `noun`, in the plural if need be: "1 axis", "2 axes".
 std::string count(size_t number, std::string_view noun, std::string_view plural = {});

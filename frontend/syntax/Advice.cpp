@@ -42,7 +42,6 @@ constexpr Habit names[] = {
     {"next_power_of_2", "write `next_pow2`"},
     {"umulhi", "write `mulhi`"},
     {"clip", "write `clamp`"},
-    {"empty", "only a `func` has temporary tensors; make a tile with `zeros`"},
     {"multiple_of|max_contiguous|assume",
      "leave it out, as the compiler finds alignment by itself"},
     {"debug_barrier|__syncthreads", "leave it out, as a program's accesses keep their order"},
