@@ -148,8 +148,9 @@ Status checkConsistency(const Manifest &manifest) {
   if (manifest.entries.empty() || manifest.sources.empty())
     return Error{ErrorCode::Program, "its manifest lists no entry, or no source"};
   for (const Entry &entry : manifest.entries)
-    if (isFunc(entry.signature) ? !PlanChecker(entry).check()
-                                : !isSound(entry.variants, entry.signature))
+    if (isFunc(entry.signature)
+            ? !PlanChecker(entry).check()
+            : !isSound(entry.variants, entry.signature) || !entry.kernels.empty())
       return Error{ErrorCode::Program,
                    "its manifest contradicts itself about `" + entry.signature.name + "`"};
   return {};

@@ -1,8 +1,31 @@
 //===- Module.cpp - Any bytes as a .ptx module ----------------------------===//
 #include "runtime/core/Facts.h"
+#include "runtime/core/Frame.h"
 #include "runtime/manifest/Manifest.h"
 
 using namespace tilec;
+
+/// Makes the views of every launch in every way.
+static void bindPlan(const manifest::Entry &entry, const core::Call &call) {
+  core::Frame frame(entry.signature, call, entry.plan.temporaries);
+  for (std::size_t i = entry.signature.arguments.size(); i < frame.tensors.size(); ++i) {
+    if (!frame.describeTemporary(int(i)))
+      return;
+    frame.tensors[i].data = (i + 1) << 40;
+  }
+  std::vector<manifest::Step> steps = entry.plan.steps;
+  for (const manifest::Snapshot &snapshot : entry.plan.snapshots)
+    steps.push_back(snapshot.step);
+  for (const manifest::Step &step : steps)
+    for (const manifest::Way &way : step)
+      for (const manifest::Launch &launch : way.launches) {
+        frame.valueOf(way.cost);
+        const manifest::PlannedKernel &kernel = entry.kernels[launch.kernel];
+        if (Expected<core::BoundLaunch> bound = frame.bind(launch, kernel.signature))
+          for (const manifest::Kernel &variant : kernel.variants)
+            core::findBrokenFact(variant.facts, bound->call);
+      }
+}
 
 /// Does what a launch does with a manifest, for tensors whose every extent is 4.
 static void bindArguments(const manifest::Entry &entry) {
@@ -19,16 +42,21 @@ static void bindArguments(const manifest::Entry &entry) {
   }
   for (std::size_t i = 0; i < operands.size(); ++i)
     (void)core::inferShape(entry.signature, operands, i);
-  if (Expected<core::Call> call = core::bind(entry.signature, operands))
-    for (const manifest::Kernel &variant : entry.variants)
-      core::findBrokenFact(variant.facts, *call);
+  Expected<core::Call> call = core::bind(entry.signature, operands);
+  if (!call)
+    return;
+  if (isFunc(entry.signature))
+    return bindPlan(entry, *call);
+  for (const manifest::Kernel &variant : entry.variants)
+    core::findBrokenFact(variant.facts, *call);
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const char *data, std::size_t size) {
   if (Expected<manifest::Module> module = manifest::readModule({data, size}))
     for (const manifest::Entry &entry : module->manifest.entries) {
       bindArguments(entry);
-      module->ptxOf(entry.variants.back());
+      for (const manifest::Kernel *variant : entry.allVariants())
+        module->ptxOf(*variant);
     }
   return 0;
 }

@@ -1,6 +1,5 @@
 //===- ManifestTest.cpp - Writing and reading modules ---------------------===//
-#include "runtime/manifest/Manifest.h"
-#include "test/runtime/core/Signatures.h"
+#include "test/runtime/core/Plans.h"
 
 #include <cmath>
 #include <sstream>
@@ -94,6 +93,79 @@ TEST(Manifest, SaysWhatIsWrongWithAModule) {
               HasSubstr("too much nesting"));
   EXPECT_THAT(problem("// Tile variant general", ""), HasSubstr("lacks the code of `general`"));
   EXPECT_EQ(problem("\"arch\"", "\"later\": [1], \"arch\""), "no error");
+}
+
+Module withFunc() {
+  Module module = sample();
+  module.manifest.entries.push_back(chain());
+  module.texts.insert({{"copy", "1\n"}, {"short", "2\n"}, {"long", "3\n"}});
+  return module;
+}
+
+TEST(Manifest, HoldsAPlanInFormat2) {
+  Module written = withFunc();
+  Entry &before = written.manifest.entries[1];
+  Launch &launch = before.plan.steps[1][0].launches[0];
+  launch.dimensions = {rows, columns};
+  std::get<View>(launch.operands[0]).axes[0].step = columns;
+  before.kernels.push_back({scale(), before.kernels[0].variants});
+  for (const manifest::Operand &by : {manifest::Operand(), manifest::Operand(zero)})
+    before.plan.steps.push_back(only({3, {whole(X), whole(A), by}}));
+
+  std::string file = writeModule(written);
+  EXPECT_TRUE(file.starts_with("// Tile module, format 2\n"));
+  Expected<Module> read = readModule(file);
+  ASSERT_TRUE(read) << messageOf(read);
+  const Entry &after = read->manifest.entries.at(1);
+  EXPECT_EQ(after.signature, before.signature);
+  EXPECT_EQ(after.plan, before.plan);
+  EXPECT_EQ(after.kernels.at(2).signature, before.kernels[2].signature);
+  EXPECT_THAT(messageOf(readModule(replaced(file, "// Tile variant long", ""))),
+              HasSubstr("lacks the code of `long`"));
+}
+
+TEST(Manifest, RefusesAPlanThatContradictsItself) {
+  Manifest manifest = withFunc().manifest;
+  ASSERT_TRUE(fromJson(toJson(manifest)));
+  static const Expr unknown = Expr::dimension(2);
+  static auto launch = [](Entry &e) -> Launch & { return e.plan.steps[1][0].launches[0]; };
+  static auto source = [](Entry &e) -> View & { return std::get<View>(launch(e).operands[0]); };
+  std::vector<void (*)(Entry &)> faults{
+      [](Entry &e) { e.signature.grid = {rows}; },
+      [](Entry &e) { e.variants = e.kernels[0].variants; },
+      [](Entry &e) { e.kernels[0].variants.clear(); },
+      [](Entry &e) { e.kernels[0].signature.grid.clear(); },
+      [](Entry &e) { e.kernels[0].variants[0].parameters = {{Parameter::Kind::Pointer, 2}}; },
+      [](Entry &e) { e.plan.temporaries[0].shape[0] = unknown; },
+      [](Entry &e) { e.plan.temporaries[0].type = ElementType::F64; },
+      [](Entry &e) { e.plan.snapshots[0].argument = At; },
+      [](Entry &e) { e.plan.snapshots[0].argument = A; },
+      [](Entry &e) { e.plan.snapshots[0].temporary = Result; },
+      [](Entry &e) { e.plan.snapshots[0].temporary = Saved + 1; },
+      [](Entry &e) { e.plan.snapshots[0].step[0].launches[0].kernel = -1; },
+      [](Entry &e) { e.plan.steps[0].clear(); },
+      [](Entry &e) { e.plan.steps[0][0].cost = unknown; },
+      [](Entry &e) { launch(e).kernel = 3; },
+      [](Entry &e) { launch(e).operands.pop_back(); },
+      [](Entry &e) { launch(e).operands[0] = zero; },
+      [](Entry &e) { launch(e).operands[0] = None(); },
+      [](Entry &e) { launch(e).operands[1] = whole(X); },
+      [](Entry &e) { launch(e).dimensions = {rows}; },
+      [](Entry &e) { launch(e).dimensions = {rows, unknown}; },
+      [](Entry &e) { source(e).tensor = At; },
+      [](Entry &e) { source(e).tensor = Saved + 1; },
+      [](Entry &e) { source(e).start.pop_back(); },
+      [](Entry &e) { source(e).start[0] = unknown; },
+      [](Entry &e) { source(e).axes.pop_back(); },
+      [](Entry &e) { source(e).axes[0].along = 2; },
+      [](Entry &e) { source(e).axes[0].extent = unknown; },
+      [](Entry &e) { source(e).axes[0].step = Expr::argument(3); }};
+  for (std::size_t i = 0; i < faults.size(); ++i) {
+    faults[i](manifest.entries[1] = chain());
+    EXPECT_THAT(messageOf(fromJson(toJson(manifest))),
+                HasSubstr("contradicts itself about `chain`"))
+        << "fault " << i;
+  }
 }
 
 TEST(Manifest, RefusesAFileThatIsCutAnywhereBeforeItsLastVariant) {
