@@ -1,6 +1,7 @@
 """As much of tile.h, through ctypes, as the benchmark and the tests use."""
 
 import ctypes as c
+import itertools
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -56,6 +57,16 @@ class CSetting(c.Structure):
     _fields_ = [("name", c.c_char_p), ("value", CValue)]
 
 
+class CArgumentInfo(c.Structure):
+    _fields_ = [
+        ("name", c.c_char_p),
+        ("role", c.c_int),
+        ("rank", c.c_int32),
+        ("type_is_open", c.c_int32),
+        ("is_result", c.c_int32),
+    ]
+
+
 WARN = c.CFUNCTYPE(None, c.c_void_p, c.c_char_p)
 print_warning = WARN(lambda _, message: print(message.decode(), file=sys.stderr))
 
@@ -77,7 +88,12 @@ class COptions(c.Structure):
     ]
 
 
-def to_value(value: Constant | Tensor) -> CValue:
+Argument = Constant | Tensor | None  # `None` leaves one out.
+
+
+def to_value(value: Argument) -> CValue:
+    if value is None:
+        return CValue()
     if isinstance(value, Tensor):
         extents = c.c_int64 * len(value.shape)
         element = CType(*TYPES[value.type], 1)
@@ -88,6 +104,10 @@ def to_value(value: Constant | Tensor) -> CValue:
     if isinstance(value, float):
         return CValue(FLOAT, CPayload(real=value))
     return CValue(BOOL if isinstance(value, bool) else INT, CPayload(integer=value))
+
+
+def to_values(arguments: Sequence[Argument]) -> tuple[Any, int]:
+    return (CValue * len(arguments))(*map(to_value, arguments)), len(arguments)
 
 
 def to_settings(settings: Settings) -> tuple[Any, int]:
@@ -155,6 +175,19 @@ class Buffer:
         return contents.raw
 
 
+class Plan:
+    """Loaded code, which takes its workspace from the caller: a CUDA graph of it holds only kernels."""
+
+    def __init__(self, handle: Handle) -> None:
+        self.library, self.handle = handle.library, handle
+        self.workspace_bytes: int = self.library.get("tilePlanWorkspaceBytes", c.c_size_t, handle)
+
+    def __call__(self, stream: int, workspace: int, *arguments: Argument) -> None:
+        self.library.call(
+            "tilePlanLaunch", self.handle, c.c_void_p(stream), c.c_void_p(workspace), *to_values(arguments)
+        )
+
+
 class Entry:
     """An entry of a .tile or .ptx file, or of such a text. It needs a `name` if there are several."""
 
@@ -184,6 +217,23 @@ class Entry:
     def emit(self, stage: str) -> str:
         return self.library.create("tileModuleEmit", self.module, self.name, stage.encode()).text("tileTextData")
 
-    def __call__(self, device: Device, stream: int, *arguments: Constant | Tensor) -> None:
-        values = (CValue * len(arguments))(*map(to_value, arguments))
-        self.library.call("tileEntryCall", self.handle, device.handle, c.c_void_p(stream), values, len(arguments))
+    def results(self, *arguments: Argument) -> dict[int, tuple[str, list[int]]]:
+        """The type and shape of each tensor that a func returns, by its place among the arguments."""
+        results = {}
+        for index in itertools.count():
+            info = self.library.get("tileEntryArgument", c.POINTER(CArgumentInfo), self.handle, index)
+            if not info:
+                break
+            if info.contents.is_result:
+                element, shape = CType(), (c.c_int64 * info.contents.rank)()
+                self.library.call("tileEntryInfer", self.handle, *to_values(arguments), index, c.byref(element), shape)
+                name = next(name for name, code in TYPES.items() if code == (element.code, element.bits))
+                results[index] = name, list(shape)
+        return results
+
+    def prepare(self, device: Device, *arguments: Argument) -> Plan:
+        return Plan(self.library.create("tileEntryPrepare", self.handle, device.handle, *to_values(arguments)))
+
+    def __call__(self, device: Device, stream: int, *arguments: Argument) -> None:
+        """A func's results follow all its arguments."""
+        self.library.call("tileEntryCall", self.handle, device.handle, c.c_void_p(stream), *to_values(arguments))
