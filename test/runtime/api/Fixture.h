@@ -20,6 +20,18 @@ inline tile::Entry scale(const tile::Settings &definitions = {}) {
   return tile::Module::fromSource(scaleSource).value().entry("scale", definitions).value();
 }
 
+/// Twice `x`, by way of two kernels and a temporary.
+inline const std::string twiceSource = std::string(scaleSource) + R"(
+func twice(x: f32[M, 4], by: f32 = 0.5) -> f32[M, 4]:
+    more = empty([M, 4], f32)
+    scale(x, more, 4.0)
+    return more * by
+)";
+
+inline tile::Entry twice() {
+  return tile::Module::fromSource(twiceSource).value().entry("twice").value();
+}
+
 /// `x` holds 0 to 7 and `y` has room for as many, both as 2 x 4.
 struct Arguments {
   explicit Arguments(const std::string &name) : device(tile::Device::open(name).value()) {

@@ -69,6 +69,31 @@ kernel square(a: f16[64, K], c: out f32[64, 64]):
               FailsWith(TILE_ERROR_DEVICE, "`: cannot make a tensor map"));
 }
 
+TEST_F(Cuda, AFuncBorrowsItsWorkspaceInTheStreamsOrder) {
+  tile::Entry func = twice();
+  func(stream, x, 0.5, y).value();
+  func(stream, x, 0.5, y).value();
+  EXPECT_THAT(result(), doubled);
+  EXPECT_EQ(mock.launches, 4);
+  EXPECT_EQ(mock.loads, 2);
+  EXPECT_EQ(mock.pools, 1);
+  EXPECT_EQ(mock.poolKeeps, UINT64_MAX);
+  EXPECT_EQ(mock.borrowStream, stream.native());
+  EXPECT_EQ(mock.returnStream, stream.native());
+
+  mock.failing = "cuLaunchKernelEx";
+  EXPECT_THAT(func(stream, x, 0.5, y), FailsWith(TILE_ERROR_DEVICE, "cannot launch"));
+  EXPECT_EQ(mock.borrowed, 0);
+  mock.failing = "cuMemAllocFromPoolAsync";
+  EXPECT_THAT(func(stream, x, 0.5, y),
+              FailsWith(TILE_ERROR_DEVICE, "cannot allocate a workspace of 32 bytes on cuda:0"));
+  tile::Plan plan = func.prepare(device, x, 0.5, y).value();
+  tile::Buffer workspace = tile::Buffer::create(device, plan.workspaceBytes()).value();
+  plan.launch(stream, workspace.data(), x, 0.25, y).value();
+  EXPECT_THAT(result(), ElementsAre(0, 1, 2, 3, 4, 5, 6, 7));
+  EXPECT_EQ(mock.loads, 2);
+}
+
 TEST_F(Cuda, AnEmptyGridLaunchesNothing) {
   tile::Tensor empty(nullptr, tile::f32, {0, 4});
   entry(stream, empty, empty).value();
