@@ -64,7 +64,10 @@ def lay_out(arguments, random):
 
 @contextlib.contextmanager
 def printed():
-    """Gives a list that afterwards holds the lines of standard output, sorted, since programs mix theirs."""
+    """Gives a list that afterwards holds the lines of standard output, sorted, since programs mix theirs.
+
+    NaN and zero lose their signs, which `check` also ignores.
+    """
     lines, saved = [], os.dup(1)
     with tempfile.TemporaryFile("w+", encoding="utf-8") as file:
         os.dup2(file.fileno(), 1)
@@ -75,7 +78,7 @@ def printed():
             os.dup2(saved, 1)
             os.close(saved)
         file.seek(0)
-        lines += sorted(re.sub(r"-(nan|0)(?![.\w])", r"\1", line) for line in file)  # As `check`, blind to these signs.
+        lines += sorted(re.sub(r"-(nan|0)(?![.\w])", r"\1", line) for line in file)
 
 
 def launch(entry, device, program, memories, views):

@@ -200,8 +200,8 @@ def scan(k):
     name = k.choose("scan", operations.SCANS + operations.SCANS[:3] + ["cumsum"] * 2)
     if name in operations.SCANS[:3]:
         value = some(k, lambda value: value.shape, rank=k.random.choice([1, 1, 2, 3]))
-    else:
-        shape = [extent or 5 for extent in k.shrunk(k.shape(k.random.choice([1, 2])), 5000)]
-        value = k.find(lambda value: value.shape and all(value.shape) and size(value.shape) <= 5000)
-        value = value or load(k, shape, k.type(), k.chance(0.5))
-    operations.scan_of(k, name, value)
+        axis = k.random.randrange(len(value.shape))
+    else:  # Only a few rows, since sorting is slow to simulate.
+        shape, axis = k.random.choice([((), 0), ((k.batch,), 0), ((k.batch,), 1)])
+        value = whole(k, (*shape[:axis], k.extent([30]) or 5, *shape[axis:]))
+    operations.scan_of(k, name, value, axis)

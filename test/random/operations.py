@@ -189,11 +189,11 @@ def scan(k):
     name = k.choose("scan", SCANS + ["cumsum"])
     value = k.find(lambda value: value.shape and math.prod(value.shape) <= 300)
     value = value or load(k, k.random.choice([(33,), (200,), (5, 12), (16, 16), (3, 2, 7)]), k.type(), k.chance(0.5))
-    scan_of(k, name, value)
+    scan_of(k, name, value, k.random.randrange(len(value.shape)))
 
 
-def scan_of(k, name, value):
-    axis, backwards = k.random.randrange(len(value.shape)), k.chance(0.5)
+def scan_of(k, name, value, axis):
+    backwards = k.chance(0.5)
     if name in ("cumsum", "cumprod"):
         value, bound = summable(value, name)
         k.let(f"{name}({value}, axis={axis})", widened(value.type), value.shape, bound)
