@@ -20,7 +20,7 @@ def Tile_Dialect : Dialect {
 
     A `func` is one block of the same ops on whole tensors. An extent that is known only at launch
     is *named*: the type is dynamic on that axis, and its encoding lists every extent, with a
-    negative number for each name, as in `tensor<?x128xf32, array<i64: -1, 128>>`.
+    negative number for each name, as in `tensor<?x128xf32, [array<i64: -1, 128>]>`.
   }];
   let useDefaultTypePrinterParser = 1;
   let dependentDialects = ["::mlir::arith::ArithDialect"];

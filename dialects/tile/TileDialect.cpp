@@ -21,8 +21,10 @@ Type typeOf(ArrayRef<int64_t> shape, Type element) {
     return RankedTensorType::get(shape, element);
   SmallVector<int64_t> dynamic(shape);
   std::ranges::replace_if(dynamic, isNamed, ShapedType::kDynamic);
+  // MLIR does not parse a bare `array<...>` as an encoding.
+  Builder builder(element.getContext());
   return RankedTensorType::get(dynamic, element,
-                               DenseI64ArrayAttr::get(element.getContext(), shape));
+                               builder.getArrayAttr(builder.getDenseI64ArrayAttr(shape)));
 }
 
 bool hasKnownExtents(Type type) {

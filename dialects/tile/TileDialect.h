@@ -30,8 +30,10 @@ inline llvm::ArrayRef<int64_t> shapeOf(mlir::Type type) {
   auto tile = mlir::dyn_cast<mlir::RankedTensorType>(type);
   if (!tile)
     return {};
-  auto named = mlir::dyn_cast_if_present<mlir::DenseI64ArrayAttr>(tile.getEncoding());
-  return named ? named.asArrayRef() : tile.getShape();
+  auto named = mlir::dyn_cast_if_present<mlir::ArrayAttr>(tile.getEncoding());
+  auto extents =
+      named && named.size() == 1 ? mlir::dyn_cast<mlir::DenseI64ArrayAttr>(named[0]) : nullptr;
+  return extents ? extents.asArrayRef() : tile.getShape();
 }
 
 /// The type whose `shapeOf` is `shape`: `element` itself if that is empty.

@@ -34,7 +34,11 @@ Value mean(Emitter &emitter, Arguments arguments) {
   Shape reduced;
   for (int64_t axis : asAxesOrAll(emitter, arguments[1], arguments[0].shape().size()))
     reduced.push_back(arguments[0].shape()[axis]);
-  return binary(emitter, Op::Divide, total, valueOf(emitter, countOf(emitter, reduced)));
+  Value terms = valueOf(emitter, countOf(emitter, reduced));
+  return binary(emitter, Op::Divide, total,
+                terms.is<Number>()
+                    ? terms
+                    : cast(emitter, terms, commonType(emitter, total, Promotion::Real)));
 }
 
 template <Kind kind>

@@ -157,8 +157,6 @@ Value Checker::callHelper(const Item &helper, llvm::ArrayRef<std::optional<Value
       if (emitter.inPrelude() ? tensor && (*tensor)->mode != manifest::Mode::Out
                               : parameter.type && !parameter.type->isTensor)
         value = read(value);
-      else if (!emitter.inPrelude())
-        value = named(parameter.name, value);
       bool absent = value.is<None>() && parameter.value.is(Expr::Kind::None);
       frame->variables[parameter.name] =
           parameter.type && !absent ? matchType(parameter, value) : value;

@@ -162,6 +162,8 @@ private:
 
   // Expressions.cpp
   Value evaluate(const Expr &expr);
+  /// `a if c else b`, which may give a tensor unread.
+  Value conditional(llvm::ArrayRef<Expr> operands);
   Value makeTuple(llvm::ArrayRef<Expr> items);
   Value operate(std::string_view op, const Value &a, const Value &b);
   Value compare(const Value &left, llvm::ArrayRef<Expr> comparators);

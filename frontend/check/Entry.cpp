@@ -145,6 +145,11 @@ manifest::Value Checker::asSetting(const std::string &name, const Value &value) 
   std::optional<Number> number = value.constant();
   if (value.is<DType>())
     return *value.as<DType>();
+  if (!number && value.is<Tile>() && value.shape().empty())
+    emitter.fail(
+        Mistake::CompileTime,
+        "the parameter " + quote(name) +
+            " must be known at compile time; make it an argument, or fix a dimension with `-D`");
   if (!number)
     emitter.fail(Mistake::Declaration, "a parameter is a compile-time number or a type, but " +
                                            quote(name) + " is " + describe(value));

@@ -101,7 +101,6 @@ manifest::Definitions Checker::evaluateSettings(const EntryOutline &outline,
 Value Checker::evaluatePassed(const Expr &actual) {
   Step step(*this, actual.place);
   Value value = actual.is(Expr::Kind::Subscript) ? subscript(actual, true) : refer(actual);
-  value = named(spell(actual), value);
   return value.is<const Tensor *>() ? wholeOf(emitter, **value.as<const Tensor *>()) : value;
 }
 
@@ -224,7 +223,7 @@ void Checker::matchExtents(const Parameter &parameter, const Value &value) {
       continue;
     std::string text = spell(expr), meaning = spellExtents(extentOf(emitter, own), emitter.entry);
     std::string full =
-        message + (text == meaning ? "" : ", where " + quote(text) + " is " + quote(meaning));
+        message + (text == meaning ? "" : ", where its " + quote(text) + " is " + quote(meaning));
     if (!requireEqual(emitter, own, sizeOf(emitter, extent), full))
       emitter.fail(Mistake::Shape, full);
   }
@@ -308,6 +307,7 @@ int Checker::instantiateKernel(const EntryOutline &outline,
   if (index == maxKernels)
     emitter.fail(Mistake::Limit, "a func launches at most " + count(index, "different kernel"));
   Checker checker(*emitter.builder.getContext(), file, prelude);
+  checker.depth = depth;
   if (prelude.find(kernel.name) == &kernel)
     checker.emitter.caller = emitter.caller;
   try {

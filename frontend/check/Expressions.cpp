@@ -69,18 +69,8 @@ Value Checker::evaluate(const Expr &expr) {
   case Comparison:
     return compare(operands[1].text.starts_with("is") ? refer(operands[0]) : evaluate(operands[0]),
                    operands.drop_front());
-  case Conditional: {
-    Value condition = choiceOf(evaluate(operands[0]));
-    auto arm = [&](const Expr &chosen) {
-      Value value = evaluate(chosen);
-      // Between scalars it is only a `where`.
-      if (emitter.inFunc() && !combining && !condition.constant() &&
-          !(value.isNumeric() && value.shape().empty()))
-        failBranch();
-      return value;
-    };
-    return choose(condition, [&] { return arm(operands[1]); }, [&] { return arm(operands[2]); });
-  }
+  case Conditional:
+    return read(conditional(operands));
   case Attribute:
     rejectModule(expr);
     return attribute(refer(operands[0]), expr.text);
@@ -93,6 +83,20 @@ Value Checker::evaluate(const Expr &expr) {
   default:
     emitter.fail(Mistake::Subscript, quote(spell(expr)) + " cannot stand here");
   }
+}
+
+Value Checker::conditional(llvm::ArrayRef<Expr> operands) {
+  Value condition = choiceOf(evaluate(operands[0]));
+  auto arm = [&](const Expr &chosen) {
+    if (condition.constant())
+      return refer(chosen);
+    Value value = evaluate(chosen);
+    // Between scalars it is only a `where`.
+    if (emitter.inFunc() && !combining && !(value.isNumeric() && value.shape().empty()))
+      failBranch();
+    return value;
+  };
+  return choose(condition, [&] { return arm(operands[1]); }, [&] { return arm(operands[2]); });
 }
 
 Value Checker::makeTuple(llvm::ArrayRef<Expr> items) {

@@ -48,7 +48,7 @@ std::string spell(const manifest::Expr &formula, const manifest::Signature &name
   }
 }
 
-const Symbol &atLaunch(Emitter &emitter, const Symbol &size) {
+Symbol atLaunch(Emitter &emitter, const Symbol &size) {
   if (!size.knownAtLaunch())
     emitter.fail(Mistake::LaunchTime,
                  "an extent must be simple arithmetic on dimensions, parameters and scalar "
@@ -76,7 +76,7 @@ int64_t extentOf(Emitter &emitter, const Symbol &size, bool isChecked) {
     emitter.fail(Mistake::Limit, "a func has at most " + count(index, "different extent"));
   if (index == extents.size()) {
     extents.push_back({plain.expr(), spell(plain.formal().expr(), emitter.instance.signature)});
-    emitter.sizes.push_back(plain.clamped());
+    emitter.sizes.push_back(atLaunch(emitter, plain.clamped()));
     auto texts =
         llvm::map_to_vector(extents, [](auto &each) { return llvm::StringRef(each.text); });
     emitter.entry->getParentOp()->setAttr(extentsName, emitter.builder.getStrArrayAttr(texts));

@@ -14,10 +14,12 @@
 namespace tilec::frontend {
 
 Value Checker::refer(const Expr &expr) {
-  if (!expr.is(Expr::Kind::Name))
+  if (expr.is(Expr::Kind::Call))
+    return named(spell(expr.operands[0]) + "(...)", evaluate(expr));
+  if (!expr.is(Expr::Kind::Name) && !expr.is(Expr::Kind::Conditional))
     return evaluate(expr);
   Step step(*this, expr.place);
-  return lookUp(expr.text);
+  return expr.is(Expr::Kind::Name) ? lookUp(expr.text) : conditional(expr.operands);
 }
 
 Value Checker::read(const Value &value) {
@@ -29,7 +31,10 @@ Value Checker::read(const Value &value) {
   Tile whole = load(emitter, wholeOf(emitter, tensor));
   if (!tensor.declared)
     whole.origin = Tile::Origin::Filled;
-  return whole;
+  // One read of a scalar that cannot change makes `arange(p, p + 4)` four long.
+  if (tensor.shape.empty() && tensor.mode == manifest::Mode::In)
+    tensor.contents = whole;
+  return reuseRead(whole);
 }
 
 const Tensor *Checker::hold(const std::string &name, const Tile &contents, manifest::Mode mode) {

@@ -60,6 +60,45 @@ TEST_F(Frontend, LocatesInlinedOpsInTheUsersFile) {
   EXPECT_TRUE(last["math.exp"] == mlir::CallSiteLoc::get(at(2, 16), at(7, 12)));
 }
 
+TEST_F(Frontend, DescribesAFuncsResultsAndLaunches) {
+  program = Program::parse(R"(@grid(1)
+kernel k[T = f32](x: T[N], y: out T[N], by: T):
+    y[0] = x[0] * by
+
+func f[T = f16](result0: T[N], y: inout T[3, N], n: i32) -> (T[N - 1], f32):
+    k(result0, y[n, :], n)
+    k(y[0, :], y[0, :], 2)
+    k(result0, y[1, :], sum(y))
+    return result0[1:], 0
+)",
+                           "k.tile");
+  ASSERT_TRUE(program);
+  const std::vector<ArgumentOutline> &outlined = program->entries().at(1).arguments;
+  ASSERT_EQ(outlined.size(), 5U);
+  EXPECT_EQ(outlined[3].name, "result0_");
+  EXPECT_EQ(outlined[3].typeParameter, "T");
+  EXPECT_TRUE(outlined[4].isResult && outlined[4].isTensor);
+
+  Expected<Instance> instance = program->instantiate(context, "f", {});
+  ASSERT_TRUE(instance);
+  EXPECT_TRUE(instance->signature.grid.empty());
+  EXPECT_EQ(instance->signature.arguments.at(3).mode, manifest::Mode::Out);
+  Func func = std::move(instance->func).value_or(Func());
+  ASSERT_EQ(func.launches.size(), 3U);
+  auto view = [&](int launch, int operand) {
+    return std::get<manifest::View>(func.launches[launch].operands.at(operand));
+  };
+  EXPECT_EQ(view(0, 0).tensor, 5); // The first temporary.
+  EXPECT_EQ(view(0, 1).start.at(0), manifest::Expr::argument(2));
+  EXPECT_EQ(view(1, 0), view(1, 1));
+  EXPECT_TRUE(view(2, 2).axes.empty());
+  // Only the scalar that the device computes needs another instance of the kernel.
+  ASSERT_EQ(func.kernels.size(), 2U);
+  EXPECT_EQ(func.launches[1].kernel, 0);
+  EXPECT_TRUE(func.kernels[1].signature.arguments.at(2).isTensor);
+  EXPECT_EQ(func.kernels[1].signature.arguments[2].type, manifest::ElementType::F16);
+}
+
 /// What parsing `main.tile` among `files` gives: its entries' names, or else its error.
 std::string entriesOf(const std::map<std::string, std::string> &files) {
   auto read = [&](const std::string &, const std::string &path) -> Expected<ImportedFile> {

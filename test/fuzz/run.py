@@ -18,6 +18,9 @@ ROOT = Path(__file__).resolve().parents[2]
 
 def source_seeds(options):
     yield from (path.read_bytes() for path in sorted((ROOT / "examples").glob("*.tile")))
+    for name in ("funcs", "launches"):
+        preamble, *cases = (ROOT / "test" / "frontend" / "errors" / f"{name}.tile").read_bytes().split(b"# ---\n")
+        yield from (re.sub(rb"(?m)^#.*\n", b"", preamble + case) for case in cases)
     sys.path.insert(0, str(ROOT / "test" / "conformance"))
     for path in sorted((ROOT / "test" / "conformance" / "cases").glob("*.py")):
         for case in runpy.run_path(str(path))["CASES"]:

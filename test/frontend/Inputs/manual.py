@@ -20,7 +20,8 @@ for page in sys.argv[1:]:
             else:
                 name = re.match(r"# (\w+\.tile)\n", text)[1]
                 Path(folder, name).write_text(text)
-                command, want = f"tilec {name} --emit {'tile' if 'kernel ' in text else 'ast'} -o out", ""
+                stage = "tile" if re.search(r"(?m)^(kernel|func) ", text) else "ast"
+                command, want = f"tilec {name} --emit {stage} -o out", ""
             if following != "console":
                 done = subprocess.run(command.split(), cwd=folder, capture_output=True, text=True)
                 assert done.stdout + done.stderr == want, f"{command}\n{done.stdout}{done.stderr}"
