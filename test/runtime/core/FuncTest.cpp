@@ -205,7 +205,7 @@ TEST_F(Func, TheFastVariantSuitsTheViewsOfItsLaunch) {
 }
 
 TEST(Workspace, BlocksInUseTogetherLieApart) {
-  std::mt19937 random(1);
+  std::mt19937 random(1); // NOLINT(bugprone-random-generator-seed)
   for (int round = 0; round < 200; ++round) {
     std::vector<core::Block> blocks(random() % 12);
     for (core::Block &block : blocks) {
