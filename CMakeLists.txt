@@ -15,6 +15,6 @@ endif()
 
 include(Cuda)
 enable_testing()
-foreach(folder dialects frontend passes codegen runtime tools examples test)
+foreach(folder dialects frontend fusion passes codegen runtime tools examples test)
   add_subdirectory(${folder})
 endforeach()

@@ -80,6 +80,20 @@ Values lowerScaledExp(Thread &thread, tile::ScaledExpOp op) {
   });
 }
 
+Values lowerRescale(Thread &thread, tile::RescaleOp op) {
+  Builder &b = thread.b;
+  Values sources = thread.get(op.getSource()), factors = thread.get(op.getFactor());
+  Int changes = b.boolean(false);
+  for (Value factor : SetVector<Value>(llvm::from_range, factors))
+    changes =
+        changes | b.wrap(arith::CmpFOp::create(b, arith::CmpFPredicate::UNE, factor, b.f32(1)));
+  auto scaled = [&] {
+    return mapRegisters({sources, factors},
+                        [&](ArrayRef<Value> in) { return arith::MulFOp::create(b, in[0], in[1]); });
+  };
+  return b.choose(changes, scaled, [&] { return sources; });
+}
+
 /// The registers of `op` by the hardware's approximations, or none if it has no such form.
 Values approximate(Thread &thread, Operation *op, ArrayRef<Values> operands) {
   Builder &b = thread.b;
@@ -131,6 +145,10 @@ bool lowerArithmetic(Thread &thread, Operation *op) {
   }
   if (auto exp = dyn_cast<tile::ScaledExpOp>(op)) {
     thread.set(exp, lowerScaledExp(thread, exp));
+    return true;
+  }
+  if (auto rescale = dyn_cast<tile::RescaleOp>(op)) {
+    thread.set(rescale, lowerRescale(thread, rescale));
     return true;
   }
   if (!op->hasTrait<OpTrait::Elementwise>())

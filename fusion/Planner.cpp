@@ -1,0 +1,170 @@
+//===- Planner.cpp - From one formula to the ways of running it -----------===//
+#include "fusion/Planner.h"
+
+#include "fusion/emit/Emitter.h"
+#include "fusion/terms/Sizes.h"
+#include "fusion/tiling/Tiling.h"
+
+using namespace mlir;
+
+namespace tilec::fusion {
+
+using manifest::Expr;
+
+/// The kernels that make `draft`'s passes along its split axis in shares, and the one that ends it.
+std::vector<Planner::Draft> Planner::split(Draft draft) {
+  Term axis = draft.schedule.split, parts = sharesOf(pool, draft.formula, draft.schedule, target);
+  std::vector<Draft> drafts;
+  while (draft.formula.passes(axis)) {
+    Schedule schedule = draft.schedule;
+    Formula shares = splitReductions(pool, draft.formula, schedule, axis, parts);
+    if (shares.effects.empty())
+      return {};
+    // A later pass also combines the shares of the earlier ones.
+    for (Term term : shares.terms())
+      if (term->binds())
+        schedule.tiles.insert({term->axis(), 32});
+    drafts.push_back({shares, schedule});
+  }
+  drafts.push_back({draft.formula, schedulesOf(pool, draft.formula, target)[0]});
+  return drafts;
+}
+
+void Planner::addChoices(const Formula &formula, Term condition, std::vector<Choice> &choices,
+                         bool onlyFirst) {
+  auto choose = [&](const std::vector<Draft> &drafts, Term applies) {
+    Expr cost = Expr::real(0);
+    for (const Draft &draft : drafts)
+      cost = Expr::apply(manifest::Op::Add,
+                         {cost, costOf(pool, draft.formula, draft.schedule, target)});
+    if (applies->integer() != 1)
+      cost = Expr::apply(manifest::Op::Select, {exprOf(pool, applies), cost, Expr::real(INFINITY)});
+    if (!drafts.empty())
+      choices.push_back({drafts, cost});
+  };
+  for (const Schedule &schedule : schedulesOf(pool, formula, target)) {
+    Draft draft{formula, schedule};
+    hoistFactors(pool, draft.formula, schedule);
+    makeOnline(pool, draft.formula, schedule);
+    Term applies = condition;
+    for (Term axis : schedule.assumedWhole)
+      applies =
+          pool.select(applies, pool.less(axis->extent(), pool.integer(schedule.tile(axis) + 1)),
+                      pool.boolean(false));
+    choose({draft}, applies);
+    if (onlyFirst)
+      break;
+    if (schedule.split)
+      choose(split(draft), applies);
+  }
+}
+
+manifest::Launch Planner::emit(Draft &draft) {
+  formViews(pool, draft.formula);
+  padEdges(pool, draft.formula, draft.schedule);
+  LoopBounds bounds = boundLoops(pool, draft.formula, draft.schedule);
+  Derived derived = Emitter(pool, draft.formula, draft.schedule, bounds).run();
+  derived.kernel.hints = func.hints;
+  derived.launch.kernel = add(std::move(derived.kernel));
+  return derived.launch;
+}
+
+int Planner::add(frontend::Instance kernel) {
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  kernel.module->print(stream, OpPrintingFlags().printGenericOpForm().assumeVerified());
+  auto passedAlike = [](const manifest::Argument &a, const manifest::Argument &b) {
+    return a.mode == b.mode && a.type == b.type;
+  };
+  for (int place : byText[text])
+    if (const frontend::Instance &known = kernels[place];
+        known.signature.grid == kernel.signature.grid && known.hints == kernel.hints &&
+        (kernel.signature.name.empty()
+             ? llvm::equal(known.signature.arguments, kernel.signature.arguments, passedAlike)
+             : known.signature.arguments == kernel.signature.arguments &&
+                   known.signature.assertions == kernel.signature.assertions))
+      return place;
+  byText[text].push_back(kernels.size());
+  std::string &name = kernel.signature.name;
+  auto isTaken = [&](const std::string &wanted) {
+    return llvm::any_of(kernels, [&](const auto &each) { return each.signature.name == wanted; });
+  };
+  std::string stem = name.empty() ? func.signature.name : name;
+  for (size_t number = kernels.size(); name.empty() || isTaken(name); ++number)
+    name = stem + "_" + std::to_string(number);
+  (*kernel.module->getOps<func::FuncOp>().begin()).setName(name);
+  kernels.push_back(std::move(kernel));
+  return kernels.size() - 1;
+}
+
+std::string Planner::describe(const Draft &draft, int kernel) const {
+  const auto &[formula, schedule] = draft;
+  auto tiled = [&](Term axis) {
+    std::string text = spell(pool, axis->extent());
+    return schedule.tile(axis) > 1 ? llvm::formatv("{0} by {1}", text, schedule.tile(axis)).str()
+                                   : text;
+  };
+  SmallVector<std::string> grid, loops, held;
+  for (Term axis : schedule.grid(formula))
+    grid.push_back(axis->number < 0 && llvm::any_of(
+                                           formula.terms(),
+                                           [&](Term term) {
+                                             return term->binds() && term->axis()->part() == axis;
+                                           })
+                       ? "shares"
+                       : tiled(axis));
+  for (Term axis : llvm::make_first_range(schedule.tiles))
+    if (llvm::is_contained(schedule.assumedWhole, axis))
+      held.push_back(
+          llvm::formatv("{0} up to {1}", spell(pool, axis->extent()), schedule.tile(axis)));
+  for (Term term : formula.terms())
+    if (term->kind == Kind::Axis && !schedule.isWhole(term) && formula.isSerial(term))
+      loops.push_back(tiled(term));
+  std::string text = kernels[kernel].signature.name + ": ";
+  text += grid.empty() ? "one program" : "grid " + llvm::join(grid, ", ");
+  text += loops.empty() ? "" : "; loops " + llvm::join(loops, ", ");
+  return text + (held.empty() ? "" : "; holds " + llvm::join(held, ", "));
+}
+
+Explained Planner::plan(const Formula &formula, int line, bool onlyFirst) {
+  std::vector<Choice> choices;
+  Formula divided = formula;
+  Term isExact = splitAxes(pool, divided);
+  addChoices(divided, isExact, choices, onlyFirst);
+  if (isExact->integer() != 1) {
+    Term isInexact = pool.select(isExact, pool.boolean(false), pool.boolean(true));
+    addChoices(formula, isInexact, choices, /*onlyFirst=*/true);
+  }
+
+  // Where every extent is known, so is the best way.
+  auto isFixed = [](const Choice &choice) {
+    std::vector<const Expr *> work{&choice.cost};
+    for (size_t next = 0; next < work.size(); ++next)
+      for (const Expr &operand : work[next]->operands)
+        work.push_back(&operand);
+    return llvm::none_of(work, [](const Expr *each) {
+      return each->op == manifest::Op::Dimension || each->op == manifest::Op::Argument;
+    });
+  };
+  if (llvm::all_of(choices, isFixed))
+    choices = {*llvm::min_element(choices, [](const Choice &a, const Choice &b) {
+      return evaluate(a.cost, {}, {}) < evaluate(b.cost, {}, {});
+    })};
+
+  Explained explained;
+  for (Choice &choice : choices) {
+    manifest::Way &way =
+        explained.step.emplace_back(choices.size() == 1 ? Expr::real(0) : choice.cost);
+    SmallVector<std::string> texts;
+    for (Draft &draft : choice.drafts) {
+      way.launches.push_back(emit(draft));
+      way.launches.back().line = line;
+      texts.push_back(describe(draft, way.launches.back().kernel));
+      explained.notes.merge(draft.formula.notes);
+    }
+    explained.ways.push_back(llvm::join(texts, "\n     then "));
+  }
+  return explained;
+}
+
+} // namespace tilec::fusion

@@ -1,0 +1,213 @@
+//===- Emitter.cpp - The grid, elementwise terms and memory ---------------===//
+#include "fusion/emit/Emitter.h"
+
+#include "fusion/terms/Polynomial.h"
+#include "fusion/terms/Simplify.h"
+
+using namespace mlir;
+
+namespace tilec::fusion {
+
+Emitter::Emitter(Pool &pool, const Formula &formula, const Schedule &schedule,
+                 const LoopBounds &bounds)
+    : pool(pool), formula(formula), schedule(schedule), bounds(bounds), terms(formula.terms()),
+      grid(schedule.grid(formula)), order(formula.axes),
+      interface(pool, formula.effects[0]->location), b(formula.effects[0]->location, schedule) {
+  for (Term term : llvm::reverse(terms))
+    if (term->binds() && !llvm::is_contained(order, term->axis()))
+      order.push_back(term->axis());
+}
+
+Derived Emitter::run() {
+  Scope top(nullptr, nullptr, &interface.entry());
+  b.setInsertionPointToEnd(top.block);
+  emitGrid();
+  emitEffects(formula.effects, top);
+  return interface.finish();
+}
+
+/// A grid has three axes, so its last one numbers all that are left.
+void Emitter::emitGrid() {
+  for (size_t place = 0; place < std::min<size_t>(grid.size(), 3); ++place) {
+    ArrayRef<Term> axes = place < 2 ? ArrayRef(grid[place]) : ArrayRef(grid).drop_front(2);
+    interface.addGridAxis(llvm::map_to_vector(
+        axes, [&](Term axis) { return std::pair(axis->extent(), schedule.tile(axis)); }));
+    Value rest = tile::ProgramIdOp::create(b, b.getI64Type(), place);
+    for (Term axis : axes) {
+      Value tile = b.integer(schedule.tile(axis)), block = rest;
+      if (axis != axes.back()) {
+        Value count = b.createOrFold<arith::CeilDivUIOp>(interface.extent(axis->extent()), tile);
+        block = arith::RemUIOp::create(b, rest, count);
+        rest = arith::DivUIOp::create(b, rest, count);
+      }
+      gridStarts[axis] = b.createOrFold<arith::MulIOp>(block, tile);
+    }
+  }
+}
+
+bool Emitter::isLooped(Term axis) const {
+  return !schedule.isWhole(axis) && !llvm::is_contained(grid, axis);
+}
+
+void Emitter::emitEffects(Terms effects, Scope &scope) {
+  auto isOpen = [&](Term axis) {
+    for (Scope *each = &scope; each; each = each->parent)
+      if (each->axis == axis)
+        return false;
+    return isLooped(axis);
+  };
+  // A scan carries a value for each element of a tile, so no loop may lie inside its own.
+  Terms axes = llvm::filter_to_vector<4>(formula.axes, isOpen);
+  if (Term *scanned = llvm::find_if(axes, [&](Term axis) { return formula.scans(axis); });
+      scanned != axes.end())
+    std::swap(*scanned, axes.back());
+  for (Term axis : axes) {
+    Terms inner = llvm::filter_to_vector<4>(effects, [&](Term each) { return each->varies(axis); });
+    llvm::erase_if(effects, [&](Term each) { return each->varies(axis); });
+    if (!inner.empty())
+      loop(axis, 0, scope, [&](Scope &body) { emitEffects(inner, body); });
+  }
+  for (Term effect : effects)
+    emit(effect, scope);
+}
+
+Tile Emitter::emit(Term term, Scope &scope) {
+  Scope &home = homeOf(term, scope);
+  if (auto known = home.tiles.find(term); known != home.tiles.end())
+    return known->second;
+  OpBuilder::InsertionGuard guard(b);
+  Location outer = b.getLoc();
+  b.setInsertionPointToEnd(home.block);
+  b.setLoc(term->location);
+  Tile tile = build(term, home);
+  b.setLoc(outer);
+  return home.tiles[term] = tile;
+}
+
+SmallVector<Tile> Emitter::emitAll(ArrayRef<Term> all, Scope &scope) {
+  // Loops go first, so that an epilogue's operands do not hold registers through them.
+  for (Term term : all)
+    if (!term->nesting.empty())
+      emit(term, scope);
+  return llvm::map_to_vector(all, [&](Term term) { return emit(term, scope); });
+}
+
+Value Emitter::startOf(Term axis, Scope &scope) {
+  for (Scope *each = &scope; each; each = each->parent)
+    if (each->axis == axis)
+      return each->block->getArgument(0);
+  return schedule.isWhole(axis) ? b.integer(0) : gridStarts.at(axis);
+}
+
+Tile Emitter::buildAxis(Term axis, Scope &scope) {
+  Tile start{startOf(axis, scope)};
+  if (schedule.tile(axis) == 1)
+    return start;
+  Tile steps{tile::IotaOp::create(b, b.typeOf(axis, axis->type), 0), {axis}};
+  return schedule.isWhole(axis) ? steps : b.map<arith::AddIOp>({start, steps});
+}
+
+Tile Emitter::buildMap(Term term, Scope &scope) {
+  SmallVector<Tile> operands = emitAll(term->operands, scope);
+  // An operand that has every axis keeps its order: a product if there is one, or else data.
+  Terms axes = llvm::filter_to_vector<4>(
+      order, [&](Term axis) { return llvm::is_contained(TileBuilder::unite(operands), axis); });
+  int best = 0;
+  for (auto [operand, tile] : llvm::zip(term->operands, operands))
+    if (int rank = operand->reads + operand->products;
+        tile.axes.size() == axes.size() && rank > best) {
+      axes = tile.axes;
+      best = rank;
+    }
+  auto values = llvm::map_to_vector(operands, [&](const Tile &t) { return b.spread(t, axes); });
+  return {fusion::buildMap(b, b.getLoc(), *term, values, b.typeOf(axes, term->type))->getResult(0),
+          axes};
+}
+
+Tile Emitter::buildAccess(Term access, Scope &scope) {
+  bool isRead = access->kind == Kind::Read;
+  SmallVector<Tile> data;
+  if (!isRead)
+    data = emitAll(ArrayRef(access->operands).slice(1, 3), scope);
+  // The tile's axes are in the tensor's order, which is what copies and vectors need.
+  Terms axes;
+  for (Term index : llvm::concat<const Term>(access->indices(), ArrayRef(access)))
+    for (Term axis : order)
+      if (index->varies(axis))
+        axes = b.with(axes, axis);
+  SmallVector<Value> indices;
+  SmallVector<int> window;
+  for (Term index : access->indices()) {
+    bool isWindow = index->kind == Kind::Axis && schedule.tile(index) > 1;
+    window.push_back(isWindow ? llvm::find(axes, index) - axes.begin() : -1);
+    Tile tile = isWindow ? Tile{startOf(index, scope)} : emit(index, scope);
+    indices.push_back(tile.axes.empty() ? tile.value : b.spread(tile, axes));
+  }
+  // One axis of a tile moves along only one of the tensor's.
+  for (auto [place, axis] : llvm::enumerate(window))
+    if (axis >= 0 && llvm::count(window, axis) > 1) {
+      indices[place] = b.spread(emit(axes[axis], scope), axes);
+      axis = -1;
+    }
+  bool hasWindow = llvm::any_of(window, [](int axis) { return axis >= 0; });
+  auto windows = hasWindow ? b.getDenseI32ArrayAttr(window) : nullptr;
+  using enum manifest::Mode;
+  Value view = interface.view(access->number, isRead ? In : access->op ? InOut : Out);
+  Type type = b.typeOf(axes, access->type);
+  if (isRead)
+    return {tile::LoadOp::create(b, type, view, indices, {}, {}, windows), axes};
+
+  Value mask = access->mask()->integer() == 1 ? Value() : b.spread(data[0], axes);
+  Value value = b.spread(data[1], axes);
+  auto atomic = cast_if_present<tile::AtomicOp>(access->op);
+  if (!atomic) {
+    tile::StoreOp::create(b, value, view, indices, mask, windows);
+    return {};
+  }
+  Value expected = atomic.getExpected() ? b.spread(data[2], axes) : Value();
+  return {tile::AtomicOp::create(b, type, atomic.getKind(), value, view, indices, mask, expected,
+                                 atomic.getAcquire(), atomic.getRelease(), windows),
+          axes};
+}
+
+Tile Emitter::build(Term term, Scope &scope) {
+  switch (term->kind) {
+  case Kind::Constant:
+    return b.constant(term);
+  case Kind::Input:
+    return {interface.input(term)};
+  case Kind::Axis:
+    return buildAxis(term, scope);
+  case Kind::First:
+    return {startOf(term->axis(), scope)};
+  case Kind::Inside:
+    return b.map<arith::CmpIOp>(
+        {emit(term->axis(), scope), {interface.extent(term->axis()->extent())}},
+        arith::CmpIPredicate::slt);
+  case Kind::Map:
+    return buildMap(term, scope);
+  case Kind::Read:
+  case Kind::Write:
+    return buildAccess(term, scope);
+  case Kind::Reduce:
+  case Kind::Product:
+  case Kind::LastPeak:
+    return buildReduction(term, scope);
+  case Kind::Peak:
+    return buildPeak(term, scope);
+  case Kind::Scan:
+    return buildScan(term, scope);
+  case Kind::Debug: {
+    auto values =
+        llvm::map_to_vector(emitAll(term->operands, scope), [](Tile t) { return t.value; });
+    b.create(b.getLoc(), term->op->getName().getIdentifier(), values, {},
+             term->op->getAttrDictionary().getValue());
+    break;
+  }
+  case Kind::Domain:
+    break;
+  }
+  return {};
+}
+
+} // namespace tilec::fusion

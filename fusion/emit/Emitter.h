@@ -1,0 +1,68 @@
+//===- Emitter.h - From a formula and its schedule to a kernel ------------===//
+#pragma once
+
+#include "fusion/emit/Interface.h"
+#include "fusion/emit/Tiles.h"
+#include "fusion/rewrite/Rewrites.h"
+
+namespace tilec::fusion {
+
+/// Every term is emitted once, in the outermost loop that has all of its axes.
+class Emitter {
+public:
+  Emitter(Pool &pool, const Formula &formula, const Schedule &schedule, const LoopBounds &bounds);
+  Derived run();
+
+private:
+  /// The kernel's entry block, or the body of a loop that is still being built.
+  struct Scope {
+    Scope *parent;
+    Term axis;
+    mlir::Block *block;
+    llvm::DenseMap<Term, Tile> tiles;
+    /// What each carried value is before the loop, and after a trip.
+    llvm::SmallVector<mlir::Value> firsts, nexts;
+    /// For each peak, its place among the carried values and what this trip rescales sums by.
+    llvm::DenseMap<Term, std::pair<size_t, Tile>> peaks;
+
+    Scope(Scope *parent, Term axis, mlir::Block *block)
+        : parent(parent), axis(axis), block(block) {}
+  };
+
+  // Emitter.cpp
+  void emitGrid();
+  void emitEffects(Terms effects, Scope &scope);
+  Tile emit(Term term, Scope &scope);
+  llvm::SmallVector<Tile> emitAll(llvm::ArrayRef<Term> terms, Scope &scope);
+  Tile build(Term term, Scope &scope);
+  Tile buildAxis(Term axis, Scope &scope);
+  Tile buildMap(Term term, Scope &scope);
+  Tile buildAccess(Term access, Scope &scope);
+  mlir::Value startOf(Term axis, Scope &scope);
+  bool isLooped(Term axis) const;
+
+  // Loops.cpp
+  static Scope &homeOf(Term term, Scope &scope);
+  /// Builds a loop along `axis` at the end of `outer`, and gives what it carried.
+  mlir::ValueRange loop(Term axis, int pass, Scope &outer, llvm::function_ref<void(Scope &)> fill);
+  /// A new value that the loop of `scope` carries. Its next value is to be `scope.nexts.back()`.
+  Tile carry(Scope &scope, Term first, const Terms &axes);
+  Tile buildReduction(Term reduction, Scope &scope);
+  void buildLoopOf(Term reduction, Scope &outer);
+  Tile accumulate(Term reduction, Scope &scope);
+  Tile buildPeak(Term peak, Scope &scope);
+  Tile buildScan(Term scan, Scope &scope);
+
+  Pool &pool;
+  const Formula &formula;
+  const Schedule &schedule;
+  const LoopBounds &bounds;
+  std::vector<Term> terms;
+  Terms grid;
+  Terms order; ///< The order of a tile's axes, where nothing else decides it.
+  Interface interface;
+  TileBuilder b;
+  llvm::DenseMap<Term, mlir::Value> gridStarts;
+};
+
+} // namespace tilec::fusion

@@ -1,0 +1,204 @@
+//===- Loops.cpp - Reductions and scans, and the loops that carry them ----===//
+//
+// Along a whole axis a reduction is one op, on a tile that its row's other users
+// share, so the row is read once. Otherwise it joins a loop with every reduction
+// that makes the same pass along the same axis.
+//
+//===----------------------------------------------------------------------===//
+#include "dialects/tile/Scans.h"
+#include "fusion/emit/Emitter.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+#include <numbers>
+
+using namespace mlir;
+
+namespace tilec::fusion {
+namespace {
+
+/// A peak stays where it is until a score is this far above it, which is a factor of 256.
+constexpr double peakSlack = 8 * std::numbers::ln2;
+
+} // namespace
+
+Emitter::Scope &Emitter::homeOf(Term term, Scope &scope) {
+  Scope *home = &scope;
+  while (home->parent && !term->varies(home->axis))
+    home = home->parent;
+  return *home;
+}
+
+ValueRange Emitter::loop(Term axis, int pass, Scope &outer, function_ref<void(Scope &)> fill) {
+  OpBuilder::InsertionGuard guard(b);
+  auto body = std::make_unique<Block>();
+  Scope scope(&outer, axis, body.get());
+  scope.block->addArgument(axis->type, b.getLoc());
+  b.setInsertionPointToEnd(scope.block);
+  fill(scope);
+  scf::YieldOp::create(b, scope.nexts);
+
+  b.setInsertionPointToEnd(outer.block);
+  Value step = b.integer(schedule.tile(axis)), low = b.integer(0);
+  Value high = interface.extent(axis->extent());
+  if (auto found = bounds.find({axis, pass}); found != bounds.end()) {
+    auto within = [&](Term bound) {
+      Value positive = b.createOrFold<arith::MaxSIOp>(emit(bound, outer).value, b.integer(0));
+      return b.createOrFold<arith::MinSIOp>(positive, high);
+    };
+    if (!found->second.low->integer() || found->second.low->integer() > 0)
+      low = arith::MulIOp::create(b, arith::DivUIOp::create(b, within(found->second.low), step),
+                                  step);
+    high = within(found->second.high);
+  }
+  if (Term part = axis->part()) {
+    Value all = arith::MaxSIOp::create(b, arith::SubIOp::create(b, high, low), b.integer(0));
+    Value round = arith::MulIOp::create(b, interface.extent(part->extent()), step);
+    Value share = arith::MulIOp::create(b, arith::CeilDivUIOp::create(b, all, round), step);
+    low = arith::AddIOp::create(b, low, arith::MulIOp::create(b, startOf(part, outer), share));
+    high = arith::MinSIOp::create(b, high, arith::AddIOp::create(b, low, share));
+  }
+  auto made = scf::ForOp::create(b, low, high, step, scope.firsts);
+  made.getRegion().getBlocks().clear();
+  made.getRegion().push_back(body.release());
+  return made.getResults();
+}
+
+Tile Emitter::carry(Scope &scope, Term first, const Terms &axes) {
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToEnd(scope.parent->block);
+  scope.firsts.push_back(b.spread(b.constant(first), axes));
+  scope.nexts.push_back(scope.block->addArgument(scope.firsts.back().getType(), b.getLoc()));
+  return {scope.nexts.back(), axes};
+}
+
+Tile Emitter::buildPeak(Term peak, Scope &scope) {
+  const llvm::fltSemantics &format = cast<FloatType>(peak->type).getFloatSemantics();
+  double largest = APFloat::getLargest(format).convertToDouble();
+  Tile top = b.reduce(arith::AtomicRMWKind::maximumf, emit((*peak)[1], scope), peak->axis());
+  Tile old = carry(scope, pool.real(peak->type, -largest), top.axes);
+  Tile limit = b.map<arith::AddFOp>({old, b.constant(pool.real(peak->type, peakSlack))});
+  Tile grows = b.map<arith::CmpFOp>({top, limit}, arith::CmpFPredicate::OGT);
+  Tile finite = b.map<arith::MinimumFOp>({top, b.constant(pool.real(peak->type, largest))});
+  Tile now = b.map<arith::SelectOp>({grows, finite, old});
+  scope.nexts.back() = now.value;
+  scope.peaks[peak] = {scope.nexts.size() - 1,
+                       b.map<math::ExpOp>(b.map<arith::SubFOp>({old, now}))};
+  return now;
+}
+
+/// Adds this trip's part of `reduction` to a new carried value, and gives that one's next value.
+Tile Emitter::accumulate(Term reduction, Scope &scope) {
+  Term axis = reduction->axis(), peak = reduction->peak();
+  arith::AtomicRMWKind kind = reduction->reduction();
+  SmallVector<Tile> factors = emitAll(reduction->factors(), scope);
+  auto soFar = [&](const Terms &axes) -> Value {
+    Tile total = carry(scope, pool.identity(kind, reduction->type), axes);
+    if (!peak)
+      return total.value;
+    Tile factor = scope.peaks[peak].second;
+    bool isShared = axes.size() > factor.axes.size() && reduction->type.isF32();
+    return isShared ? b.map<tile::RescaleOp>({total, factor}).value
+                    : b.map<arith::MulFOp>({total, factor}).value;
+  };
+  if (reduction->kind == Kind::Product)
+    return b.product(factors[0], factors[1], axis, soFar);
+
+  // Threads keep their own totals until the loop ends, if products do not need the registers, and
+  // unless a peak combines them on each trip anyway.
+  bool isPeaked = llvm::any_of(
+      terms, [&](Term term) { return term->kind == Kind::Peak && (*term)[1] == (*reduction)[1]; });
+  bool multiplies = llvm::any_of(formula.effects, [](Term effect) { return effect->products; });
+  Tile part = isPeaked || multiplies ? b.reduce(kind, factors[0], axis) : factors[0];
+  part.axes = isPeaked || multiplies ? part.axes : b.with(part.axes, axis);
+  Value addend = isPeaked || multiplies ? part.value : b.spread(factors[0], part.axes);
+  return {arith::getReductionOp(kind, b, b.getLoc(), soFar(part.axes), addend), part.axes};
+}
+
+void Emitter::buildLoopOf(Term reduction, Scope &outer) {
+  Term axis = reduction->axis();
+  auto isAtHand = [&](Term each) {
+    Scope *scope = &outer;
+    while (scope && scope->axis != each)
+      scope = scope->parent;
+    return scope || !isLooped(each);
+  };
+  Terms siblings;
+  for (Term term : terms)
+    if (term->binds() && term->axis() == axis && term->passes(axis) == reduction->passes(axis) &&
+        llvm::all_of(term->free, isAtHand) && &homeOf(term, outer) == &outer &&
+        !outer.tiles.contains(term))
+      siblings.push_back(term);
+  SmallVector<std::pair<size_t, Terms>> places;
+  ValueRange results = loop(axis, reduction->passes(axis), outer, [&](Scope &scope) {
+    for (Term term : siblings) {
+      b.setLoc(term->location);
+      if (term->kind == Kind::LastPeak) {
+        Terms axes = emit(term->peak(), scope).axes;
+        places.emplace_back(scope.peaks[term->peak()].first, axes);
+        continue;
+      }
+      Tile next = accumulate(term, scope);
+      scope.nexts.back() = next.value;
+      places.emplace_back(scope.nexts.size() - 1, next.axes);
+    }
+  });
+  for (auto [term, place] : llvm::zip(siblings, places)) {
+    Tile total{results[place.first], place.second};
+    outer.tiles[term] =
+        llvm::is_contained(total.axes, axis) ? b.reduce(term->reduction(), total, axis) : total;
+  }
+}
+
+Tile Emitter::buildReduction(Term reduction, Scope &scope) {
+  Term axis = reduction->axis();
+  if (!schedule.isWhole(axis)) {
+    buildLoopOf(reduction, scope);
+    return scope.tiles.at(reduction);
+  }
+  SmallVector<Tile> factors = emitAll(reduction->factors(), scope);
+  if (reduction->kind == Kind::Reduce)
+    return b.reduce(reduction->reduction(), factors[0], axis);
+  return b.product(factors[0], factors[1], axis, [&](const Terms &axes) {
+    return b.spread(b.constant(pool.zero(reduction->type)), axes);
+  });
+}
+
+Tile Emitter::buildScan(Term term, Scope &scope) {
+  auto scan = cast<tile::ScanOp>(term->op);
+  Term axis = term->axis();
+  SmallVector<Tile> sources = emitAll(ArrayRef(term->operands).drop_front(), scope);
+  Terms axes = b.with(TileBuilder::unite(sources), axis), rows = axes;
+  llvm::erase(rows, axis);
+  int along = llvm::find(axes, axis) - axes.begin();
+  auto values = llvm::map_to_vector(sources, [&](const Tile &t) { return b.spread(t, axes); });
+  if (rows != axes)
+    values = tile::scanTiles(b, scan, values, along);
+
+  if (isLooped(axis)) {
+    SmallVector<Value> before, last;
+    for (Term source : ArrayRef(term->operands).drop_front())
+      before.push_back(b.spread(carry(scope, pool.zero(source->type), rows), axes));
+    for (Term each : axes)
+      last.push_back(each == axis ? b.integer(schedule.tile(axis) - 1)
+                                  : tile::IotaOp::create(b, b.typeOf(rows, axis->type),
+                                                         llvm::find(rows, each) - rows.begin()));
+    Tile isLater{
+        arith::CmpIOp::create(b, arith::CmpIPredicate::sgt, startOf(axis, scope), b.integer(0))};
+    SmallVector<Value> combined = tile::combine(b, scan, before, values);
+    for (auto [value, whole, next] :
+         llvm::zip(values, combined, MutableArrayRef(scope.nexts).take_back(values.size()))) {
+      value = arith::SelectOp::create(b, b.spread(isLater, axes), whole, value);
+      next = rows == axes ? value : tile::GatherOp::create(b, next.getType(), value, last);
+    }
+  }
+  for (auto [index, value] : llvm::enumerate(values)) {
+    Node result{Kind::Scan, getElementTypeOrSelf(value), term->operands, static_cast<int>(index)};
+    result.op = scan;
+    scope.tiles[pool.intern(result)] = {value, axes};
+  }
+  return scope.tiles.at(term);
+}
+
+} // namespace tilec::fusion

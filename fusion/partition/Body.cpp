@@ -1,0 +1,120 @@
+//===- Body.cpp - A func's ops, and which values go through memory --------===//
+#include "fusion/partition/Body.h"
+
+#include "fusion/partition/Inliner.h"
+#include "fusion/terms/Sizes.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/Dominance.h"
+#include "mlir/IR/PatternMatch.h"
+#include "mlir/Transforms/CSE.h"
+
+using namespace mlir;
+
+namespace tilec::fusion {
+
+Body::Body(Pool &pool, const frontend::Instance &instance)
+    : pool(pool), func(*instance.func), module(instance.module.get().clone()),
+      entry(&(*module->getOps<func::FuncOp>().begin()).front()) {
+  IRRewriter rewriter(module->getContext());
+  DominanceInfo dominance;
+  eliminateCommonSubExpressions(rewriter, dominance, *module);
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(*entry)))
+    if (isOpTriviallyDead(&op))
+      op.erase();
+
+  for (const frontend::NamedExtent &extent : func.extents)
+    named.push_back(termOf(pool, extent.value));
+  for (Operation &op : *entry) {
+    if (auto view = dyn_cast<tile::ViewOp>(op)) {
+      const auto &input = func.inputs[cast<BlockArgument>(view.getPointer()).getArgNumber()];
+      views[view] = fusion::viewOf(pool, std::get<manifest::View>(input));
+    }
+    if (auto scan = dyn_cast<tile::ScanOp>(op); scan && scan.removeReverseAttr())
+      backwards.insert(scan);
+    if (auto load = dyn_cast<tile::LoadOp>(op))
+      ++accesses[pool.view(viewOf(load.getView())).tensor];
+    for (int tensor : writtenBy(&op))
+      ++accesses[tensor];
+  }
+}
+
+Terms Body::shapeOf(Value value) const {
+  return llvm::map_to_vector<4>(tile::shapeOf(value.getType()),
+                                [&](int64_t each) { return extent(each); });
+}
+
+Terms Body::axesOf(Value value) const {
+  Terms axes;
+  for (Term extent : shapeOf(value))
+    axes.push_back(pool.axis(extent, axes));
+  return axes;
+}
+
+SmallVector<int> Body::writtenBy(Operation *op) const {
+  if (isa<tile::StoreOp, tile::AtomicOp>(op))
+    return {pool.view(viewOf(op->getOperand(1))).tensor};
+  SmallVector<int> tensors;
+  if (auto launch = dyn_cast<tile::LaunchOp>(op)) {
+    const manifest::Launch &call = func.launches[launch.getIndex()];
+    for (auto [operand, argument] :
+         llvm::zip(call.operands, func.kernels[call.kernel].signature.arguments))
+      if (const auto *view = std::get_if<manifest::View>(&operand);
+          view && argument.mode != manifest::Mode::In)
+        tensors.push_back(view->tensor);
+  }
+  return tensors;
+}
+
+Operation *Body::homeOf(Value value) const {
+  for (OpOperand &use : value.getUses()) {
+    auto store = dyn_cast<tile::StoreOp>(use.getOwner());
+    if (!store || use.getOperandNumber() != 0 || store.getMask())
+      continue;
+    const View &view = pool.view(viewOf(store.getView()));
+    auto extents = llvm::map_range(view.axes, [](const View::Axis &axis) { return axis.extent; });
+    Terms axes = axesOf(value);
+    if (accesses.lookup(view.tensor) == 1 && llvm::equal(extents, shapeOf(value)) &&
+        Inliner(*this).indicesOf(store, axes) == axes)
+      return store;
+  }
+  return nullptr;
+}
+
+bool Body::keep(Value value, const std::string &reason) {
+  if (isKept(value))
+    return false;
+  Operation *store = homeOf(value);
+  Type element = getElementTypeOrSelf(value);
+  element = element.isInteger(1) ? pool.builder.getI8Type() : element;
+  int view = store ? viewOf(store->getOperand(1)) : pool.addTemporary(element, shapeOf(value));
+  kept.insert({value, {view, reason, store}});
+  return true;
+}
+
+bool Body::isRoot(Operation *op) const {
+  if (auto store = dyn_cast<tile::StoreOp>(op))
+    return !isKept(store.getValue()) || kept.find(store.getValue())->second.store != op;
+  return isa<tile::AtomicOp, tile::LaunchOp, tile::PrintOp, tile::AssertOp>(op) ||
+         llvm::any_of(op->getResults(), [&](Value result) { return isKept(result); });
+}
+
+SetVector<Operation *> Body::coneOf(Operation *root) const {
+  SetVector<Operation *> cone;
+  cone.insert(root);
+  for (size_t next = 0; next < cone.size(); ++next)
+    for (Value operand : cone[next]->getOperands())
+      if (operand.getDefiningOp() && !isKept(operand))
+        cone.insert(operand.getDefiningOp());
+  return cone;
+}
+
+int lineOf(Operation *op) {
+  Location location = op->getLoc();
+  while (auto call = dyn_cast<CallSiteLoc>(location))
+    location = call.getCaller();
+  auto place = location->findInstanceOf<FileLineColLoc>();
+  return place ? place.getLine() : 0;
+}
+
+} // namespace tilec::fusion

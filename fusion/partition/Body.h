@@ -1,0 +1,61 @@
+//===- Body.h - A func's ops, and which values go through memory ----------===//
+#pragma once
+
+#include "dialects/tile/TileDialect.h"
+#include "frontend/Frontend.h"
+#include "fusion/terms/Pool.h"
+
+namespace tilec::fusion {
+
+/// A value that one kernel computes where the func defines it, and that the others read.
+struct Kept {
+  int view;
+  std::string reason;
+  mlir::Operation *store; ///< The func's own store that this stands for, if there is one.
+};
+
+class Body {
+public:
+  Body(Pool &pool, const frontend::Instance &instance);
+
+  mlir::Block &block() const { return *entry; }
+  Term extent(int64_t extent) const {
+    return extent < 0 ? named[-1 - extent] : pool.integer(extent);
+  }
+  Terms shapeOf(mlir::Value value) const;
+  /// An index for each axis of `value`.
+  Terms axesOf(mlir::Value value) const;
+  /// The number in the pool of what a `tile.view` gives.
+  int viewOf(mlir::Value view) const { return views.at(view); }
+  /// The tensors that `op` writes.
+  llvm::SmallVector<int> writtenBy(mlir::Operation *op) const;
+
+  /// Sends `value` through memory, and says whether that is news.
+  bool keep(mlir::Value value, const std::string &reason);
+  bool isKept(mlir::Value value) const { return kept.contains(value); }
+  /// A store of the whole of `value`, to a tensor in which nothing else ever stands.
+  mlir::Operation *homeOf(mlir::Value value) const;
+
+  /// Whether `op` writes memory, prints, asserts or launches.
+  bool isRoot(mlir::Operation *op) const;
+  /// `root`, and the ops that it needs as far back as values that are kept.
+  llvm::SetVector<mlir::Operation *> coneOf(mlir::Operation *root) const;
+
+  Pool &pool;
+  const frontend::Func &func;
+  llvm::MapVector<mlir::Value, Kept> kept;
+  /// The scans that were reversed. They now run forwards, and have to be given flipped indices.
+  llvm::DenseSet<mlir::Operation *> backwards;
+
+private:
+  mlir::OwningOpRef<mlir::ModuleOp> module;
+  mlir::Block *entry;
+  Terms named;
+  llvm::DenseMap<mlir::Value, int> views;
+  llvm::DenseMap<int, int> accesses; ///< How many ops load or write each tensor.
+};
+
+/// The line of the user's file that `op` comes from, or 0.
+int lineOf(mlir::Operation *op);
+
+} // namespace tilec::fusion

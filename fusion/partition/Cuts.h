@@ -1,0 +1,57 @@
+//===- Cuts.h - Decides which values are not worth computing twice --------===//
+#pragma once
+
+#include "fusion/partition/Body.h"
+
+namespace tilec::fusion {
+
+/// The most elements, along axes of compile-time extent, that one program takes on beside a row.
+constexpr int64_t smallExtent = 256;
+
+/// What an element of a value takes, as far back as values that are kept.
+struct Work {
+  int products = 0; ///< How deeply they nest.
+  int gathers = 0;  ///< How deeply gathers of computed values nest.
+  int depth = 0;    ///< The longest chain of ops.
+  bool computes = false;
+  llvm::SmallVector<int64_t, 2> rows; ///< The extents that it reduces.
+
+  // What each element has of its own, and does not share with others through a broadcast.
+  bool ownsReduction = false;
+  mlir::Value ownProduct, ownScan;
+  /// A reduction that is repeated along the long axis that it reduced.
+  mlir::Value repeated;
+
+  bool isHeavy() const { return products || !rows.empty() || ownScan; }
+  bool ownsHeavy() const { return ownsReduction || ownProduct || ownScan; }
+};
+
+class Cuts {
+public:
+  explicit Cuts(Body &body) : body(body) {}
+
+  /// Keeps what each op of the func cannot take as an operand.
+  void cutAll();
+  /// Keeps `value`, or something nearby that is cheaper to keep. Says whether that is news.
+  bool cut(mlir::Value value, const std::string &reason);
+  /// Keeps just `value`.
+  bool keep(mlir::Value value, const std::string &reason);
+
+  /// What a user of `value` takes on.
+  Work workOf(mlir::Value value) { return body.isKept(value) ? Work() : definitionOf(value); }
+
+private:
+  Work definitionOf(mlir::Value value);
+  void cutOperands(mlir::Operation *op);
+  void cutBroadcast(mlir::Operation *op);
+  void cutDot(tile::DotOp dot);
+  void cutReshape(tile::ReshapeOp reshape);
+  void cutRoot(mlir::Value value);
+  mlir::Value rise(mlir::Value value);
+  mlir::Value sink(mlir::Value value);
+
+  Body &body;
+  llvm::DenseMap<mlir::Value, Work> known;
+};
+
+} // namespace tilec::fusion

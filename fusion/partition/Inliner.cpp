@@ -1,0 +1,228 @@
+//===- Inliner.cpp - From ops on whole tensors to terms -------------------===//
+//
+// Each op is asked for one element, and asks its operands for the elements that
+// it needs. That alone fuses elementwise chains, broadcasts, gathers, prologues
+// and epilogues into their consumer, and turns views into index arithmetic:
+//
+//   (x.T + b)[1:, :]  at [i, j]  =>  x[j, i + 1] + b[j]
+//
+// Stops at: values that are kept, which it reads from memory.
+//
+//===----------------------------------------------------------------------===//
+#include "fusion/partition/Inliner.h"
+
+#include "fusion/terms/Polynomial.h"
+#include "fusion/terms/Sizes.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/SaveAndRestore.h"
+
+using namespace mlir;
+
+namespace tilec::fusion {
+
+SmallVector<Regrouping> regroupingsOf(const Body &body, tile::ReshapeOp reshape) {
+  auto longAxes = [](ArrayRef<Term> shape) {
+    return llvm::filter_to_vector(llvm::seq<int>(shape.size()),
+                                  [&](int axis) { return shape[axis]->integer() != 1; });
+  };
+  Terms from = body.shapeOf(reshape.getSource()), to = body.shapeOf(reshape);
+  SmallVector<int> allBefore = longAxes(from), allAfter = longAxes(to);
+  ArrayRef<int> before = allBefore, after = allAfter;
+  // The fewest leading axes on each side that provably hold equally many elements, or else all.
+  auto nextRun = [&] {
+    Polynomial left(1);
+    for (size_t i = 0; i < before.size(); ++i) {
+      left = left * Polynomial(from[before[i]]);
+      Polynomial right(1);
+      for (size_t j = 0; j < after.size(); ++j)
+        if (right = right * Polynomial(to[after[j]]); (left - right).isZero())
+          return std::pair(i + 1, j + 1);
+    }
+    return std::pair(before.size(), after.size());
+  };
+  SmallVector<Regrouping> runs;
+  while (!before.empty() || !after.empty()) {
+    auto [i, j] = nextRun();
+    runs.push_back({SmallVector<int>(before.take_front(i)), SmallVector<int>(after.take_front(j))});
+    before = before.drop_front(i);
+    after = after.drop_front(j);
+  }
+  return runs;
+}
+
+Terms Inliner::beforeReshape(tile::ReshapeOp reshape, ArrayRef<Term> indices) {
+  Terms from = body.shapeOf(reshape.getSource()), to = body.shapeOf(reshape);
+  Terms place(from.size(), pool.integer(0));
+  for (const Regrouping &run : regroupingsOf(body, reshape)) {
+    Term flat = pool.integer(0);
+    for (int axis : run.after)
+      flat = pool.add(pool.multiply(flat, to[axis]), indices[axis]);
+    for (int axis : llvm::reverse(run.before)) {
+      Term outer = axis == run.before[0] ? pool.integer(0) : pool.floorDiv(flat, from[axis]);
+      place[axis] = pool.subtract(flat, pool.multiply(outer, from[axis]));
+      flat = outer;
+    }
+  }
+  return place;
+}
+
+Term Inliner::isInside(ArrayRef<Term> indices, ArrayRef<Term> shape) {
+  Term inside = pool.boolean(true);
+  for (auto [index, extent] : llvm::zip(indices, shape))
+    inside =
+        pool.both(inside, pool.both(pool.less(pool.integer(-1), index), pool.less(index, extent)));
+  return inside;
+}
+
+Term Inliner::defineDot(tile::DotOp dot, ArrayRef<Term> indices) {
+  Term axis = pool.axis(body.shapeOf(dot.getLhs()).back(), indices);
+  Terms left(indices), right(indices);
+  left.back() = right.end()[-2] = axis;
+  Term a = element(dot.getLhs(), left), b = element(dot.getRhs(), right);
+  Term addend = element(dot.getAcc(), indices);
+  Term product = axis->kind == Kind::Axis ? pool.intern({Kind::Product, addend->type, {axis, a, b}})
+                                          : pool.widenedProduct(a, b, addend->type);
+  if (addend == pool.zero(addend->type))
+    return product;
+  return isa<FloatType>(addend->type) ? pool.map<arith::AddFOp>({product, addend})
+                                      : pool.add(product, addend);
+}
+
+Term Inliner::defineScan(OpResult result, ArrayRef<Term> indices) {
+  auto scan = cast<tile::ScanOp>(result.getOwner());
+  Terms operands = elements(scan.getSources(), indices);
+  // `Cuts` has seen to it that this runs along one axis, in the direction of the scan.
+  Terms axes = indices[scan.getAxis()]->free;
+  if (axes.empty())
+    return operands[result.getResultNumber()];
+  operands.insert(operands.begin(), axes[0]);
+  return pool.intern({Kind::Scan,
+                      getElementTypeOrSelf(result),
+                      operands,
+                      static_cast<int>(result.getResultNumber()),
+                      {},
+                      {},
+                      scan});
+}
+
+Term Inliner::define(Value value, ArrayRef<Term> indices) {
+  Type type = getElementTypeOrSelf(value);
+  if (auto argument = dyn_cast<BlockArgument>(value)) {
+    const auto &expr = std::get<manifest::Expr>(body.func.inputs[argument.getArgNumber()]);
+    return type.isInteger(64) ? termOf(pool, expr) : pool.input(expr, type);
+  }
+  llvm::SaveAndRestore here(pool.location, value.getLoc());
+  return llvm::TypeSwitch<Operation *, Term>(value.getDefiningOp())
+      .Case([&](arith::ConstantOp op) { return pool.constant(op.getValue()); })
+      .Case([&](tile::SplatOp op) { return element(op.getSource(), {}); })
+      .Case([&](tile::IotaOp op) {
+        Term index = indices[op.getAxis()];
+        return type == index->type ? index : pool.map<arith::TruncIOp>(index, type);
+      })
+      .Case([&](tile::BroadcastOp op) {
+        Terms place(indices);
+        for (auto [index, extent] : llvm::zip(place, tile::shapeOf(op.getSource().getType())))
+          index = extent == 1 ? pool.integer(0) : index;
+        return element(op.getSource(), place);
+      })
+      .Case([&](tile::PermuteOp op) {
+        Terms place(indices.size());
+        for (auto [index, axis] : llvm::zip(indices, op.getOrder()))
+          place[axis] = index;
+        return element(op.getSource(), place);
+      })
+      .Case([&](tile::ReshapeOp op) { return element(op.getSource(), beforeReshape(op, indices)); })
+      .Case([&](tile::GatherOp op) {
+        Terms place = elements(op.getIndices(), indices);
+        Term found = element(op.getSource(), place), zero = pool.zero(type);
+        // A read is already zero outside its view.
+        if (found->kind == Kind::Read && found->indices() == ArrayRef(place) &&
+            llvm::equal(pool.view(found->number).axes, body.shapeOf(op.getSource()),
+                        [](const View::Axis &axis, Term extent) { return axis.extent == extent; }))
+          return found;
+        return pool.select(isInside(place, body.shapeOf(op.getSource())), found, zero);
+      })
+      .Case([&](tile::LoadOp op) {
+        int view = body.viewOf(op.getView());
+        Terms place = indicesOf(op, indices), shape;
+        Term wanted = op.getMask() ? element(op.getMask(), indices) : pool.boolean(true);
+        if (!op.getOther())
+          return pool.select(wanted, pool.read(view, place), pool.zero(type));
+        for (const View::Axis &axis : pool.view(view).axes)
+          shape.push_back(axis.extent);
+        return pool.select(pool.both(wanted, isInside(place, shape)), pool.read(view, place),
+                           element(op.getOther(), indices));
+      })
+      .Case([&](tile::AtomicOp op) { return effectOf(op, indices, op.getExpected(), op); })
+      .Case([&](tile::ReduceOp op) {
+        Term axis = pool.axis(body.shapeOf(op.getSource())[op.getAxis()], indices);
+        Terms place(indices);
+        place.insert(place.begin() + op.getAxis(), axis);
+        return pool.reduce(op.getKind(), axis, element(op.getSource(), place));
+      })
+      .Case([&](tile::DotOp op) { return defineDot(op, indices); })
+      .Case([&](tile::ScanOp) { return defineScan(cast<OpResult>(value), indices); })
+      .Default([&](Operation *op) { return pool.map(op, elements(op->getOperands(), indices)); });
+}
+
+Term Inliner::element(Value value, ArrayRef<Term> indices) {
+  if (!isa<TensorType>(value.getType()))
+    indices = {};
+  Term &term = known[{value.getAsOpaquePointer(), Terms(indices)}];
+  if (term)
+    return term;
+  if (!body.isKept(value))
+    return term = define(value, indices);
+  llvm::SaveAndRestore here(pool.location, value.getLoc());
+  Term read = pool.read(body.kept.find(value)->second.view, indices);
+  return term = getElementTypeOrSelf(value).isInteger(1)
+                    ? pool.compare(arith::CmpIPredicate::ne, read, pool.zero(read->type))
+                    : read;
+}
+
+Terms Inliner::elements(ValueRange values, ArrayRef<Term> indices) {
+  return llvm::map_to_vector<4>(values, [&](Value value) { return element(value, indices); });
+}
+
+template <typename Op>
+Term Inliner::effectOf(Op access, ArrayRef<Term> axes, Value expected, Operation *atomic) {
+  Term value = element(access.getValue(), axes);
+  Terms operands{pool.intern({Kind::Domain, {}, Terms(axes)}),
+                 access.getMask() ? element(access.getMask(), axes) : pool.boolean(true), value,
+                 expected ? element(expected, axes) : value};
+  operands.append(indicesOf(access, axes));
+  return pool.intern(
+      {Kind::Write, value->type, operands, body.viewOf(access.getView()), {}, {}, atomic});
+}
+
+Formula Inliner::formulaOf(Operation *root) {
+  llvm::SaveAndRestore here(pool.location, root->getLoc());
+  if (isa<tile::PrintOp, tile::AssertOp>(root))
+    return {{},
+            {pool.intern({Kind::Debug, {}, elements(root->getOperands(), {}), 0, {}, {}, root})}};
+
+  auto store = dyn_cast<tile::StoreOp>(root);
+  Value first = store ? store.getValue() : root->getResult(0);
+  Terms axes = body.axesOf(first), indices = axes, effects;
+  if (auto scan = dyn_cast<tile::ScanOp>(root); body.backwards.contains(root)) {
+    Term &index = indices[scan.getAxis()], extent = body.shapeOf(first)[scan.getAxis()];
+    index = pool.subtract(pool.subtract(extent, pool.integer(1)), index);
+  }
+  if (store)
+    effects.push_back(effectOf(store, axes, {}, nullptr));
+  for (Value result : root->getResults()) {
+    if (!body.isKept(result))
+      continue;
+    Term value = define(result, indices);
+    if (value->type.isInteger(1))
+      value = pool.map<arith::ExtUIOp>(value, pool.builder.getI8Type());
+    effects.push_back(pool.write(body.kept.find(result)->second.view, indices, value, axes));
+  }
+  if (effects.empty()) // An atomic whose old values nothing reads.
+    effects.push_back(define(first, axes));
+  llvm::erase_if(axes, [](Term axis) { return axis->kind != Kind::Axis; });
+  return {axes, effects};
+}
+
+} // namespace tilec::fusion

@@ -1,0 +1,29 @@
+//===- Assume.h - What a term comes to where something is masked ----------===//
+#pragma once
+
+#include "fusion/terms/Pool.h"
+
+namespace tilec::fusion {
+
+class Assumption {
+public:
+  /// `given` says what constant a term is taken to be, or gives null. If it `dropsTerms`, a weight
+  /// of 0 or a score of -inf hides whatever it meets, even NaN.
+  Assumption(Pool &pool, std::function<Term(Term)> given, bool dropsTerms)
+      : pool(pool), given(std::move(given)), dropsTerms(dropsTerms) {}
+
+  /// The constant that `term` then is, or null.
+  Term valueOf(Term term);
+  /// Whether `term` then leaves a reduction of this kind unchanged.
+  bool isIdentity(Term term, mlir::arith::AtomicRMWKind kind);
+
+private:
+  Term derive(Term term);
+
+  Pool &pool;
+  std::function<Term(Term)> given;
+  bool dropsTerms;
+  llvm::DenseMap<Term, Term> known;
+};
+
+} // namespace tilec::fusion

@@ -1,0 +1,118 @@
+//===- BoundLoops.cpp - Skips the blocks that a mask leaves empty ---------===//
+//
+// If all of a loop's terms vanish wherever a comparison of its axis fails, the
+// loop runs only where that may hold for some row of the tile:
+//
+//   where(l <= s, scores, -inf)  =>  for l in range(0, min(L, first s + 128))
+//
+// Skips:    a comparison that is not linear in the tile's axes, such as one of
+//           document ids; a loop in which some reduction is not masked.
+// Numerics: a skipped term cannot make the result NaN.
+//
+//===----------------------------------------------------------------------===//
+#include "fusion/rewrite/Assume.h"
+#include "fusion/rewrite/Rewrites.h"
+#include "fusion/terms/Polynomial.h"
+#include "fusion/terms/Sizes.h"
+
+using namespace mlir;
+
+namespace tilec::fusion {
+namespace {
+
+bool vanishes(Assumption &assumption, Term reduction) {
+  using enum arith::AtomicRMWKind;
+  if (Term peak = reduction->peak())
+    return assumption.isIdentity((*peak)[1], maximumf);
+  return llvm::any_of(reduction->factors(), [&](Term factor) {
+    return assumption.isIdentity(factor, reduction->reduction());
+  });
+}
+
+/// Narrows `bounds` to where `less < more + slack` for some element of the tile.
+bool narrow(Pool &pool, const Schedule &schedule, Term axis, Term less, Term more, int slack,
+            Bounds &bounds) {
+  auto inTile = [&](Term each) { return each == axis || schedule.tile(each) > 1; };
+  // With these limits, neither side wraps.
+  constexpr int64_t largestStep = 1 << 8, largestStart = int64_t{1} << 60;
+  Term isTame = pool.boolean(true);
+  for (Term side : {less, more}) {
+    Affine form = affineOf(pool, side, inTile);
+    if (llvm::any_of(form.start->free, inTile) || form.start->passes(axis) ||
+        llvm::any_of(form.steps, [&](auto each) {
+          int64_t step = each.second->integer().value_or(largestStep);
+          return step <= -largestStep || step >= largestStep;
+        }))
+      return false;
+    isTame = pool.both(isTame, pool.both(pool.less(pool.integer(-largestStart), form.start),
+                                         pool.less(form.start, pool.integer(largestStart))));
+  }
+  // The most that `more + slack - less` comes to in the tile is `room + slope * axis`.
+  Affine form = affineOf(pool, pool.subtract(more, less), inTile);
+  Term room = pool.add(form.start, pool.integer(slack));
+  int64_t slope = 0;
+  for (auto [each, step] : form.steps) {
+    if (each == axis) {
+      slope = step->integer().value_or(0);
+      continue;
+    }
+    Term corner = pool.add(pool.intern({Kind::First, each->type, {each}}),
+                           pool.integer(step->integer() > 0 ? schedule.tile(each) - 1 : 0));
+    room = pool.add(room, pool.multiply(corner, step));
+  }
+  if (slope < 0) {
+    Term end = pool.ceilDiv(room, pool.integer(-slope));
+    bounds.high = pool.min(bounds.high, pool.select(isTame, end, axis->extent()));
+  } else if (slope > 0) {
+    Term start = pool.ceilDiv(pool.subtract(pool.integer(1), room), pool.integer(slope));
+    bounds.low = pool.max(bounds.low, pool.select(isTame, start, pool.integer(0)));
+  }
+  return slope != 0;
+}
+
+std::optional<Bounds> boundsOf(Pool &pool, const Schedule &schedule, ArrayRef<Term> reductions) {
+  using enum arith::CmpIPredicate;
+  Term axis = reductions[0]->axis();
+  Bounds bounds{pool.integer(0), axis->extent()};
+  bool isNarrower = false;
+  for (Term test : termsIn(reductions[0]->operands, [](Term term) { return !term->binds(); })) {
+    if (!test->is<arith::CmpIOp>() || !test->varies(axis) || !(*test)[0]->type.isInteger(64) ||
+        !llvm::is_contained({slt, sle, sgt, sge}, test->predicate()))
+      continue;
+    for (bool masks : {false, true}) {
+      Assumption masked(
+          pool, [&](Term term) { return term == test ? pool.boolean(masks) : nullptr; },
+          /*dropsTerms=*/true);
+      if (!llvm::all_of(reductions, [&](Term each) { return vanishes(masked, each); }))
+        continue;
+      arith::CmpIPredicate needed = masks ? invertPredicate(test->predicate()) : test->predicate();
+      int left = needed == sgt || needed == sge;
+      isNarrower |= narrow(pool, schedule, axis, (*test)[left], (*test)[1 - left],
+                           needed == sle || needed == sge, bounds);
+      break;
+    }
+  }
+  // Every one of the loops has to be able to work the bounds out.
+  for (Term each : llvm::concat<const Term>(bounds.low->free, bounds.high->free))
+    isNarrower &= llvm::all_of(reductions, [&](Term reduction) { return reduction->varies(each); });
+  return isNarrower ? std::optional(bounds) : std::nullopt;
+}
+
+} // namespace
+
+LoopBounds boundLoops(Pool &pool, Formula &formula, const Schedule &schedule) {
+  llvm::MapVector<std::pair<Term, int>, Terms> passes;
+  for (Term term : formula.terms())
+    if (term->binds() && !schedule.isWhole(term->axis()))
+      passes[{term->axis(), term->passes(term->axis())}].push_back(term);
+  LoopBounds all;
+  for (const auto &[pass, reductions] : passes)
+    if (std::optional<Bounds> bounds = boundsOf(pool, schedule, reductions)) {
+      all[pass] = *bounds;
+      formula.notes.insert("the loop over " + spell(pool, pass.first->extent()) +
+                           " skips blocks that are wholly masked");
+    }
+  return all;
+}
+
+} // namespace tilec::fusion

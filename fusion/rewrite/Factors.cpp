@@ -1,0 +1,208 @@
+//===- Factors.cpp - Takes factors out of a sum ---------------------------===//
+//
+// The language lets a positive scale cross a cast to `bf16`, which has the range
+// of `f32`, and a cast of exponentials to `f16`. No factor crosses any other.
+//
+//===----------------------------------------------------------------------===//
+#include "fusion/rewrite/Factors.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+
+#include <numbers>
+
+using namespace mlir;
+
+namespace tilec::fusion {
+namespace {
+
+/// These searches do not remember what they have seen, so each has a budget of terms.
+constexpr int budget = 200;
+
+bool isNonNegative(Term term, int &fuel) {
+  auto holds = [&](Term each) { return isNonNegative(each, fuel); };
+  ArrayRef<Term> operands = term->operands;
+  if (--fuel < 0)
+    return false;
+  if (term->is<math::ExpOp, math::Exp2Op, math::AbsFOp, math::SqrtOp, math::RsqrtOp,
+               arith::UIToFPOp>() ||
+      (term->is<arith::MulFOp>() && operands[0] == operands[1]))
+    return true;
+  if (term->is<arith::AddFOp, arith::MulFOp, arith::DivFOp, arith::MinimumFOp, arith::ExtFOp,
+               arith::TruncFOp, arith::SelectOp>())
+    return llvm::all_of(operands.drop_front(term->is<arith::SelectOp>()), holds);
+  if (term->is<arith::MaximumFOp>())
+    return llvm::any_of(operands, holds);
+  return term->binds() ? llvm::all_of(term->factors(), holds) : term->real() >= 0.0;
+}
+
+Term times(Pool &pool, Term a, Term b) {
+  if (!a || !b)
+    return a ? a : b;
+  if (a->type != b->type) {
+    Term &narrow = a->type.getIntOrFloatBitWidth() < b->type.getIntOrFloatBitWidth() ? a : b;
+    narrow = pool.map<arith::ExtFOp>(narrow, (&narrow == &a ? b : a)->type);
+  }
+  return pool.map<arith::MulFOp>({a, b});
+}
+
+class Search {
+public:
+  Search(Pool &pool, Term axis, Leaf leaf) : pool(pool), axis(axis), leaf(leaf) {}
+
+  Factored visit(Term term, Term mask) {
+    if (--fuel < 0)
+      return {term};
+    if (!term->varies(axis) || term->kind != Kind::Map)
+      return visitLeaf(term, mask);
+    Term first = (*term)[0];
+    if (term->is<arith::MulFOp>()) {
+      Factored a = visit(first, mask), b = visit((*term)[1], mask);
+      return {times(pool, a.rest, b.rest), times(pool, a.times, b.times),
+              times(pool, a.over, b.over)};
+    }
+    if (term->is<arith::DivFOp>()) {
+      Term second = (*term)[1];
+      Factored a = visit(first, mask),
+               b = second->varies(axis) ? Factored{second} : visit(second, mask);
+      Term rest = b.rest ? pool.rebuild(term, {orOne(a.rest, first), b.rest}) : a.rest;
+      return {rest, times(pool, a.times, b.over), times(pool, a.over, b.times)};
+    }
+    if (term->is<arith::SelectOp>())
+      return visitMasked(term, mask);
+    if (!term->is<arith::NegFOp, arith::ExtFOp, arith::TruncFOp>())
+      return visitLeaf(term, mask);
+    Factored inner = visit(first, mask);
+    if (term->is<arith::TruncFOp>() && !mayCross(term->type, inner))
+      return {term};
+    return {pool.rebuild(term, orOne(inner.rest, first)), inner.times, inner.over};
+  }
+
+  Term orOne(Term rest, Term like) { return rest ? rest : pool.real(like->type, 1); }
+
+private:
+  Factored visitLeaf(Term term, Term mask) {
+    return term->type.isF32() || term->type.isF64() ? leaf(term, mask) : Factored{term};
+  }
+
+  Factored visitMasked(Term select, Term mask) {
+    for (int arm : {1, 2}) {
+      if ((*select)[3 - arm]->real() != 0.0)
+        continue;
+      Term test = (*select)[0];
+      test = arm == 1 ? test : pool.map<arith::XOrIOp>({test, pool.boolean(true)});
+      Factored inner = visit((*select)[arm], pool.both(mask, test));
+      Terms operands = select->operands;
+      operands[arm] = orOne(inner.rest, select);
+      return {pool.rebuild(select, operands), inner.times, inner.over};
+    }
+    return {select};
+  }
+
+  bool mayCross(Type type, const Factored &inner) {
+    int left = budget;
+    for (Term scale : {inner.times, inner.over})
+      if (scale && (!scale->type.isF32() || !isNonNegative(scale, left)))
+        return false;
+    Term rest = inner.rest;
+    while (rest && rest->is<arith::SelectOp>())
+      rest = (*rest)[(*rest)[1]->real() ? 2 : 1];
+    bool isBelowPeak = rest && rest->is<math::ExpOp>() && (*rest)[0]->is<arith::SubFOp>() &&
+                       (*(*rest)[0])[1]->kind == Kind::Peak;
+    return type.isBF16() ||
+           (type.isF16() && rest && (isBelowPeak || matchShifted(pool, rest, axis)));
+  }
+
+  Pool &pool;
+  Term axis;
+  Leaf leaf;
+  int fuel = budget;
+};
+
+/// `term` as `source - shift`, where only `shift` is made from reductions along `axis`.
+std::optional<Shifted> separate(Pool &pool, Term term, Term axis, int &fuel) {
+  if (!term->passes(axis))
+    return Shifted{term, nullptr};
+  if (!term->varies(axis))
+    return Shifted{nullptr, pool.map<arith::NegFOp>(term)};
+  if (--fuel < 0)
+    return std::nullopt;
+  auto each = [&](Shifted parts, auto change) {
+    return Shifted{parts.source ? change(parts.source) : nullptr,
+                   parts.shift ? change(parts.shift) : nullptr};
+  };
+  auto negate = [&](Term x) {
+    return x->is<arith::NegFOp>() ? (*x)[0] : pool.map<arith::NegFOp>(x);
+  };
+  if (term->is<arith::AddFOp, arith::SubFOp>()) {
+    auto a = separate(pool, (*term)[0], axis, fuel), b = separate(pool, (*term)[1], axis, fuel);
+    if (!a || !b)
+      return std::nullopt;
+    auto join = [&](Term x, Term y) {
+      return x && y                      ? pool.rebuild(term, {x, y})
+             : x || !y                   ? x
+             : term->is<arith::SubFOp>() ? negate(y)
+                                         : y;
+    };
+    return Shifted{join(a->source, b->source), join(a->shift, b->shift)};
+  }
+  if (term->is<arith::NegFOp>())
+    if (auto parts = separate(pool, (*term)[0], axis, fuel))
+      return each(*parts, negate);
+  for (int side : {0, 1}) {
+    if (!term->is<arith::MulFOp>() && !(term->is<arith::DivFOp>() && side == 0))
+      break;
+    Term scale = (*term)[1 - side];
+    if (scale->varies(axis) || scale->passes(axis))
+      continue;
+    if (auto parts = separate(pool, (*term)[side], axis, fuel))
+      return each(*parts, [&](Term x) { return pool.rebuild(term, {x, scale}); });
+  }
+  return std::nullopt;
+}
+
+} // namespace
+
+std::optional<Shifted> matchShifted(Pool &pool, Term term, Term axis) {
+  if (!term->is<math::ExpOp, math::Exp2Op>())
+    return std::nullopt;
+  Term exponent = (*term)[0];
+  if (term->is<math::Exp2Op>())
+    exponent = times(pool, exponent, pool.real(term->type, std::numbers::ln2));
+  int fuel = budget;
+  std::optional<Shifted> parts = separate(pool, exponent, axis, fuel);
+  auto isExtreme = [&](Term each) {
+    using enum arith::AtomicRMWKind;
+    return each->binds() && each->axis() == axis &&
+           llvm::is_contained({maximumf, minimumf}, each->reduction());
+  };
+  if (!parts || !parts->source || !parts->shift || !llvm::any_of(termsIn(parts->shift), isExtreme))
+    return std::nullopt;
+  return parts;
+}
+
+Term takeFactors(Pool &pool, Term sum, Leaf leaf, function_ref<Term(Term)> finish) {
+  Search search(pool, sum->axis(), leaf);
+  Factored all{};
+  Terms operands = sum->operands;
+  for (Term &factor : MutableArrayRef(operands).slice(1, sum->factors().size())) {
+    Factored found = search.visit(factor, pool.boolean(true));
+    if (!found.times && !found.over)
+      continue;
+    factor = search.orOne(found.rest, factor);
+    all = {nullptr, times(pool, all.times, found.times), times(pool, all.over, found.over)};
+  }
+  if (!all.times && !all.over)
+    return sum;
+  Term result = pool.rebuild(sum, operands), one = pool.real(sum->type, 1);
+  result = finish ? finish(result) : result;
+  // An empty sum is 0 whatever its factors are.
+  Term hasTerms = pool.less(pool.integer(0), sum->axis()->extent());
+  if (all.times)
+    result = times(pool, result, pool.select(hasTerms, times(pool, all.times, one), one));
+  if (all.over)
+    result =
+        pool.map<arith::DivFOp>({result, pool.select(hasTerms, times(pool, all.over, one), one)});
+  return result;
+}
+
+} // namespace tilec::fusion

@@ -1,0 +1,25 @@
+//===- Factors.h - Takes factors out of a sum -----------------------------===//
+#pragma once
+
+#include "fusion/terms/Pool.h"
+
+namespace tilec::fusion {
+
+/// A term that equals `rest * times / over`. Either of the last two may be null.
+struct Factored {
+  Term rest, times = nullptr, over = nullptr;
+};
+
+/// Looks through the products, quotients, masks and permitted casts in the terms of `sum`, and lets
+/// `leaf` factor each other thing that it meets, under the masks around it. What `leaf` takes out
+/// must not vary along the sum's axis; a null `rest` is 1. `sum` is rebuilt by `finish`.
+using Leaf = llvm::function_ref<Factored(Term term, Term mask)>;
+Term takeFactors(Pool &pool, Term sum, Leaf leaf, llvm::function_ref<Term(Term)> finish = {});
+
+/// Of `exp(source - shift)`, where `shift` is made from a maximum along an axis.
+struct Shifted {
+  Term source, shift;
+};
+std::optional<Shifted> matchShifted(Pool &pool, Term term, Term axis);
+
+} // namespace tilec::fusion

@@ -1,0 +1,33 @@
+//===- HoistFactors.cpp - Moves a row's total out of a sum along the row --===//
+//
+// A sum whose terms are scaled by another reduction along its axis would have to
+// wait for that one. With the factor outside, the two share a loop:
+//
+//   sum(l, e[l] / sum(l, e[l]) * v[l])  =>  sum(l, e[l] * v[l]) / sum(l, e[l])
+//
+// Skips:    an axis that one tile holds; every other factor, which costs no pass.
+// Numerics: terms are rounded before they are scaled, not after.
+//
+//===----------------------------------------------------------------------===//
+#include "fusion/rewrite/Factors.h"
+#include "fusion/rewrite/Rewrites.h"
+
+using namespace mlir;
+
+namespace tilec::fusion {
+
+void hoistFactors(Pool &pool, Formula &formula, const Schedule &schedule) {
+  formula.effects = pool.rewrite(formula.effects, [&](Term sum) {
+    if (!sum->isSum() || !isa<FloatType>(sum->type) || schedule.isWhole(sum->axis()))
+      return sum;
+    Term hoisted = takeFactors(pool, sum, [&](Term term, Term) {
+      bool waits = !term->varies(sum->axis()) && term->passes(sum->axis());
+      return waits ? Factored{nullptr, term} : Factored{term};
+    });
+    if (hoisted != sum)
+      formula.notes.insert("a row's scale is applied after its sum");
+    return hoisted;
+  });
+}
+
+} // namespace tilec::fusion

@@ -1,0 +1,65 @@
+//===- MakeOnline.cpp - Sums exponentials before their maximum is known ---===//
+//
+// A sum of exponentials that are shifted by a maximum along its own axis uses a
+// running *peak* instead, and is corrected once at the end:
+//
+//   sum(l, a[l] * exp(x[l] - m))  =>  sum(l, a[l] * exp(x[l] - peak)) * exp(last peak - m)
+//
+// Whenever the peak moves, the loop rescales the partial sum. The shift `m` is
+// still computed as it was written, so -inf and NaN give what they always did.
+//
+// Skips:    an axis that one tile holds; a shift with no maximum in it; a second
+//           exponential in the same term.
+// Numerics: a term is rounded at up to 256 times its final size.
+//
+//===----------------------------------------------------------------------===//
+#include "fusion/rewrite/Factors.h"
+#include "fusion/rewrite/Rewrites.h"
+#include "fusion/terms/Sizes.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+
+using namespace mlir;
+
+namespace tilec::fusion {
+namespace {
+
+Term expOfDifference(Pool &pool, Term a, Term b) {
+  return pool.map<math::ExpOp>(pool.map<arith::SubFOp>({a, b}));
+}
+
+Term rewriteSum(Pool &pool, Term sum) {
+  Term axis = sum->axis(), peak = nullptr;
+  auto leaf = [&](Term term, Term mask) -> Factored {
+    std::optional<Shifted> parts = matchShifted(pool, term, axis);
+    if (peak || !parts || term->type != sum->type || mask->passes(axis))
+      return {term};
+    // A masked score must not raise the peak.
+    Term source =
+        pool.select(mask, parts->source, pool.identity(arith::AtomicRMWKind::maximumf, term->type));
+    peak = pool.intern({Kind::Peak, term->type, {axis, source}});
+    Term last = pool.intern({Kind::LastPeak, term->type, {axis, peak}});
+    return {expOfDifference(pool, source, peak), expOfDifference(pool, last, parts->shift)};
+  };
+  return takeFactors(pool, sum, leaf, [&](Term plain) {
+    Terms operands = plain->operands;
+    operands.push_back(peak);
+    return pool.rebuild(plain, operands);
+  });
+}
+
+} // namespace
+
+void makeOnline(Pool &pool, Formula &formula, const Schedule &schedule) {
+  formula.effects = pool.rewrite(formula.effects, [&](Term sum) {
+    if (!sum->isSum() || !isa<FloatType>(sum->type) || schedule.isWhole(sum->axis()))
+      return sum;
+    Term online = rewriteSum(pool, sum);
+    if (online != sum)
+      formula.notes.insert("a maximum and its sums of exponentials share one online loop over " +
+                           spell(pool, sum->axis()->extent()));
+    return online;
+  });
+}
+
+} // namespace tilec::fusion

@@ -1,0 +1,105 @@
+//===- Term.h - One element of a tensor, as a formula of its axes ---------===//
+//
+// Fusion works on formulas in index notation, where there are no shapes left to
+// transpose or broadcast:
+//
+//   softmax(x) @ v   is   product(l, exp(x[s, l] - max(l, x[s, l])) / ..., v[l, d])
+//
+// Terms never change, and equal terms are one pointer.
+//
+//===----------------------------------------------------------------------===//
+#pragma once
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
+namespace tilec::fusion {
+
+struct Node;
+using Term = const Node *;
+using Terms = llvm::SmallVector<Term, 4>;
+
+/// Each comment lists the operands.
+enum class Kind {
+  Constant, ///< Its value is `attribute`.
+  Input,    ///< A number that the launcher passes: `Pool::input(number)`.
+  /// {extent} or {extent, part}. It takes each value below its extent. With a `part`, which is
+  /// another axis, it takes only that one's share of them.
+  Axis,
+  Map,  ///< The elementwise op `name`, with the dictionary `attribute`.
+  Read, ///< {indices...} of `Pool::view(number)`. It is zero outside the view.
+
+  // These three bind their axis. With a peak, a sum weighs each term by exp(peak - last peak).
+  Reduce,   ///< {axis, body} or {axis, body, peak}; `number` is an `AtomicRMWKind`.
+  Product,  ///< {axis, left, right} or {axis, left, right, peak}: the sum of left * right.
+  LastPeak, ///< {axis, peak}: where a peak ends.
+
+  Peak,   ///< {axis, source}: a finite number, never far below any source so far.
+  Scan,   ///< {axis, sources...}: result `number` of `op`, from the axis's start.
+  Inside, ///< {axis}: false where a tile reaches past the axis's end.
+  First,  ///< {axis}: its first value in the tile.
+
+  Domain, ///< Has no value. It makes a write happen for each value of its operands' axes.
+  Write,  ///< {domain, mask, value, expected, indices...}; with an `op`, that atomic's old value.
+  Debug,  ///< The operands of `op`, which prints or asserts.
+};
+
+struct Node {
+  Kind kind;
+  mlir::Type type;
+  Terms operands = {};
+  int number = 0;
+  mlir::Attribute attribute = {};
+  mlir::StringAttr name = {};
+  mlir::Operation *op = nullptr;
+
+  // The pool fills in the rest.
+  int id = 0; ///< Later terms have higher ones.
+  mlir::LocationAttr location = {};
+  Terms free = {}; ///< The axes that it varies along.
+  /// For each axis that is bound anywhere in it, how deeply its reductions nest.
+  llvm::SmallVector<std::pair<Term, int>, 2> nesting = {};
+  int products = 0;   ///< How deeply products nest in it.
+  bool reads = false; ///< Whether it depends on memory.
+
+  template <typename... Ops>
+  bool is() const {
+    return name && ((name == Ops::getOperationName()) || ...);
+  }
+  bool binds() const { return kind >= Kind::Reduce && kind <= Kind::LastPeak; }
+  bool isAccess() const { return kind == Kind::Read || kind == Kind::Write; }
+  bool isSum() const {
+    return kind == Kind::Product ||
+           (kind == Kind::Reduce && reduction() == mlir::arith::AtomicRMWKind::addf);
+  }
+  bool varies(Term axis) const { return llvm::is_contained(free, axis); }
+  /// How many passes along `axis` it takes.
+  int passes(Term axis) const;
+
+  Term operator[](size_t index) const { return operands[index]; }
+  Term axis() const { return operands[0]; }
+  Term extent() const { return operands[0]; }
+  Term part() const { return operands.size() > 1 ? operands[1] : nullptr; }
+  /// The peak of a term that binds, or null.
+  Term peak() const { return operands.back()->kind == Kind::Peak ? operands.back() : nullptr; }
+  /// What a `Reduce` or `Product` combines.
+  llvm::ArrayRef<Term> factors() const {
+    return llvm::ArrayRef(operands).drop_front().drop_back(peak() ? 1 : 0);
+  }
+  llvm::ArrayRef<Term> indices() const {
+    return llvm::ArrayRef(operands).drop_front(kind == Kind::Write ? 4 : 0);
+  }
+  Term mask() const { return operands[1]; }
+  Term value() const { return operands[2]; }
+
+  /// How a term that binds combines its elements.
+  mlir::arith::AtomicRMWKind reduction() const;
+  mlir::arith::CmpIPredicate predicate() const;
+  std::optional<int64_t> integer() const;
+  std::optional<double> real() const;
+};
+
+/// Every term in `roots`, operands first. It does not look into an axis, or into a term that
+/// `enters` refuses.
+std::vector<Term> termsIn(llvm::ArrayRef<Term> roots, llvm::function_ref<bool(Term)> enters = {});
+
+} // namespace tilec::fusion

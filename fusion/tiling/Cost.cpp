@@ -1,0 +1,124 @@
+//===- Cost.cpp - Estimates the cycles of a launch ------------------------===//
+//
+// A program is bound by its products or by the bytes that it moves, padding
+// included, and programs run in waves. That is enough to rank a few schedules.
+// The estimate is an expression of the dimensions, for the launcher to compare.
+//
+//===----------------------------------------------------------------------===//
+#include "fusion/terms/Sizes.h"
+#include "fusion/tiling/Tiling.h"
+
+using namespace mlir;
+
+namespace tilec::fusion {
+namespace {
+
+using manifest::Expr;
+using manifest::Op;
+
+constexpr double launchCycles = 4000, tripCycles = 700, programCycles = 1500;
+/// What one multiprocessor does in a cycle. Products reuse their operands through L2.
+constexpr double bytesFromCache = 48, bytesFromMemory = 18, plainProducts = 64;
+constexpr int64_t maxShares = 1024;
+
+int64_t multiprocessorsOf(const sm::Target &target) { return target.isHopper() ? 132 : 108; }
+
+Expr apply(Op op, Expr a, Expr b) {
+  bool isConstant = a.op == Op::Constant && b.op == Op::Constant;
+  Expr result = Expr::apply(op, {std::move(a), std::move(b)});
+  return isConstant ? Expr{.value = evaluate(result, {}, {})} : result;
+}
+
+/// A sum of counts of trips, each with a weight.
+class Tally {
+public:
+  void add(Term trips, double weight) { weights[trips] += weight; }
+  Expr total(const Pool &pool) const {
+    Expr sum = Expr::real(0);
+    for (auto [trips, weight] : weights)
+      sum = apply(Op::Add, sum, apply(Op::Multiply, Expr::real(weight), exprOf(pool, trips)));
+    return sum;
+  }
+
+private:
+  llvm::MapVector<Term, double> weights;
+};
+
+Term programsOf(Pool &pool, const Formula &formula, const Schedule &schedule) {
+  Term programs = pool.integer(1);
+  for (Term axis : schedule.grid(formula))
+    programs = pool.multiply(programs, schedule.blocks(pool, axis));
+  return programs;
+}
+
+bool hasProducts(const Formula &formula) {
+  return llvm::any_of(formula.effects, [](Term effect) { return effect->products; });
+}
+
+/// How many programs run at once.
+int64_t slotsOf(const Formula &formula, const Schedule &schedule, const sm::Target &target) {
+  int64_t largest = 1;
+  for (Term term : formula.terms())
+    largest = std::max(largest, schedule.elements(term->free));
+  int64_t resident = hasProducts(formula) ? 1 : std::clamp<int64_t>(32768 / largest, 1, 16);
+  return multiprocessorsOf(target) * resident;
+}
+
+} // namespace
+
+Term sharesOf(Pool &pool, const Formula &formula, const Schedule &schedule,
+              const sm::Target &target) {
+  Term spare = pool.floorDiv(pool.integer(std::min(slotsOf(formula, schedule, target), maxShares)),
+                             programsOf(pool, formula, schedule));
+  return pool.max(pool.min(spare, schedule.blocks(pool, schedule.split)), pool.integer(2));
+}
+
+Expr costOf(Pool &pool, const Formula &formula, const Schedule &schedule,
+            const sm::Target &target) {
+  auto tripsOf = [&](ArrayRef<Term> axes) {
+    Term trips = pool.integer(1);
+    for (Term axis : axes) {
+      if (schedule.isWhole(axis) || !formula.isSerial(axis))
+        continue;
+      Term blocks = schedule.blocks(pool, axis);
+      blocks = axis->part() ? pool.ceilDiv(blocks, axis->part()->extent()) : blocks;
+      int passes = formula.passes(axis) + llvm::is_contained(formula.axes, axis);
+      trips = pool.multiply(trips, pool.multiply(blocks, pool.integer(passes)));
+    }
+    return trips;
+  };
+  bool multiplies = hasProducts(formula);
+  Tally moving, computing, waiting;
+  DenseSet<Term> loops;
+  for (Term term : formula.terms()) {
+    auto elements = static_cast<double>(schedule.elements(term->free));
+    if (term->isAccess()) {
+      Term trips = tripsOf(term->free);
+      moving.add(trips, elements * bytesOf(term) / (multiplies ? bytesFromCache : bytesFromMemory));
+      if (loops.insert(trips).second)
+        waiting.add(trips, tripCycles);
+    } else if (term->kind == Kind::Product) {
+      Terms axes = term->free;
+      axes.push_back(term->axis());
+      double rate = !takesTensorCores(term) ? plainProducts : target.isHopper() ? 2048 : 1024;
+      // Few rows take as long as 64, and a chain has its exponentials to wait for.
+      double rows =
+          static_cast<double>(schedule.elements((*term)[1]->free)) / schedule.tile(term->axis());
+      double padded = elements * schedule.tile(term->axis()) * std::max(64 / rows, 1.0);
+      computing.add(tripsOf(axes), padded / rate * (rows <= 64 ? 1.4 : 1));
+    }
+  }
+  Expr programs = exprOf(pool, programsOf(pool, formula, schedule));
+  auto inWaves = [&](int64_t slots, const Expr &each) {
+    return apply(Op::Multiply, apply(Op::CeilDiv, programs, Expr::constant(slots)), each);
+  };
+  int64_t slots = slotsOf(formula, schedule, target);
+  Expr cycles =
+      multiplies ? inWaves(slots, apply(Op::Add, Expr::real(programCycles),
+                                        apply(Op::Max, moving.total(pool), computing.total(pool))))
+                 : apply(Op::Add, inWaves(multiprocessorsOf(target), moving.total(pool)),
+                         apply(Op::Multiply, Expr::real(0.5), inWaves(slots, waiting.total(pool))));
+  return apply(Op::Add, Expr::real(launchCycles), cycles);
+}
+
+} // namespace tilec::fusion

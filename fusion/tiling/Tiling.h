@@ -1,0 +1,27 @@
+//===- Tiling.h - The schedules that are worth a kernel, and their costs --===//
+#pragma once
+
+#include "dialects/sm/Target.h"
+#include "fusion/Formula.h"
+
+namespace tilec::fusion {
+
+/// Each is the best at some size. The first applies at every size, and is a fair choice at most.
+std::vector<Schedule> schedulesOf(Pool &pool, const Formula &formula, const sm::Target &target);
+
+/// Roughly the cycles that a launch takes.
+manifest::Expr costOf(Pool &pool, const Formula &formula, const Schedule &schedule,
+                      const sm::Target &target);
+
+/// In how many shares `schedule.split` would fill the GPU.
+Term sharesOf(Pool &pool, const Formula &formula, const Schedule &schedule,
+              const sm::Target &target);
+
+inline int64_t bytesOf(Term term) { return (term->type.getIntOrFloatBitWidth() + 7) / 8; }
+
+/// Tensor cores take 16-bit floats, to which 8-bit ones are widened.
+inline bool takesTensorCores(Term product) {
+  return product->type.isF32() && bytesOf((*product)[1]) <= 2;
+}
+
+} // namespace tilec::fusion
