@@ -2,6 +2,7 @@
 """Races the examples against their peers on a GPU, after checking every result against float64. Needs PyTorch."""
 
 import argparse
+import itertools
 import json
 import sys
 from pathlib import Path
@@ -9,30 +10,44 @@ from pathlib import Path
 import libtile
 import torch
 import triton
+from formulas import formulas
 from timing import duel
-from workloads import PLAIN, Workload, workloads
+from workloads import PLAIN, Program, Workload, kernels
 
 ROOT = Path(__file__).resolve().parents[2]
+TYPES = {torch.bfloat16: "bf16", torch.float32: "f32", torch.int64: "i64"}
 TOLERANCE = 0.03  # Of each error, relative to |expected| + the root mean square of its row.
 
 
-class Ours:
-    """An example as a peer. Like the others, it allocates its result and runs on PyTorch's current stream."""
+def view_of(tensor: torch.Tensor) -> libtile.Tensor:
+    return libtile.Tensor(tensor.data_ptr(), TYPES[tensor.dtype], tensor.shape, tensor.stride())
 
-    def __init__(self, device: libtile.Device, workload: Workload, options: argparse.Namespace) -> None:
+
+class Ours:
+    """A program as a peer. Like the others, it allocates its results and runs on PyTorch's current stream."""
+
+    def __init__(
+        self, device: libtile.Device, workload: Workload, program: Program, options: argparse.Namespace
+    ) -> None:
         self.device, self.workload = device, workload
-        definitions = workload.definitions | dict(options.D)
-        source = options.examples / f"{workload.example}.tile"
-        self.entry = libtile.Entry(device.library, source, definitions, dict(options.hint))
+        definitions, hints = program.definitions | dict(options.D), dict(options.hint)
+        self.entry = libtile.Entry(
+            device.library, options.root / program.source, definitions, hints, name=program.entry
+        )
+        self.takes_tensor = [bool(each.role) for each in self.entry.arguments()]  # Scalars keep their defaults.
+        self.plan: libtile.Plan | None = None
 
     def __call__(self, *inputs: torch.Tensor, poison: bool = False) -> torch.Tensor:
-        result = inputs[0].new_empty(self.workload.result)
+        workload = self.workload
+        results = [inputs[0].new_empty(workload.result, dtype=workload.types[1]) for _ in range(workload.results)]
         if poison:
-            result.fill_(torch.nan)
-        tensors = [*inputs[: len(inputs) - self.workload.spare], result]
-        views = [libtile.Tensor(each.data_ptr(), "bf16", each.shape, each.stride()) for each in tensors]
-        self.entry(self.device, torch.cuda.current_stream().cuda_stream, *views)
-        return result
+            results[0].fill_(torch.nan)
+        tensors = iter([*inputs[: len(inputs) - workload.spare], *results])
+        arguments = [view_of(next(tensors)) if is_tensor else None for is_tensor in self.takes_tensor]
+        self.plan = self.plan or self.entry.prepare(self.device, *arguments)
+        workspace = inputs[0].new_empty(self.plan.workspace_bytes, dtype=torch.uint8)
+        self.plan(torch.cuda.current_stream().cuda_stream, workspace.data_ptr(), *arguments)
+        return results[0]
 
 
 def error_of(result: torch.Tensor, expected: torch.Tensor) -> float:
@@ -40,24 +55,30 @@ def error_of(result: torch.Tensor, expected: torch.Tensor) -> float:
     return float(((result - expected).abs() / scale).nan_to_num(torch.inf, torch.inf).max())
 
 
-def measure(workload: Workload, ours: Ours, wanted: list[str]) -> bool:
+def measure(device: libtile.Device, workload: Workload, options: argparse.Namespace) -> bool:
     """Prints a line for each peer, and says whether every result was right."""
-    peers = {name: peer for name, peer in workload.peers.items() if not wanted or name in wanted}
+    ours = Ours(device, workload, workload.program, options)
+    peers = {
+        name: Ours(device, workload, peer, options) if isinstance(peer, Program) else peer
+        for name, peer in workload.peers.items()
+        if not options.peer or name in options.peer
+    }
     inputs = workload.inputs()
-    expected = workload.reference(*(each.double() for each in inputs[: len(inputs) - workload.spare]))
+    wide = [each.double() if each.is_floating_point() else each for each in inputs]
+    expected = workload.reference(*wide[: len(inputs) - workload.spare])
     errors = {"tile": error_of(ours(*inputs, poison=True), expected)}
     errors |= {name: error_of(peer(*inputs), expected) for name, peer in peers.items() if name != PLAIN}
-    del inputs, expected
+    del inputs, wide, expected
     wrong = {name: error for name, error in errors.items() if error > TOLERANCE}
     for name, error in wrong.items():
-        print(f"{workload.name:29} {name} is WRONG: its error is {error:.3g}", flush=True)
+        print(f"{workload.name:34} {name} is WRONG: its error is {error:.3g}", flush=True)
     for name, peer in peers.items():
         if "tile" in wrong or name in wrong:
             continue
         race = duel(workload, ours, peer)
         goal = workload.goals.get(name) if workload.usual else None
         verdict = f"  {'meets' if race.ratio >= goal else 'MISSES'} {goal}" if goal else ""
-        print(f"{workload.name:29} {workload.unit:7} tile / {name:6} {race}{verdict}", flush=True)
+        print(f"{workload.name:34} {workload.unit:7} tile / {name:8} {race}{verdict}", flush=True)
     return not wrong
 
 
@@ -72,13 +93,13 @@ def main() -> int:
     parser.add_argument("--all", action="store_true", help="also the shapes that have no goal")
     parser.add_argument("--peer", action="append", default=[], help="only this peer; may be repeated")
     parser.add_argument("--build", type=Path, default=ROOT / "build", help="the folder that holds lib/libtile.so")
-    parser.add_argument("--examples", type=Path, default=ROOT / "examples", help="the folder of .tile files")
+    parser.add_argument("--root", type=Path, default=ROOT, help="the folder that holds examples/ and tools/")
     parser.add_argument("-D", type=setting, action="append", default=[], metavar="NAME=VALUE")
     parser.add_argument("--hint", type=setting, action="append", default=[], metavar="NAME=VALUE")
     options = parser.parse_intermixed_args()
     chosen = [
         workload
-        for workload in workloads()
+        for workload in itertools.chain(kernels(), formulas())
         if (workload.usual or options.all)
         and any(all(word in workload.name for word in name.split()) for name in options.names or [""])
     ]
@@ -91,9 +112,9 @@ def main() -> int:
     right = True
     for workload in chosen:
         try:
-            right &= measure(workload, Ours(device, workload, options), options.peer)
+            right &= measure(device, workload, options)
         except libtile.TileError as error:
-            print(f"{workload.name:29} FAILED: {error}", flush=True)
+            print(f"{workload.name:34} FAILED: {error}", flush=True)
             right = False
     return 0 if right else 1
 

@@ -217,15 +217,18 @@ class Entry:
     def emit(self, stage: str) -> str:
         return self.library.create("tileModuleEmit", self.module, self.name, stage.encode()).text("tileTextData")
 
+    def arguments(self) -> list[CArgumentInfo]:
+        found = (
+            self.library.get("tileEntryArgument", c.POINTER(CArgumentInfo), self.handle, n) for n in itertools.count()
+        )
+        return [info.contents for info in itertools.takewhile(bool, found)]
+
     def results(self, *arguments: Argument) -> dict[int, tuple[str, list[int]]]:
         """The type and shape of each tensor that a func returns, by its place among the arguments."""
         results = {}
-        for index in itertools.count():
-            info = self.library.get("tileEntryArgument", c.POINTER(CArgumentInfo), self.handle, index)
-            if not info:
-                break
-            if info.contents.is_result:
-                element, shape = CType(), (c.c_int64 * info.contents.rank)()
+        for index, info in enumerate(self.arguments()):
+            if info.is_result:
+                element, shape = CType(), (c.c_int64 * info.rank)()
                 self.library.call("tileEntryInfer", self.handle, *to_values(arguments), index, c.byref(element), shape)
                 name = next(name for name, code in TYPES.items() if code == (element.code, element.bits))
                 results[index] = name, list(shape)

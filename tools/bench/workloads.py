@@ -1,7 +1,7 @@
-"""The workloads that the project's speed is judged on, their peers and their references. All are in bf16."""
+"""The workloads that the project's speed is judged on, their peers and their references."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import torch
@@ -14,27 +14,52 @@ PLAIN = "neg"  # A peer that only reads and writes as many bytes: the practical 
 
 
 @dataclass
+class Program:
+    source: str  # Relative to the repository's root.
+    entry: str | None = None
+    definitions: dict[str, bool] = field(default_factory=dict)
+
+
+def example(name: str, **definitions: bool) -> Program:
+    return Program(f"examples/{name}.tile", None, definitions)
+
+
+def formula(entry: str, **definitions: bool) -> Program:
+    return Program("tools/bench/formulas.tile", entry, definitions)
+
+
+@dataclass
 class Workload:
     name: str
     work: float  # Floating-point operations, or bytes that must move.
     unit: str
     shapes: list[tuple[int, ...]]
-    example: str
+    program: Program
     reference: Peer  # Takes and gives float64.
-    peers: dict[str, Peer]
+    peers: dict[str, Peer | Program]
     goals: dict[str, float]  # The least ratio to a peer that counts as fast.
     result: tuple[int, ...]
-    definitions: dict[str, bool] = field(default_factory=dict)
     spare: int = 0  # How many of the last inputs only `PLAIN` reads.
     usual: bool = True
+    results: int = 1  # All of one shape. The first is checked.
+    types: tuple[torch.dtype, torch.dtype] = (torch.bfloat16, torch.bfloat16)  # Of inputs, and of results.
+    labels: int = 0  # If there are any, the last input holds numbers below this.
 
     def inputs(self) -> list[torch.Tensor]:
-        return [torch.randn(shape, device="cuda").to(torch.bfloat16) for shape in self.shapes]
+        inputs = [torch.randn(shape, device="cuda").to(self.types[0]) for shape in self.shapes]
+        if self.labels:
+            inputs[-1] = torch.randint(self.labels, self.shapes[-1], device="cuda")
+        return inputs
+
+    def as_func(self, program: Program) -> "Workload":
+        """The same work, from a formula, against this kernel."""
+        peers = {"kernel": self.program} | ({} if self.usual else self.peers)
+        return replace(self, name=f"func {self.name}", program=program, peers=peers, goals={"kernel": 0.97})
 
 
 def sdpa(backend: SDPBackend, causal: bool, q: torch.Tensor, k: torch.Tensor, v: torch.Tensor) -> torch.Tensor:
     with sdpa_kernel(backend):
-        return F.scaled_dot_product_attention(q, k, v, is_causal=causal)
+        return F.scaled_dot_product_attention(q, k, v, is_causal=causal, enable_gqa=q.shape[1] != k.shape[1])
 
 
 def plain_attention(causal: bool, q: torch.Tensor, k: torch.Tensor, v: torch.Tensor) -> torch.Tensor:
@@ -51,18 +76,19 @@ def matmuls() -> Iterator[Workload]:
     usual = [(4096, 4096, 4096), (8192, 8192, 8192), (4096, 14336, 4096)]
     others = [(1024,) * 3, (2048,) * 3, (8192, 768, 3072), (16, 14336, 4096), (256, 256, 65536), (4095, 4097, 4099)]
     for m, n, k in usual + others:
-        yield Workload(
+        workload = Workload(
             f"matmul {m}x{n}x{k}",
             2 * m * n * k,
             "TFLOP/s",
             [(m, k), (k, n)],
-            "matmul",
+            example("matmul"),
             torch.matmul,
             {"cublas": torch.matmul} | ({"triton": triton_peers.matmul} if n % 8 == k % 8 == 0 else {}),
             {"cublas": 0.92},
             (m, n),
             usual=(m, n, k) in usual,
         )
+        yield from (workload, workload.as_func(formula("matmul")))
 
 
 def attentions() -> Iterator[Workload]:
@@ -71,12 +97,12 @@ def attentions() -> Iterator[Workload]:
         for s in (1024, 4096, 16384):
             for causal in (False, True):
                 shape = (16384 // s, 2048 // d, s, d)
-                yield Workload(
+                workload = Workload(
                     f"attention d{d} s{s} {'causal' if causal else 'plain'}",
                     4 * 16384 * 2048 * s / (1 + causal),
                     "TFLOP/s",
                     [shape] * 3,
-                    "attn",
+                    example("attn", CAUSAL=causal),
                     partial(plain_attention, causal),
                     {
                         "cudnn": partial(sdpa, SDPBackend.CUDNN_ATTENTION, causal),
@@ -85,9 +111,13 @@ def attentions() -> Iterator[Workload]:
                     },
                     {"cudnn": 0.8, "triton": 1.0},
                     shape,
-                    {"CAUSAL": causal},
                     usual=s > 1024,
                 )
+                yield from (workload, workload.as_func(formula("attention", CAUSAL=causal)))
+
+
+def layer_norm(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor) -> torch.Tensor:
+    return F.layer_norm(x, weight.shape, weight, bias)
 
 
 def streams() -> Iterator[Workload]:
@@ -95,15 +125,26 @@ def streams() -> Iterator[Workload]:
     softmax = partial(torch.softmax, dim=1)
     for columns in (1024, 2048, 4096, 8192, 16384):
         shape = (n // columns, columns)
-        peers = {PLAIN: torch.neg, "torch": softmax, "triton": triton_peers.softmax}
+        peers: dict[str, Peer | Program] = {PLAIN: torch.neg, "torch": softmax, "triton": triton_peers.softmax}
         name = f"softmax {shape[0]}x{columns}"
-        yield Workload(name, 4 * n, "TB/s", [shape], "softmax", softmax, peers, {PLAIN: 0.92}, shape)
+        workload = Workload(name, 4 * n, "TB/s", [shape], example("softmax"), softmax, peers, {PLAIN: 0.92}, shape)
+        yield from (workload, workload.as_func(formula("row_softmax")))
+    for shape in ((131072, 768), (32768, 4096)):
+        name, work = f"layer norm {shape[0]}x{shape[1]}", 4 * shape[0] * shape[1]
+        peers = {PLAIN: lambda x, weight, bias: torch.neg(x), "torch": layer_norm}
+        operands = [shape, shape[1:], shape[1:]]
+        workload = Workload(
+            name, work, "TB/s", operands, example("layer_norm"), layer_norm, peers, {PLAIN: 0.92}, shape
+        )
+        yield from (workload, workload.as_func(formula("normalize")))
     peers = {PLAIN: lambda x, y, spare: torch.neg(spare), "torch": lambda x, y, spare: x + y}
     shapes: list[tuple[int, ...]] = [(n,), (n,), (3 * n // 2,)]
-    yield Workload(f"add {n}", 6 * n, "TB/s", shapes, "vector_add", torch.add, peers, {PLAIN: 0.92}, (n,), spare=1)
+    yield Workload(
+        f"add {n}", 6 * n, "TB/s", shapes, example("vector_add"), torch.add, peers, {PLAIN: 0.92}, (n,), spare=1
+    )
 
 
-def workloads() -> Iterator[Workload]:
+def kernels() -> Iterator[Workload]:
     yield from matmuls()
     yield from attentions()
     yield from streams()
