@@ -1,6 +1,6 @@
 function(tile_conformance name)
   add_test(NAME conformance.${name} COMMAND ${TILE_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/run.py
-                                            --tilec $<TARGET_FILE:tilec> --kernels ${ARGN})
+                                            --tilec $<TARGET_FILE:tilec> ${ARGN})
   set_tests_properties(conformance.${name} PROPERTIES SKIP_RETURN_CODE 77)
 endfunction()
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Runs conformance cases through `tilec run` and compares with NumPy's answers.
 
-    run.py --tilec build/bin/tilec --device sim [--arch sm_80] [-k TEXT] [--kernels] [FILE.py ...]
+    run.py --tilec build/bin/tilec --device sim [--arch sm_80] [-k TEXT] [FILE.py ...]
 
 With no file it runs everything in cases/. Each file has a list CASES of `Case`.
 """
@@ -86,11 +86,6 @@ def fault(case: Case, options: argparse.Namespace) -> str | None:
         return None if case.expect else "the case expects nothing"
 
 
-def has_func(case: Case) -> bool:
-    source = case.source.decode(errors="replace") if isinstance(case.source, bytes) else case.source
-    return re.search(r"^\s*func\s+\w", source, re.MULTILINE) is not None
-
-
 def missing_gpu(options: argparse.Namespace) -> str | None:
     """Why there is no GPU that can run the target, if there is none."""
     source = Path(__file__).parents[2] / "examples" / "vector_add.tile"
@@ -108,14 +103,13 @@ def main() -> int:
     parser.add_argument("--arch")
     parser.add_argument("--timeout", type=int, default=120)
     parser.add_argument("-k", default="", help="only cases whose name holds this")
-    parser.add_argument("--kernels", action="store_true", help="only the cases without a `func`")
     parser.add_argument("--verbose", action="store_true", help="also name each case that passes")
     options = parser.parse_args()
     if options.device == "cuda" and (reason := missing_gpu(options)):
         print(f"Skipped, because {reason}")
         return SKIPPED
     cases = [case for file in options.files for case in runpy.run_path(str(file))["CASES"]]
-    cases = [case for case in cases if options.k in case.name and not (options.kernels and has_func(case))]
+    cases = [case for case in cases if options.k in case.name]
     failed = 0
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         for case, problem in zip(cases, pool.map(lambda case: fault(case, options), cases), strict=True):
