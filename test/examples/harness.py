@@ -2,6 +2,7 @@
 
 import argparse
 import functools
+import math
 import subprocess
 import sys
 import tempfile
@@ -17,24 +18,24 @@ import libtile  # noqa: E402
 from case import bf16  # noqa: E402
 
 SKIPPED = 77  # ctest's exit status for a test that cannot run here.
-STORAGE = {"bf16": np.uint16, "f16": np.float16, "f32": np.float32, "i32": np.int32}
-INTEGER_NAN = -(2**31)
+STORAGE = {"bf16": np.uint16, "f16": np.float16, "f32": np.float32, "i8": np.int8, "i32": np.int32, "i64": np.int64}
 options = argparse.Namespace()
 scratch = tempfile.TemporaryDirectory()
 random = np.random.default_rng(0)
 
 
 def encode(values, kind):
-    if kind == "i32":
-        values = np.nan_to_num(values, nan=INTEGER_NAN)
+    """An integer type's lowest value stands for NaN."""
+    if kind.startswith("i"):
+        values = np.nan_to_num(values, nan=np.iinfo(STORAGE[kind]).min)
     if kind == "bf16":
         return (bf16(values).view(np.uint32) >> 16).astype(np.uint16)
     return np.asarray(values).astype(STORAGE[kind])
 
 
 def decode(stored):
-    if stored.dtype == np.int32:
-        return np.where(stored == INTEGER_NAN, np.nan, stored)
+    if stored.dtype.kind == "i":
+        return np.where(stored == np.iinfo(stored.dtype).min, np.nan, stored)
     if stored.dtype == np.uint16:
         stored = (stored.astype(np.uint32) << 16).view(np.float32)
     return stored.astype(np.float64)
@@ -70,6 +71,19 @@ class Placed:
 def softmax(x):
     e = np.exp(x - x.max(-1, keepdims=True))
     return e / e.sum(-1, keepdims=True)
+
+
+def logsumexp(x):
+    top = x.max(-1)
+    return np.log(np.exp(x - top[..., None]).sum(-1)) + top
+
+
+def gelu(x):
+    return x * (1 + np.vectorize(math.erf)(x / np.sqrt(2))) / 2
+
+
+def sigmoid(x):
+    return (1 + np.tanh(x / 2)) / 2
 
 
 def attention(q, k, v, CAUSAL=False, **_):
@@ -127,10 +141,14 @@ class ExampleTest(unittest.TestCase):
             self.compare(output, expected, TOLERANCE[kind] * (ATTENTION_FACTOR if example == "attn" else 1))
 
     def compare(self, output, expected, tolerance=0.0):
+        """An infinity or a NaN must be just where it is expected."""
         result, untouched = output.download()
         self.assertTrue(untouched, "memory around the result was written")
         self.assertEqual(result.shape, np.shape(expected))
         result, expected = np.atleast_1d(result, expected)
+        special = ~np.isfinite(expected)
+        np.testing.assert_array_equal(result[special], expected[special])
+        result, expected = np.where(special, 0, result), np.where(special, 0, expected)
         if expected.size:
             scale = abs(expected) + np.sqrt(np.mean(expected**2, axis=-1, keepdims=True)) + 1e-30
             errors = np.nan_to_num(abs(result - expected) / scale, nan=np.inf, posinf=np.inf)
@@ -150,12 +168,27 @@ def blank(kind, shape, layout=dense):
     return Placed(options.device, kind, layout, shape, False)
 
 
+def entry_of(source, name=None, **definitions):
+    """An entry of the example of that name, or of a text."""
+    return open_entry(ROOT / "examples" / f"{source}.tile" if source.isidentifier() else source, name, **definitions)
+
+
+def values_of(arguments):
+    return [each.tensor if isinstance(each, Placed) else each for each in arguments]
+
+
 def launch(source, *arguments, name=None, **definitions):
-    """Runs an entry of the example of that name, or of a text, and returns the device's counters."""
-    source = ROOT / "examples" / f"{source}.tile" if source.isidentifier() else source
-    values = [each.tensor if isinstance(each, Placed) else each for each in arguments]
-    open_entry(source, name, **definitions)(options.device, 0, *values)
+    """Runs a kernel, and returns the device's counters."""
+    entry_of(source, name, **definitions)(options.device, 0, *values_of(arguments))
     return options.device.counters()
+
+
+def call(source, *arguments, name=None, device=None, **definitions):
+    """Runs a func, and returns a list of its results."""
+    entry, values, device = entry_of(source, name, **definitions), values_of(arguments), device or options.device
+    results = [Placed(device, kind, dense, tuple(shape), False) for kind, shape in entry.results(*values).values()]
+    entry(device, 0, *values, *values_of(results))
+    return results
 
 
 def main():

@@ -4,7 +4,7 @@ import re
 
 import harness
 import numpy as np
-from harness import ATTENTION_FACTOR, TOLERANCE, blank, launch, place, random
+from harness import ATTENTION_FACTOR, TOLERANCE, blank, call, launch, place, random
 from layouts import backwards, dense, misaligned, transposed
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -159,6 +159,44 @@ class Lessons(harness.ExampleTest):
             launch("paged_decode", q, k, v, place("i32", table), place("i32", np.array(lengths)), o)
             expected = [harness.attention(q.values[b], *caches[:, b, :, :length]) for b, length in enumerate(lengths)]
             self.compare(o, np.array(expected), ATTENTION_FACTOR * BF16)
+
+    def test_attention(self):
+        for heads, groups, queries, keys, layout in [(4, 2, 70, 141, dense), (3, 1, 1, 300, misaligned)]:
+            q = place("bf16", (2, heads, queries, 32), layout)
+            k, v = (place("bf16", (2, groups, keys, 32), layout) for _ in range(2))
+            k_all, v_all = (each.values.repeat(heads // groups, axis=1) for each in (k, v))
+            for causal in (False, True):
+                visible = np.tri(queries, keys, keys - queries, dtype=bool) | (not causal)
+                weights = harness.softmax(np.where(visible, q.values @ flip(k_all) / np.sqrt(32), -np.inf))
+                [o] = call("attention", q, k, v, CAUSAL=causal)
+                self.compare(o, weights @ v_all, ATTENTION_FACTOR * BF16)
+
+    def test_linear_gelu(self):
+        for layout in (dense, transposed):
+            x, w, bias = (place("bf16", shape, layout) for shape in [(77, 72), (72, 136), (136,)])
+            [y] = call("linear_gelu", x, w, bias)
+            self.compare(y, harness.gelu(x.values @ w.values + bias.values), BF16)
+
+    def test_swiglu(self):
+        for layout in (dense, misaligned):
+            x, gate, up = (place("bf16", shape, layout) for shape in [(77, 72), (72, 136), (72, 136)])
+            [y] = call("swiglu", x, gate, up)
+            gated = x.values @ gate.values
+            self.compare(y, gated * harness.sigmoid(gated) * (x.values @ up.values), BF16)
+
+    def test_add_rms_norm(self):
+        for shape, layout in [((9, 1000), dense), ((77, 45), backwards), ((2, 20001), dense)]:
+            x, residual, weight = (place("bf16", each, layout) for each in [shape, shape, shape[1:]])
+            normed, stream = call("add_rms_norm", x, residual, weight, 0.5)
+            total = harness.bf16(x.values + residual.values).astype(np.float64)
+            self.compare(stream, total)
+            self.compare(normed, total / np.sqrt(np.mean(total**2, 1, keepdims=True) + 0.5) * weight.values, BF16)
+
+    def test_cross_entropy(self):
+        for (rows, classes), layout in [((77, 10), dense), ((9, 1001), transposed), ((3, 50257), dense)]:
+            logits, labels = place("bf16", (rows, classes), layout), random.integers(0, classes, rows)
+            [loss] = call("cross_entropy", logits, place("i64", labels))
+            self.compare(loss, harness.logsumexp(logits.values) - logits.values[np.arange(rows), labels], F32)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,158 @@
+"""Fused formulas agree with NumPy at ragged sizes, and move no more than they need to."""
+
+import checks
+import harness
+import numpy as np
+from checks import BF16, F32, counted
+from harness import call, launch, place, random
+from layouts import backwards, dense, transposed
+
+
+class Rows(checks.FusionTest):
+    def assert_reads_once(self, size, slack=0):
+        """`slack` is for weights, which each program reads for itself."""
+        self.assert_launches(1)
+        if checks.is_simulated():
+            self.assertTrue(size <= counted("global_load_bytes") <= size + slack, counted("global_load_bytes"))
+            self.assertEqual(counted("workspace_bytes"), 0)
+
+    def test_softmax_reads_once(self):
+        for shape in [(67, 24), (19, 1000), (3, 5000)]:
+            x = place("f32", shape)
+            [y] = call("func f(x: f32[M, N]) -> f32[M, N]:\n    return softmax(x)", x)
+            self.assert_reads_once(4 * x.values.size)
+            self.compare(y, harness.softmax(x.values), F32)
+
+    def test_layer_norm_reads_once(self):
+        source = "func f(x: f32[M, N], w: bf16[N]) -> f32[M, N]:\n    return layer_norm(x, w, 1, 0.5)"
+        x, w = place("f32", (19, 1000)), place("bf16", (1000,))
+        [y] = call(source, x, w)
+        self.assert_reads_once(4 * x.values.size, slack=2 * x.values.size)
+        centred = x.values - x.values.mean(1, keepdims=True)
+        self.compare(y, centred / np.sqrt(centred.var(1, keepdims=True) + 0.5) * w.values + 1, F32)
+
+    def test_a_logsumexp_too_long_to_hold_reads_once(self):
+        x = place("bf16", (2, 70000))
+        [y] = call("func f(x: bf16[M, N]) -> f32[M]:\n    return logsumexp(x)", x)
+        self.compare(y, harness.logsumexp(x.values), F32)
+        if checks.is_simulated():
+            self.assertTrue(1 <= counted("global_load_bytes") / (2 * x.values.size) < 1.1)
+
+    def test_a_long_sum_is_split(self):
+        x = place("i32", random.integers(-9, 10, 300001))
+        [total] = call("func f(x: i32[N]) -> i32[]:\n    return sum(x)", x)
+        self.assert_launches(2)
+        self.compare(total, x.values.sum())
+
+    def test_argmax_takes_the_first_of_a_tie_in_any_block(self):
+        for shape in [(9, 77), (2, 40001)]:
+            x = place("f32", random.integers(0, 3000, shape))
+            [y] = call("func f(x: f32[M, N]) -> i64[M]:\n    return argmax(x, axis=1)", x)
+            self.compare(y, x.values.argmax(1))
+
+
+class Scans(checks.FusionTest):
+    def test_a_long_scan_takes_one_pass(self):
+        for shape, layout in [((1, 100004), dense), ((3, 9001), backwards), ((77, 13), dense)]:
+            x = place("i32", random.integers(-9, 10, shape), layout)
+            [y] = call("func f(x: i32[M, N]) -> i32[M, N]:\n    return cumsum(2 * x) + 1", x)
+            self.compare(y, np.cumsum(2 * x.values, 1) + 1)
+            if checks.is_simulated() and shape[0] == 1:
+                self.assertLess(counted("global_load_bytes"), 1.5 * 4 * x.values.size)
+
+    def test_down_the_columns(self):
+        x = place("i32", random.integers(-9, 10, (301, 70)))
+        [y] = call("func f(x: i32[M, N]) -> i32[M, N]:\n    return cumsum(x, axis=0)", x)
+        self.compare(y, np.cumsum(x.values, 0))
+
+    def test_a_recurrence_keeps_its_order_in_both_directions(self):
+        source = """
+def then(left, right):
+    return left[0] * right[0], left[1] * right[0] + right[1]
+
+func f[REVERSE = false](a: i32[N], b: i32[N]) -> i32[N]:
+    return scan((a, b), then, reverse=REVERSE)[1]
+"""
+        a, b = place("i32", random.choice([-1, 1], 9001)), place("i32", random.integers(-9, 10, 9001))
+        for reverse in (False, True):
+            expected, state = np.zeros(9001), 0
+            for at in range(9001)[:: -1 if reverse else 1]:
+                expected[at] = state = state * a.values[at] + b.values[at]
+            self.compare(call(source, a, b, REVERSE=reverse)[0], expected)
+
+
+class Products(checks.FusionTest):
+    def test_a_deep_product_is_split(self):
+        a, b = place("bf16", (33, 8200)), place("bf16", (8200, 40))
+        [c] = call("func f(a: bf16[M, K], b: bf16[K, N]) -> bf16[M, N]:\n    return relu(a @ b)", a, b)
+        self.assert_launches(2)
+        self.compare(c, np.maximum(a.values @ b.values, 0), BF16)
+
+    def test_dequantising_and_a_residual(self):
+        source = """
+func f(x: bf16[M, K], w: i8[N, K], scale: f32[N], residual: bf16[M, N]) -> bf16[M, N]:
+    return x @ bf16(w * scale[:, None]).T + residual
+"""
+        x, w = place("bf16", (77, 80)), place("i8", random.integers(-127, 128, (136, 80)))
+        scale, residual = place("f32", 2.0 ** random.integers(-9, -5, 136)), place("bf16", (77, 136))
+        [y] = call(source, x, w, scale, residual)
+        self.assert_launches(1)
+        self.compare(y, x.values @ (w.values * scale.values[:, None]).T + residual.values, BF16)
+        if checks.is_simulated():
+            self.assertGreaterEqual(counted("tensor_core_flops"), 2 * 77 * 80 * 136)
+
+    def test_a_prologue_that_is_not_zero_beyond_the_edge(self):
+        source = "func f(a: bf16[M, K], b: bf16[K, N]) -> f32[M, N]:\n    return bf16(1 / a) @ bf16(b + 1)"
+        a, b = place("bf16", 2.0 ** random.integers(-3, 3, (37, 77))), place("bf16", random.integers(-9, 9, (77, 45)))
+        self.compare(call(source, a, b)[0], (1 / a.values) @ (b.values + 1))
+
+    def test_layers_reuse_their_workspace(self):
+        source = """
+func f[LAYERS = 4](x: bf16[M, C], w: bf16[LAYERS, C, C]) -> bf16[M, C]:
+    h = x
+    for layer in unroll(LAYERS):
+        h = bf16(clamp(h @ w[layer, :, :], -8, 8))
+    return h
+"""
+        x, w = place("bf16", random.integers(-1, 2, (37, 40))), place("bf16", random.integers(-1, 2, (6, 40, 40)))
+        expected = x.values
+        for layer in w.values:
+            expected = np.clip(expected @ layer, -8, 8)
+        self.compare(call(source, x, w)[0], expected)
+        if checks.is_simulated():
+            self.assertLess(counted("workspace_bytes"), 3 * 2 * x.values.size)  # Of five values, two are alive.
+
+
+class Views(checks.FusionTest):
+    def test_heads_are_cut_out_of_a_projection_and_merged_again(self):
+        source = """
+def heads(x, H, D):
+    return permute(reshape(x, [x.shape[0], H, D]), [1, 0, 2])
+
+func f[H = 3, D = 16](qkv: bf16[S, 3 * H * D]) -> bf16[S, H * D]:
+    C = H * D
+    q, k, v = heads(qkv[:, :C], H, D), heads(qkv[:, C:2 * C], H, D), heads(qkv[:, 2 * C:], H, D)
+    return reshape(permute(bf16(softmax(q @ k.T / sqrt(D))) @ v, [1, 0, 2]), [S, C])
+"""
+        qkv = place("bf16", (77, 144))
+        [o] = call(source, qkv)
+        self.assert_launches(1)
+        expected = harness.attention(*qkv.values.reshape(77, 3, 3, 16).transpose(1, 2, 0, 3))
+        self.compare(o, expected.swapaxes(0, 1).reshape(77, 48), harness.ATTENTION_FACTOR * BF16)
+
+    def test_a_chain_of_views_is_one_kernel(self):
+        source = "func f(x: f32[M, N], b: f32[M]) -> f32[N - 1, M]:\n    return flip(x.T + b, axis=1)[1:, :]"
+        for layout in (dense, transposed):
+            x, b = place("f32", (131, 70), layout), place("f32", (131,))
+            [y] = call(source, x, b)
+            self.assert_launches(1)
+            self.compare(y, (x.values.T + b.values)[1:, ::-1], F32)
+
+    def test_a_store_sees_the_old_elements_of_its_own_tensor(self):
+        x = place("f32", random.integers(-9, 10, (150, 150)))
+        launch("func f(x: inout f32[N, N]):\n    x[...] = x.T\n    x[1:, :] += x[:-1, :]", x)
+        self.compare(x, x.values.T + np.pad(x.values.T, [(1, 0), (0, 0)])[:-1])
+
+
+if __name__ == "__main__":
+    checks.main()

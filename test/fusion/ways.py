@@ -1,0 +1,123 @@
+"""Every way of a step gives what the unfused formula gives: on ordinary values, special ones, and empty axes.
+
+The launcher would pick most ways only at sizes too large to simulate, so each is forced in turn. A way that
+holds a whole row runs at the sizes that it can hold.
+"""
+
+import checks
+import harness
+import numpy as np
+from checks import BF16, F32
+from harness import ATTENTION_FACTOR, call, place, random
+
+ATTENTION = """
+func attention[D = 16](
+    q: bf16[H, S, D], k: bf16[G, L, D], v: bf16[G, L, D], bias: f32[S, L],
+) -> (bf16[H, S, D], f32[H, S]):
+    group = arange(H) // max(H // max(G, 1), 1)
+    s = where(arange(L) <= arange(S)[:, None] + (L - S), q @ k[group, :, :].T / sqrt(D) + bias, -inf)
+    return bf16(softmax(s)) @ v[group, :, :], logsumexp(s)
+"""
+SOFTMAX = """
+func rows(x: f32[M, N]) -> f32[M, N]:
+    return softmax(x)
+"""
+BY_HAND = """
+func rows(x: f32[M, N]) -> f32[M]:
+    top = max(x, axis=1)
+    return log(sum(exp(x - top[:, None]), axis=1)) + top
+"""
+COLUMNS = """
+func columns(x: f32[M, N]) -> (f32[N], f32[N]):
+    return sum(x, axis=0), max(x, axis=0)
+"""
+PRODUCT = """
+func product(a: bf16[M, K], b: bf16[K, N], bias: f32[N]) -> f32[M, N]:
+    return relu(a @ b + bias)
+"""
+
+
+def special_rows(rows, length):
+    """Ordinary values, under a first few rows that are each awkward in a way of their own."""
+    x = random.standard_normal((rows, length))
+    if rows < 14 or not length:
+        return x
+    middle = length // 2
+    x[0] = -np.inf
+    x[1, :middle] = -np.inf
+    x[2, middle + 1 :] = -np.inf
+    x[3, 0], x[4, middle] = np.inf, np.inf
+    x[5, 0], x[6, middle] = np.nan, np.nan
+    x[7], x[7, middle] = -np.inf, np.nan
+    x[8] += 1e4
+    x[9] -= 1e4
+    x[10, :middle] -= 1e4
+    x[11, middle] = 1e4
+    x[12] += np.linspace(-60, 60, length)  # The peak moves in every block.
+    x[13] += np.linspace(0, 5, length)  # It stays, though the maximum grows.
+    return x
+
+
+def has_launched(results):
+    if checks.is_simulated():
+        return checks.counted("kernel_launches") > 0
+    return not all(np.isnan(each.download()[0]).all() for each in results)
+
+
+class Ways(checks.FusionTest):
+    def check_ways(self, source, cases, tolerances):
+        """Each case is a list of arguments. Some case that is not empty must suit each way."""
+        ways = checks.ways_of(source)
+        self.assertGreater(len(ways), 1)
+        taken = set()
+        for arguments in cases:
+            expected, is_empty = checks.interpret(source, *arguments), not all(a.values.size for a in arguments)
+            has_run = False
+            for number, way in enumerate(ways):
+                with self.subTest(way=number, shapes=[each.values.shape for each in arguments]):
+                    results = call(way, *arguments)
+                    if not has_launched(results):
+                        continue
+                    has_run = True
+                    taken |= set() if is_empty else {number}
+                    for result, values, tolerance in zip(results, expected, tolerances, strict=True):
+                        self.compare(result, values, tolerance)
+            self.assertTrue(has_run or not expected[0].size)
+        self.assertEqual(taken, set(range(len(ways))))
+
+    def test_attention(self):
+        def case(heads, groups, queries, keys):
+            q, k, v = (random.standard_normal((*shape, 16)) for shape in [(heads, queries), *[(groups, keys)] * 2])
+            if 14 < queries < keys:
+                q[0, 14, 3], k[-1, -1, 0] = np.nan, np.nan  # Only the last query sees that key.
+            return [place("bf16", q), place("bf16", k), place("bf16", v), place("f32", special_rows(queries, keys))]
+
+        # With more queries than keys, the first see nothing. With 3 heads, the last is in no group.
+        cases = [case(2, 1, 16, 300), case(3, 2, 16, 300), case(2, 2, 5, 3), case(2, 1, 2, 0), case(2, 1, 0, 8)]
+        self.check_ways(ATTENTION, [*cases, case(0, 0, 2, 8)], [ATTENTION_FACTOR * BF16, F32])
+
+    def rows(self):
+        return [[place("f32", special_rows(*shape))] for shape in [(14, 13), (14, 9001), (2, 0), (0, 5)]]
+
+    def test_softmax(self):
+        self.check_ways(SOFTMAX, self.rows(), [4 * F32])
+
+    def test_logsumexp_by_hand(self):
+        """Unlike the prelude's, it is NaN for a row of -inf, and must stay so."""
+        self.check_ways(BY_HAND, self.rows(), [F32])
+
+    def test_columns(self):
+        cases = [special_rows(21, 301).T, special_rows(300, 7).T, np.zeros((0, 3)), np.zeros((3, 0))]
+        self.check_ways(COLUMNS, [[place("f32", x)] for x in cases], [4 * F32, 0])
+
+    def test_product(self):
+        def case(m, k, n):
+            a = random.standard_normal((m, k))
+            a[:1, -1:], a[1:2, :1] = np.nan, np.inf
+            return [place("bf16", a), place("bf16", (k, n)), place("f32", (n,))]
+
+        self.check_ways(PRODUCT, [case(70, 264, 136), case(5, 0, 8), case(0, 8, 8)], [4 * F32])
+
+
+if __name__ == "__main__":
+    checks.main()
