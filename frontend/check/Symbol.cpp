@@ -57,6 +57,7 @@ public:
     if (auto *integer = std::get_if<int64_t>(&formula.value); integer && formula.op == Op::Constant)
       return sum({}, {{{}, 1}}, *integer);
     std::vector<Polynomial> parts;
+    parts.reserve(formula.operands.size());
     for (const Formula &operand : formula.operands)
       parts.push_back(expand(operand));
     if (formula.op == Op::Cast && keepsIndices(formula))
