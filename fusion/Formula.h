@@ -35,6 +35,9 @@ struct Schedule {
   llvm::MapVector<Term, int64_t> tiles; ///< The first of them changes fastest in the grid.
   Terms assumedWhole;                   ///< The schedule applies only where these fit in one tile.
   Term split = nullptr; ///< A serial axis that programs could share, if the grid is small.
+  /// A scanned axis that programs do share, and a view of a zero for each program and one more.
+  Term chained = nullptr;
+  int flags = 0;
 
   int64_t tile(Term axis) const { return std::max<int64_t>(tiles.lookup(axis), 1); }
   bool isWhole(Term axis) const {
@@ -52,13 +55,19 @@ struct Schedule {
   }
   /// The axes of the grid, fastest first.
   Terms grid(const Formula &formula) const {
-    Terms axes;
+    Terms axes(chained != nullptr, chained);
     for (Term axis : llvm::concat<const Term>(llvm::to_vector(llvm::make_first_range(tiles)),
                                               llvm::to_vector(llvm::reverse(formula.axes))))
       if (llvm::is_contained(formula.axes, axis) && !llvm::is_contained(axes, axis) &&
           !isWhole(axis) && !formula.isSerial(axis))
         axes.push_back(axis);
     return axes;
+  }
+  Term programs(Pool &pool, const Formula &formula) const {
+    Term count = pool.integer(1);
+    for (Term axis : grid(formula))
+      count = pool.multiply(count, blocks(pool, axis));
+    return count;
   }
 };
 

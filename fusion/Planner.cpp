@@ -5,6 +5,9 @@
 #include "fusion/terms/Sizes.h"
 #include "fusion/tiling/Tiling.h"
 
+#include "mlir/IR/Dominance.h"
+#include "mlir/Transforms/CSE.h"
+
 using namespace mlir;
 
 namespace tilec::fusion {
@@ -14,6 +17,8 @@ using manifest::Expr;
 /// The kernels that make `draft`'s passes along its split axis in shares, and the one that ends it.
 std::vector<Planner::Draft> Planner::split(Draft draft) {
   Term axis = draft.schedule.split, parts = sharesOf(pool, draft.formula, draft.schedule, target);
+  if (!parts->integer())
+    names[parts] = "shares";
   std::vector<Draft> drafts;
   while (draft.formula.passes(axis)) {
     Schedule schedule = draft.schedule;
@@ -28,6 +33,28 @@ std::vector<Planner::Draft> Planner::split(Draft draft) {
   }
   drafts.push_back({draft.formula, schedulesOf(pool, draft.formula, target)[0]});
   return drafts;
+}
+
+/// The kernel that clears the flags of a chained scan, and the scan.
+std::vector<Planner::Draft> Planner::chain(Draft draft) {
+  auto &[formula, schedule] = draft;
+  auto isLoop = [&](Term axis) {
+    return axis != schedule.split && formula.isSerial(axis) && !schedule.isWhole(axis);
+  };
+  auto scansBools = [](Term term) {
+    return term->kind == Kind::Scan &&
+           llvm::any_of(term->operands, [](Term each) { return each->type.isInteger(1); });
+  };
+  if (llvm::any_of(formula.axes, isLoop) || llvm::any_of(formula.terms(), scansBools))
+    return {};
+  schedule.chained = schedule.split;
+  Term programs = pool.max(schedule.programs(pool, formula), pool.integer(0));
+  Term slot = pool.freshAxis(pool.add(programs, pool.integer(1)));
+  schedule.flags = pool.addTemporary(slot->type, slot->extent());
+  Formula clear{{slot}, {pool.write(schedule.flags, slot, pool.integer(0), slot)}};
+  formula.notes.insert("programs share a long scan, and pass their totals on in one pass");
+  names[slot->extent()] = "flags";
+  return {{clear, schedulesOf(pool, clear, target)[0]}, draft};
 }
 
 void Planner::addChoices(const Formula &formula, Term condition, std::vector<Choice> &choices,
@@ -55,7 +82,7 @@ void Planner::addChoices(const Formula &formula, Term condition, std::vector<Cho
     if (onlyFirst)
       break;
     if (schedule.split)
-      choose(split(draft), applies);
+      choose(formula.scans(schedule.split) ? chain(draft) : split(draft), applies);
   }
 }
 
@@ -64,6 +91,9 @@ manifest::Launch Planner::emit(Draft &draft) {
   padEdges(pool, draft.formula, draft.schedule);
   LoopBounds bounds = boundLoops(pool, draft.formula, draft.schedule);
   Derived derived = Emitter(pool, draft.formula, draft.schedule, bounds).run();
+  IRRewriter rewriter(pool.builder.getContext());
+  DominanceInfo dominance;
+  eliminateCommonSubExpressions(rewriter, dominance, *derived.kernel.module);
   derived.kernel.hints = func.hints;
   derived.launch.kernel = add(std::move(derived.kernel));
   return derived.launch;
@@ -100,25 +130,20 @@ int Planner::add(frontend::Instance kernel) {
 std::string Planner::describe(const Draft &draft, int kernel) const {
   const auto &[formula, schedule] = draft;
   auto tiled = [&](Term axis) {
-    std::string text = spell(pool, axis->extent());
+    std::string text = names.lookup_or(axis->extent(), spell(pool, axis->extent()));
     return schedule.tile(axis) > 1 ? llvm::formatv("{0} by {1}", text, schedule.tile(axis)).str()
                                    : text;
   };
   SmallVector<std::string> grid, loops, held;
   for (Term axis : schedule.grid(formula))
-    grid.push_back(axis->number < 0 && llvm::any_of(
-                                           formula.terms(),
-                                           [&](Term term) {
-                                             return term->binds() && term->axis()->part() == axis;
-                                           })
-                       ? "shares"
-                       : tiled(axis));
+    grid.push_back(tiled(axis));
   for (Term axis : llvm::make_first_range(schedule.tiles))
     if (llvm::is_contained(schedule.assumedWhole, axis))
       held.push_back(
           llvm::formatv("{0} up to {1}", spell(pool, axis->extent()), schedule.tile(axis)));
   for (Term term : formula.terms())
-    if (term->kind == Kind::Axis && !schedule.isWhole(term) && formula.isSerial(term))
+    if (term->kind == Kind::Axis && !schedule.isWhole(term) && formula.isSerial(term) &&
+        term != schedule.chained)
       loops.push_back(tiled(term));
   std::string text = kernels[kernel].signature.name + ": ";
   text += grid.empty() ? "one program" : "grid " + llvm::join(grid, ", ");

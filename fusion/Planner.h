@@ -37,6 +37,7 @@ private:
   void addChoices(const Formula &formula, Term condition, std::vector<Choice> &choices,
                   bool onlyFirst);
   std::vector<Draft> split(Draft draft);
+  std::vector<Draft> chain(Draft draft);
   manifest::Launch emit(Draft &draft);
   std::string describe(const Draft &draft, int kernel) const;
 
@@ -45,6 +46,7 @@ private:
   const sm::Target &target;
   std::vector<frontend::Instance> &kernels;
   llvm::StringMap<llvm::SmallVector<int>> byText;
+  llvm::DenseMap<Term, std::string> names; ///< Of extents that the source does not have.
 };
 
 } // namespace tilec::fusion

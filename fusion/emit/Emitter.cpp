@@ -26,13 +26,16 @@ Derived Emitter::run() {
   return interface.finish();
 }
 
-/// A grid has three axes, so its last one numbers all that are left.
+/// A grid has three axes, so its last one numbers all that are left. Tickets have only one.
 void Emitter::emitGrid() {
-  for (size_t place = 0; place < std::min<size_t>(grid.size(), 3); ++place) {
-    ArrayRef<Term> axes = place < 2 ? ArrayRef(grid[place]) : ArrayRef(grid).drop_front(2);
+  size_t rank = std::min<size_t>(grid.size(), schedule.chained ? 1 : 3);
+  for (size_t place = 0; place < rank; ++place) {
+    ArrayRef<Term> axes =
+        place + 1 < rank ? ArrayRef(grid[place]) : ArrayRef(grid).drop_front(place);
     interface.addGridAxis(llvm::map_to_vector(
         axes, [&](Term axis) { return std::pair(axis->extent(), schedule.tile(axis)); }));
-    Value rest = tile::ProgramIdOp::create(b, b.getI64Type(), place);
+    Value rest =
+        schedule.chained ? takeTicket() : tile::ProgramIdOp::create(b, b.getI64Type(), place);
     for (Term axis : axes) {
       Value tile = b.integer(schedule.tile(axis)), block = rest;
       if (axis != axes.back()) {

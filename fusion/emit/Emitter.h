@@ -53,6 +53,11 @@ private:
   Tile buildPeak(Term peak, Scope &scope);
   Tile buildScan(Term scan, Scope &scope);
 
+  // Chain.cpp
+  mlir::Value takeTicket();
+  /// Given this block's `totals`, the combination of all the blocks before it.
+  llvm::SmallVector<mlir::Value> lookBack(tile::ScanOp scan, mlir::ValueRange totals);
+
   Pool &pool;
   const Formula &formula;
   const Schedule &schedule;
@@ -63,6 +68,7 @@ private:
   Interface interface;
   TileBuilder b;
   llvm::DenseMap<Term, mlir::Value> gridStarts;
+  mlir::Value ticket;
 };
 
 } // namespace tilec::fusion

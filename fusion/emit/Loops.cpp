@@ -176,22 +176,33 @@ Tile Emitter::buildScan(Term term, Scope &scope) {
   if (rows != axes)
     values = tile::scanTiles(b, scan, values, along);
 
-  if (isLooped(axis)) {
-    SmallVector<Value> before, last;
-    for (Term source : ArrayRef(term->operands).drop_front())
-      before.push_back(b.spread(carry(scope, pool.zero(source->type), rows), axes));
-    for (Term each : axes)
-      last.push_back(each == axis ? b.integer(schedule.tile(axis) - 1)
-                                  : tile::IotaOp::create(b, b.typeOf(rows, axis->type),
-                                                         llvm::find(rows, each) - rows.begin()));
+  if (!schedule.isWhole(axis)) {
+    auto last = llvm::map_to_vector(axes, [&](Term each) -> Value {
+      if (each == axis)
+        return b.integer(schedule.tile(axis) - 1);
+      return tile::IotaOp::create(b, b.typeOf(rows, axis->type),
+                                  llvm::find(rows, each) - rows.begin());
+    });
+    auto totals = [&] {
+      return llvm::map_to_vector(values, [&](Value value) -> Value {
+        Type type = b.typeOf(rows, getElementTypeOrSelf(value));
+        return rows == axes ? value : tile::GatherOp::create(b, type, value, last);
+      });
+    };
+    SmallVector<Value> before;
+    if (isLooped(axis))
+      for (Value value : values)
+        before.push_back(carry(scope, pool.zero(getElementTypeOrSelf(value)), rows).value);
+    else
+      before = lookBack(scan, totals());
+    for (Value &each : before)
+      each = b.spread({each, rows}, axes);
     Tile isLater{
         arith::CmpIOp::create(b, arith::CmpIPredicate::sgt, startOf(axis, scope), b.integer(0))};
-    SmallVector<Value> combined = tile::combine(b, scan, before, values);
-    for (auto [value, whole, next] :
-         llvm::zip(values, combined, MutableArrayRef(scope.nexts).take_back(values.size()))) {
+    for (auto [value, whole] : llvm::zip(values, tile::combine(b, scan, before, values)))
       value = arith::SelectOp::create(b, b.spread(isLater, axes), whole, value);
-      next = rows == axes ? value : tile::GatherOp::create(b, next.getType(), value, last);
-    }
+    if (isLooped(axis))
+      llvm::copy(totals(), scope.nexts.end() - values.size());
   }
   for (auto [index, value] : llvm::enumerate(values)) {
     Node result{Kind::Scan, getElementTypeOrSelf(value), term->operands, static_cast<int>(index)};

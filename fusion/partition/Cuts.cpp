@@ -72,8 +72,8 @@ Work Cuts::definitionOf(Value value) {
     ++work.products;
     work.ownProduct = value;
     work.repeated = {};
-  } else if (isa<tile::ScanOp>(op)) {
-    work.ownScan = value;
+  } else if (isa<tile::ScanOp>(op) || (work.ownScan && isa<tile::PermuteOp>(op))) {
+    work.ownScan = value; // Transposed, it runs along another axis, and so is another scan.
   } else if (isa<tile::GatherOp>(op)) {
     Work source = workOf(op->getOperand(0));
     work.gathers = std::max(work.gathers, source.gathers + source.computes);

@@ -87,7 +87,7 @@ bool keepRacingOperands(Body &body, Cuts &cuts) {
   return changed;
 }
 
-bool canJoin(const Pool &pool, const Part &first, const Part &second) {
+bool canJoin(Pool &pool, const Part &first, const Part &second) {
   const Formula &a = first.formula, &b = second.formula;
   Terms effects = llvm::to_vector<4>(llvm::concat<const Term>(a.effects, b.effects));
   if (first.launch || second.launch || effects.size() > maxEffects ||
@@ -102,14 +102,17 @@ bool canJoin(const Pool &pool, const Part &first, const Part &second) {
     return false;
 
   // Products and scans decide the tiles, so one side must have all that the other has.
-  auto deciding = [](const Formula &formula) {
-    DenseSet<const void *> all;
+  auto deciding = [&](const Formula &formula) {
+    DenseSet<Term> all;
     for (Term term : formula.terms())
-      if (term->kind == Kind::Product || term->kind == Kind::Scan)
-        all.insert(term->op ? static_cast<const void *>(term->op) : term);
+      if (term->kind == Kind::Product)
+        all.insert(term);
+      else if (term->kind == Kind::Scan) // Its first result stands for all of them.
+        all.insert(
+            pool.intern({Kind::Scan, (*term)[1]->type, term->operands, 0, {}, {}, term->op}));
     return all;
   };
-  DenseSet<const void *> mine = deciding(a), theirs = deciding(b);
+  DenseSet<Term> mine = deciding(a), theirs = deciding(b);
   if (mine.empty() != theirs.empty() ||
       !(llvm::set_is_subset(mine, theirs) || llvm::set_is_subset(theirs, mine)))
     return false;

@@ -83,7 +83,7 @@ Term formView(Pool &pool, const Formula &formula, Term access) {
 } // namespace
 
 void formViews(Pool &pool, Formula &formula) {
-  formula.effects = pool.rewrite(formula.effects, [&](Term term) {
+  formula.effects = pool.rewrite(formula.effects, [&](Term, Term term) {
     return term->isAccess() ? formView(pool, formula, term) : term;
   });
 }

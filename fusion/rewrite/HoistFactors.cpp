@@ -17,7 +17,7 @@ using namespace mlir;
 namespace tilec::fusion {
 
 void hoistFactors(Pool &pool, Formula &formula, const Schedule &schedule) {
-  formula.effects = pool.rewrite(formula.effects, [&](Term sum) {
+  formula.effects = pool.rewrite(formula.effects, [&](Term, Term sum) {
     if (!sum->isSum() || !isa<FloatType>(sum->type) || schedule.isWhole(sum->axis()))
       return sum;
     Term hoisted = takeFactors(pool, sum, [&](Term term, Term) {

@@ -51,7 +51,7 @@ Term rewriteSum(Pool &pool, Term sum) {
 } // namespace
 
 void makeOnline(Pool &pool, Formula &formula, const Schedule &schedule) {
-  formula.effects = pool.rewrite(formula.effects, [&](Term sum) {
+  formula.effects = pool.rewrite(formula.effects, [&](Term, Term sum) {
     if (!sum->isSum() || !isa<FloatType>(sum->type) || schedule.isWhole(sum->axis()))
       return sum;
     Term online = rewriteSum(pool, sum);

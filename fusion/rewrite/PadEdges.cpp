@@ -46,7 +46,16 @@ Term pad(Pool &pool, Term term, Term axis, arith::AtomicRMWKind kind) {
 } // namespace
 
 void padEdges(Pool &pool, Formula &formula, const Schedule &schedule) {
-  formula.effects = pool.rewrite(formula.effects, [&](Term term) {
+  // A row that stays in registers is masked for all of its users, so that it is held only once.
+  DenseMap<Term, Term> reducers;
+  for (Term term : formula.terms())
+    if (term->kind == Kind::Reduce && schedule.isWhole(term->axis()) &&
+        schedule.isRagged(term->axis()) && (*term)[1]->kind == Kind::Map &&
+        (*term)[1]->varies(term->axis()))
+      reducers.try_emplace((*term)[1], term);
+  formula.effects = pool.rewrite(formula.effects, [&](Term old, Term term) {
+    if (Term reducer = reducers.lookup(old))
+      return pad(pool, term, reducer->axis(), reducer->reduction());
     Terms operands = term->operands;
     if (term->is<arith::SubFOp>() && operands[1]->kind == Kind::Peak) {
       operands[0] = (*operands[1])[1]; // An exponential sees the scores as their peak does.

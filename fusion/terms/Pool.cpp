@@ -170,7 +170,8 @@ manifest::ElementType Pool::typeOfTensor(int tensor) const {
   return tensor < count ? signature.arguments[tensor].type : temporaries[tensor - count].type;
 }
 
-Terms Pool::rewrite(ArrayRef<Term> roots, Rule after, Rule before) {
+Terms Pool::rewrite(ArrayRef<Term> roots, function_ref<Term(Term, Term)> after,
+                    function_ref<Term(Term)> before) {
   DenseMap<Term, Term> replaced;
   auto enters = [&](Term term) { return !before || !(replaced[term] = before(term)); };
   for (Term term : termsIn(roots, enters)) {
@@ -181,7 +182,7 @@ Terms Pool::rewrite(ArrayRef<Term> roots, Rule after, Rule before) {
     llvm::SaveAndRestore here(location, Location(term->location));
     Term rebuilt = rebuild(
         term, llvm::map_to_vector(term->operands, [&](Term each) { return replaced.at(each); }));
-    replaced[term] = after ? after(rebuilt) : rebuilt;
+    replaced[term] = after ? after(term, rebuilt) : rebuilt;
   }
   return llvm::map_to_vector<4>(roots, [&](Term root) { return replaced.at(root); });
 }

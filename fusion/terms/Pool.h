@@ -87,10 +87,10 @@ public:
   const manifest::Expr &input(int number) const { return inputs[number]; }
   manifest::ElementType typeOfTensor(int tensor) const;
 
-  /// Rebuilds `roots` from the bottom up, giving each new term to `after`. Where `before` gives a
-  /// term, that stands for the old one as it is.
-  using Rule = llvm::function_ref<Term(Term)>;
-  Terms rewrite(llvm::ArrayRef<Term> roots, Rule after, Rule before = {});
+  /// Rebuilds `roots` from the bottom up, giving `after` each old term and what it has become.
+  /// Where `before` gives a term, that stands for the old one as it is.
+  Terms rewrite(llvm::ArrayRef<Term> roots, llvm::function_ref<Term(Term, Term)> after,
+                llvm::function_ref<Term(Term)> before = {});
   /// Replaces `axis` where it is free.
   Terms substitute(llvm::ArrayRef<Term> roots, Term axis, Term replacement);
 

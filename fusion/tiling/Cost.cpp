@@ -44,13 +44,6 @@ private:
   llvm::MapVector<Term, double> weights;
 };
 
-Term programsOf(Pool &pool, const Formula &formula, const Schedule &schedule) {
-  Term programs = pool.integer(1);
-  for (Term axis : schedule.grid(formula))
-    programs = pool.multiply(programs, schedule.blocks(pool, axis));
-  return programs;
-}
-
 bool hasProducts(const Formula &formula) {
   return llvm::any_of(formula.effects, [](Term effect) { return effect->products; });
 }
@@ -69,7 +62,7 @@ int64_t slotsOf(const Formula &formula, const Schedule &schedule, const sm::Targ
 Term sharesOf(Pool &pool, const Formula &formula, const Schedule &schedule,
               const sm::Target &target) {
   Term spare = pool.floorDiv(pool.integer(std::min(slotsOf(formula, schedule, target), maxShares)),
-                             programsOf(pool, formula, schedule));
+                             schedule.programs(pool, formula));
   return pool.max(pool.min(spare, schedule.blocks(pool, schedule.split)), pool.integer(2));
 }
 
@@ -78,7 +71,7 @@ Expr costOf(Pool &pool, const Formula &formula, const Schedule &schedule,
   auto tripsOf = [&](ArrayRef<Term> axes) {
     Term trips = pool.integer(1);
     for (Term axis : axes) {
-      if (schedule.isWhole(axis) || !formula.isSerial(axis))
+      if (schedule.isWhole(axis) || !formula.isSerial(axis) || axis == schedule.chained)
         continue;
       Term blocks = schedule.blocks(pool, axis);
       blocks = axis->part() ? pool.ceilDiv(blocks, axis->part()->extent()) : blocks;
@@ -89,6 +82,7 @@ Expr costOf(Pool &pool, const Formula &formula, const Schedule &schedule,
   };
   bool multiplies = hasProducts(formula);
   Tally moving, computing, waiting;
+  waiting.add(pool.integer(1), schedule.chained ? 4 * tripCycles : 0);
   DenseSet<Term> loops;
   for (Term term : formula.terms()) {
     auto elements = static_cast<double>(schedule.elements(term->free));
@@ -108,7 +102,7 @@ Expr costOf(Pool &pool, const Formula &formula, const Schedule &schedule,
       computing.add(tripsOf(axes), padded / rate * (rows <= 64 ? 1.4 : 1));
     }
   }
-  Expr programs = exprOf(pool, programsOf(pool, formula, schedule));
+  Expr programs = exprOf(pool, schedule.programs(pool, formula));
   auto inWaves = [&](int64_t slots, const Expr &each) {
     return apply(Op::Multiply, apply(Op::CeilDiv, programs, Expr::constant(slots)), each);
   };

@@ -106,7 +106,7 @@ private:
         return;
       schedule.tiles[axis] = llvm::PowerOf2Ceil(schedule.tile(axis)) / 2;
     }
-    if (split && !schedule.isWhole(split) && formula.passes(split) && !formula.scans(split))
+    if (split && !schedule.isWhole(split) && formula.scans(split) == !formula.passes(split))
       schedule.split = split;
     if (llvm::none_of(schedules, [&](const Schedule &other) {
           return llvm::equal(other.tiles, schedule.tiles) &&
@@ -157,7 +157,7 @@ private:
         each(64, 64, 32, depth);
       } else {
         if (rows == allRows[0]) {
-          each(128, 128, 64, depth);
+          each(128, 128, 64, products.size() == 1 ? depth : nullptr);
           if (target.isHopper())
             each(128, 256, 64, nullptr);
         }
@@ -202,6 +202,7 @@ private:
     auto [order, transposes] = rankAxes();
     Term inner = order[0];
     const Term *reduced = llvm::find_if(order, [&](Term axis) { return formula.passes(axis); });
+    const Term *scanned = llvm::find_if(order, [&](Term axis) { return formula.scans(axis); });
     auto each = [&](int64_t width, int64_t budget, Term whole, Term split) {
       Wishes wishes;
       for (Term axis : order) {
@@ -215,7 +216,7 @@ private:
           wishes.emplace_back(axis, 128);
       propose(wishes, whole, split);
     };
-    int64_t budget = reduced == order.end() && !transposes ? 2048 : 4096;
+    int64_t budget = reduced == order.end() && scanned == order.end() && !transposes ? 2048 : 4096;
     // A second pass along a row reads it again, unless one tile holds it.
     bool rereads = formula.passes(inner) + llvm::is_contained(formula.axes, inner) > 1;
     if (rereads && 0 < knownExtent(inner) && knownExtent(inner) <= longestRow)
@@ -234,7 +235,8 @@ private:
       auto outermost = llvm::find_if(
           llvm::reverse(order), [&](Term axis) { return formula.passes(axis) && !isSmall(axis); });
       Term split = outermost == order.rend() || width == 16 ? nullptr : *outermost;
-      each(width, budget, nullptr, width == budget && formula.passes(inner) ? inner : split);
+      split = width == budget && formula.passes(inner) ? inner : split;
+      each(width, budget, nullptr, scanned != order.end() && width != 16 ? *scanned : split);
     }
     if (rereads && !knownExtent(inner))
       for (int64_t width = 32; width <= longestRow; width *= width < 128 ? 4 : 2)
