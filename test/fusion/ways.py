@@ -5,7 +5,6 @@ holds a whole row runs at the sizes that it can hold.
 """
 
 import checks
-import harness
 import numpy as np
 from checks import BF16, F32
 from harness import ATTENTION_FACTOR, call, place, random
@@ -30,6 +29,17 @@ func rows(x: f32[M, N]) -> f32[M]:
 COLUMNS = """
 func columns(x: f32[M, N]) -> (f32[N], f32[N]):
     return sum(x, axis=0), max(x, axis=0)
+"""
+GUARDED = """
+func rows(x: f32[M, N]) -> (f32[M], f32[M]):
+    visible = x != -inf
+    e = exp(x - max(x, axis=1, keepdims=true))
+    total = sum(where(visible, e, 0), axis=1)
+    return total, sum(where(visible, e / total[:, None], 0) * arange(N), axis=1)
+"""
+SCAN = """
+func scans(x: f32[{0}]) -> f32[{0}]:
+    return cumsum(x, axis=0)
 """
 PRODUCT = """
 func product(a: bf16[M, K], b: bf16[K, N], bias: f32[N]) -> f32[M, N]:
@@ -105,6 +115,15 @@ class Ways(checks.FusionTest):
     def test_logsumexp_by_hand(self):
         """Unlike the prelude's, it is NaN for a row of -inf, and must stay so."""
         self.check_ways(BY_HAND, self.rows(), [F32])
+
+    def test_a_mask_hides_the_nan_of_a_fully_masked_row(self):
+        self.check_ways(GUARDED, self.rows(), [4 * F32, 4 * F32])
+
+    def test_scans(self):
+        for axes, shape in [("N", (20001,)), ("M, N", (41, 7))]:
+            x = random.integers(-9, 10, shape).astype(float)
+            x.flat[[x.size // 2, -99]] = np.inf, np.nan
+            self.check_ways(SCAN.format(axes), [[place("f32", each)] for each in (x, x[:13], x[:0])], [0])
 
     def test_columns(self):
         cases = [special_rows(21, 301).T, special_rows(300, 7).T, np.zeros((0, 3)), np.zeros((3, 0))]
