@@ -34,7 +34,7 @@ class Lessons(harness.ExampleTest):
     def test_the_tutorial_quotes_the_examples(self):
         sources = [source.read_text() for source in (harness.ROOT / "examples").glob("*.tile")]
         listings = re.findall(r"```python\n(.*?)```", (harness.ROOT / "docs" / "tutorial.md").read_text(), re.DOTALL)
-        self.assertEqual(len(listings), 5)
+        self.assertEqual(len(listings), 6)
         for listing in listings:
             self.assertTrue(any(listing in source for source in sources), listing)
 
