@@ -14,6 +14,7 @@ from program import Value, tame
 
 UNIT = {"f32": 2.0**-24, "f16": 2.0**-11, "bf16": 2.0**-8}  # The largest relative error of one rounding.
 FUNCTIONS = 2e-5  # For a few approximate exponentials, logarithms, roots and divisions.
+BATCH = 20
 PRODUCTS = ["f16", "bf16", "f32", "f8e4m3", "f64", "i8", "i32"]
 SURROUNDINGS = ["nothing", "bias", "residual", "dequantised", "gated", "chained", "activation"]
 # Each form of the scores `s`, and its largest size, given theirs.
@@ -64,10 +65,19 @@ EXACT = {
 }
 
 
+def matrices(k, rank):
+    """A shape with a small batch, since each matrix takes a program of its own."""
+    return k.shrunk((*k.shrunk(k.shape(rank - 2), BATCH), *k.shape(2)), k.limit)
+
+
+def is_matrices(k, value):
+    return len(value.shape) > 1 and size(value.shape[:-2]) <= BATCH and size(value.shape) <= k.limit
+
+
 def factors(k, kind):
     """Two operands, the first perhaps a value in scope, and the shape and depth of their product."""
-    left = k.chance(0.6) and k.find(lambda value: len(value.shape) > 1 and size(value.shape) <= k.limit)
-    *batch, rows, depth = left.shape if left else k.shape(k.random.choice([2, 2, 2, 3, 4]))
+    left = k.chance(0.6) and k.find(lambda value: is_matrices(k, value))
+    *batch, rows, depth = left.shape if left else matrices(k, k.random.choice([2, 2, 2, 3, 4]))
     left = tame(left, kind) if left else factor(k, batch, rows, depth, kind)
     columns = k.extent((*batch, rows), (*batch, depth), [size((*batch, rows, depth)) // 20])
     if batch:
@@ -108,7 +118,7 @@ def named(k, text):
 def scores(k, kind, from_product):
     """A name for scores of at least two axes, their shape, the axis to weigh along, and their largest size."""
     if from_product:
-        *batch, rows, count = shape = k.shape(k.random.choice([2, 3, 3, 4]))
+        *batch, rows, count = shape = matrices(k, k.random.choice([2, 2, 3, 4]))
         depth = k.random.choice([16, 24, 64, k.extent((*batch, rows), (*batch, count), [size(shape) // 40])])
         depth = depth if size((*batch, max(rows, count), depth)) <= 8 * k.limit else 8
         queries, keys = factor(k, batch, rows, depth, kind), load(k, (*batch, count, depth), kind)
@@ -163,7 +173,7 @@ def softmax(k):
     def divided(text):
         return f"({division.format(terms=text, total=f'sum({terms}, {over})')})" if division else text
 
-    if multiplies and axis == len(shape) - 1:
+    if multiplies and axis == len(shape) - 1 and size(shape[:-2]) <= BATCH:
         width = k.random.choice([16, 24, 64, k.extent(rest, (*shape[:-2], count), [size(shape) // 40])])
         width = width if size((*shape[:-2], max(shape[-2:]), width)) <= 8 * k.limit else 8
         values = factor(k, shape[:-2], count, width, kind)
