@@ -7,7 +7,7 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "examples"))
 import harness  # noqa: E402
-from harness import libtile, options  # noqa: E402
+from harness import Placed, libtile, options  # noqa: E402
 
 BF16, F16, F32 = (harness.TOLERANCE[kind] for kind in ("bf16", "f16", "f32"))
 END = "// End of the Tile manifest\n"
@@ -41,7 +41,12 @@ def ways_of(source, **definitions):
 def interpret(source, *arguments, **definitions):
     """The results of the unfused formula, as arrays."""
     device = libtile.Device(options.device.library, "interp")
-    copies = [harness.Placed(device, a.tensor.type, harness.dense, a.values.shape, a.values) for a in arguments]
+    copies = [
+        Placed(device, each.tensor.type, harness.dense, each.values.shape, each.values)
+        if isinstance(each, Placed)
+        else each
+        for each in arguments
+    ]
     return [result.download()[0] for result in harness.call(source, *copies, device=device, **definitions)]
 
 

@@ -44,6 +44,17 @@ class Rows(checks.FusionTest):
         self.assert_launches(2)
         self.compare(total, x.values.sum())
 
+    def test_a_norm_that_is_scaled_so_as_not_to_overflow(self):
+        source = """
+func f(x: f32[M, N]) -> f32[M]:
+    top = max(abs(x), axis=1)
+    return top * sqrt(sum((x / top[:, None]) ** 2, axis=1))
+"""
+        for scale in (1e25, 1e-25):
+            x = place("f32", scale * random.standard_normal((2, 20001)))
+            [y] = call(source, x)
+            np.testing.assert_allclose(y.download()[0], np.linalg.norm(x.values, axis=1), F32)
+
     def test_argmax_takes_the_first_of_a_tie_in_any_block(self):
         for shape in [(9, 77), (2, 40001)]:
             x = place("f32", random.integers(0, 3000, shape))

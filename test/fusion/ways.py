@@ -7,14 +7,15 @@ holds a whole row runs at the sizes that it can hold.
 import checks
 import numpy as np
 from checks import BF16, F32
-from harness import ATTENTION_FACTOR, call, place, random
+from harness import ATTENTION_FACTOR, Placed, call, place, random
 
 ATTENTION = """
 func attention[D = 16](
-    q: bf16[H, S, D], k: bf16[G, L, D], v: bf16[G, L, D], bias: f32[S, L],
+    q: bf16[H, S, D], k: bf16[G, L, D], v: bf16[G, L, D], bias: f32[S, L], window: int,
 ) -> (bf16[H, S, D], f32[H, S]):
     group = arange(H) // max(H // max(G, 1), 1)
-    s = where(arange(L) <= arange(S)[:, None] + (L - S), q @ k[group, :, :].T / sqrt(D) + bias, -inf)
+    distance = arange(S)[:, None] + (L - S) - arange(L)
+    s = where((0 <= distance) & (distance < window), q @ k[group, :, :].T / sqrt(D) + bias, -inf)
     return bf16(softmax(s)) @ v[group, :, :], logsumexp(s)
 """
 SOFTMAX = """
@@ -81,10 +82,11 @@ class Ways(checks.FusionTest):
         self.assertGreater(len(ways), 1)
         taken = set()
         for arguments in cases:
-            expected, is_empty = checks.interpret(source, *arguments), not all(a.values.size for a in arguments)
+            shapes = [each.values.shape for each in arguments if isinstance(each, Placed)]
+            expected, is_empty = checks.interpret(source, *arguments), not all(map(all, shapes))
             has_run = False
             for number, way in enumerate(ways):
-                with self.subTest(way=number, shapes=[each.values.shape for each in arguments]):
+                with self.subTest(way=number, shapes=shapes):
                     results = call(way, *arguments)
                     if not has_launched(results):
                         continue
@@ -96,15 +98,24 @@ class Ways(checks.FusionTest):
         self.assertEqual(taken, set(range(len(ways))))
 
     def test_attention(self):
-        def case(heads, groups, queries, keys):
+        def case(heads, groups, queries, keys, window=1000, scale=1):
             q, k, v = (random.standard_normal((*shape, 16)) for shape in [(heads, queries), *[(groups, keys)] * 2])
             if 14 < queries < keys:
                 q[0, 14, 3], k[-1, -1, 0] = np.nan, np.nan  # Only the last query sees that key.
-            return [place("bf16", q), place("bf16", k), place("bf16", v), place("f32", special_rows(queries, keys))]
+            bias = place("f32", special_rows(queries, keys))
+            return [place("bf16", scale * q), place("bf16", k), place("bf16", v), bias, window]
 
-        # With more queries than keys, the first see nothing. With 3 heads, the last is in no group.
-        cases = [case(2, 1, 16, 300), case(3, 2, 16, 300), case(2, 2, 5, 3), case(2, 1, 2, 0), case(2, 1, 0, 8)]
-        self.check_ways(ATTENTION, [*cases, case(0, 0, 2, 8)], [ATTENTION_FACTOR * BF16, F32])
+        cases = [
+            case(2, 1, 16, 300),
+            case(3, 2, 16, 300),  # The last head is in no group.
+            case(1, 1, 3, 700, window=150, scale=4000),
+            case(1, 1, 3, 300, window=-5),
+            case(2, 2, 5, 3),  # The first queries see nothing.
+            case(2, 1, 2, 0),
+            case(2, 1, 0, 8),
+            case(0, 0, 2, 8),
+        ]
+        self.check_ways(ATTENTION, cases, [ATTENTION_FACTOR * BF16, F32])
 
     def rows(self):
         return [[place("f32", special_rows(*shape))] for shape in [(14, 13), (14, 9001), (2, 0), (0, 5)]]
