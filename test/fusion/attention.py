@@ -96,6 +96,11 @@ VARIANTS = {
         "s = s * log2(exp(1.0)); e = exp2(s - max(s, axis=-1, keepdims=true));"
         "return T(1 / sum(e, axis=-1, keepdims=true) * e) @ values"
     ),
+    "scaled after the shift, with rows of -1e30": Variant(
+        "s = where(distance >= 150, s, -1e30); e = exp2((s - max(s, axis=-1, keepdims=true)) * 1.442695);"
+        "return T(e) @ values / sum(e, axis=-1, keepdims=true)",
+        lambda s, distance: softmax(np.where(distance >= 150, s, -1e30)),
+    ),
     "through the logsumexp": Variant("return T(exp(s - logsumexp(s)[..., None])) @ values"),
     "masked after the exponential": Variant(
         "e = where(distance >= 0, exp(s - max(s, axis=-1, keepdims=true)), 0);"

@@ -38,6 +38,20 @@ class Rows(checks.FusionTest):
         if checks.is_simulated():
             self.assertTrue(1 <= counted("global_load_bytes") / (2 * x.values.size) < 1.1)
 
+    def test_in_place(self):
+        for shape in [(67, 24), (2, 40001)]:
+            x = place("f32", shape)
+            launch("func f(x: inout f32[M, N]):\n    x[...] = softmax(x)", x)
+            self.compare(x, harness.softmax(x.values), F32)
+
+    def test_statistics_beside_their_rows(self):
+        source = "func f(x: f32[M, N]) -> (f32[M, N], f32[M]):\n    m = mean(x, axis=1)\n    return x - m[:, None], m"
+        for shape in [(67, 24), (2, 40001)]:
+            x = place("f32", 1 + random.random(shape))
+            centred, mean = call(source, x)
+            self.compare(mean, x.values.mean(1), F32)
+            self.compare(centred, x.values - x.values.mean(1, keepdims=True), 4 * F32)
+
     def test_a_long_sum_is_split(self):
         x = place("i32", random.integers(-9, 10, 300001))
         [total] = call("func f(x: i32[N]) -> i32[]:\n    return sum(x)", x)
