@@ -54,6 +54,8 @@ struct Instance {
   manifest::Signature signature;
   std::map<std::string, int> hints; ///< From `@hint`: `warps`, `stages` and `cluster`.
   std::optional<Func> func;         ///< Of a `func`, whose signature has no grid.
+  /// From `@tune`. A name that is not a parameter is a hint.
+  std::map<std::string, std::vector<manifest::Value>> candidates;
 };
 
 /// No source file may have more bytes than this, nor a file and its imports together.

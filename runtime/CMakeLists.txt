@@ -21,6 +21,8 @@ target_compile_definitions(tile PRIVATE TILE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tile PRIVATE TileJit)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)
 target_link_options(tile PRIVATE LINKER:--version-script=${exports},--no-undefined,--as-needed)
+# The disk cache tells builds of the compiler apart by this.
+target_link_options(tile PRIVATE LINKER:--build-id=sha1)
 # With $ORIGIN, the ANTLR runtime can travel beside the library.
 set_target_properties(tile PROPERTIES LINK_DEPENDS ${exports} BUILD_RPATH $ORIGIN
                                       SOVERSION ${PROJECT_VERSION_MAJOR})

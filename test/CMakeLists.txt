@@ -1,5 +1,6 @@
 find_package(GTest REQUIRED)
 tile_pip_install(${TILE_VENV}/bin/lit "lit>=18" "numpy>=2")
+set_property(DIRECTORY PROPERTY TEST_INCLUDE_FILES ${CMAKE_CURRENT_SOURCE_DIR}/Environment.cmake)
 
 # lit runs every .tile, .mlir and .test file: `venv/bin/lit -v test/FOLDER` in the build folder.
 cmake_path(GET TILE_PTXAS PARENT_PATH ptxas_folder)

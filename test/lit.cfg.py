@@ -11,6 +11,7 @@ config.suffixes = [".tile", ".mlir", ".test"]
 config.excludes = ["Inputs"]
 config.test_source_root = str(Path(__file__).parent)
 config.environment["PATH"] = os.pathsep.join([*config.tool_folders, os.environ["PATH"]])
+config.environment["TILE_CACHE_DIR"] = ""  # As Environment.cmake does for ctest; lit passes on few variables.
 config.substitutions += [
     ("%examples", str(Path(__file__).parent.parent / "examples")),
     ("%python", config.python),

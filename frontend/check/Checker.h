@@ -148,7 +148,7 @@ private:
   void applyDecorator(const Expr &decorator);
   void applyGrid(llvm::ArrayRef<Expr> extents);
   void applyHint(const Expr &setting);
-  void checkCandidates(const Expr &setting);
+  void listCandidates(const Expr &setting);
   int hintValue(const std::string &name, const Value &value);
 
   // Names.cpp

@@ -29,12 +29,9 @@ void Checker::applyDecorator(const Expr &decorator) {
     emitter.fail(Mistake::UnknownName, "unknown decorator " + quote("@" + name) +
                                            adviceForName(name) +
                                            didYouMean(name, {"grid", "hint", "tune"}));
-  Names seen;
   for (const Expr &actual : actuals) {
     Step atActual(*this, actual.place);
-    name == "hint" ? applyHint(actual) : checkCandidates(actual);
-    if (!seen.insert(actual.text).second)
-      emitter.fail(Mistake::Duplicate, quote(actual.text) + " is given twice");
+    name == "hint" ? applyHint(actual) : listCandidates(actual);
   }
 }
 
@@ -61,7 +58,7 @@ void Checker::applyHint(const Expr &setting) {
     emitter.fail(Mistake::Duplicate, quote(setting.text) + " is given twice");
 }
 
-void Checker::checkCandidates(const Expr &setting) {
+void Checker::listCandidates(const Expr &setting) {
   Value candidates = setting.is(Expr::Kind::Keyword) ? evaluate(setting.operands[0]) : Value();
   if (!candidates.is<Tuple>() || candidates.as<Tuple>()->empty())
     emitter.fail(Mistake::Declaration,
@@ -75,13 +72,16 @@ void Checker::checkCandidates(const Expr &setting) {
     emitter.fail(Mistake::UnknownName, quote(name) +
                                            " is neither a parameter in square brackets nor a hint" +
                                            adviceForKeyword(name) + didYouMean(name, parameters));
+  std::vector<manifest::Value> values;
   for (const Value &candidate : *candidates.as<Tuple>()) {
-    if (!isParameter)
-      hintValue(name, candidate);
-    else if (!suits(candidate, lookUp(name)))
+    if (isParameter && !suits(candidate, lookUp(name)))
       emitter.fail(Mistake::Type, describe(candidate) + " is no candidate for " + quote(name) +
                                       ", which is " + describe(lookUp(name)));
+    values.push_back(isParameter ? asSetting(name, candidate)
+                                 : int64_t{hintValue(name, candidate)});
   }
+  if (!instance.candidates.emplace(name, std::move(values)).second)
+    emitter.fail(Mistake::Duplicate, quote(name) + " is given twice");
 }
 
 int Checker::hintValue(const std::string &name, const Value &value) {

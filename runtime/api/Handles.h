@@ -67,6 +67,3 @@ struct TileDevice final : tilec::api::Holder<std::shared_ptr<tilec::core::Device
 struct TileModule final : tilec::api::Holder<std::shared_ptr<tilec::core::Module>> {
   using Holder::Holder;
 };
-struct TilePlan final : tilec::api::Holder<tilec::core::Plan> {
-  using Holder::Holder;
-};

@@ -1,5 +1,6 @@
 //===- Modules.cpp - Modules, entries and plans of tile.h -----------------===//
 #include "runtime/api/Handles.h"
+#include "runtime/api/Replays.h"
 #include "runtime/api/Values.h"
 #include "runtime/cuda/CudaDevice.h"
 #include "runtime/jit/Open.h"
@@ -26,6 +27,29 @@ struct TileEntry final : api::Holder<std::shared_ptr<core::Entry>> {
   std::vector<TileArgumentInfo> infos;
 };
 
+struct TilePlan final : api::Holder<core::Plan> {
+  using Holder::Holder;
+  api::Replays replays;
+};
+
+struct TileTuning final : api::Holder<std::vector<core::Trial>> {
+  explicit TileTuning(std::vector<core::Trial> all) : Holder(std::move(all)) {
+    for (const auto &[candidate, milliseconds, skipped] : value) {
+      std::vector<TileSetting> &own = settings.emplace_back();
+      for (const auto &[name, setting] : candidate.definitions)
+        own.push_back({name.c_str(), api::writeValue(setting)});
+      for (const auto &[name, hint] : candidate.hints)
+        own.push_back({name.c_str(), api::writeValue(std::int64_t{hint})});
+      std::size_t definitions = candidate.definitions.size();
+      trials.push_back({own.data(), definitions, own.data() + definitions, candidate.hints.size(),
+                        milliseconds, skipped.empty() ? nullptr : skipped.c_str()});
+    }
+  }
+
+  std::vector<std::vector<TileSetting>> settings;
+  std::vector<TileTrial> trials;
+};
+
 namespace {
 
 /// Names an argument of `declared` by its position.
@@ -35,16 +59,9 @@ auto namesOf(const auto &declared) {
   };
 }
 
-/// Calls `use` with the instance that the arguments select, and with the arguments.
-template <typename Use>
-Status withInstance(TileEntry *entry, const TileValue *arguments, size_t count, bool allowUntyped,
-                    Use use) {
-  auto operands =
-      api::readOperands(arguments, count, namesOf(entry->value->arguments), allowUntyped);
-  TILE_TRY(operands);
-  auto instance = entry->value->instanceFor(*operands);
-  TILE_TRY(instance);
-  return use(**instance, *operands);
+Expected<std::vector<core::Operand>> operandsOf(const TileEntry *entry, const TileValue *arguments,
+                                                size_t count, bool allowUntyped = false) {
+  return api::readOperands(arguments, count, namesOf(entry->value->arguments), allowUntyped);
 }
 
 Status open(std::string text, const char *name, const TileOptions *given, TileModule **module) {
@@ -103,41 +120,59 @@ const TileArgumentInfo *tileEntryArgument(const TileEntry *entry, size_t index) 
 
 TileError *tileEntryInfer(TileEntry *entry, const TileValue *arguments, size_t count, size_t index,
                           TileType *type, int64_t *shape) {
-  auto infer = [&](core::Instance &instance, core::Operands operands) -> Status {
-    const manifest::Signature &signature = instance.signature;
+  return guard("tileEntryInfer", {entry, type}, [&]() -> Status {
+    auto operands = operandsOf(entry, arguments, count, /*allowUntyped=*/true);
+    TILE_TRY(operands);
+    auto instance = entry->value->instanceFor(*operands, nullptr);
+    TILE_TRY(instance);
+    const manifest::Signature &signature = (*instance)->signature;
     if (index >= signature.arguments.size())
       return core::wrongArgument("`", signature.name, "` has no argument ", index);
     if (shape) {
-      auto extents = core::inferShape(signature, operands, index);
+      auto extents = core::inferShape(signature, *operands, index);
       TILE_TRY(extents);
       std::ranges::copy(*extents, shape);
     }
     *type = manifest::toDlpack(signature.arguments[index].type);
     return {};
-  };
-  return guard("tileEntryInfer", {entry, type},
-               [&] { return withInstance(entry, arguments, count, /*allowUntyped=*/true, infer); });
+  });
 }
 
 TileError *tileEntryPrepare(TileEntry *entry, TileDevice *device, const TileValue *arguments,
                             size_t count, TilePlan **plan) {
-  auto prepare = [&](core::Instance &instance, core::Operands operands) {
-    return deliver(instance.prepare(device->value, operands), plan);
-  };
-  return guard("tileEntryPrepare", {entry, device, plan}, [&] {
-    return withInstance(entry, arguments, count, /*allowUntyped=*/false, prepare);
+  return guard("tileEntryPrepare", {entry, device, plan}, [&]() -> Status {
+    auto operands = operandsOf(entry, arguments, count);
+    TILE_TRY(operands);
+    auto instance = entry->value->instanceFor(*operands, device->value);
+    TILE_TRY(instance);
+    return deliver((*instance)->prepare(device->value, *operands), plan);
   });
 }
 
 TileError *tileEntryCall(TileEntry *entry, TileDevice *device, CUstream_st *stream,
                          const TileValue *arguments, size_t count) {
-  auto call = [&](core::Instance &instance, core::Operands operands) -> Status {
+  return guard("tileEntryCall", {entry}, [&]() -> Status {
+    auto operands = operandsOf(entry, arguments, count);
+    TILE_TRY(operands);
     auto target = device ? device->value : cuda::deviceOf(stream);
     TILE_TRY(target);
-    return instance.call(*target, operands, stream);
-  };
-  return guard("tileEntryCall", {entry},
-               [&] { return withInstance(entry, arguments, count, /*allowUntyped=*/false, call); });
+    auto instance = entry->value->instanceFor(*operands, *target);
+    TILE_TRY(instance);
+    return (*instance)->call(*target, *operands, stream);
+  });
+}
+
+TileError *tileEntryTune(TileEntry *entry, TileDevice *device, const TileValue *arguments,
+                         size_t count, TileTuning **tuning) {
+  return guard("tileEntryTune", {entry, device, tuning}, [&]() -> Status {
+    auto operands = operandsOf(entry, arguments, count);
+    TILE_TRY(operands);
+    return deliver(entry->value->tune(*operands, device->value), tuning);
+  });
+}
+
+const TileTrial *tileTuningTrial(const TileTuning *tuning, size_t index) {
+  return tuning && index < tuning->trials.size() ? &tuning->trials[index] : nullptr;
 }
 
 size_t tilePlanWorkspaceBytes(const TilePlan *plan) {
@@ -156,9 +191,21 @@ TileError *tilePlanCheckDevice(const TilePlan *plan, const TileDevice *device) {
 TileError *tilePlanLaunch(TilePlan *plan, CUstream_st *stream, void *workspace,
                           const TileValue *arguments, size_t count) {
   return guard("tilePlanLaunch", {plan}, [&]() -> Status {
-    auto operands =
-        api::readOperands(arguments, count, namesOf(plan->value.instance->signature.arguments));
-    TILE_TRY(operands);
-    return plan->value.launch(*operands, reinterpret_cast<driver::Address>(workspace), stream);
+    api::Replays::Key key(arguments, count, workspace);
+    api::Replays::Launches launches = plan->replays.find(key);
+    if (!launches) {
+      auto operands =
+          api::readOperands(arguments, count, namesOf(plan->value.instance->signature.arguments));
+      TILE_TRY(operands);
+      auto address = reinterpret_cast<driver::Address>(workspace);
+      if (!plan->value.device->isGpu())
+        return plan->value.launch(*operands, address, stream);
+      auto packed = plan->value.pack(*operands, address);
+      TILE_TRY(packed);
+      launches = plan->replays.keep(key, std::move(*packed));
+    }
+    for (const core::Packed &launch : *launches)
+      TILE_TRY(launch.run(stream));
+    return {};
   });
 }

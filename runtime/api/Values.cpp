@@ -1,4 +1,4 @@
-//===- Values.cpp - Reads the structs of tile.h ---------------------------===//
+//===- Values.cpp - Reads and writes the structs of tile.h ----------------===//
 #include "runtime/api/Values.h"
 
 #include "runtime/core/Message.h"
@@ -108,6 +108,18 @@ Expected<manifest::Definitions> readSettings(const TileSetting *settings, std::s
     definitions[settings[i].name] = *value;
   }
   return definitions;
+}
+
+TileValue writeValue(const manifest::Value &value) {
+  if (const auto *flag = std::get_if<bool>(&value))
+    return {TILE_VALUE_BOOL, {.integer = *flag}};
+  if (const auto *integer = std::get_if<std::int64_t>(&value))
+    return {TILE_VALUE_INT, {.integer = *integer}};
+  if (const auto *real = std::get_if<double>(&value))
+    return {TILE_VALUE_FLOAT, {.real = *real}};
+  if (const auto *type = std::get_if<manifest::ElementType>(&value))
+    return {TILE_VALUE_TYPE, {.type = manifest::toDlpack(*type)}};
+  return {};
 }
 
 Expected<core::Options> readOptions(const TileOptions *given) {

@@ -1,4 +1,4 @@
-//===- Values.h - Reads the structs of tile.h -----------------------------===//
+//===- Values.h - Reads and writes the structs of tile.h ------------------===//
 #pragma once
 
 #include "runtime/core/Module.h"
@@ -8,6 +8,8 @@
 namespace tilec::api {
 
 Expected<manifest::Definitions> readSettings(const TileSetting *settings, std::size_t count);
+
+TileValue writeValue(const manifest::Value &value);
 
 Expected<core::Options> readOptions(const TileOptions *options);
 

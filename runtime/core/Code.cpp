@@ -17,15 +17,15 @@ Status KernelCode::call(const Call &call, driver::Stream stream) {
 Expected<Prepared> KernelCode::prepare(const Call &like) {
   Expected<const Executable *> found = executableFor(like);
   TILE_TRY(found);
-  auto launch = [this, executable = *found](const Call &call, driver::Address,
-                                            driver::Stream stream) -> Status {
+  auto withJobs = [executable = *found](const Call &call, driver::Address,
+                                        const JobsUser &use) -> Status {
     if (call.programs == 0)
-      return device.run({}, 0, stream);
+      return use({}, 0);
     if (std::optional<std::string> fact = findBrokenFact(executable->facts, call))
       return outgrown(*fact);
-    return device.run(std::array{Job{executable, &call}}, 0, stream);
+    return use(std::array{Job{executable, &call}}, 0);
   };
-  return Prepared{0, launch};
+  return Prepared{0, withJobs};
 }
 
 Expected<const Executable *> KernelCode::executableFor(const Call &call) {

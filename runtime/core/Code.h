@@ -8,10 +8,13 @@
 
 namespace tilec::core {
 
+/// Is given the launches of one call, and the bytes of workspace that they use.
+using JobsUser = std::function<Status(std::span<const Job>, std::size_t)>;
+
 /// Code that is all loaded, for calls like the one that it was prepared for.
 struct Prepared {
   std::size_t workspaceBytes;
-  std::function<Status(const Call &, driver::Address workspace, driver::Stream)> launch;
+  std::function<Status(const Call &, driver::Address workspace, const JobsUser &)> withJobs;
 };
 
 /// It builds what each call needs, and remembers it. Its device outlives it, and it outlives what

@@ -72,7 +72,13 @@ public:
       arguments.push_back(
           {each.name, each.isTensor, each.mode, int(each.shape.size()), false, each.isResult});
   }
-  Expected<std::shared_ptr<Instance>> instanceFor(Operands) override { return instance; }
+  Expected<std::shared_ptr<Instance>> instanceFor(Operands,
+                                                  const std::shared_ptr<Device> &) override {
+    return instance;
+  }
+  Expected<std::vector<Trial>> tune(Operands, const std::shared_ptr<Device> &) override {
+    return wrongArgument("`", instance->signature.name, "` is compiled already; tune its source");
+  }
 
 private:
   std::shared_ptr<Instance> instance;

@@ -32,6 +32,8 @@ public:
 
   /// Null for the interpreter, which runs no PTX.
   virtual driver::Driver *driver() = 0;
+  /// Whether `run` does nothing but hand each launch to the driver.
+  virtual bool isGpu() const { return false; }
   virtual Counters counters() const { return {}; }
   /// Launches all that one call of an entry needs, in order. `workspaceBytes` is for the counters.
   virtual Status run(std::span<const Job> jobs, std::size_t workspaceBytes, driver::Stream stream);
@@ -45,6 +47,7 @@ public:
   virtual void giveBack(driver::Address address, driver::Stream stream) = 0;
   virtual Status write(driver::Address to, const void *from, std::size_t bytes) = 0;
   virtual Status read(void *to, driver::Address from, std::size_t bytes) = 0;
+  virtual Status copy(driver::Address to, driver::Address from, std::size_t bytes) = 0;
 
   /// Refuses memory that this device cannot reach, or that leaves an allocation that it knows.
   virtual Status checkPointer(const std::string &argument, const Tensor &tensor) const = 0;

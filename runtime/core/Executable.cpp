@@ -14,6 +14,8 @@ namespace {
 driver::TensorMapSpec describeTensorMap(const Parameter &parameter, const Tensor &tensor) {
   driver::TensorMapSpec spec{tensor.data, bytesOf(tensor.type)};
   spec.box.assign(parameter.box.begin(), parameter.box.end());
+  spec.extents.reserve(parameter.axes.size());
+  spec.strideBytes.reserve(parameter.axes.size());
   spec.swizzleBytes = parameter.swizzleBytes;
   for (int axis : parameter.axes) {
     // The stride of an axis of one element is never used and may be anything, but must be legal.
@@ -48,17 +50,21 @@ public:
       : Executable(kernel.facts), driver(driver), kernel(kernel), function(std::move(function)) {}
 
   Status run(const Call &call, driver::Stream stream) const override {
-    union Slot {
-      std::uint64_t word;
-      driver::TensorMap map;
-    };
-    std::vector<Slot> slots(kernel.parameters.size());
-    std::vector<void *> pointers(slots.size());
-    for (std::size_t i = 0; i < slots.size(); ++i) {
-      const Parameter &parameter = kernel.parameters[i];
-      pointers[i] = &slots[i];
+    Expected<Packed> packed = pack(call);
+    TILE_TRY(packed);
+    return packed->run(stream);
+  }
+
+  Expected<Packed> pack(const Call &call) const override {
+    Packed packed;
+    // No item may move once it is pointed to.
+    packed.words.reserve(kernel.parameters.size());
+    packed.maps.reserve(
+        std::ranges::count(kernel.parameters, Parameter::Kind::TensorMap, &Parameter::kind));
+    packed.pointers.reserve(kernel.parameters.size());
+    for (const Parameter &parameter : kernel.parameters) {
       if (parameter.kind != Parameter::Kind::TensorMap) {
-        slots[i].word = wordOf(parameter, call);
+        packed.pointers.push_back(&packed.words.emplace_back(wordOf(parameter, call)));
         continue;
       }
       const BoundArgument &argument = call.arguments[parameter.index];
@@ -66,27 +72,27 @@ public:
       if (!map)
         return Error{map.error().code,
                      concat("argument `", argument.declared->name, "`: ", map.error().message)};
-      slots[i].map = *map;
+      packed.pointers.push_back(&packed.maps.emplace_back(*map));
     }
 
-    std::vector<driver::Region> regions;
-    regions.reserve(call.arguments.size());
+    packed.regions.reserve(call.arguments.size());
     for (const BoundArgument &argument : call.arguments)
       if (argument.tensor) {
         auto [begin, end] = argument.tensor->span();
-        regions.push_back({argument.declared->name, begin, end - begin, argument.written()});
+        packed.regions.push_back({argument.declared->name, begin, end - begin, argument.written()});
       }
 
     std::int64_t blocks = std::min<std::int64_t>(call.programs, INT32_MAX);
     if (kernel.residentBlocks > 0)
       blocks = std::min(blocks,
                         std::int64_t{kernel.residentBlocks} * driver.properties().multiprocessors);
-    return function->launch({.grid = {std::uint32_t(blocks), 1, 1},
-                             .block = {std::uint32_t(kernel.threads), 1, 1},
-                             .sharedBytes = std::uint32_t(kernel.sharedBytes),
-                             .parameters = pointers,
-                             .regions = regions},
-                            stream);
+    packed.function = function.get();
+    packed.launch = {.grid = {std::uint32_t(blocks), 1, 1},
+                     .block = {std::uint32_t(kernel.threads), 1, 1},
+                     .sharedBytes = std::uint32_t(kernel.sharedBytes),
+                     .parameters = packed.pointers,
+                     .regions = packed.regions};
+    return packed;
   }
 
 private:

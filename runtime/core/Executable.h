@@ -6,12 +6,32 @@
 
 namespace tilec::core {
 
+/// A launch with all its parameters, which may be made any number of times while its code is
+/// loaded.
+struct Packed {
+  Packed() = default;
+  Packed(Packed &&) = default;
+  Status run(driver::Stream stream) const { return function->launch(launch, stream); }
+
+  driver::Function *function = nullptr;
+  driver::Launch launch;
+  // What `launch` points into.
+  std::vector<std::uint64_t> words;
+  std::vector<driver::TensorMap> maps;
+  std::vector<void *> pointers;
+  std::vector<driver::Region> regions;
+};
+
 class Executable {
 public:
   explicit Executable(manifest::Facts facts) : facts(std::move(facts)) {}
   virtual ~Executable() = default;
   /// `facts` hold for `call`, and it has at least one program. Any thread may call this.
   virtual Status run(const Call &call, driver::Stream stream) const = 0;
+  /// What `run` would ask of a driver.
+  virtual Expected<Packed> pack(const Call &call) const {
+    return Error{ErrorCode::Internal, "a bug in Tile: this code has no driver"};
+  }
 
   const manifest::Facts facts;
 };

@@ -52,15 +52,17 @@ private:
 /// The route and the code that one call chose, for other calls.
 class PreparedFunc {
 public:
-  PreparedFunc(Device &device, const PlannedFunc &func, Route route,
-               std::vector<const Executable *> executables, std::size_t workspaceBytes)
-      : device(device), func(func), route(std::move(route)), executables(std::move(executables)),
+  PreparedFunc(const PlannedFunc &func, Route route, std::vector<const Executable *> executables,
+               std::size_t workspaceBytes)
+      : func(func), route(std::move(route)), executables(std::move(executables)),
         workspaceBytes(workspaceBytes) {}
 
-  Status launch(const Call &call, driver::Address workspace, driver::Stream stream) {
-    return recent.with(
-        call, [&] { return makeReady(call); },
-        [&](Ready &ready) { return ready.run(device, call, workspace, stream); });
+  Status withJobs(const Call &call, driver::Address workspace, const JobsUser &use) {
+    auto aim = [&](Ready &ready) {
+      ready.schedule.aim(call, workspace);
+      return use(ready.jobs, ready.schedule.workspaceBytes);
+    };
+    return recent.with(call, [&] { return makeReady(call); }, aim);
   }
 
 private:
@@ -84,7 +86,6 @@ private:
     return ready;
   }
 
-  Device &device;
   const PlannedFunc &func;
   Route route;
   std::vector<const Executable *> executables; ///< One for each launch on the route.
@@ -121,8 +122,8 @@ public:
       executables.push_back(*executable);
     }
     std::size_t bytes = schedule->workspaceBytes;
-    auto prepared = std::make_shared<PreparedFunc>(device, func, *route, executables, bytes);
-    return Prepared{bytes, std::bind_front(&PreparedFunc::launch, prepared)};
+    auto prepared = std::make_shared<PreparedFunc>(func, *route, executables, bytes);
+    return Prepared{bytes, std::bind_front(&PreparedFunc::withJobs, prepared)};
   }
 
 private:

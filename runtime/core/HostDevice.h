@@ -19,6 +19,9 @@ public:
   void giveBack(driver::Address address, driver::Stream) override { release(address); }
   Status write(driver::Address to, const void *from, std::size_t bytes) override;
   Status read(void *to, driver::Address from, std::size_t bytes) override;
+  Status copy(driver::Address to, driver::Address from, std::size_t bytes) override {
+    return read(reinterpret_cast<void *>(to), from, bytes);
+  }
   Status checkPointer(const std::string &argument, const Tensor &tensor) const override;
 };
 

@@ -9,15 +9,6 @@
 namespace tilec::core {
 namespace {
 
-Expected<Call> check(const Instance &instance, const Device &device, Operands operands) {
-  Expected<Call> call = bind(instance.signature, operands);
-  TILE_TRY(call);
-  for (const BoundArgument &argument : call->arguments)
-    if (argument.tensor && !argument.tensor->empty())
-      TILE_TRY(device.checkPointer(argument.declared->name, *argument.tensor));
-  return call;
-}
-
 Status checkWorkspace(const Device &device, const Call &call, driver::Address start,
                       std::size_t bytes) {
   if (start == 0 || start % 16 != 0)
@@ -33,15 +24,43 @@ Status checkWorkspace(const Device &device, const Call &call, driver::Address st
 } // namespace
 
 Status Plan::launch(Operands operands, driver::Address workspace, driver::Stream stream) const {
-  Expected<Call> call = check(*instance, *device, operands);
+  return withJobs(operands, workspace, [&](std::span<const Job> jobs, std::size_t workspaceBytes) {
+    return device->run(jobs, workspaceBytes, stream);
+  });
+}
+
+Expected<std::vector<Packed>> Plan::pack(Operands operands, driver::Address workspace) const {
+  std::vector<Packed> all;
+  TILE_TRY(withJobs(operands, workspace, [&](std::span<const Job> jobs, std::size_t) -> Status {
+    for (const Job &job : jobs) {
+      Expected<Packed> packed = job.executable->pack(*job.call);
+      TILE_TRY(packed);
+      all.push_back(std::move(*packed));
+    }
+    return {};
+  }));
+  return all;
+}
+
+Status Plan::withJobs(Operands operands, driver::Address workspace, const JobsUser &use) const {
+  Expected<Call> call = instance->check(*device, operands);
   TILE_TRY(call);
   if (prepared.workspaceBytes > 0)
     TILE_TRY(checkWorkspace(*device, *call, workspace, prepared.workspaceBytes));
-  return prepared.launch(*call, workspace, stream);
+  return prepared.withJobs(*call, workspace, use);
+}
+
+Expected<Call> Instance::check(const Device &device, Operands operands) const {
+  Expected<Call> call = bind(signature, operands);
+  TILE_TRY(call);
+  for (const BoundArgument &argument : call->arguments)
+    if (argument.tensor && !argument.tensor->empty())
+      TILE_TRY(device.checkPointer(argument.declared->name, *argument.tensor));
+  return call;
 }
 
 Expected<Plan> Instance::prepare(const std::shared_ptr<Device> &device, Operands operands) {
-  Expected<Call> call = check(*this, *device, operands);
+  Expected<Call> call = check(*device, operands);
   TILE_TRY(call);
   Expected<Code *> code = codeFor(device);
   TILE_TRY(code);
@@ -52,7 +71,7 @@ Expected<Plan> Instance::prepare(const std::shared_ptr<Device> &device, Operands
 
 Status Instance::call(const std::shared_ptr<Device> &device, Operands operands,
                       driver::Stream stream) {
-  Expected<Call> call = check(*this, *device, operands);
+  Expected<Call> call = check(*device, operands);
   TILE_TRY(call);
   Expected<Code *> code = codeFor(device);
   TILE_TRY(code);

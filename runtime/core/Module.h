@@ -23,6 +23,11 @@ struct Plan {
   Prepared prepared;
 
   Status launch(Operands operands, driver::Address workspace, driver::Stream stream) const;
+  /// Makes every check that `launch` does, and gives its launches for later. Only for a GPU.
+  Expected<std::vector<Packed>> pack(Operands operands, driver::Address workspace) const;
+
+private:
+  Status withJobs(Operands operands, driver::Address workspace, const JobsUser &use) const;
 };
 
 class Instance : public std::enable_shared_from_this<Instance> {
@@ -32,6 +37,8 @@ public:
   Instance(manifest::Signature signature, Builder build)
       : signature(std::move(signature)), build(std::move(build)) {}
 
+  /// Binds the operands, and checks that the device can reach them.
+  Expected<Call> check(const Device &device, Operands operands) const;
   Expected<Plan> prepare(const std::shared_ptr<Device> &device, Operands operands);
   /// Prepares and launches, checking the operands once.
   Status call(const std::shared_ptr<Device> &device, Operands operands, driver::Stream stream);
@@ -58,11 +65,32 @@ struct ArgumentOutline {
   bool typeIsOpen, isResult;
 };
 
+/// Values for what `@tune` lists; none for the defaults.
+struct Candidate {
+  manifest::Definitions definitions;
+  std::map<std::string, int> hints;
+
+  bool operator<(const Candidate &other) const {
+    return std::tie(definitions, hints) < std::tie(other.definitions, other.hints);
+  }
+};
+
+struct Trial {
+  Candidate candidate;
+  double milliseconds;
+  std::string skipped; ///< Why it has no time, if so.
+};
+
 class Entry {
 public:
   virtual ~Entry() = default;
-  /// Takes whatever is still open from `operands`, which it does not check.
-  virtual Expected<std::shared_ptr<Instance>> instanceFor(Operands operands) = 0;
+  /// Takes whatever is still open from `operands`, which it does not check. Unless `device` is
+  /// null, it gives what tuning has found best for them there.
+  virtual Expected<std::shared_ptr<Instance>>
+  instanceFor(Operands operands, const std::shared_ptr<Device> &device) = 0;
+  /// Tries every candidate, and remembers the fastest, which comes first.
+  virtual Expected<std::vector<Trial>> tune(Operands operands,
+                                            const std::shared_ptr<Device> &device) = 0;
 
   std::vector<ArgumentOutline> arguments;
 };

@@ -65,6 +65,7 @@ public:
         cu(gpu.cu) {}
 
   driver::Driver *driver() override { return &gpu; }
+  bool isGpu() const override { return true; }
 
   Expected<std::unique_ptr<core::Stream>> createStream() override {
     auto stream = std::make_unique<CudaStream>(gpu);
@@ -108,6 +109,10 @@ public:
   Status read(void *to, Address from, std::size_t bytes) override {
     ContextScope scope(cu, gpu.primary);
     return cu.check(cu.cuMemcpyDtoH(to, from, bytes), "copy from the GPU");
+  }
+  Status copy(Address to, Address from, std::size_t bytes) override {
+    ContextScope scope(cu, gpu.primary);
+    return cu.check(cu.cuMemcpyDtoD(to, from, bytes), "copy on the GPU");
   }
 
   Status checkPointer(const std::string &argument, const core::Tensor &tensor) const override {

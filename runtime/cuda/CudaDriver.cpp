@@ -128,6 +128,10 @@ Expected<driver::TensorMap> CudaDriver::encode(const driver::TensorMapSpec &spec
 }
 
 Expected<CUcontext> CudaDriver::contextFor(CUstream stream) const {
+  // Every launch asks, and this answer is both the usual one and the cheapest.
+  if (CUcontext context = nullptr;
+      findContext(cu, stream, context) == CUDA_SUCCESS && context == primary)
+    return primary;
   Expected<StreamOwner> owner = ownerOf(cu, stream);
   TILE_TRY(owner);
   if (owner->context && owner->device == device)

@@ -34,6 +34,10 @@ Expected<Library> load() {
   return cu;
 }
 
+bool isDefault(CUstream stream) {
+  return !stream || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
+}
+
 } // namespace
 
 Expected<const Library *> Library::open() {
@@ -58,12 +62,13 @@ Status Library::check(CUresult result, std::string_view action) const {
                                                              : concat("CUDA error ", int(result)))};
 }
 
+CUresult findContext(const Library &cu, CUstream stream, CUcontext &context) {
+  return isDefault(stream) ? cu.cuCtxGetCurrent(&context) : cu.cuStreamGetCtx(stream, &context);
+}
+
 Expected<StreamOwner> ownerOf(const Library &cu, CUstream stream) {
-  StreamOwner owner;
-  owner.isDefaultStream = !stream || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
-  TILE_TRY(cu.check(owner.isDefaultStream ? cu.cuCtxGetCurrent(&owner.context)
-                                          : cu.cuStreamGetCtx(stream, &owner.context),
-                    "find the stream's context"));
+  StreamOwner owner{.isDefaultStream = isDefault(stream)};
+  TILE_TRY(cu.check(findContext(cu, stream, owner.context), "find the stream's context"));
   if (owner.context) {
     ContextScope scope(cu, owner.context);
     TILE_TRY(cu.check(cu.cuCtxGetDevice(&owner.device), "find the stream's GPU"));

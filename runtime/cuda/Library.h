@@ -22,7 +22,8 @@ namespace tilec::cuda {
   X(cuEventElapsedTime, "") X(cuLibraryLoadData, "") X(cuLibraryUnload, "")                        \
   X(cuLibraryGetKernel, "") X(cuKernelGetFunction, "") X(cuKernelSetAttribute, "")                 \
   X(cuTensorMapEncodeTiled, "") X(cuLaunchKernelEx, "") X(cuMemPoolCreate, "")                     \
-  X(cuMemPoolSetAttribute, "") X(cuMemAllocFromPoolAsync, "") X(cuMemFreeAsync, "")
+  X(cuMemPoolSetAttribute, "") X(cuMemAllocFromPoolAsync, "") X(cuMemFreeAsync, "")           \
+  X(cuMemcpyDtoD, "_v2")
 // clang-format on
 
 struct Library {
@@ -41,8 +42,11 @@ struct Library {
 /// does the call that needed the context.
 class ContextScope {
 public:
-  ContextScope(const Library &cu, CUcontext context)
-      : cu(cu), pushed(cu.cuCtxPushCurrent(context) == CUDA_SUCCESS) {}
+  ContextScope(const Library &cu, CUcontext context) : cu(cu) {
+    CUcontext current = nullptr;
+    cu.cuCtxGetCurrent(&current);
+    pushed = current != context && cu.cuCtxPushCurrent(context) == CUDA_SUCCESS;
+  }
   ContextScope(const ContextScope &) = delete;
   ~ContextScope() {
     if (CUcontext popped = nullptr; pushed)
@@ -55,6 +59,8 @@ private:
 };
 
 /// The context of a stream, which for a default stream is the current one and may be null.
+CUresult findContext(const Library &cu, CUstream stream, CUcontext &context);
+
 struct StreamOwner {
   CUcontext context = nullptr;
   CUdevice device = 0;

@@ -37,7 +37,7 @@ public:
     TILE_TRY(preamble);
     const core::Options &options = source.options;
     return manifest::writeModule({{std::string(target.name), options.hints, options.precise,
-                                   options.debug, std::move(entries), source.files},
+                                   options.debug, std::move(entries), source.text->files},
                                   *preamble,
                                   std::move(variantTexts)});
   }

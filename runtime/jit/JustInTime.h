@@ -5,8 +5,16 @@
 
 namespace tilec::jit {
 
-/// Plans a `func` for the device, but compiles no kernel until a call needs it.
-Expected<std::shared_ptr<core::Code>> codeFor(core::Device &device, std::shared_ptr<Source> source,
-                                              Lowered lowered);
+/// What `@tune` lists. A name that is not a parameter is a hint.
+using Candidates = std::map<std::string, std::vector<manifest::Value>>;
+
+struct Instantiated {
+  manifest::Signature signature;
+  Candidates candidates;
+  /// Plans a `func` for the device, but compiles no kernel until a call needs it.
+  core::Instance::Builder build;
+};
+
+Expected<Instantiated> instantiate(std::shared_ptr<Source> source, Request request);
 
 } // namespace tilec::jit

@@ -2,9 +2,8 @@
 #include "runtime/core/CompiledModule.h"
 #include "runtime/core/Message.h"
 #include "runtime/jit/AheadOfTime.h"
-#include "runtime/jit/Imports.h"
-#include "runtime/jit/JustInTime.h"
 #include "runtime/jit/Open.h"
+#include "runtime/jit/Tunable.h"
 
 #include <algorithm>
 
@@ -15,31 +14,42 @@ using manifest::Definitions;
 
 class SourceEntry final : public core::Entry {
 public:
-  SourceEntry(std::shared_ptr<Source> source, const frontend::EntryOutline &outline,
-              Definitions given)
-      : source(std::move(source)), outline(outline), given(std::move(given)) {
+  SourceEntry(std::shared_ptr<Source> source, std::shared_ptr<Winners> winners,
+              const frontend::EntryOutline &outline, Definitions given)
+      : source(std::move(source)), winners(std::move(winners)), outline(outline),
+        given(std::move(given)) {
     for (const frontend::ArgumentOutline &each : outline.arguments)
       arguments.push_back({each.name, each.isTensor, each.mode, int(each.axisParameters.size()),
                            each.isTensor && isOpen(each.typeParameter), each.isResult});
   }
 
-  Expected<std::shared_ptr<core::Instance>> instanceFor(core::Operands operands) override {
-    Definitions taken = takeFrom(operands);
-    std::lock_guard lock(mutex);
-    if (auto found = instances.find(taken); found != instances.end())
-      return found->second;
-    Request request{outline.name, given};
-    request.definitions.insert(taken.begin(), taken.end());
-    Expected<Lowered> lowered = source->lower(request);
-    TILE_TRY(lowered);
-    auto build = [source = source, request](core::Device &device) {
-      Expected<Lowered> again = source->lower(request);
-      return again ? codeFor(device, source, std::move(*again)) : again.error();
-    };
-    return instances[taken] = std::make_shared<core::Instance>(lowered->instance.signature, build);
+  Expected<std::shared_ptr<core::Instance>>
+  instanceFor(core::Operands operands, const std::shared_ptr<core::Device> &device) override {
+    Expected<Tunable *> tunable = tunableFor(operands);
+    TILE_TRY(tunable);
+    return device ? (*tunable)->choose(device, operands) : (*tunable)->defaults;
+  }
+
+  Expected<std::vector<core::Trial>> tune(core::Operands operands,
+                                          const std::shared_ptr<core::Device> &device) override {
+    Expected<Tunable *> tunable = tunableFor(operands);
+    TILE_TRY(tunable);
+    return (*tunable)->tune(device, operands);
   }
 
 private:
+  Expected<Tunable *> tunableFor(core::Operands operands) {
+    Definitions taken = takeFrom(operands);
+    std::lock_guard lock(mutex);
+    if (auto found = tunables.find(taken); found != tunables.end())
+      return &found->second;
+    Request request{outline.name, given};
+    request.definitions.insert(taken.begin(), taken.end());
+    Expected<Instantiated> made = instantiate(source, request);
+    TILE_TRY(made);
+    return &tunables.try_emplace(taken, source, request, std::move(*made), winners).first->second;
+  }
+
   bool isOpen(const std::string &parameter) const {
     return !parameter.empty() && !given.contains(parameter);
   }
@@ -65,17 +75,18 @@ private:
   }
 
   std::shared_ptr<Source> source;
+  std::shared_ptr<Winners> winners;
   const frontend::EntryOutline &outline;
   Definitions given;
   std::mutex mutex;
-  std::map<Definitions, std::shared_ptr<core::Instance>> instances;
+  std::map<Definitions, Tunable> tunables;
 };
 
 class SourceModule final : public core::Module {
 public:
   explicit SourceModule(std::shared_ptr<Source> parsed)
-      : source(std::move(parsed)), outlines(source->program.entries()) {
-    fileName = source->files.front().name;
+      : source(std::move(parsed)), outlines(source->text->outlines) {
+    fileName = source->text->files.front().name;
     for (const frontend::EntryOutline &outline : outlines)
       entryNames.push_back(outline.name);
   }
@@ -84,7 +95,7 @@ public:
     Expected<Definitions> definitions = definitionsFor(outlines[index], own);
     TILE_TRY(definitions);
     return std::shared_ptr<core::Entry>(
-        std::make_shared<SourceEntry>(source, outlines[index], *definitions));
+        std::make_shared<SourceEntry>(source, winners, outlines[index], *definitions));
   }
 
   Expected<std::string> emit(std::optional<std::size_t> index, std::string_view stage) override {
@@ -92,8 +103,11 @@ public:
     if (!llvm::is_contained(stages, stage) && stage != "explain")
       return core::wrongArgument("there is no stage `", stage, "`; there are ",
                                  core::listOf(stages));
-    if (stage == "ast")
-      return source->program.dumpAst();
+    if (stage == "ast") {
+      Expected<frontend::Program> program = source->text->program();
+      TILE_TRY(program);
+      return program->dumpAst();
+    }
     if (outlines.empty())
       return find(nullptr).error();
 
@@ -125,23 +139,20 @@ private:
   }
 
   std::shared_ptr<Source> source;
+  std::shared_ptr<Winners> winners = std::make_shared<Winners>();
   llvm::ArrayRef<frontend::EntryOutline> outlines;
 };
 
 Expected<std::shared_ptr<core::Code>> rebuild(const manifest::Manifest &manifest,
                                               const manifest::Entry &entry,
                                               const core::Options &given, core::Device &device) {
-  const manifest::SourceFile &main = manifest.sources.front();
-  auto program =
-      frontend::Program::parse(main.text, main.name, importsFromRecord(manifest.sources));
-  TILE_TRY(program);
   core::Options options = given;
   options.hints = manifest.hints;
   options.precise = manifest.precise;
   options.debug = manifest.debug;
-  auto source = std::make_shared<Source>(manifest.sources, options, *program);
-  Expected<Lowered> lowered = source->lower({entry.signature.name, entry.definitions});
-  TILE_TRY(lowered);
+  auto source = std::make_shared<Source>(std::make_shared<SourceText>(manifest.sources), options);
+  Expected<Instantiated> made = instantiate(source, {entry.signature.name, entry.definitions});
+  TILE_TRY(made);
   // Arguments are checked against the manifest, and the code trusts them.
   auto same = [](const manifest::Argument &a, const manifest::Argument &b) {
     return a.isTensor == b.isTensor && a.absent == b.absent && a.type == b.type &&
@@ -149,12 +160,12 @@ Expected<std::shared_ptr<core::Code>> rebuild(const manifest::Manifest &manifest
            std::ranges::equal(a.shape, b.shape, {}, &manifest::Extent::text,
                               &manifest::Extent::text);
   };
-  const manifest::Signature &found = lowered->instance.signature;
+  const manifest::Signature &found = made->signature;
   if (!std::ranges::equal(found.arguments, entry.signature.arguments, same) ||
       found.dimensions != entry.signature.dimensions || isFunc(found) != isFunc(entry.signature))
     return Error{ErrorCode::Program,
                  "the module's source does not give the signature in its manifest"};
-  return codeFor(device, source, std::move(*lowered));
+  return made->build(device);
 }
 
 } // namespace
@@ -167,9 +178,10 @@ Expected<std::shared_ptr<core::Module>> openModule(std::string text, const std::
                               maxModuleSize >> 20, " MiB")};
   if (manifest::isModule(text) || fileName.ends_with(".ptx"))
     return core::openCompiled(text, fileName, options, rebuild);
-  auto source = Source::parse({fileName, std::move(text)}, options);
+  auto source = SourceText::open({fileName, std::move(text)}, options.includeFolders);
   TILE_TRY(source);
-  return std::shared_ptr<core::Module>(std::make_shared<SourceModule>(*source));
+  return std::shared_ptr<core::Module>(
+      std::make_shared<SourceModule>(std::make_shared<Source>(*source, options)));
 }
 
 } // namespace tilec::jit

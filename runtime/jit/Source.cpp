@@ -2,7 +2,6 @@
 #include "runtime/jit/Source.h"
 
 #include "runtime/core/Targets.h"
-#include "runtime/jit/Imports.h"
 
 #include "mlir/IR/Diagnostics.h"
 #include "llvm/Support/SourceMgr.h"
@@ -11,7 +10,7 @@ namespace tilec::jit {
 namespace {
 
 /// `FILE:LINE:COLUMN: error: ...`, then the line and a caret, and likewise for each note.
-std::string render(mlir::Diagnostic &diagnostic, const Source::Files &files) {
+std::string render(mlir::Diagnostic &diagnostic, const SourceText::Files &files) {
   std::string text;
   llvm::raw_string_ostream stream(text);
   auto print = [&](mlir::Diagnostic &each, llvm::SourceMgr::DiagKind kind) {
@@ -39,22 +38,15 @@ std::string render(mlir::Diagnostic &diagnostic, const Source::Files &files) {
 
 } // namespace
 
-Expected<std::shared_ptr<Source>> Source::parse(const manifest::SourceFile &file,
-                                                core::Options options) {
-  Files files{file};
-  auto program = frontend::Program::parse(file.text, file.name,
-                                          importsFromDisk(files, options.includeFolders));
-  TILE_TRY(program);
-  return std::make_shared<Source>(std::move(files), std::move(options), std::move(*program));
-}
-
 Expected<Lowered> Source::lower(const Request &request) const {
+  Expected<frontend::Program> program = text->program();
+  TILE_TRY(program);
   mlir::DialectRegistry registry;
   codegen::registerDialects(registry);
   auto context =
       std::make_unique<mlir::MLIRContext>(registry, mlir::MLIRContext::Threading::DISABLED);
   context->printOpOnDiagnostic(false);
-  auto instance = program.instantiate(*context, request.entry, request.definitions);
+  auto instance = program->instantiate(*context, request.entry, request.definitions);
   TILE_TRY(instance);
   for (const auto &[name, value] : options.hints) {
     instance->hints[name] = value;
@@ -71,17 +63,17 @@ codegen::Options Source::settingsFor(const frontend::Instance &kernel, const man
 }
 
 template <typename Step>
-auto Source::reporting(const frontend::Instance &instance, Step step) {
+auto Source::reporting(const frontend::Instance &instance, Warnings *heard, Step step) {
   std::string errors;
   mlir::MLIRContext *context = instance.module.get().getContext();
   mlir::ScopedDiagnosticHandler handler(context, [&](mlir::Diagnostic &diagnostic) {
     if (diagnostic.getSeverity() == mlir::DiagnosticSeverity::Error) {
-      errors += (errors.empty() ? "" : "\n") + render(diagnostic, files);
+      errors += (errors.empty() ? "" : "\n") + render(diagnostic, text->files);
     } else if (diagnostic.getSeverity() == mlir::DiagnosticSeverity::Warning) {
-      std::string warning = render(diagnostic, files);
-      if (std::lock_guard lock(mutex); !warned.insert(warning).second)
-        return;
-      options.warn(warning);
+      std::string warning = render(diagnostic, text->files);
+      if (heard)
+        heard->push_back(warning);
+      warn(warning);
     }
   });
   auto result = step();
@@ -90,15 +82,16 @@ auto Source::reporting(const frontend::Instance &instance, Step step) {
   return result;
 }
 
-Expected<fusion::Planned> Source::plan(const frontend::Instance &func, const sm::Target &target) {
-  return reporting(func, [&] { return fusion::plan(func, target); });
+Expected<fusion::Planned> Source::plan(const frontend::Instance &func, const sm::Target &target,
+                                       Warnings *heard) {
+  return reporting(func, heard, [&] { return fusion::plan(func, target); });
 }
 
 Expected<codegen::CompiledKernel> Source::compile(const frontend::Instance &kernel,
                                                   const manifest::Facts &facts,
                                                   const std::string &symbol,
-                                                  const sm::Target &target) {
-  auto compiled = reporting(kernel, [&] {
+                                                  const sm::Target &target, Warnings *heard) {
+  auto compiled = reporting(kernel, heard, [&] {
     return codegen::compile(*kernel.module, settingsFor(kernel, facts, symbol, target));
   });
   // Code is remembered, and variants are chosen, by the facts that were asked for.
@@ -110,15 +103,21 @@ Expected<codegen::CompiledKernel> Source::compile(const frontend::Instance &kern
 Expected<std::string> Source::emit(const frontend::Instance &kernel, const manifest::Facts &facts,
                                    const sm::Target &target, std::string_view stage) {
   codegen::Options settings = settingsFor(kernel, facts, kernel.signature.name + "_fast", target);
-  return reporting(kernel, [&] { return codegen::emit(*kernel.module, settings, stage); });
+  return reporting(kernel, nullptr, [&] { return codegen::emit(*kernel.module, settings, stage); });
 }
 
 Expected<std::string> Source::preamble(const sm::Target &target) const {
-  return codegen::ptxPreamble(target.name, files.front().name);
+  return codegen::ptxPreamble(target.name, text->files.front().name);
 }
 
 Expected<const sm::Target *> Source::targetAheadOfTime() const {
   return core::targetNamed(options.arch.empty() ? core::defaultArch : options.arch);
+}
+
+void Source::warn(const std::string &warning) {
+  if (std::lock_guard lock(mutex); !warned.insert(warning).second)
+    return;
+  options.warn(warning);
 }
 
 } // namespace tilec::jit

@@ -4,7 +4,7 @@
 #include "codegen/Backend.h"
 #include "fusion/Fusion.h"
 #include "runtime/core/Module.h"
-#include "runtime/manifest/Manifest.h"
+#include "runtime/jit/SourceText.h"
 
 #include <set>
 
@@ -22,41 +22,41 @@ struct Lowered {
   frontend::Instance instance;
 };
 
-/// A parsed file, and the options to compile it with. Any thread may call any method, but
-/// only one at a time with instances of one context.
+using Warnings = std::vector<std::string>;
+
+/// A text, and the options to compile it with. Any thread may call any method, but only one at a
+/// time with instances of one context.
 class Source {
 public:
-  using Files = std::vector<manifest::SourceFile>;
-
-  /// Reads the file's imports from the disk.
-  static Expected<std::shared_ptr<Source>> parse(const manifest::SourceFile &file,
-                                                 core::Options options);
-  Source(Files files, core::Options options, frontend::Program program)
-      : files(std::move(files)), options(std::move(options)), program(std::move(program)) {}
+  Source(std::shared_ptr<SourceText> text, core::Options options)
+      : text(std::move(text)), options(std::move(options)) {}
 
   /// The options' hints replace those of the source.
   Expected<Lowered> lower(const Request &request) const;
-  Expected<fusion::Planned> plan(const frontend::Instance &func, const sm::Target &target);
+  /// These two also add their warnings to `heard`, if it is given.
+  Expected<fusion::Planned> plan(const frontend::Instance &func, const sm::Target &target,
+                                 Warnings *heard = nullptr);
   Expected<codegen::CompiledKernel> compile(const frontend::Instance &kernel,
                                             const manifest::Facts &facts, const std::string &symbol,
-                                            const sm::Target &target);
+                                            const sm::Target &target, Warnings *heard = nullptr);
   /// The text of any stage from `fused` to `llvm`, for the fast variant, which has `facts`.
   Expected<std::string> emit(const frontend::Instance &kernel, const manifest::Facts &facts,
                              const sm::Target &target, std::string_view stage);
   Expected<std::string> preamble(const sm::Target &target) const;
   /// The target when there is no device to suit.
   Expected<const sm::Target *> targetAheadOfTime() const;
+  /// Passes a warning on, unless it has been already.
+  void warn(const std::string &warning);
 
-  const Files files; ///< The main file, and then all that it imports.
+  const std::shared_ptr<SourceText> text;
   const core::Options options;
-  const frontend::Program program;
 
 private:
   codegen::Options settingsFor(const frontend::Instance &kernel, const manifest::Facts &facts,
                                const std::string &symbol, const sm::Target &target) const;
   /// Calls `step`, and words what it reports in the context of `instance`.
   template <typename Step>
-  auto reporting(const frontend::Instance &instance, Step step);
+  auto reporting(const frontend::Instance &instance, Warnings *heard, Step step);
 
   std::mutex mutex;
   std::set<std::string> warned; ///< Several variants tend to have the same warning.

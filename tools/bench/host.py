@@ -34,6 +34,7 @@ def main() -> None:
     parser.add_argument("--build", type=Path, default=ROOT / "build", help="the folder that holds bin/tilec")
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
+    os.environ["TILE_CACHE_DIR"] = ""
     tilec = options.build / "bin" / "tilec"
 
     def report(name: str, goal: str, *words: str | Path) -> None:

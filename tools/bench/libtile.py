@@ -2,6 +2,7 @@
 
 import ctypes as c
 import itertools
+import os
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -117,6 +118,8 @@ def to_settings(settings: Settings) -> tuple[Any, int]:
 
 class Library:
     def __init__(self, build: Path) -> None:
+        """The disk cache is off unless the environment names one, so no earlier run changes this one."""
+        os.environ.setdefault("TILE_CACHE_DIR", "")
         self.dll = c.CDLL(str(build.resolve() / "lib" / "libtile.so"))
 
     def get(self, function: str, result: type, *arguments: object) -> Any:

@@ -12,6 +12,7 @@ namespace tilec::cli {
 const char *const usage = R"(usage: tilec FILE [-o OUT] [--emit STAGE] [OPTIONS]
        tilec explain FILE [OPTIONS]
        tilec run FILE [--device DEVICE] [OPTIONS] ARG=VALUE... [--save ARG=FILE]...
+       tilec tune FILE [--device DEVICE] [OPTIONS] ARG=VALUE...
 
 Compiling needs no GPU:
   -o OUT             where to write; the default, `-`, is standard output
@@ -27,6 +28,9 @@ Running takes a .tile file, or a .ptx that tilec wrote:
                      as .npy; without it, each is summarised
   --counters         prints what the simulator counted
 
+Tuning takes the same values and device. It times what `@tune` lists, and later calls on that
+model of GPU, at about those sizes, use the fastest.
+
 Options:
   --entry NAME       one entry of the file
   -D NAME=VALUE      sets a compile-time parameter or a dimension
@@ -37,6 +41,9 @@ Options:
   -I FOLDER          where to look for imports
   --debug            checks asserts on the device
   --help, --version
+
+TILE_CACHE_DIR holds compiled code and what tuning found: by default ~/.cache/tile, and if it is
+empty, nowhere.
 )";
 
 namespace {
@@ -84,30 +91,43 @@ Status store(auto &field, const auto &value) {
   return {};
 }
 
+const std::map<Action, std::string> commands{
+    {Action::Explain, "explain"}, {Action::Run, "run"}, {Action::Tune, "tune"}};
+
 struct Flag {
   std::string_view name;
   bool takesValue;
-  std::optional<Action> only;
+  std::vector<Action> only; ///< Empty for every command.
   Status (*apply)(CommandLine &line, const std::string &value);
 };
 
 const Flag flags[] = {
-    {"-o", true, Action::Compile,
+    {"-o",
+     true,
+     {Action::Compile},
      [](auto &line, auto &value) { return store(line.output, value); }},
-    {"--emit", true, Action::Compile,
+    {"--emit",
+     true,
+     {Action::Compile},
      [](auto &line, auto &value) {
        return choose(line.stage, value, "stage",
                      {"ast", "tile", "fused", "sm", "scheduled", "nvvm", "llvm", "ptx"});
      }},
-    {"--device", true, Action::Run,
+    {"--device",
+     true,
+     {Action::Run, Action::Tune},
      [](auto &line, auto &value) {
        return value.starts_with("cuda:")
                   ? store(line.device, value)
                   : choose(line.device, value, "device", {"auto", "cuda", "sim", "interp"});
      }},
-    {"--save", true, Action::Run,
+    {"--save",
+     true,
+     {Action::Run},
      [](auto &line, auto &value) { return assign(line.saves, value); }},
-    {"--counters", false, Action::Run,
+    {"--counters",
+     false,
+     {Action::Run},
      [](auto &line, auto &) { return store(line.counters, true); }},
     {"--entry", true, {}, [](auto &line, auto &value) { return store(line.entry, value); }},
     {"--arch", true, {}, [](auto &line, auto &value) { return store(line.options.arch, value); }},
@@ -132,11 +152,14 @@ Status takeFlag(CommandLine &line, std::span<const std::string> &words) {
   const Flag *flag = std::ranges::find(flags, name, &Flag::name);
   if (flag == std::end(flags))
     return wrongArgument("there is no option `", word, "`");
-  if (flag->only && flag->only != line.action)
-    return wrongArgument("`", name, "` is ",
-                         flag->only == Action::Run    ? "only for `tilec run`"
-                         : line.action == Action::Run ? "not for `tilec run`"
-                                                      : "not for `tilec explain`");
+  if (!flag->only.empty() && std::ranges::count(flag->only, line.action) == 0) {
+    if (line.action != Action::Compile)
+      return wrongArgument("`", name, "` is not for `tilec ", commands.at(line.action), "`");
+    std::string takers;
+    for (Action action : flag->only)
+      takers += core::concat(takers.empty() ? "" : " and ", "`tilec ", commands.at(action), "`");
+    return wrongArgument("`", name, "` is only for ", takers);
+  }
 
   std::string value = name == word ? "" : word.substr(name.size() + isLong);
   if (name == word && flag->takesValue && !words.empty()) {
@@ -152,14 +175,13 @@ Status takeFlag(CommandLine &line, std::span<const std::string> &words) {
 
 Expected<CommandLine> parseCommandLine(std::span<const std::string> words) {
   CommandLine line;
-  if (!words.empty() && words.front() == "run") {
-    line.action = Action::Run;
+  for (const auto &[action, name] : commands)
+    if (!words.empty() && words.front() == name)
+      line.action = action;
+  if (line.action != Action::Compile)
     words = words.subspan(1);
-  } else if (!words.empty() && words.front() == "explain") {
-    line.action = Action::Explain;
+  if (line.action == Action::Explain)
     line.stage = "explain";
-    words = words.subspan(1);
-  }
   while (!words.empty()) {
     const std::string &word = words.front();
     if (word == "--help" || word == "-h" || word == "--version")
@@ -170,7 +192,7 @@ Expected<CommandLine> parseCommandLine(std::span<const std::string> words) {
     }
     if (line.file.empty())
       line.file = word;
-    else if (line.action == Action::Run)
+    else if (line.action == Action::Run || line.action == Action::Tune)
       TILE_TRY(assign(line.arguments, word));
     else
       return wrongArgument("expected one file, but found `", line.file, "` and `", word, "`");

@@ -11,7 +11,7 @@ namespace tilec::cli {
 using Assignments = std::map<std::string, std::string>;
 
 struct CommandLine {
-  enum class Action { Compile, Explain, Run, Help, Version };
+  enum class Action { Compile, Explain, Run, Tune, Help, Version };
   Action action = Action::Compile;
   std::string file, entry;
   tile::Options options;

@@ -9,5 +9,6 @@ namespace tilec::cli {
 
 Status compile(const CommandLine &line);
 Status run(const CommandLine &line);
+Status tune(const CommandLine &line);
 
 } // namespace tilec::cli

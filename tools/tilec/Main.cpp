@@ -21,6 +21,8 @@ Status perform(const cli::CommandLine &line) {
     return cli::compile(line);
   case cli::CommandLine::Action::Run:
     return cli::run(line);
+  case cli::CommandLine::Action::Tune:
+    return cli::tune(line);
   case cli::CommandLine::Action::Help:
     return cli::writeOutput("-", cli::usage);
   case cli::CommandLine::Action::Version:

@@ -1,180 +1,23 @@
 //===- Run.cpp - tilec run ------------------------------------------------===//
-#include "runtime/core/Message.h"
-#include "runtime/manifest/Dlpack.h"
-#include "runtime/support/File.h"
 #include "tools/tilec/Commands.h"
 #include "tools/tilec/Npy.h"
 #include "tools/tilec/Output.h"
-#include "tools/tilec/Safetensors.h"
-
-#include <algorithm>
-#include <charconv>
-#include <fstream>
-#include <iostream>
+#include "tools/tilec/Slots.h"
 
 namespace tilec::cli {
-namespace {
 
 using core::concat;
 using core::wrongArgument;
-
-/// One argument on its way from the command line to the device and back.
-struct Slot {
-  TileArgumentInfo info;
-  tile::Value scalar;
-  std::optional<tile::Tensor> view; ///< Its type is zeros until it is known.
-  std::string generator;            ///< Empty if `array` came from a file.
-  Array array;
-  std::optional<tile::Buffer> buffer;
-
-  bool written() const { return info.role == TILE_ROLE_OUT || info.role == TILE_ROLE_INOUT; }
-  Error blame(const Error &error) const {
-    return {error.code, concat("argument `", info.name, "`: ", error.message)};
-  }
-};
-
-tile::Arguments valuesOf(const std::vector<Slot> &slots) {
-  tile::Arguments values;
-  values.reserve(slots.size());
-  for (const Slot &slot : slots)
-    values.push_back(slot.view ? tile::Value(*slot.view) : slot.scalar);
-  return values;
-}
-
-/// Reads `4x64`; no text is no axes.
-Expected<std::vector<std::int64_t>> parseShape(std::string_view text) {
-  std::vector<std::int64_t> shape;
-  for (const char *at = text.data(), *end = at + text.size(); at != end;) {
-    bool separated = shape.empty() || *at++ == 'x';
-    auto [stop, problem] = std::from_chars(at, end, shape.emplace_back());
-    if (!separated || problem != std::errc() || shape.back() < 0)
-      return wrongArgument("`", text, "` is not a shape such as `4x64`");
-    at = stop;
-  }
-  return shape;
-}
-
-/// `FILE.npy` or `FILE.safetensors:NAME`.
-Expected<Array> readArray(const std::string &text) {
-  constexpr std::string_view mark = ".safetensors:";
-  std::size_t at = (text + ":").find(mark);
-  std::string path = at == std::string::npos ? text : text.substr(0, at + mark.size() - 1);
-  auto blame = [&](Expected<Array> array) {
-    return array ? std::move(array)
-                 : wrongArgument("cannot read `", path, "`: ", array.error().message);
-  };
-  if (at == std::string::npos) {
-    Expected<std::string> bytes = readFile(path);
-    TILE_TRY(bytes);
-    return blame(parseNpy(std::move(*bytes)));
-  }
-  std::ifstream file(path, std::ios::binary);
-  if (!file)
-    return fileError("read", path);
-  return blame(readSafetensors(file, text.substr(std::min(path.size() + 1, text.size()))));
-}
-
-Status readArgument(Slot &slot, const std::string &text) {
-  if (std::optional<tile::Value> value = parseValue(text)) {
-    slot.scalar = *value;
-    return {};
-  }
-  if (slot.info.role == TILE_ROLE_SCALAR)
-    return wrongArgument("`", text, "` is not a number of up to 64 bits, `true` or `false`");
-  for (std::string_view kind : {"randn:", "rand:", "zeros:", "ones:"})
-    if (text.starts_with(kind)) {
-      auto shape = parseShape(std::string_view(text).substr(kind.size()));
-      TILE_TRY(shape);
-      slot.generator = kind.substr(0, kind.size() - 1);
-      slot.view.emplace(nullptr, tile::Type{}, *shape);
-      return {};
-    }
-  Expected<Array> array = readArray(text);
-  TILE_TRY(array);
-  slot.array = std::move(*array);
-  slot.view.emplace(nullptr, slot.info.typeIsOpen ? toDlpack(slot.array.type) : tile::Type{},
-                    slot.array.shape, slot.array.strides());
-  return {};
-}
-
-Expected<Slot *> find(std::vector<Slot> &slots, const std::string &name) {
-  std::vector<const char *> names;
-  for (Slot &slot : slots) {
-    if (slot.info.name == name)
-      return &slot;
-    names.push_back(slot.info.name);
-  }
-  return wrongArgument("the entry has no argument `", name, "`; it has ", core::listOf(names));
-}
-
-/// Gives each tensor its type and contents, and makes each `out` that was left out.
-Status complete(std::vector<Slot> &slots, const tile::Entry &entry) {
-  for (std::size_t i = 0; i < slots.size(); ++i) {
-    Slot &slot = slots[i];
-    if (!slot.view && slot.info.role == TILE_ROLE_OUT &&
-        slot.scalar.get().kind == TILE_VALUE_NONE) {
-      slot.view = entry.inferTensor(i, valuesOf(slots)).value();
-      slot.generator = "zeros";
-    }
-    if (!slot.view)
-      continue;
-    if (slot.view->type.bits == 0)
-      slot.view->type = entry.inferType(i, valuesOf(slots)).value();
-    manifest::ElementType type = *manifest::fromDlpack(slot.view->type);
-    Expected<Array> array = slot.generator.empty()
-                                ? convert(std::move(slot.array), type)
-                                : generate(slot.generator, type, slot.view->shape, i);
-    if (!array)
-      return slot.blame(array.error());
-    slot.array = std::move(*array);
-  }
-  return {};
-}
-
-Expected<std::vector<Slot>> readArguments(const CommandLine &line, const tile::Entry &entry) {
-  std::vector<Slot> slots;
-  for (const TileArgumentInfo &info : entry.arguments())
-    slots.push_back({info});
-  for (const auto &[name, path] : line.saves) {
-    Expected<Slot *> slot = find(slots, name);
-    TILE_TRY(slot);
-    if (!(*slot)->written())
-      return wrongArgument("cannot save `", name, "`, which is not `out` or `inout`");
-    if (std::ranges::count_if(line.saves,
-                              [&](auto &save) { return isSameFile(save.second, path); }) > 1)
-      return wrongArgument("two arguments would be saved to `", path, "`");
-    TILE_TRY(checkNotSource(path, line.file));
-  }
-  for (const auto &[name, text] : line.arguments) {
-    Expected<Slot *> slot = find(slots, name);
-    TILE_TRY(slot);
-    if (Status read = readArgument(**slot, text); !read)
-      return (*slot)->blame(read.error());
-  }
-  TILE_TRY(complete(slots, entry));
-  return slots;
-}
-
-} // namespace
 
 Status run(const CommandLine &line) {
   tile::Entry entry = tile::Module::open(line.file, line.options).value().entry(line.entry).value();
   Expected<std::vector<Slot>> slots = readArguments(line, entry);
   TILE_TRY(slots);
-  bool simulatesArch = line.device == "sim" && !line.options.arch.empty();
-  tile::Device device =
-      tile::Device::open(simulatesArch ? "sim:" + line.options.arch : line.device).value();
-  if (line.device == "auto")
-    std::cerr << "tilec: running on " << device.description() << "\n";
+  tile::Device device = openDevice(line);
   if (line.counters && device.counters().empty())
     return wrongArgument("`--counters` needs `--device sim`");
 
-  for (Slot &slot : *slots)
-    if (slot.view) {
-      slot.buffer = tile::Buffer::create(device, slot.array.bytes.size()).value();
-      slot.buffer->write(slot.array.bytes.data(), slot.array.bytes.size()).value();
-      slot.view->data = slot.buffer->data();
-    }
+  upload(*slots, device);
   tile::Stream stream = tile::Stream::create(device).value();
   entry(stream, valuesOf(*slots)).value();
   stream.wait().value();

@@ -24,6 +24,7 @@ typedef struct TileBuffer TileBuffer;
 typedef struct TileModule TileModule;
 typedef struct TileEntry TileEntry;
 typedef struct TilePlan TilePlan;
+typedef struct TileTuning TileTuning;
 struct CUstream_st; /* What `CUstream` and `cudaStream_t` point to. */
 
 /* These take any handle, or null. A handle keeps alive all that it needs. */
@@ -200,6 +201,23 @@ TILE_API TileError *tileEntryPrepare(TileEntry *entry, TileDevice *device,
  * of `stream`. */
 TILE_API TileError *tileEntryCall(TileEntry *entry, TileDevice *device, struct CUstream_st *stream,
                                   const TileValue *arguments, size_t count);
+
+/* One of the candidates that `@tune` lists. The defaults have no settings. */
+typedef struct TileTrial {
+  const TileSetting *definitions;
+  size_t numDefinitions;
+  const TileSetting *hints;
+  size_t numHints;
+  double milliseconds;
+  const char *skipped; /* Why it has no time, or null. */
+} TileTrial;
+
+/* Compiles, checks and times each candidate, and writes none of the arguments. Later calls and
+ * plans for this model of GPU and these sizes use the fastest. It reads as a buffer's copy does. */
+TILE_API TileError *tileEntryTune(TileEntry *entry, TileDevice *device, const TileValue *arguments,
+                                  size_t count, TileTuning **tuning);
+/* Trial `index`, the fastest first, or null past the last. It lives as long as `tuning`. */
+TILE_API const TileTrial *tileTuningTrial(const TileTuning *tuning, size_t index);
 
 /* How much device memory a launch needs as `workspace`, which starts on 16 bytes, or may be null if
  * that is 0. Launches that may run at the same time each need their own. */

@@ -109,6 +109,19 @@ struct Tensor {
       : data(const_cast<void *>(data)), type(type), shape(std::move(shape)),
         strides(std::move(strides)) {}
 
+  /// Valid as long as this object is, unchanged.
+  TileTensor view() const {
+    TileTensor result{};
+    result.data = data;
+    result.type = type;
+    result.shape = shape.data();
+    result.strides = strides.empty() ? nullptr : strides.data();
+    // The library refuses a negative rank.
+    bool matched = strides.empty() || strides.size() == shape.size();
+    result.rank = matched ? static_cast<std::int32_t>(shape.size()) : -1;
+    return result;
+  }
+
   void *data;
   Type type;
   std::vector<std::int64_t> shape, strides;
@@ -135,18 +148,11 @@ public:
     value.kind = TILE_VALUE_TYPE;
     value.as.type = type;
   }
+  explicit Value(const TileSetting &setting) : value(setting.value) {}
   Value(const TileTensor &tensor) : view(tensor) { value.kind = TILE_VALUE_TENSOR; }
-  Value(Tensor given) : kept(std::make_shared<Tensor>(std::move(given))) {
-    const Tensor &tensor = *kept;
-    value.kind = TILE_VALUE_TENSOR;
-    bool strided = !tensor.strides.empty();
-    view.data = tensor.data;
-    view.type = tensor.type;
-    view.shape = tensor.shape.data();
-    view.strides = strided ? tensor.strides.data() : nullptr;
-    // The library refuses a negative rank.
-    bool matched = !strided || tensor.strides.size() == tensor.shape.size();
-    view.rank = matched ? static_cast<std::int32_t>(tensor.shape.size()) : -1;
+  Value(Tensor given) : Value(given.view()) {
+    // Moving a vector leaves its items where they are.
+    kept = std::make_shared<Tensor>(std::move(given));
   }
 
   /// Valid as long as this object is.
@@ -185,6 +191,22 @@ inline std::vector<TileSetting> lower(const Settings &settings) {
   return result;
 }
 
+inline Settings raise(const TileSetting *settings, std::size_t count) {
+  Settings result;
+  for (std::size_t i = 0; i < count; ++i)
+    result.emplace(settings[i].name, Value(settings[i]));
+  return result;
+}
+
+/// A value that copies no tensor.
+template <typename T>
+Value borrow(const T &argument) {
+  if constexpr (std::is_base_of_v<Tensor, T>)
+    return Value(argument.view());
+  else
+    return Value(argument);
+}
+
 /// Calls `use` with the arguments as tile.h takes them.
 template <typename Use>
 auto withArguments(Use use, const Arguments &arguments) {
@@ -196,7 +218,7 @@ auto withArguments(Use use, const Arguments &arguments) {
 }
 template <typename Use, typename... Each>
 auto withArguments(Use use, const Each &...each) {
-  return use(std::array<TileValue, sizeof...(Each)>{Value(each).get()...}.data(), sizeof...(Each));
+  return use(std::array<TileValue, sizeof...(Each)>{borrow(each).get()...}.data(), sizeof...(Each));
 }
 
 inline Arguments collect(const Arguments &arguments) { return arguments; }
@@ -317,6 +339,13 @@ public:
   }
 };
 
+/// As `TileTrial`. The settings suit `Options`.
+struct Trial {
+  Settings definitions, hints;
+  double milliseconds = 0;
+  std::string skipped;
+};
+
 class Entry : public Handle<TileEntry> {
 public:
   using Handle::Handle;
@@ -359,6 +388,23 @@ public:
       return detail::create<Plan>(tileEntryPrepare, get(), device.get(), values, count);
     };
     return detail::withArguments(use, arguments...);
+  }
+
+  /// Tries what `@tune` lists, and gives the fastest first, which later calls then use.
+  template <typename... Each>
+  Result<std::vector<Trial>> tune(const Device &device, const Each &...arguments) const {
+    auto use = [&](const TileValue *values, std::size_t count) {
+      return detail::create<Handle<TileTuning>>(tileEntryTune, get(), device.get(), values, count);
+    };
+    auto tuning = detail::withArguments(use, arguments...);
+    if (!tuning)
+      return tuning.error();
+    std::vector<Trial> trials;
+    while (const TileTrial *trial = tileTuningTrial(tuning->get(), trials.size()))
+      trials.push_back({detail::raise(trial->definitions, trial->numDefinitions),
+                        detail::raise(trial->hints, trial->numHints), trial->milliseconds,
+                        trial->skipped ? trial->skipped : ""});
+    return trials;
   }
 
   std::vector<TileArgumentInfo> arguments() const {

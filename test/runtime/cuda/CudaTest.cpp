@@ -13,7 +13,10 @@ CUcontext current() {
 
 struct Cuda : testing::Test, Arguments {
   Cuda() : Arguments("cuda") {}
-  ~Cuda() override { EXPECT_EQ(current(), nullptr); }
+  ~Cuda() override {
+    EXPECT_EQ(current(), nullptr);
+    mock.failing = "";
+  }
 
   MockState &mock = mockState() = {};
   tile::Entry entry = scale();
@@ -92,6 +95,39 @@ TEST_F(Cuda, AFuncBorrowsItsWorkspaceInTheStreamsOrder) {
   plan.launch(stream, workspace.data(), x, 0.25, y).value();
   EXPECT_THAT(result(), ElementsAre(0, 1, 2, 3, 4, 5, 6, 7));
   EXPECT_EQ(mock.loads, 2);
+}
+
+TEST_F(Cuda, APlanChecksArgumentsUntilItHasSeenThem) {
+  tile::Plan plan = entry.prepare(device, x, y).value();
+  plan.launch(stream, nullptr, x, y, 3).value();
+  plan.launch(stream, nullptr, x, y, 2).value();
+  mock.lookups = 0;
+  plan.launch(nullptr, nullptr, x, y, 3).value();
+  EXPECT_EQ(mock.lookups, 0);
+  EXPECT_EQ(mock.launchStream, nullptr);
+  EXPECT_THAT(result(), ElementsAre(0, 3, 6, 9, 12, 15, 18, 21));
+
+  auto with = [&](const tile::Tensor &other) { return plan.launch(stream, nullptr, x, other, 3); };
+  for (int twice = 0; twice < 2; ++twice) {
+    EXPECT_THAT(with({y.data, tile::i32, {2, 4}}), FailsWith(TILE_ERROR_ARGUMENT, "`i32`"));
+    EXPECT_THAT(with({y.data, tile::f32, {1, 4}}), FailsWith(TILE_ERROR_ARGUMENT, "axis 0"));
+    EXPECT_THAT(with({y.data, tile::f32, {2, 4}, {1, 2}}),
+                FailsWith(TILE_ERROR_ARGUMENT, "stride"));
+    EXPECT_THAT(with({y.data, tile::f32, {2, 4}, {1}}), FailsWith(TILE_ERROR_ARGUMENT, "rank"));
+    EXPECT_THAT(with({&mock, tile::f32, {2, 4}}), FailsWith(TILE_ERROR_ARGUMENT, "host"));
+  }
+}
+
+TEST_F(Cuda, APlanFollowsItsWorkspace) {
+  tile::Plan plan = twice().prepare(device, x, 0.5, y).value();
+  for (const tile::Buffer &workspace :
+       {tile::Buffer::create(device, 32).value(), tile::Buffer::create(device, 32).value()}) {
+    std::vector<float> more(8);
+    workspace.write(more.data(), 32).value();
+    plan.launch(stream, workspace.data(), x, 0.5, y).value();
+    workspace.read(more.data(), 32).value();
+    EXPECT_EQ(more[7], 28);
+  }
 }
 
 TEST_F(Cuda, AnEmptyGridLaunchesNothing) {

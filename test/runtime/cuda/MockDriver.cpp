@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <map>
+#include <mutex>
 
 using namespace tilec;
 
@@ -42,9 +43,12 @@ constexpr Gpu gpus[] = {{"Mock Hopper", 90, 227},
 std::array<CUctx_st, std::size(gpus)> primaries{{{0}, {1}, {2}, {3}, {4}}}, others = primaries;
 thread_local std::vector<CUcontext> contexts;
 std::map<CUdeviceptr, Allocation> allocations;
+std::recursive_mutex mutex; ///< Tuning loads code from several threads.
+std::array<std::uint64_t, 2> instructionsAtEvents;
 
 /// Runs `body`, unless the test made this function fail or it lacks the context that it needs.
 CUresult perform(const char *function, bool needsContext, auto body) {
+  std::lock_guard lock(mutex);
   if (mockState().failing == function)
     return mockState().failure;
   if (needsContext && contexts.empty())
@@ -125,8 +129,13 @@ CUresult cuMemcpyHtoD(CUdeviceptr to, const void *from, size_t bytes) {
 CUresult cuMemcpyDtoH(void *to, CUdeviceptr from, size_t bytes) {
   IN_CONTEXT(std::memcpy(to, reinterpret_cast<void *>(from), bytes));
 }
+CUresult cuMemcpyDtoD(CUdeviceptr to, CUdeviceptr from, size_t bytes) {
+  IN_CONTEXT(std::memcpy(reinterpret_cast<void *>(to), reinterpret_cast<void *>(from), bytes));
+}
 CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes, void **values,
                                 CUdeviceptr address) {
+  std::lock_guard lock(mutex);
+  ++mockState().lookups;
   for (auto [start, allocation] : allocations)
     for (unsigned i = 0; address - start < allocation.bytes && i < count; ++i)
       if (attributes[i] == CU_POINTER_ATTRIBUTE_RANGE_START_ADDR)
@@ -151,16 +160,20 @@ CUresult cuStreamGetCtx(CUstream stream, CUcontext *context) {
 }
 CUresult cuEventCreate(CUevent *, unsigned) { IN_CONTEXT(); }
 CUresult cuEventDestroy(CUevent) { ANYWHERE(); }
-CUresult cuEventRecord(CUevent, CUstream) { ANYWHERE(); }
+CUresult cuEventRecord(CUevent, CUstream) {
+  ANYWHERE(instructionsAtEvents = {instructionsAtEvents[1], mockState().instructions});
+}
 // The first version of this symbol, which is the one that every driver has.
 #undef cuEventElapsedTime
 extern "C" CUresult cuEventElapsedTime(float *milliseconds, CUevent, CUevent) {
-  ANYWHERE(*milliseconds = 1.5);
+  auto [start, stop] = instructionsAtEvents;
+  ANYWHERE(*milliseconds = 1.5F + mockState().millisecondsPerInstruction * float(stop - start));
 }
 
 // A library, its kernel and its function are all one object.
 CUresult cuLibraryLoadData(CUlibrary *library, const void *code, CUjit_option *, void **values,
                            unsigned, CUlibraryOption *, void **, unsigned) {
+  std::lock_guard lock(mutex);
   if (mockState().failing == __func__)
     std::strncpy(static_cast<char *>(values[0]), "the assembler's log", std::size_t(values[1]));
   mockState().ptx = static_cast<const char *>(code);
@@ -215,6 +228,7 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, voi
   driver::Launch launch{{config->gridDimX, 1, 1}, {config->blockDimX, 1, 1}, {1, 1, 1},
                         config->sharedMemBytes,   {parameters, count},       regions};
   Status status = loaded ? (*loaded)->launch(launch, nullptr) : loaded.error();
+  mockState().instructions += simulator.lastCounters().instructions;
   std::fputs(simulator.takeOutput().c_str(), stdout);
   // As with a real driver, a failed assertion shows at the next wait.
   if (!status && status.error().code == ErrorCode::Program) {
@@ -225,4 +239,10 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, voi
     return CUDA_ERROR_LAUNCH_FAILED;
   IN_CONTEXT(mockState().launchContext = contexts.back();
              mockState().launchStream = config->hStream; ++mockState().launches);
+}
+CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned, unsigned, unsigned threads,
+                        unsigned, unsigned, unsigned sharedBytes, CUstream stream,
+                        void **parameters, void **extra) {
+  CUlaunchConfig config{blocks, 1, 1, threads, 1, 1, sharedBytes, stream};
+  return cuLaunchKernelEx(&config, function, parameters, extra);
 }

@@ -11,7 +11,10 @@ struct MockState {
   CUresult failure = CUDA_ERROR_UNKNOWN;
   std::string ptx; ///< What was loaded last.
   int loads = 0, libraries = 0, allocations = 0, launches = 0;
-  int pools = 0, borrowed = 0; ///< The second counts what is out of any pool.
+  int lookups = 0; ///< Of pointers.
+  std::uint64_t instructions = 0;
+  float millisecondsPerInstruction = 0; ///< What a timer shows, beyond 1.5.
+  int pools = 0, borrowed = 0;          ///< The second counts what is out of any pool.
   cuuint64_t poolKeeps = 0;
   CUstream borrowStream = nullptr, returnStream = nullptr;
   CUcontext launchContext = nullptr;

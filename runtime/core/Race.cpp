@@ -1,0 +1,138 @@
+//===- Race.cpp - Checks and times several plans for one call -------------===//
+#include "runtime/core/Race.h"
+
+#include "runtime/core/Scratch.h"
+
+#include <algorithm>
+#include <atomic>
+#include <future>
+#include <sched.h>
+
+namespace tilec::core {
+namespace {
+
+/// Entrants take turns, so that the clock's drift favours none. A turn is one batch of launches.
+constexpr int rounds = 7, maxBatch = 100;
+constexpr double batchMilliseconds = 2, maxMillisecondsEach = 200;
+
+std::size_t usableCores() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : 1;
+}
+
+struct Runner {
+  Expected<Entrant> entrant = Error{};
+  int batch = 1;
+  std::vector<double> times;
+  double spent = 0;
+};
+
+class Race {
+public:
+  Race(Device &device, Scratch scratch, std::unique_ptr<Stream> stream, std::size_t count)
+      : device(device), scratch(std::move(scratch)), stream(std::move(stream)), runners(count) {}
+
+  Status prepareAll(const Preparer &prepare) {
+    std::atomic<std::size_t> next = 0;
+    auto work = [&] {
+      for (std::size_t i = next++; i < runners.size(); i = next++)
+        runners[i].entrant = prepare(i, scratch.operands);
+    };
+    std::vector<std::future<void>> workers(std::min(usableCores(), runners.size()));
+    for (std::future<void> &worker : workers)
+      worker = std::async(std::launch::async | std::launch::deferred, work);
+    std::ranges::for_each(workers, &std::future<void>::get);
+
+    std::size_t bytes = 0;
+    for (const Runner &runner : runners)
+      if (runner.entrant)
+        bytes = std::max(bytes, runner.entrant->plan.prepared.workspaceBytes);
+    Expected<Allocation> memory = Allocation::make(device, bytes);
+    TILE_TRY(memory);
+    workspace = *memory;
+    return {};
+  }
+
+  Status checkAll() {
+    const Entrant *standard = nullptr;
+    Scratch::Contents wanted;
+    for (Runner &runner : runners) {
+      Expected<Entrant> &entrant = runner.entrant;
+      if (entrant && standard && standard->warning.empty() && !entrant->warning.empty())
+        entrant = Error{ErrorCode::Program, entrant->warning};
+      if (!entrant)
+        continue;
+      TILE_TRY(scratch.reset(/*all=*/true));
+      Status verdict = launch(runner);
+      // A fault on a GPU shows here, and leaves it unusable.
+      TILE_TRY(stream->wait());
+      Expected<Scratch::Contents> found = scratch.read();
+      TILE_TRY(found);
+      if (verdict && standard)
+        verdict = scratch.compare(*found, wanted);
+      if (!verdict) {
+        entrant = verdict.error();
+      } else if (!standard) {
+        standard = &*entrant;
+        wanted = std::move(*found);
+      }
+    }
+    return standard ? Status() : runners.front().entrant.error();
+  }
+
+  Expected<std::vector<Expected<double>>> timeAll() {
+    for (int round = 0; round < rounds; ++round)
+      for (Runner &runner : runners)
+        if (runner.entrant && runner.spent < maxMillisecondsEach)
+          TILE_TRY(takeTurn(runner));
+    std::vector<Expected<double>> medians;
+    for (Runner &runner : runners) {
+      std::ranges::sort(runner.times);
+      medians.push_back(runner.entrant
+                            ? Expected<double>(runner.times[(runner.times.size() - 1) / 2])
+                            : runner.entrant.error());
+    }
+    return medians;
+  }
+
+private:
+  Status launch(const Runner &runner) const {
+    return runner.entrant->plan.launch(scratch.operands, workspace.address(), stream->native());
+  }
+
+  Status takeTurn(Runner &runner) {
+    TILE_TRY(scratch.reset(/*all=*/false));
+    TILE_TRY(stream->startTimer());
+    for (int i = 0; i < runner.batch; ++i)
+      TILE_TRY(launch(runner));
+    Expected<double> elapsed = stream->stopTimer();
+    TILE_TRY(elapsed);
+    runner.spent += *elapsed;
+    double each = runner.times.emplace_back(*elapsed / runner.batch);
+    if (!scratch.isRead())
+      runner.batch = int(std::clamp<double>(batchMilliseconds / each, 1, maxBatch));
+    return {};
+  }
+
+  Device &device;
+  Scratch scratch;
+  std::unique_ptr<Stream> stream;
+  std::vector<Runner> runners;
+  Allocation workspace;
+};
+
+} // namespace
+
+Expected<std::vector<Expected<double>>> race(Device &device, const Call &call, std::size_t count,
+                                             const Preparer &prepare) {
+  Expected<Scratch> scratch = Scratch::make(device, call);
+  TILE_TRY(scratch);
+  Expected<std::unique_ptr<Stream>> stream = device.createStream();
+  TILE_TRY(stream);
+  Race race(device, std::move(*scratch), std::move(*stream), count);
+  TILE_TRY(race.prepareAll(prepare));
+  TILE_TRY(race.checkAll());
+  return race.timeAll();
+}
+
+} // namespace tilec::core

@@ -1,0 +1,22 @@
+//===- Race.h - Checks and times several plans for one call ---------------===//
+#pragma once
+
+#include "runtime/core/Module.h"
+
+namespace tilec::core {
+
+struct Entrant {
+  Plan plan;
+  std::string warning; ///< Any that compiling it drew.
+};
+
+/// Gives the entrant of that index for those operands. Several threads call it at once.
+using Preparer = std::function<Expected<Entrant>(std::size_t, Operands)>;
+
+/// The milliseconds that each of `count` entrants takes over `call`, or why it is out. The first
+/// that runs sets the standard: another is out if its results differ, or if it alone warns. At
+/// least one has a time. Nothing that `call` points to is written.
+Expected<std::vector<Expected<double>>> race(Device &device, const Call &call, std::size_t count,
+                                             const Preparer &prepare);
+
+} // namespace tilec::core

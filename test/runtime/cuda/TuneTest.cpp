@@ -1,0 +1,155 @@
+//===- TuneTest.cpp - Tuning, where the mock's clock counts instructions --===//
+#include "test/runtime/api/Fixture.h"
+#include "test/runtime/cuda/MockDriver.h"
+
+#include <filesystem>
+
+namespace tilec::test {
+namespace {
+
+/// `y` gets twice `x`. Fewer `ROUNDS` are faster, but need whole pairs of rows; `NOISE` is an
+/// error.
+constexpr std::string_view source = R"(
+@tune(ROUNDS = [20, 1, 40], NOISE = [0.0, 0.5])
+@grid(M)
+kernel slow[ROUNDS = 30, NOISE = 0.0](x: f32[M, 4], y: out f32[M, 4]):
+    assert ROUNDS > 1 or M % 2 == 0
+    for i in range(ROUNDS):
+        y[program_id(0), :] = x[program_id(0), :] * (2 if i == ROUNDS - 1 else 1) + NOISE
+
+@tune(STEP = [1, 2, 4])
+@grid(M, cdiv(4, STEP))
+kernel add[STEP = 1](x: f32[M, 4], y: inout f32[M, 4]):
+    at = program_id(1) * STEP + arange(STEP)
+    y[program_id(0), at] += x[program_id(0), at]
+
+@tune(NOISE = [0.001, 0.1, nan, inf], COUNT = [7, 8])
+@grid(1)
+kernel noisy[NOISE = 0.0, COUNT = 7](x: f32[2, 4], y: out f32[2, 3], count: out i32[]):
+    y[:, :] = x[:, :3] + NOISE
+    count[...] = COUNT
+)";
+
+struct Tune : testing::Test, Arguments {
+  Tune() : Arguments("cuda") {
+    mock.millisecondsPerInstruction = 0.001;
+    std::filesystem::remove_all(TILE_TEST_CACHE);
+    setenv("TILE_CACHE_DIR", TILE_TEST_CACHE, 1);
+  }
+  ~Tune() override {
+    setenv("TILE_CACHE_DIR", "", 1);
+    mock.failing = "";
+  }
+
+  static tile::Entry open(const char *name = "slow", const tile::Options &options = {}) {
+    return tile::Module::fromSource(source, options).value().entry(name).value();
+  }
+  /// The instructions that each row of a call takes.
+  std::uint64_t cost(const tile::Entry &entry, std::int64_t rows, const char *gpu = "cuda") {
+    Arguments on(gpu);
+    tile::Buffer buffer = tile::Buffer::create(on.device, 16 * rows).value();
+    tile::Tensor both(buffer.data(), tile::f32, {rows, 4});
+    mock.instructions = 0;
+    entry(on.stream, both, both).value();
+    return mock.instructions / rows;
+  }
+  static tile::Entry withRounds(int rounds) {
+    return open("slow", {.definitions = {{"ROUNDS", rounds}, {"NOISE", 0}}});
+  }
+  static std::int64_t integer(const tile::Trial &trial, const char *name) {
+    return trial.definitions.at(name).get().as.integer;
+  }
+
+  MockState &mock = mockState() = {};
+};
+
+TEST_F(Tune, RanksTheSoundCandidates) {
+  std::vector<tile::Trial> trials = open().tune(device, x, y).value();
+  ASSERT_EQ(trials.size(), 7u);
+  EXPECT_EQ(integer(trials[0], "ROUNDS"), 1);
+  EXPECT_EQ(integer(trials[1], "ROUNDS"), 20);
+  EXPECT_TRUE(trials[2].definitions.empty());
+  EXPECT_EQ(integer(trials[3], "ROUNDS"), 40);
+  EXPECT_LT(trials[0].milliseconds, trials[1].milliseconds);
+  for (const tile::Trial &trial : std::vector(trials.begin() + 4, trials.end()))
+    EXPECT_THAT(trial.skipped, HasSubstr("`y` has 0.5 in place of 0.0"));
+  EXPECT_EQ(mock.allocations, 0);
+  EXPECT_EQ(mock.libraries, 0);
+}
+
+TEST_F(Tune, TheWinnerServesItsGpuAndSizeClass) {
+  tile::Entry entry = open();
+  tile::Buffer buffer = tile::Buffer::create(device, 8 * 16).value();
+  tile::Tensor rows(buffer.data(), tile::f32, {8, 4});
+  buffer.write(std::vector<float>(32).data(), 8 * 16).value();
+  std::uint64_t slow = cost(withRounds(30), 8), fast = cost(withRounds(1), 8);
+  ASSERT_LT(fast, slow);
+  EXPECT_EQ(cost(entry, 8), slow);
+  entry.tune(device, rows, rows).value();
+  for (const tile::Entry &each : {entry, open()}) {
+    EXPECT_EQ(cost(each, 8), fast);
+    EXPECT_EQ(cost(each, 6), fast);
+    EXPECT_EQ(cost(each, 6, "cuda:1"), fast);
+    EXPECT_EQ(cost(each, 7), slow) << "the winner's assertion fails";
+    EXPECT_EQ(cost(each, 4), slow);
+    EXPECT_EQ(cost(each, 10), slow);
+    EXPECT_EQ(cost(each, 8, "cuda:2"), cost(withRounds(30), 8, "cuda:2"));
+  }
+  tile::Plan plan = open().prepare(device, rows, rows).value();
+  mock.instructions = 0;
+  plan.launch(stream, nullptr, rows, rows).value();
+  EXPECT_EQ(mock.instructions / 8, fast);
+}
+
+TEST_F(Tune, TheModuleRemembersWithoutADisk) {
+  setenv("TILE_CACHE_DIR", "", 1);
+  tile::Module module = tile::Module::fromSource(source).value();
+  module.entry("slow").value().tune(device, x, y).value();
+  EXPECT_EQ(cost(module.entry("slow").value(), 2), cost(withRounds(1), 2));
+  EXPECT_EQ(cost(open(), 2), cost(withRounds(30), 2));
+}
+
+TEST_F(Tune, WhatIsDefinedStays) {
+  auto trials = open("slow", {.definitions = {{"ROUNDS", 3}}}).tune(device, x, y).value();
+  ASSERT_EQ(trials.size(), 2u);
+  EXPECT_TRUE(trials[0].definitions.empty());
+  EXPECT_EQ(trials[1].definitions.size(), 1u);
+}
+
+TEST_F(Tune, WritesNoArgument) {
+  std::vector<float> before{9, 8, 7, 6, 5, 4, 3, 2};
+  output.write(before.data(), 32).value();
+  tile::Tensor reversed(static_cast<float *>(y.data) + 7, tile::f32, {2, 4}, {-4, -1});
+  for (const char *name : {"slow", "add"})
+    for (auto [from, to] : {std::pair(x, y), {y, y}, {x, reversed}})
+      EXPECT_EQ(open(name).tune(device, from, to).value().at(2).skipped, "");
+  EXPECT_EQ(result(), before);
+}
+
+TEST_F(Tune, AllowsRoundingButNoMore) {
+  tile::Tensor gaps(y.data, tile::f32, {2, 3}, {4, 1});
+  tile::Tensor count(static_cast<float *>(y.data) + 3, tile::i32, {});
+  int timed = 0;
+  for (const tile::Trial &trial : open("noisy").tune(device, x, gaps, count).value()) {
+    bool sound = trial.definitions.empty() || (trial.definitions.at("NOISE").get().as.real < 0.01 &&
+                                               integer(trial, "COUNT") == 7);
+    EXPECT_EQ(trial.skipped.empty(), sound) << trial.skipped;
+    timed += sound;
+  }
+  EXPECT_EQ(timed, 2);
+}
+
+TEST_F(Tune, NamesWhatStopsIt) {
+  std::vector<float> host(8);
+  EXPECT_THAT(open().tune(device, x, tile::Tensor(host.data(), tile::f32, {2, 4})),
+              FailsWith(TILE_ERROR_ARGUMENT, "argument `y` points to the host's memory"));
+  for (const char *function : {"cuLibraryLoadData", "cuMemAlloc_v2", "cuStreamSynchronize"}) {
+    mock.failing = function;
+    EXPECT_THAT(open().tune(device, x, y), FailsWith(TILE_ERROR_DEVICE, "CUDA error 999"));
+  }
+  EXPECT_EQ(mock.allocations, 0);
+  EXPECT_FALSE(std::filesystem::exists(TILE_TEST_CACHE "/tuned"));
+}
+
+} // namespace
+} // namespace tilec::test

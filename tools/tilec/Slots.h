@@ -1,0 +1,32 @@
+//===- Slots.h - The arguments that the command line names ----------------===//
+#pragma once
+
+#include "runtime/core/Message.h"
+#include "tools/tilec/Array.h"
+#include "tools/tilec/CommandLine.h"
+
+namespace tilec::cli {
+
+/// One argument on its way from the command line to the device and back.
+struct Slot {
+  TileArgumentInfo info;
+  tile::Value scalar;
+  std::optional<tile::Tensor> view; ///< Its type is zeros until it is known.
+  std::string generator;            ///< Empty if `array` came from a file.
+  Array array;
+  std::optional<tile::Buffer> buffer;
+
+  bool written() const { return info.role == TILE_ROLE_OUT || info.role == TILE_ROLE_INOUT; }
+  Error blame(const Error &error) const {
+    return {error.code, core::concat("argument `", info.name, "`: ", error.message)};
+  }
+};
+
+/// One for each of the entry's arguments, on the host.
+Expected<std::vector<Slot>> readArguments(const CommandLine &line, const tile::Entry &entry);
+/// The device that the arguments go to.
+tile::Device openDevice(const CommandLine &line);
+void upload(std::vector<Slot> &slots, const tile::Device &device);
+tile::Arguments valuesOf(const std::vector<Slot> &slots);
+
+} // namespace tilec::cli
