@@ -78,7 +78,7 @@ VARIANTS = {
         extra=lambda _, keys: ("i32", (keys,)),
     ),
     "grouped heads": Variant(CAUSAL, causal, heads=(4, 2)),
-    "heads left over": Variant(CAUSAL, causal, heads=(3, 2)),
+    "heads left over": Variant(CAUSAL, causal, heads=(5, 2)),
     "more key heads than query heads": Variant(CAUSAL, causal, heads=(1, 2)),
     "sigmoid": Variant("return T(sigmoid(s - 2)) @ values", lambda s, _: harness.sigmoid(s - 2)),
     "80 wide": Variant(CAUSAL, causal, depth=80, heads=(1, 1)),

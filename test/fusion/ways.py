@@ -107,7 +107,7 @@ class Ways(checks.FusionTest):
 
         cases = [
             case(2, 1, 16, 300),
-            case(3, 2, 16, 300),  # The last head is in no group.
+            case(5, 2, 16, 140),  # The last head is in no group.
             case(1, 1, 3, 700, window=150, scale=4000),
             case(1, 1, 3, 300, window=-5),
             case(2, 2, 5, 3),  # The first queries see nothing.
