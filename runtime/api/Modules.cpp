@@ -1,6 +1,6 @@
 //===- Modules.cpp - Modules, entries and plans of tile.h -----------------===//
 #include "runtime/api/Handles.h"
-#include "runtime/api/Replays.h"
+#include "runtime/api/Launcher.h"
 #include "runtime/api/Values.h"
 #include "runtime/cuda/CudaDevice.h"
 #include "runtime/jit/Open.h"
@@ -27,9 +27,9 @@ struct TileEntry final : api::Holder<std::shared_ptr<core::Entry>> {
   std::vector<TileArgumentInfo> infos;
 };
 
-struct TilePlan final : api::Holder<core::Plan> {
-  using Holder::Holder;
-  api::Replays replays;
+struct TilePlan final : api::Object {
+  explicit TilePlan(core::Plan plan) : launcher(std::move(plan)) {}
+  api::Launcher launcher;
 };
 
 struct TileTuning final : api::Holder<std::vector<core::Trial>> {
@@ -52,16 +52,9 @@ struct TileTuning final : api::Holder<std::vector<core::Trial>> {
 
 namespace {
 
-/// Names an argument of `declared` by its position.
-auto namesOf(const auto &declared) {
-  return [&declared](std::size_t i) {
-    return i < declared.size() ? declared[i].name : core::concat(i);
-  };
-}
-
 Expected<std::vector<core::Operand>> operandsOf(const TileEntry *entry, const TileValue *arguments,
                                                 size_t count, bool allowUntyped = false) {
-  return api::readOperands(arguments, count, namesOf(entry->value->arguments), allowUntyped);
+  return api::readOperands(arguments, count, api::namesOf(entry->value->arguments), allowUntyped);
 }
 
 Status open(std::string text, const char *name, const TileOptions *given, TileModule **module) {
@@ -176,12 +169,12 @@ const TileTrial *tileTuningTrial(const TileTuning *tuning, size_t index) {
 }
 
 size_t tilePlanWorkspaceBytes(const TilePlan *plan) {
-  return plan ? plan->value.prepared.workspaceBytes : 0;
+  return plan ? plan->launcher.plan.prepared.workspaceBytes : 0;
 }
 
 TileError *tilePlanCheckDevice(const TilePlan *plan, const TileDevice *device) {
   return guard("tilePlanCheckDevice", {plan, device}, [&]() -> Status {
-    const std::string &given = device->value->name, &own = plan->value.device->name;
+    const std::string &given = device->value->name, &own = plan->launcher.plan.device->name;
     if (given != own)
       return core::wrongArgument("the stream belongs to ", given, ", but the plan to ", own);
     return {};
@@ -190,22 +183,8 @@ TileError *tilePlanCheckDevice(const TilePlan *plan, const TileDevice *device) {
 
 TileError *tilePlanLaunch(TilePlan *plan, CUstream_st *stream, void *workspace,
                           const TileValue *arguments, size_t count) {
-  return guard("tilePlanLaunch", {plan}, [&]() -> Status {
-    api::Replays::Key key(arguments, count, workspace);
-    api::Replays::Launches launches = plan->replays.find(key);
-    if (!launches) {
-      auto operands =
-          api::readOperands(arguments, count, namesOf(plan->value.instance->signature.arguments));
-      TILE_TRY(operands);
-      auto address = reinterpret_cast<driver::Address>(workspace);
-      if (!plan->value.device->isGpu())
-        return plan->value.launch(*operands, address, stream);
-      auto packed = plan->value.pack(*operands, address);
-      TILE_TRY(packed);
-      launches = plan->replays.keep(key, std::move(*packed));
-    }
-    for (const core::Packed &launch : *launches)
-      TILE_TRY(launch.run(stream));
-    return {};
+  return guard("tilePlanLaunch", {plan}, [&] {
+    return plan->launcher.launch(arguments, count, reinterpret_cast<driver::Address>(workspace),
+                                 stream);
   });
 }

@@ -1,6 +1,7 @@
 //===- Values.h - Reads and writes the structs of tile.h ------------------===//
 #pragma once
 
+#include "runtime/core/Message.h"
 #include "runtime/core/Module.h"
 
 #include <tile/tile.h>
@@ -12,6 +13,13 @@ Expected<manifest::Definitions> readSettings(const TileSetting *settings, std::s
 TileValue writeValue(const manifest::Value &value);
 
 Expected<core::Options> readOptions(const TileOptions *options);
+
+/// Names an argument of `declared` by its position.
+auto namesOf(const auto &declared) {
+  return [&declared](std::size_t i) {
+    return i < declared.size() ? declared[i].name : core::concat(i);
+  };
+}
 
 /// `nameOf` names the arguments in messages. `allowUntyped` accepts a type that is all zeros.
 Expected<std::vector<core::Operand>>

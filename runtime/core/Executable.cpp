@@ -4,6 +4,7 @@
 #include "runtime/core/Message.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace tilec::core {
 
@@ -11,8 +12,9 @@ using manifest::Parameter;
 
 namespace {
 
+/// Its base is left at an address that no tensor has.
 driver::TensorMapSpec describeTensorMap(const Parameter &parameter, const Tensor &tensor) {
-  driver::TensorMapSpec spec{tensor.data, bytesOf(tensor.type)};
+  driver::TensorMapSpec spec{~driver::Address{0}, bytesOf(tensor.type)};
   spec.box.assign(parameter.box.begin(), parameter.box.end());
   spec.extents.reserve(parameter.axes.size());
   spec.strideBytes.reserve(parameter.axes.size());
@@ -50,30 +52,56 @@ public:
       : Executable(kernel.facts), driver(driver), kernel(kernel), function(std::move(function)) {}
 
   Status run(const Call &call, driver::Stream stream) const override {
-    Expected<Packed> packed = pack(call);
-    TILE_TRY(packed);
-    return packed->run(stream);
+    Packed packed;
+    TILE_TRY(pack(call, packed));
+    return packed.run(stream);
   }
 
-  Expected<Packed> pack(const Call &call) const override {
-    Packed packed;
-    // No item may move once it is pointed to.
-    packed.words.reserve(kernel.parameters.size());
-    packed.maps.reserve(
-        std::ranges::count(kernel.parameters, Parameter::Kind::TensorMap, &Parameter::kind));
-    packed.pointers.reserve(kernel.parameters.size());
+  Status pack(const Call &call, Packed &packed) const override {
+    if (!packed.function)
+      layOut(call, packed);
+    auto word = packed.words.begin();
+    std::size_t map = 0;
     for (const Parameter &parameter : kernel.parameters) {
       if (parameter.kind != Parameter::Kind::TensorMap) {
-        packed.pointers.push_back(&packed.words.emplace_back(wordOf(parameter, call)));
+        *word++ = wordOf(parameter, call);
         continue;
       }
       const BoundArgument &argument = call.arguments[parameter.index];
-      auto map = driver.encode(describeTensorMap(parameter, *argument.tensor));
-      if (!map)
-        return Error{map.error().code,
-                     concat("argument `", argument.declared->name, "`: ", map.error().message)};
-      packed.pointers.push_back(&packed.maps.emplace_back(*map));
+      driver::TensorMapSpec &spec = packed.specs[map++];
+      if (std::exchange(spec.base, argument.tensor->data) == argument.tensor->data)
+        continue;
+      auto encoded = driver.encode(spec);
+      if (!encoded)
+        return Error{encoded.error().code,
+                     concat("argument `", argument.declared->name, "`: ", encoded.error().message)};
+      packed.maps[map - 1] = *encoded;
     }
+    auto region = packed.regions.begin();
+    for (const BoundArgument &argument : call.arguments)
+      if (argument.tensor)
+        region++->begin = argument.tensor->span().first;
+    return {};
+  }
+
+private:
+  /// All that does not depend on an address.
+  void layOut(const Call &call, Packed &packed) const {
+    // No item may move once it is pointed to.
+    std::size_t maps =
+        std::ranges::count(kernel.parameters, Parameter::Kind::TensorMap, &Parameter::kind);
+    packed.words.reserve(kernel.parameters.size() - maps);
+    packed.maps.reserve(maps);
+    packed.specs.reserve(maps);
+    packed.pointers.reserve(kernel.parameters.size());
+    for (const Parameter &parameter : kernel.parameters)
+      if (parameter.kind == Parameter::Kind::TensorMap) {
+        packed.specs.push_back(
+            describeTensorMap(parameter, *call.arguments[parameter.index].tensor));
+        packed.pointers.push_back(&packed.maps.emplace_back());
+      } else {
+        packed.pointers.push_back(&packed.words.emplace_back());
+      }
 
     packed.regions.reserve(call.arguments.size());
     for (const BoundArgument &argument : call.arguments)
@@ -92,10 +120,8 @@ public:
                      .sharedBytes = std::uint32_t(kernel.sharedBytes),
                      .parameters = packed.pointers,
                      .regions = packed.regions};
-    return packed;
   }
 
-private:
   driver::Driver &driver;
   manifest::Kernel kernel;
   std::unique_ptr<driver::Function> function;

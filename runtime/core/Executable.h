@@ -6,8 +6,7 @@
 
 namespace tilec::core {
 
-/// A launch with all its parameters, which may be made any number of times while its code is
-/// loaded.
+/// A launch with all its parameters, which may be made again and again while its code is loaded.
 struct Packed {
   Packed() = default;
   Packed(Packed &&) = default;
@@ -20,6 +19,7 @@ struct Packed {
   std::vector<driver::TensorMap> maps;
   std::vector<void *> pointers;
   std::vector<driver::Region> regions;
+  std::vector<driver::TensorMapSpec> specs; ///< Of `maps`.
 };
 
 class Executable {
@@ -28,8 +28,9 @@ public:
   virtual ~Executable() = default;
   /// `facts` hold for `call`, and it has at least one program. Any thread may call this.
   virtual Status run(const Call &call, driver::Stream stream) const = 0;
-  /// What `run` would ask of a driver.
-  virtual Expected<Packed> pack(const Call &call) const {
+  /// Fills `packed` with what `run` would ask of a driver. Unless it is new, it was filled for a
+  /// call that differs from this one only in its addresses.
+  virtual Status pack(const Call &call, Packed &packed) const {
     return Error{ErrorCode::Internal, "a bug in Tile: this code has no driver"};
   }
 

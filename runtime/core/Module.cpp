@@ -24,30 +24,17 @@ Status checkWorkspace(const Device &device, const Call &call, driver::Address st
 } // namespace
 
 Status Plan::launch(Operands operands, driver::Address workspace, driver::Stream stream) const {
-  return withJobs(operands, workspace, [&](std::span<const Job> jobs, std::size_t workspaceBytes) {
+  Expected<Call> call = instance->check(*device, operands);
+  TILE_TRY(call);
+  return withJobs(*call, workspace, [&](std::span<const Job> jobs, std::size_t workspaceBytes) {
     return device->run(jobs, workspaceBytes, stream);
   });
 }
 
-Expected<std::vector<Packed>> Plan::pack(Operands operands, driver::Address workspace) const {
-  std::vector<Packed> all;
-  TILE_TRY(withJobs(operands, workspace, [&](std::span<const Job> jobs, std::size_t) -> Status {
-    for (const Job &job : jobs) {
-      Expected<Packed> packed = job.executable->pack(*job.call);
-      TILE_TRY(packed);
-      all.push_back(std::move(*packed));
-    }
-    return {};
-  }));
-  return all;
-}
-
-Status Plan::withJobs(Operands operands, driver::Address workspace, const JobsUser &use) const {
-  Expected<Call> call = instance->check(*device, operands);
-  TILE_TRY(call);
+Status Plan::withJobs(const Call &call, driver::Address workspace, const JobsUser &use) const {
   if (prepared.workspaceBytes > 0)
-    TILE_TRY(checkWorkspace(*device, *call, workspace, prepared.workspaceBytes));
-  return prepared.withJobs(*call, workspace, use);
+    TILE_TRY(checkWorkspace(*device, call, workspace, prepared.workspaceBytes));
+  return prepared.withJobs(call, workspace, use);
 }
 
 Expected<Call> Instance::check(const Device &device, Operands operands) const {

@@ -23,11 +23,8 @@ struct Plan {
   Prepared prepared;
 
   Status launch(Operands operands, driver::Address workspace, driver::Stream stream) const;
-  /// Makes every check that `launch` does, and gives its launches for later. Only for a GPU.
-  Expected<std::vector<Packed>> pack(Operands operands, driver::Address workspace) const;
-
-private:
-  Status withJobs(Operands operands, driver::Address workspace, const JobsUser &use) const;
+  /// Checks the workspace, and gives `use` the launches for a call that has been checked.
+  Status withJobs(const Call &call, driver::Address workspace, const JobsUser &use) const;
 };
 
 class Instance : public std::enable_shared_from_this<Instance> {

@@ -91,19 +91,20 @@ int main(int count, char **words) try {
                      const std::vector<std::int64_t> &shape, auto... repeat) {
     tile::Entry entry =
         tile::Module::open(words[1] + std::string(path)).value().entry(name).value();
-    tile::Tensor x(input.data(), type, shape), y(output.data(), type, shape), moving = y;
+    tile::Tensor x(input.data(), type, shape), y(output.data(), type, shape);
     tile::Plan plan = entry.prepare(device, (void(repeat), x)..., y).value();
     tile::Buffer buffer = tile::Buffer::create(device, plan.workspaceBytes()).value();
     void *workspace = buffer.data();
-    auto launch = [&](const tile::Tensor &to) {
-      plan.launch(stream, workspace, (void(repeat), std::cref(x).get())..., to).value();
-    };
+    auto launch = [&] { plan.launch(stream, workspace, (void(repeat), x)..., y).value(); };
     std::size_t turn = 0;
-    auto launchElsewhere = [&] {
-      moving.data = static_cast<char *>(y.data) + 256 * (++turn % places);
-      launch(moving);
+    auto launchElsewhere = [&, from = static_cast<char *>(x.data),
+                            to = static_cast<char *>(y.data)] {
+      std::size_t offset = 256 * (++turn % places);
+      x.data = from + offset;
+      y.data = to + offset;
+      launch();
     };
-    auto times = race(stream, std::stoi(words[2]), {bare, [&] { launch(y); }, launchElsewhere});
+    auto times = race(stream, std::stoi(words[2]), {bare, launch, launchElsewhere});
     std::printf(
         "%-26s %-10s bare %.2f us, plan %.2f us (%.2f x), at new addresses %.2f us (%.2f x)\n",
         path + 1, name, times[0], times[1], times[1] / times[0], times[2], times[2] / times[0]);

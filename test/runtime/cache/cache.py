@@ -79,6 +79,16 @@ class Cache(unittest.TestCase):
         self.assertEqual(self.miss_then_hit(*TOTAL), "result: f32[2] = 10, 10\n")
         self.assertEqual(self.miss_then_hit("--entry", "total", "x=ones:1x40000"), "result: f32[1] = 80000\n")
 
+    def test_a_func_has_the_same_plan_in_every_process(self):
+        attention = Path(__file__).parents[3] / "examples" / "attention.tile"
+        self.write("main.tile", attention.read_text())
+        contents = []
+        for _ in range(2):
+            shutil.rmtree(self.cache, ignore_errors=True)
+            self.tilec("-DD=16", *(f"{name}=ones:1x1x1x16" for name in "qkv"))
+            contents.append({path: path.read_bytes() for path in self.entries()})
+        self.assertEqual(*contents)
+
     def test_sources_and_imports_count(self):
         self.assertEqual(self.miss_then_hit(*SCALE), scaled(2))
         self.write("main.tile", SOURCE.replace("+ SHIFT", "+ 1"))

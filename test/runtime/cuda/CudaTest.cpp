@@ -67,6 +67,16 @@ kernel square(a: f16[64, K], c: out f32[64, 64]):
   square(stream, aView, cView).value();
   c.read(sums.data(), 4 * sums.size()).value();
   EXPECT_THAT(sums, testing::Each(72));
+
+  tile::Plan plan = square.prepare(device, aView, cView).value();
+  plan.launch(stream, nullptr, aView, cView).value();
+  std::vector<std::uint16_t> twos(ones.size(), 0x4000);
+  tile::Buffer b = tile::Buffer::create(device, 2 * twos.size()).value();
+  b.write(twos.data(), 2 * twos.size()).value();
+  plan.launch(stream, nullptr, tile::Tensor(b.data(), tile::f16, {64, 72}), cView).value();
+  c.read(sums.data(), 4 * sums.size()).value();
+  EXPECT_THAT(sums, testing::Each(4 * 72));
+
   mock.failing = "cuTensorMapEncodeTiled";
   EXPECT_THAT(square(stream, aView, cView),
               FailsWith(TILE_ERROR_DEVICE, "`: cannot make a tensor map"));
@@ -116,6 +126,24 @@ TEST_F(Cuda, APlanChecksArgumentsUntilItHasSeenThem) {
     EXPECT_THAT(with({y.data, tile::f32, {2, 4}, {1}}), FailsWith(TILE_ERROR_ARGUMENT, "rank"));
     EXPECT_THAT(with({&mock, tile::f32, {2, 4}}), FailsWith(TILE_ERROR_ARGUMENT, "host"));
   }
+  auto at = [&](const tile::Tensor &tensor, int bytes) {
+    with(y).value();
+    return with({static_cast<char *>(tensor.data) + bytes, tile::f32, {2, 4}});
+  };
+  tile::Buffer large = tile::Buffer::create(device, 64).value();
+  tile::Tensor other(large.data(), tile::f32, {2, 4});
+  EXPECT_THAT(at({nullptr, tile::f32, {}}, 0), FailsWith(TILE_ERROR_ARGUMENT, "null pointer"));
+  EXPECT_THAT(at({&mock, tile::f32, {}}, 0), FailsWith(TILE_ERROR_ARGUMENT, "host"));
+  EXPECT_THAT(at(y, 16), FailsWith(TILE_ERROR_ARGUMENT, "to byte 48 of a buffer of 32"));
+  EXPECT_THAT(at(other, 2), FailsWith(TILE_ERROR_ARGUMENT, "a multiple of 4 bytes"));
+  EXPECT_THAT(at(other, 4), FailsWith(TILE_ERROR_ARGUMENT, "multiples of 16 bytes"));
+  EXPECT_THAT(at(x, 0), FailsWith(TILE_ERROR_ARGUMENT, "no written tensor is also another"));
+  at(other, 32).value();
+  float last = 0;
+  large.read(&last, 4, 60).value();
+  EXPECT_EQ(last, 21);
+  x.data = static_cast<char *>(other.data) + 16;
+  EXPECT_THAT(at(other, 0), FailsWith(TILE_ERROR_ARGUMENT, "overlaps `x`"));
 }
 
 TEST_F(Cuda, APlanFollowsItsWorkspace) {

@@ -1,0 +1,56 @@
+//===- Replay.cpp - A plan's launches, kept for the next call -------------===//
+#include "runtime/core/Replay.h"
+
+#include "runtime/core/Overlap.h"
+
+#include <utility>
+
+namespace tilec::core {
+
+Expected<std::unique_ptr<Replay>> Replay::record(const Plan &plan, std::vector<Operand> operands,
+                                                 driver::Address workspace) {
+  std::unique_ptr<Replay> replay(new Replay(plan, std::move(operands), workspace));
+  Expected<Call> call = plan.instance->check(*plan.device, replay->operands);
+  TILE_TRY(call);
+  replay->call = std::move(*call);
+  TILE_TRY(replay->pack());
+  return replay;
+}
+
+bool Replay::move(std::span<const driver::Address> addresses, driver::Address to) {
+  bool moved = std::exchange(workspace, to) != to;
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    auto *tensor = std::get_if<Tensor>(&operands[i]);
+    if (!tensor || tensor->data == addresses[i])
+      continue;
+    moved = true;
+    driver::Address from = std::exchange(tensor->data, addresses[i]);
+    if (tensor->empty())
+      continue;
+    if (tensor->data == 0 || (tensor->data - from) % bytesOf(tensor->type) != 0 ||
+        !plan.device->checkPointer(plan.instance->signature.arguments[i].name, *tensor))
+      return false;
+  }
+  if (!moved)
+    return true;
+  Expected<bool> disjoint = checkOverlap(call.arguments);
+  call.disjoint = disjoint && *disjoint;
+  return disjoint && pack();
+}
+
+Status Replay::run(driver::Stream stream) const {
+  for (const Packed &launch : launches)
+    TILE_TRY(launch.run(stream));
+  return {};
+}
+
+Status Replay::pack() {
+  return plan.withJobs(call, workspace, [&](std::span<const Job> jobs, std::size_t) -> Status {
+    launches.resize(jobs.size());
+    for (std::size_t i = 0; i < jobs.size(); ++i)
+      TILE_TRY(jobs[i].executable->pack(*jobs[i].call, launches[i]));
+    return {};
+  });
+}
+
+} // namespace tilec::core

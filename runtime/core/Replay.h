@@ -1,0 +1,33 @@
+//===- Replay.h - A plan's launches, kept for the next call ---------------===//
+#pragma once
+
+#include "runtime/core/Module.h"
+
+namespace tilec::core {
+
+/// Checking and packing a call takes longer than the driver's launch does, and most of it holds for
+/// the next call of the same shapes. Only for a GPU. The plan outlives it.
+class Replay {
+public:
+  /// Makes every check that `Plan::launch` does.
+  static Expected<std::unique_ptr<Replay>> record(const Plan &plan, std::vector<Operand> operands,
+                                                  driver::Address workspace);
+
+  /// Moves the tensors to `addresses`, one for each operand, and checks what that may change. If it
+  /// cannot, or a check fails, this is of no more use.
+  bool move(std::span<const driver::Address> addresses, driver::Address to);
+  Status run(driver::Stream stream) const;
+
+private:
+  Replay(const Plan &plan, std::vector<Operand> operands, driver::Address workspace)
+      : plan(plan), operands(std::move(operands)), workspace(workspace) {}
+  Status pack();
+
+  const Plan &plan;
+  std::vector<Operand> operands;
+  driver::Address workspace;
+  Call call;
+  std::vector<Packed> launches;
+};
+
+} // namespace tilec::core
