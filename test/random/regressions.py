@@ -27,4 +27,16 @@ CASES = [
         {"x": np.eye(64, k=1, dtype=np.float16)},
         {"y": np.eye(64, k=2)},
     ),
+    Case(
+        "row_masked_by_a_huge_finite_score",
+        """
+        func attend(q: f16[S, 24], k: f16[L, 24], v: f16[L, 64]) -> f32[S, 64]:
+            s = where(arange(L)[None, :] < arange(S)[:, None], q @ k.T, -1e30)
+            e = exp2((s - max(s, axis=1, keepdims=true)) * 1.442695)
+            return f16(e) @ v / sum(e, axis=1, keepdims=true)
+        """,
+        {"q": np.ones((1, 24)), "k": np.ones((1, 24)), "v": np.arange(64.0)[None]},
+        {"result": np.arange(64.0)[None]},
+        1e-5,
+    ),
 ]
