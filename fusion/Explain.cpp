@@ -9,9 +9,11 @@ namespace tilec::fusion {
 namespace {
 
 std::string linesOf(ArrayRef<Operation *> ops) {
-  std::set<int> lines;
+  // Equal ops are merged, so the simplest may have come from any line.
+  std::set<int> lines{lineOf(ops[0])};
   for (Operation *op : ops)
-    if (!isa<tile::ViewOp, arith::ConstantOp>(op) && lineOf(op))
+    if (lineOf(op) && !isa<tile::ViewOp, tile::IotaOp, tile::SplatOp, tile::LoadOp, tile::ReshapeOp,
+                           tile::BroadcastOp, arith::ConstantOp>(op))
       lines.insert(lineOf(op));
   return llvm::formatv("line{0} {1:$[, ]}", lines.size() == 1 ? "" : "s",
                        llvm::make_range(lines.begin(), lines.end()));
@@ -69,6 +71,8 @@ std::string explainMemory(const Body &body, const std::vector<Part> &parts) {
   std::multimap<int, std::string> lines;
   DenseSet<int> listed;
   for (const auto &[value, kept] : body.kept) {
+    if (kept.store && value.hasOneUse())
+      continue; // It is only a result.
     int line = value.getDefiningOp() ? lineOf(value.getDefiningOp()) : 0;
     lines.emplace(line, typeOf(pool, kept.view) + ", because " + kept.reason);
     listed.insert(pool.view(kept.view).tensor);

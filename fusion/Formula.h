@@ -33,7 +33,7 @@ struct Formula {
 /// or else a loop if it is serial, or else shared out among the programs.
 struct Schedule {
   llvm::MapVector<Term, int64_t> tiles; ///< The first of them changes fastest in the grid.
-  Terms assumedWhole;                   ///< The schedule applies only where these fit in one tile.
+  Terms assumedWhole;   ///< The schedule applies only where these fit one tile, and are not empty.
   Term split = nullptr; ///< A serial axis that programs could share, if the grid is small.
   /// A scanned axis that programs do share, and a view of a zero for each program and one more.
   Term chained = nullptr;

@@ -31,6 +31,9 @@ std::vector<Planner::Draft> Planner::split(Draft draft) {
         schedule.tiles.insert({term->axis(), 32});
     drafts.push_back({shares, schedule});
   }
+  draft.formula.notes.insert("where the grid is small, programs share " +
+                             spell(pool, axis->extent()) +
+                             ", and their partial results go through memory");
   drafts.push_back({draft.formula, schedulesOf(pool, draft.formula, target)[0]});
   return drafts;
 }
@@ -75,13 +78,15 @@ void Planner::addChoices(const Formula &formula, Term condition, std::vector<Cho
     makeOnline(pool, draft.formula, schedule);
     Term applies = condition;
     for (Term axis : schedule.assumedWhole)
-      applies =
-          pool.select(applies, pool.less(axis->extent(), pool.integer(schedule.tile(axis) + 1)),
-                      pool.boolean(false));
+      applies = pool.both(pool.both(applies, pool.less(pool.integer(0), axis->extent())),
+                          pool.less(axis->extent(), pool.integer(schedule.tile(axis) + 1)));
     choose({draft}, applies);
     if (onlyFirst)
       break;
-    if (schedule.split)
+    if (!schedule.split)
+      continue;
+    applies = pool.both(applies, isWorthSplitting(pool, draft.formula, schedule, target));
+    if (applies->integer() != 0)
       choose(formula.scans(schedule.split) ? chain(draft) : split(draft), applies);
   }
 }
@@ -157,7 +162,7 @@ Explained Planner::plan(const Formula &formula, int line, bool onlyFirst) {
   Term isExact = splitAxes(pool, divided);
   addChoices(divided, isExact, choices, onlyFirst);
   if (isExact->integer() != 1) {
-    Term isInexact = pool.select(isExact, pool.boolean(false), pool.boolean(true));
+    Term isInexact = pool.map<arith::XOrIOp>({isExact, pool.boolean(true)});
     addChoices(formula, isInexact, choices, /*onlyFirst=*/true);
   }
 

@@ -110,7 +110,25 @@ Tile Emitter::buildAxis(Term axis, Scope &scope) {
   return schedule.isWhole(axis) ? steps : b.map<arith::AddIOp>({start, steps});
 }
 
+/// A load pads for free, if nothing else uses it and only padding lies outside its view.
+bool Emitter::isPaddedRead(Term term) const {
+  if (!term->is<arith::SelectOp>() || (*term)[0]->kind != Kind::Inside ||
+      (*term)[1]->kind != Kind::Read || (*term)[2]->kind != Kind::Constant)
+    return false;
+  Term read = (*term)[1];
+  auto isWholeAxis = [](Term index, const View::Axis &axis) {
+    return index->kind == Kind::Axis && index->extent() == axis.extent;
+  };
+  return read->varies((*term)[0]->axis()) &&
+         llvm::equal(read->indices(), pool.view(read->number).axes, isWholeAxis) &&
+         llvm::none_of(terms, [&](Term user) {
+           return user != term && llvm::is_contained(user->operands, read);
+         });
+}
+
 Tile Emitter::buildMap(Term term, Scope &scope) {
+  if (isPaddedRead(term))
+    return buildAccess((*term)[1], scope, (*term)[2]);
   SmallVector<Tile> operands = emitAll(term->operands, scope);
   // An operand that has every axis keeps its order: a product if there is one, or else data.
   Terms axes = llvm::filter_to_vector<4>(
@@ -127,7 +145,7 @@ Tile Emitter::buildMap(Term term, Scope &scope) {
           axes};
 }
 
-Tile Emitter::buildAccess(Term access, Scope &scope) {
+Tile Emitter::buildAccess(Term access, Scope &scope, Term other) {
   bool isRead = access->kind == Kind::Read;
   SmallVector<Tile> data;
   if (!isRead)
@@ -157,8 +175,10 @@ Tile Emitter::buildAccess(Term access, Scope &scope) {
   using enum manifest::Mode;
   Value view = interface.view(access->number, isRead ? In : access->op ? InOut : Out);
   Type type = b.typeOf(axes, access->type);
-  if (isRead)
-    return {tile::LoadOp::create(b, type, view, indices, {}, {}, windows), axes};
+  if (isRead) {
+    Value fill = other ? b.spread(b.constant(other), axes) : Value();
+    return {tile::LoadOp::create(b, type, view, indices, {}, fill, windows), axes};
+  }
 
   Value mask = access->mask()->integer() == 1 ? Value() : b.spread(data[0], axes);
   Value value = b.spread(data[1], axes);

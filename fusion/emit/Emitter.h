@@ -37,8 +37,9 @@ private:
   Tile build(Term term, Scope &scope);
   Tile buildAxis(Term axis, Scope &scope);
   Tile buildMap(Term term, Scope &scope);
-  Tile buildAccess(Term access, Scope &scope);
+  Tile buildAccess(Term access, Scope &scope, Term other = nullptr);
   mlir::Value startOf(Term axis, Scope &scope);
+  bool isPaddedRead(Term term) const;
   bool isLooped(Term axis) const;
 
   // Loops.cpp

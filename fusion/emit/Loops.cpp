@@ -78,13 +78,16 @@ Tile Emitter::buildPeak(Term peak, Scope &scope) {
   double largest = APFloat::getLargest(format).convertToDouble();
   Tile top = b.reduce(arith::AtomicRMWKind::maximumf, emit((*peak)[1], scope), peak->axis());
   Tile old = carry(scope, pool.real(peak->type, -largest), top.axes);
-  Tile limit = b.map<arith::AddFOp>({old, b.constant(pool.real(peak->type, peakSlack))});
+  Term slack = pool.map<arith::DivFOp>({pool.real(peak->type, peakSlack), (*peak)[2]});
+  Tile limit = b.map<arith::AddFOp>({old, emit(slack, scope)});
   Tile grows = b.map<arith::CmpFOp>({top, limit}, arith::CmpFPredicate::OGT);
   Tile finite = b.map<arith::MinimumFOp>({top, b.constant(pool.real(peak->type, largest))});
   Tile now = b.map<arith::SelectOp>({grows, finite, old});
   scope.nexts.back() = now.value;
-  scope.peaks[peak] = {scope.nexts.size() - 1,
-                       b.map<math::ExpOp>(b.map<arith::SubFOp>({old, now}))};
+  Tile fall = b.map<arith::SubFOp>({old, now});
+  if ((*peak)[2]->real() != 1.0)
+    fall = b.map<arith::MulFOp>({fall, emit((*peak)[2], scope)});
+  scope.peaks[peak] = {scope.nexts.size() - 1, b.map<math::ExpOp>(fall)};
   return now;
 }
 

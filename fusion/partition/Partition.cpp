@@ -60,10 +60,10 @@ bool races(Pool &pool, Term write, Term term) {
              form.steps[0].second->integer();
     });
   });
-  auto isLocal = [](Term each) { return !each->binds() && each->kind != Kind::Scan; };
-  return llvm::any_of(termsIn(term, isLocal), [&](Term each) {
-    if (!isLocal(each))
-      return tensorsOf(pool, each, Kind::Read).contains(tensor);
+  // A program reduces its row before it writes any of it, unless it has a second axis to loop over.
+  Formula alone{write->free, {write}};
+  isOneToOne &= llvm::count_if(write->free, [&](Term axis) { return alone.isSerial(axis); }) <= 1;
+  return llvm::any_of(termsIn(term), [&](Term each) {
     return each->kind == Kind::Read && pool.view(each->number).tensor == tensor &&
            !(isOneToOne && each->number == write->number && each->indices() == write->indices());
   });
@@ -120,19 +120,20 @@ bool canJoin(Pool &pool, const Part &first, const Part &second) {
   auto shares = [&](function_ref<bool(Term)> counts) {
     return llvm::any_of(b.terms(), [&](Term term) { return counts(term) && terms.contains(term); });
   };
+  Formula both{a.axes.size() > b.axes.size() ? a.axes : b.axes, effects};
+  bool isInPlace = llvm::set_intersects(of(both, Kind::Read), of(both, Kind::Write));
+  if (isInPlace && llvm::any_of(both.axes, [&](Term axis) { return both.isSerial(axis); }))
+    return false;
   if (a.axes == b.axes)
     return shares([](Term term) { return term->kind == Kind::Read; });
 
-  // A row's statistics may go with the row. Several programs may then write each, so not in place.
-  ArrayRef<Term> fewer = a.axes, more = b.axes;
-  if (fewer.size() > more.size())
-    std::swap(fewer, more);
-  return more.take_front(fewer.size()) == fewer &&
-         llvm::all_of(more.drop_front(fewer.size()),
-                      [](Term axis) { return axis->extent()->integer() > 0; }) &&
-         shares([](Term term) { return term->binds(); }) &&
-         !llvm::set_intersects(tensorsOf(pool, effects, Kind::Read),
-                               tensorsOf(pool, effects, Kind::Write));
+  // A row's statistics may go with the row, if every row has a program. It may have several.
+  ArrayRef<Term> fewer = a.axes.size() > b.axes.size() ? b.axes : a.axes;
+  return !isInPlace && ArrayRef(both.axes).take_front(fewer.size()) == fewer &&
+         llvm::all_of(
+             llvm::drop_begin(both.axes, fewer.size()),
+             [&](Term axis) { return axis->extent()->integer() > 0 || both.passes(axis); }) &&
+         shares([](Term term) { return term->binds(); });
 }
 
 std::vector<Part> group(const Body &body) {

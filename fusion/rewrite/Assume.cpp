@@ -24,10 +24,11 @@ Term Assumption::derive(Term term) {
       operand = value;
   if (term->is<arith::SubFOp>() && isInfinite(operands[0]) && operands[1]->kind == Kind::Peak)
     return operands[0];
-  if (dropsTerms && term->is<arith::AddFOp, arith::SubFOp, arith::MulFOp, arith::DivFOp>()) {
+  if (dropsAlong && term->is<arith::AddFOp, arith::SubFOp, arith::MulFOp, arith::DivFOp>()) {
     auto hides = term->is<arith::AddFOp, arith::SubFOp>() ? isInfinite : isZero;
     for (int side : {0, 1})
       if (hides(operands[side]) && operands[1 - side]->kind != Kind::Constant &&
+          !operands[1 - side]->passes(dropsAlong) &&
           (side == 0 || term->is<arith::AddFOp, arith::MulFOp>()))
         return operands[side];
   }

@@ -7,10 +7,11 @@ namespace tilec::fusion {
 
 class Assumption {
 public:
-  /// `given` says what constant a term is taken to be, or gives null. If it `dropsTerms`, a weight
-  /// of 0 or a score of -inf hides whatever it meets, even NaN.
-  Assumption(Pool &pool, std::function<Term(Term)> given, bool dropsTerms)
-      : pool(pool), given(std::move(given)), dropsTerms(dropsTerms) {}
+  /// `given` says what constant a term is taken to be, or gives null. With an axis to drop terms
+  /// along, a weight of 0 or a score of -inf hides whatever it meets, even NaN, except for what a
+  /// reduction along that axis gave: that is how a wholly masked row becomes NaN.
+  Assumption(Pool &pool, std::function<Term(Term)> given, Term dropsAlong = nullptr)
+      : pool(pool), given(std::move(given)), dropsAlong(dropsAlong) {}
 
   /// The constant that `term` then is, or null.
   Term valueOf(Term term);
@@ -22,7 +23,7 @@ private:
 
   Pool &pool;
   std::function<Term(Term)> given;
-  bool dropsTerms;
+  Term dropsAlong;
   llvm::DenseMap<Term, Term> known;
 };
 

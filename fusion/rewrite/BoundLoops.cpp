@@ -81,8 +81,7 @@ std::optional<Bounds> boundsOf(Pool &pool, const Schedule &schedule, ArrayRef<Te
       continue;
     for (bool masks : {false, true}) {
       Assumption masked(
-          pool, [&](Term term) { return term == test ? pool.boolean(masks) : nullptr; },
-          /*dropsTerms=*/true);
+          pool, [&](Term term) { return term == test ? pool.boolean(masks) : nullptr; }, axis);
       if (!llvm::all_of(reductions, [&](Term each) { return vanishes(masked, each); }))
         continue;
       arith::CmpIPredicate needed = masks ? invertPredicate(test->predicate()) : test->predicate();

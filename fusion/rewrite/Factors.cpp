@@ -81,7 +81,15 @@ public:
 
 private:
   Factored visitLeaf(Term term, Term mask) {
-    return term->type.isF32() || term->type.isF64() ? leaf(term, mask) : Factored{term};
+    if (!term->type.isF32() && !term->type.isF64())
+      return {term};
+    // A sum of no terms, or of masked ones, is 0 whatever its factors are.
+    Factored found = leaf(term, mask);
+    Term counts = mask->varies(axis) ? pool.reduce(arith::AtomicRMWKind::ori, axis, mask)
+                                     : pool.both(mask, pool.less(pool.integer(0), axis->extent()));
+    if (found.times)
+      found.times = pool.select(counts, found.times, pool.real(term->type, 1));
+    return found;
   }
 
   Factored visitMasked(Term select, Term mask) {
@@ -106,8 +114,10 @@ private:
     Term rest = inner.rest;
     while (rest && rest->is<arith::SelectOp>())
       rest = (*rest)[(*rest)[1]->real() ? 2 : 1];
-    bool isBelowPeak = rest && rest->is<math::ExpOp>() && (*rest)[0]->is<arith::SubFOp>() &&
-                       (*(*rest)[0])[1]->kind == Kind::Peak;
+    bool isBelowPeak =
+        rest && rest->is<math::ExpOp>() && llvm::any_of(termsIn(rest), [&](Term each) {
+          return each->kind == Kind::Peak && rest == weightOf(pool, (*each)[1], each, each);
+        });
     return type.isBF16() ||
            (type.isF16() && rest && (isBelowPeak || matchShifted(pool, rest, axis)));
   }
@@ -126,10 +136,6 @@ std::optional<Shifted> separate(Pool &pool, Term term, Term axis, int &fuel) {
     return Shifted{nullptr, pool.map<arith::NegFOp>(term)};
   if (--fuel < 0)
     return std::nullopt;
-  auto each = [&](Shifted parts, auto change) {
-    return Shifted{parts.source ? change(parts.source) : nullptr,
-                   parts.shift ? change(parts.shift) : nullptr};
-  };
   auto negate = [&](Term x) {
     return x->is<arith::NegFOp>() ? (*x)[0] : pool.map<arith::NegFOp>(x);
   };
@@ -145,18 +151,6 @@ std::optional<Shifted> separate(Pool &pool, Term term, Term axis, int &fuel) {
     };
     return Shifted{join(a->source, b->source), join(a->shift, b->shift)};
   }
-  if (term->is<arith::NegFOp>())
-    if (auto parts = separate(pool, (*term)[0], axis, fuel))
-      return each(*parts, negate);
-  for (int side : {0, 1}) {
-    if (!term->is<arith::MulFOp>() && !(term->is<arith::DivFOp>() && side == 0))
-      break;
-    Term scale = (*term)[1 - side];
-    if (scale->varies(axis) || scale->passes(axis))
-      continue;
-    if (auto parts = separate(pool, (*term)[side], axis, fuel))
-      return each(*parts, [&](Term x) { return pool.rebuild(term, {x, scale}); });
-  }
   return std::nullopt;
 }
 
@@ -165,9 +159,18 @@ std::optional<Shifted> separate(Pool &pool, Term term, Term axis, int &fuel) {
 std::optional<Shifted> matchShifted(Pool &pool, Term term, Term axis) {
   if (!term->is<math::ExpOp, math::Exp2Op>())
     return std::nullopt;
-  Term exponent = (*term)[0];
-  if (term->is<math::Exp2Op>())
-    exponent = times(pool, exponent, pool.real(term->type, std::numbers::ln2));
+  Term exponent = (*term)[0], one = pool.real(term->type, 1);
+  Term rate = term->is<math::Exp2Op>() ? pool.real(term->type, std::numbers::ln2) : one;
+  auto isFixed = [&](Term each) { return !each->varies(axis) && !each->passes(axis); };
+  while (exponent->is<arith::MulFOp, arith::DivFOp, arith::NegFOp>()) {
+    int side = exponent->is<arith::MulFOp>() && isFixed((*exponent)[0]);
+    Terms operands = exponent->operands;
+    if (operands.size() == 2 && !isFixed(operands[1 - side]))
+      break;
+    operands[side] = rate;
+    rate = pool.rebuild(exponent, operands);
+    exponent = (*exponent)[side];
+  }
   int fuel = budget;
   std::optional<Shifted> parts = separate(pool, exponent, axis, fuel);
   auto isExtreme = [&](Term each) {
@@ -177,7 +180,15 @@ std::optional<Shifted> matchShifted(Pool &pool, Term term, Term axis) {
   };
   if (!parts || !parts->source || !parts->shift || !llvm::any_of(termsIn(parts->shift), isExtreme))
     return std::nullopt;
-  return parts;
+  // A change of sign is exact, and a scale is not: it would leave large scores far from their
+  // shift.
+  Term sign = pool.map<math::CopySignOp>({one, rate});
+  return Shifted{times(pool, parts->source, sign), times(pool, parts->shift, sign),
+                 pool.map<math::AbsFOp>(rate)};
+}
+
+Term weightOf(Pool &pool, Term source, Term shift, Term peak) {
+  return pool.map<math::ExpOp>(times(pool, pool.map<arith::SubFOp>({source, shift}), (*peak)[2]));
 }
 
 Term takeFactors(Pool &pool, Term sum, Leaf leaf, function_ref<Term(Term)> finish) {
@@ -195,13 +206,9 @@ Term takeFactors(Pool &pool, Term sum, Leaf leaf, function_ref<Term(Term)> finis
     return sum;
   Term result = pool.rebuild(sum, operands), one = pool.real(sum->type, 1);
   result = finish ? finish(result) : result;
-  // An empty sum is 0 whatever its factors are.
-  Term hasTerms = pool.less(pool.integer(0), sum->axis()->extent());
-  if (all.times)
-    result = times(pool, result, pool.select(hasTerms, times(pool, all.times, one), one));
+  result = times(pool, result, all.times);
   if (all.over)
-    result =
-        pool.map<arith::DivFOp>({result, pool.select(hasTerms, times(pool, all.over, one), one)});
+    result = pool.map<arith::DivFOp>({result, times(pool, all.over, one)});
   return result;
 }
 

@@ -16,10 +16,13 @@ struct Factored {
 using Leaf = llvm::function_ref<Factored(Term term, Term mask)>;
 Term takeFactors(Pool &pool, Term sum, Leaf leaf, llvm::function_ref<Term(Term)> finish = {});
 
-/// Of `exp(source - shift)`, where `shift` is made from a maximum along an axis.
+/// Of `exp((source - shift) * rate)`, where `shift` is made from a maximum along an axis, and
+/// `rate` is not negative.
 struct Shifted {
-  Term source, shift;
+  Term source, shift, rate = nullptr;
 };
 std::optional<Shifted> matchShifted(Pool &pool, Term term, Term axis);
+/// Such an exponential, at the rate of `peak`.
+Term weightOf(Pool &pool, Term source, Term shift, Term peak);
 
 } // namespace tilec::fusion

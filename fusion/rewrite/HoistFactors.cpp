@@ -5,7 +5,8 @@
 //
 //   sum(l, e[l] / sum(l, e[l]) * v[l])  =>  sum(l, e[l] * v[l]) / sum(l, e[l])
 //
-// Skips:    an axis that one tile holds; every other factor, which costs no pass.
+// Skips:    an axis that one tile holds; a factor that costs no pass; one that is
+//           made from a maximum, which is there to keep the terms in range.
 // Numerics: terms are rounded before they are scaled, not after.
 //
 //===----------------------------------------------------------------------===//
@@ -22,6 +23,8 @@ void hoistFactors(Pool &pool, Formula &formula, const Schedule &schedule) {
       return sum;
     Term hoisted = takeFactors(pool, sum, [&](Term term, Term) {
       bool waits = !term->varies(sum->axis()) && term->passes(sum->axis());
+      for (Term each : termsIn(term, [](Term inner) { return !inner->binds(); }))
+        waits &= !each->binds() || each->isSum();
       return waits ? Factored{nullptr, term} : Factored{term};
     });
     if (hoisted != sum)

@@ -17,16 +17,10 @@
 #include "fusion/rewrite/Rewrites.h"
 #include "fusion/terms/Sizes.h"
 
-#include "mlir/Dialect/Math/IR/Math.h"
-
 using namespace mlir;
 
 namespace tilec::fusion {
 namespace {
-
-Term expOfDifference(Pool &pool, Term a, Term b) {
-  return pool.map<math::ExpOp>(pool.map<arith::SubFOp>({a, b}));
-}
 
 Term rewriteSum(Pool &pool, Term sum) {
   Term axis = sum->axis(), peak = nullptr;
@@ -37,9 +31,9 @@ Term rewriteSum(Pool &pool, Term sum) {
     // A masked score must not raise the peak.
     Term source =
         pool.select(mask, parts->source, pool.identity(arith::AtomicRMWKind::maximumf, term->type));
-    peak = pool.intern({Kind::Peak, term->type, {axis, source}});
+    peak = pool.intern({Kind::Peak, term->type, {axis, source, parts->rate}});
     Term last = pool.intern({Kind::LastPeak, term->type, {axis, peak}});
-    return {expOfDifference(pool, source, peak), expOfDifference(pool, last, parts->shift)};
+    return {weightOf(pool, source, peak, peak), weightOf(pool, last, parts->shift, peak)};
   };
   return takeFactors(pool, sum, leaf, [&](Term plain) {
     Terms operands = plain->operands;
@@ -52,6 +46,11 @@ Term rewriteSum(Pool &pool, Term sum) {
 
 void makeOnline(Pool &pool, Formula &formula, const Schedule &schedule) {
   formula.effects = pool.rewrite(formula.effects, [&](Term, Term sum) {
+    // The correction and a row's divisor make one factor.
+    if (Term top = sum->is<arith::DivFOp>() ? (*sum)[0] : nullptr;
+        top && top->is<arith::MulFOp>() && (*top)[0]->kind == Kind::Product && (*top)[0]->peak() &&
+        (*sum)[1]->free.size() < top->free.size())
+      return pool.rebuild(top, {(*top)[0], pool.rebuild(sum, {(*top)[1], (*sum)[1]})});
     if (!sum->isSum() || !isa<FloatType>(sum->type) || schedule.isWhole(sum->axis()))
       return sum;
     Term online = rewriteSum(pool, sum);

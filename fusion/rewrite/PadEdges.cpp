@@ -11,6 +11,8 @@
 #include "fusion/rewrite/Rewrites.h"
 #include "fusion/terms/Polynomial.h"
 
+#include "mlir/Dialect/Math/IR/Math.h"
+
 using namespace mlir;
 
 namespace tilec::fusion {
@@ -28,6 +30,21 @@ Term insideOf(Pool &pool, Term axis) {
   return pool.intern({Kind::Inside, pool.builder.getI1Type(), {axis}});
 }
 
+/// Whether `term` is `exp(x - max(x))` for an `x` that is padded with -inf. Its padding is then 0,
+/// or NaN only where all the rest is too.
+bool isBelowItsMaximum(Term term, Term axis) {
+  auto narrowed = [](Term each) { return each->is<arith::ExtFOp>() ? (*each)[0] : each; };
+  if (!term->is<math::ExpOp>() || !(*term)[0]->is<arith::SubFOp>())
+    return false;
+  Term shift = (*(*term)[0])[1];
+  if (shift->is<arith::SelectOp>() && (*shift)[1]->real() == 0.0)
+    shift = (*shift)[2];
+  shift = narrowed(shift);
+  return shift->kind == Kind::Reduce && shift->axis() == axis &&
+         shift->reduction() == arith::AtomicRMWKind::maximumf &&
+         narrowed((*shift)[1]) == narrowed((*(*term)[0])[0]);
+}
+
 Term pad(Pool &pool, Term term, Term axis, arith::AtomicRMWKind kind) {
   Term inside = insideOf(pool, axis), identity = pool.identity(kind, term->type);
   auto beyond = [&](Term each) -> Term {
@@ -35,7 +52,8 @@ Term pad(Pool &pool, Term term, Term axis, arith::AtomicRMWKind kind) {
       return pool.zero(each->type);
     return each == inside ? pool.boolean(false) : nullptr;
   };
-  if (Assumption(pool, beyond, /*dropsTerms=*/false).isIdentity(term, kind))
+  if (Assumption(pool, beyond).isIdentity(term, kind) ||
+      (kind == arith::AtomicRMWKind::addf && isBelowItsMaximum(term, axis)))
     return term;
   // One mask made of indices alone can be skipped for a whole block.
   if (term->is<arith::SelectOp>() && (*term)[2] == identity && !(*term)[0]->reads)
@@ -50,12 +68,9 @@ void padEdges(Pool &pool, Formula &formula, const Schedule &schedule) {
   DenseMap<Term, Term> reducers;
   for (Term term : formula.terms())
     if (term->kind == Kind::Reduce && schedule.isWhole(term->axis()) &&
-        schedule.isRagged(term->axis()) && (*term)[1]->kind == Kind::Map &&
-        (*term)[1]->varies(term->axis()))
+        schedule.isRagged(term->axis()) && (*term)[1]->reads && (*term)[1]->varies(term->axis()))
       reducers.try_emplace((*term)[1], term);
   formula.effects = pool.rewrite(formula.effects, [&](Term old, Term term) {
-    if (Term reducer = reducers.lookup(old))
-      return pad(pool, term, reducer->axis(), reducer->reduction());
     Terms operands = term->operands;
     if (term->is<arith::SubFOp>() && operands[1]->kind == Kind::Peak) {
       operands[0] = (*operands[1])[1]; // An exponential sees the scores as their peak does.
@@ -69,7 +84,9 @@ void padEdges(Pool &pool, Formula &formula, const Schedule &schedule) {
       for (Term &factor : MutableArrayRef(operands).slice(1, term->factors().size()))
         factor = pad(pool, factor, term->axis(), term->reduction());
     }
-    return pool.rebuild(term, operands);
+    term = pool.rebuild(term, operands);
+    Term reducer = reducers.lookup(old);
+    return reducer ? pad(pool, term, reducer->axis(), reducer->reduction()) : term;
   });
 }
 

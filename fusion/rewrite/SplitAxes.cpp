@@ -56,7 +56,7 @@ Term splitAxes(Pool &pool, Formula &formula) {
   for (int round = 0; round < 4; ++round)
     for (Term term : formula.terms())
       if (Term isExact = term->is<arith::FloorDivSIOp>() ? split(pool, formula, term) : nullptr) {
-        condition = pool.select(condition, isExact, pool.boolean(false));
+        condition = pool.both(condition, isExact);
         break;
       }
   return condition;

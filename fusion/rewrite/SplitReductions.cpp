@@ -11,9 +11,8 @@
 // Numerics: only the order of the terms changes.
 //
 //===----------------------------------------------------------------------===//
+#include "fusion/rewrite/Factors.h"
 #include "fusion/rewrite/Rewrites.h"
-
-#include "mlir/Dialect/Math/IR/Math.h"
 
 using namespace mlir;
 
@@ -50,7 +49,7 @@ public:
     if (term->kind != Kind::LastPeak && term->peak()) {
       Term own = throughMemory(pool.intern({Kind::LastPeak, term->type, {share, one->peak()}}));
       Term last = pool.intern({Kind::LastPeak, term->type, {axis, term->peak()}});
-      Term weight = pool.map<math::ExpOp>(pool.map<arith::SubFOp>({own, combine(last)}));
+      Term weight = weightOf(pool, own, combine(last), term->peak());
       partial = pool.map<arith::MulFOp>({partial, weight});
     }
     return pool.reduce(term->reduction(), part, partial);

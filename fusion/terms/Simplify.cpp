@@ -68,6 +68,28 @@ Term decide(Pool &pool, arith::CmpIPredicate predicate, Term a, Term b) {
                                 : nullptr;
 }
 
+/// `abs(i - j) < w` is two planes: `max(a, b) < c` is `a < c` and `b < c`, and so on.
+Term compareEach(Pool &pool, const Node &test) {
+  using enum arith::CmpIPredicate;
+  if (!llvm::is_contained({slt, sle, sgt, sge}, test.predicate()))
+    return nullptr;
+  for (int side : {0, 1}) {
+    Term extreme = test[side];
+    if (!extreme->is<arith::MaxSIOp, arith::MinSIOp>() || extreme->reads ||
+        extreme->free.size() < 2 || llvm::any_of(extreme->operands, [](Term each) {
+          return each->is<arith::MaxSIOp, arith::MinSIOp>();
+        }))
+      continue;
+    auto each = llvm::map_to_vector(extreme->operands, [&](Term part) {
+      return pool.compare(test.predicate(), side ? test[0] : part, side ? part : test[1]);
+    });
+    bool isLess = (test.predicate() == slt || test.predicate() == sle) == (side == 0);
+    return isLess == extreme->is<arith::MaxSIOp>() ? pool.map<arith::AndIOp>(each)
+                                                   : pool.map<arith::OrIOp>(each);
+  }
+  return nullptr;
+}
+
 Term simplifyQuotient(Pool &pool, Term dividend, Term divisor) {
   if (!isAtMost(pool, pool.integer(0), dividend))
     return nullptr;
@@ -99,8 +121,10 @@ Term simplifyIntegers(Pool &pool, const Node &node) {
     bool multipliesData = node.is<arith::MulIOp>() && a->reads && b->reads;
     return result.isSmall() && !multipliesData ? result.build(pool) : nullptr;
   }
-  if (node.is<arith::CmpIOp>())
-    return decide(pool, node.predicate(), a, b);
+  if (node.is<arith::CmpIOp>()) {
+    Term known = decide(pool, node.predicate(), a, b);
+    return known ? known : compareEach(pool, node);
+  }
   if (node.is<arith::MinSIOp, arith::MaxSIOp>()) {
     Term less = a == b ? pool.boolean(true) : decide(pool, arith::CmpIPredicate::sle, a, b);
     less = less ? less : decide(pool, arith::CmpIPredicate::slt, a, b);

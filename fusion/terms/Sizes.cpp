@@ -22,6 +22,8 @@ std::optional<Op> opOf(Term term) {
     return index < ops.size() && (*term)[0]->type.isInteger(64) ? std::optional(ops[index])
                                                                 : std::nullopt;
   }
+  if (term->is<arith::AndIOp, arith::OrIOp, arith::XOrIOp>() && term->type.isInteger(1))
+    return term->is<arith::AndIOp>() ? Op::And : term->is<arith::OrIOp>() ? Op::Or : Op::Xor;
   if (term->kind != Kind::Map || !term->type.isInteger(64))
     return std::nullopt;
   return llvm::StringSwitch<std::optional<Op>>(term->name)

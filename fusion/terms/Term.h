@@ -28,12 +28,13 @@ enum class Kind {
   Map,  ///< The elementwise op `name`, with the dictionary `attribute`.
   Read, ///< {indices...} of `Pool::view(number)`. It is zero outside the view.
 
-  // These three bind their axis. With a peak, a sum weighs each term by exp(peak - last peak).
+  // These three bind their axis. With a peak, a sum weighs each term by
+  // exp((peak - last peak) * rate).
   Reduce,   ///< {axis, body} or {axis, body, peak}; `number` is an `AtomicRMWKind`.
   Product,  ///< {axis, left, right} or {axis, left, right, peak}: the sum of left * right.
   LastPeak, ///< {axis, peak}: where a peak ends.
 
-  Peak,   ///< {axis, source}: a finite number, never far below any source so far.
+  Peak,   ///< {axis, source, rate}: a finite number, never far below any source so far.
   Scan,   ///< {axis, sources...}: result `number` of `op`, from the axis's start.
   Inside, ///< {axis}: false where a tile reaches past the axis's end.
   First,  ///< {axis}: its first value in the tile.

@@ -59,6 +59,14 @@ int64_t slotsOf(const Formula &formula, const Schedule &schedule, const sm::Targ
 
 } // namespace
 
+Term isWorthSplitting(Pool &pool, const Formula &formula, const Schedule &schedule,
+                      const sm::Target &target) {
+  Term slots = pool.integer(slotsOf(formula, schedule, target));
+  return pool.both(
+      pool.less(schedule.programs(pool, formula), slots),
+      pool.less(pool.integer(schedule.tile(schedule.split)), schedule.split->extent()));
+}
+
 Term sharesOf(Pool &pool, const Formula &formula, const Schedule &schedule,
               const sm::Target &target) {
   Term spare = pool.floorDiv(pool.integer(std::min(slotsOf(formula, schedule, target), maxShares)),

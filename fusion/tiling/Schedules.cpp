@@ -17,6 +17,10 @@ namespace {
 /// What the registers of a block hold of one value, and of a row that is read only once.
 constexpr int64_t largestTile = 128 * 256, longestRow = 16384;
 
+/// The tiles for a row whose length is known only at launch.
+constexpr int64_t rowLengths[] = {32,   128,  256,  512,  768,  1024,
+                                  1536, 2048, 3072, 4096, 8192, longestRow};
+
 class Proposer {
 public:
   Proposer(Pool &pool, const Formula &formula, const sm::Target &target)
@@ -108,11 +112,14 @@ private:
     }
     if (split && !schedule.isWhole(split) && formula.scans(split) == !formula.passes(split))
       schedule.split = split;
-    if (llvm::none_of(schedules, [&](const Schedule &other) {
-          return llvm::equal(other.tiles, schedule.tiles) &&
-                 other.assumedWhole == schedule.assumedWhole;
-        }))
+    auto same = llvm::find_if(schedules, [&](const Schedule &other) {
+      return llvm::equal(other.tiles, schedule.tiles) &&
+             other.assumedWhole == schedule.assumedWhole;
+    });
+    if (same == schedules.end())
       schedules.push_back(schedule);
+    else if (!same->split)
+      same->split = schedule.split;
   }
 
   /// One product feeds the next, as in attention, so a program holds whole rows of the result.
@@ -192,7 +199,10 @@ private:
           if (Term axis = contiguousAxisOf(term))
             order.insert(axis);
     bool transposes = order.size() > 1;
-    order.insert_range(axesOf(largest));
+    for (bool serial : {true, false})
+      for (Term axis : axesOf(largest))
+        if (formula.isSerial(axis) == serial)
+          order.insert(axis);
     if (order.empty())
       order.insert(axes.back());
     return {Terms(order.getArrayRef()), transposes};
@@ -219,7 +229,10 @@ private:
     int64_t budget = reduced == order.end() && scanned == order.end() && !transposes ? 2048 : 4096;
     // A second pass along a row reads it again, unless one tile holds it.
     bool rereads = formula.passes(inner) + llvm::is_contained(formula.axes, inner) > 1;
-    if (rereads && 0 < knownExtent(inner) && knownExtent(inner) <= longestRow)
+    int64_t streams = llvm::count_if(
+        terms, [&](Term term) { return term->kind == Kind::Read && term->varies(inner); });
+    int64_t longest = streams > 2 ? longestRow / 2 : longestRow;
+    if (rereads && 0 < knownExtent(inner) && knownExtent(inner) <= longest)
       return each(longestRow, 1024, nullptr, nullptr);
 
     SmallVector<int64_t> widths{256, budget, 16};
@@ -239,8 +252,9 @@ private:
       each(width, budget, nullptr, scanned != order.end() && width != 16 ? *scanned : split);
     }
     if (rereads && !knownExtent(inner))
-      for (int64_t width = 32; width <= longestRow; width *= width < 128 ? 4 : 2)
-        each(width, 1024, inner, nullptr);
+      for (int64_t width : rowLengths)
+        if (width <= longest)
+          each(width, 1024, inner, nullptr);
   }
 
   Pool &pool;

@@ -13,6 +13,9 @@ std::vector<Schedule> schedulesOf(Pool &pool, const Formula &formula, const sm::
 manifest::Expr costOf(Pool &pool, const Formula &formula, const Schedule &schedule,
                       const sm::Target &target);
 
+/// Whether the grid leaves the GPU room for shares, and `schedule.split` is long enough for two.
+Term isWorthSplitting(Pool &pool, const Formula &formula, const Schedule &schedule,
+                      const sm::Target &target);
 /// In how many shares `schedule.split` would fill the GPU.
 Term sharesOf(Pool &pool, const Formula &formula, const Schedule &schedule,
               const sm::Target &target);
