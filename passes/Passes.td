@@ -29,5 +29,6 @@ def FormOutboxes : KernelPass<"sm-form-outboxes", "Stores accumulators by TMA">;
 def AllocateShared : KernelPass<"sm-allocate-shared", "Budgets and lays out shared memory">;
 def PipelineCopies : KernelPass<"sm-pipeline-copies", "On sm_80, fills rings some iterations ahead">;
 def OverlapProducts : KernelPass<"sm-overlap-products", "Leaves products in flight round a loop">;
+def RotateProducts : KernelPass<"sm-rotate-products", "Computes under the previous trip's product">;
 def SpecializeWarps : KernelPass<"sm-specialize-warps", "Gives the copies to a producer warpgroup">;
 def PlaceBarriers : KernelPass<"sm-place-barriers", "Orders conflicting accesses to memory">;

@@ -49,9 +49,10 @@ void buildPipeline(OpPassManager &kernel, Stage last) {
   kernel.addPass(createFormOutboxes());
   // Every buffer is known by now. What follows needs to know how many stages each ring got.
   kernel.addPass(createAllocateShared());
-  // sm_80 takes the first of these three, and Hopper the other two.
+  // sm_80 takes the first of these four, and Hopper the others.
   kernel.addPass(createPipelineCopies());
   kernel.addPass(createOverlapProducts());
+  kernel.addPass(createRotateProducts());
   kernel.addPass(createSpecializeWarps());
   // Last, since it goes by addresses, and nothing may move an access afterwards.
   kernel.addPass(createPlaceBarriers());

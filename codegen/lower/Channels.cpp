@@ -182,6 +182,19 @@ void lowerSend(Thread &thread, sm::SendOp send) {
   }
 }
 
+Int groupOf(Thread &thread) { return thread.warp / sm::warpsPerGroup; }
+
+/// Each warpgroup has a barrier, at which it meets the one before it.
+void lowerTurn(Thread &thread, bool passes) {
+  constexpr int firstBarrier = 2, pair = 2 * sm::warpsPerGroup * sm::warpSize;
+  Int group = groupOf(thread);
+  if (!passes)
+    return hardware::syncThreads(thread.b, group + firstBarrier, pair);
+  Int isLast = group.equals(thread.numWarps / sm::warpsPerGroup - 1);
+  hardware::arriveAtBarrier(thread.b, isLast.select(thread.b.i32(0), group + 1) + firstBarrier,
+                            pair);
+}
+
 void lowerRoles(Thread &thread, sm::RolesOp roles) {
   Builder &b = thread.b;
   int groups = thread.numWarps / sm::warpsPerGroup, groupThreads = sm::warpsPerGroup * sm::warpSize;
@@ -195,16 +208,13 @@ void lowerRoles(Thread &thread, sm::RolesOp roles) {
       }
     hardware::fenceProxy(b);
   });
-  hardware::syncThreads(b, 0, allThreads);
+  hardware::syncThreads(b, b.i32(0), allThreads);
 
-  // `setmaxnreg` shares out, in eights, what the block got at launch. One consumer has all that a
-  // thread can use already.
   bool rebalances = groups > 1;
-  int lean = groups == 2 ? 40 : 32, launched = sm::registersPerBlock / allThreads / 8 * 8;
-  int rich = (launched * (groups + 1) - lean) / groups / 8 * 8;
+  bool hasTurns = roles.walk([](sm::TurnOp) { return WalkResult::interrupt(); }).wasInterrupted();
   auto produce = [&] {
     if (rebalances)
-      hardware::setRegisters(b, lean, /*increase=*/false);
+      hardware::setRegisters(b, sm::producerRegisters(groups), /*increase=*/false);
     b.when(thread.warp.equals(thread.numWarps), [&] {
       b.when(hardware::elected(b), [&] { thread.lower(roles.getProducer().front()); });
     });
@@ -212,8 +222,14 @@ void lowerRoles(Thread &thread, sm::RolesOp roles) {
   };
   b.choose(thread.warp >= thread.numWarps, produce, [&] {
     if (rebalances)
-      hardware::setRegisters(b, rich, /*increase=*/true);
-    return thread.lower(roles.getConsumer().front());
+      hardware::setRegisters(b, sm::consumerRegisters(groups), /*increase=*/true);
+    // The last warpgroup gives the first its first turn, and the first takes the one left over.
+    if (hasTurns)
+      b.when(groupOf(thread).equals(groups - 1), [&] { lowerTurn(thread, /*passes=*/true); });
+    thread.lower(roles.getConsumer().front());
+    if (hasTurns)
+      b.when(groupOf(thread).equals(0), [&] { lowerTurn(thread, /*passes=*/false); });
+    return Values();
   });
 }
 
@@ -231,6 +247,8 @@ bool lowerChannels(Thread &thread, Operation *op) {
     thread.set(receive, {slot.buffer});
   } else if (auto release = dyn_cast<sm::ReleaseOp>(op)) {
     lowerRelease(thread, release);
+  } else if (auto turn = dyn_cast<sm::TurnOp>(op)) {
+    lowerTurn(thread, turn.getPasses());
   } else if (auto send = dyn_cast<sm::SendOp>(op)) {
     lowerSend(thread, send);
   } else if (isa<sm::CommitCopiesOp>(op)) {

@@ -48,8 +48,14 @@ Int elected(Builder &b) { return b.wrap(NVVM::ElectSyncOp::create(b, b.getI1Type
 
 void syncWarp(Builder &b) { NVVM::SyncWarpOp::create(b, b.i32(allLanes)); }
 
-void syncThreads(Builder &b, int barrier, int numThreads) {
-  NVVM::BarrierOp::create(b, Type(), b.i32(barrier), b.i32(numThreads), nullptr, Value());
+void syncThreads(Builder &b, Int barrier, int numThreads) {
+  NVVM::BarrierOp::create(b, Type(), barrier, b.i32(numThreads), nullptr, Value());
+}
+
+void arriveAtBarrier(Builder &b, Int barrier, int numThreads) {
+  // NVVM's op for this has no translation to LLVM.
+  b.ptx(Builder::Purity::Ordered, "bar.arrive $0, " + std::to_string(numThreads) + ";", {},
+        {barrier});
 }
 
 void fenceProxy(Builder &b) {
@@ -78,8 +84,10 @@ void arriveExpecting(Builder &b, Int signal, int64_t bytes) {
 }
 
 void await(Builder &b, Int signal, Int parity) {
-  constexpr int64_t longestSleepNs = 10'000'000;
-  NVVM::MBarrierTryWaitParityOp::create(b, pointer(b, signal), parity, b.i32(longestSleepNs));
+  // NVVM's op for this always sleeps between tries, which costs ptxas its uniform registers.
+  b.ptx(Builder::Purity::Ordered,
+        "{ .reg .pred p; W: mbarrier.try_wait.parity.shared::cta.b64 p, [$0], $1; @!p bra W; }", {},
+        {signal, parity});
 }
 
 void loadBox(Builder &b, Int to, Value map, ArrayRef<Value> corner, Int signal) {

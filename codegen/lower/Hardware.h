@@ -22,7 +22,9 @@ Values butterfly(Builder &b, llvm::ArrayRef<mlir::Value> elements, int distance)
 Int elected(Builder &b);
 
 void syncWarp(Builder &b);
-void syncThreads(Builder &b, int barrier, int numThreads);
+void syncThreads(Builder &b, Int barrier, int numThreads);
+/// Counts towards a barrier, without waiting for it.
+void arriveAtBarrier(Builder &b, Int barrier, int numThreads);
 /// Orders this thread's accesses to shared memory with those of TMA and `wgmma`.
 void fenceProxy(Builder &b);
 void setRegisters(Builder &b, int count, bool increase);

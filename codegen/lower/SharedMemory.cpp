@@ -167,7 +167,7 @@ bool lowerSharedMemory(Thread &thread, Operation *op) {
     if (barrier.getProxy())
       hardware::fenceProxy(b);
     // Barrier 0 is for the whole block, a producer included.
-    hardware::syncThreads(b, 1, thread.numWarps * sm::warpSize);
+    hardware::syncThreads(b, b.i32(1), thread.numWarps * sm::warpSize);
   } else {
     return false;
   }

@@ -46,6 +46,12 @@ def Sm_ReleaseOp : Sm_Op<"release"> {
   let assemblyFormat = "$channel (`proxy` $proxy^)? attr-dict `:` qualified(type($channel))";
 }
 
+def Sm_TurnOp : Sm_Op<"turn"> {
+  let summary = "Waits for this warpgroup's turn or, if it `passes`, gives the next one its turn";
+  let arguments = (ins UnitAttr:$passes);
+  let assemblyFormat = "(`passes` $passes^)? attr-dict";
+}
+
 def Sm_CommitCopiesOp : Sm_Op<"commit_copies"> {
   let summary = "On sm_80, makes one group of the fills since the last, even if there were none";
   let assemblyFormat = "attr-dict";

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "dialects/sm/Layout.h"
+#include "dialects/sm/Target.h"
 
 namespace tilec::sm {
 
@@ -9,6 +10,14 @@ namespace tilec::sm {
 constexpr int64_t wgmmaRows = 64, wgmmaMaxColumns = 256, wgmmaDepth = 16;
 /// Each of a warpgroup's warps holds this many rows of a band.
 constexpr int64_t wgmmaWarpRows = 16;
+
+/// The registers of a thread once `setmaxnreg` has shared out, in eights, what a block with this
+/// many consumer warpgroups got at launch. One consumer has all that a thread can use already.
+constexpr int producerRegisters(int groups) { return groups == 2 ? 40 : 32; }
+constexpr int consumerRegisters(int groups) {
+  int launched = registersPerBlock / ((groups + 1) * warpsPerGroup * warpSize) / 8 * 8;
+  return groups == 1 ? 255 : (launched * (groups + 1) - producerRegisters(groups)) / groups / 8 * 8;
+}
 
 /// Warpgroups split the rows if there are enough, then the columns; any left over repeat the work.
 struct WgmmaPlan {

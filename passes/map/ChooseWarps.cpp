@@ -30,10 +30,10 @@ int groupsFor(RankedTensorType product) {
   return bands == 3 ? 3 : 2;
 }
 
-int warpsFor(int64_t elements) {
+int warpsFor(int64_t elements, bool reduces) {
   int warps = 1;
-  // Each limit is on the elements of one thread.
-  auto limit = [&] { return warps < 4 ? 8 : warps < 8 ? 32 : 64; };
+  // Each limit is on the elements of one thread. Warps that reduce together wait for each other.
+  auto limit = [&] { return warps < 4 && !reduces ? 8 : warps < 8 ? 32 : 64; };
   while (warps < sm::maxWarps && elements > limit() * warps * sm::warpSize)
     warps *= 2;
   return warps;
@@ -43,11 +43,13 @@ int chooseWarps(func::FuncOp kernel) {
   SmallVector<tile::DotOp> products = tensorCoreProductsOf(kernel);
   if (products.empty()) {
     int64_t largest = 1;
+    bool reduces = false;
     kernel.walk([&](Operation *op) {
+      reduces |= isa<tile::ReduceOp>(op);
       for (Type type : op->getResultTypes())
         largest = std::max(largest, llvm::product_of(tile::shapeOf(type)));
     });
-    return hintOf(kernel, "warps", 1, sm::maxWarps).value_or(warpsFor(largest));
+    return hintOf(kernel, "warps", 1, sm::maxWarps).value_or(warpsFor(largest, reduces));
   }
   if (auto hint = hintOf(kernel, "warps", sm::warpsPerGroup, maxGroups * sm::warpsPerGroup)) {
     int warps = llvm::alignTo(*hint, sm::warpsPerGroup);

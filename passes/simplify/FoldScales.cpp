@@ -8,8 +8,13 @@
 //   max(x * c)                =>  max(x) * c
 //   exp(x * c - shared)       =>  scaled_exp(x * c, shared)
 //
+// A running maximum soon stops growing, so the factor that rescales a product's
+// accumulator is nearly always exp(0):
+//
+//   dot(a, b, acc * shared exp)  =>  dot(a, b, rescale(acc, shared exp))
+//
 // Skips:    everything under --precise; a subtrahend that is not a broadcast.
-// Numerics: the two in the middle are exact. The first rounds twice.
+// Numerics: `x / c` rounds twice, and `scaled_exp` once less. The rest are exact.
 //
 //===----------------------------------------------------------------------===//
 #include "passes/Passes.h"
@@ -69,11 +74,27 @@ Value scaleAfter(ImplicitLocOpBuilder &b, Operation *op, unsigned index) {
   return buildScaled(b, copy->getResult(0), scaled->scale);
 }
 
+Value rescaleAccumulator(ImplicitLocOpBuilder &b, arith::MulFOp product) {
+  auto dot = product->hasOneUse() ? dyn_cast<tile::DotOp>(*product->user_begin()) : nullptr;
+  if (!dot || dot.getAcc() != product || !dot.getType().getElementType().isF32())
+    return {};
+  for (int side : {1, 0}) {
+    Value factor = product->getOperand(side), source = factor;
+    while (source.getDefiningOp() && sourceAxesOf(source.getDefiningOp()))
+      source = source.getDefiningOp()->getOperand(0);
+    if (isRepeated(factor) && isa_and_present<math::ExpOp, math::Exp2Op>(source.getDefiningOp()))
+      return tile::RescaleOp::create(b, product.getType(), product->getOperand(1 - side), factor);
+  }
+  return {};
+}
+
 /// What replaces `op`, or null.
 Value fold(ImplicitLocOpBuilder &b, Operation *op) {
   if (auto quotient = dyn_cast<arith::DivFOp>(op))
     if (std::optional<float> scale = scaleOf(quotient.getRhs()))
       return buildScaled(b, quotient.getLhs(), 1 / *scale);
+  if (auto product = dyn_cast<arith::MulFOp>(op))
+    return rescaleAccumulator(b, product);
   if (isa<arith::SelectOp>(op))
     for (unsigned arm : {1, 2})
       if (std::optional<float> fill = constantOf(op->getOperand(3 - arm));

@@ -8,7 +8,8 @@
 // A branch, unlike a second copy of the loop, serves a mask on either end, or
 // both, and keeps one body for ptxas and one ring for each operand.
 //
-// Skips: small tiles, where the branch would cost as much as it saves.
+// Skips: small tiles, where the branch would cost as much as it saves; a mask that
+//        is in no loop, where its two arms would only double the registers.
 //
 //===----------------------------------------------------------------------===//
 #include "passes/Passes.h"
@@ -68,6 +69,7 @@ void guard(arith::SelectOp select) {
   auto type = dyn_cast<TensorType>(select.getCondition().getType());
   SmallVector<Operation *> maskOps;
   if (!type || type.getNumElements() < smallestGuardedTile ||
+      !select->getParentOfType<LoopLikeOpInterface>() ||
       !collectPlanes(select.getCondition(), maskOps))
     return;
   // The common side is the one that is not a constant fill.

@@ -11,24 +11,48 @@
 // CHECK-NEXT: tile.below
 // CHECK-NEXT: arith.select
 func.func @keeps_where_true(%x: !scores, %bound: i64) -> !scores {
-  %fill = arith.constant dense<0.0> : !scores
-  %mask = tile.below %bound slopes [-1, 1] : tensor<64x128xi1>
-  %masked = arith.select %mask, %x, %fill : tensor<64x128xi1>, !scores
-  return %masked : !scores
+  %c0 = arith.constant 0 : i64
+  %c1 = arith.constant 1 : i64
+  %last = scf.for %i = %c0 to %c1 step %c1 iter_args(%unused = %x) -> !scores : i64 {
+    %fill = arith.constant dense<0.0> : !scores
+    %mask = tile.below %bound slopes [-1, 1] : tensor<64x128xi1>
+    %masked = arith.select %mask, %x, %fill : tensor<64x128xi1>, !scores
+    scf.yield %masked : !scores
+  }
+  return %last : !scores
 }
 
 // CHECK-LABEL: @keeps_where_false
 // CHECK: arith.cmpi sge, %c-63_i64
 func.func @keeps_where_false(%x: !scores, %bound: i64) -> !scores {
-  %fill = arith.constant dense<0.0> : !scores
-  %mask = tile.below %bound slopes [-1, 1] : tensor<64x128xi1>
-  %masked = arith.select %mask, %fill, %x : tensor<64x128xi1>, !scores
-  return %masked : !scores
+  %c0 = arith.constant 0 : i64
+  %c1 = arith.constant 1 : i64
+  %last = scf.for %i = %c0 to %c1 step %c1 iter_args(%unused = %x) -> !scores : i64 {
+    %fill = arith.constant dense<0.0> : !scores
+    %mask = tile.below %bound slopes [-1, 1] : tensor<64x128xi1>
+    %masked = arith.select %mask, %fill, %x : tensor<64x128xi1>, !scores
+    scf.yield %masked : !scores
+  }
+  return %last : !scores
 }
 
 // CHECK-LABEL: @mask_from_data
 // CHECK-NOT: scf.if
 func.func @mask_from_data(%x: !scores, %y: !scores, %mask: tensor<64x128xi1>) -> !scores {
-  %masked = arith.select %mask, %x, %y : tensor<64x128xi1>, !scores
+  %c0 = arith.constant 0 : i64
+  %c1 = arith.constant 1 : i64
+  %last = scf.for %i = %c0 to %c1 step %c1 iter_args(%unused = %x) -> !scores : i64 {
+    %masked = arith.select %mask, %x, %y : tensor<64x128xi1>, !scores
+    scf.yield %masked : !scores
+  }
+  return %last : !scores
+}
+
+// CHECK-LABEL: @in_no_loop
+// CHECK-NOT: scf.if
+func.func @in_no_loop(%x: !scores, %bound: i64) -> !scores {
+  %fill = arith.constant dense<0.0> : !scores
+  %mask = tile.below %bound slopes [-1, 1] : tensor<64x128xi1>
+  %masked = arith.select %mask, %x, %fill : tensor<64x128xi1>, !scores
   return %masked : !scores
 }
