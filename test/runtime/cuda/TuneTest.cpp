@@ -121,7 +121,7 @@ TEST_F(Tune, WritesNoArgument) {
   output.write(before.data(), 32).value();
   tile::Tensor reversed(static_cast<float *>(y.data) + 7, tile::f32, {2, 4}, {-4, -1});
   for (const char *name : {"slow", "add"})
-    for (auto [from, to] : {std::pair(x, y), {y, y}, {x, reversed}})
+    for (const auto &[from, to] : {std::pair(x, y), {y, y}, {x, reversed}})
       EXPECT_EQ(open(name).tune(device, from, to).value().at(2).skipped, "");
   EXPECT_EQ(result(), before);
 }
