@@ -8,6 +8,8 @@
 #include "mlir/Interfaces/ControlFlowInterfaces.h"
 #include "llvm/ADT/TypeSwitch.h"
 
+#include <numeric>
+
 using namespace mlir;
 
 namespace tilec {
@@ -63,6 +65,15 @@ Step stepAlong(Value index, int axis, int &budget) {
   return step != Step::None && isa<arith::MulIOp, arith::ShLIOp>(op) ? Step::Far : step;
 }
 
+/// How many elements along the contiguous axis one aligned instruction can move.
+int64_t alignedWidthOf(const Access &access) {
+  manifest::TensorFacts facts = factsOf(access.view);
+  if (access.isAtomic || !facts.aligned || access.contiguousAxis() < 0)
+    return 1;
+  return std::min(sm::vectorBytes / sm::bytesOf(access.element),
+                  alignmentOf(access.indices[facts.unitAxis]));
+}
+
 } // namespace
 
 Access::Access(Operation *op) : isAtomic(isa<tile::AtomicOp>(op)) {
@@ -108,15 +119,20 @@ int Access::likelyContiguousAxis() const {
 }
 
 int64_t Access::vectorWidth() const {
-  manifest::TensorFacts facts = factsOf(view);
-  if (isAtomic || !facts.aligned || contiguousAxis() < 0)
+  int64_t width = alignedWidthOf(*this);
+  if (width == 1)
     return 1;
-  return std::min(sm::vectorBytes / sm::bytesOf(element), alignmentOf(indices[facts.unitAxis]));
+  int64_t extent = shape[contiguousAxis()];
+  if (extent % width == 0 || llvm::isPowerOf2_64(extent))
+    return width;
+  // If a row may end inside a vector, each thread with any padding moves all its elements singly,
+  // and so touches every sector many times. Narrower vectors end where the rows do.
+  return factsOf(view).wholeVectors ? std::gcd(width, extent) : 1;
 }
 
 bool Access::movesInVectors(int inner) const {
   return isWindow() && contiguousAxis() == inner &&
-         vectorWidth() * sm::bytesOf(element) == sm::vectorBytes;
+         alignedWidthOf(*this) * sm::bytesOf(element) == sm::vectorBytes;
 }
 
 bool Access::fitsTma(int inner) const {

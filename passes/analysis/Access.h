@@ -18,7 +18,7 @@ struct Access {
   /// The axis to lay lanes along: the contiguous one, or else the likeliest.
   int likelyContiguousAxis() const;
 
-  /// How many elements along `contiguousAxis` one aligned instruction can move.
+  /// How many elements along `contiguousAxis` each instruction should move.
   int64_t vectorWidth() const;
 
   /// Whether it can move 16 bytes at a time to or from a buffer whose contiguous axis is `inner`.

@@ -1,5 +1,7 @@
 """Awkward products still use tensor cores, and contiguous accesses are coalesced, by the simulator's counters."""
 
+import itertools
+
 import harness
 import numpy as np
 from harness import blank, launch, place, random
@@ -35,7 +37,17 @@ TURN = """
 kernel turn(x: f32[256, 256], y: out f32[256, 256]):
     y[...] = x[...].T
 """
+CORNER = """
+@grid(1)
+kernel corner[T = f16, R = 1, C = 1](x: T[M, N], y: out T[P, Q]):
+    y[:R, :{width}] = {formula}
+"""
 PLAIN = "y[rows, cols] = x[rows, cols]"
+
+
+def pitched(new, shape):
+    """Each row starts on a sector, whatever its length."""
+    return new((shape[0], shape[1] + -shape[1] % SECTOR))[:, : shape[1]]
 
 
 class Products(harness.ExampleTest):
@@ -109,6 +121,28 @@ class Accesses(harness.ExampleTest):
 
     def test_odd_rows(self):
         self.copy("f32", (21, 1001), (3, 100), 1.3)
+
+    def test_rows_that_are_not_whole_vectors(self):
+        """Rows start on sectors, so only the last sector of each may be partly wasted."""
+        sizes = [("bf16", 16, 257), ("f16", 16, 260), ("f16", 5, 300), ("bf16", 3, 516), ("f16", 1, 4100)]
+        sizes += [("f32", 16, 130), ("f32", 7, 257), ("f32", 16, 258), ("i8", 16, 520)]
+        for (kind, rows, columns), spare in itertools.product(sizes, (0, 1)):
+            with self.subTest(kind=kind, rows=rows, columns=columns, spare=spare):
+                # The tensor's own rows are whole vectors, or else end with the tile's.
+                shape = (rows, columns + spare * (-columns % 32))
+                x, y = place(kind, random.integers(-9, 9, shape), pitched), blank(kind, shape, pitched)
+                counters = launch(CORNER.format(width="C", formula="x[:R, :C]"), x, y, R=rows, C=columns)
+                self.compare(y, np.where(np.arange(shape[1]) < columns, x.values, np.nan))
+                self.assert_coalesced(counters, 1.1, 1.1)
+
+    def test_operands_that_are_not_whole_vectors(self):
+        source = CORNER.format(width="R", formula="T(x[:R, :C] @ x[R : 2 * R, :C].T)")
+        for kind, depth in [("f16", 257), ("f16", 260), ("f16", 300), ("f32", 130)]:
+            with self.subTest(kind=kind, depth=depth):
+                x, y = place(kind, random.integers(-1, 2, (32, 320))), blank(kind, (16, 16))
+                counters = launch(source, x, y, R=16, C=depth)
+                self.compare(y, x.values[:16, :depth] @ x.values[16:, :depth].T)
+                self.assert_coalesced(counters, 1.1)
 
     def test_backwards(self):
         self.copy("f32", (16, 512), (4, 128), layout=backwards)
