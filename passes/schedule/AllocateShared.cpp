@@ -11,6 +11,8 @@
 #include "passes/analysis/Facts.h"
 #include "passes/analysis/Lifetime.h"
 
+#include "llvm/ADT/TypeSwitch.h"
+
 #include <map>
 
 using namespace mlir;
@@ -54,7 +56,6 @@ int64_t placeBuffers(func::FuncOp kernel) {
 }
 
 int64_t bytesOf(Operation *op) {
-
   if (auto channel = dyn_cast<sm::ChannelOp>(op))
     return channel.getStages() * channel.getType().getBuffer().bytes();
   auto outbox = cast<sm::OutboxOp>(op);
@@ -110,8 +111,31 @@ int loopDepthOf(sm::ChannelOp channel) {
   return depth;
 }
 
-struct AllocateShared : impl::AllocateSharedBase<AllocateShared> {
+/// The shape of the tile that `alloc` holds, without its padding.
+SmallVector<int64_t> tileShapeIn(sm::AllocOp alloc) {
+  SmallVector<int64_t> shape(alloc.getType().getShape());
+  auto limitTo = [&](ArrayRef<int64_t> limits) {
+    for (auto [extent, limit] : llvm::zip(shape, limits))
+      extent = std::min(extent, limit);
+  };
+  // A copy is widened along every axis but the contracted one, so the result gives the others.
+  auto limitToResult = [&](auto product, bool isLeft) {
+    SmallVector<int64_t> limits(tile::shapeOf(product.getType()));
+    limits.end()[isLeft ? -1 : -2] = INT64_MAX;
+    if (isLeft ? product.getLhsTransposed() : product.getRhsTransposed())
+      std::swap(limits.end()[-2], limits.back());
+    limitTo(limits);
+  };
+  for (OpOperand &use : alloc->getUses())
+    TypeSwitch<Operation *>(use.getOwner())
+        .Case([&](sm::WriteOp write) { limitTo(tile::shapeOf(write.getSource().getType())); })
+        .Case([&](sm::CopyOp copy) { limitTo(copy.getShape()); })
+        .Case<sm::MmaOp, sm::WgmmaOp>(
+            [&](auto product) { limitToResult(product, use.getOperandNumber() == 0); });
+  return shape;
+}
 
+struct AllocateShared : impl::AllocateSharedBase<AllocateShared> {
   void runOnOperation() override {
     func::FuncOp kernel = getOperation();
     const sm::Target &target = sm::targetOf(kernel);
@@ -156,8 +180,13 @@ struct AllocateShared : impl::AllocateSharedBase<AllocateShared> {
     error << "this kernel needs " << needed << " bytes of shared memory, and "
           << StringRef(target.name) << " has " << target.sharedBytes << "; use smaller tiles";
     getOperation().walk([&](sm::AllocOp alloc) {
-      if (int64_t bytes = alloc.getType().bytes(); bytes >= smallBytes)
-        error.attachNote(alloc.getLoc()) << bytes << " bytes are for this tile";
+      sm::BufferType type = alloc.getType();
+      if (type.bytes() < smallBytes)
+        return;
+      Diagnostic &note = error.attachNote(alloc.getLoc());
+      note << type.bytes() << " bytes are for this tile";
+      if (SmallVector<int64_t> shape = tileShapeIn(alloc); ArrayRef(shape) != type.getShape())
+        note << ", which is padded from [" << shape << "] to [" << type.getShape() << "]";
     });
     signalPassFailure();
   }
