@@ -18,6 +18,22 @@ kernel total(programs: int, x: f32[1024], y: out f32[1]):
     y[program_id(0)] = sum(x[:])
 """
 
+# A step of each long program. Every step has its own constant, so that none folds into another.
+LONG_SOURCE = """
+@grid(1)
+kernel long(x: f16[M, 64], y: out f32[M, 64]):
+    t = f32(x[:64, :])
+{steps}
+    y[:64, :] = t
+"""
+STEPS = {
+    "arithmetic": "t = t * t + {i}",
+    "accesses": "y[{i} * 64 + arange(64), :] = f32(x[{i} * 64 + arange(64), :]) + t",
+    "reductions": "t -= sum(t * {i}, axis=0)[None, :]",
+    "products": "t = f16(t) @ x[{i} * 64 + arange(64), :]",
+}
+SHORT = 20
+
 
 def run(tilec: Path, *words: str | Path) -> tuple[float, float]:
     """Seconds and megabytes."""
@@ -37,9 +53,10 @@ def main() -> None:
     os.environ["TILE_CACHE_DIR"] = ""
     tilec = options.build / "bin" / "tilec"
 
-    def report(name: str, goal: str, *words: str | Path) -> None:
+    def report(name: str, goal: str, *words: str | Path) -> float:
         seconds, megabytes = zip(*(run(tilec, *words) for _ in range(options.repeats)), strict=True)
         print(f"{name:36} {statistics.median(seconds):6.2f} s {max(megabytes):6.0f} MB   {goal}".rstrip(), flush=True)
+        return statistics.median(seconds)
 
     with tempfile.TemporaryDirectory() as folder:
         module = Path(folder, "module.ptx")
@@ -47,6 +64,15 @@ def main() -> None:
         for name in ("vector_add", "softmax", "matmul", "attn"):
             goal = "goal: 2 s, 300 MB" if name == "attn" else ""
             report(f"compile {name}.tile", goal, ROOT / "examples" / f"{name}.tile", "-o", module)
+
+        source = Path(folder, "long.tile")
+        for name, step in STEPS.items():
+            times = []
+            for count in (SHORT, 10 * SHORT):
+                steps = "\n".join("    " + step.format(i=i + 1) for i in range(count))
+                source.write_text(LONG_SOURCE.format(steps=steps))
+                times.append(report(f"compile {count} steps of {name}", "", source, "-o", module))
+            print(f"{'  ten times the steps take':36} {times[1] / times[0]:6.1f} times as long   goal: about 10")
 
         run(tilec, ROOT / "examples" / "attn.tile", "-D", "D=64", "-o", module)
         report("simulate attention 2x256x64", "goal: 2 s", *simulate, *(f"{x}=randn:1x2x256x64" for x in "qkv"))
