@@ -32,7 +32,14 @@ Value firstValueOf(Value value) {
   RegionBranchInverseSuccessorMapping sources;
   if (auto branch = dyn_cast<RegionBranchOpInterface>(op))
     branch.getSuccessorInputOperandMapping(sources);
-  return sources[value].empty() ? Value() : sources[value].front()->get();
+  // The mapping lists them by address, which differs from run to run.
+  auto position = [&](OpOperand *source) {
+    Operation *owner = source->getOwner();
+    return owner == op ? 0 : owner->getParentRegion()->getRegionNumber() + 1;
+  };
+  ArrayRef<OpOperand *> found = sources[value];
+  auto isEarlier = [&](OpOperand *a, OpOperand *b) { return position(a) < position(b); };
+  return found.empty() ? Value() : (*llvm::min_element(found, isEarlier))->get();
 }
 
 /// A guess, from at most `budget` ops. Unlike an `AffineIndex`, it needs no other slope to be
