@@ -35,6 +35,7 @@ struct Schedule {
   llvm::MapVector<Term, int64_t> tiles; ///< The first of them changes fastest in the grid.
   Terms assumedWhole;   ///< The schedule applies only where these fit one tile, and are not empty.
   Term split = nullptr; ///< A serial axis that programs could share, if the grid is small.
+  bool takesCopies = false; ///< Whether it is also worth a way that aligns its operands first.
   /// A scanned axis that programs do share, and a view of a zero for each program and one more.
   Term chained = nullptr;
   int flags = 0;

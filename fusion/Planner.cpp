@@ -83,6 +83,17 @@ void Planner::addChoices(const Formula &formula, Term condition, std::vector<Cho
     choose({draft}, applies);
     if (onlyFirst)
       break;
+    if (schedule.takesCopies) {
+      Draft aligned = draft;
+      std::vector<Formula> copies;
+      std::vector<Draft> drafts;
+      Term pays = alignOperands(pool, aligned.formula, copies);
+      for (const Formula &copy : copies)
+        drafts.push_back({copy, schedulesOf(pool, copy, target)[0]});
+      drafts.push_back(aligned);
+      if (pays->integer() != 0)
+        choose(drafts, pool.both(applies, pays));
+    }
     if (!schedule.split)
       continue;
     applies = pool.both(applies, isWorthSplitting(pool, draft.formula, schedule, target));

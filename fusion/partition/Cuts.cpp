@@ -14,8 +14,8 @@ using namespace mlir;
 namespace tilec::fusion {
 namespace {
 
-/// Inlining recurses this deep, and each level of gathers multiplies the terms.
-constexpr int maxDepth = 400, maxGathers = 2;
+/// Inlining recurses this deep, and each level of gathers or of passes multiplies the terms.
+constexpr int maxDepth = 400, maxGathers = 2, maxPasses = 4;
 
 bool isSmall(int64_t extent) { return 0 <= extent && extent <= smallExtent; }
 
@@ -52,6 +52,7 @@ Work Cuts::definitionOf(Value value) {
     work.products = std::max(work.products, part.products);
     work.gathers = std::max(work.gathers, part.gathers);
     work.depth = std::max(work.depth, part.depth + 1);
+    work.passes = std::max(work.passes, part.passes);
     work.computes |= part.computes;
     for (int64_t row : part.rows)
       if (!llvm::is_contained(work.rows, row))
@@ -63,7 +64,7 @@ Work Cuts::definitionOf(Value value) {
   if (SmallVector<int64_t> repeats = repeatsOf(op); !repeats.empty()) {
     if (work.isHeavy() && !llvm::all_of(repeats, isSmall))
       work.repeated = op->getOperand(0);
-    work.ownsReduction = false;
+    work.passes += std::exchange(work.ownsReduction, false);
   } else if (auto reduce = dyn_cast<tile::ReduceOp>(op)) {
     work.rows.push_back(tile::shapeOf(reduce.getSource().getType())[reduce.getAxis()]);
     work.ownsReduction = true;
@@ -194,6 +195,8 @@ void Cuts::cutOperands(Operation *op) {
       cut(operand, "a scan's results are needed in another order");
     else if (work.ownProduct && isa<tile::ScanOp>(op))
       cut(operand, "a scan needs a product's results in another order");
+    else if (work.passes >= maxPasses && isa<tile::ReduceOp>(op))
+      cut(operand, "a kernel makes at most four passes that wait for one another");
     else if (work.depth >= maxDepth)
       keep(operand, "its formula is too long for one kernel");
     scan = scan ? scan : workOf(operand).ownScan;

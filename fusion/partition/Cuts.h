@@ -12,6 +12,7 @@ constexpr int64_t smallExtent = 256;
 struct Work {
   int products = 0; ///< How deeply they nest.
   int gathers = 0;  ///< How deeply gathers of computed values nest.
+  int passes = 0;   ///< How many broadcast reductions wait for one another.
   int depth = 0;    ///< The longest chain of ops.
   bool computes = false;
   llvm::SmallVector<int64_t, 2> rows; ///< The extents that it reduces.

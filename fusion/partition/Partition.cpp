@@ -64,6 +64,10 @@ bool races(Pool &pool, Term write, Term term) {
   Formula alone{write->free, {write}};
   isOneToOne &= llvm::count_if(write->free, [&](Term axis) { return alone.isSerial(axis); }) <= 1;
   return llvm::any_of(termsIn(term), [&](Term each) {
+    // A reduction that varies along another's axis is made again for each block that is written.
+    if (each->binds() && tensorsOf(pool, each, Kind::Read).contains(tensor))
+      return !write->varies(each->axis()) ||
+             !llvm::all_of(each->free, [&](Term axis) { return write->varies(axis); });
     return each->kind == Kind::Read && pool.view(each->number).tensor == tensor &&
            !(isOneToOne && each->number == write->number && each->indices() == write->indices());
   });
@@ -158,6 +162,28 @@ std::vector<Part> group(const Body &body) {
     parts.back().ops.insert_range(part.ops);
   }
   return parts;
+}
+
+/// Keeps a row's or a column's statistic where one program would have to loop over both.
+bool keepCrossed(Cuts &cuts, const std::vector<Part> &parts) {
+  for (const auto &[formula, launch, ops] : parts) {
+    auto isLongLoop = [&](Term axis) {
+      return formula.passes(axis) && axis->extent()->integer().value_or(INT64_MAX) > smallExtent;
+    };
+    if (llvm::count_if(formula.axes, isLongLoop) < 2)
+      continue;
+    // A row's own statistic, whose last extent is 1, is the better one to go on fusing.
+    Value chosen;
+    for (Operation *op : ops)
+      for (Value operand : op->getOperands())
+        if (Value source = cuts.workOf(operand).repeated;
+            source &&
+            (!chosen || tile::shapeOf(chosen.getType()).take_back() == ArrayRef<int64_t>(1)))
+          chosen = source;
+    if (chosen && cuts.cut(chosen, "both the rows and the columns are reduced"))
+      return true;
+  }
+  return false;
 }
 
 /// Keeps the last values that hold heavy work and that two kernels need.
@@ -257,7 +283,7 @@ std::vector<Part> partition(Body &body) {
     if (keepStaleLoads(body, cuts) || keepRacingOperands(body, cuts))
       continue;
     std::vector<Part> parts = group(body);
-    if (!keepShared(body, cuts, parts)) {
+    if (!keepShared(body, cuts, parts) && !keepCrossed(cuts, parts)) {
       dropCopies(body, parts);
       return parts;
     }

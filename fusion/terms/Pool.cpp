@@ -30,6 +30,7 @@ void summarise(Node &node) {
     }
     node.products = std::max(node.products, operand->products);
     node.reads |= operand->reads;
+    node.isWild |= operand->isWild && node.kind != Kind::Axis;
   }
   if (node.kind == Kind::Axis)
     node.free.push_back(&node);
@@ -92,7 +93,9 @@ Term Pool::identity(arith::AtomicRMWKind kind, Type type) {
 }
 
 Term Pool::input(const manifest::Expr &value, Type type) {
-  return intern({Kind::Input, type, {}, placeIn(inputs, value)});
+  Node node{Kind::Input, type, {}, placeIn(inputs, value)};
+  node.isWild = type.isInteger(64) && value.op != manifest::Op::Dimension;
+  return intern(node);
 }
 
 Term Pool::axis(Term extent, ArrayRef<Term> taken) {

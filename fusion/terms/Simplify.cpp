@@ -49,8 +49,9 @@ Term decide(Pool &pool, arith::CmpIPredicate predicate, Term a, Term b) {
   Term zero = pool.integer(0);
   // A sum that holds a number of unknown size may wrap.
   auto isTame = [&](Term side) {
-    return llvm::all_of(Polynomial(side).atoms(),
-                        [&](Term atom) { return !atom->reads && isAtMost(pool, zero, atom); });
+    return llvm::all_of(Polynomial(side).atoms(), [&](Term atom) {
+      return !atom->reads && (atom == side || !atom->isWild) && isAtMost(pool, zero, atom);
+    });
   };
   if (!isTame(a) || !isTame(b) ||
       (predicate >= ult && !(isAtMost(pool, zero, a) && isAtMost(pool, zero, b))))
@@ -91,7 +92,7 @@ Term compareEach(Pool &pool, const Node &test) {
 }
 
 Term simplifyQuotient(Pool &pool, Term dividend, Term divisor) {
-  if (!isAtMost(pool, pool.integer(0), dividend))
+  if (dividend->isWild || !isAtMost(pool, pool.integer(0), dividend))
     return nullptr;
   for (Term each : {divisor, unguarded(divisor)}) {
     auto [quotient, rest] = Polynomial(dividend).divide(Polynomial(each));

@@ -59,8 +59,9 @@ struct Node {
   Terms free = {}; ///< The axes that it varies along.
   /// For each axis that is bound anywhere in it, how deeply its reductions nest.
   llvm::SmallVector<std::pair<Term, int>, 2> nesting = {};
-  int products = 0;   ///< How deeply products nest in it.
-  bool reads = false; ///< Whether it depends on memory.
+  int products = 0;    ///< How deeply products nest in it.
+  bool isWild = false; ///< Whether it is made from a number that may have any size.
+  bool reads = false;  ///< Whether it depends on memory.
 
   template <typename... Ops>
   bool is() const {

@@ -5,6 +5,7 @@
 // The estimate is an expression of the dimensions, for the launcher to compare.
 //
 //===----------------------------------------------------------------------===//
+#include "fusion/rewrite/Rewrites.h"
 #include "fusion/terms/Sizes.h"
 #include "fusion/tiling/Tiling.h"
 
@@ -36,7 +37,8 @@ public:
   Expr total(const Pool &pool) const {
     Expr sum = Expr::real(0);
     for (auto [trips, weight] : weights)
-      sum = apply(Op::Add, sum, apply(Op::Multiply, Expr::real(weight), exprOf(pool, trips)));
+      if (trips->integer() != 0)
+        sum = apply(Op::Add, sum, apply(Op::Multiply, Expr::real(weight), exprOf(pool, trips)));
     return sum;
   }
 
@@ -100,6 +102,9 @@ Expr costOf(Pool &pool, const Formula &formula, const Schedule &schedule,
       if (loops.insert(trips).second)
         waiting.add(trips, tripCycles);
     } else if (term->kind == Kind::Product) {
+      for (Term operand : term->factors()) // Threads move odd rows themselves, and slowly.
+        moving.add(pool.select(hasOddRows(pool, operand), tripsOf(operand->free), pool.integer(0)),
+                   3.0 * schedule.elements(operand->free) * bytesOf(operand) / bytesFromCache);
       Terms axes = term->free;
       axes.push_back(term->axis());
       double rate = !takesTensorCores(term) ? plainProducts : target.isHopper() ? 2048 : 1024;

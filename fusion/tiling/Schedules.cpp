@@ -166,9 +166,11 @@ private:
         if (rows == allRows[0]) {
           each(128, 128, 64, products.size() == 1 ? depth : nullptr);
           if (target.isHopper())
-            each(128, 256, 64, nullptr);
+            for (int64_t wide : {192, 256})
+              each(128, wide, 64, nullptr);
+          schedules.back().takesCopies = true;
         }
-        each(64, 64, 128, depth);
+        each(64, 128, 128, depth);
       }
     }
   }
@@ -233,7 +235,7 @@ private:
         terms, [&](Term term) { return term->kind == Kind::Read && term->varies(inner); });
     int64_t longest = streams > 2 ? longestRow / 2 : longestRow;
     if (rereads && 0 < knownExtent(inner) && knownExtent(inner) <= longest)
-      return each(longestRow, 1024, nullptr, nullptr);
+      return each(longestRow, 2048, nullptr, nullptr);
 
     SmallVector<int64_t> widths{256, budget, 16};
     if (order.size() == 1 || rereads ||
@@ -254,7 +256,7 @@ private:
     if (rereads && !knownExtent(inner))
       for (int64_t width : rowLengths)
         if (width <= longest)
-          each(width, 1024, inner, nullptr);
+          each(width, 2048, inner, nullptr);
   }
 
   Pool &pool;

@@ -44,6 +44,44 @@ class Rows(checks.FusionTest):
             launch("func f(x: inout f32[M, N]):\n    x[...] = softmax(x)", x)
             self.compare(x, harness.softmax(x.values), F32)
 
+    def test_in_place_from_a_reduction_inside_another(self):
+        source = (
+            "func f(x: inout f32[N], c: f32[K, N]):\n    x[...] -= sum(sum(c * x, axis=1, keepdims=true) * c, axis=0)"
+        )
+        x, c = place("f32", (20000,)), place("f32", random.standard_normal((3, 20000)) / 100)
+        launch(source, x, c)
+        self.compare(x, x.values - c.values @ x.values @ c.values, 4 * F32)
+
+    def test_squared_weights_do_not_overflow(self):
+        source = "func f(x: f32[M, N]) -> f32[M]:\n    return sum((x / sum(x, axis=1, keepdims=true)) ** 2, axis=1)"
+        x = place("f32", 1e25 * random.random((2, 20001)))
+        [y] = call(source, x)
+        np.testing.assert_allclose(y.download()[0], ((x.values / x.values.sum(1, keepdims=True)) ** 2).sum(1), F32)
+
+    def test_rows_and_columns_in_turn(self):
+        source = """
+func f(x: f32[M, N]) -> f32[M, N]:
+    for i in unroll(6):
+        x = x - logsumexp(x, axis=1)[:, None]
+        x = x - logsumexp(x, axis=0)[None, :]
+    return x
+"""
+        x = place("f32", (37, 53))
+        [y], want = call(source, x), x.values
+        for _ in range(12):
+            want = (want - harness.logsumexp(want)[:, None]).T
+        self.compare(y, want, 4 * F32)
+
+    def test_indices_wrap_as_they_do_unfused(self):
+        source = """
+func f(x: i32[N], n: int) -> (i32[N], i32[N]):
+    i, m = arange(N), max(n, 0)
+    return x[i * m], i32(i + m < m)
+"""
+        picked, wrapped = call(source, place("i32", np.full(50, 7)), 2**63 - 1)
+        self.compare(picked, 7 * (np.arange(50) == 0))
+        self.compare(wrapped, 1 * (np.arange(50) > 0))
+
     def test_statistics_beside_their_rows(self):
         source = "func f(x: f32[M, N]) -> (f32[M, N], f32[M]):\n    m = mean(x, axis=1)\n    return x - m[:, None], m"
         for shape in [(67, 24), (2, 40001)]:
