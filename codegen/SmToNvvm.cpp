@@ -7,6 +7,7 @@
 //===----------------------------------------------------------------------===//
 #include "codegen/SmToNvvm.h"
 
+#include "codegen/lower/Hardware.h"
 #include "codegen/lower/Thread.h"
 #include "passes/analysis/Facts.h"
 
@@ -88,6 +89,7 @@ LogicalResult lowerKernel(func::FuncOp kernel, manifest::Kernel &record) {
   bool hasProducer = !kernel.getOps<sm::RolesOp>().empty();
   record.threads = (sm::numWarpsOf(kernel) + hasProducer * sm::warpsPerGroup) * sm::warpSize;
   record.residentBlocks = kernel->hasAttr(persistentName);
+  record.startsEarly = sm::targetOf(kernel).isHopper();
   if (auto bytes = kernel->getAttrOfType<IntegerAttr>(sm::sharedBytesName))
     record.sharedBytes = bytes.getInt();
   keepOwnLines(kernel);
@@ -102,6 +104,8 @@ LogicalResult lowerKernel(func::FuncOp kernel, manifest::Kernel &record) {
   Value base = LLVM::PtrToIntOp::create(b, b.getI32Type(), LLVM::AddressOfOp::create(b, shared));
 
   Thread thread(kernel, &entry.front(), base, record);
+  if (record.startsEarly && !hasProducer) // With one, it first sets up its channels.
+    hardware::awaitPreviousKernel(thread.b);
   thread.lower(kernel.front());
   LLVM::ReturnOp::create(thread.b, ValueRange());
   finishSignature(entry, record);

@@ -209,6 +209,8 @@ void lowerRoles(Thread &thread, sm::RolesOp roles) {
     hardware::fenceProxy(b);
   });
   hardware::syncThreads(b, b.i32(0), allThreads);
+  hardware::awaitPreviousKernel(b);
+  hardware::admitNextKernel(b);
 
   bool rebalances = groups > 1;
   bool hasTurns = roles.walk([](sm::TurnOp) { return WalkResult::interrupt(); }).wasInterrupted();

@@ -33,7 +33,10 @@ GlobalAccess::GlobalAccess(Thread &thread, Operation *op, const Placement &place
 }
 
 Values GlobalAccess::load(ArrayRef<Value> otherwise) {
-  StringRef space = isConstant(access.view) ? "global.nc" : "global";
+  // On Hopper a kernel starts early, while what it only reads may still be being written.
+  bool staysConstant =
+      isConstant(access.view) && !sm::targetOf(access.view.getDefiningOp()).isHopper();
+  StringRef space = staysConstant ? "global.nc" : "global";
   auto loadRun = [&](const Run &run, Int active) {
     return b.load(space, addressOf(run[0]), run.size() * sm::bytesOf(access.element), active,
                   b.pack(pick(otherwise, run)));
@@ -120,13 +123,22 @@ Values GlobalAccess::forEachRun(function_ref<Values(const Run &, Int)> whole,
   };
   if (wholeRuns)
     return each([&](const Run &run) { return whole(run, isActive(run[0])); });
-  Int allActive = b.boolean(true);
-  for (const Run &run : runs)
-    for (int64_t index : mask.empty() ? Run{run.back()} : run)
-      allActive = allActive & isActive(index);
+  auto areActive = [&](ArrayRef<Run> some) {
+    Int all = b.boolean(true);
+    for (const Run &run : some)
+      for (int64_t index : mask.empty() ? Run{run.back()} : run)
+        all = all & isActive(index);
+    return all;
+  };
+  auto moveWhole = [&](const Run &run) { return whole(run, b.boolean(true)); };
+  // At an edge, only the runs that it cuts go singly.
+  auto moveAtEdge = [&](const Run &run) {
+    if (runs.size() == 1)
+      return bySingles(run);
+    return b.choose(areActive(run), [&] { return moveWhole(run); }, [&] { return bySingles(run); });
+  };
   return b.choose(
-      allActive, [&] { return each([&](const Run &run) { return whole(run, b.boolean(true)); }); },
-      [&] { return each(bySingles); });
+      areActive(runs), [&] { return each(moveWhole); }, [&] { return each(moveAtEdge); });
 }
 
 Int GlobalAccess::addressOf(int64_t index) const {

@@ -64,6 +64,14 @@ void fenceProxy(Builder &b) {
       NVVM::SharedSpaceAttr::get(b.getContext(), NVVM::SharedSpace::shared_cta));
 }
 
+void awaitPreviousKernel(Builder &b) {
+  NVVM::GriddepcontrolOp::create(b, NVVM::GridDepActionKind::wait);
+}
+
+void admitNextKernel(Builder &b) {
+  NVVM::GriddepcontrolOp::create(b, NVVM::GridDepActionKind::launch_dependents);
+}
+
 void setRegisters(Builder &b, int count, bool increase) {
   NVVM::SetMaxRegisterOp::create(b, count,
                                  increase ? NVVM::SetMaxRegisterAction::increase

@@ -27,6 +27,10 @@ void syncThreads(Builder &b, Int barrier, int numThreads);
 void arriveAtBarrier(Builder &b, Int barrier, int numThreads);
 /// Orders this thread's accesses to shared memory with those of TMA and `wgmma`.
 void fenceProxy(Builder &b);
+/// Waits for the stream's previous kernel to end.
+void awaitPreviousKernel(Builder &b);
+/// Lets the stream's next kernel start to set itself up. It slows a grid of many small blocks.
+void admitNextKernel(Builder &b);
 void setRegisters(Builder &b, int count, bool increase);
 
 void initSignal(Builder &b, Int signal, int arrivals);

@@ -90,6 +90,9 @@ void lowerFmaProduct(Thread &thread, sm::FmaProductOp op) {
 bool lowerProducts(Thread &thread, Operation *op) {
   if (auto product = dyn_cast<sm::WgmmaOp>(op)) {
     lowerWgmma(thread, product);
+  } else if (auto pin = dyn_cast<sm::PinOp>(op)) {
+    Values tied = thread.get(pin.getSource());
+    thread.set(pin, thread.b.ptx(Builder::Purity::Ordered, "", ValueRange(tied), {}, tied));
   } else if (auto wait = dyn_cast<sm::WaitOp>(op)) {
     lowerWait(thread, wait);
   } else if (auto product = dyn_cast<sm::MmaOp>(op)) {

@@ -55,6 +55,13 @@ def Sm_WaitOp : Sm_Op<"wait", [SameOperandsAndResultType]> {
   let assemblyFormat = "$source `pending` $pending attr-dict `:` type($result)";
 }
 
+def Sm_PinOp : Sm_Op<"pin", [SameOperandsAndResultType]> {
+  let summary = "Passes a tile through, so that LLVM can move none of its uses above this point";
+  let arguments = (ins Tile_Tile:$source);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = "$source attr-dict `:` type($result)";
+}
+
 def Sm_FmaProductOp : Sm_ProductOp<"fma_product", [MemoryEffects<[MemRead]>]> {
   let summary = "`tile.dot` of two plain buffers, by ordinary arithmetic, in any layout";
   let arguments = (ins Sm_BufferType:$lhs, Sm_BufferType:$rhs, Tile_Tile:$acc);

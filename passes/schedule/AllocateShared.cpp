@@ -159,7 +159,8 @@ struct AllocateShared : impl::AllocateSharedBase<AllocateShared> {
       return false;
     };
     std::optional<int> hint = hintOf(kernel, "stages", 1, maxStages);
-    uint64_t wanted = hint.value_or(defaultStages);
+    // A persistent block has its multiprocessor's memory to itself.
+    uint64_t wanted = hint.value_or(defaultStages + kernel->hasAttr(persistentName));
     if (!byDepth.empty() && wanted > 1) {
       for (auto &[depth, channels] : byDepth)
         deepen(channels);

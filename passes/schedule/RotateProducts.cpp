@@ -148,10 +148,10 @@ public:
     scf::YieldOp::create(b, trip(rest.getInductionVar(), rest.getRegionIterArgs(), true));
 
     b.setInsertionPointAfter(rest);
-    // The wait hides from LLVM that both tails start alike, or it would move that to the trip
+    // The pin hides from LLVM that both tails start alike, or it would move that to the trip
     // before.
     state = rest.getResults();
-    state[r.accumulator] = sm::WaitOp::create(b, state[r.accumulator], 0);
+    state[r.accumulator] = sm::PinOp::create(b, state[r.accumulator]);
     state[r.accumulator] = finishTail(startTail(state));
     state.truncate(loop.getNumResults());
     scf::YieldOp::create(b, state);
@@ -201,7 +201,7 @@ private:
     if (hasTail) {
       acc = finishTail(acc);
       if (operand && isa<arith::TruncFOp>(operand) && loop->isAncestor(operand)) {
-        Value wide = sm::WaitOp::create(b, copies.lookup(operand->getOperand(0)), 0);
+        Value wide = sm::PinOp::create(b, copies.lookup(operand->getOperand(0)));
         b.clone(*operand, copies)->setOperand(0, wide);
       }
     }

@@ -119,7 +119,8 @@ private:
                      .block = {std::uint32_t(kernel.threads), 1, 1},
                      .sharedBytes = std::uint32_t(kernel.sharedBytes),
                      .parameters = packed.pointers,
-                     .regions = packed.regions};
+                     .regions = packed.regions,
+                     .startsEarly = kernel.startsEarly};
   }
 
   driver::Driver &driver;

@@ -48,13 +48,22 @@ public:
     ContextScope scope(cu, *context);
     CUfunction function = nullptr;
     TILE_TRY(cu.check(cu.cuKernelGetFunction(&function, kernel), launching));
-    CUlaunchAttribute cluster{CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION};
-    cluster.value.clusterDim = {launch.cluster[0], launch.cluster[1], launch.cluster[2]};
+    std::array<CUlaunchAttribute, 2> attributes{
+        {{CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION},
+         {CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION}}};
+    attributes[0].value.programmaticStreamSerializationAllowed = 1;
+    attributes[1].value.clusterDim = {launch.cluster[0], launch.cluster[1], launch.cluster[2]};
     bool clustered = launch.cluster != std::array<std::uint32_t, 3>{1, 1, 1};
-    CUlaunchConfig config{
-        launch.grid[0],  launch.grid[1],  launch.grid[2],     launch.block[0],
-        launch.block[1], launch.block[2], launch.sharedBytes, static_cast<CUstream>(stream),
-        &cluster,        clustered};
+    CUlaunchConfig config{launch.grid[0],
+                          launch.grid[1],
+                          launch.grid[2],
+                          launch.block[0],
+                          launch.block[1],
+                          launch.block[2],
+                          launch.sharedBytes,
+                          static_cast<CUstream>(stream),
+                          &attributes[!launch.startsEarly],
+                          unsigned{launch.startsEarly} + clustered};
     return cu.check(cu.cuLaunchKernelEx(&config, function, launch.parameters.data(), nullptr),
                     launching);
   }

@@ -56,6 +56,7 @@ struct Launch {
   std::uint32_t sharedBytes = 0;
   std::span<void *> parameters; ///< One pointer for each parameter, as in `cuLaunchKernel`.
   std::span<const Region> regions;
+  bool startsEarly = false; ///< As in `manifest::Kernel`.
 };
 
 /// A loaded kernel. Destroying it unloads its PTX.

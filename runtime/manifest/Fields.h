@@ -63,6 +63,7 @@ void fields(Kernel *, auto f) {
   f("threads", &Kernel::threads);
   f("sharedBytes", &Kernel::sharedBytes);
   f("residentBlocks", &Kernel::residentBlocks);
+  f("startsEarly", &Kernel::startsEarly);
   f("facts", &Kernel::facts);
   f("parameters", &Kernel::parameters);
 }

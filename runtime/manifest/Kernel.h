@@ -63,6 +63,8 @@ struct Kernel {
   int threads = 0;
   int sharedBytes = 0;
   int residentBlocks = 0; ///< 0 for no limit.
+  /// It may start while the stream's previous kernel runs, and waits before it touches memory.
+  bool startsEarly = false;
 };
 
 } // namespace tilec::manifest

@@ -135,6 +135,10 @@ class Accesses(harness.ExampleTest):
                 self.compare(y, np.where(np.arange(shape[1]) < columns, x.values, np.nan))
                 self.assert_coalesced(counters, 1.1, 1.1)
 
+    def test_a_tile_wider_than_such_a_row(self):
+        for width in (264, 512):
+            self.copy("f16", (16, 260), (16, width), 1.5, pitched)
+
     def test_operands_that_are_not_whole_vectors(self):
         source = CORNER.format(width="R", formula="T(x[:R, :C] @ x[R : 2 * R, :C].T)")
         for kind, depth in [("f16", 257), ("f16", 260), ("f16", 300), ("f32", 130)]:

@@ -38,3 +38,22 @@ func.func @precise(%x: !row) -> !row attributes {tile.precise} {
   %third = arith.divf %x, %three : !row
   return %third : !row
 }
+
+!square = tensor<64x64xf32>
+
+// CHECK-LABEL: @accumulators
+// CHECK: %[[SHRUNK:.*]] = tile.rescale
+// CHECK: %[[FIRST:.*]] = tile.dot %{{.*}}, %{{.*}}, %[[SHRUNK]]
+// CHECK: %[[SCALED:.*]] = arith.mulf %[[FIRST]]
+// CHECK: tile.dot %{{.*}}, %{{.*}}, %[[SCALED]]
+func.func @accumulators(%a: !square, %acc: !square, %rows: tensor<64x1xf32>) -> !square {
+  %shrink = math.exp %rows : tensor<64x1xf32>
+  %shrinks = tile.broadcast %shrink : tensor<64x1xf32> -> !square
+  %shrunk = arith.mulf %acc, %shrinks : !square
+  %first = tile.dot %a, %a, %shrunk : !square, !square -> !square
+  // No exponential made this factor, so it is unlikely to be 1.
+  %scales = tile.broadcast %rows : tensor<64x1xf32> -> !square
+  %scaled = arith.mulf %first, %scales : !square
+  %second = tile.dot %a, %a, %scaled : !square, !square -> !square
+  return %second : !square
+}

@@ -61,6 +61,12 @@ const Redundancy redundancies[] = {
     {"matmul.tile", R"(try_wait\S* \S*expect_tx\S* cp.async.bulk.tensor\S* )", "mbarrier.try_wait",
      R"(\S*expect_tx)",
      "the rings of A and B are released together, so the wait for a free slot of A covers B's"},
+    {"attn.tile", R"(bar.sync \S*try_wait\S* \S*expect_tx\S* cp.async.bulk.tensor\S* )",
+     "mbarrier.try_wait", R"(\S*expect_tx)",
+     "the slot for a program's first keys was released before the one that its producer waited for "
+     "last, to load the previous program's last values"},
+    {"attn.tile", R"(cp.async.bulk.wait_group\S* )", "bar.sync", "$",
+     "it takes the turn that is left over, so that no barrier is half reached when the block ends"},
     {"attn.tile", "", "bar.sync", "st.global",
      "it keeps loads before stores in case the result is an input; but all that was loaded has "
      "already passed a barrier on its way through shared memory, so even a run in place is right"},
