@@ -17,7 +17,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 TIDY = "clang-tidy-22"
-PASSED = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "tile", "tidy")
+PASSED = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "tile-tidy")
 
 
 @functools.cache
