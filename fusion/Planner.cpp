@@ -88,6 +88,7 @@ void Planner::addChoices(const Formula &formula, Term condition, std::vector<Cho
       std::vector<Formula> copies;
       std::vector<Draft> drafts;
       Term pays = alignOperands(pool, aligned.formula, copies);
+      drafts.reserve(copies.size() + 1);
       for (const Formula &copy : copies)
         drafts.push_back({copy, schedulesOf(pool, copy, target)[0]});
       drafts.push_back(aligned);

@@ -4,8 +4,11 @@
 //
 //===----------------------------------------------------------------------===//
 #include "passes/analysis/Shapes.h"
+#include "passes/analysis/Scalars.h"
+
 #include "codegen/lower/Hardware.h"
 #include "codegen/lower/Thread.h"
+#include <numeric>
 
 using namespace mlir;
 
@@ -28,12 +31,16 @@ Values lowerBelow(Thread &thread, tile::BelowOp op) {
   Int room = thread.integer(op.getBound()).clamped(-reach, reach).to(32);
   for (auto [slope, origin] : llvm::zip(op.getSlopes(), thread.originIn(placement)))
     room = room - origin * slope;
+  // Where `room` is a multiple of some grain, one comparison serves a whole run of elements.
+  int64_t grain = alignmentOf(op.getBound());
+  for (auto [axis, slope] : llvm::enumerate(op.getSlopes()))
+    grain = slope ? std::gcd(grain, placement.layout.runAlong(axis)) : grain;
   Values registers;
   for (int64_t i = 0; i < placement.numRegisters(); ++i) {
     int64_t height = 0;
     for (auto [slope, offset] : llvm::zip(op.getSlopes(), placement.offsetOf(i)))
       height += slope * offset;
-    registers.push_back(room > static_cast<int32_t>(height));
+    registers.push_back(room > static_cast<int32_t>(height & -grain));
   }
   return registers;
 }

@@ -222,7 +222,7 @@ Tile Emitter::build(Term term, Scope &scope) {
     return buildScan(term, scope);
   case Kind::Debug: {
     auto values =
-        llvm::map_to_vector(emitAll(term->operands, scope), [](Tile t) { return t.value; });
+        llvm::map_to_vector(emitAll(term->operands, scope), [](const Tile &t) { return t.value; });
     b.create(b.getLoc(), term->op->getName().getIdentifier(), values, {},
              term->op->getAttrDictionary().getValue());
     break;

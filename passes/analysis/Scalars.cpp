@@ -87,6 +87,11 @@ private:
       return constant.countr_zero();
     if (scf::ForOp loop = scf::getForInductionVarOwner(value))
       return std::min(of(loop.getLowerBound(), depth), of(loop.getStep(), depth));
+    // The launcher has checked that a tensor's rows are whole vectors.
+    for (Operation *user : value.getUsers())
+      if (auto view = dyn_cast<tile::ViewOp>(user);
+          view && factsOf(view).wholeVectors && view.getExtents()[factsOf(view).unitAxis] == value)
+        return llvm::countr_zero(128 / view.getType().getElementType().getIntOrFloatBitWidth());
     Operation *op = value.getDefiningOp();
     if (isa_and_nonnull<arith::MulIOp>(op))
       return of(op->getOperand(0), depth) + of(op->getOperand(1), depth);

@@ -146,7 +146,7 @@ class Ways(checks.FusionTest):
             a[:1, -1:], a[1:2, :1] = np.nan, np.inf
             return [place("bf16", a), place("bf16", (k, n)), place("f32", (n,))]
 
-        self.check_ways(PRODUCT, [case(70, 264, 136), case(5, 0, 8), case(0, 8, 8)], [4 * F32])
+        self.check_ways(PRODUCT, [case(70, 264, 136), case(70, 67, 133), case(5, 0, 8), case(0, 8, 8)], [4 * F32])
 
 
 if __name__ == "__main__":

@@ -102,7 +102,7 @@ Step Machine::compileControlFlow(Operation *op) {
   if (auto launch = dyn_cast<tile::LaunchOp>(op); launch && launcher)
     return [this, index = int(launch.getIndex())] {
       if (Status status = launcher(index); !status)
-        throw status.error();
+        throw Error(status.error());
     };
   if (auto branch = dyn_cast<scf::IfOp>(op))
     return [condition = cells(branch.getCondition()),
