@@ -61,6 +61,7 @@ Expected<Planned> plan(const frontend::Instance &func, const sm::Target &target)
   Body body(pool, func);
   Planner planner(pool, func, target, planned.kernels);
   std::vector<Part> parts = partition(body);
+  dropCopies(body, parts);
   planned.explanation = "func " + func.signature.name + "\n";
   for (const Part &part : parts) {
     Explained explained;

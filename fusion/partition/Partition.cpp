@@ -1,17 +1,15 @@
 //===- Partition.cpp - Divides a func into kernels ------------------------===//
 //
 // Each root (a store, an atomic, a kept value) is a kernel, in program order.
-// Neighbours that share work become one. Beyond what `Cuts` keeps, a value goes
-// through memory if inlining it would read a tensor too late, or would make two
-// kernels repeat a product, reduction or scan.
+// Neighbours that share work become one. Beyond what `Cuts` and `Hazards` keep,
+// a value goes through memory if two kernels would repeat its product, reduction
+// or scan, or if one would have to reduce both rows and columns.
 //
 //===----------------------------------------------------------------------===//
 #include "fusion/partition/Partition.h"
 
-#include "fusion/partition/Cuts.h"
+#include "fusion/partition/Hazards.h"
 #include "fusion/partition/Inliner.h"
-#include "fusion/terms/Polynomial.h"
-#include "fusion/terms/Sizes.h"
 
 #include "llvm/ADT/SetOperations.h"
 
@@ -22,75 +20,6 @@ namespace {
 
 constexpr size_t maxEffects = 8;
 
-using Tensors = llvm::SmallDenseSet<int>;
-
-Tensors tensorsOf(const Pool &pool, ArrayRef<Term> terms, Kind kind) {
-  Tensors tensors;
-  for (Term term : termsIn(terms))
-    if (term->kind == kind)
-      tensors.insert(pool.view(term->number).tensor);
-  return tensors;
-}
-
-/// Keeps each load that a root would otherwise make after its tensor has been written.
-bool keepStaleLoads(Body &body, Cuts &cuts) {
-  bool changed = false;
-  DenseMap<int, Operation *> lastWrite;
-  for (Operation &root : body.block()) {
-    if (body.isRoot(&root))
-      for (Operation *op : body.coneOf(&root))
-        if (auto load = dyn_cast<tile::LoadOp>(op)) {
-          Operation *write = lastWrite.lookup(body.pool.view(body.viewOf(load.getView())).tensor);
-          if (write && op->isBeforeInBlock(write))
-            changed |= cuts.keep(load, "its tensor is overwritten before it is used");
-        }
-    for (int tensor : body.writtenBy(&root))
-      lastWrite[tensor] = &root;
-  }
-  return changed;
-}
-
-/// Whether `term` reads an element that `write` puts there for some other value of its axes.
-bool races(Pool &pool, Term write, Term term) {
-  int tensor = pool.view(write->number).tensor;
-  bool isOneToOne = llvm::all_of(write->free, [&](Term axis) {
-    return llvm::any_of(write->indices(), [&](Term index) {
-      Affine form = affineOf(pool, index);
-      return form.start->free.empty() && form.steps.size() == 1 && form.steps[0].first == axis &&
-             form.steps[0].second->integer();
-    });
-  });
-  // A program reduces its row before it writes any of it, unless it has a second axis to loop over.
-  Formula alone{write->free, {write}};
-  isOneToOne &= llvm::count_if(write->free, [&](Term axis) { return alone.isSerial(axis); }) <= 1;
-  return llvm::any_of(termsIn(term), [&](Term each) {
-    // A reduction that varies along another's axis is made again for each block that is written.
-    if (each->binds() && tensorsOf(pool, each, Kind::Read).contains(tensor))
-      return !write->varies(each->axis()) ||
-             !llvm::all_of(each->free, [&](Term axis) { return write->varies(axis); });
-    return each->kind == Kind::Read && pool.view(each->number).tensor == tensor &&
-           !(isOneToOne && each->number == write->number && each->indices() == write->indices());
-  });
-}
-
-/// Keeps the operands of a write that read other elements of the same tensor.
-bool keepRacingOperands(Body &body, Cuts &cuts) {
-  bool changed = false;
-  for (Operation &root : body.block()) {
-    if (!isa<tile::StoreOp, tile::AtomicOp>(root) || !body.isRoot(&root))
-      continue;
-    Inliner inliner(body);
-    Term write = inliner.formulaOf(&root).effects[0];
-    write = root.getNumResults() && body.isKept(root.getResult(0)) ? write->value() : write;
-    Terms axes = body.axesOf(root.getOperand(0));
-    for (Value operand : root.getOperands())
-      if (!isa<tile::ViewType>(operand.getType()) &&
-          races(body.pool, write, inliner.element(operand, axes)))
-        changed |= cuts.keep(operand, "it is made from the tensor that it overwrites");
-  }
-  return changed;
-}
-
 bool canJoin(Pool &pool, const Part &first, const Part &second) {
   const Formula &a = first.formula, &b = second.formula;
   Terms effects = llvm::to_vector<4>(llvm::concat<const Term>(a.effects, b.effects));
@@ -98,7 +27,7 @@ bool canJoin(Pool &pool, const Part &first, const Part &second) {
       llvm::any_of(effects, [](Term effect) { return effect->op || effect->value()->op; }))
     return false;
   auto of = [&](const Formula &formula, Kind kind) {
-    return tensorsOf(pool, formula.effects, kind);
+    return pool.tensorsIn(formula.effects, kind);
   };
   if (llvm::set_intersects(of(a, Kind::Write), of(b, Kind::Write)) ||
       llvm::set_intersects(of(a, Kind::Write), of(b, Kind::Read)) ||
@@ -212,81 +141,17 @@ bool keepShared(Body &body, Cuts &cuts, const std::vector<Part> &parts) {
   return changed;
 }
 
-/// The view that `formula` merely copies to the whole of a tensor, if strides can express it.
-std::optional<View> copiedView(Pool &pool, const Formula &formula) {
-  Term write = formula.effects[0], source = write->value();
-  if (formula.effects.size() != 1 || source->kind != Kind::Read)
-    return std::nullopt;
-  const View &from = pool.view(source->number), &to = pool.view(write->number);
-  View view{from.tensor, from.element, from.start, {}};
-  for (const View::Axis &axis : to.axes)
-    view.axes.push_back({axis.extent, -1, pool.integer(1)});
-  for (auto [index, axis] : llvm::zip(source->indices(), from.axes)) {
-    Affine form = affineOf(pool, index);
-    if (!isKnownAtLaunch(form.start) || !isInRange(pool, index, axis.extent))
-      return std::nullopt;
-    if (axis.along < 0)
-      continue;
-    view.start[axis.along] = pool.add(view.start[axis.along], pool.multiply(form.start, axis.step));
-    for (auto [moving, step] : form.steps) {
-      const Term *place = llvm::find(write->indices(), moving);
-      if (place == write->indices().end() || !isKnownAtLaunch(step))
-        return std::nullopt;
-      View::Axis &target = view.axes[place - write->indices().begin()];
-      if (target.along >= 0)
-        return std::nullopt;
-      target = {target.extent, axis.along, pool.multiply(step, axis.step)};
-    }
-  }
-  return view;
-}
-
-/// Passes a launch the views that were only copied for it to read.
-void dropCopies(const Body &body, std::vector<Part> &parts) {
-  for (auto [position, part] : llvm::enumerate(parts)) {
-    if (!part.launch)
-      continue;
-    SmallVector<int> written = body.writtenBy(part.ops[0]);
-    for (manifest::Operand &operand : part.launch->operands) {
-      auto *passed = std::get_if<manifest::View>(&operand);
-      if (!passed || llvm::is_contained(written, passed->tensor))
-        continue;
-      for (Part &copy : llvm::reverse(MutableArrayRef(parts).take_front(position))) {
-        if (copy.launch)
-          break;
-        Term *write = llvm::find_if(copy.formula.effects, [&](Term effect) {
-          return effect->isAccess() && body.pool.view(effect->number).tensor == passed->tensor;
-        });
-        if (write == copy.formula.effects.end())
-          continue;
-        bool isKept = llvm::any_of(
-            body.kept, [&](const auto &each) { return each.second.view == (*write)->number; });
-        if (auto view = copiedView(body.pool, {{}, {*write}});
-            view && !isKept && !llvm::is_contained(written, view->tensor)) {
-          *passed = manifestOf(body.pool, *view);
-          copy.formula.effects.erase(write);
-        }
-        break;
-      }
-    }
-  }
-  std::erase_if(parts,
-                [](const Part &part) { return !part.launch && part.formula.effects.empty(); });
-}
-
 } // namespace
 
 std::vector<Part> partition(Body &body) {
   Cuts cuts(body);
   cuts.cutAll();
   while (true) {
-    if (keepStaleLoads(body, cuts) || keepRacingOperands(body, cuts))
+    if (keepHazards(body, cuts))
       continue;
     std::vector<Part> parts = group(body);
-    if (!keepShared(body, cuts, parts) && !keepCrossed(cuts, parts)) {
-      dropCopies(body, parts);
+    if (!keepShared(body, cuts, parts) && !keepCrossed(cuts, parts))
       return parts;
-    }
   }
 }
 

@@ -16,4 +16,7 @@ struct Part {
 /// Decides what `body` keeps, and gives its parts in the order in which they run.
 std::vector<Part> partition(Body &body);
 
+/// Passes each launch the views that were only copied for it to read.
+void dropCopies(const Body &body, std::vector<Part> &parts);
+
 } // namespace tilec::fusion

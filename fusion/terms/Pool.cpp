@@ -173,6 +173,14 @@ manifest::ElementType Pool::typeOfTensor(int tensor) const {
   return tensor < count ? signature.arguments[tensor].type : temporaries[tensor - count].type;
 }
 
+llvm::SmallDenseSet<int> Pool::tensorsIn(ArrayRef<Term> roots, Kind kind) const {
+  llvm::SmallDenseSet<int> tensors;
+  for (Term term : termsIn(roots))
+    if (term->kind == kind)
+      tensors.insert(views[term->number].tensor);
+  return tensors;
+}
+
 Terms Pool::rewrite(ArrayRef<Term> roots, function_ref<Term(Term, Term)> after,
                     function_ref<Term(Term)> before) {
   DenseMap<Term, Term> replaced;

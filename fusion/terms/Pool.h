@@ -86,6 +86,8 @@ public:
   const View &view(int number) const { return views[number]; }
   const manifest::Expr &input(int number) const { return inputs[number]; }
   manifest::ElementType typeOfTensor(int tensor) const;
+  /// The tensors of every `Read`, or of every `Write`, in `roots`.
+  llvm::SmallDenseSet<int> tensorsIn(llvm::ArrayRef<Term> roots, Kind kind) const;
 
   /// Rebuilds `roots` from the bottom up, giving `after` each old term and what it has become.
   /// Where `before` gives a term, that stands for the old one as it is.

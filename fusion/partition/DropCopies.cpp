@@ -1,0 +1,81 @@
+//===- DropCopies.cpp - Passes a kernel views instead of copies -----------===//
+//
+// The frontend copies whatever a launched kernel reads to a temporary.
+//
+// Skips: a value that is computed, or that may reach outside its tensor; a view
+//        of a tensor that the kernel also writes.
+//
+//===----------------------------------------------------------------------===//
+#include "fusion/partition/Partition.h"
+#include "fusion/terms/Polynomial.h"
+#include "fusion/terms/Sizes.h"
+
+using namespace mlir;
+
+namespace tilec::fusion {
+namespace {
+
+/// The view that `formula` merely copies to the whole of a tensor, if strides can express it.
+std::optional<View> copiedView(Pool &pool, const Formula &formula) {
+  Term write = formula.effects[0], source = write->value();
+  if (formula.effects.size() != 1 || source->kind != Kind::Read)
+    return std::nullopt;
+  const View &from = pool.view(source->number), &to = pool.view(write->number);
+  View view{from.tensor, from.element, from.start, {}};
+  for (const View::Axis &axis : to.axes)
+    view.axes.push_back({axis.extent, -1, pool.integer(1)});
+  for (auto [index, axis] : llvm::zip(source->indices(), from.axes)) {
+    Affine form = affineOf(pool, index);
+    if (!isKnownAtLaunch(form.start) || !isInRange(pool, index, axis.extent))
+      return std::nullopt;
+    if (axis.along < 0)
+      continue;
+    view.start[axis.along] = pool.add(view.start[axis.along], pool.multiply(form.start, axis.step));
+    for (auto [moving, step] : form.steps) {
+      const Term *place = llvm::find(write->indices(), moving);
+      if (place == write->indices().end() || !isKnownAtLaunch(step))
+        return std::nullopt;
+      View::Axis &target = view.axes[place - write->indices().begin()];
+      if (target.along >= 0)
+        return std::nullopt;
+      target = {target.extent, axis.along, pool.multiply(step, axis.step)};
+    }
+  }
+  return view;
+}
+
+} // namespace
+
+void dropCopies(const Body &body, std::vector<Part> &parts) {
+  for (auto [position, part] : llvm::enumerate(parts)) {
+    if (!part.launch)
+      continue;
+    SmallVector<int> written = body.writtenBy(part.ops[0]);
+    for (manifest::Operand &operand : part.launch->operands) {
+      auto *passed = std::get_if<manifest::View>(&operand);
+      if (!passed || llvm::is_contained(written, passed->tensor))
+        continue;
+      for (Part &copy : llvm::reverse(MutableArrayRef(parts).take_front(position))) {
+        if (copy.launch)
+          break;
+        Term *write = llvm::find_if(copy.formula.effects, [&](Term effect) {
+          return effect->isAccess() && body.pool.view(effect->number).tensor == passed->tensor;
+        });
+        if (write == copy.formula.effects.end())
+          continue;
+        bool isKept = llvm::any_of(
+            body.kept, [&](const auto &each) { return each.second.view == (*write)->number; });
+        if (auto view = copiedView(body.pool, {{}, {*write}});
+            view && !isKept && !llvm::is_contained(written, view->tensor)) {
+          *passed = manifestOf(body.pool, *view);
+          copy.formula.effects.erase(write);
+        }
+        break;
+      }
+    }
+  }
+  std::erase_if(parts,
+                [](const Part &part) { return !part.launch && part.formula.effects.empty(); });
+}
+
+} // namespace tilec::fusion
