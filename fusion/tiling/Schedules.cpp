@@ -170,7 +170,7 @@ private:
               each(128, wide, 64, nullptr);
           schedules.back().takesCopies = true;
         }
-        each(64, 128, 128, depth);
+        each(64, products.size() == 1 ? 128 : 64, 128, depth);
       }
     }
   }
