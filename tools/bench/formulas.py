@@ -1,5 +1,6 @@
-"""The workloads that exist only as funcs: variants of attention, decoding, and fused layers."""
+"""The workloads that exist only as funcs: products of other types, streams, variants of attention, and layers."""
 
+import math
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 
@@ -7,8 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 from torch.nn.attention import SDPBackend
-from torch.nn.attention.flex_attention import create_block_mask, flex_attention
-from workloads import PLAIN, Peer, Program, Workload, example, formula, sdpa
+from workloads import BANDWIDTH, PLAIN, Peer, Program, Workload, example, formula, sdpa
 
 B, H, S, D = 2, 16, 8192, 128
 ScoreChange = Callable[[Tensor, Tensor, Tensor, Tensor, Tensor], Tensor]  # The score, b, head, i and j.
@@ -22,6 +22,8 @@ def lazily(make: Callable[[], Peer]) -> Peer:
 
 def flex(window: int, change: ScoreChange | None) -> Peer:
     """It gets its block mask ready made."""
+    from torch.nn.attention.flex_attention import create_block_mask, flex_attention  # This takes seconds.
+
     mask = create_block_mask(lambda b, head, i, j: (j <= i) & (i - j < window), None, None, S, S)
     return partial(torch.compile(flex_attention, dynamic=False), score_mod=change, block_mask=mask)
 
@@ -55,6 +57,7 @@ def variants() -> Iterator[Workload]:
             {"flex": lazily(partial(flex, window, change))},
             {"flex": 1.2},
             (B, H, S, D),
+            group="variants of attention",
         )
 
 
@@ -77,8 +80,9 @@ def decodes() -> Iterator[Workload]:
                 "cudnn": partial(sdpa, SDPBackend.CUDNN_ATTENTION, False),
                 "flash2": partial(sdpa, SDPBackend.FLASH_ATTENTION, False),
             },
-            {"cudnn": 0.9},
+            {"cudnn": 0.97},
             (b, 32, 1, D),
+            group="decoding",
         )
 
 
@@ -113,7 +117,8 @@ def fused() -> Iterator[Workload]:
             results = run(*inputs)
             return results[0] if isinstance(results, tuple) else results
 
-        peers: dict[str, Peer | Program] = {"compiled": partial(first_of, torch.compile(function, dynamic=False))}
+        compiled = lazily(lambda: partial(first_of, torch.compile(function, dynamic=False)))
+        peers: dict[str, Peer | Program] = {"compiled": compiled}
         program, reference = example(function.__name__), partial(first_of, function)
         return Workload(f"fused {name}", work, unit, shapes, program, reference, peers, {"compiled": goal}, result)
 
@@ -131,15 +136,99 @@ def fused() -> Iterator[Workload]:
     yield norm
 
 
-def scans() -> Iterator[Workload]:
-    n, cumsum = 1 << 27, partial(torch.cumsum, dim=0)
-    peers: dict[str, Peer | Program] = {"torch": cumsum, PLAIN: torch.neg}
-    program, types = formula("running_sum"), (torch.float32, torch.float32)
-    yield Workload(f"cumsum f32 {n}", 8 * n, "TB/s", [(n,)], program, cumsum, peers, {}, (n,), types=types)
+def f32_product(precision: str, a: Tensor, b: Tensor) -> Tensor:
+    before = torch.get_float32_matmul_precision()
+    torch.set_float32_matmul_precision(precision)
+    try:
+        return a @ b
+    finally:
+        torch.set_float32_matmul_precision(before)
+
+
+def fp8_product() -> Peer:
+    one = torch.ones((), device="cuda")
+    return lambda a, b: torch._scaled_mm(a, b.T, one, one, out_dtype=torch.bfloat16)
+
+
+def products() -> Iterator[Workload]:
+    def square(
+        name: str,
+        n: int,
+        entry: str,
+        reference: Peer,
+        cublas: Peer,
+        goal: float | None = None,
+        types: tuple[torch.dtype, torch.dtype] = (torch.bfloat16, torch.bfloat16),
+    ) -> Workload:
+        return Workload(
+            f"func matmul {name} {n}x{n}x{n}",
+            2 * n**3,
+            "TFLOP/s",
+            [(n, n)] * 2,
+            formula(entry),
+            reference,
+            {"cublas": cublas},
+            {"cublas": goal} if goal else {},
+            (n, n),
+            types=types,
+            group="matmul, other types",
+        )
+
+    def by_rows(a: Tensor, b: Tensor) -> Tensor:
+        return a.double() @ b.double().T
+
+    f32, fp8, int8 = (torch.float32, torch.float32), (torch.float8_e4m3fn, torch.bfloat16), (torch.int8, torch.int32)
+    yield square("tf32", 4096, "matmul_tf32", torch.matmul, partial(f32_product, "high"), 0.8, f32)
+    yield square("f32", 4096, "matmul", torch.matmul, partial(f32_product, "highest"), 0.8, f32)
+    yield square("fp8", 8192, "matmul_fp8", by_rows, lazily(fp8_product), 0.95, fp8)
+    yield square("int8", 8192, "matmul_int8", by_rows, lambda a, b: torch._int_mm(a, b.T), None, int8)
+    pairs: dict[str, Peer] = {"nt": lambda a, b: a @ b.T, "tn": lambda a, b: a.T @ b, "tt": lambda a, b: a.T @ b.T}
+    for name, product in pairs.items():
+        yield square(f"transposed {name}", 4096, f"matmul_{name}", product, product)
+
+
+def streams() -> Iterator[Workload]:
+    def stream(
+        name: str,
+        entry: str,
+        function: Peer,
+        shapes: list[tuple[int, ...]],
+        result: tuple[int, ...],
+        element: torch.dtype = torch.float32,
+    ) -> Workload:
+        """`PLAIN` reads and writes as many bytes: its own tensor, unless the one input is the size of the result."""
+        moved, operands = sum(map(math.prod, [*shapes, result])) // 2, len(shapes)
+        spare: list[tuple[int, ...]] = [] if operands == 1 and math.prod(shapes[0]) == moved else [(moved,)]
+        return Workload(
+            name,
+            2 * moved * element.itemsize,
+            "TB/s",
+            shapes + spare,
+            formula(entry),
+            function,
+            {PLAIN: lambda *inputs: torch.neg(inputs[-1]), "torch": lambda *inputs: function(*inputs[:operands])},
+            {PLAIN: 0.92},
+            result,
+            spare=len(spare),
+            types=(element, element),
+            group=BANDWIDTH,
+        )
+
+    softmax = partial(torch.softmax, dim=1)
+    for m, n in ((4096, 50257), (1024, 131072)):
+        yield stream(f"func softmax {m}x{n}", "row_softmax", softmax, [(m, n)], (m, n), torch.bfloat16)
+    m, n = 8192, 16384
+    yield stream(f"func add f32 {m * n}", "add", torch.add, [(m * n,)] * 2, (m * n,))
+    yield stream(f"func sum f32 {m * n}", "total", torch.sum, [(m * n,)], ())
+    yield stream(f"func transpose f32 {m}x{n}", "transposed", lambda x: x.T.contiguous(), [(m, n)], (n, m))
+    scan = stream(f"cumsum f32 {m * n}", "running_sum", partial(torch.cumsum, dim=0), [(m * n,)], (m * n,))
+    scan.goals = {"torch": 1.1}
+    yield scan
 
 
 def formulas() -> Iterator[Workload]:
-    yield from variants()
+    yield from products()
+    yield from streams()
     yield from decodes()
+    yield from variants()
     yield from fused()
-    yield from scans()
