@@ -87,7 +87,9 @@ void finishSignature(LLVM::LLVMFuncOp entry, const manifest::Kernel &record) {
 
 LogicalResult lowerKernel(func::FuncOp kernel, manifest::Kernel &record) {
   bool hasProducer = !kernel.getOps<sm::RolesOp>().empty();
-  record.threads = (sm::numWarpsOf(kernel) + hasProducer * sm::warpsPerGroup) * sm::warpSize;
+  record.cluster = sm::clusterOf(kernel);
+  record.threads =
+      (sm::numWarpsOf(kernel) / record.cluster + hasProducer * sm::warpsPerGroup) * sm::warpSize;
   record.residentBlocks = kernel->hasAttr(persistentName);
   record.startsEarly = sm::targetOf(kernel).isHopper();
   if (auto bytes = kernel->getAttrOfType<IntegerAttr>(sm::sharedBytesName))
@@ -104,6 +106,8 @@ LogicalResult lowerKernel(func::FuncOp kernel, manifest::Kernel &record) {
   Value base = LLVM::PtrToIntOp::create(b, b.getI32Type(), LLVM::AddressOfOp::create(b, shared));
 
   Thread thread(kernel, &entry.front(), base, record);
+  if (record.cluster > 1)
+    hardware::syncCluster(thread.b, /*orders=*/false);
   if (record.startsEarly && !hasProducer) // With one, it first sets up its channels.
     hardware::awaitPreviousKernel(thread.b);
   thread.lower(kernel.front());

@@ -10,6 +10,7 @@ class KernelPass<string flag, string text> : Pass<flag, "::mlir::func::FuncOp"> 
 def ExpandF8 : KernelPass<"tile-expand-f8", "Turns 8-bit floats into bytes and arithmetic">;
 def FoldProducts : KernelPass<"tile-fold-products", "Accumulates products in place">;
 def FindWindows : KernelPass<"tile-find-windows", "Turns `scalar + arange` subscripts into windows">;
+def OrientProducts : KernelPass<"tile-orient-products", "Swaps operands that tensor cores cannot turn">;
 def FoldScales : KernelPass<"tile-fold-scales", "Folds constant factors into exponentials">;
 def NarrowMasks : KernelPass<"tile-narrow-masks", "Turns comparisons of indices into planes">;
 def GuardMasks : KernelPass<"tile-guard-masks", "Applies a mask only to the blocks that it cuts">;
@@ -25,10 +26,12 @@ def LowerExchanges : KernelPass<"sm-lower-exchanges", "Moves data between warps 
 
 // schedule/
 def FormChannels : KernelPass<"sm-form-channels", "Feeds buffers asynchronously, through rings">;
+def StreamVectors : KernelPass<"sm-stream-vectors", "Feeds a loop's row vectors through rings too">;
 def FormOutboxes : KernelPass<"sm-form-outboxes", "Stores accumulators by TMA">;
 def AllocateShared : KernelPass<"sm-allocate-shared", "Budgets and lays out shared memory">;
 def PipelineCopies : KernelPass<"sm-pipeline-copies", "On sm_80, fills rings some iterations ahead">;
 def OverlapProducts : KernelPass<"sm-overlap-products", "Leaves products in flight round a loop">;
 def RotateProducts : KernelPass<"sm-rotate-products", "Computes under the previous trip's product">;
+def SinkWaits : KernelPass<"sm-sink-waits", "Waits for each product where its result is needed">;
 def SpecializeWarps : KernelPass<"sm-specialize-warps", "Gives the copies to a producer warpgroup">;
 def PlaceBarriers : KernelPass<"sm-place-barriers", "Orders conflicting accesses to memory">;

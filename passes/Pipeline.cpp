@@ -25,6 +25,8 @@ void buildPipeline(OpPassManager &kernel, Stage last) {
   kernel.addPass(createFoldProducts());
   tidy();
   kernel.addPass(createFindWindows());
+  // Windows show which way each operand lies in memory.
+  kernel.addPass(createOrientProducts());
   // Scales move across masks while those are still plain selects.
   kernel.addPass(createFoldScales());
   // Masks need the ranges of `program_id`, which the grid pass replaces.
@@ -46,13 +48,15 @@ void buildPipeline(OpPassManager &kernel, Stage last) {
     return;
 
   kernel.addPass(createFormChannels());
+  kernel.addPass(createStreamVectors());
   kernel.addPass(createFormOutboxes());
   // Every buffer is known by now. What follows needs to know how many stages each ring got.
   kernel.addPass(createAllocateShared());
-  // sm_80 takes the first of these four, and Hopper the others.
+  // sm_80 takes the first of these five, and Hopper the others.
   kernel.addPass(createPipelineCopies());
   kernel.addPass(createOverlapProducts());
   kernel.addPass(createRotateProducts());
+  kernel.addPass(createSinkWaits());
   kernel.addPass(createSpecializeWarps());
   // Last, since it goes by addresses, and nothing may move an access afterwards.
   kernel.addPass(createPlaceBarriers());

@@ -199,4 +199,14 @@ void Builder::store(StringRef space, Int address, ArrayRef<Value> elements, Int 
   ptx(Purity::Ordered, text, {}, operands);
 }
 
+void Builder::storeShared(Int address, ArrayRef<Value> elements, Int active) {
+  if (cluster == 1)
+    return store("shared", address, elements, active);
+  for (int rank = 0; rank < cluster; ++rank) {
+    Values remote = ptx(Purity::Pure, "mapa.shared::cluster.u32 $0, $1, $2;", getI32Type(),
+                        {address, i32(rank)});
+    store("shared::cluster", wrap(remote[0]), elements, active);
+  }
+}
+
 } // namespace tilec::codegen

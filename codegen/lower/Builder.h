@@ -101,6 +101,10 @@ public:
   Values load(llvm::StringRef space, Int address, int64_t bytes, Int active,
               llvm::ArrayRef<mlir::Value> otherwise);
   void store(llvm::StringRef space, Int address, llvm::ArrayRef<mlir::Value> elements, Int active);
+  /// Stores to the shared memory of every block of the cluster.
+  void storeShared(Int address, llvm::ArrayRef<mlir::Value> elements, Int active);
+
+  int cluster = 1;
 
 private:
   mlir::Block *entry;

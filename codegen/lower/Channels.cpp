@@ -55,6 +55,11 @@ Slot advance(Thread &thread, Value ring, Cursor cursor) {
   return {thread, channel, index, parity};
 }
 
+/// A plain buffer, which holds a vector, is one panel.
+int64_t boxColumnsOf(sm::BufferType buffer) {
+  return buffer.getSwizzle() ? buffer.panelColumns() : buffer.getShape()[0];
+}
+
 /// A window of a tensor, as TMA moves it: in boxes of one panel's width and `rows` rows.
 class Boxes {
 public:
@@ -70,7 +75,7 @@ public:
     for (int axis : wanted.axes) {
       int along = access.window[axis];
       wanted.box.push_back(along < 0                    ? 1
-                           : along == buffer.getInner() ? buffer.panelColumns()
+                           : along == buffer.getInner() ? boxColumnsOf(buffer)
                                                         : rows);
       // A clamped corner is as far outside a narrow tensor as the true one.
       constexpr int64_t far = manifest::maxNarrowExtent;
@@ -102,7 +107,9 @@ void lowerFill(Thread &thread, sm::FillOp fill) {
   if (!sm::targetOf(fill).isHopper())
     return copyWindow(thread, fill, type, advance(thread, fill.getChannel(), Filling).buffer);
   int inner = type.getInner();
-  int64_t allRows = type.getShape()[1 - inner], rows = std::min<int64_t>(allRows, sm::maxBoxExtent);
+  size_t rank = type.getShape().size();
+  int64_t allRows = type.getTile().getNumElements() / type.getShape()[inner];
+  int64_t rows = std::min<int64_t>(allRows, sm::maxBoxExtent);
   while (allRows % rows)
     rows -= sm::swizzleRows;
   Boxes boxes(thread, fill, type, rows);
@@ -112,9 +119,9 @@ void lowerFill(Thread &thread, sm::FillOp fill) {
   // What lies outside the tensor arrives as zeros, and counts.
   hardware::arriveExpecting(b, slot.full, type.bytes());
   sm::Coordinates at(2);
-  for (at[inner] = 0; at[inner] < type.getShape()[inner]; at[inner] += type.panelColumns())
+  for (at[inner] = 0; at[inner] < type.getShape()[inner]; at[inner] += boxColumnsOf(type))
     for (at[1 - inner] = 0; at[1 - inner] < allRows; at[1 - inner] += rows)
-      hardware::loadBox(b, slot.buffer + type.offsetOf(at), boxes.map, boxes.cornerAt(at),
+      hardware::loadBox(b, slot.buffer + type.offsetOf(ArrayRef(at).take_front(rank)), boxes.map, boxes.cornerAt(at),
                         slot.full);
 }
 
@@ -177,7 +184,7 @@ void lowerSend(Thread &thread, sm::SendOp send) {
     hardware::syncWarp(b);
     b.when(hardware::elected(b), [&] {
       Ints at{origin[0] + corner[0], origin[1] + corner[1]};
-      hardware::storeBox(b, address, boxes.map, boxes.cornerAt(at));
+      hardware::storeBox(b, address, boxes.map, boxes.cornerAt(at), send.getAdds());
     });
   }
 }

@@ -24,6 +24,11 @@ Int blockId(Builder &b) { return b.wrap(NVVM::BlockIdXOp::create(b, b.getI32Type
 
 Int numBlocks(Builder &b) { return b.wrap(NVVM::GridDimXOp::create(b, b.getI32Type())); }
 
+Int rankInCluster(Builder &b, int numBlocks) {
+  auto range = LLVM::ConstantRangeAttr::get(b.getContext(), 32, 0, numBlocks);
+  return b.wrap(NVVM::BlockIdYOp::create(b, b.getI32Type(), range));
+}
+
 static Int shuffle(Builder &b, NVVM::ShflKind kind, Int word, int operand) {
   return b.wrap(NVVM::ShflOp::create(b, b.getI32Type(), b.i32(allLanes), word, b.i32(operand),
                                      b.i32(lastLane), kind, nullptr));
@@ -50,6 +55,14 @@ void syncWarp(Builder &b) { NVVM::SyncWarpOp::create(b, b.i32(allLanes)); }
 
 void syncThreads(Builder &b, Int barrier, int numThreads) {
   NVVM::BarrierOp::create(b, Type(), barrier, b.i32(numThreads), nullptr, Value());
+}
+
+void syncCluster(Builder &b, bool orders) {
+  if (orders)
+    NVVM::ClusterArriveOp::create(b, /*aligned=*/nullptr);
+  else
+    NVVM::ClusterArriveRelaxedOp::create(b, /*aligned=*/nullptr);
+  NVVM::ClusterWaitOp::create(b, /*aligned=*/nullptr);
 }
 
 void arriveAtBarrier(Builder &b, Int barrier, int numThreads) {
@@ -104,9 +117,13 @@ void loadBox(Builder &b, Int to, Value map, ArrayRef<Value> corner, Int signal) 
       ValueRange(), Value(), Value(), NVVM::TMALoadMode::TILE, false, nullptr, Value());
 }
 
-void storeBox(Builder &b, Int from, Value map, ArrayRef<Value> corner) {
-  NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp::create(b, map, pointer(b, from), corner, Value(),
-                                                     NVVM::TMAStoreMode::TILE, Value());
+void storeBox(Builder &b, Int from, Value map, ArrayRef<Value> corner, bool adds) {
+  if (adds)
+    NVVM::CpAsyncBulkTensorReduceOp::create(b, map, pointer(b, from), NVVM::TMAReduxKind::ADD,
+                                            NVVM::TMAStoreMode::TILE, corner, Value());
+  else
+    NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp::create(b, map, pointer(b, from), corner, Value(),
+                                                       NVVM::TMAStoreMode::TILE, Value());
   NVVM::CpAsyncBulkCommitGroupOp::create(b);
 }
 

@@ -13,6 +13,7 @@ namespace tilec::codegen::hardware {
 Int threadId(Builder &b, int numThreads);
 Int blockId(Builder &b);
 Int numBlocks(Builder &b);
+Int rankInCluster(Builder &b, int numBlocks);
 
 /// Lane 0's `word`, which ptxas then knows to be the same across the warp.
 Int uniform(Builder &b, Int word);
@@ -23,6 +24,8 @@ Int elected(Builder &b);
 
 void syncWarp(Builder &b);
 void syncThreads(Builder &b, Int barrier, int numThreads);
+/// Without `orders`, it only waits until every block of the cluster has started.
+void syncCluster(Builder &b, bool orders);
 /// Counts towards a barrier, without waiting for it.
 void arriveAtBarrier(Builder &b, Int barrier, int numThreads);
 /// Orders this thread's accesses to shared memory with those of TMA and `wgmma`.
@@ -40,8 +43,8 @@ void arriveExpecting(Builder &b, Int signal, int64_t bytes);
 void await(Builder &b, Int signal, Int parity);
 
 void loadBox(Builder &b, Int to, mlir::Value map, llvm::ArrayRef<mlir::Value> corner, Int signal);
-/// Starts a store, as a group of its own.
-void storeBox(Builder &b, Int from, mlir::Value map, llvm::ArrayRef<mlir::Value> corner);
+/// Starts a store or, if it `adds`, an atomic addition, as a group of its own.
+void storeBox(Builder &b, Int from, mlir::Value map, llvm::ArrayRef<mlir::Value> corner, bool adds);
 /// Waits until all but this thread's newest `pending` stores have read their buffers.
 void awaitStores(Builder &b, int pending);
 

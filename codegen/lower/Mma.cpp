@@ -4,6 +4,8 @@
 #include "codegen/lower/SharedAccess.h"
 #include "dialects/sm/Fragments.h"
 
+#include "llvm/Support/FormatVariadic.h"
+
 #include <map>
 
 using namespace mlir;
@@ -11,7 +13,7 @@ using namespace mlir;
 namespace tilec::codegen {
 namespace {
 
-/// An operand in shared memory, read in blocks of 16x16.
+/// An operand in shared memory, read in blocks of 16 lines by 32 bytes of K.
 class Blocks {
 public:
   /// `origin` is the warp's in the result, and `contracted` this operand's axis for K.
@@ -21,8 +23,9 @@ public:
     size_t m = origin.size() - 2, n = m + 1;
     origin[contracted] = b.i32(0);
     // Lanes 8q to 8q + 7 give the rows of quarter q. Quarters go down first, in either operand.
-    origin[m] = origin[m] + thread.lane / 8 % 2 * 8;
-    origin[n] = origin[n] + thread.lane / 16 * 8;
+    auto half = [&](size_t axis) { return axis == contracted ? 16 / type.elementBytes() : 8; };
+    origin[m] = origin[m] + thread.lane / 8 % 2 * half(m);
+    origin[n] = origin[n] + thread.lane / 16 * half(n);
     size_t inner = transposed ? m + n - type.getInner() : type.getInner();
     origin[m + n - inner] = origin[m + n - inner] + thread.lane % 8;
     acrossK = inner != contracted;
@@ -66,10 +69,12 @@ void lowerMma(Thread &thread, sm::MmaOp op) {
     inRegisters.emplace(thread, op.getLhs());
 
   sm::BufferType rhsType = op.getRhs().getType();
-  std::string element = rhsType.getTile().getElementType().isF16() ? ".f16" : ".bf16";
-  std::string text = "mma.sync.aligned.m16n8k16.row.col.f32" + element + element + ".f32 " +
-                     operandList(0, 4) + ", " + operandList(4, 4) + ", " + operandList(8, 2) +
-                     ", " + operandList(10, 4) + ";";
+  Type wide = op.getType().getElementType();
+  int64_t step = sm::depthBytes / rhsType.elementBytes();
+  std::string text =
+      llvm::formatv("mma.sync.aligned.m16n8k{0}.row.col.{1}.{2}.{2}.{1} {3}, {4}, {5}, {6};", step,
+                    wide.isF32() ? "f32" : "s32", operandTypeOf(rhsType, op.getFormat()),
+                    operandList(0, 4), operandList(4, 4), operandList(8, 2), operandList(10, 4));
   // Column by column, so that only one block of the right operand is live.
   SmallVector<sm::Coordinates> corners;
   for (int64_t index = 0; index < placement.numRegisters(); ++index)
@@ -84,7 +89,7 @@ void lowerMma(Thread &thread, sm::MmaOp op) {
 
   Values acc = thread.get(op.getAcc());
   int64_t depth = rhsType.getShape()[op.getRhsTransposed() ? n : m];
-  for (int64_t k = 0; k < depth; k += sm::fragmentExtent) {
+  for (int64_t k = 0; k < depth; k += step) {
     for (const sm::Coordinates &corner : corners) {
       Values left = lhs ? lhs->at(corner, k) : inRegisters->at(corner, k);
       ArrayRef<Value> right = rhs.at(corner, k);
@@ -95,8 +100,7 @@ void lowerMma(Thread &thread, sm::MmaOp op) {
         ArrayRef<int64_t> registers = ArrayRef(block).slice(4 * half, 4);
         for (int64_t index : registers)
           inputs.push_back(acc[index]);
-        Values sums =
-            b.ptx(Builder::Purity::Ordered, text, SmallVector<Type>(4, b.getF32Type()), inputs);
+        Values sums = b.ptx(Builder::Purity::Ordered, text, SmallVector<Type>(4, wide), inputs);
         for (auto [index, sum] : llvm::zip(registers, sums))
           acc[index] = sum;
       }

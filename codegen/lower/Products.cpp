@@ -1,12 +1,7 @@
 //===- Products.cpp - Lowers products -------------------------------------===//
 #include "codegen/lower/Products.h"
 
-#include "codegen/lower/SharedAccess.h"
 #include "dialects/sm/Fragments.h"
-
-#include "mlir/Dialect/Math/IR/Math.h"
-
-#include <map>
 
 using namespace mlir;
 
@@ -23,6 +18,11 @@ Run fragmentOf(const sm::Layout &layout, ArrayRef<int64_t> corner, int64_t width
   return registers;
 }
 
+StringRef operandTypeOf(sm::BufferType rhs, std::optional<StringRef> format) {
+  Type element = rhs.getTile().getElementType();
+  return format.value_or(element.isF16() ? "f16" : element.isBF16() ? "bf16" : "s8");
+}
+
 RegisterOperand::RegisterOperand(Thread &thread, Value lhs)
     : b(thread.b), placement(thread.placementOf(lhs)), registers(thread.get(lhs)) {
   Int room = b.i32(placement.shape.back()) - thread.originIn(placement).back();
@@ -33,59 +33,16 @@ RegisterOperand::RegisterOperand(Thread &thread, Value lhs)
 }
 
 Values RegisterOperand::at(sm::Coordinates corner, int64_t k) const {
-  corner.back() = k;
-  Run fragment = fragmentOf(placement.layout, corner, sm::fragmentExtent);
-  return b.pack(llvm::map_to_vector(fragment, [&](int64_t index) { return registers[index]; }));
-}
-
-namespace {
-
-Value multiplyAdd(Builder &b, Value left, Value right, Value sum) {
-  if (isa<FloatType>(sum.getType()))
-    return math::FmaOp::create(b, left, right, sum);
-  return b.wrap(left) * b.wrap(right) + b.wrap(sum);
-}
-
-/// A loop over K, in which each thread reads its own rows of `lhs` and columns of `rhs`.
-void lowerFmaProduct(Thread &thread, sm::FmaProductOp op) {
-  Builder &b = thread.b;
-  Placement placement = thread.placementOf(op);
-  Ints origin = thread.originIn(placement);
-  size_t rank = origin.size();
-  Type wide = op.getType().getElementType();
-  auto step = [&](Int k, Values sums) {
-    std::map<sm::Coordinates, Value> loaded;
-    auto factor = [&](TypedValue<sm::BufferType> buffer, size_t contracted,
-                      sm::Coordinates offset) {
-      offset[contracted] = -1;
-      Value &value = loaded[offset];
-      if (value)
-        return value;
-      Ints at(rank, k);
-      for (size_t axis = 0; axis < rank; ++axis)
-        if (Int own = origin[axis] + offset[axis]; axis != contracted)
-          at[axis] = placement.isPadded(axis) ? own.min(placement.shape[axis] - 1) : own;
-      sm::BufferType type = buffer.getType();
-      Type narrow = type.getTile().getElementType();
-      Values words = b.load("shared", thread.integer(buffer) + offsetIn(b, type, at),
-                            type.elementBytes(), b.boolean(true), b.pack(b.zero(narrow)));
-      value = b.unpack(words, narrow, 1)[0];
-      if (narrow != wide)
-        value = isa<FloatType>(wide) ? Value(arith::ExtFOp::create(b, wide, value))
-                                     : Value(b.wrap(value).to(wide.getIntOrFloatBitWidth()));
-      return value;
-    };
-    for (auto [index, sum] : llvm::enumerate(sums)) {
-      Value left = factor(op.getLhs(), rank - 1, placement.offsetOf(index));
-      sum = multiplyAdd(b, left, factor(op.getRhs(), rank - 2, placement.offsetOf(index)), sum);
+  int64_t perWord = 4 / sm::bytesOf(registers[0].getType()), top = corner.end()[-2];
+  Values elements;
+  for (int64_t word = 0; word < 4; ++word)
+    for (int64_t i = 0; i < perWord; ++i) {
+      corner.end()[-2] = top + word % 2 * 8;
+      corner.back() = k + word / 2 * 4 * perWord + i;
+      elements.push_back(registers[placement.layout.registerAt(corner)]);
     }
-    return sums;
-  };
-  int64_t depth = op.getLhs().getType().getShape().back();
-  thread.set(op, b.loop(b.i32(0), b.i32(depth), b.i32(1), thread.get(op.getAcc()), step));
+  return b.pack(elements);
 }
-
-} // namespace
 
 bool lowerProducts(Thread &thread, Operation *op) {
   if (auto product = dyn_cast<sm::WgmmaOp>(op)) {

@@ -1,4 +1,4 @@
-//===- Products.h - What the two kinds of tensor-core product share -------===//
+//===- Products.h - What the kinds of product share -----------------------===//
 #pragma once
 
 #include "codegen/lower/Thread.h"
@@ -7,6 +7,9 @@ namespace tilec::codegen {
 
 /// The registers of 16 rows and `width` columns from `corner`, in the instructions' order.
 Run fragmentOf(const sm::Layout &layout, llvm::ArrayRef<int64_t> corner, int64_t width);
+
+/// PTX's name for the elements of `rhs`, which have the `format` of `tile.dot`.
+llvm::StringRef operandTypeOf(sm::BufferType rhs, std::optional<llvm::StringRef> format);
 
 /// A left operand in registers, with zeros for its padding along K.
 class RegisterOperand {
@@ -25,5 +28,6 @@ private:
 void lowerWgmma(Thread &thread, sm::WgmmaOp op);
 void lowerWait(Thread &thread, sm::WaitOp wait);
 void lowerMma(Thread &thread, sm::MmaOp op);
+void lowerFmaProduct(Thread &thread, sm::FmaProductOp op);
 
 } // namespace tilec::codegen

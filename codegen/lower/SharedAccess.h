@@ -23,9 +23,11 @@ public:
   /// Whether register `index` is not padding.
   Int isInside(const Placement &placement, int64_t index) const;
 
-private:
+  /// The registers that move together, and the values of one such run.
   llvm::SmallVector<Run> runsOf(const Placement &placement) const;
+  Values read(const Placement &placement, const Run &run) const;
 
+private:
   Builder &b;
   sm::BufferType type;
   Int base, start;

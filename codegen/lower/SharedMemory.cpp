@@ -53,21 +53,24 @@ Int SharedAccess::isInside(const Placement &placement, int64_t index) const {
 
 void SharedAccess::write(const Placement &placement, ArrayRef<Value> registers, Int active) const {
   for (const Run &run : runsOf(placement))
-    b.store("shared", addressOf(placement.offsetOf(run[0])),
-            llvm::map_to_vector(run, [&](int64_t index) { return registers[index]; }),
-            active & isInside(placement, run[0]));
+    b.storeShared(addressOf(placement.offsetOf(run[0])),
+                  llvm::map_to_vector(run, [&](int64_t index) { return registers[index]; }),
+                  active & isInside(placement, run[0]));
+}
+
+Values SharedAccess::read(const Placement &placement, const Run &run) const {
+  Type element = type.getTile().getElementType();
+  Values words =
+      b.load("shared", addressOf(placement.offsetOf(run[0])), run.size() * type.elementBytes(),
+             isInside(placement, run[0]), b.pack(Values(run.size(), b.zero(element))));
+  return b.unpack(words, element, run.size());
 }
 
 Values SharedAccess::read(const Placement &placement) const {
-  Type element = type.getTile().getElementType();
   Values registers(placement.numRegisters());
-  for (const Run &run : runsOf(placement)) {
-    Values words =
-        b.load("shared", addressOf(placement.offsetOf(run[0])), run.size() * type.elementBytes(),
-               isInside(placement, run[0]), b.pack(Values(run.size(), b.zero(element))));
-    for (auto [index, value] : llvm::zip(run, b.unpack(words, element, run.size())))
+  for (const Run &run : runsOf(placement))
+    for (auto [index, value] : llvm::zip(run, read(placement, run)))
       registers[index] = value;
-  }
   return registers;
 }
 
@@ -85,7 +88,7 @@ static void zeroPadding(Thread &thread, Value buffer, ArrayRef<int64_t> shape) {
     }
     Int address = SharedAccess(b, type, thread.integer(buffer), at)
                       .addressOf(sm::Coordinates(shape.size(), 0));
-    b.store("shared", address, b.zero(type.getTile().getElementType()), isPadding);
+    b.storeShared(address, b.zero(type.getTile().getElementType()), isPadding);
     return Values();
   };
   b.loop(thread.id, b.i32(type.getTile().getNumElements()), b.i32(thread.numWarps * sm::warpSize),
@@ -128,7 +131,7 @@ static void writePart(Thread &thread, sm::WriteOp write, ArrayRef<int64_t> corne
     Int active = owns;
     for (auto [first, step, extent] : llvm::zip(origin, offset, type.getShape()))
       active = active & (first + step).isIndexInto(extent);
-    b.store("shared", access.addressOf(offset), value, active);
+    b.storeShared(access.addressOf(offset), value, active);
   }
 }
 
@@ -166,8 +169,10 @@ bool lowerSharedMemory(Thread &thread, Operation *op) {
   } else if (auto barrier = dyn_cast<sm::BarrierOp>(op)) {
     if (barrier.getProxy())
       hardware::fenceProxy(b);
-    // Barrier 0 is for the whole block, a producer included.
-    hardware::syncThreads(b, b.i32(1), thread.numWarps * sm::warpSize);
+    if (b.cluster > 1)
+      hardware::syncCluster(b, /*orders=*/true);
+    else // Barrier 0 is for the whole block, a producer included.
+      hardware::syncThreads(b, b.i32(1), thread.numWarps * sm::warpSize);
   } else {
     return false;
   }

@@ -40,6 +40,9 @@ Thread::Thread(func::FuncOp kernel, Block *entry, Value sharedMemory, manifest::
     : b(kernel.getLoc(), entry), numWarps(sm::numWarpsOf(kernel)), kernel(kernel), entry(entry),
       record(record) {
   id = hardware::threadId(b, record.threads);
+  b.cluster = record.cluster;
+  if (b.cluster > 1)
+    id = id + hardware::rankInCluster(b, b.cluster) * record.threads;
   lane = id % sm::warpSize;
   warp = id / sm::warpSize;
   // Descriptors are computed from the warp's number, and belong in uniform registers.

@@ -7,6 +7,7 @@
 //===----------------------------------------------------------------------===//
 #include "codegen/lower/Products.h"
 #include "codegen/lower/SharedAccess.h"
+#include "dialects/sm/Fragments.h"
 #include "dialects/sm/WgmmaPlan.h"
 #include "passes/analysis/Shapes.h"
 
@@ -73,10 +74,18 @@ void lowerWgmma(Thread &thread, sm::WgmmaOp op) {
   };
 
   sm::BufferType rhsType = op.getRhs().getType();
-  StringRef element = rhsType.getTile().getElementType().isF16() ? "f16" : "bf16";
+  int64_t step = sm::depthBytes / rhsType.elementBytes();
+  bool isFloat = op.getType().getElementType().isF32();
+  std::string types = llvm::formatv("k{0}.{1}.{2}.{2}", step, isFloat ? "f32" : "s32",
+                                    operandTypeOf(rhsType, op.getFormat()));
+  // Floats have a sign for each operand, and 16-bit ones say which buffers are transposed.
+  std::string options = isFloat ? ", 1, 1" : "";
+  if (rhsType.elementBytes() == 2)
+    for (const Matrix *matrix : {lhs ? &*lhs : nullptr, &rhs})
+      options += !matrix ? "" : matrix->isFreeMajor() ? ", 1" : ", 0";
   bool startsAtZero = isZero(op.getAcc());
   std::string text = "wgmma.fence.sync.aligned;\n";
-  for (int64_t k = 0; k < rhsType.getShape()[op.getRhsTransposed()]; k += sm::wgmmaDepth) {
+  for (int64_t k = 0; k < rhsType.getShape()[op.getRhsTransposed()]; k += step) {
     for (int64_t row = 0; row < plan.paddedRows(); row += sm::wgmmaRows) {
       if (placement.layout.registerAt({row, 0}) < 0)
         continue; // Another warpgroup's band.
@@ -84,14 +93,10 @@ void lowerWgmma(Thread &thread, sm::WgmmaOp op) {
         int64_t width = std::min(plan.columns - column, sm::wgmmaMaxColumns);
         Run results = fragmentOf(placement.layout, {row, column}, width);
         std::string left = passLhs(row, k), right = pass(rhs.descriptor(column, k));
-        text += llvm::formatv("\twgmma.mma_async.sync.aligned.m64n{0}k16.f32.{1}.{1} {{${2:$[, "
-                              "$]}}, {3}, {4}, {5}, 1, 1{6}, {7};\n",
-                              width, element, llvm::make_range(results.begin(), results.end()),
-                              left, right, k > 0 || !startsAtZero ? 1 : 0,
-                              !lhs                 ? ""
-                              : lhs->isFreeMajor() ? ", 1"
-                                                   : ", 0",
-                              rhs.isFreeMajor() ? 1 : 0);
+        text += llvm::formatv("\twgmma.mma_async.sync.aligned.m64n{0}{1} {{${2:$[, "
+                              "$]}}, {3}, {4}, {5}{6};\n",
+                              width, types, llvm::make_range(results.begin(), results.end()), left,
+                              right, k > 0 || !startsAtZero ? 1 : 0, options);
       }
     }
   }

@@ -84,12 +84,13 @@ def Sm_SendOp : Sm_Op<"send"> {
   let summary = "Stores a tile in an accumulator's layout to a window, through an outbox and TMA";
   let description = [{
     Each warp sends its own rows, a buffer at a time, so no warp waits for another. The tensor is
-    written some time before the kernel ends, and no other op may touch the same elements.
+    written some time before the kernel ends, and no other op may touch the same elements. If it
+    `adds`, each element is added atomically instead, and others may add to it too.
   }];
   let arguments = (ins Tile_Tile:$value, Sm_ChannelType:$outbox, Tile_ViewType:$view,
-                       Variadic<I64>:$indices, DenseI32ArrayAttr:$window);
+                       Variadic<I64>:$indices, DenseI32ArrayAttr:$window, UnitAttr:$adds);
   let assemblyFormat = [{
-    $value `through` $outbox `to` $view `[` $indices `]` `window` $window attr-dict
+    (`adds` $adds^)? $value `through` $outbox `to` $view `[` $indices `]` `window` $window attr-dict
     `:` type($value) `,` qualified(type($outbox)) `,` qualified(type($view))
   }];
 }

@@ -52,13 +52,18 @@ Layout mmaAccumulator(ArrayRef<int64_t> shape, int numWarps, bool wholeRows) {
   return layout;
 }
 
-Layout lhsLayout(const Layout &accumulator, ArrayRef<int64_t> shape) {
+Layout lhsLayout(const Layout &accumulator, ArrayRef<int64_t> shape, int64_t elementBytes) {
   int k = shape.size() - 1;
   Layout layout = accumulator.mapAxes([&](int axis) { return axis == k ? -1 : axis; });
-  Digits registers{{k, 1}, layout.registers.front()};
-  appendDigits(registers, k, 8, alignTo(shape[k], fragmentExtent) / 8);
+  int64_t word = 4 / elementBytes;
+  Digits registers;
+  appendDigits(registers, k, 1, word);
+  registers.push_back(layout.registers.front());
+  appendDigits(registers, k, 4 * word, alignTo(shape[k], 8 * word) / (4 * word));
   append_range(registers, drop_begin(layout.registers));
-  return {registers, accumulator.lanes, layout.warps};
+  layout.lanes[0] = {k, word};
+  layout.lanes[1] = {k, 2 * word};
+  return {registers, layout.lanes, layout.warps};
 }
 
 } // namespace tilec::sm

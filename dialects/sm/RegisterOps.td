@@ -19,19 +19,41 @@ def Sm_WarpReduceOp : Sm_Op<"warp_reduce", [Pure, SameOperandsAndResultElementTy
   let assemblyFormat = "$kind $source `along` $axis attr-dict `:` type($source) `->` type($result)";
 }
 
+// The tile with an element for each span has the other's layout, less the digits within a span,
+// none of which is a warp's.
+class Sm_SpanOp<string mnemonic, dag more = (ins)> :
+    Sm_Op<mnemonic, [Pure, SameOperandsAndResultElementType]> {
+  let arguments = !con((ins Tile_Tile:$source, I32Attr:$axis, I64Attr:$span), more);
+  let results = (outs Tile_Tile:$result);
+}
+
+def Sm_PickOp : Sm_SpanOp<"pick", (ins I64Attr:$place)> {
+  let summary = "Keeps the element at `place` in each `span` of elements along `axis`";
+  let assemblyFormat = [{
+    $source `at` $place `of` $span `along` $axis attr-dict `:` type($source) `->` type($result)
+  }];
+}
+
+def Sm_RepeatOp : Sm_SpanOp<"repeat"> {
+  let summary = "Makes each element a `span` of them along `axis`";
+  let assemblyFormat = "$source `by` $span `along` $axis attr-dict `:` type($source) `->` type($result)";
+}
+
 class Sm_ProductOp<string mnemonic, list<Trait> traits = []> :
     Sm_Op<mnemonic, traits # [AllTypesMatch<["acc", "result"]>]> {
   let results = (outs Tile_Tile:$result);
 }
 
 // The buffers are padded to the extents that the accumulator's layout covers, and with zeros to a
-// multiple of 16 along the contracted axis. A transposed operand's has its last two axes swapped.
+// multiple of 32 bytes along the contracted axis, which must be the contiguous one unless elements
+// have 16 bits. A transposed operand's has its last two axes swapped. `format` is `tile.dot`'s.
 class Sm_TensorCoreOp<string mnemonic, dag more = (ins)> : Sm_ProductOp<mnemonic> {
   let arguments = !con((ins AnyTypeOf<[Sm_BufferType, Tile_Tile]>:$lhs, Sm_BufferType:$rhs,
-                            Tile_Tile:$acc, UnitAttr:$lhsTransposed, UnitAttr:$rhsTransposed), more);
+                            Tile_Tile:$acc, UnitAttr:$lhsTransposed, UnitAttr:$rhsTransposed,
+                            OptionalAttr<StrAttr>:$format), more);
   let assemblyFormat = [{
-    $lhs (`transposed` $lhsTransposed^)? `,` $rhs (`transposed` $rhsTransposed^)? `,` $acc attr-dict
-    `:` type($lhs) `,` qualified(type($rhs)) `->` type($result)
+    $lhs (`transposed` $lhsTransposed^)? `,` $rhs (`transposed` $rhsTransposed^)? `,` $acc
+    (`as` $format^)? attr-dict `:` type($lhs) `,` qualified(type($rhs)) `->` type($result)
   }];
   let hasVerifier = 1;
 }
@@ -63,7 +85,7 @@ def Sm_PinOp : Sm_Op<"pin", [SameOperandsAndResultType]> {
 }
 
 def Sm_FmaProductOp : Sm_ProductOp<"fma_product", [MemoryEffects<[MemRead]>]> {
-  let summary = "`tile.dot` of two plain buffers, by ordinary arithmetic, in any layout";
+  let summary = "`tile.dot` of two buffers, by ordinary arithmetic, in any layout";
   let arguments = (ins Sm_BufferType:$lhs, Sm_BufferType:$rhs, Tile_Tile:$acc);
   let assemblyFormat = [{
     operands attr-dict `:` qualified(type($lhs)) `,` qualified(type($rhs)) `->` type($result)

@@ -12,6 +12,8 @@ def Sm_Dialect : Dialect {
     Tiles gain a layout, as their tensor type's encoding, and the `tile` ops stay. This dialect adds
     shared memory, asynchronous copies and products, and the roles of warps. The kernel's attribute
     `sm.warps` counts the warps that hold tiles, and `sm.arch` names the target, sm_90a by default.
+    With `sm.cluster`, those warps are spread over that many blocks, and each has a copy of every
+    buffer.
   }];
   let useDefaultAttributePrinterParser = 1;
   let useDefaultTypePrinterParser = 1;

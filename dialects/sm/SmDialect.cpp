@@ -54,6 +54,11 @@ int numWarpsOf(Operation *op) {
   return warps ? warps.getInt() : warpsPerGroup;
 }
 
+int clusterOf(Operation *op) {
+  auto blocks = dyn_cast_or_null<IntegerAttr>(kernelAttribute(op, clusterName));
+  return blocks ? blocks.getInt() : 1;
+}
+
 const Target &targetOf(Operation *op) {
   auto name = dyn_cast_or_null<StringAttr>(kernelAttribute(op, archName));
   const Target *target = name ? findTarget(name.getValue()) : nullptr;

@@ -17,13 +17,17 @@
 
 namespace tilec::sm {
 
-/// A kernel's attributes: its target, the warps that hold tiles, and its shared memory.
+/// A kernel's attributes: its target, the warps that hold tiles, the blocks that they are spread
+/// over, and each one's shared memory.
 constexpr llvm::StringLiteral archName = "sm.arch";
 constexpr llvm::StringLiteral warpsName = "sm.warps";
+constexpr llvm::StringLiteral clusterName = "sm.cluster";
 constexpr llvm::StringLiteral sharedBytesName = "sm.shared_bytes";
 
 /// The warps that hold tiles, in the kernel that is or holds `op`.
 int numWarpsOf(mlir::Operation *op);
+/// The blocks that they are spread over.
+int clusterOf(mlir::Operation *op);
 
 /// The target of the kernel that is or holds `op`.
 const Target &targetOf(mlir::Operation *op);

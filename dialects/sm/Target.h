@@ -9,6 +9,8 @@ namespace tilec::sm {
 constexpr int warpSize = 32;
 constexpr int warpsPerGroup = 4;
 constexpr int maxWarps = 32;
+/// The blocks of a cluster that every Hopper GPU can run.
+constexpr int maxCluster = 8;
 constexpr int registersPerBlock = 65536;
 /// The widest load or store, and the unit in which TMA and swizzles move data.
 constexpr int vectorBytes = 16;

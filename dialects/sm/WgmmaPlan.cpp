@@ -1,6 +1,7 @@
 //===- WgmmaPlan.cpp - How warpgroups share a product out -----------------===//
 #include "dialects/sm/WgmmaPlan.h"
 
+#include "dialects/sm/Fragments.h"
 #include "dialects/sm/Target.h"
 
 #include "llvm/Support/MathExtras.h"
@@ -18,7 +19,7 @@ WgmmaPlan::WgmmaPlan(int64_t m, int64_t n, int numWarps) : groups(numWarps / war
   // Beneath a warpgroup digit, only powers of two can stand.
   if (!isPowerOf2_32(rowGroups))
     bands = PowerOf2Ceil(bands);
-  columns = alignTo(n, wgmmaDepth);
+  columns = alignTo(n, fragmentExtent);
   if (int spare = groups / rowGroups; spare > 1 && n >= spare * wgmmaRows) {
     columnGroups = spare;
     columns = PowerOf2Ceil(divideCeilSigned(n, spare));

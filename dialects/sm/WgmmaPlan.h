@@ -6,10 +6,13 @@
 
 namespace tilec::sm {
 
-/// One `wgmma` gives a band of 64 rows and up to 256 columns, 16 terms at a time.
-constexpr int64_t wgmmaRows = 64, wgmmaMaxColumns = 256, wgmmaDepth = 16;
+/// One `wgmma` gives a band of 64 rows and up to 256 columns.
+constexpr int64_t wgmmaRows = 64, wgmmaMaxColumns = 256;
 /// Each of a warpgroup's warps holds this many rows of a band.
 constexpr int64_t wgmmaWarpRows = 16;
+
+/// With a producer beside them, more warpgroups would leave too few registers for an accumulator.
+constexpr int maxGroups = 4;
 
 /// The registers of a thread once `setmaxnreg` has shared out, in eights, what a block with this
 /// many consumer warpgroups got at launch. One consumer has all that a thread can use already.

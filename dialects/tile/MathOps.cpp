@@ -17,6 +17,12 @@ LogicalResult DotOp::verify() {
       rhs[rank - 1] != acc[rank - 1])
     return emitOpError("needs tiles of MxK, KxN and MxN");
   Type narrow = getElementTypeOrSelf(getLhs()), wide = getElementTypeOrSelf(getAcc());
+  if (std::optional<StringRef> format = getFormat()) {
+    bool fits = format == "tf32" ? narrow.isF32()
+                                 : (format == "e4m3" || format == "e5m2") && narrow.isInteger(8);
+    return fits && wide.isF32() ? success()
+                                : emitOpError("cannot read ") << narrow << " as " << *format;
+  }
   if (isa<FloatType>(narrow) != isa<FloatType>(wide) ||
       (narrow != wide && narrow.getIntOrFloatBitWidth() >= wide.getIntOrFloatBitWidth()))
     return emitOpError("cannot widen ") << narrow << " to " << wide;

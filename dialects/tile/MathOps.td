@@ -9,10 +9,16 @@ def Tile_DotOp : Tile_Op<"dot", [Pure, AllTypesMatch<["acc", "result"]>,
     Yields `acc + lhs @ rhs` for an MxK `lhs`, a KxN `rhs` and an MxN `acc`, all with the same
     leading batch axes. The operands are widened to the accumulator's element type, integers by
     their sign. The order of summation is unspecified.
+
+    A `format` says how tensor cores may read the operands. "tf32" lets them drop the low 13 bits
+    of each f32. "e4m3" and "e5m2" are for the bytes that `tile-expand-f8` makes of 8-bit floats.
   }];
-  let arguments = (ins Tile_Tile:$lhs, Tile_Tile:$rhs, Tile_Tile:$acc);
+  let arguments = (ins Tile_Tile:$lhs, Tile_Tile:$rhs, Tile_Tile:$acc,
+                       OptionalAttr<StrAttr>:$format);
   let results = (outs Tile_Tile:$result);
-  let assemblyFormat = "operands attr-dict `:` type($lhs) `,` type($rhs) `->` type($result)";
+  let assemblyFormat = [{
+    operands (`as` $format^)? attr-dict `:` type($lhs) `,` type($rhs) `->` type($result)
+  }];
   let hasVerifier = 1;
 }
 

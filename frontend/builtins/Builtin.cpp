@@ -32,10 +32,10 @@ Value storeElements(Emitter &emitter, Arguments arguments) {
 
 Value dot(Emitter &emitter, Arguments arguments) {
   const auto *precision = arguments[2].as<std::string>();
-  // Full precision is within what either of these allows.
   if (!arguments[2].is<None>() && !(precision && (*precision == "tf32" || *precision == "tf32x3")))
     emitter.fail(Mistake::Call, R"(`precision` is "tf32" or "tf32x3")");
-  return product(emitter, arguments[0], arguments[1]);
+  // Full precision is within what "tf32x3" allows.
+  return product(emitter, arguments[0], arguments[1], precision && *precision == "tf32");
 }
 
 Value integers(Emitter &emitter, Arguments arguments) {

@@ -250,7 +250,7 @@ Value binary(Emitter &emitter, Op op, const Value &a, const Value &b) {
   return result;
 }
 
-Value product(Emitter &emitter, const Value &a, const Value &b) {
+Value product(Emitter &emitter, const Value &a, const Value &b, bool allowsTf32) {
   Tile left = asTile(emitter, a), right = asTile(emitter, b);
   std::string both = describe(a) + " and " + describe(b);
   if (left.type != right.type && isFloat8(left.type) && isFloat8(right.type))
@@ -294,7 +294,10 @@ Value product(Emitter &emitter, const Value &a, const Value &b) {
   Ir x = batched(cast(emitter, left, operands).ir, lhs.take_back(2));
   Ir y = batched(cast(emitter, right, operands).ir, rhs.take_back(2));
   Ir zeros = batched(emitter.constant(type, 0), {lhs.end()[-2], rhs.back()});
-  return Tile{type, emitter.create<tile::DotOp>(zeros.getType(), x, y, zeros)};
+  mlir::StringAttr format;
+  if (allowsTf32 && operands == DType::F32)
+    format = emitter.builder.getStringAttr("tf32");
+  return Tile{type, emitter.create<tile::DotOp>(zeros.getType(), x, y, zeros, format)};
 }
 
 } // namespace tilec::frontend

@@ -17,6 +17,6 @@ Value unary(Emitter &emitter, Op op, const Value &operand);
 Value binary(Emitter &emitter, Op op, const Value &a, const Value &b);
 
 /// `a @ b`.
-Value product(Emitter &emitter, const Value &a, const Value &b);
+Value product(Emitter &emitter, const Value &a, const Value &b, bool allowsTf32 = false);
 
 } // namespace tilec::frontend

@@ -106,7 +106,7 @@ Tile Emitter::accumulate(Term reduction, Scope &scope) {
                     : b.map<arith::MulFOp>({total, factor}).value;
   };
   if (reduction->kind == Kind::Product)
-    return b.product(factors[0], factors[1], axis, soFar);
+    return b.product(factors[0], factors[1], axis, reduction->attribute, soFar);
 
   // Threads keep their own totals until the loop ends, if products do not need the registers, and
   // unless a peak combines them on each trip anyway.
@@ -163,7 +163,7 @@ Tile Emitter::buildReduction(Term reduction, Scope &scope) {
   SmallVector<Tile> factors = emitAll(reduction->factors(), scope);
   if (reduction->kind == Kind::Reduce)
     return b.reduce(reduction->reduction(), factors[0], axis);
-  return b.product(factors[0], factors[1], axis, [&](const Terms &axes) {
+  return b.product(factors[0], factors[1], axis, reduction->attribute, [&](const Terms &axes) {
     return b.spread(b.constant(pool.zero(reduction->type)), axes);
   });
 }

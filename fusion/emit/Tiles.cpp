@@ -72,7 +72,7 @@ Tile TileBuilder::reduce(arith::AtomicRMWKind kind, const Tile &tile, Term axis)
           axes};
 }
 
-Tile TileBuilder::product(const Tile &left, const Tile &right, Term axis,
+Tile TileBuilder::product(const Tile &left, const Tile &right, Term axis, Attribute format,
                           function_ref<Value(const Terms &)> addend) {
   Terms batch, rows, columns, depth = with({}, axis);
   for (Term each : unite({left, right}))
@@ -95,7 +95,8 @@ Tile TileBuilder::product(const Tile &left, const Tile &right, Term axis,
   Value b = asMatrix(spread(right, axesOf(depth, columns)), depth, columns);
   Terms axes = axesOf(rows, columns);
   Value sum = addend(axes), matrix = asMatrix(sum, rows, columns);
-  matrix = tile::DotOp::create(*this, matrix.getType(), a, b, matrix);
+  matrix =
+      tile::DotOp::create(*this, matrix.getType(), a, b, matrix, cast_or_null<StringAttr>(format));
   if (axes.empty())
     return {
         tile::GatherOp::create(*this, sum.getType(), matrix, ValueRange{integer(0), integer(0)})};

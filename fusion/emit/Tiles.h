@@ -43,7 +43,7 @@ public:
 
   Tile reduce(mlir::arith::AtomicRMWKind kind, const Tile &tile, Term axis);
   /// The sum of `left * right` along `axis`. `addend` gives what it is added to, with these axes.
-  Tile product(const Tile &left, const Tile &right, Term axis,
+  Tile product(const Tile &left, const Tile &right, Term axis, mlir::Attribute format,
                llvm::function_ref<mlir::Value(const Terms &)> addend);
 
 private:

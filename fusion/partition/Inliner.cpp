@@ -81,8 +81,10 @@ Term Inliner::defineDot(tile::DotOp dot, ArrayRef<Term> indices) {
   left.back() = right.end()[-2] = axis;
   Term a = element(dot.getLhs(), left), b = element(dot.getRhs(), right);
   Term addend = element(dot.getAcc(), indices);
-  Term product = axis->kind == Kind::Axis ? pool.intern({Kind::Product, addend->type, {axis, a, b}})
-                                          : pool.widenedProduct(a, b, addend->type);
+  Term product =
+      axis->kind == Kind::Axis
+          ? pool.intern({Kind::Product, addend->type, {axis, a, b}, 0, dot.getFormatAttr()})
+          : pool.widenedProduct(a, b, addend->type);
   if (addend == pool.zero(addend->type))
     return product;
   return isa<FloatType>(addend->type) ? pool.map<arith::AddFOp>({product, addend})

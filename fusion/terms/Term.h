@@ -30,8 +30,10 @@ enum class Kind {
 
   // These three bind their axis. With a peak, a sum weighs each term by
   // exp((peak - last peak) * rate).
-  Reduce,   ///< {axis, body} or {axis, body, peak}; `number` is an `AtomicRMWKind`.
-  Product,  ///< {axis, left, right} or {axis, left, right, peak}: the sum of left * right.
+  Reduce, ///< {axis, body} or {axis, body, peak}; `number` is an `AtomicRMWKind`.
+  /// {axis, left, right} or {axis, left, right, peak}: the sum of left * right. Its `attribute` is
+  /// the format of `tile.dot`.
+  Product,
   LastPeak, ///< {axis, peak}: where a peak ends.
 
   Peak,   ///< {axis, source, rate}: a finite number, never far below any source so far.

@@ -107,7 +107,9 @@ Expr costOf(Pool &pool, const Formula &formula, const Schedule &schedule,
                    3.0 * schedule.elements(operand->free) * bytesOf(operand) / bytesFromCache);
       Terms axes = term->free;
       axes.push_back(term->axis());
-      double rate = !takesTensorCores(term) ? plainProducts : target.isHopper() ? 2048 : 1024;
+      double rate = !takesTensorCores(term)
+                        ? plainProducts
+                        : (target.isHopper() ? 4096.0 : 2048.0) / bytesOf((*term)[1]);
       // Few rows take as long as 64, and a chain has its exponentials to wait for.
       double rows =
           static_cast<double>(schedule.elements((*term)[1]->free)) / schedule.tile(term->axis());

@@ -18,8 +18,8 @@ namespace {
 constexpr int64_t largestTile = 128 * 256, longestRow = 16384;
 
 /// The tiles for a row whose length is known only at launch.
-constexpr int64_t rowLengths[] = {32,   128,  256,  512,  768,  1024,
-                                  1536, 2048, 3072, 4096, 8192, longestRow};
+constexpr int64_t rowLengths[] = {32,   128,  256,  512,   768,   1024,  1536,  2048,
+                                  3072, 4096, 8192, 16384, 32768, 65536, 131072};
 
 class Proposer {
 public:
@@ -86,7 +86,7 @@ private:
     };
     for (Term term : terms)
       if (schedule.elements(term->free) >
-          largestTile / (term->type && bytesOf(term) > 4 && term->reads ? 2 : 1))
+          std::max(largestTile / (term->type && bytesOf(term) > 4 && term->reads ? 2 : 1), heldRow))
         return widest(term->free);
     constexpr int64_t otherBuffers = 24 * 1024;
     return sharedBytesOf(schedule) + otherBuffers > target.sharedBytes ? widest(axes) : nullptr;
@@ -154,23 +154,26 @@ private:
     int64_t widest = std::max<int64_t>(256 / llvm::PowerOf2Ceil(products.size() + reducesRows), 32);
     widest = reducesRows && isSmall(columns) ? smallExtent : widest;
     for (Term rows : allRows) {
-      auto each = [&](int64_t tall, int64_t wide, int64_t deep, Term split) {
+      auto each = [&](int64_t tall, int64_t wide, int64_t deepBytes, Term split) {
         wide = reducesRows && isSmall(columns) ? smallExtent : std::min(wide, widest);
-        propose({{rows, tall}, {columns, wide}, {depth, deep}}, nullptr, split);
+        propose({{rows, tall}, {columns, wide}, {depth, deepBytes / bytesOf(left)}}, nullptr,
+                split);
       };
       if (outermost->products > 1) {
         proposeChain(rows, columns, depth, isFast);
       } else if (!isFast) {
-        each(64, 64, 32, depth);
+        each(64, 64, 32 * bytesOf(left), depth);
+        if (rows == allRows[0] && left->type.isF32())
+          each(128, 256, 128, nullptr);
       } else {
         if (rows == allRows[0]) {
-          each(128, 128, 64, products.size() == 1 ? depth : nullptr);
+          each(128, 128, 128, products.size() == 1 ? depth : nullptr);
           if (target.isHopper())
             for (int64_t wide : {192, 256})
-              each(128, wide, 64, nullptr);
+              each(128, wide, 128, nullptr);
           schedules.back().takesCopies = true;
         }
-        each(64, products.size() == 1 ? 128 : 64, 128, depth);
+        each(64, products.size() == 1 ? 128 : 64, 256, depth);
       }
     }
   }
@@ -233,8 +236,11 @@ private:
     bool rereads = formula.passes(inner) + llvm::is_contained(formula.axes, inner) > 1;
     int64_t streams = llvm::count_if(
         terms, [&](Term term) { return term->kind == Kind::Read && term->varies(inner); });
-    int64_t longest = streams > 2 ? longestRow / 2 : longestRow;
-    if (rereads && 0 < knownExtent(inner) && knownExtent(inner) <= longest)
+    // A cluster can share a row that is only reduced.
+    bool spreads = target.isHopper() && streams <= 2 && scanned == order.end();
+    int64_t longest = streams > 2 ? longestRow / 2 : longestRow * (spreads ? sm::maxCluster : 1);
+    heldRow = rereads ? longest : 0;
+    if (rereads && 0 < knownExtent(inner) && knownExtent(inner) <= std::min(longest, longestRow))
       return each(longestRow, 2048, nullptr, nullptr);
 
     SmallVector<int64_t> widths{256, budget, 16};
@@ -257,6 +263,8 @@ private:
       for (int64_t width : rowLengths)
         if (width <= longest)
           each(width, 2048, inner, nullptr);
+    if (knownExtent(inner) && knownExtent(inner) <= heldRow)
+      each(longest, 2048, nullptr, nullptr);
   }
 
   Pool &pool;
@@ -265,6 +273,7 @@ private:
   std::vector<Term> terms;
   Terms axes; ///< The formula's, and then those that it binds, outermost first.
   Terms products;
+  int64_t heldRow = 0; ///< The longest row that a program may hold, to read it only once.
   std::vector<Schedule> schedules;
 };
 

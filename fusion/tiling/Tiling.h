@@ -22,9 +22,9 @@ Term sharesOf(Pool &pool, const Formula &formula, const Schedule &schedule,
 
 inline int64_t bytesOf(Term term) { return (term->type.getIntOrFloatBitWidth() + 7) / 8; }
 
-/// Tensor cores take 16-bit floats, to which 8-bit ones are widened.
+/// Tensor cores take floats of up to 16 bits, tf32 and i8.
 inline bool takesTensorCores(Term product) {
-  return product->type.isF32() && bytesOf((*product)[1]) <= 2;
+  return product->attribute || bytesOf((*product)[1]) <= (product->type.isF32() ? 2 : 1);
 }
 
 } // namespace tilec::fusion

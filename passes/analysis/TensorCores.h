@@ -8,8 +8,17 @@ namespace tilec {
 
 inline bool fitsTensorCores(tile::DotOp dot) {
   mlir::Type element = dot.getLhs().getType().getElementType();
-  return (element.isF16() || element.isBF16()) && dot.getType().getElementType().isF32();
+  mlir::Type sum = dot.getType().getElementType();
+  return dot.getFormat() || ((element.isF16() || element.isBF16()) && sum.isF32()) ||
+         (element.isInteger(8) && sum.isInteger(32));
 }
+
+inline int64_t operandBytesOf(tile::DotOp dot) {
+  return sm::bytesOf(dot.getLhs().getType().getElementType());
+}
+
+/// Whether tensor cores can read the operands across their rows, as well as along them.
+inline bool canTurnOperands(tile::DotOp dot) { return operandBytesOf(dot) == 2; }
 
 /// The rest take `mma.sync`: batches, and deep products that padding to whole bands would not fit.
 inline bool fitsWgmma(tile::DotOp dot) {
@@ -18,7 +27,7 @@ inline bool fitsWgmma(tile::DotOp dot) {
     return false;
   int64_t lines =
       llvm::alignTo(dot.getType().getDimSize(0), sm::wgmmaRows) + dot.getType().getDimSize(1);
-  return 2 * lines * dot.getLhs().getType().getDimSize(1) <= target.sharedBytes;
+  return operandBytesOf(dot) * lines * dot.getLhs().getType().getDimSize(1) <= target.sharedBytes;
 }
 
 inline llvm::SmallVector<tile::DotOp> tensorCoreProductsOf(mlir::Operation *kernel) {

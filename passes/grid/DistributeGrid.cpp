@@ -143,8 +143,6 @@ private:
 struct DistributeGrid : impl::DistributeGridBase<DistributeGrid> {
   void runOnOperation() override {
     func::FuncOp kernel = getOperation();
-    (void)hintOf(kernel, "cluster", 1,
-                 1); // No program is spread over blocks, so more gets a warning.
     Block &body = kernel.front();
     Block::iterator program = body.begin();
     bool persistent = isNarrow(kernel) && llvm::any_of(tensorCoreProductsOf(kernel), fitsWgmma);

@@ -4,10 +4,15 @@
 // 64 rows, up to three. Otherwise the largest tile does: enough threads that
 // their share fits in registers, and few enough that each has loads in flight.
 //
+// On Hopper, the warps that reduce a very long row are spread over a cluster of
+// blocks. Every write to a buffer then goes to all of them, so a kernel that moves
+// whole tiles through shared memory stays in one.
+//
 //===----------------------------------------------------------------------===//
 #include "dialects/sm/WgmmaPlan.h"
 #include "passes/Passes.h"
 #include "passes/analysis/Facts.h"
+#include "passes/analysis/Shapes.h"
 #include "passes/analysis/TensorCores.h"
 
 using namespace mlir;
@@ -18,9 +23,9 @@ namespace tilec {
 
 namespace {
 
-/// With a producer beside them, more would leave too few registers for an accumulator.
-constexpr int maxGroups = 4;
 constexpr int64_t largestAccumulatorInAGroup = 128 * 128;
+/// Two such blocks fit a multiprocessor, so that one loads while the other computes.
+constexpr int64_t longestRowInABlock = 16384;
 
 int groupsFor(RankedTensorType product) {
   int64_t columns = product.getShape().back();
@@ -30,28 +35,47 @@ int groupsFor(RankedTensorType product) {
   return bands == 3 ? 3 : 2;
 }
 
-int warpsFor(int64_t elements, bool reduces) {
-  int warps = 1;
-  // Each limit is on the elements of one thread. Warps that reduce together wait for each other.
-  auto limit = [&] { return warps < 4 && !reduces ? 8 : warps < 8 ? 32 : 64; };
-  while (warps < sm::maxWarps && elements > limit() * warps * sm::warpSize)
-    warps *= 2;
-  return warps;
-}
-
-int chooseWarps(func::FuncOp kernel) {
-  SmallVector<tile::DotOp> products = tensorCoreProductsOf(kernel);
-  if (products.empty()) {
-    int64_t largest = 1;
-    bool reduces = false;
+/// What decides for a kernel that has no use for tensor cores.
+struct Survey {
+  explicit Survey(func::FuncOp kernel) {
     kernel.walk([&](Operation *op) {
-      reduces |= isa<tile::ReduceOp>(op);
+      if (auto reduce = dyn_cast<tile::ReduceOp>(op))
+        longestRow =
+            std::max(longestRow, reduce.getSource().getType().getDimSize(reduce.getAxis()));
+      multiplies |= isa<tile::DotOp>(op);
+      exchanges |=
+          isa<tile::GatherOp, tile::ScanOp>(op) || (isa<tile::ReshapeOp>(op) && !sourceAxesOf(op));
       for (Type type : op->getResultTypes())
         largest = std::max(largest, llvm::product_of(tile::shapeOf(type)));
     });
-    return hintOf(kernel, "warps", 1, sm::maxWarps).value_or(warpsFor(largest, reduces));
   }
-  if (auto hint = hintOf(kernel, "warps", sm::warpsPerGroup, maxGroups * sm::warpsPerGroup)) {
+
+  /// How many blocks share a program.
+  int cluster() const {
+    if (exchanges || longestRow <= longestRowInABlock)
+      return 1;
+    return std::min<int64_t>(llvm::PowerOf2Ceil(llvm::divideCeil(largest, longestRowInABlock)),
+                             sm::maxCluster);
+  }
+
+  int warpsInEach(int cluster) const {
+    int warps = 1;
+    // Each limit is on the elements of one thread. Warps that reduce together wait for each other,
+    // and a product reads less of its operands if each thread has more sums.
+    auto limit = [&] {
+      return warps < 4 && !longestRow ? 8 : warps < 8 ? 32 : multiplies ? 128 : 64;
+    };
+    while (warps < sm::maxWarps && largest > limit() * warps * cluster * sm::warpSize)
+      warps *= 2;
+    return warps;
+  }
+
+  int64_t largest = 1, longestRow = 0;
+  bool multiplies = false, exchanges = false;
+};
+
+int warpsForTensorCores(func::FuncOp kernel, ArrayRef<tile::DotOp> products) {
+  if (auto hint = hintOf(kernel, "warps", sm::warpsPerGroup, sm::maxGroups * sm::warpsPerGroup)) {
     int warps = llvm::alignTo(*hint, sm::warpsPerGroup);
     if (warps != *hint)
       emitWarning(kernel.getLoc()) << "tensor cores take warps in fours; using " << warps;
@@ -66,7 +90,17 @@ int chooseWarps(func::FuncOp kernel) {
 struct ChooseWarps : impl::ChooseWarpsBase<ChooseWarps> {
   void runOnOperation() override {
     func::FuncOp kernel = getOperation();
-    kernel->setAttr(sm::warpsName, Builder(kernel).getI32IntegerAttr(chooseWarps(kernel)));
+    Survey survey(kernel);
+    int most = sm::targetOf(kernel).isHopper() && !survey.multiplies ? sm::maxCluster : 1;
+    int cluster = hintOf(kernel, "cluster", 1, most).value_or(std::min(survey.cluster(), most));
+    SmallVector<tile::DotOp> products = tensorCoreProductsOf(kernel);
+    int warps = products.empty()
+                    ? hintOf(kernel, "warps", 1, sm::maxWarps).value_or(survey.warpsInEach(cluster))
+                    : warpsForTensorCores(kernel, products);
+    Builder b(kernel);
+    kernel->setAttr(sm::warpsName, b.getI32IntegerAttr(warps * cluster));
+    if (cluster > 1)
+      kernel->setAttr(sm::clusterName, b.getI32IntegerAttr(cluster));
   }
 };
 

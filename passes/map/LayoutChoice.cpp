@@ -1,11 +1,10 @@
 //===- LayoutChoice.cpp - Deciding the layout of every tile ---------------===//
 #include "passes/map/LayoutChoice.h"
 
-#include "dialects/sm/Fragments.h"
-#include "dialects/sm/WgmmaPlan.h"
 #include "passes/analysis/Access.h"
 #include "passes/analysis/Facts.h"
 #include "passes/analysis/Shapes.h"
+#include "passes/map/ProductLayouts.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -19,17 +18,6 @@ static bool isTile(Value value) { return isa<TensorType>(value.getType()); }
 constexpr int longestRecomputed = 200;
 
 static bool isTensorCore(Operation *op) { return isa<sm::WgmmaOp, sm::MmaOp>(op); }
-
-static sm::Layout accumulatorOf(Operation *product) {
-  ArrayRef<int64_t> shape = tile::shapeOf(product->getResultTypes()[0]);
-  if (auto mma = dyn_cast<sm::MmaOp>(product))
-    return sm::mmaAccumulator(shape, sm::numWarpsOf(mma), mma.getWholeRows());
-  return sm::WgmmaPlan(shape[0], shape[1], sm::numWarpsOf(product)).accumulator();
-}
-
-static sm::Layout lhsLayoutOf(Operation *product) {
-  return sm::lhsLayout(accumulatorOf(product), tile::shapeOf(product->getOperand(0).getType()));
-}
 
 /// Vectors as long as `widest`, unless that would leave threads idle.
 static sm::Layout spread(ArrayRef<int64_t> shape, int inner, int64_t widest, int numWarps) {
@@ -128,12 +116,16 @@ void LayoutChoice::tie(Operation *op) {
 void LayoutChoice::seed(func::FuncOp kernel) {
   SmallVector<Operation *> products;
   kernel.walk([&](Operation *op) {
-    if (isTensorCore(op))
+    if (isTensorCore(op) || isa<sm::FmaProductOp>(op))
       products.push_back(op);
   });
-  for (Operation *product : products)
-    choose(product->getResult(0), accumulatorOf(product));
-  flood();
+  // Tensor cores go first, since they can work in no other layout.
+  for (bool isFixed : {true, false}) {
+    for (Operation *product : products)
+      if (auto layout = isTensorCore(product) == isFixed ? accumulatorOf(product) : std::nullopt)
+        choose(product->getResult(0), *layout);
+    flood();
+  }
   for (Operation *product : products)
     if (isTile(product->getOperand(0)))
       choose(product->getOperand(0), lhsLayoutOf(product));

@@ -1,9 +1,10 @@
 //===- StageOperands.cpp - Map products and their operands to hardware ----===//
 //
-// A 16-bit product becomes `sm.wgmma` or else `sm.mma`, and any other product
+// A product that tensor cores take becomes `sm.wgmma` or else `sm.mma`, and any other
 // `sm.fma_product`. Operands go to shared memory: a window straight from its
-// tensor, anything else from registers. Tensor cores transpose buffers for free,
-// and take a computed left operand from registers as it is.
+// tensor, anything else from registers. Tensor cores transpose 16-bit buffers for
+// free, and take a computed left operand from registers as it is. A window of other
+// elements that lies across the contracted axis goes on from its buffer to registers.
 //
 //   dot(T(p), permute(load k[window]))  =>  copy k into %b; wgmma T(p), %b transposed
 //
@@ -14,6 +15,7 @@
 #include "dialects/sm/WgmmaPlan.h"
 #include "passes/Passes.h"
 #include "passes/analysis/Access.h"
+#include "passes/analysis/ProductOperand.h"
 #include "passes/analysis/TensorCores.h"
 
 #include "mlir/IR/PatternMatch.h"
@@ -27,28 +29,11 @@ namespace tilec {
 
 namespace {
 
-/// An operand, with any transpositions of its last two axes taken off.
-struct Operand {
-  explicit Operand(Value value) : source(value) {
-    auto swapped = llvm::to_vector(llvm::seq<int>(tile::shapeOf(value.getType()).size()));
-    std::swap(swapped.end()[-2], swapped.back());
-    tile::PermuteOp permute;
-    while ((permute = source.getDefiningOp<tile::PermuteOp>()) &&
-           permute.getOrder() == ArrayRef(swapped)) {
-      transposed = !transposed;
-      source = permute.getSource();
-    }
-  }
-  Value source;
-  bool transposed = false;
-};
-
-tile::LoadOp windowLoadOf(Value value) {
-  auto load = value.getDefiningOp<tile::LoadOp>();
-  return load && !load.getMask() && !load.getOther() && Access(load).isWindow() ? load : nullptr;
+/// A computed operand that is transposed would go through shared memory anyway.
+bool takesRegisters(tile::DotOp dot) {
+  ProductOperand lhs(dot, ProductOperand::Left);
+  return canTurnOperands(dot) ? !lhs.window && !lhs.transposed : !lhs.window || lhs.liesAcross();
 }
-
-bool takesRegisters(tile::DotOp dot) { return !windowLoadOf(Operand(dot.getLhs()).source); }
 
 class Stager {
 public:
@@ -77,49 +62,56 @@ private:
     sm::Layout acc = fitsWgmma(dot) ? sm::WgmmaPlan(shape[m], shape[n], numWarps).accumulator()
                                     : sm::mmaAccumulator(shape, numWarps, wholeRows);
     int64_t depth = dot.getLhs().getType().getDimSize(n);
-    auto stageMatrix = [&](const Operand &operand, int contracted) {
+    auto stageMatrix = [&](const ProductOperand &operand, int contracted) {
       // Only along the contracted axis must the padding be zero, so the others may be read whole.
       SmallVector<int64_t> wanted;
       for (int axis = 0; axis <= n; ++axis)
         wanted.push_back(axis == contracted ? depth : acc.covered(axis));
       SmallVector<int64_t> padded = wanted;
-      padded[contracted] = llvm::alignTo(depth, sm::fragmentExtent);
+      padded[contracted] = llvm::alignTo(depth, sm::depthBytes / operandBytesOf(dot));
       if (operand.transposed) {
         std::swap(wanted[m], wanted[n]);
         std::swap(padded[m], padded[n]);
       }
-      tile::LoadOp load = windowLoadOf(operand.source);
-      int inner = load && Access(load).likelyContiguousAxis() == m ? m : n;
-      Type element = getElementTypeOrSelf(operand.source);
-      return stage(operand.source, sm::BufferType::swizzled(padded, element, inner), wanted);
+      int inner = canTurnOperands(dot) ? operand.contiguous : operand.contracted;
+      auto type = sm::BufferType::swizzled(padded, getElementTypeOrSelf(operand.source), inner);
+      return stage(operand.source, inner == operand.contiguous ? operand.window : nullptr, type,
+                   wanted);
     };
-    Operand lhs(dot.getLhs()), rhs(dot.getRhs());
+    ProductOperand lhs(dot, ProductOperand::Left), rhs(dot, ProductOperand::Right);
+    for (const ProductOperand &operand : {lhs, rhs})
+      if (!canTurnOperands(dot) && operand.liesAcross())
+        stageAsItLies(operand.source, operand.window);
     bool inRegisters = takesRegisters(dot), flipsLeft = lhs.transposed && !inRegisters;
     Value left = inRegisters ? dot.getLhs() : stageMatrix(lhs, n), right = stageMatrix(rhs, m);
     if (!fitsWgmma(dot))
       return sm::MmaOp::create(b, dot.getType(), left, right, dot.getAcc(), flipsLeft,
-                               rhs.transposed, wholeRows);
-    Value started =
-        sm::WgmmaOp::create(b, dot.getType(), left, right, dot.getAcc(), flipsLeft, rhs.transposed);
+                               rhs.transposed, dot.getFormatAttr(), wholeRows);
+    Value started = sm::WgmmaOp::create(b, dot.getType(), left, right, dot.getAcc(), flipsLeft,
+                                        rhs.transposed, dot.getFormatAttr());
     return sm::WaitOp::create(b, started, 0);
   }
 
   Value buildFma(ImplicitLocOpBuilder &b, tile::DotOp dot) {
-    auto stagePlain = [&](Value operand) {
-      ArrayRef<int64_t> shape = tile::shapeOf(operand.getType());
-      return stage(operand, sm::BufferType::plain(shape, getElementTypeOrSelf(operand)), shape);
-    };
-    Value lhs = stagePlain(dot.getLhs()), rhs = stagePlain(dot.getRhs());
+    Value lhs = stageAsItLies(dot.getLhs(), windowLoadOf(dot.getLhs()));
+    Value rhs = stageAsItLies(dot.getRhs(), windowLoadOf(dot.getRhs()));
     return sm::FmaProductOp::create(b, dot.getType(), lhs, rhs, dot.getAcc());
   }
 
-  /// A buffer that holds `value`, filled where `value` is made. A window is widened to `wanted`.
-  Value stage(Value value, sm::BufferType type, ArrayRef<int64_t> wanted) {
+  Value stageAsItLies(Value value, tile::LoadOp load) {
+    ArrayRef<int64_t> shape = tile::shapeOf(value.getType());
+    auto type =
+        sm::BufferType::swizzled(shape, getElementTypeOrSelf(value), contiguousAxisOf(value));
+    return stage(value, load, type, shape);
+  }
+
+  /// A buffer that holds `value`, filled where `value` is made: from registers, or else by a copy
+  /// of the window that `load` reads, widened to `wanted`.
+  Value stage(Value value, tile::LoadOp load, sm::BufferType type, ArrayRef<int64_t> wanted) {
     ImplicitLocOpBuilder b(value.getLoc(), value.getContext());
     Value &buffer = buffers[{value, type, b.getDenseI64ArrayAttr(wanted)}];
     if (buffer)
       return buffer;
-    tile::LoadOp load = windowLoadOf(value);
     if (!load) {
       b.setInsertionPointAfterValue(value);
       buffer = sm::AllocOp::create(b, type, IntegerAttr());

@@ -4,11 +4,13 @@
 //     =>  fill %ring from x[i]; %b = receive %ring; ... use %b; release %ring
 //
 // Requires: nothing writes the tensor, and where and whether the window is copied
-//           can be worked out ahead, with no tiles. On Hopper, TMA can take it. On
-//           sm_80, it moves in vectors, on each iteration of a loop.
+//           can be worked out ahead, with no tiles. On Hopper, TMA can take it, and
+//           the warps are whole groups that leave room for a producer. On sm_80, it
+//           moves in vectors, on each iteration of a loop.
 // Skips:    any other copy, which the consumers make with ordinary loads.
 //
 //===----------------------------------------------------------------------===//
+#include "dialects/sm/WgmmaPlan.h"
 #include "passes/Passes.h"
 #include "passes/analysis/Access.h"
 #include "passes/analysis/Facts.h"
@@ -45,7 +47,9 @@ bool fitsChannel(sm::CopyOp copy) {
              return op != loop && (!loop->isAncestor(op) || isRepeatable(op));
            });
   }
-  if (!access.fitsTma(buffer.getInner()))
+  int numWarps = sm::numWarpsOf(copy);
+  if (!access.fitsTma(buffer.getInner()) || numWarps % sm::warpsPerGroup ||
+      numWarps > sm::maxGroups * sm::warpsPerGroup)
     return false;
   std::optional<SmallVector<Value>> needed = controlsOf(copy);
   if (!needed)

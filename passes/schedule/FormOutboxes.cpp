@@ -2,10 +2,12 @@
 //
 // In an accumulator's layout a thread holds pairs of elements, so direct stores
 // are narrow and many. Through an outbox they leave as whole rows, and drain
-// while the next program runs.
+// while the next program runs. So does an `atomic_add` whose result is unused:
+// TMA does the adding.
 //
 // Requires: TMA can take the window, and it starts inside the tensor. No other
-//           access needs ordering with it: it is its tensor's only one, and runs
+//           access needs ordering with it: no atomic of the kernel orders anything,
+//           and its tensor has only such additions, or only this store, which runs
 //           at most once in a program.
 // Skips:    masks, padding, and rows that do not end on 16 bytes, past which
 //           TMA would write.
@@ -17,6 +19,8 @@
 #include "passes/analysis/Facts.h"
 #include "passes/analysis/Scalars.h"
 
+#include "llvm/ADT/TypeSwitch.h"
+
 using namespace mlir;
 
 namespace tilec {
@@ -25,59 +29,85 @@ namespace tilec {
 
 namespace {
 
+bool onlyAdds(Operation *op) {
+  auto atomic = dyn_cast<tile::AtomicOp>(op);
+  if (!atomic || !atomic->use_empty())
+    return false;
+  return atomic.getKind() == arith::AtomicRMWKind::addf ||
+         (atomic.getKind() == arith::AtomicRMWKind::addi &&
+          getElementTypeOrSelf(atomic.getType()).isInteger(32));
+}
+
 bool isUnordered(tile::StoreOp store) {
   auto loop = store->getParentOfType<LoopLikeOpInterface>();
-  return isDisjoint(store) && store.getView().hasOneUse() &&
-         (!loop || loop->hasAttr(programLoopName));
+  return store.getView().hasOneUse() && (!loop || loop->hasAttr(programLoopName));
 }
 
-/// What `store` writes, before any shuffles that were only for a direct store's sake.
-Value sourceOf(tile::StoreOp store) {
-  auto convert = store.getValue().getDefiningOp<sm::ConvertOp>();
-  return convert ? convert.getSource() : store.getValue();
+bool isUnordered(tile::AtomicOp atomic) {
+  return llvm::all_of(atomic.getView().getUsers(), onlyAdds);
 }
 
-bool fitsOutbox(tile::StoreOp store) {
-  Access access(store);
-  if (store.getMask() || !access.fitsTma(1) || !factsOf(access.view).wholeVectors ||
-      !llvm::all_of(access.indices, isNonNegative) || !isUnordered(store) ||
-      sm::numWarpsOf(store) % sm::warpsPerGroup)
+/// The tile that `stored` is, before any shuffles that were only for a direct access's sake.
+Value sourceOf(Value stored) {
+  auto convert = stored.getDefiningOp<sm::ConvertOp>();
+  return convert ? convert.getSource() : stored;
+}
+
+/// Whether `op`, a store or an atomic, can send `stored`.
+bool fitsOutbox(Operation *op, Value stored) {
+  Access access(op);
+  access.isAtomic = false; // TMA adds whole vectors.
+  if (!access.fitsTma(1) || !factsOf(access.view).wholeVectors ||
+      !llvm::all_of(access.indices, isNonNegative) || sm::numWarpsOf(op) % sm::warpsPerGroup)
     return false;
-  sm::WgmmaPlan plan(access.shape[0], access.shape[1], sm::numWarpsOf(store));
-  return sm::layoutOf(sourceOf(store).getType()) == plan.accumulator() &&
+  sm::WgmmaPlan plan(access.shape[0], access.shape[1], sm::numWarpsOf(op));
+  return sm::layoutOf(sourceOf(stored).getType()) == plan.accumulator() &&
          plan.rowGroups * plan.columnGroups == plan.groups &&
          plan.paddedRows() == access.shape[0] && plan.paddedColumns() == access.shape[1] &&
          llvm::is_contained({2, 4}, sm::bytesOf(access.element));
 }
 
-void send(tile::StoreOp store) {
-  Access access(store);
-  sm::WgmmaPlan plan(access.shape[0], access.shape[1], sm::numWarpsOf(store));
+void send(Operation *op, Value stored) {
+  Access access(op);
+  sm::WgmmaPlan plan(access.shape[0], access.shape[1], sm::numWarpsOf(op));
   int64_t width =
       sm::BufferType::swizzled({sm::wgmmaWarpRows, plan.columns}, access.element, 1).panelColumns();
   auto slab = sm::BufferType::swizzled({sm::wgmmaWarpRows, width}, access.element, 1);
   // Two slots let a warp write one while the other drains. They must divide the slabs, so that
-  // each program starts on the first.
+  // each send starts on the first.
   int64_t slots = plan.bands * plan.columns / width % 2 ? 1 : 2;
 
-  auto b = ImplicitLocOpBuilder::atBlockBegin(store.getLoc(), &kernelOf(store).front());
+  auto b = ImplicitLocOpBuilder::atBlockBegin(op->getLoc(), &kernelOf(op).front());
   Value outbox =
       sm::OutboxOp::create(b, sm::ChannelType::get(b.getContext(), slab), slots, nullptr);
-  b.setInsertionPoint(store);
-  sm::SendOp::create(b, sourceOf(store), outbox, access.view, access.indices, access.window);
-  Value stored = store.getValue();
-  store.erase();
+  b.setInsertionPoint(op);
+  sm::SendOp::create(b, sourceOf(stored), outbox, access.view, access.indices, access.window,
+                     /*adds=*/access.isAtomic);
+  op->erase();
   if (stored.use_empty())
     stored.getDefiningOp()->erase();
+}
+
+bool ordersMemory(func::FuncOp kernel) {
+  bool orders = false;
+  kernel.walk([&](tile::AtomicOp atomic) { orders |= atomic.getAcquire() || atomic.getRelease(); });
+  return orders;
 }
 
 struct FormOutboxes : impl::FormOutboxesBase<FormOutboxes> {
   void runOnOperation() override {
     func::FuncOp kernel = getOperation();
-    kernel.walk([](tile::StoreOp store) {
-      if (fitsOutbox(store))
-        send(store);
+    if (!isDisjoint(kernel) || ordersMemory(kernel))
+      return;
+    SmallVector<Operation *> leaving;
+    kernel.walk([&](Operation *op) {
+      TypeSwitch<Operation *>(op).Case<tile::StoreOp, tile::AtomicOp>([&](auto access) {
+        if (!access.getMask() && isUnordered(access) && fitsOutbox(op, access.getValue()))
+          leaving.push_back(op);
+      });
     });
+    for (Operation *op : leaving)
+      send(op, op->getOperand(0));
     if (!kernel.getOps<sm::OutboxOp>().empty()) {
       OpBuilder b(kernel.front().getTerminator());
       sm::DrainOp::create(b, kernel.getLoc());

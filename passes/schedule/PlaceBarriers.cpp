@@ -112,6 +112,11 @@ void visit(Region &region, State &state) {
   for (Operation &op : region.getOps()) {
     if (auto barrier = dyn_cast<sm::BarrierOp>(op)) {
       state.pass(barrier);
+    } else if (auto wait = dyn_cast<sm::WaitOp>(op)) {
+      // A product reads its buffers until here, whatever barriers it has passed.
+      if (auto product = wait.getSource().getDefiningOp<sm::WgmmaOp>())
+        for (const Effect &effect : effectsOf(product))
+          state.unordered.insert(effect);
     } else if (isa<LoopLikeOpInterface>(op)) {
       visitLoop(&op, state);
     } else if (op.getNumRegions()) {
@@ -131,6 +136,12 @@ struct PlaceBarriers : impl::PlaceBarriersBase<PlaceBarriers> {
   void runOnOperation() override {
     State state;
     visit(getOperation().getBody(), state);
+    // A block of a cluster may not end while another writes to its buffers.
+    if (sm::clusterOf(getOperation()) > 1 &&
+        llvm::any_of(state.unordered, [](const Effect &e) { return e.shared && e.writes; })) {
+      OpBuilder b(getOperation().front().getTerminator());
+      sm::BarrierOp::create(b, getOperation().getLoc(), false);
+    }
     getOperation().walk([](sm::ReceiveOp receive) {
       if (llvm::all_of(receive->getUsers(), llvm::IsaPred<sm::WgmmaOp>))
         return;

@@ -1,11 +1,14 @@
 //===- ExpandF8.cpp - Turn 8-bit floats into bytes and arithmetic ---------===//
 //
 // sm_80 has no instruction for them, and a program can only move, convert and
-// multiply them. So each becomes an i8, conversions become integer arithmetic,
-// and products take their operands as f16, which holds every value exactly.
+// multiply them. So each becomes an i8, and conversions become integer arithmetic.
+// `wgmma` multiplies the bytes as they are, but sums in fewer bits than an f32's.
+// Other products, and all under --precise, take f16, which holds every value exactly.
 //
 //===----------------------------------------------------------------------===//
 #include "passes/Passes.h"
+#include "passes/analysis/Facts.h"
+#include "passes/analysis/TensorCores.h"
 
 #include "mlir/IR/AttrTypeSubElements.h"
 
@@ -95,10 +98,18 @@ private:
   Type like;
 };
 
+void expandProduct(tile::DotOp dot) {
+  dot.setFormat(isa<Float8E5M2Type>(dot.getLhs().getType().getElementType()) ? "e5m2" : "e4m3");
+  if (fitsWgmma(dot) && !isPrecise(dot))
+    return;
+  dot.removeFormatAttr();
+  for (OpOperand &operand : dot->getOpOperands().drop_back())
+    operand.set(Converter(dot, operand.get()).widen(operand.get(), Builder(dot).getF16Type()));
+}
+
 void expand(Operation *op) {
-  if (isa<tile::DotOp>(op) && isF8(op->getOperand(0).getType()))
-    for (OpOperand &operand : op->getOpOperands().drop_back())
-      operand.set(Converter(op, operand.get()).widen(operand.get(), Builder(op).getF16Type()));
+  if (auto dot = dyn_cast<tile::DotOp>(op); dot && isF8(dot.getLhs().getType()))
+    expandProduct(dot);
   if (!isa<arith::ExtFOp, arith::TruncFOp>(op))
     return;
   Value source = op->getOperand(0), result = op->getResult(0);

@@ -19,6 +19,11 @@ driver::TensorMapSpec describeTensorMap(const Parameter &parameter, const Tensor
   spec.extents.reserve(parameter.axes.size());
   spec.strideBytes.reserve(parameter.axes.size());
   spec.swizzleBytes = parameter.swizzleBytes;
+  using Number = driver::TensorMapSpec::Number;
+  spec.number = tensor.type == manifest::ElementType::F16    ? Number::F16
+                : tensor.type == manifest::ElementType::BF16 ? Number::BF16
+                : tensor.type == manifest::ElementType::F32  ? Number::F32
+                                                             : Number::Unsigned;
   for (int axis : parameter.axes) {
     // The stride of an axis of one element is never used and may be anything, but must be legal.
     if (!spec.extents.empty())
@@ -115,8 +120,9 @@ private:
       blocks = std::min(blocks,
                         std::int64_t{kernel.residentBlocks} * driver.properties().multiprocessors);
     packed.function = function.get();
-    packed.launch = {.grid = {std::uint32_t(blocks), 1, 1},
+    packed.launch = {.grid = {std::uint32_t(blocks), std::uint32_t(kernel.cluster), 1},
                      .block = {std::uint32_t(kernel.threads), 1, 1},
+                     .cluster = {1, std::uint32_t(kernel.cluster), 1},
                      .sharedBytes = std::uint32_t(kernel.sharedBytes),
                      .parameters = packed.pointers,
                      .regions = packed.regions,

@@ -36,6 +36,8 @@ struct TensorMapSpec {
   std::vector<std::uint64_t> strideBytes; ///< Of axes 1 and up.
   std::vector<std::uint32_t> box;
   int swizzleBytes; ///< 0, 32, 64 or 128.
+  /// What the elements are, which matters only to a copy that adds.
+  enum class Number : std::uint16_t { Unsigned, F16, BF16, F32 } number = Number::Unsigned;
 };
 
 /// An encoded tensor map, passed to a kernel by value.

@@ -64,6 +64,7 @@ void fields(Kernel *, auto f) {
   f("sharedBytes", &Kernel::sharedBytes);
   f("residentBlocks", &Kernel::residentBlocks);
   f("startsEarly", &Kernel::startsEarly);
+  f("cluster", &Kernel::cluster);
   f("facts", &Kernel::facts);
   f("parameters", &Kernel::parameters);
 }

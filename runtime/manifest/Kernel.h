@@ -56,6 +56,7 @@ struct Parameter {
 
 /// A kernel is launched as one row of blocks: one for each program, but at most 2^31 - 1, and at
 /// most `residentBlocks` for each multiprocessor. The blocks share the programs out themselves.
+/// With a `cluster`, there are that many rows, and each column acts as one block.
 struct Kernel {
   std::string symbol;
   Facts facts;
@@ -65,6 +66,7 @@ struct Kernel {
   int residentBlocks = 0; ///< 0 for no limit.
   /// It may start while the stream's previous kernel runs, and waits before it touches memory.
   bool startsEarly = false;
+  int cluster = 1;
 };
 
 } // namespace tilec::manifest

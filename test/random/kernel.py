@@ -19,8 +19,8 @@ class Kernel(Program):
         self.extents = self.random.sample(EXTENTS, 3)
         self.precise = self.chance(0.15)
         self.hints = {}
-        for name, values in (("warps", [1, 2, 4, 8, 16]), ("stages", [1, 2, 3, 5]), ("cluster", [2])):
-            if self.chance(0.25 if name != "cluster" else 0.05):
+        for name, values in (("warps", [1, 2, 4, 8, 16]), ("stages", [1, 2, 3, 5]), ("cluster", [2, 3, 8])):
+            if self.chance(0.25 if name != "cluster" else 0.15):
                 self.hints[self.choose("hint", [name])] = self.random.choice(values)
 
     def shape(self, rank=None):

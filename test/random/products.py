@@ -23,10 +23,10 @@ def factor(k, batch, rows, columns, kind):
 
 
 def product(k):
-    name = k.choose("product", PRODUCTS + PRODUCTS[:2] * 5)
+    name = k.choose("product", PRODUCTS + PRODUCTS[:2] * 3)
     kind = "f32" if name.startswith("tf32") else name
     batch = k.random.choice([(2,), (3,), (2, 2)]) if k.chance(0.25) else ()
-    sides = SIDES if name in PRODUCTS[:2] and not batch else SIDES[:8]
+    sides = SIDES if name not in ("f64", "u8", "i32") and not batch else SIDES[:8]
     rows, columns, depth = (k.random.choice(sides) for _ in range(3))
     if not batch and (earlier := k.find(lambda value: len(value.shape) == 2 and max(value.shape) <= 65)):
         left, (rows, depth) = tame(earlier, kind), earlier.shape
@@ -53,11 +53,12 @@ def streamed(k, kind, length, steps, across, count, depth_first, mode=""):
 
 def product_loop(k, inside):
     """`inside` adds other steps to the loop's body."""
-    how, kind = k.choose("product loop", LOOPS), k.random.choice(["f16", "bf16"] * 4 + ["f32"])
-    sides = SIDES[:8] if kind == "f32" else [16, 32, 64, 64] if k.tidy and k.chance(0.7) else SIDES[3:]
+    how, kind = k.choose("product loop", LOOPS), k.random.choice(["f16", "bf16"] * 3 + ["f32", "f32"])
+    precision = ', precision="tf32"' * (kind == "f32" and k.chance(0.5))
+    sides = [16, 32, 64, 64] if k.tidy and k.chance(0.7) else SIDES[3:]
     rows, columns, depth = (k.random.choice(sides) for _ in range(3))
     extra = k.choose("in a product loop", EXTRAS + ["nothing"] * 3)
-    if extra == "nothing" and kind != "f32" and k.chance(0.3):
+    if extra == "nothing" and k.chance(0.3):
         rows = k.random.choice([100, 128, 192])
     length = k.random.randint(1, 5 * depth)
     acc, start, steps = k.name("acc"), k.name("i"), k.name("ks")
@@ -84,7 +85,7 @@ def product_loop(k, inside):
             with k.block(f"if {start} == {k.counter()} * {depth}:"):
                 k.say(k.random.choice(["break", "continue"]))
         with k.block(f"if {start} != {k.counter()} * {depth}:") if extra == "branch" else contextlib.nullcontext():
-            k.say(f"{acc} = {acc}{' * -1' * k.chance(0.3)} + {left} @ {right}")
+            k.say(f"{acc} = {acc}{' * -1' * k.chance(0.3)} + dot({left}, {right}{precision})")
         if extra == "store":  # Loading ahead would miss this.
             ahead, tensor = block.replace(steps, f"{steps} + {depth}"), k.arguments[-1]
             if k.chance(0.5):

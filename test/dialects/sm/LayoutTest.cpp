@@ -34,7 +34,7 @@ std::vector<Sample> samples() {
       sample = {{upTo(4), upTo(100), upTo(70)}, upTo(12)};
       sample.layout = mmaAccumulator(sample.shape, sample.numWarps, upTo(2) == 1);
       if (upTo(2) == 1)
-        sample.layout = lhsLayout(sample.layout, sample.shape);
+        sample.layout = lhsLayout(sample.layout, sample.shape, 2);
     } else {
       int rank = upTo(4);
       for (int axis = 0; axis < rank; ++axis)
