@@ -86,14 +86,16 @@ Expected<std::string> emit(ModuleOp module, const Options &options, std::string_
   return text;
 }
 
-Expected<std::string> ptxPreamble(std::string_view arch, std::string_view sourceName) {
+Expected<std::string> ptxPreamble(std::string_view arch, std::string_view sourceName,
+                                  bool hasClusters) {
   auto target = targetOf(arch);
   TILE_TRY(target);
   // ptxas takes only ASCII, and nothing in the name may end the string or open a comment.
   std::string name(sourceName);
   for (char &c : name)
     c = llvm::isAlnum(c) || StringRef("._-+/ ").contains(c) ? c : '_';
-  int version = (*target)->ptxVersion;
+  constexpr int withAsyncStores = 81;
+  int version = hasClusters ? withAsyncStores : (*target)->ptxVersion;
   return llvm::formatv(".version {0}.{1}\n.target {2}\n.address_size 64\n.file 1 \"{3}\"\n",
                        version / 10, version % 10, (*target)->instructions, name)
       .str();

@@ -41,6 +41,7 @@ Expected<CompiledKernel> compile(mlir::ModuleOp module, const Options &options);
 Expected<std::string> emit(mlir::ModuleOp module, const Options &options, std::string_view stage);
 
 /// The directives that open a PTX file whose `.loc` lines refer to `sourceName`.
-Expected<std::string> ptxPreamble(std::string_view arch, std::string_view sourceName);
+Expected<std::string> ptxPreamble(std::string_view arch, std::string_view sourceName,
+                                  bool hasClusters);
 
 } // namespace tilec::codegen

@@ -7,6 +7,7 @@
 //===----------------------------------------------------------------------===//
 #include "codegen/SmToNvvm.h"
 
+#include "codegen/lower/Cluster.h"
 #include "codegen/lower/Hardware.h"
 #include "codegen/lower/Thread.h"
 #include "passes/analysis/Facts.h"
@@ -107,7 +108,7 @@ LogicalResult lowerKernel(func::FuncOp kernel, manifest::Kernel &record) {
 
   Thread thread(kernel, &entry.front(), base, record);
   if (record.cluster > 1)
-    hardware::syncCluster(thread.b, /*orders=*/false);
+    startCluster(thread, kernel);
   if (record.startsEarly && !hasProducer) // With one, it first sets up its channels.
     hardware::awaitPreviousKernel(thread.b);
   thread.lower(kernel.front());

@@ -44,15 +44,20 @@ std::vector<Planner::Draft> Planner::chain(Draft draft) {
   auto isLoop = [&](Term axis) {
     return axis != schedule.split && formula.isSerial(axis) && !schedule.isWhole(axis);
   };
-  auto scansBools = [](Term term) {
-    return term->kind == Kind::Scan &&
-           llvm::any_of(term->operands, [](Term each) { return each->type.isInteger(1); });
-  };
-  if (llvm::any_of(formula.axes, isLoop) || llvm::any_of(formula.terms(), scansBools))
+  if (llvm::any_of(formula.axes, isLoop))
     return {};
   schedule.chained = schedule.split;
   Term programs = pool.max(schedule.programs(pool, formula), pool.integer(0));
-  Term slot = pool.freshAxis(pool.add(programs, pool.integer(1)));
+  int64_t words = 0; // In each program's slot; see Chain.cpp.
+  for (Term term : formula.terms())
+    if (term->kind == Kind::Scan) {
+      int64_t each = 0;
+      for (Term source : llvm::drop_begin(term->operands))
+        each += llvm::divideCeil(source->type.getIntOrFloatBitWidth(), 32);
+      words = std::max(words, each * schedule.elements(term->free) / schedule.tile(term->axis()));
+    }
+  Term slot =
+      pool.freshAxis(pool.add(pool.multiply(programs, pool.integer(words)), pool.integer(1)));
   schedule.flags = pool.addTemporary(slot->type, slot->extent());
   Formula clear{{slot}, {pool.write(schedule.flags, slot, pool.integer(0), slot)}};
   formula.notes.insert("programs share a long scan, and pass their totals on in one pass");

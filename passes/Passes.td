@@ -10,7 +10,7 @@ class KernelPass<string flag, string text> : Pass<flag, "::mlir::func::FuncOp"> 
 def ExpandF8 : KernelPass<"tile-expand-f8", "Turns 8-bit floats into bytes and arithmetic">;
 def FoldProducts : KernelPass<"tile-fold-products", "Accumulates products in place">;
 def FindWindows : KernelPass<"tile-find-windows", "Turns `scalar + arange` subscripts into windows">;
-def OrientProducts : KernelPass<"tile-orient-products", "Swaps operands that tensor cores cannot turn">;
+def OrientProducts : KernelPass<"tile-orient-products", "Swaps operands to suit the tensor cores">;
 def FoldScales : KernelPass<"tile-fold-scales", "Folds constant factors into exponentials">;
 def NarrowMasks : KernelPass<"tile-narrow-masks", "Turns comparisons of indices into planes">;
 def GuardMasks : KernelPass<"tile-guard-masks", "Applies a mask only to the blocks that it cuts">;

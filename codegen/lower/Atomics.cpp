@@ -1,10 +1,12 @@
 //===- Atomics.cpp - Lowers atomics, an element at a time -----------------===//
 //
 // Only an element's owner acts. What the hardware has no instruction for, such
-// as the maximum of floats, is a loop of compare-and-swap.
+// as the maximum of floats, is a loop of compare-and-swap. One that can change
+// nothing is a load, so that programs which poll a flag do not queue for it.
 //
 //===----------------------------------------------------------------------===//
 #include "codegen/lower/GlobalAccess.h"
+#include "passes/analysis/Shapes.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -34,6 +36,12 @@ std::string instructionOf(tile::AtomicOp op) {
   return "";
 }
 
+bool onlyReads(tile::AtomicOp op) {
+  using enum arith::AtomicRMWKind;
+  return llvm::is_contained({addi, ori, xori}, op.getKind()) && isZero(op.getValue()) &&
+         !op.getRelease();
+}
+
 class Atomic {
 public:
   Atomic(Builder &b, tile::AtomicOp op)
@@ -42,7 +50,7 @@ public:
 
   /// Where `active`, applies `operands` at `address`. Gives the old value, or else zero.
   Value apply(Int address, Int active, Values operands) {
-    Value old = instruction.empty()
+    Value old = instruction.empty() && !onlyReads(op)
                     ? b.choose(
                           active, [&] { return Values{swapUntilDone(address, operands[0])}; },
                           [&] { return Values{b.zero(bits)}; })[0]
@@ -55,6 +63,11 @@ private:
     StringRef order = op.getAcquire() ? (op.getRelease() ? "acq_rel" : "acquire")
                                       : (op.getRelease() ? "release" : "relaxed");
     Values inputs{active, address};
+    if (onlyReads(op)) {
+      std::string text = llvm::formatv("@$1 ld.{0}.gpu.global.b{1} $0, [$2];", order,
+                                       bits.getIntOrFloatBitWidth());
+      return b.ptx(Builder::Purity::Ordered, text, bits, inputs, b.zero(bits))[0];
+    }
     for (Value operand : operands)
       inputs.push_back(b.bitcast(operand, bits));
     // `red` does not wait for an answer.

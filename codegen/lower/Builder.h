@@ -101,6 +101,8 @@ public:
   Values load(llvm::StringRef space, Int address, int64_t bytes, Int active,
               llvm::ArrayRef<mlir::Value> otherwise);
   void store(llvm::StringRef space, Int address, llvm::ArrayRef<mlir::Value> elements, Int active);
+  /// Where an `address` in shared memory lies in one block of the cluster.
+  Int inBlock(int rank, Int address);
   /// Stores to the shared memory of every block of the cluster.
   void storeShared(Int address, llvm::ArrayRef<mlir::Value> elements, Int active);
 

@@ -81,6 +81,8 @@ public:
       constexpr int64_t far = manifest::maxNarrowExtent;
       Int index = thread.integer(access.indices[axis]);
       index = isWithin(access.indices[axis], -far, far) ? index : index.clamped(-far, far);
+      if (!isNonNegative(access.indices[axis]))
+        signedAxes.push_back(axes.size());
       axes.emplace_back(index.to(32), along);
     }
     map = thread.parameter(wanted, LLVM::LLVMPointerType::get(thread.b.getContext()));
@@ -96,6 +98,7 @@ public:
   }
 
   Value map;
+  SmallVector<size_t> signedAxes; ///< Those on which a corner may be negative.
 
 private:
   SmallVector<std::pair<Int, int>> axes;
@@ -121,8 +124,8 @@ void lowerFill(Thread &thread, sm::FillOp fill) {
   sm::Coordinates at(2);
   for (at[inner] = 0; at[inner] < type.getShape()[inner]; at[inner] += boxColumnsOf(type))
     for (at[1 - inner] = 0; at[1 - inner] < allRows; at[1 - inner] += rows)
-      hardware::loadBox(b, slot.buffer + type.offsetOf(ArrayRef(at).take_front(rank)), boxes.map, boxes.cornerAt(at),
-                        slot.full);
+      hardware::loadBox(b, slot.buffer + type.offsetOf(ArrayRef(at).take_front(rank)), boxes.map,
+                        boxes.cornerAt(at), slot.full);
 }
 
 void lowerRelease(Thread &thread, sm::ReleaseOp release) {
@@ -183,8 +186,11 @@ void lowerSend(Thread &thread, sm::SendOp send) {
     hardware::fenceProxy(b);
     hardware::syncWarp(b);
     b.when(hardware::elected(b), [&] {
-      Ints at{origin[0] + corner[0], origin[1] + corner[1]};
-      hardware::storeBox(b, address, boxes.map, boxes.cornerAt(at), send.getAdds());
+      Values at = boxes.cornerAt(Ints{origin[0] + corner[0], origin[1] + corner[1]});
+      Int isInside = b.boolean(true);
+      for (size_t axis : boxes.signedAxes)
+        isInside = isInside & (b.wrap(at[axis]) >= 0);
+      hardware::storeBox(b, address, boxes.map, at, send.getAdds(), isInside);
     });
   }
 }

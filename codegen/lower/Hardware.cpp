@@ -29,24 +29,32 @@ Int rankInCluster(Builder &b, int numBlocks) {
   return b.wrap(NVVM::BlockIdYOp::create(b, b.getI32Type(), range));
 }
 
-static Int shuffle(Builder &b, NVVM::ShflKind kind, Int word, int operand) {
-  return b.wrap(NVVM::ShflOp::create(b, b.getI32Type(), b.i32(allLanes), word, b.i32(operand),
+static Int shuffle(Builder &b, NVVM::ShflKind kind, Int word, Int operand) {
+  return b.wrap(NVVM::ShflOp::create(b, b.getI32Type(), b.i32(allLanes), word, operand,
                                      b.i32(lastLane), kind, nullptr));
 }
 
-Int uniform(Builder &b, Int word) { return shuffle(b, NVVM::ShflKind::idx, word, 0); }
+Int uniform(Builder &b, Int word) { return shuffle(b, NVVM::ShflKind::idx, word, b.i32(0)); }
 
-Values butterfly(Builder &b, ArrayRef<Value> elements, int distance) {
+static Values shuffleAll(Builder &b, NVVM::ShflKind kind, ArrayRef<Value> elements, Int operand) {
   // Narrow elements share a shuffle, if they come in fours.
   size_t together = elements.size() % 4 ? 1 : 4;
   Values received;
   for (size_t first = 0; first < elements.size(); first += together) {
     Values words = b.pack(elements.slice(first, together));
     for (Value &word : words)
-      word = shuffle(b, NVVM::ShflKind::bfly, b.wrap(word).zeroExtended(32), distance);
+      word = shuffle(b, kind, b.wrap(word).zeroExtended(32), operand);
     llvm::append_range(received, b.unpack(words, elements[0].getType(), together));
   }
   return received;
+}
+
+Values butterfly(Builder &b, ArrayRef<Value> elements, int distance) {
+  return shuffleAll(b, NVVM::ShflKind::bfly, elements, b.i32(distance));
+}
+
+Values fromLane(Builder &b, ArrayRef<Value> elements, Int lane) {
+  return shuffleAll(b, NVVM::ShflKind::idx, elements, lane);
 }
 
 Int elected(Builder &b) { return b.wrap(NVVM::ElectSyncOp::create(b, b.getI1Type(), Value())); }
@@ -117,13 +125,15 @@ void loadBox(Builder &b, Int to, Value map, ArrayRef<Value> corner, Int signal) 
       ValueRange(), Value(), Value(), NVVM::TMALoadMode::TILE, false, nullptr, Value());
 }
 
-void storeBox(Builder &b, Int from, Value map, ArrayRef<Value> corner, bool adds) {
-  if (adds)
-    NVVM::CpAsyncBulkTensorReduceOp::create(b, map, pointer(b, from), NVVM::TMAReduxKind::ADD,
-                                            NVVM::TMAStoreMode::TILE, corner, Value());
-  else
-    NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp::create(b, map, pointer(b, from), corner, Value(),
-                                                       NVVM::TMAStoreMode::TILE, Value());
+void storeBox(Builder &b, Int from, Value map, ArrayRef<Value> corner, bool adds, Int active) {
+  b.when(active, [&] {
+    if (adds)
+      NVVM::CpAsyncBulkTensorReduceOp::create(b, map, pointer(b, from), NVVM::TMAReduxKind::ADD,
+                                              NVVM::TMAStoreMode::TILE, corner, Value());
+    else
+      NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp::create(b, map, pointer(b, from), corner, Value(),
+                                                         NVVM::TMAStoreMode::TILE, Value());
+  });
   NVVM::CpAsyncBulkCommitGroupOp::create(b);
 }
 

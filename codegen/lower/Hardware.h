@@ -19,6 +19,8 @@ Int rankInCluster(Builder &b, int numBlocks);
 Int uniform(Builder &b, Int word);
 /// The `elements`, of one type, of the lane whose number differs by the bits in `distance`.
 Values butterfly(Builder &b, llvm::ArrayRef<mlir::Value> elements, int distance);
+/// The same, of the lane with this number.
+Values fromLane(Builder &b, llvm::ArrayRef<mlir::Value> elements, Int lane);
 /// True in one lane of a whole warp, the same one each time.
 Int elected(Builder &b);
 
@@ -43,8 +45,9 @@ void arriveExpecting(Builder &b, Int signal, int64_t bytes);
 void await(Builder &b, Int signal, Int parity);
 
 void loadBox(Builder &b, Int to, mlir::Value map, llvm::ArrayRef<mlir::Value> corner, Int signal);
-/// Starts a store or, if it `adds`, an atomic addition, as a group of its own.
-void storeBox(Builder &b, Int from, mlir::Value map, llvm::ArrayRef<mlir::Value> corner, bool adds);
+/// Starts a store or, if it `adds`, an atomic addition, as a group that is empty unless `active`.
+void storeBox(Builder &b, Int from, mlir::Value map, llvm::ArrayRef<mlir::Value> corner, bool adds,
+              Int active);
 /// Waits until all but this thread's newest `pending` stores have read their buffers.
 void awaitStores(Builder &b, int pending);
 

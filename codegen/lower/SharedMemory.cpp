@@ -1,6 +1,8 @@
 //===- SharedMemory.cpp - Lowers buffers, and accesses to them ------------===//
+#include "codegen/lower/Cluster.h"
 #include "codegen/lower/Hardware.h"
 #include "codegen/lower/SharedAccess.h"
+#include "passes/analysis/Facts.h"
 
 using namespace mlir;
 
@@ -147,6 +149,8 @@ bool lowerSharedMemory(Thread &thread, Operation *op) {
   Builder &b = thread.b;
   if (auto alloc = dyn_cast<sm::AllocOp>(op)) {
     thread.set(alloc, {thread.sharedBase + alloc.getOffset().value_or(0)});
+  } else if (op->hasAttr(signalName)) {
+    lowerSignallingWrite(thread, cast<sm::WriteOp>(op));
   } else if (auto part = dyn_cast<sm::WriteOp>(op); part && part.getCorner()) {
     writePart(thread, part, *part.getCorner());
   } else if (auto write = dyn_cast<sm::WriteOp>(op)) {

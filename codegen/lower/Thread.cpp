@@ -161,8 +161,8 @@ void Thread::lower(Operation *op) {
     return set(op->getResult(0), {value.zeroExtended(64)});
   }
   for (auto *family :
-       {lowerArithmetic, lowerShapes, lowerReductions, lowerGlobalMemory, lowerSharedMemory,
-        lowerProducts, lowerChannels, lowerAtomics, lowerDebugging})
+       {lowerArithmetic, lowerShapes, lowerReductions, lowerScans, lowerGlobalMemory,
+        lowerSharedMemory, lowerProducts, lowerChannels, lowerAtomics, lowerDebugging})
     if (family(*this, op))
       return;
   op->emitOpError("should have been lowered by an earlier pass");

@@ -91,6 +91,7 @@ private:
 bool lowerArithmetic(Thread &thread, mlir::Operation *op);
 bool lowerShapes(Thread &thread, mlir::Operation *op);
 bool lowerReductions(Thread &thread, mlir::Operation *op);
+bool lowerScans(Thread &thread, mlir::Operation *op);
 bool lowerGlobalMemory(Thread &thread, mlir::Operation *op);
 bool lowerAtomics(Thread &thread, mlir::Operation *op);
 bool lowerDebugging(Thread &thread, mlir::Operation *op);

@@ -1,11 +1,4 @@
-//===- Scans.cpp - Verifies a scan, and spells it out in other ops --------===//
-//
-// Each step combines every element with the one `distance` before it, and then
-// doubles the distance, so the operands always stand in their first order:
-//
-//   a b c d e  =>  a ab bc cd de  =>  a ab abc abcd bcde  =>  a ab abc abcd abcde
-//
-//===----------------------------------------------------------------------===//
+//===- Scans.cpp - Verifies a scan, and reuses its `combine` --------------===//
 #include "dialects/tile/Scans.h"
 
 #include "mlir/IR/IRMapping.h"
@@ -59,37 +52,11 @@ SmallVector<Value> combine(ImplicitLocOpBuilder &builder, ScanOp scan, ValueRang
                              [&](Value value) { return mapping.lookup(value); });
 }
 
-SmallVector<Value> scanTiles(ImplicitLocOpBuilder &builder, ScanOp scan, ValueRange tiles,
-                             int axis) {
-  SmallVector<Value> values(tiles);
-  ArrayRef<int64_t> shape = shapeOf(tiles[0].getType());
-  Type indexType = typeOf(shape, builder.getI64Type());
-  auto constant = [&](int64_t number) -> Value {
-    return SplatOp::create(builder, indexType, arith::ConstantIntOp::create(builder, number, 64));
-  };
-  SmallVector<Value> indices;
-  for (uint32_t each = 0; each < shape.size(); ++each)
-    indices.push_back(IotaOp::create(builder, indexType, each));
-  Value positions = indices[axis];
-  for (int64_t distance = 1; distance < shape[axis]; distance *= 2) {
-    Value inside;
-    if (scan.getReverse()) {
-      indices[axis] = arith::AddIOp::create(builder, positions, constant(distance));
-      inside = arith::CmpIOp::create(builder, arith::CmpIPredicate::slt, indices[axis],
-                                     constant(shape[axis]));
-    } else {
-      indices[axis] = arith::SubIOp::create(builder, positions, constant(distance));
-      inside =
-          arith::CmpIOp::create(builder, arith::CmpIPredicate::sge, indices[axis], constant(0));
-    }
-    SmallVector<Value> earlier;
-    for (Value value : values)
-      earlier.push_back(GatherOp::create(builder, value.getType(), value, indices));
-    SmallVector<Value> combined = combine(builder, scan, earlier, values);
-    for (auto [value, next] : llvm::zip_equal(values, combined))
-      value = arith::SelectOp::create(builder, inside, next, value);
-  }
-  return values;
+ScanOp scanLike(ImplicitLocOpBuilder &builder, ScanOp scan, ValueRange tiles, int axis) {
+  auto made = ScanOp::create(builder, TypeRange(tiles), tiles, axis, scan.getReverse());
+  IRMapping mapping;
+  scan.getCombine().cloneInto(&made.getCombine(), mapping);
+  return made;
 }
 
 } // namespace tilec::tile

@@ -1,4 +1,4 @@
-//===- Scans.h - Spells a scan out in other ops ---------------------------===//
+//===- Scans.h - Reuses a scan's `combine` --------------------------------===//
 #pragma once
 
 #include "dialects/tile/TileDialect.h"
@@ -12,8 +12,7 @@ namespace tilec::tile {
 llvm::SmallVector<mlir::Value> combine(mlir::ImplicitLocOpBuilder &builder, ScanOp scan,
                                        mlir::ValueRange earlier, mlir::ValueRange later);
 
-/// Scans `tiles`, of one static shape, along `axis`, with the `combine` and direction of `scan`.
-llvm::SmallVector<mlir::Value> scanTiles(mlir::ImplicitLocOpBuilder &builder, ScanOp scan,
-                                         mlir::ValueRange tiles, int axis);
+/// A scan of `tiles` along `axis`, with the `combine` and direction of `scan`.
+ScanOp scanLike(mlir::ImplicitLocOpBuilder &builder, ScanOp scan, mlir::ValueRange tiles, int axis);
 
 } // namespace tilec::tile

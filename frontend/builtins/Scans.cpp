@@ -1,11 +1,13 @@
 //===- Scans.cpp - Scans and reductions with the user's helper ------------===//
 //
-// Each step combines every element with the one `distance` before it, and then
-// doubles the distance, so the operands always stand in their first order:
+// A scan is a `tile.scan`. A reduction is the last element of a scan.
+//
+// A kernel's `combine` is given whole tiles, and may do more with them than work
+// element by element. Such a scan is spelled out. Each step combines every element
+// with the one `distance` before it, and then doubles the distance, so the operands
+// always stand in their first order:
 //
 //   a b c d e  =>  a ab bc cd de  =>  a ab abc abcd bcde  =>  a ab abc abcd abcde
-//
-// A func leaves those steps to `tile.scan`. A reduction is the last element of a scan.
 //
 //===----------------------------------------------------------------------===//
 #include "frontend/builtins/Builtin.h"
@@ -45,39 +47,64 @@ Value blend(Emitter &emitter, const Tile &taken, const Value &combined, const Va
   return Tile{type, emitter.select(taken.ir, next, promote(emitter, old, type).ir)};
 }
 
-/// Fills `body` with `combine` on elements of `value`, and gives what that makes of them.
-Value combineElements(Emitter &emitter, mlir::Block &body, const Value &value,
-                      const Value &combine) {
+/// Makes `body` work on single elements, if all that it does is elementwise.
+bool scalarize(mlir::Block &body) {
+  for (mlir::Operation &op : body)
+    if (!(mlir::isa<arith::ConstantOp, tile::SplatOp, tile::YieldOp>(op) ||
+          op.hasTrait<mlir::OpTrait::Elementwise>()) ||
+        llvm::any_of(op.getOperands(), [&](mlir::Value v) { return v.getParentBlock() != &body; }))
+      return false;
+  for (mlir::Value argument : body.getArguments())
+    argument.setType(mlir::getElementTypeOrSelf(argument));
+  for (mlir::Operation &op : body)
+    for (mlir::Value result : op.getResults())
+      result.setType(mlir::getElementTypeOrSelf(result));
+  for (tile::SplatOp splat : llvm::make_early_inc_range(body.getOps<tile::SplatOp>())) {
+    splat->replaceAllUsesWith(splat->getOperands());
+    splat.erase();
+  }
+  return true;
+}
+
+/// Fills `body` with `combine`, and gives what that makes of `value`, or in a func of its elements.
+Value fillCombine(Emitter &emitter, mlir::Block &body, const Value &value, const Value &combine) {
   mlir::OpBuilder::InsertionGuard guard(emitter.builder);
   emitter.builder.setInsertionPointToEnd(&body);
   std::array<Value, 2> sides = {value, value};
   for (Value &side : sides)
-    for (Tile *tile : tilesOf(side))
-      *tile = {tile->type, body.addArgument(emitter.irType(tile->type), emitter.location())};
+    for (Tile *tile : tilesOf(side)) {
+      mlir::Type type = emitter.inFunc() ? emitter.irType(tile->type) : tile->ir.getType();
+      *tile = {tile->type, body.addArgument(type, emitter.location())};
+    }
   Value result =
       blend(emitter, asTile(emitter, Number{true}), emitter.invoke(combine, sides), sides[1]);
-  for (mlir::Operation &op : body)
-    if (!mlir::isa<arith::ConstantOp>(op) && !op.hasTrait<mlir::OpTrait::Elementwise>())
-      emitter.fail(Mistake::Call, "in a `func`, `combine` can only compute with scalars");
   emitter.create<tile::YieldOp>(
       llvm::map_to_vector(tilesOf(result), [](Tile *tile) { return tile->ir; }));
   return result;
 }
 
-Value scanWhole(Emitter &emitter, Value value, const Value &combine, int64_t axis, bool reverse) {
+/// The scan as one op, unless `combine` is not elementwise.
+std::optional<Value> scanWhole(Emitter &emitter, Value value, const Value &combine, int64_t axis,
+                               bool reverse) {
   llvm::SmallVector<Tile *> tiles = tilesOf(value);
   auto sources = llvm::map_to_vector(tiles, [](Tile *tile) { return tile->ir; });
   auto op = emitter.create<tile::ScanOp>(mlir::TypeRange(mlir::ValueRange(sources)), sources,
                                          uint32_t(axis), reverse);
-  Value combined = combineElements(emitter, op.getCombine().emplaceBlock(), value, combine);
+  Value combined = fillCombine(emitter, op.getCombine().emplaceBlock(), value, combine);
+  if (!scalarize(*op.getBody())) {
+    op.erase();
+    return std::nullopt;
+  }
   bool widens = false;
   for (auto [tile, element] : llvm::zip_equal(tiles, tilesOf(combined))) {
     widens |= tile->type != element->type;
     *tile = cast(emitter, *tile, element->type);
   }
   // `combine` must give the types that it takes, so the scan starts over in the wider ones.
-  if (widens)
+  if (widens) {
+    op.erase();
     return scanWhole(emitter, value, combine, axis, reverse);
+  }
   for (auto [tile, result] : llvm::zip_equal(tiles, op.getResults()))
     *tile = {tile->type, result};
   return value;
@@ -85,8 +112,10 @@ Value scanWhole(Emitter &emitter, Value value, const Value &combine, int64_t axi
 
 Value scan(Emitter &emitter, Value value, const Value &combine, const Shape &shape, int64_t axis,
            bool reverse) {
+  if (std::optional<Value> whole = scanWhole(emitter, value, combine, axis, reverse))
+    return *whole;
   if (emitter.inFunc())
-    return scanWhole(emitter, value, combine, axis, reverse);
+    emitter.fail(Mistake::Call, "in a `func`, `combine` can only compute with scalars");
   Tile positions{DType::I64, emitter.coordinates(shape, axis)};
   // An axis of one element takes a step too, so that the result's type does not depend on that.
   for (int64_t distance = 1; distance < std::max<int64_t>(shape[axis], 2); distance *= 2) {

@@ -1,6 +1,7 @@
 //===- Emitter.cpp - The grid, elementwise terms and memory ---------------===//
 #include "fusion/emit/Emitter.h"
 
+#include "dialects/sm/WgmmaPlan.h"
 #include "fusion/terms/Polynomial.h"
 #include "fusion/terms/Simplify.h"
 
@@ -26,6 +27,21 @@ Derived Emitter::run() {
   return interface.finish();
 }
 
+/// Where loops grow along `axis` and their blocks do not divide its tile, the tile that is partly
+/// empty should be the first. It then starts below 0, where every write must be outside its view.
+bool Emitter::endsOnTile(Term axis) const {
+  int64_t tile = schedule.tile(axis);
+  auto grows = [&](const auto &loop) {
+    return loop.second.growsWith == axis && loop.second.low->integer() &&
+           tile % schedule.tile(loop.first.first);
+  };
+  auto isBounded = [&](Term effect) {
+    return effect->kind == Kind::Write && llvm::is_contained(effect->indices(), axis);
+  };
+  return tile > sm::wgmmaRows && tile % sm::wgmmaRows == 0 && llvm::any_of(bounds, grows) &&
+         llvm::all_of(formula.effects, isBounded);
+}
+
 /// A grid has three axes, so its last one numbers all that are left. Tickets have only one.
 void Emitter::emitGrid() {
   size_t rank = std::min<size_t>(grid.size(), schedule.chained ? 1 : 3);
@@ -43,7 +59,14 @@ void Emitter::emitGrid() {
         block = arith::RemUIOp::create(b, rest, count);
         rest = arith::DivUIOp::create(b, rest, count);
       }
-      gridStarts[axis] = b.createOrFold<arith::MulIOp>(block, tile);
+      Value &start = gridStarts[axis] = b.createOrFold<arith::MulIOp>(block, tile);
+      if (!endsOnTile(axis))
+        continue;
+      Value most = b.integer(schedule.tile(axis) - 1), rows = b.integer(sm::wgmmaRows);
+      Value end = b.createOrFold<arith::AddIOp>(interface.extent(axis->extent()), most);
+      Value spare = b.createOrFold<arith::SubIOp>(most, b.createOrFold<arith::RemUIOp>(end, tile));
+      spare = b.createOrFold<arith::MulIOp>(b.createOrFold<arith::DivUIOp>(spare, rows), rows);
+      start = b.createOrFold<arith::SubIOp>(start, spare);
     }
   }
 }

@@ -31,6 +31,7 @@ private:
 
   // Emitter.cpp
   void emitGrid();
+  bool endsOnTile(Term axis) const;
   void emitEffects(Terms effects, Scope &scope);
   Tile emit(Term term, Scope &scope);
   llvm::SmallVector<Tile> emitAll(llvm::ArrayRef<Term> terms, Scope &scope);

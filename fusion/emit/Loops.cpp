@@ -177,7 +177,7 @@ Tile Emitter::buildScan(Term term, Scope &scope) {
   int along = llvm::find(axes, axis) - axes.begin();
   auto values = llvm::map_to_vector(sources, [&](const Tile &t) { return b.spread(t, axes); });
   if (rows != axes)
-    values = tile::scanTiles(b, scan, values, along);
+    values = tile::scanLike(b, scan, values, along).getResults();
 
   if (!schedule.isWhole(axis)) {
     auto last = llvm::map_to_vector(axes, [&](Term each) -> Value {

@@ -63,6 +63,8 @@ bool narrow(Pool &pool, const Schedule &schedule, Term axis, Term less, Term mor
   if (slope < 0) {
     Term end = pool.ceilDiv(room, pool.integer(-slope));
     bounds.high = pool.min(bounds.high, pool.select(isTame, end, axis->extent()));
+    for (auto [each, step] : form.steps)
+      bounds.growsWith = step->integer() > 0 ? each : bounds.growsWith;
   } else if (slope > 0) {
     Term start = pool.ceilDiv(pool.subtract(pool.integer(1), room), pool.integer(slope));
     bounds.low = pool.max(bounds.low, pool.select(isTame, start, pool.integer(0)));

@@ -30,6 +30,7 @@ void padEdges(Pool &pool, Formula &formula, const Schedule &schedule);
 /// Outside this range of its axis, a pass adds nothing.
 struct Bounds {
   Term low, high;
+  Term growsWith = nullptr; ///< A tiled axis whose later tiles have a larger `high`.
 };
 /// By axis, and by how many passes along it come before.
 using LoopBounds = llvm::DenseMap<std::pair<Term, int>, Bounds>;

@@ -174,6 +174,8 @@ private:
           schedules.back().takesCopies = true;
         }
         each(64, products.size() == 1 ? 128 : 64, 256, depth);
+        if (target.isHopper())
+          each(16, 128, 256, depth);
       }
     }
   }

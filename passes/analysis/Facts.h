@@ -17,6 +17,8 @@ constexpr llvm::StringLiteral preciseName = "tile.precise";
 constexpr llvm::StringLiteral programLoopName = "tile.programs";
 /// On a kernel that wants one block on each multiprocessor.
 constexpr llvm::StringLiteral persistentName = "tile.persistent";
+/// On a write that each block of a cluster waits for: the offset of the `mbarrier` that counts it.
+constexpr llvm::StringLiteral signalName = "sm.signal";
 
 void attachFacts(mlir::func::FuncOp kernel, const manifest::Facts &facts);
 void attachHint(mlir::func::FuncOp kernel, llvm::StringRef name, int value);

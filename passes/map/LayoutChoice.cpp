@@ -107,9 +107,10 @@ void LayoutChoice::tie(Operation *op) {
   } else if (auto store = dyn_cast<tile::StoreOp>(op)) {
     feedAll(store.getValue());
   } else if (op->hasTrait<OpTrait::Elementwise>() ||
-             isa<tile::LoadOp, tile::AtomicOp, sm::WaitOp>(op)) {
+             isa<tile::LoadOp, tile::AtomicOp, tile::ScanOp, sm::WaitOp>(op)) {
     feedAll(op->getResult(0));
-    follow(op->getResults().drop_front());
+    for (Value other : op->getResults().drop_front())
+      follow(other);
   }
 }
 

@@ -7,6 +7,7 @@
 //
 //   reduce x  =>  reduce(exchange(warp_reduce x))
 //
+// LowerScans.cpp splits a scan likewise.
 // A large tile takes that path in rounds, a part at a time.
 // The barriers between write and read are left to `sm-place-barriers`.
 //
@@ -15,6 +16,7 @@
 #include "passes/analysis/Facts.h"
 #include "passes/analysis/Scalars.h"
 #include "passes/analysis/Shapes.h"
+#include "passes/map/LowerScans.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
@@ -166,10 +168,25 @@ void shareDecidingLoads(func::FuncOp kernel) {
       shareFirstCopy(load);
 }
 
+/// Where a tile's only gather has a constant index, each warp first drops what it can of the rest.
+void thinSource(ImplicitLocOpBuilder &b, tile::GatherOp gather) {
+  if (llvm::count_if(gather.getSource().getUsers(), llvm::IsaPred<tile::GatherOp>) > 1)
+    return;
+  for (auto [axis, index] : llvm::enumerate(gather.getIndicesMutable())) {
+    auto constant = dyn_cast_or_null<IntegerAttr>(splatConstantOf(index.get()));
+    int64_t at = constant ? constant.getInt() : -1, span = warpSpanOf(gather.getSource(), axis);
+    if (at < 0 || at >= gather.getSource().getType().getDimSize(axis) || span == 1)
+      continue;
+    gather.getSourceMutable().assign(pickFromSpans(b, gather.getSource(), axis, at % span));
+    index.set(constantLike(b, index.get(), at / span));
+  }
+}
+
 void lowerGathers(func::FuncOp kernel) {
   DenseMap<Value, Value> buffers;
   kernel.walk([&](tile::GatherOp gather) {
     ImplicitLocOpBuilder b(gather.getLoc(), gather);
+    thinSource(b, gather);
     Value source = gather.getSource();
     if (auto part = partOf(source); ArrayRef(part) != tile::shapeOf(source.getType())) {
       gather.replaceAllUsesWith(
@@ -233,6 +250,7 @@ bool movesData(Operation *op) {
 struct LowerExchanges : impl::LowerExchangesBase<LowerExchanges> {
   void runOnOperation() override {
     shareDecidingLoads(getOperation());
+    getOperation().walk(lowerScan);
     lowerGathers(getOperation());
     getOperation().walk([](Operation *op) {
       if (auto atomic = dyn_cast<tile::AtomicOp>(op))

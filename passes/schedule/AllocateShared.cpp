@@ -26,10 +26,21 @@ namespace {
 constexpr int defaultStages = 4, maxStages = 16;
 /// Two `mbarrier`s for each stage.
 constexpr int64_t signalBytes = 16;
+/// Of the buffer that TMA fills.
+constexpr int64_t boxAlignment = 128;
 /// Reusing a place at once costs a barrier, which a small buffer is not worth. It lingers for a
 /// number of ops, by when there has usually been one anyway.
 constexpr int64_t smallBytes = 1024;
 constexpr int lingering = 100;
+
+/// Whether the blocks of a cluster can count the bytes of `write`: it runs once, and fills its
+/// buffer in whole words.
+bool canSignal(sm::WriteOp write) {
+  sm::BufferType buffer = write.getBuffer().getType();
+  return sm::clusterOf(write) > 1 && !write->getParentOfType<LoopLikeOpInterface>() &&
+         !write.getCorner() && buffer.elementBytes() >= 4 &&
+         buffer.getShape() == tile::shapeOf(write.getSource().getType());
+}
 
 /// Places each `sm.alloc` at the lowest offset that is free for all its life. Returns the end.
 int64_t placeBuffers(func::FuncOp kernel) {
@@ -52,6 +63,12 @@ int64_t placeBuffers(func::FuncOp kernel) {
     alloc.setOffset(offset);
     end = std::max(end, offset + bytes);
   });
+  kernel.walk([&](sm::WriteOp write) {
+    if (!canSignal(write))
+      return;
+    end = llvm::alignTo(end, signalBytes) + signalBytes;
+    write->setAttr(signalName, Builder(write).getI64IntegerAttr(end - signalBytes));
+  });
   return end;
 }
 
@@ -65,16 +82,36 @@ int64_t bytesOf(Operation *op) {
 /// Places the rings, as they stand, from `end` on. Returns the new end.
 int64_t placeRings(func::FuncOp kernel, int64_t end) {
   auto place = [&](auto ring) {
-    ring.setOffset(llvm::alignTo(end, ring.getType().getBuffer().alignment()));
+    int64_t alignment = std::max(ring.getType().getBuffer().alignment(), boxAlignment);
+    ring.setOffset(llvm::alignTo(end, alignment));
     end = *ring.getOffset() + bytesOf(ring);
   };
-  llvm::for_each(kernel.getOps<sm::OutboxOp>(), place);
+  // A warp waits for its sends in one queue, so outboxes whose slots coincide can share them.
+  std::map<std::pair<uint64_t, int64_t>, sm::OutboxOp> alike;
+  for (sm::OutboxOp outbox : kernel.getOps<sm::OutboxOp>()) {
+    auto [first, isNew] = alike.try_emplace({outbox.getSlots(), bytesOf(outbox)}, outbox);
+    if (isNew)
+      place(outbox);
+    outbox.setOffset(first->second.getOffset());
+  }
   llvm::for_each(kernel.getOps<sm::ChannelOp>(), place);
   for (sm::ChannelOp channel : kernel.getOps<sm::ChannelOp>()) {
     channel.setSignals(end);
     end += channel.getStages() * signalBytes;
   }
   return end;
+}
+
+void storeDirectly(ImplicitLocOpBuilder &b, sm::SendOp send) {
+  using enum arith::AtomicRMWKind;
+  RankedTensorType type = send.getValue().getType();
+  if (send.getAdds())
+    tile::AtomicOp::create(b, type, type.getElementType().isFloat() ? addf : addi, send.getValue(),
+                           send.getView(), send.getIndices(), Value(), Value(), /*acquire=*/false,
+                           /*release=*/false, send.getWindowAttr());
+  else
+    tile::StoreOp::create(b, send.getValue(), send.getView(), send.getIndices(), Value(),
+                          send.getWindowAttr());
 }
 
 /// Undoes `sm-form-outboxes` for one outbox, or else `sm-form-channels` for one ring, if it can.
@@ -87,8 +124,7 @@ bool dissolveRing(func::FuncOp kernel) {
   for (Operation *user : llvm::to_vector(ring->getUsers())) {
     ImplicitLocOpBuilder b(user->getLoc(), user);
     if (auto send = dyn_cast<sm::SendOp>(user))
-      tile::StoreOp::create(b, send.getValue(), send.getView(), send.getIndices(), Value(),
-                            send.getWindowAttr());
+      storeDirectly(b, send);
     if (auto fill = dyn_cast<sm::FillOp>(user)) {
       auto receive = cast<sm::ReceiveOp>(fill->getNextNode());
       Value buffer = sm::AllocOp::create(b, receive.getType(), IntegerAttr());

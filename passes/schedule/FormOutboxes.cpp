@@ -5,7 +5,7 @@
 // while the next program runs. So does an `atomic_add` whose result is unused:
 // TMA does the adding.
 //
-// Requires: TMA can take the window, and it starts inside the tensor. No other
+// Requires: TMA can take the window, and index 0 cuts no warp's rows. No other
 //           access needs ordering with it: no atomic of the kernel orders anything,
 //           and its tensor has only such additions, or only this store, which runs
 //           at most once in a program.
@@ -53,12 +53,21 @@ Value sourceOf(Value stored) {
   return convert ? convert.getSource() : stored;
 }
 
+/// A slab that starts below 0 is not sent, so all of it must lie there.
+bool slabsStartInside(const Access &access) {
+  return llvm::all_of(llvm::zip(access.indices, access.window), [](auto each) {
+    auto [index, along] = each;
+    return along < 0 || isNonNegative(index) ||
+           (along == 0 && alignmentOf(index) >= sm::wgmmaWarpRows);
+  });
+}
+
 /// Whether `op`, a store or an atomic, can send `stored`.
 bool fitsOutbox(Operation *op, Value stored) {
   Access access(op);
   access.isAtomic = false; // TMA adds whole vectors.
-  if (!access.fitsTma(1) || !factsOf(access.view).wholeVectors ||
-      !llvm::all_of(access.indices, isNonNegative) || sm::numWarpsOf(op) % sm::warpsPerGroup)
+  if (!access.fitsTma(1) || !factsOf(access.view).wholeVectors || !slabsStartInside(access) ||
+      sm::numWarpsOf(op) % sm::warpsPerGroup)
     return false;
   sm::WgmmaPlan plan(access.shape[0], access.shape[1], sm::numWarpsOf(op));
   return sm::layoutOf(sourceOf(stored).getType()) == plan.accumulator() &&

@@ -101,7 +101,9 @@ void visitAccess(Operation *op, State &state) {
     OpBuilder b(op);
     state.pass(sm::BarrierOp::create(b, op->getLoc(), proxy));
   }
-  for (const Effect &effect : effects) {
+  for (Effect effect : effects) {
+    // A write with a signal is over for its readers. Only another write must still wait.
+    effect.writes &= !op->hasAttr(signalName);
     state.unordered.insert(effect);
     if (effect.shared && effect.writes)
       state.unfenced.insert(effect);

@@ -1,13 +1,14 @@
-//===- OrientProducts.cpp - Swap operands that tensor cores cannot turn ---===//
+//===- OrientProducts.cpp - Swap operands to suit the tensor cores --------===//
 //
-// Unless its elements have 16 bits, a right operand must lie along the contracted
-// axis. A left one may lie either way, since it can come from registers:
+//   dot(load a, load b, acc)  =>  dot(b.T, a.T, acc.T).T
 //
-//   dot(a, load b, acc)  =>  dot(b.T, a.T, acc.T).T,  if b lies across and a does not
+// Layouts absorb the accumulator's transpositions. There are two reasons:
 //
-// Layouts absorb the accumulator's transpositions.
+// - Unless its elements have 16 bits, a right operand must lie along the contracted
+//   axis. A left one may lie either way, since it can come from registers.
+// - `wgmma` pads the rows to 64, but the columns only to 16.
 //
-// Skips: a computed left operand, which would have to go to shared memory instead.
+// Skips: a computed operand; and few rows, if some product's result may feed another.
 //
 //===----------------------------------------------------------------------===//
 #include "passes/Passes.h"
@@ -22,11 +23,17 @@ namespace tilec {
 
 namespace {
 
-void orient(tile::DotOp dot) {
+bool isBetterSwapped(tile::DotOp dot, bool hasChain) {
   ProductOperand lhs(dot, ProductOperand::Left), rhs(dot, ProductOperand::Right);
-  if (!fitsTensorCores(dot) || canTurnOperands(dot) || !rhs.liesAcross() || !lhs.window ||
-      lhs.liesAcross())
-    return;
+  if (!lhs.window || !rhs.window)
+    return false;
+  if (!canTurnOperands(dot) && (lhs.liesAcross() || rhs.liesAcross()))
+    return !lhs.liesAcross();
+  ArrayRef<int64_t> shape = dot.getType().getShape();
+  return !hasChain && fitsWgmma(dot) && shape[0] <= sm::wgmmaRows / 2 && shape[1] >= sm::wgmmaRows;
+}
+
+void swapOperands(tile::DotOp dot) {
   ImplicitLocOpBuilder b(dot.getLoc(), dot);
   auto turned = [&](Value value) -> Value {
     SmallVector<int64_t> shape(tile::shapeOf(value.getType()));
@@ -41,7 +48,15 @@ void orient(tile::DotOp dot) {
 }
 
 struct OrientProducts : impl::OrientProductsBase<OrientProducts> {
-  void runOnOperation() override { getOperation().walk(orient); }
+  void runOnOperation() override {
+    SmallVector<tile::DotOp> products = tensorCoreProductsOf(getOperation());
+    bool hasChain = llvm::any_of(products, [](tile::DotOp dot) {
+      return !ProductOperand(dot, ProductOperand::Left).window;
+    });
+    for (tile::DotOp dot : products)
+      if (isBetterSwapped(dot, hasChain))
+        swapOperands(dot);
+  }
 };
 
 } // namespace

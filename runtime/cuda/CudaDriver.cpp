@@ -117,7 +117,11 @@ Expected<driver::TensorMap> CudaDriver::encode(const driver::TensorMapSpec &spec
   std::array<cuuint64_t, maxRank> strides{};
   std::copy(spec.strideBytes.begin(), spec.strideBytes.end(), strides.begin());
   constexpr std::array<cuuint32_t, maxRank> steps{1, 1, 1, 1, 1};
-  CUtensorMapDataType type = spec.elementBytes == 1   ? CU_TENSOR_MAP_DATA_TYPE_UINT8
+  using enum driver::TensorMapSpec::Number;
+  CUtensorMapDataType type = spec.number == F16       ? CU_TENSOR_MAP_DATA_TYPE_FLOAT16
+                             : spec.number == BF16    ? CU_TENSOR_MAP_DATA_TYPE_BFLOAT16
+                             : spec.number == F32     ? CU_TENSOR_MAP_DATA_TYPE_FLOAT32
+                             : spec.elementBytes == 1 ? CU_TENSOR_MAP_DATA_TYPE_UINT8
                              : spec.elementBytes == 2 ? CU_TENSOR_MAP_DATA_TYPE_UINT16
                              : spec.elementBytes == 4 ? CU_TENSOR_MAP_DATA_TYPE_UINT32
                                                       : CU_TENSOR_MAP_DATA_TYPE_UINT64;

@@ -33,7 +33,7 @@ public:
   Expected<std::string> finish() {
     if (stage != "ptx")
       return text;
-    Expected<std::string> preamble = source.preamble(target);
+    Expected<std::string> preamble = source.preamble(target, hasClusters);
     TILE_TRY(preamble);
     const core::Options &options = source.options;
     return manifest::writeModule({{std::string(target.name), options.hints, options.precise,
@@ -76,6 +76,7 @@ private:
       auto compiled = source.compile(kernel, facts, symbol, target);
       TILE_TRY(compiled);
       variantTexts[symbol] = std::move(compiled->ptx);
+      hasClusters |= compiled->kernel.cluster > 1;
       variants.push_back(std::move(compiled->kernel));
     }
     return {};
@@ -101,6 +102,7 @@ private:
   std::string text;
   std::vector<manifest::Entry> entries;
   std::map<std::string, std::string> variantTexts;
+  bool hasClusters = false;
 };
 
 } // namespace

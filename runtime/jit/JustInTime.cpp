@@ -84,12 +84,12 @@ public:
     auto make = [&](const frontend::Instance &entry) -> Expected<Compiled> {
       Expected<const frontend::Instance *> kernel = entry.func ? kernelOf(entry, choice) : &entry;
       TILE_TRY(kernel);
-      Expected<std::string> preamble = source->preamble(choice.target);
-      TILE_TRY(preamble);
       Warnings warnings;
       auto compiled = source->compile(**kernel, facts, (*kernel)->signature.name + "_jit",
                                       choice.target, &warnings);
       TILE_TRY(compiled);
+      auto preamble = source->preamble(choice.target, compiled->kernel.cluster > 1);
+      TILE_TRY(preamble);
       return Compiled{compiled->kernel, *preamble + compiled->ptx, warnings};
     };
     return remembered<Compiled>("compiled" + encode(std::string(choice.target.name),

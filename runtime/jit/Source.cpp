@@ -106,8 +106,8 @@ Expected<std::string> Source::emit(const frontend::Instance &kernel, const manif
   return reporting(kernel, nullptr, [&] { return codegen::emit(*kernel.module, settings, stage); });
 }
 
-Expected<std::string> Source::preamble(const sm::Target &target) const {
-  return codegen::ptxPreamble(target.name, text->files.front().name);
+Expected<std::string> Source::preamble(const sm::Target &target, bool hasClusters) const {
+  return codegen::ptxPreamble(target.name, text->files.front().name, hasClusters);
 }
 
 Expected<const sm::Target *> Source::targetAheadOfTime() const {

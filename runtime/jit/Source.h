@@ -42,7 +42,7 @@ public:
   /// The text of any stage from `fused` to `llvm`, for the fast variant, which has `facts`.
   Expected<std::string> emit(const frontend::Instance &kernel, const manifest::Facts &facts,
                              const sm::Target &target, std::string_view stage);
-  Expected<std::string> preamble(const sm::Target &target) const;
+  Expected<std::string> preamble(const sm::Target &target, bool hasClusters) const;
   /// The target when there is no device to suit.
   Expected<const sm::Target *> targetAheadOfTime() const;
   /// Passes a warning on, unless it has been already.

@@ -29,6 +29,7 @@ driver::TensorMap encodeTensorMap(const driver::TensorMapSpec &spec) {
   fields.rank = rank;
   fields.elementBytes = element;
   fields.swizzleBytes = swizzle;
+  fields.number = spec.number;
   std::uint64_t boxBytes = element;
   for (size_t axis = 0; axis < rank; ++axis) {
     std::uint64_t extent = spec.extents[axis], box = spec.box[axis];

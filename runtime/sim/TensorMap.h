@@ -12,6 +12,7 @@ struct TensorMapFields {
   std::array<std::uint64_t, 5> extents, strideBytes;
   std::array<std::uint16_t, 5> box;
   std::uint16_t rank, elementBytes, swizzleBytes;
+  driver::TensorMapSpec::Number number;
 };
 static_assert(sizeof(TensorMapFields) <= sizeof(driver::TensorMap));
 

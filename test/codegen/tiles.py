@@ -321,6 +321,60 @@ def distant_window():
         add("distant", source, dict(a=a, first=first), dict(y=np.zeros((64, 64)) + (wrapped < 0)[:, None]), T="bf16")
 
 
+def affine_scan():
+    """Composing `state * gain + term` does not commute, so every operand must be in its place."""
+    shape = pick((1, 1, 4096), (1, 1, 3001), (3, 5, 7), (1, 4, 768), (2, 33, 64), (1, 130, 9), (64, 16, 8), (1, 1, 1))
+    axis, reverse = pick(int(np.argmax(shape)), 1, 2), pick(False, True)
+    gains, terms = rng.choice([-1, 1], shape), rng.integers(-9, 10, shape)
+    source = f"""
+        def then(left, right):
+            return left[0] * right[0], left[1] * right[0] + right[1]
+
+        @grid(1)
+        kernel affine[T = i32](gains: T{list(shape)}, terms: T{list(shape)}, y: out T{list(shape)}):
+            y[...] = scan((gains[...], terms[...]), then, axis={axis}, reverse={str(reverse).lower()})[1]
+    """
+    states, state = np.zeros(shape, int), 0
+    for place in range(shape[axis])[:: -1 if reverse else 1]:
+        at = (slice(None),) * axis + (place,)
+        states[at] = state = state * gains[at] + terms[at]
+    add("affine", source, dict(gains=gains, terms=terms), dict(y=states), warps=pick(None, 1, 3, 8), T=pick("i32", "i64"))
+
+
+def rows_over_a_cluster():
+    """On Hopper, several blocks hold each row: in one pass, and with reductions that repeat in a loop."""
+    for n, rounds in [(16385, "unroll(1)"), (50257, "unroll(2)"), (131072, "unroll(1)"), (40000, "range(count)")]:
+        x = ints(2, n)
+        source = f"""
+            @grid(M)
+            kernel long_rows[T = f32](x: T[M, {n}], count: int, y: out T[M, {n}], totals: out f32[M]):
+                row = f32(x[program_id(0), :])
+                totals[program_id(0)] = sum(row)
+                for _ in {rounds}:
+                    row = max(row) - 2 * row
+                y[program_id(0), :] = row
+        """
+        y = x
+        for _ in range(1 if rounds == "unroll(1)" else 2):
+            y = y.max(1, keepdims=True) - 2 * y
+        add("cluster", source, dict(x=x, count=2), dict(y=y, totals=x.sum(1)), T=pick("f32", "bf16"))
+
+
+def accumulators_from_any_row():
+    """Stored and added where some warps' rows lie below 0, and where 0 cuts a warp's rows."""
+    a, b, start = ints(128, 32), ints(32, 64), ints(100, 64)
+    for step in (16, 12):
+        source = f"""
+            @grid(1)
+            kernel above[T = f32](a: bf16[128, 32], b: bf16[32, 64], n: int, y: out T[100, 64], z: inout T[100, 64]):
+                product, rows = a[:, :] @ b[:, :], arange(128) - n * {step}
+                y[rows, :] = product
+                atomic_add(z[rows, :], product)
+        """
+        y = (a @ b)[step:][:100]
+        add("above", source, dict(a=a, b=b, n=1, z=start), dict(y=y, z=start + y), T=pick("f32", "f16"))
+
+
 for make, count in [
     (product, 36),
     (chained_products, 8),
@@ -338,6 +392,9 @@ for make, count in [
     (lowest_short, 1),
     (larger_than_shared_memory, 1),
     (exchanges_in_rounds, 1),
+    (affine_scan, 16),
+    (rows_over_a_cluster, 1),
+    (accumulators_from_any_row, 2),
 ]:
     for _ in range(count):
         make()

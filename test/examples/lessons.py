@@ -1,5 +1,6 @@
 """The examples that teach one thing each agree with NumPy, at ragged sizes, dense and strided."""
 
+import itertools
 import re
 
 import harness
@@ -134,17 +135,27 @@ class Lessons(harness.ExampleTest):
             self.compare(o, harness.attention(q.values, k.values, v.values), 2 * ATTENTION_FACTOR * BF16)
 
     def test_attn_backward(self):
-        for (*heads, rows, keys, depth), layout in [((1, 2, 77, 136, 64), dense), ((2, 1, 40, 19, 24), misaligned)]:
+        cases = [((1, 2, 268, 136, 64), dense), ((1, 2, 140, 200, 128), dense), ((2, 1, 41, 19, 24), misaligned)]
+        for ((*heads, rows, keys, depth), layout), causal in itertools.product(cases, (False, True)):
             q, k, v, do = (place("bf16", (*heads, count, depth), layout) for count in (rows, keys, keys, rows))
-            scores = q.values @ flip(k.values) / np.sqrt(depth)
+            visible = np.tri(rows, keys, dtype=bool) | (not causal)
+            scores = np.where(visible, q.values @ flip(k.values) / np.sqrt(depth), -np.inf)
             p = harness.softmax(scores)
-            o, lse = place("bf16", p @ v.values), place("f32", np.log(np.exp(scores).sum(-1)))
-            dq, dk, dv = place("f32", 0 * q.values), blank("bf16", k.values.shape), blank("bf16", v.values.shape)
-            launch("attn_backward", q, k, v, o, lse, do, dq, dk, dv)
-            dp = do.values @ flip(v.values)
-            ds = p * (dp - (p * dp).sum(-1, keepdims=True)) / np.sqrt(depth)
+            o, lse = blank("bf16", q.values.shape), blank("f32", (*heads, rows))
+            launch("attn_backward", q, k, v, o, lse, name="forward", CAUSAL=causal)
+            dq, dk, dv = (blank("bf16", each.values.shape) for each in (q, k, v))
+            launch("attn_backward", q, k, v, o, lse, do, dq, dk, dv, name="backward", CAUSAL=causal)
+            self.compare(o, p @ v.values, ATTENTION_FACTOR * BF16)
+            self.compare(lse, harness.logsumexp(scores) / np.log(2), F32)
+            # A causal row can nearly cancel, so the reference takes `o` as it was rounded.
+            centre = (do.values * o.download()[0]).sum(-1, keepdims=True)
+            ds = p * (do.values @ flip(v.values) - centre) / np.sqrt(depth)
             for output, expected in [(dq, ds @ k.values), (dk, flip(ds) @ q.values), (dv, flip(p) @ do.values)]:
-                self.compare(output, expected, 2 * ATTENTION_FACTOR * BF16)  # `o` was rounded too.
+                result, untouched = output.download()
+                self.assertTrue(untouched)
+                # The first row of a causal dq is zero, but for the rounding of its f32 sums.
+                scale = abs(expected) + np.sqrt(np.mean(expected**2, axis=-1, keepdims=True))
+                np.testing.assert_array_less(abs(result - expected), ATTENTION_FACTOR * BF16 * scale + 4 * F32)
 
     def test_paged_decode(self):
         for group, page, depth, layout in [(16, 32, 128, dense), (3, 10, 24, misaligned)]:

@@ -64,14 +64,15 @@ def draw_group(name: str, results: list[Result], mean: float | None, x: float, y
     notes = [f"÷ {usual}"] * (peers.count(usual) > len(peers) / 2) + ([f"geometric mean {mean:.2f}"] if mean else [])
     yield text("heading", x, y + HEADING - 7, name, ", ".join(notes))
     y, zero = y + HEADING, x + LABEL
+    yield upright("par", zero + UNIT, y - 2, len(results) * ROW + 4)
     for row, result in enumerate(sorted(results, key=natural_order)):
         top, mark, peer = y + row * ROW, result.mark or 0, PEERS.get(result.peer, result.peer)
         label = result.workload if f"÷ {peer}" in notes else f"{result.workload} ÷ {peer}"
         yield text("name", zero - 6, top + 11, label)
         yield bar("meets" if result.ratio >= mark else "misses", zero, top, length_of(result.ratio))
         yield upright("mark", zero + length_of(mark), top + 1, ROW - 2)
-        yield text("ratio", zero + LONGEST * UNIT + 28, top + 11, f"{result.ratio:.2f}")
-    yield upright("par", zero + UNIT, y - 2, len(results) * ROW + 4)
+        digits = 3 if result.ratio < mark <= round(result.ratio, 2) else 2  # A miss must not round to its mark.
+        yield text("ratio", zero + LONGEST * UNIT + 32, top + 11, f"{result.ratio:.{digits}f}")
 
 
 def draw_key(x: float, y: float) -> Iterator[str]:

@@ -6,6 +6,7 @@ import importlib.metadata
 import itertools
 import json
 import sys
+from functools import partial
 from pathlib import Path
 
 import chart
@@ -14,6 +15,7 @@ import torch
 from formulas import formulas
 from results import Result, Results, verdict
 from timing import duel
+from training import trainings
 from workloads import KERNEL, PLAIN, Peer, Program, Workload, kernels
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -26,31 +28,44 @@ def view_of(tensor: torch.Tensor) -> libtile.Tensor:
     return libtile.Tensor(tensor.data_ptr(), TYPES[tensor.dtype], tensor.shape, tensor.stride())
 
 
-class Ours:
-    """A program as a peer. Like the others, it allocates its results and runs on PyTorch's current stream."""
+class Launcher:
+    """Calls an entry with tensors, on PyTorch's current stream."""
 
     def __init__(
-        self, device: libtile.Device, workload: Workload, program: Program, options: argparse.Namespace
+        self, device: libtile.Device, program: Program, options: argparse.Namespace, name: str | None, tried: bool
     ) -> None:
-        self.device, self.workload = device, workload
-        definitions, hints = program.definitions | dict(options.D), dict(options.hint)
+        """The options' definitions and hints apply to an entry that is being `tried`."""
+        self.device = device
+        definitions, hints = (dict(options.D), dict(options.hint)) if tried else ({}, {})
+        source = options.root / program.source
         self.entry = libtile.Entry(
-            device.library, options.root / program.source, definitions, hints, name=program.entry, arch=program.arch
+            device.library, source, program.definitions | definitions, hints, name=name, arch=program.arch
         )
         self.takes_tensor = [bool(each.role) for each in self.entry.arguments()]  # Scalars keep their defaults.
         self.plan: libtile.Plan | None = None
 
-    def __call__(self, *inputs: torch.Tensor, poison: bool = False) -> torch.Tensor:
-        workload = self.workload
+    def __call__(self, *tensors: torch.Tensor) -> None:
+        rest = iter(tensors)
+        arguments = [view_of(next(rest)) if is_tensor else None for is_tensor in self.takes_tensor]
+        self.plan = self.plan or self.entry.prepare(self.device, *arguments)
+        workspace = tensors[0].new_empty(self.plan.workspace_bytes, dtype=torch.uint8)
+        self.plan(torch.cuda.current_stream().cuda_stream, workspace.data_ptr(), *arguments)
+
+
+def as_peer(device: libtile.Device, workload: Workload, program: Program, options: argparse.Namespace) -> Peer:
+    """Like the other peers, a program allocates its results."""
+    if program.steps:
+        return program.steps(partial(Launcher, device, program, options))
+    launch = Launcher(device, program, options, program.entry, True)
+
+    def run(*inputs: torch.Tensor, poison: bool = False) -> torch.Tensor:
         results = [inputs[0].new_empty(workload.result, dtype=workload.types[1]) for _ in range(workload.results)]
         if poison:
             results[0].fill_(torch.nan if results[0].is_floating_point() else torch.iinfo(results[0].dtype).min)
-        tensors = iter([*inputs[: len(inputs) - workload.spare], *results])
-        arguments = [view_of(next(tensors)) if is_tensor else None for is_tensor in self.takes_tensor]
-        self.plan = self.plan or self.entry.prepare(self.device, *arguments)
-        workspace = inputs[0].new_empty(self.plan.workspace_bytes, dtype=torch.uint8)
-        self.plan(torch.cuda.current_stream().cuda_stream, workspace.data_ptr(), *arguments)
+        launch(*inputs[: len(inputs) - workload.spare], *results)
         return results[0]
+
+    return run
 
 
 def error_of(result: torch.Tensor, expected: torch.Tensor) -> float:
@@ -87,7 +102,10 @@ def measure(device: libtile.Device, workload: Workload, options: argparse.Namesp
     expected = workload.reference(*(each.double() if each.is_floating_point() else each for each in operands))
 
     def is_right(name: str, result: torch.Tensor) -> bool:
-        error = error_of(workload.sample(result), expected) if result.isfinite().all() else torch.inf
+        if workload.error:
+            error = workload.error(result, expected)
+        else:
+            error = error_of(workload.sample(result), expected) if result.isfinite().all() else torch.inf
         if error > TOLERANCE:
             print(f"{label} {name} is WRONG: its error is {error:.3g}", flush=True)
         return error <= TOLERANCE
@@ -103,14 +121,14 @@ def measure(device: libtile.Device, workload: Workload, options: argparse.Namesp
         )
         return True
 
-    ours = Ours(device, workload, workload.program, options)
+    ours = as_peer(device, workload, workload.program, options)
     if not is_right("tile", ours(*inputs, poison=True)):
         return False
     right = True
     for name in peers_of(workload, options):
         peer = workload.peers[name]
         try:
-            right &= race(name, Ours(device, workload, peer, options) if isinstance(peer, Program) else peer)
+            right &= race(name, as_peer(device, workload, peer, options) if isinstance(peer, Program) else peer)
         except Exception as error:
             report_failure(f"{label} the race against {name}", error)
             right = False
@@ -143,7 +161,9 @@ def main() -> int:
     parser.add_argument("-D", type=setting, action="append", default=[], metavar="NAME=VALUE")
     parser.add_argument("--hint", type=setting, action="append", default=[], metavar="NAME=VALUE")
     options = parser.parse_intermixed_args()
-    chosen = [workload for workload in itertools.chain(kernels(), formulas()) if is_chosen(workload, options)]
+    chosen = [
+        workload for workload in itertools.chain(kernels(), formulas(), trainings()) if is_chosen(workload, options)
+    ]
     if not chosen:
         parser.error("no workload has such a name and peer")
     if options.repeats < 1:

@@ -5,13 +5,15 @@ import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
 
 import torch
 import torch.nn.functional as F
 from results import FUNC_ATTENTION, KERNEL_ATTENTION, LARGE_MATMUL
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-Peer = Callable[..., torch.Tensor]
+Peer = Callable[..., Any]  # It gives a tensor, unless its workload has an `error` of its own.
+Opener = Callable[[str, bool], Callable[..., None]]  # An entry by its name, and whether the options apply to it.
 PLAIN = "neg"  # A peer that only reads and writes as many bytes: the practical limit.
 KERNEL = "kernel"  # The peer of a func that is our own kernel for the same work.
 BANDWIDTH = "bandwidth"
@@ -23,6 +25,7 @@ class Program:
     entry: str | None = None
     definitions: dict[str, bool] = field(default_factory=dict)
     arch: str | None = None  # The target, if not the one that suits the GPU.
+    steps: Callable[[Opener], Peer] | None = None  # Makes it, if it calls several entries.
 
 
 def example(name: str, **definitions: bool) -> Program:
@@ -62,6 +65,7 @@ class Workload:
     labels: int = 0  # If there are any, the last input holds numbers below this.
     group: str = ""  # Its heading in the chart, if not the first word of its name.
     sample: Peer = lambda tensor: tensor  # The part of each input, and of the result, that the reference sees.
+    error: Callable[[Any, torch.Tensor], float] | None = None  # Of a whole result, against the reference's.
 
     def inputs(self) -> list[torch.Tensor]:
         inputs = [random_tensor(shape, self.types[0]) for shape in self.shapes]

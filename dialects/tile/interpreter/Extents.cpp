@@ -1,5 +1,4 @@
 //===- Extents.cpp - Gives a func's named extents their values ------------===//
-#include "dialects/tile/Scans.h"
 #include "dialects/tile/interpreter/Machine.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -40,11 +39,6 @@ Expected<OwningOpRef<ModuleOp>> withExtents(ModuleOp module, std::span<const int
   if (!fits)
     return Error{ErrorCode::Program, "the func's tensors are too large for the interpreter, which "
                                      "holds each of them whole"};
-  copy->walk([](tile::ScanOp scan) {
-    ImplicitLocOpBuilder builder(scan.getLoc(), scan);
-    scan.replaceAllUsesWith(tile::scanTiles(builder, scan, scan.getSources(), int(scan.getAxis())));
-    scan.erase();
-  });
   return copy;
 }
 

@@ -1,4 +1,4 @@
-//===- Tiles.cpp - Interprets shape ops, reductions and products ----------===//
+//===- Tiles.cpp - Interprets shape ops, reductions, scans and products ---===//
 #include "dialects/tile/interpreter/Machine.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -107,6 +107,45 @@ Step reduce(Machine &machine, tile::ReduceOp op) {
   }
 }
 
+/// Combines in a tree, up and then down, so that rounding grows only with the length's logarithm.
+Step scan(Machine &machine, tile::ScanOp op) {
+  auto cellsOf = [&](ValueRange values) {
+    return llvm::map_to_vector(values, [&](Value value) { return machine.cells(value); });
+  };
+  ArrayRef<int64_t> shape = shapeOf(op.getType(0));
+  size_t length = shape[op.getAxis()], stride = rowMajorStrides(shape)[op.getAxis()];
+  Block &block = *op.getBody();
+  return [=, reverse = op.getReverse(), body = machine.compile(block),
+          sources = cellsOf(op.getSources()), results = cellsOf(op.getResults()),
+          arguments = cellsOf(block.getArguments()),
+          yields = cellsOf(block.getTerminator()->getOperands())] {
+    for (auto [source, result] : llvm::zip_equal(sources, results))
+      llvm::copy(source, result.begin());
+    // Every other `distance` from `first` on, an element takes in the one that far before it.
+    auto sweep = [&](size_t first, size_t distance) {
+      for (size_t line = 0; line < results[0].size() / length; ++line)
+        for (size_t k = first; k < length; k += 2 * distance) {
+          auto at = [&](size_t i) {
+            return (line / stride * length + (reverse ? length - 1 - i : i)) * stride +
+                   line % stride;
+          };
+          for (auto [i, result] : llvm::enumerate(results)) {
+            arguments[i][0] = result[at(k - distance)];
+            arguments[results.size() + i][0] = result[at(k)];
+          }
+          body();
+          for (auto [result, yield] : llvm::zip_equal(results, yields))
+            result[at(k)] = yield[0];
+        }
+    };
+    size_t distance = 1;
+    for (; distance < length; distance *= 2)
+      sweep(2 * distance - 1, distance);
+    while ((distance /= 2) > 0)
+      sweep(3 * distance - 1, distance);
+  };
+}
+
 template <typename Total>
 Step dot(Machine &machine, tile::DotOp op) {
   ArrayRef<int64_t> shape = shapeOf(op.getType());
@@ -189,6 +228,7 @@ Step compileTileOp(Machine &machine, Operation *operation) {
       })
       .Case([&](tile::GatherOp op) { return gather(machine, op); })
       .Case([&](tile::ReduceOp op) { return reduce(machine, op); })
+      .Case([&](tile::ScanOp op) { return scan(machine, op); })
       .Case([&](tile::DotOp op) {
         return Format(op.getType()).isFloat ? dot<double>(machine, op) : dot<uint64_t>(machine, op);
       })

@@ -75,9 +75,28 @@ void waitForGroups(Step &step, Queues queues, size_t pending, bool onlyReads) {
   }
 }
 
+/// What a copy that adds takes the elements for.
+Type elementOf(const TensorMapFields &map) {
+  return std::array{Type{Type::Unsigned, 8 * map.elementBytes}, f16, bf16, f32}[int(map.number)];
+}
+
+void addElements(Type type, const std::byte *from, int bytes, std::byte *to) {
+  auto flushed = [&](std::uint64_t bits) { return type == f32 ? flushSubnormal(bits, f32) : bits; };
+  for (int at = 0; at < bytes; at += type.bytes()) {
+    std::uint64_t a = 0, b = 0;
+    std::memcpy(&a, to + at, type.bytes());
+    std::memcpy(&b, from + at, type.bytes());
+    std::uint64_t sum =
+        type.isFloat()
+            ? flushed(toFloat(toDouble(flushed(a), type) + toDouble(flushed(b), type), type))
+            : a + b;
+    std::memcpy(to + at, &sum, type.bytes());
+  }
+}
+
 /// A bulk copy, in either direction, of a box of a tensor or of one run of bytes.
 struct BulkCopy {
-  bool loads;
+  bool loads, adds;
   int rank = 0; ///< 0 without a tensor map.
   AddressOperand shared, global, signal;
   Register size = sink;
@@ -100,13 +119,20 @@ struct BulkCopy {
     }
   }
 
-  std::vector<Piece> boxPieces(const Step &step, int lane, std::uint32_t to) const {
+  TensorMapFields mapOf(const Step &step, int lane) const {
     TensorMapFields map;
     std::memcpy(&map, locate(step, lane, global, 128, 64, Use::Read).data, sizeof map);
     if (map.mark != TensorMapFields::encoded)
       step.fail(lane, "the address is not that of a tensor map");
     if (map.rank != rank)
       step.fail(lane, text("the tensor map has ", map.rank, " axes, not ", rank));
+    if (adds && !elementOf(map).isFloat() && map.elementBytes < 4)
+      step.fail(lane, text("TMA cannot add integers of ", 8 * map.elementBytes, " bits"));
+    return map;
+  }
+
+  std::vector<Piece> boxPieces(const Step &step, int lane, std::uint32_t to) const {
+    TensorMapFields map = mapOf(step, lane);
     std::array<std::int64_t, 5> origin{};
     std::uint32_t rows = 1, rowBytes = map.box[0] * map.elementBytes;
     for (int axis = 0; axis < rank; ++axis) {
@@ -154,10 +180,16 @@ struct BulkCopy {
       const std::byte *from = &memory.data[piece.address];
       staged.insert(staged.end(), from, from + piece.present);
     }
-    queue.issue(step.pc, [pieces, staged = std::move(staged), &machine = step.machine] {
+    auto sum = adds ? std::optional(elementOf(mapOf(step, lane))) : std::nullopt;
+    queue.issue(step.pc, [pieces, sum, staged = std::move(staged), &machine = step.machine] {
       const std::byte *from = staged.data();
-      for (const Piece &piece : pieces)
-        std::copy_n(std::exchange(from, from + piece.present), piece.present, piece.global);
+      for (const Piece &piece : pieces) {
+        if (sum)
+          addElements(*sum, from, piece.present, piece.global);
+        else
+          std::copy_n(from, piece.present, piece.global);
+        from += piece.present;
+      }
       ++machine.progress;
     });
   }
@@ -189,13 +221,15 @@ struct BulkCopy {
   }
 };
 
-Action copyBulk(Decoder &decoder) {
+Action copyBulk(Decoder &decoder, bool adds) {
   AddressOperand to = decoder.space(), from = decoder.space();
-  BulkCopy copy{.loads = to.space == Space::Shared};
+  BulkCopy copy{.loads = to.space == Space::Shared, .adds = adds};
   if (decoder.take("tensor")) {
     copy.rank = 1 + decoder.takeOne({"1d", "2d", "3d", "4d", "5d"});
     decoder.take("tile");
   }
+  if (adds && (copy.loads || !copy.rank || !decoder.take("add")))
+    decoder.unknown();
   if ((copy.loads ? from : to).space != Space::Global ||
       (copy.loads ? to : from).space != Space::Shared ||
       !decoder.take(copy.loads ? "mbarrier::complete_tx::bytes" : "bulk_group"))
@@ -248,7 +282,8 @@ void addCopies(Table &table) {
       waitForGroups(step, &Warp::copies, 0, false);
     };
   };
-  table["cp.async.bulk"] = copyBulk;
+  table["cp.async.bulk"] = [](Decoder &decoder) { return copyBulk(decoder, false); };
+  table["cp.reduce.async.bulk"] = [](Decoder &decoder) { return copyBulk(decoder, true); };
   table["cp.async.bulk.commit_group"] = committing(&Warp::bulkStores);
   table["cp.async.bulk.wait_group"] = waiting(&Warp::bulkStores, false);
   table["cp.async.bulk.wait_group.read"] = waiting(&Warp::bulkStores, true);

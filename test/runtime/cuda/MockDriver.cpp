@@ -198,13 +198,19 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap *map, CUtensorMapDataType type, cuui
                                 const cuuint32_t *box, const cuuint32_t *, CUtensorMapInterleave,
                                 CUtensorMapSwizzle swizzle, CUtensorMapL2promotion,
                                 CUtensorMapFloatOOBfill) {
-  int bytes = type == CU_TENSOR_MAP_DATA_TYPE_UINT64 ? 8 : 1 << type;
+  using enum driver::TensorMapSpec::Number;
+  auto [bytes, number] = type == CU_TENSOR_MAP_DATA_TYPE_FLOAT16    ? std::pair(2, F16)
+                         : type == CU_TENSOR_MAP_DATA_TYPE_BFLOAT16 ? std::pair(2, BF16)
+                         : type == CU_TENSOR_MAP_DATA_TYPE_FLOAT32  ? std::pair(4, F32)
+                         : type == CU_TENSOR_MAP_DATA_TYPE_UINT64 ? std::pair(8, Unsigned)
+                                                                  : std::pair(1 << type, Unsigned);
   auto encoded = sim::Simulator().encode({driver::Address(address),
                                           bytes,
                                           {extents, extents + rank},
                                           {strides, strides + rank - 1},
                                           {box, box + rank},
-                                          swizzle ? 16 << swizzle : 0});
+                                          swizzle ? 16 << swizzle : 0,
+                                          number});
   if (!encoded)
     return CUDA_ERROR_INVALID_VALUE;
   IN_CONTEXT(std::memcpy(map->opaque, encoded->bytes.data(), sizeof(*map)));

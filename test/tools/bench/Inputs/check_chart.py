@@ -1,0 +1,79 @@
+"""Saves results as the benchmark does, and reads the chart back as XML."""
+
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+from xml.etree import ElementTree
+
+BENCH = Path(__file__).resolve().parents[4] / "tools" / "bench"
+sys.path.append(str(BENCH))
+from results import LARGE_MATMUL, Result, Results  # noqa: E402
+
+
+def result(workload, ratio, mark, group="group", peer="cublas"):
+    return Result("a <card>", group, workload, peer, "TB/s", 2 * ratio, 2, ratio, mark)
+
+
+class Chart(unittest.TestCase):
+    def setUp(self):
+        self.path = Path(self.enterContext(tempfile.TemporaryDirectory()), "results.json")
+
+    def save(self, *results):
+        for each in results:
+            Results(self.path).add(each)
+
+    def draw(self):
+        """The elements of each class, less the key's."""
+        svg = self.path.with_suffix(".svg")
+        subprocess.run([sys.executable, "-B", BENCH / "chart.py", self.path, svg], check=True)
+        self.root, kinds = ElementTree.parse(svg).getroot(), {}
+        for element in self.root:
+            kinds.setdefault(element.get("class"), []).append(element)
+        return {kind: found[kind in ("meets", "misses", "mark", "par") :] for kind, found in kinds.items()}
+
+    def test_a_later_run_replaces_only_its_own_races(self):
+        self.save(result("a", 1, 1), result("a", 2, None, peer="triton"), result("b", 3, 1), result("a", 4, 1))
+        ratios = {race: each.ratio for race, each in Results(self.path).races.items()}
+        self.assertEqual(ratios, {("a", "cublas"): 4, ("a", "triton"): 2, ("b", "cublas"): 3})
+
+    def test_a_mean_is_judged_only_when_whole(self):
+        self.save(result("a", 0.5, 1, LARGE_MATMUL), result("b", 8, 1, LARGE_MATMUL), result("c", 9, 1))
+        self.save(result("a", 9, None, LARGE_MATMUL, "triton"))
+        (mean,) = Results(self.path).means()
+        self.assertRegex(str(mean), "mean 2.000  over only 2 of 6$")
+        self.save(*(result(name, 0.5, 1, LARGE_MATMUL) for name in "defg"))
+        (mean,) = Results(self.path).means()
+        self.assertRegex(str(mean), "mean 0.794  MISSES 1.0$")
+
+    def test_bars_and_marks_are_to_scale(self):
+        self.save(result("s16", 1.5, 1.2), result("s8", 0.898, 0.9), result("unmarked", 1, None))
+        drawn = self.draw()
+        (meets,), (misses,), (par,) = drawn["meets"], drawn["misses"], drawn["par"]
+        zero = float(meets.get("x"))
+        unit = float(par.get("x1")) - zero
+        self.assertAlmostEqual(float(meets.get("width")) / unit, 1.5, 2)
+        self.assertAlmostEqual(float(misses.get("width")) / unit, 0.9, 2)
+        self.assertEqual([round((float(each.get("x1")) - zero) / unit, 2) for each in drawn["mark"]], [0.9, 1.2])
+        self.assertEqual([each.text for each in drawn["name"]], ["s8", "s16"])
+        self.assertEqual([each.text for each in drawn["ratio"]], ["0.898", "1.50"])
+
+    def test_everything_stays_on_the_page(self):
+        self.save(*(result(f"w{n}", 19, 1, f"group {n // 7}") for n in range(40)))
+        bars = self.draw()["meets"]
+        self.assertEqual(len({(each.get("x"), each.get("y")) for each in bars}), 40)
+        for each in bars:
+            for start, size in (("x", "width"), ("y", "height")):
+                self.assertLess(float(each.get(start)) + float(each.get(size)), float(self.root.get(size)))
+
+    def test_names_are_only_text(self):
+        name = '</text><b a="1">&'
+        self.save(result(name, 1, 1, name, name))
+        drawn = self.draw()
+        self.assertEqual(drawn["name"][0].text, name)
+        self.assertEqual(list(drawn["heading"][0].itertext()), [name, f"÷ {name}"])
+        self.assertIn("a <card>", drawn["title"][0].itertext())
+
+
+unittest.main()
