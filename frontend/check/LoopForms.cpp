@@ -19,7 +19,8 @@ bool mayBeHuge(mlir::Value stop, mlir::ValueRange dimensions) {
     if (llvm::APInt known; mlir::matchPattern(value, mlir::m_ConstantInt(&known))) {
       if (!known.isSignedIntN(50))
         return true;
-    } else if (auto loop = scf::getForInductionVarOwner(value)) {
+    } else if (auto loop = scf::getForInductionVarOwner(value);
+               loop && loop.getInductionVar() == value) {
       sources.insert_range(loop->getOperands().take_front(2));
     } else if (op && value.getType().isInteger() && mlir::isa<scf::IfOp>(op)) {
       for (mlir::Region &arm : op->getRegions())

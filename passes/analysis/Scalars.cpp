@@ -6,7 +6,7 @@
 //===----------------------------------------------------------------------===//
 #include "passes/analysis/Scalars.h"
 
-#include "dialects/tile/TileDialect.h"
+#include "dialects/sm/SmDialect.h"
 #include "passes/analysis/Facts.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -20,6 +20,12 @@ namespace {
 
 /// Beyond this many ops back, nothing is known. It bounds the recursion.
 constexpr int maxDepth = 200;
+
+/// Upstream's function also gives the loop of a value that is only carried.
+scf::ForOp loopCountedBy(Value value) {
+  scf::ForOp loop = scf::getForInductionVarOwner(value);
+  return loop && loop.getInductionVar() == value ? loop : nullptr;
+}
 
 class Ranges {
 public:
@@ -41,7 +47,7 @@ private:
   std::optional<ConstantIntRanges> infer(Value value, int depth) {
     Operation *op = value.getDefiningOp(), *parent = value.getParentBlock()->getParentOp();
     int64_t most = isNarrow(parent) ? manifest::maxNarrowExtent : manifest::maxExtent;
-    if (scf::ForOp loop = scf::getForInductionVarOwner(value)) {
+    if (scf::ForOp loop = loopCountedBy(value)) {
       APInt low = of(loop.getLowerBound(), depth).smin();
       return ConstantIntRanges::fromSigned(
           low, llvm::APIntOps::smax(low, of(loop.getUpperBound(), depth).smax()));
@@ -85,7 +91,7 @@ private:
   unsigned infer(Value value, int depth) {
     if (APInt constant; matchPattern(value, m_ConstantInt(&constant)))
       return constant.countr_zero();
-    if (scf::ForOp loop = scf::getForInductionVarOwner(value))
+    if (scf::ForOp loop = loopCountedBy(value))
       return std::min(of(loop.getLowerBound(), depth), of(loop.getStep(), depth));
     // The launcher has checked that a tensor's rows are whole vectors.
     for (Operation *user : value.getUsers())
@@ -125,7 +131,7 @@ SetVector<Operation *> sourcesOf(ValueRange values) {
     Value value = work.pop_back_val();
     if (!seen.insert(value).second)
       continue;
-    if (scf::ForOp loop = scf::getForInductionVarOwner(value)) {
+    if (scf::ForOp loop = loopCountedBy(value)) {
       work.append({loop.getLowerBound(), loop.getUpperBound(), loop.getStep()});
       continue;
     }
@@ -143,7 +149,7 @@ SetVector<Operation *> sourcesOf(ValueRange values) {
 
 std::optional<SmallVector<Value>> controlsOf(Operation *op) {
   SmallVector<Value> controls;
-  while (!isa<func::FuncOp>(op = op->getParentOp())) {
+  while (!isa<func::FuncOp, sm::RolesOp>(op = op->getParentOp())) {
     if (auto loop = dyn_cast<scf::ForOp>(op))
       controls.push_back(loop.getInductionVar());
     else if (auto branch = dyn_cast<scf::IfOp>(op))

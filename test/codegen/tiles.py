@@ -145,6 +145,26 @@ def shifted_window():
     add("shifted", source, dict(x=x, y=y), expect, warps=pick(None, 3), **tiles)
 
 
+def carried_offset():
+    """A variable that a loop carries has neither the range nor the alignment of the loop's counter."""
+    x, a = ints(900, 64), ints(64, 64)
+    source = """
+        @grid(1)
+        kernel carried(x: f16[N, 64], a: f16[64, 64], row: f32[L], y: out f32[4, 1024], z: out f32[64, 64], n: int):
+            at, acc = -37, zeros([64, 64], f32)
+            for i in range(0, n * 4, 4):
+                y[i // 4, :] = row[at:at + 1024]
+                acc += a[:, :] @ x[at:at + 64, :]
+                at += 301
+            z[:, :] = acc
+    """
+    row = ints(1500)
+    starts = [1024 - 37 + 301 * i for i in range(4)]
+    y = np.stack([np.pad(row, 1024)[at : at + 1024] for at in starts])
+    z = sum(a @ np.pad(x, [(1024, 1024), (0, 0)])[at : at + 64] for at in starts)
+    add("carried", source, dict(x=x, a=a, row=row, n=4), dict(y=y, z=z))
+
+
 def gather():
     n, d = size(), size()
     table, ids = ints(40, d), rng.integers(-3, 45, n)
@@ -338,7 +358,14 @@ def affine_scan():
     for place in range(shape[axis])[:: -1 if reverse else 1]:
         at = (slice(None),) * axis + (place,)
         states[at] = state = state * gains[at] + terms[at]
-    add("affine", source, dict(gains=gains, terms=terms), dict(y=states), warps=pick(None, 1, 3, 8), T=pick("i32", "i64"))
+    add(
+        "affine",
+        source,
+        dict(gains=gains, terms=terms),
+        dict(y=states),
+        warps=pick(None, 1, 3, 8),
+        T=pick("i32", "i64"),
+    )
 
 
 def rows_over_a_cluster():
@@ -395,6 +422,7 @@ for make, count in [
     (affine_scan, 16),
     (rows_over_a_cluster, 1),
     (accumulators_from_any_row, 2),
+    (carried_offset, 1),
 ]:
     for _ in range(count):
         make()
