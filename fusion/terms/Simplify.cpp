@@ -17,7 +17,8 @@ namespace {
 /// Asks the op's own folder.
 Term fold(Pool &pool, const Node &node) {
   // The folder's conversions to 8-bit floats do not saturate.
-  if (isa<FloatType>(node.type) && node.type.getIntOrFloatBitWidth() == 8)
+  if (isa<FloatType>(node.type) && node.type.getIntOrFloatBitWidth() == 8 &&
+      !node.is<arith::SelectOp>())
     return nullptr;
   SmallVector<Attribute> constants;
   Block scratch;

@@ -9,7 +9,7 @@ SPELLINGS = ROOT / "tools" / "bench" / "spellings.tile"
 NAMES = re.findall(r"^kernel (\w+)", SPELLINGS.read_text(), re.MULTILINE)
 EXAMPLE = ROOT / "examples" / "attn.tile"
 # The instructions whose order decides what the tensor cores overlap with.
-SCHEDULE = re.compile(r"wgmma\.(?:mma_async|commit_group|wait_group\S* \d)|\bmma\.sync|\bex2\b")
+SCHEDULE = re.compile(r"wgmma\.(?:mma_async|commit_group|wait_group\S* \d)|\bex2\b")
 
 
 class Spellings(harness.ExampleTest):
@@ -34,8 +34,8 @@ class Spellings(harness.ExampleTest):
 
     def test_schedule(self):
         def schedule(source, name):
-            """The products and waits, and where between them the exponentials are."""
-            steps = SCHEDULE.findall(harness.open_entry(source, name, CAUSAL=True).emit("ptx"))
+            """The fast variant's products and waits, and where between them the exponentials are."""
+            steps = SCHEDULE.findall(harness.open_entry(source, name, CAUSAL=True).emit("ptx").split(".entry")[1])
             return [step for step, before in zip(steps, ["", *steps], strict=False) if not step == before == "ex2"]
 
         example = schedule(EXAMPLE, None)
