@@ -3,6 +3,7 @@
 
 #include "codegen/Nvptx.h"
 #include "codegen/SmToNvvm.h"
+#include "codegen/explain/SlowPaths.h"
 #include "passes/Passes.h"
 #include "passes/analysis/Facts.h"
 
@@ -84,6 +85,14 @@ Expected<std::string> emit(ModuleOp module, const Options &options, std::string_
   llvm::raw_string_ostream stream(text);
   (*lowered)->print(stream);
   return text;
+}
+
+Status remarkOnSlowPaths(ModuleOp module, const Options &options,
+                         const manifest::Signature &signature, bool isDerived) {
+  auto lowered = lower(module, options, Stage::Scheduled, nullptr);
+  TILE_TRY(lowered);
+  SlowPaths(signature, isDerived).find(*(*lowered)->getOps<func::FuncOp>().begin());
+  return {};
 }
 
 Expected<std::string> ptxPreamble(std::string_view arch, std::string_view sourceName,

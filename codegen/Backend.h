@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/manifest/Kernel.h"
+#include "runtime/manifest/Signature.h"
 #include "runtime/support/Expected.h"
 
 #include <map>
@@ -39,6 +40,11 @@ Expected<CompiledKernel> compile(mlir::ModuleOp module, const Options &options);
 
 /// The text of the kernel at `stage`: `fused`, `sm`, `scheduled`, `nvvm` or `llvm`.
 Expected<std::string> emit(mlir::ModuleOp module, const Options &options, std::string_view stage);
+
+/// Gives the context's diagnostic handlers a remark for each slow path that the kernel takes. See
+/// explain/SlowPaths.h for the last two arguments.
+Status remarkOnSlowPaths(mlir::ModuleOp module, const Options &options,
+                         const manifest::Signature &signature, bool isDerived);
 
 /// The directives that open a PTX file whose `.loc` lines refer to `sourceName`.
 Expected<std::string> ptxPreamble(std::string_view arch, std::string_view sourceName,

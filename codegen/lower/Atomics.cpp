@@ -5,6 +5,8 @@
 // nothing is a load, so that programs which poll a flag do not queue for it.
 //
 //===----------------------------------------------------------------------===//
+#include "codegen/lower/Atomics.h"
+
 #include "codegen/lower/GlobalAccess.h"
 #include "passes/analysis/Shapes.h"
 
@@ -50,7 +52,7 @@ public:
 
   /// Where `active`, applies `operands` at `address`. Gives the old value, or else zero.
   Value apply(Int address, Int active, Values operands) {
-    Value old = instruction.empty() && !onlyReads(op)
+    Value old = swapsInALoop(op)
                     ? b.choose(
                           active, [&] { return Values{swapUntilDone(address, operands[0])}; },
                           [&] { return Values{b.zero(bits)}; })[0]
@@ -102,6 +104,8 @@ private:
 };
 
 } // namespace
+
+bool swapsInALoop(tile::AtomicOp op) { return instructionOf(op).empty() && !onlyReads(op); }
 
 bool lowerAtomics(Thread &thread, Operation *op) {
   auto atomic = dyn_cast<tile::AtomicOp>(op);

@@ -7,6 +7,9 @@
 
 namespace tilec::tile {
 
+/// Names the location of each gather in a scan that is spelled out, for `tilec explain`.
+constexpr llvm::StringLiteral scanStepName = "scan step";
+
 /// Applies the scan's `combine` to each element of its operands, which are scalars or tiles of one
 /// shape.
 llvm::SmallVector<mlir::Value> combine(mlir::ImplicitLocOpBuilder &builder, ScanOp scan,

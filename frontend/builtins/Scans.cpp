@@ -10,6 +10,8 @@
 //   a b c d e  =>  a ab bc cd de  =>  a ab abc abcd bcde  =>  a ab abc abcd abcde
 //
 //===----------------------------------------------------------------------===//
+#include "dialects/tile/Scans.h"
+
 #include "frontend/builtins/Builtin.h"
 #include "frontend/check/Variables.h"
 
@@ -123,8 +125,11 @@ Value scan(Emitter &emitter, Value value, const Value &combine, const Shape &sha
     Value inside = reverse ? binary(emitter, Op::Less, from, Number::of(shape[axis]))
                            : binary(emitter, Op::GreaterEqual, from, Number::of(0));
     Value earlier = value;
-    for (Tile *tile : tilesOf(earlier))
+    for (Tile *tile : tilesOf(earlier)) {
       *tile = takeAlong(emitter, *tile, from.as<Tile>()->ir, axis);
+      tile->ir.setLoc(mlir::NameLoc::get(emitter.builder.getStringAttr(tile::scanStepName),
+                                         emitter.location()));
+    }
     value = blend(emitter, *inside.as<Tile>(), emitter.invoke(combine, {earlier, value}), value);
   }
   return value;

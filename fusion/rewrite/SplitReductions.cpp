@@ -14,6 +14,8 @@
 #include "fusion/rewrite/Factors.h"
 #include "fusion/rewrite/Rewrites.h"
 
+#include "llvm/Support/SaveAndRestore.h"
+
 using namespace mlir;
 
 namespace tilec::fusion {
@@ -40,6 +42,7 @@ public:
 
   /// What stands for `term` once its shares are in memory, or null.
   Term combine(Term term) {
+    llvm::SaveAndRestore here(pool.location, Location(term->location));
     bool isOutermost =
         llvm::all_of(term->free, [&](Term each) { return llvm::is_contained(formula.axes, each); });
     Term one = isOutermost ? shareOf(term) : nullptr;

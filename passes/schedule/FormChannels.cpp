@@ -10,12 +10,9 @@
 // Skips:    any other copy, which the consumers make with ordinary loads.
 //
 //===----------------------------------------------------------------------===//
-#include "dialects/sm/WgmmaPlan.h"
 #include "passes/Passes.h"
-#include "passes/analysis/Access.h"
-#include "passes/analysis/Facts.h"
 #include "passes/analysis/Lifetime.h"
-#include "passes/analysis/Scalars.h"
+#include "passes/analysis/Prefetch.h"
 
 using namespace mlir;
 
@@ -25,43 +22,10 @@ namespace tilec {
 
 namespace {
 
-/// Whether another thread, running ahead, would get the same results from `op`.
-bool isRepeatable(Operation *op) {
-  if (llvm::any_of(op->getResultTypes(), llvm::IsaPred<TensorType>) ||
-      llvm::any_of(op->getOperandTypes(), llvm::IsaPred<TensorType>))
-    return false;
-  if (auto load = dyn_cast<tile::LoadOp>(op))
-    return isConstant(load.getView());
-  return op->getNumRegions() || isMemoryEffectFree(op);
-}
-
-bool fitsChannel(sm::CopyOp copy) {
-  sm::BufferType buffer = copy.getBuffer().getType();
-  if (!buffer.getSwizzle() || copy.getShape() != buffer.getShape() || !isConstant(copy.getView()))
-    return false;
-  Access access(copy);
-  if (!sm::targetOf(copy).isHopper()) {
-    auto loop = dyn_cast<scf::ForOp>(copy->getParentOp());
-    return loop && !loop->hasAttr(programLoopName) && access.movesInVectors(buffer.getInner()) &&
-           llvm::all_of(sourcesOf(copy.getIndices()), [&](Operation *op) {
-             return op != loop && (!loop->isAncestor(op) || isRepeatable(op));
-           });
-  }
-  int numWarps = sm::numWarpsOf(copy);
-  if (!access.fitsTma(buffer.getInner()) || numWarps % sm::warpsPerGroup ||
-      numWarps > sm::maxGroups * sm::warpsPerGroup)
-    return false;
-  std::optional<SmallVector<Value>> needed = controlsOf(copy);
-  if (!needed)
-    return false;
-  llvm::append_range(*needed, copy.getIndices());
-  return llvm::all_of(sourcesOf(*needed), isRepeatable);
-}
-
 struct FormChannels : impl::FormChannelsBase<FormChannels> {
   void runOnOperation() override {
     getOperation().walk([&](sm::CopyOp copy) {
-      if (!fitsChannel(copy))
+      if (obstacleToChannel(copy))
         return;
       auto alloc = copy.getBuffer().getDefiningOp<sm::AllocOp>();
       auto type = sm::ChannelType::get(&getContext(), alloc.getType());

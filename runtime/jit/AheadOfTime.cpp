@@ -3,6 +3,7 @@
 
 #include "runtime/core/Facts.h"
 #include "runtime/core/Message.h"
+#include "runtime/jit/SlowPaths.h"
 
 namespace tilec::jit {
 namespace {
@@ -25,12 +26,19 @@ public:
       return addIr(instance);
     if (instance.func)
       return addFunc(instance, entry);
+    manifest::Facts likely = core::likelyFacts(instance.signature);
     if (stage == "explain")
-      return addText(concat("`", request.entry, "` is a kernel: it is one launch, as written\n"));
-    return addKernel(instance, core::likelyFacts(instance.signature), entry.variants);
+      return addExplanation(
+          concat("`", request.entry, "` is a kernel: it is one launch, as written\n"),
+          slowPathsOf(source, instance, likely, target));
+    return addKernel(instance, likely, entry.variants);
   }
 
   Expected<std::string> finish() {
+    if (stage == "explain")
+      return text +
+             "\nA tensor that is not row-major, with each row starting on 16 bytes, may take "
+             "slower code than this.\n";
     if (stage != "ptx")
       return text;
     Expected<std::string> preamble = source.preamble(target, hasClusters);
@@ -46,13 +54,14 @@ private:
   Status addFunc(const Instance &func, manifest::Entry &entry) {
     Expected<fusion::Planned> planned = source.plan(func, target);
     TILE_TRY(planned);
-    if (stage == "explain")
-      return addText(planned->explanation);
-    entry.plan = std::move(planned->plan);
+    entry.plan = planned->plan;
     std::vector<const manifest::Signature *> signatures;
     for (const Instance &kernel : planned->kernels)
       signatures.push_back(&kernel.signature);
     std::vector<manifest::Facts> likely = core::likelyFacts(func.signature, entry.plan, signatures);
+    if (stage == "explain")
+      return addExplanation(planned->explanation,
+                            slowPathsOf(source, func, *planned, likely, target));
     for (auto [kernel, facts] : llvm::zip_equal(planned->kernels, likely))
       TILE_TRY(stage == "fused" ? addIr(kernel)
                                 : addKernel(kernel, facts,
@@ -80,6 +89,11 @@ private:
       variants.push_back(std::move(compiled->kernel));
     }
     return {};
+  }
+
+  Status addExplanation(const std::string &kernels, const Expected<std::string> &slowPaths) {
+    TILE_TRY(slowPaths);
+    return addText(kernels + *slowPaths);
   }
 
   Status addIr(const Instance &instance) {

@@ -106,6 +106,24 @@ Expected<std::string> Source::emit(const frontend::Instance &kernel, const manif
   return reporting(kernel, nullptr, [&] { return codegen::emit(*kernel.module, settings, stage); });
 }
 
+Expected<Warnings> Source::findSlowPaths(const frontend::Instance &kernel,
+                                         const manifest::Facts &facts, const sm::Target &target,
+                                         const manifest::Signature *derived) {
+  return reporting(kernel, nullptr, [&]() -> Expected<Warnings> {
+    Warnings found;
+    mlir::MLIRContext *context = kernel.module.get().getContext();
+    mlir::ScopedDiagnosticHandler handler(context, [&](mlir::Diagnostic &diagnostic) {
+      if (diagnostic.getSeverity() != mlir::DiagnosticSeverity::Remark)
+        return mlir::failure();
+      found.push_back(render(diagnostic, text->files));
+      return mlir::success();
+    });
+    TILE_TRY(codegen::remarkOnSlowPaths(*kernel.module, settingsFor(kernel, facts, "", target),
+                                        derived ? *derived : kernel.signature, derived != nullptr));
+    return found;
+  });
+}
+
 Expected<std::string> Source::preamble(const sm::Target &target, bool hasClusters) const {
   return codegen::ptxPreamble(target.name, text->files.front().name, hasClusters);
 }

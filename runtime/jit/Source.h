@@ -42,6 +42,10 @@ public:
   /// The text of any stage from `fused` to `llvm`, for the fast variant, which has `facts`.
   Expected<std::string> emit(const frontend::Instance &kernel, const manifest::Facts &facts,
                              const sm::Target &target, std::string_view stage);
+  /// A warning for each slow path of that variant, which `warn` does not get. A kernel that is
+  /// derived from a func comes with a signature that has the func's names.
+  Expected<Warnings> findSlowPaths(const frontend::Instance &kernel, const manifest::Facts &facts,
+                                   const sm::Target &target, const manifest::Signature *derived);
   Expected<std::string> preamble(const sm::Target &target, bool hasClusters) const;
   /// The target when there is no device to suit.
   Expected<const sm::Target *> targetAheadOfTime() const;

@@ -18,7 +18,8 @@ Compiling needs no GPU:
   -o OUT             where to write; the default, `-`, is standard output
   --emit STAGE       ast, tile, fused, sm, scheduled, nvvm, llvm or ptx (the default)
 
-Explaining lists the kernels that each func becomes, and what goes through memory.
+Explaining lists the kernels that each func becomes and what goes through memory, and warns of
+each slow path in a func or a kernel.
 
 Running takes a .tile file, or a .ptx that tilec wrote:
   ARG=VALUE          a number, true, false, FILE.npy, FILE.safetensors:NAME,

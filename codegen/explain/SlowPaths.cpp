@@ -1,0 +1,47 @@
+//===- SlowPaths.cpp - What a scheduled kernel does the slow way, and why -===//
+#include "codegen/explain/SlowPaths.h"
+
+#include "passes/analysis/Facts.h"
+
+#include "mlir/Interfaces/LoopLikeInterface.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+
+namespace tilec::codegen {
+
+void SlowPaths::find(func::FuncOp kernel) const {
+  kernel.walk([&](Operation *op) {
+    TypeSwitch<Operation *>(op)
+        .Case<sm::WgmmaOp, sm::MmaOp, sm::FmaProductOp>([&](auto) { checkProduct(op); })
+        .Case([&](sm::CopyOp copy) { checkCopy(copy); })
+        .Case([&](sm::ReceiveOp receive) { checkRing(receive); })
+        .Case<tile::LoadOp, tile::StoreOp>([&](auto access) { checkVectors(op, access.getMask()); })
+        .Case([&](tile::AtomicOp atomic) { checkAtomic(atomic); })
+        .Case<sm::WriteOp, sm::GatherOp>([&](auto) { checkExchange(op); });
+  });
+  checkRegisters(kernel);
+}
+
+void SlowPaths::report(Location location, const Twine &what, const Cause &cause) const {
+  bool hasRemedy = !cause.remedy.empty() && !(isDerived && cause.remedyIsForKernels);
+  emitRemark(location, what + ", because " + cause.reason + (hasRemedy ? "; " + cause.remedy : ""));
+}
+
+const manifest::Argument &SlowPaths::argumentBehind(Value view) const {
+  auto present = llvm::make_filter_range(
+      signature.arguments, [](const manifest::Argument &argument) { return !argument.absent; });
+  return *std::next(present.begin(), argumentOf(view));
+}
+
+std::string SlowPaths::nameOf(Value view) const {
+  const std::string &name = argumentBehind(view).name;
+  return name.empty() ? "a temporary" : "`" + name + "`";
+}
+
+bool SlowPaths::isInLoop(Operation *op) {
+  auto loop = op->getParentOfType<LoopLikeOpInterface>();
+  return loop && !loop->hasAttr(programLoopName);
+}
+
+} // namespace tilec::codegen
