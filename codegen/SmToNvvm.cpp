@@ -81,9 +81,28 @@ void finishSignature(LLVM::LLVMFuncOp entry, const manifest::Kernel &record) {
     entry.setArgAttr(index, NVVM::NVVMDialect::getGridConstantAttrName(), b.getUnitAttr());
   }
   entry->setAttr(NVVM::NVVMDialect::getKernelFuncAttrName(), b.getUnitAttr());
-  entry->setAttr(NVVM::NVVMDialect::getMaxntidAttrName(), b.getDenseI32ArrayAttr(record.threads));
+  entry->setAttr(NVVM::NVVMDialect::getMaxntidAttrName(), b.getDenseI32ArrayAttr(record.threads * record.packed));
   // Without this, ptxas ignores `setmaxnreg`, and may spill to fit more blocks.
   entry->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(), b.getI32IntegerAttr(1));
+}
+
+/// Blocks start more slowly than programs of one warp end, so those share one, if they need none of
+/// its barriers or memory.
+bool packsPrograms(func::FuncOp kernel) {
+  auto needsBlock = [](Operation *op) {
+    return WalkResult(failure(isa<tile::NumBlocksOp, sm::AllocOp, sm::ChannelOp, sm::BarrierOp>(op)));
+  };
+  return !getenv("X_NOPACK") && sm::numWarpsOf(kernel) == 1 && !kernel.walk(needsBlock).wasInterrupted();
+}
+
+/// The last block may have warps to spare.
+void lowerPacked(Thread &thread, func::FuncOp kernel, int packed) {
+  Builder &b = thread.b;
+  Int programs = b.i32(1);
+  for (int axis : llvm::seq<int>(kernel->getAttrOfType<IntegerAttr>(tile::gridRankName).getInt()))
+    programs = programs * b.wrap(thread.parameter({manifest::Parameter::Kind::NumPrograms, 0, axis},
+                                                  b.getI64Type())).to(32);
+  b.when(hardware::blockId(b, packed) < programs, [&] { thread.lower(kernel.front()); });
 }
 
 LogicalResult lowerKernel(func::FuncOp kernel, manifest::Kernel &record) {
@@ -91,6 +110,7 @@ LogicalResult lowerKernel(func::FuncOp kernel, manifest::Kernel &record) {
   record.cluster = sm::clusterOf(kernel);
   record.threads =
       (sm::numWarpsOf(kernel) / record.cluster + hasProducer * sm::warpsPerGroup) * sm::warpSize;
+  record.packed = packsPrograms(kernel) ? sm::warpsPerGroup : 1;
   record.residentBlocks = kernel->hasAttr(persistentName);
   record.startsEarly = sm::targetOf(kernel).isHopper();
   if (auto bytes = kernel->getAttrOfType<IntegerAttr>(sm::sharedBytesName))
@@ -107,12 +127,22 @@ LogicalResult lowerKernel(func::FuncOp kernel, manifest::Kernel &record) {
   Value base = LLVM::PtrToIntOp::create(b, b.getI32Type(), LLVM::AddressOfOp::create(b, shared));
 
   Thread thread(kernel, &entry.front(), base, record);
-  if (record.cluster > 1)
-    startCluster(thread, kernel);
-  if (record.startsEarly && !hasProducer) // With one, it first sets up its channels.
-    hardware::awaitPreviousKernel(thread.b);
-  thread.lower(kernel.front());
+  Operation *started = &entry.front().back();
+  if (record.cluster > 1) {
+    lowerOverCluster(thread, kernel);
+  } else {
+    if (record.startsEarly && !hasProducer) // With one, it first sets up its channels.
+      hardware::awaitPreviousKernel(thread.b);
+    if (record.packed > 1)
+      lowerPacked(thread, kernel, record.packed);
+    else
+      thread.lower(kernel.front());
+  }
   LLVM::ReturnOp::create(thread.b, ValueRange());
+  thread.b.setInsertionPointAfter(started);
+  for (auto [parameter, map] : llvm::zip(record.parameters, entry.front().getArguments()))
+    if (parameter.kind == manifest::Parameter::Kind::TensorMap)
+      thread.b.when(thread.id.equals(0), [&] { hardware::prefetchMap(thread.b, map); });
   finishSignature(entry, record);
   attachScope(entry);
   kernel.erase();

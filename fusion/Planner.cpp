@@ -14,6 +14,17 @@ namespace tilec::fusion {
 
 using manifest::Expr;
 
+/// A long row that is not whole vectors also needs room to start early; see SkewRows.cpp.
+static Term fitsTile(Pool &pool, Term extent, int64_t tile) {
+  Term needed = extent;
+  if (tile > sm::longestRowInABlock) {
+    Term vectors = pool.floorDiv(extent, pool.integer(8));
+    Term isOdd = pool.less(pool.multiply(vectors, pool.integer(8)), extent);
+    needed = pool.select(isOdd, pool.add(extent, pool.integer(sm::lineBytes)), extent);
+  }
+  return pool.both(pool.less(pool.integer(0), extent), pool.less(needed, pool.integer(tile + 1)));
+}
+
 /// The kernels that make `draft`'s passes along its split axis in shares, and the one that ends it.
 std::vector<Planner::Draft> Planner::split(Draft draft) {
   Term axis = draft.schedule.split, parts = sharesOf(pool, draft.formula, draft.schedule, target);
@@ -28,7 +39,8 @@ std::vector<Planner::Draft> Planner::split(Draft draft) {
     // A later pass also combines the shares of the earlier ones.
     for (Term term : shares.terms())
       if (term->binds())
-        schedule.tiles.insert({term->axis(), 32});
+        schedule.tiles.insert(
+            {term->axis(), std::clamp<int64_t>(sm::longestRowInABlock / schedule.elements(term->free), 1, 32)});
     drafts.push_back({shares, schedule});
   }
   draft.formula.notes.insert("where the grid is small, programs share " +
@@ -83,8 +95,7 @@ void Planner::addChoices(const Formula &formula, Term condition, std::vector<Cho
     makeOnline(pool, draft.formula, schedule);
     Term applies = condition;
     for (Term axis : schedule.assumedWhole)
-      applies = pool.both(pool.both(applies, pool.less(pool.integer(0), axis->extent())),
-                          pool.less(axis->extent(), pool.integer(schedule.tile(axis) + 1)));
+      applies = pool.both(applies, fitsTile(pool, axis->extent(), schedule.tile(axis)));
     choose({draft}, applies);
     if (onlyFirst)
       break;
@@ -92,7 +103,7 @@ void Planner::addChoices(const Formula &formula, Term condition, std::vector<Cho
       Draft aligned = draft;
       std::vector<Formula> copies;
       std::vector<Draft> drafts;
-      Term pays = alignOperands(pool, aligned.formula, copies);
+      Term pays = alignOperands(pool, aligned.formula, schedule, copies);
       drafts.reserve(copies.size() + 1);
       for (const Formula &copy : copies)
         drafts.push_back({copy, schedulesOf(pool, copy, target)[0]});

@@ -19,6 +19,7 @@ def GuardMasks : KernelPass<"tile-guard-masks", "Applies a mask only to the bloc
 def DistributeGrid : KernelPass<"tile-distribute-grid", "Shares the programs out among blocks">;
 
 // map/
+def SkewRows : KernelPass<"sm-skew-rows", "Cuts a misaligned row where memory's lines begin">;
 def ChooseWarps : KernelPass<"sm-choose-warps", "Decides how many warps hold the tiles">;
 def StageOperands : KernelPass<"sm-stage-operands", "Maps products and their operands to hardware">;
 def AssignLayouts : KernelPass<"sm-assign-layouts", "Gives every tile a layout">;

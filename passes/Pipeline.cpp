@@ -38,6 +38,8 @@ void buildPipeline(OpPassManager &kernel, Stage last) {
 
   // A persistent grid becomes an ordinary loop, so every later pass spans programs for free.
   kernel.addPass(createDistributeGrid());
+  // It changes how wide an access is, and so the layouts.
+  kernel.addPass(createSkewRows());
   // The warps fix how products are split, which fixes their buffers, which anchor the layouts.
   kernel.addPass(createChooseWarps());
   kernel.addPass(createStageOperands());

@@ -199,16 +199,16 @@ void Builder::store(StringRef space, Int address, ArrayRef<Value> elements, Int 
   ptx(Purity::Ordered, text, {}, operands);
 }
 
-Int Builder::inBlock(int rank, Int address) {
+Int Builder::inBlock(Int rank, Int address) {
   return wrap(ptx(Purity::Pure, "mapa.shared::cluster.u32 $0, $1, $2;", getI32Type(),
-                  {address, i32(rank)})[0]);
+                  {address, rank})[0]);
 }
 
 void Builder::storeShared(Int address, ArrayRef<Value> elements, Int active) {
   if (cluster == 1)
     return store("shared", address, elements, active);
   for (int rank = 0; rank < cluster; ++rank)
-    store("shared::cluster", inBlock(rank, address), elements, active);
+    store("shared::cluster", inBlock(i32(rank), address), elements, active);
 }
 
 } // namespace tilec::codegen

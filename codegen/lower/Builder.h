@@ -102,7 +102,7 @@ public:
               llvm::ArrayRef<mlir::Value> otherwise);
   void store(llvm::StringRef space, Int address, llvm::ArrayRef<mlir::Value> elements, Int active);
   /// Where an `address` in shared memory lies in one block of the cluster.
-  Int inBlock(int rank, Int address);
+  Int inBlock(Int rank, Int address);
   /// Stores to the shared memory of every block of the cluster.
   void storeShared(Int address, llvm::ArrayRef<mlir::Value> elements, Int active);
 

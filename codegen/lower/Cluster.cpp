@@ -21,7 +21,7 @@ static Int signalOf(Thread &thread, sm::WriteOp write) {
   return thread.sharedBase + write->getAttrOfType<IntegerAttr>(signalName).getInt();
 }
 
-void startCluster(Thread &thread, func::FuncOp kernel) {
+void lowerOverCluster(Thread &thread, func::FuncOp kernel) {
   Builder &b = thread.b;
   b.when((thread.id % (thread.numWarps / b.cluster * sm::warpSize)).equals(0), [&] {
     kernel.walk([&](sm::WriteOp write) {
@@ -32,7 +32,19 @@ void startCluster(Thread &thread, func::FuncOp kernel) {
     });
     b.ptx(Builder::Purity::Ordered, "fence.mbarrier_init.release.cluster;", {}, {});
   });
-  hardware::syncCluster(b, /*orders=*/false);
+  hardware::arriveInCluster(b, /*orders=*/false);
+  hardware::awaitPreviousKernel(b);
+  // Until it writes to the other blocks, a block need not know that they have started.
+  auto shares = [](Operation &op) {
+    auto isShared = [](Operation *each) {
+      return WalkResult(failure(isa<sm::AllocOp, sm::BarrierOp>(each)));
+    };
+    return op.hasTrait<OpTrait::IsTerminator>() || op.walk(isShared).wasInterrupted();
+  };
+  Block::iterator first = llvm::find_if(kernel.front(), shares);
+  thread.lower(llvm::make_range(kernel.front().begin(), first));
+  hardware::awaitCluster(b);
+  thread.lower(llvm::make_range(first, kernel.front().end()));
 }
 
 void lowerSignallingWrite(Thread &thread, sm::WriteOp write) {
@@ -51,11 +63,18 @@ void lowerSignallingWrite(Thread &thread, sm::WriteOp write) {
         isVector ? operandList(3, words.size()) : "$3");
     Int active = owns & access.isInside(placement, run[0]);
     Int address = access.addressOf(placement.offsetOf(run[0]));
-    for (int rank = 0; rank < b.cluster; ++rank) {
-      Values inputs{active, b.inBlock(rank, address), b.inBlock(rank, signal)};
+    auto send = [&](Int rank, Int wanted) {
+      Values inputs{wanted, b.inBlock(rank, address), b.inBlock(rank, signal)};
       llvm::append_range(inputs, words);
       b.ptx(Builder::Purity::Ordered, text, {}, inputs);
-    }
+    };
+    // Where all lanes hold the same, each serves one block.
+    if (llvm::all_of(placement.layout.lanes, [](const sm::Digit &digit) { return digit.copies(); }))
+      send(thread.lane % b.cluster,
+           (hardware::uniform(b, active.zeroExtended(32)) > 0) & (thread.lane < b.cluster));
+    else
+      for (int rank = 0; rank < b.cluster; ++rank)
+        send(b.i32(rank), active);
   }
   b.ptx(Builder::Purity::Ordered,
         "{ .reg .pred p; W: mbarrier.try_wait.parity.acquire.cluster.shared::cta.b64 p, [$0], 0; "

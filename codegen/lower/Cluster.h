@@ -5,8 +5,8 @@
 
 namespace tilec::codegen {
 
-/// Sets the signals up, and waits until every block has started and may be written to.
-void startCluster(Thread &thread, mlir::func::FuncOp kernel);
+/// Lowers a kernel whose programs each take a cluster.
+void lowerOverCluster(Thread &thread, mlir::func::FuncOp kernel);
 
 void lowerSignallingWrite(Thread &thread, sm::WriteOp write);
 

@@ -29,6 +29,8 @@ GlobalAccess::GlobalAccess(Thread &thread, Operation *op, const Placement &place
     low = low ? low - first : low;
     high = high - first;
   }
+  if (access.isSkewed()) // So that each vector takes one comparison.
+    highs[0] = std::exchange(this->enabled, b.boolean(true)).select(highs[0], b.i32(0));
   chooseRuns();
 }
 
@@ -123,22 +125,44 @@ Values GlobalAccess::forEachRun(function_ref<Values(const Run &, Int)> whole,
   };
   if (wholeRuns)
     return each([&](const Run &run) { return whole(run, isActive(run[0])); });
-  auto areActive = [&](ArrayRef<Run> some) {
-    Int all = b.boolean(true);
-    for (const Run &run : some)
-      for (int64_t index : mask.empty() ? Run{run.back()} : run)
-        all = all & isActive(index);
-    return all;
+  // Only the runs that an edge cuts go singly. They go last, since their loads are waited for.
+  auto moved = llvm::map_to_vector(runs, [&](const Run &run) { return whole(run, isWhole(run)); });
+  auto kept = [&](const Run &run) { return moved[&run - runs.data()]; };
+  auto mend = [&](const Run &run) {
+    return b.choose(isWhole(run), [&] { return kept(run); }, [&] { return bySingles(run); });
   };
-  auto moveWhole = [&](const Run &run) { return whole(run, b.boolean(true)); };
-  // At an edge, only the runs that it cuts go singly.
-  auto moveAtEdge = [&](const Run &run) {
-    if (runs.size() == 1)
-      return bySingles(run);
-    return b.choose(areActive(run), [&] { return moveWhole(run); }, [&] { return bySingles(run); });
-  };
-  return b.choose(
-      areActive(runs), [&] { return each(moveWhole); }, [&] { return each(moveAtEdge); });
+  return b.choose(mayBeCut(), [&] { return each(mend); }, [&] { return each(kept); });
+}
+
+Int GlobalAccess::isAligned() const {
+  return access.isSkewed() ? (start.to(32) & (sm::vectorBytes - 1)).equals(0) : b.boolean(true);
+}
+
+Int GlobalAccess::isWhole(const Run &run) const {
+  Int all = isAligned() & isActive(run.back());
+  // Only a skewed tensor can start inside a run.
+  if (access.isSkewed() && placement.offsetOf(run[0])[0] < sm::lineBytes)
+    all = all & isActive(run.front());
+  for (int64_t index : mask.empty() ? Run() : run)
+    all = all & b.wrap(mask[index]);
+  return all;
+}
+
+/// True if some run is partly active, and seldom otherwise. An exact test would hold a predicate
+/// for each run, which costs ptxas many registers.
+Int GlobalAccess::mayBeCut() const {
+  int axis = access.contiguousAxis();
+  int64_t within = std::ssize(runs[0]) - 1, ownBits = within;
+  for (const Run &run : runs)
+    ownBits |= placement.offsetOf(run[0])[axis];
+  Int may = isAligned().equals(0);
+  for (Int edge : {highs[axis], lows[axis]})
+    if (edge)
+      may = may | (((edge & within) > 0) & (edge & ~ownBits).equals(0));
+  for (const Run &run : runs)
+    for (int64_t index : mask.empty() ? Run() : run)
+      may = may | (b.wrap(mask[index]) ^ b.wrap(mask[run[0]]));
+  return may;
 }
 
 Int GlobalAccess::addressOf(int64_t index) const {
@@ -152,11 +176,28 @@ Int GlobalAccess::addressOf(int64_t index) const {
 
 Int GlobalAccess::isActive(int64_t index) const {
   Int active = mask.empty() ? enabled : enabled & b.wrap(mask[index]);
-  for (auto [low, high, offset] : llvm::zip(lows, highs, placement.offsetOf(index)))
-    active = (low ? active & (low <= offset) : active) & (high > offset);
+  for (auto [low, high, offset] : llvm::zip(lows, highs, placement.offsetOf(index))) {
+    bool mayBeBelow = low && (offset < sm::lineBytes || !access.isSkewed());
+    active = (mayBeBelow ? active & (low <= offset) : active) & (high > offset);
+  }
   for (const Gather &gather : gathers)
     active = active & b.wrap(gather.indices[index]).isIndexInto(gather.extent);
   return active;
+}
+
+Int skewOf(Thread &thread, sm::SkewOp op) {
+  Builder &b = thread.b;
+  int argument = argumentOf(op.getView()), unit = factsOf(op.getView()).unitAxis;
+  int64_t bytes = sm::bytesOf(op.getView().getType().getElementType());
+  Int place = b.wrap(thread.parameter({Kind::Pointer, argument}, b.getI64Type())) / bytes;
+  for (auto [axis, index] : llvm::enumerate(op.getIndices()))
+    place = place + thread.integer(index) *
+                        (std::cmp_equal(axis, unit)
+                             ? place.like(1)
+                             : b.wrap(thread.parameter({Kind::Stride, argument, static_cast<int>(axis)},
+                                                       b.getI64Type())));
+  Int past = place & (sm::lineBytes / bytes - 1), zero = place.like(0);
+  return (past > thread.integer(op.getRoom())).select(zero, zero - past);
 }
 
 void GlobalAccess::startCopy(const SharedAccess &buffer, Int owns) {

@@ -1,8 +1,8 @@
 //===- GlobalAccess.h - Where a thread's elements lie in a tensor ---------===//
 //
 // Every access is predicated on lying inside its tensor. If the facts show that
-// each vector is wholly in or wholly out, that is all. If not, one test picks
-// between vectors and, for a thread at the edge, single elements.
+// each vector is wholly in or wholly out, that is all. If not, a thread moves its
+// whole vectors, and then the single elements of any that an edge cuts.
 //
 //===----------------------------------------------------------------------===//
 #pragma once
@@ -36,6 +36,9 @@ private:
 
   void addAxis(int argument, int axis);
   void chooseRuns();
+  Int isAligned() const;
+  Int isWhole(const Run &run) const;
+  Int mayBeCut() const;
   Values forEachRun(llvm::function_ref<Values(const Run &, Int)> whole,
                     llvm::function_ref<Values(const Run &)> bySingles);
 
@@ -52,6 +55,8 @@ private:
   llvm::SmallVector<Run> runs;
   bool wholeRuns = false;
 };
+
+Int skewOf(Thread &thread, sm::SkewOp op);
 
 /// Has all threads fill the buffer at `address` with the window of `op`, an `sm.copy` or, in which
 /// case the copy is only started, an `sm.fill`.

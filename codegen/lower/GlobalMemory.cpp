@@ -52,6 +52,8 @@ bool lowerGlobalMemory(Thread &thread, Operation *op) {
         .store(thread.get(store.getValue()));
   } else if (auto copy = dyn_cast<sm::CopyOp>(op)) {
     copyWindow(thread, op, copy.getBuffer().getType(), thread.integer(copy.getBuffer()));
+  } else if (auto skew = dyn_cast<sm::SkewOp>(op)) {
+    thread.set(skew, {skewOf(thread, skew)});
   } else {
     return false;
   }

@@ -20,7 +20,10 @@ Int threadId(Builder &b, int numThreads) {
   return b.wrap(NVVM::ThreadIdXOp::create(b, b.getI32Type(), range));
 }
 
-Int blockId(Builder &b) { return b.wrap(NVVM::BlockIdXOp::create(b, b.getI32Type())); }
+Int blockId(Builder &b, int packed) {
+  Int block = b.wrap(NVVM::BlockIdXOp::create(b, b.getI32Type()));
+  return packed == 1 ? block : block * packed + b.wrap(NVVM::ThreadIdYOp::create(b, b.getI32Type()));
+}
 
 Int numBlocks(Builder &b) { return b.wrap(NVVM::GridDimXOp::create(b, b.getI32Type())); }
 
@@ -65,13 +68,14 @@ void syncThreads(Builder &b, Int barrier, int numThreads) {
   NVVM::BarrierOp::create(b, Type(), barrier, b.i32(numThreads), nullptr, Value());
 }
 
-void syncCluster(Builder &b, bool orders) {
+void arriveInCluster(Builder &b, bool orders) {
   if (orders)
     NVVM::ClusterArriveOp::create(b, /*aligned=*/nullptr);
   else
     NVVM::ClusterArriveRelaxedOp::create(b, /*aligned=*/nullptr);
-  NVVM::ClusterWaitOp::create(b, /*aligned=*/nullptr);
 }
+
+void awaitCluster(Builder &b) { NVVM::ClusterWaitOp::create(b, /*aligned=*/nullptr); }
 
 void arriveAtBarrier(Builder &b, Int barrier, int numThreads) {
   // NVVM's op for this has no translation to LLVM.
@@ -117,6 +121,10 @@ void await(Builder &b, Int signal, Int parity) {
   b.ptx(Builder::Purity::Ordered,
         "{ .reg .pred p; W: mbarrier.try_wait.parity.shared::cta.b64 p, [$0], $1; @!p bra W; }", {},
         {signal, parity});
+}
+
+void prefetchMap(Builder &b, Value map) {
+  b.ptx(Builder::Purity::Ordered, "prefetch.tensormap [$0];", {}, {map});
 }
 
 void loadBox(Builder &b, Int to, Value map, ArrayRef<Value> corner, Int signal) {

@@ -11,7 +11,8 @@
 namespace tilec::codegen::hardware {
 
 Int threadId(Builder &b, int numThreads);
-Int blockId(Builder &b);
+/// Each real block acts as `packed` of them.
+Int blockId(Builder &b, int packed);
 Int numBlocks(Builder &b);
 Int rankInCluster(Builder &b, int numBlocks);
 
@@ -26,8 +27,9 @@ Int elected(Builder &b);
 
 void syncWarp(Builder &b);
 void syncThreads(Builder &b, Int barrier, int numThreads);
-/// Without `orders`, it only waits until every block of the cluster has started.
-void syncCluster(Builder &b, bool orders);
+/// Without `orders`, it only tells the other blocks that this one has started.
+void arriveInCluster(Builder &b, bool orders);
+void awaitCluster(Builder &b);
 /// Counts towards a barrier, without waiting for it.
 void arriveAtBarrier(Builder &b, Int barrier, int numThreads);
 /// Orders this thread's accesses to shared memory with those of TMA and `wgmma`.
@@ -44,6 +46,7 @@ void arriveExpecting(Builder &b, Int signal, int64_t bytes);
 /// Waits until the phase with this parity is over. On a new signal, parity 1 already is.
 void await(Builder &b, Int signal, Int parity);
 
+void prefetchMap(Builder &b, mlir::Value map);
 void loadBox(Builder &b, Int to, mlir::Value map, llvm::ArrayRef<mlir::Value> corner, Int signal);
 /// Starts a store or, if it `adds`, an atomic addition, as a group that is empty unless `active`.
 void storeBox(Builder &b, Int from, mlir::Value map, llvm::ArrayRef<mlir::Value> corner, bool adds,

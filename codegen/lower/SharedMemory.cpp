@@ -173,10 +173,12 @@ bool lowerSharedMemory(Thread &thread, Operation *op) {
   } else if (auto barrier = dyn_cast<sm::BarrierOp>(op)) {
     if (barrier.getProxy())
       hardware::fenceProxy(b);
-    if (b.cluster > 1)
-      hardware::syncCluster(b, /*orders=*/true);
-    else // Barrier 0 is for the whole block, a producer included.
+    if (b.cluster > 1) {
+      hardware::arriveInCluster(b, /*orders=*/true);
+      hardware::awaitCluster(b);
+    } else { // Barrier 0 is for the whole block, a producer included.
       hardware::syncThreads(b, b.i32(1), thread.numWarps * sm::warpSize);
+    }
   } else {
     return false;
   }

@@ -140,7 +140,7 @@ Int Thread::ownsElements(const Placement &placement) {
       .equals(0);
 }
 
-Values Thread::lower(Block &block) {
+Values Thread::lower(llvm::iterator_range<Block::iterator> block) {
   for (Operation &op : block) {
     if (failed || op.hasTrait<OpTrait::IsTerminator>())
       return failed ? Values() : getAll(op.getOperands());
@@ -157,7 +157,7 @@ void Thread::lower(Operation *op) {
     return set(count, {parameter({Kind::NumPrograms, 0, static_cast<int>(count.getAxis())},
                                  b.getI64Type())});
   if (isa<tile::BlockIdOp, tile::NumBlocksOp>(op)) {
-    Int value = isa<tile::BlockIdOp>(op) ? hardware::blockId(b) : hardware::numBlocks(b);
+    Int value = isa<tile::BlockIdOp>(op) ? hardware::blockId(b, record.packed) : hardware::numBlocks(b);
     return set(op->getResult(0), {value.zeroExtended(64)});
   }
   for (auto *family :

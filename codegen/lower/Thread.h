@@ -45,7 +45,7 @@ public:
          manifest::Kernel &record);
 
   /// Lowers the ops of `block`, and returns the registers of its terminator's operands.
-  Values lower(mlir::Block &block);
+  Values lower(llvm::iterator_range<mlir::Block::iterator> block);
   /// Whether every op had a lowering.
   bool succeeded() const { return !failed; }
 

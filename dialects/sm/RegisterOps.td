@@ -12,6 +12,17 @@ def Sm_ConvertOp : Sm_Op<"convert", [Pure, SameOperandsAndResultShape,
   let assemblyFormat = "$source attr-dict `:` type($source) `->` type($result)";
 }
 
+def Sm_SkewOp : Sm_Op<"skew", [Pure]> {
+  let summary = "The step back from an element to the start of its line of memory";
+  let description = [{
+    It is 0 or negative, and is 0 if it would be more than `room` elements. An access whose window
+    starts there is likely to move in vectors.
+  }];
+  let arguments = (ins Tile_ViewType:$view, Variadic<I64>:$indices, I64:$room);
+  let results = (outs I64:$result);
+  let assemblyFormat = "$view `[` $indices `]` `room` $room attr-dict `:` qualified(type($view))";
+}
+
 def Sm_WarpReduceOp : Sm_Op<"warp_reduce", [Pure, SameOperandsAndResultElementType]> {
   let summary = "Reduces within each warp, leaving along `axis` one element for each warp there";
   let arguments = (ins AtomicRMWKindAttr:$kind, Tile_Tile:$source, I32Attr:$axis);

@@ -16,6 +16,10 @@ constexpr int registersPerBlock = 65536;
 constexpr int vectorBytes = 16;
 /// Global memory is read and written in these.
 constexpr int sectorBytes = 32;
+/// A line of the caches, and the alignment of a buffer that TMA fills.
+constexpr int lineBytes = 128;
+/// Two blocks with such a row fit a multiprocessor, so that one loads while the other computes.
+constexpr int64_t longestRowInABlock = 16384;
 /// A swizzle repeats after this many rows.
 constexpr int swizzleRows = 8;
 /// What TMA can copy at once.

@@ -5,7 +5,9 @@
 //
 //   product(k, a[m, k], b[k, n])  =>  a2 = a;  b2 = b;  product(k, a2[m, k], b2[k, n])
 //
-// Skips: an operand that is computed or gathered, or whose rows are whole vectors for certain.
+// Nor can rows that are gathered, as in `a[ids[m], k]`, so they are copied likewise.
+//
+// Skips: an operand that is computed, or whose rows are whole vectors for certain.
 //
 //===----------------------------------------------------------------------===//
 #include "fusion/rewrite/Rewrites.h"
@@ -17,7 +19,11 @@ namespace tilec::fusion {
 
 static bool isAxis(Term index) { return index->kind == Kind::Axis; }
 
-Term hasOddRows(Pool &pool, Term operand) {
+Term needsCopy(Pool &pool, const Schedule &schedule, Term operand) {
+  auto gathers = [&](Term index) { return index->reads && schedule.elements(index->free) > 1; };
+  if (operand->kind == Kind::Read && operand->free.size() > 1 && operand->nesting.empty() &&
+      llvm::any_of(operand->indices(), gathers))
+    return pool.boolean(true);
   if (operand->kind != Kind::Read || operand->free.size() < 2 ||
       llvm::filter_to_vector<4>(operand->indices(), isAxis).size() != operand->free.size() ||
       !llvm::all_of(operand->free,
@@ -30,17 +36,20 @@ Term hasOddRows(Pool &pool, Term operand) {
   return pool.less(pool.multiply(pool.floorDiv(length, vector), vector), length);
 }
 
-Term alignOperands(Pool &pool, Formula &formula, std::vector<Formula> &copies) {
+Term alignOperands(Pool &pool, Formula &formula, const Schedule &schedule, std::vector<Formula> &copies) {
   Term isWorthIt = pool.boolean(false);
   DenseMap<Term, Term> copied;
   for (Term product : formula.terms()) {
     if (product->kind != Kind::Product || !takesTensorCores(product))
       continue;
     for (Term operand : product->factors()) {
-      Term isOdd = hasOddRows(pool, operand);
+      Term isOdd = needsCopy(pool, schedule, operand);
       if (isOdd->integer() == 0 || copied.contains(operand))
         continue;
-      Terms axes = llvm::filter_to_vector<4>(operand->indices(), isAxis);
+      SetVector<Term> ordered;
+      for (Term index : operand->indices())
+        ordered.insert_range(index->free);
+      Terms axes(ordered.getArrayRef());
       int view =
           pool.addTemporary(operand->type, llvm::map_to_vector(axes, std::mem_fn(&Node::extent)));
       copies.push_back({axes, {pool.write(view, axes, operand, axes)}});
@@ -51,7 +60,7 @@ Term alignOperands(Pool &pool, Formula &formula, std::vector<Formula> &copies) {
   formula.effects =
       pool.rewrite(formula.effects, {}, [&](Term term) { return copied.lookup(term); });
   formula.notes.insert(
-      "operands whose rows are not whole vectors may be copied to aligned ones first");
+      "operands whose rows are gathered or not whole vectors may be copied to aligned ones first");
   return isWorthIt;
 }
 

@@ -73,7 +73,10 @@ Term sharesOf(Pool &pool, const Formula &formula, const Schedule &schedule,
               const sm::Target &target) {
   Term spare = pool.floorDiv(pool.integer(std::min(slotsOf(formula, schedule, target), maxShares)),
                              schedule.programs(pool, formula));
-  return pool.max(pool.min(spare, schedule.blocks(pool, schedule.split)), pool.integer(2));
+  // The fewest that are as short as `spare` would be, so that none is empty.
+  Term blocks = schedule.blocks(pool, schedule.split), one = pool.integer(1);
+  Term longest = pool.max(pool.ceilDiv(blocks, pool.max(spare, one)), one);
+  return pool.max(pool.ceilDiv(blocks, longest), pool.integer(2));
 }
 
 Expr costOf(Pool &pool, const Formula &formula, const Schedule &schedule,
@@ -102,8 +105,8 @@ Expr costOf(Pool &pool, const Formula &formula, const Schedule &schedule,
       if (loops.insert(trips).second)
         waiting.add(trips, tripCycles);
     } else if (term->kind == Kind::Product) {
-      for (Term operand : term->factors()) // Threads move odd rows themselves, and slowly.
-        moving.add(pool.select(hasOddRows(pool, operand), tripsOf(operand->free), pool.integer(0)),
+      for (Term operand : term->factors()) // Threads move such rows themselves, and slowly.
+        moving.add(pool.select(needsCopy(pool, schedule, operand), tripsOf(operand->free), pool.integer(0)),
                    3.0 * schedule.elements(operand->free) * bytesOf(operand) / bytesFromCache);
       Terms axes = term->free;
       axes.push_back(term->axis());

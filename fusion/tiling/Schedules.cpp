@@ -15,11 +15,11 @@ namespace tilec::fusion {
 namespace {
 
 /// What the registers of a block hold of one value, and of a row that is read only once.
-constexpr int64_t largestTile = 128 * 256, longestRow = 16384;
+constexpr int64_t largestTile = 128 * 256, longestRow = sm::longestRowInABlock;
 
-/// The tiles for a row whose length is known only at launch.
+/// The tiles for a row whose length is known only at launch. The longest suit vocabularies.
 constexpr int64_t rowLengths[] = {32,   128,  256,  512,   768,   1024,  1536,  2048,
-                                  3072, 4096, 8192, 16384, 32768, 65536, 131072};
+                                  3072, 4096, 8192, 16384, 32768, 53248, 65536, 131072};
 
 class Proposer {
 public:
@@ -44,6 +44,11 @@ private:
   using Wishes = SmallVector<std::pair<Term, int64_t>>;
 
   static int64_t knownExtent(Term axis) { return axis->extent()->integer().value_or(0); }
+  /// A long row that is not whole vectors starts early in its tile; see SkewRows.cpp.
+  static int64_t roomFor(Term axis) {
+    int64_t extent = knownExtent(axis);
+    return extent > longestRow && extent % 8 ? llvm::alignTo(extent + sm::lineBytes, 4096) : extent;
+  }
   static bool isSmall(Term axis) {
     return 0 < knownExtent(axis) && knownExtent(axis) <= smallExtent;
   }
@@ -96,7 +101,7 @@ private:
     Schedule schedule;
     auto grant = [&](Term axis, int64_t wish) {
       if (axis)
-        schedule.tiles.insert({axis, knownExtent(axis) ? std::min(knownExtent(axis), wish) : wish});
+        schedule.tiles.insert({axis, knownExtent(axis) ? std::min(roomFor(axis), wish) : wish});
     };
     for (auto [axis, wish] : wishes)
       grant(axis, wish);
@@ -127,7 +132,7 @@ private:
     bool isOpen = columns && !knownExtent(columns);
     auto each = [&](int64_t width, Term whole) {
       int64_t tall = !isFast ? 32 : width <= 64 && target.isHopper() ? 192 : 128;
-      int64_t deep = !isFast ? 32 : width <= 128 ? 128 : 64;
+      int64_t deep = !isFast ? 32 : width <= 128 && target.isHopper() ? 128 : 64;
       propose({{rows, tall}, {columns, width}, {depth, deep}}, whole);
       propose({{rows, std::min<int64_t>(tall, 64)}, {columns, width}, {depth, deep}}, whole, depth);
     };
@@ -167,7 +172,7 @@ private:
           each(128, 256, 128, nullptr);
       } else {
         if (rows == allRows[0]) {
-          each(128, 128, 128, products.size() == 1 ? depth : nullptr);
+          each(128, 128, getenv("X_DEEP") ? 256 : 128, products.size() == 1 ? depth : nullptr);
           if (target.isHopper())
             for (int64_t wide : {192, 256})
               each(128, wide, 128, nullptr);
@@ -251,6 +256,7 @@ private:
       widths = {budget};
     else if (knownExtent(inner))
       widths = {128};
+    if (getenv("X_W") && widths[0] == 256) widths[0] = atoi(getenv("X_W"));
     if (transposes && !rereads)
       widths = {64};
     for (int64_t width : widths) {

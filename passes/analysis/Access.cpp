@@ -125,7 +125,13 @@ int Access::likelyContiguousAxis() const {
   return window.back() < 0 ? last : window.back();
 }
 
+bool Access::isSkewed() const {
+  return llvm::any_of(indices, [](Value index) { return index.getDefiningOp<sm::SkewOp>(); });
+}
+
 int64_t Access::vectorWidth() const {
+  if (isSkewed())
+    return sm::vectorBytes / sm::bytesOf(element);
   int64_t width = alignedWidthOf(*this);
   if (width == 1)
     return 1;

@@ -18,6 +18,9 @@ struct Access {
   /// The axis to lay lanes along: the contiguous one, or else the likeliest.
   int likelyContiguousAxis() const;
 
+  /// Whether its vectors are likely, but not known, to be aligned; see SkewRows.cpp.
+  bool isSkewed() const;
+
   /// How many elements along `contiguousAxis` each instruction should move.
   int64_t vectorWidth() const;
 

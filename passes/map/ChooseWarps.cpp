@@ -24,8 +24,8 @@ namespace tilec {
 namespace {
 
 constexpr int64_t largestAccumulatorInAGroup = 128 * 128;
-/// Two such blocks fit a multiprocessor, so that one loads while the other computes.
-constexpr int64_t longestRowInABlock = 16384;
+/// Of all a kernel's products, in one thread.
+constexpr int64_t mostSums = 192;
 
 int groupsFor(RankedTensorType product) {
   int64_t columns = product.getShape().back();
@@ -52,17 +52,19 @@ struct Survey {
 
   /// How many blocks share a program.
   int cluster() const {
-    if (exchanges || longestRow <= longestRowInABlock)
+    if (exchanges || longestRow <= sm::longestRowInABlock)
       return 1;
-    return std::min<int64_t>(llvm::PowerOf2Ceil(llvm::divideCeil(largest, longestRowInABlock)),
+    return std::min<int64_t>(llvm::PowerOf2Ceil(llvm::divideCeil(largest, sm::longestRowInABlock)),
                              sm::maxCluster);
   }
 
   int warpsInEach(int cluster) const {
     int warps = 1;
     // Each limit is on the elements of one thread. Warps that reduce together wait for each other,
-    // and a product reads less of its operands if each thread has more sums.
+    // more so in a cluster, and a product reads less of its operands if each thread has more sums.
     auto limit = [&] {
+      if (cluster > 1 && warps >= 4)
+        return 128;
       return warps < 4 && !longestRow ? 8 : warps < 8 ? 32 : multiplies ? 128 : 64;
     };
     while (warps < sm::maxWarps && largest > limit() * warps * cluster * sm::warpSize)
@@ -81,6 +83,12 @@ int warpsForTensorCores(func::FuncOp kernel, ArrayRef<tile::DotOp> products) {
       emitWarning(kernel.getLoc()) << "tensor cores take warps in fours; using " << warps;
     return warps;
   }
+  // With `mma.sync` each warp reads the operands for itself, so fewer warps read less.
+  int64_t sums = 0;
+  for (tile::DotOp dot : products)
+    sums += dot.getType().getNumElements();
+  if (!sm::targetOf(kernel).isHopper() && sums <= mostSums * sm::warpsPerGroup * sm::warpSize)
+    return sm::warpsPerGroup;
   tile::DotOp largest = *llvm::max_element(products, [](tile::DotOp a, tile::DotOp b) {
     return a.getType().getNumElements() < b.getType().getNumElements();
   });

@@ -205,6 +205,16 @@ void lowerGathers(func::FuncOp kernel) {
   });
 }
 
+/// The blocks of a cluster can signal to each other only in whole words.
+Value exchangeAsWords(ImplicitLocOpBuilder &b, Value source, RankedTensorType result) {
+  auto type = cast<RankedTensorType>(source.getType());
+  Type bits = b.getIntegerType(type.getElementTypeBitWidth()), word = b.getI32Type();
+  Value sent = arith::ExtUIOp::create(b, type.clone(word),
+                                      b.createOrFold<arith::BitcastOp>(type.clone(bits), source));
+  Value received = arith::TruncIOp::create(b, result.clone(bits), exchange(b, sent, result.clone(word)));
+  return b.createOrFold<arith::BitcastOp>(result, received);
+}
+
 void splitAcrossWarps(tile::ReduceOp reduce) {
   RankedTensorType type = reduce.getSource().getType();
   const sm::Layout &layout = sm::layoutOf(type);
@@ -238,7 +248,10 @@ void splitAcrossWarps(tile::ReduceOp reduce) {
   ImplicitLocOpBuilder b(reduce.getLoc(), reduce);
   Value partials = sm::WarpReduceOp::create(b, sm::withLayout(type, partial), reduce.getKind(),
                                             reduce.getSource(), axis);
-  reduce.getSourceMutable().assign(exchange(b, partials, sm::withLayout(type, gathered)));
+  type = cast<RankedTensorType>(sm::withLayout(type, gathered));
+  bool isNarrow = sm::clusterOf(reduce) > 1 && type.getElementTypeBitWidth() < 32;
+  reduce.getSourceMutable().assign(isNarrow ? exchangeAsWords(b, partials, type)
+                                            : exchange(b, partials, type));
 }
 
 bool movesData(Operation *op) {

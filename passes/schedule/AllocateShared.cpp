@@ -26,8 +26,6 @@ namespace {
 constexpr int defaultStages = 4, maxStages = 16;
 /// Two `mbarrier`s for each stage.
 constexpr int64_t signalBytes = 16;
-/// Of the buffer that TMA fills.
-constexpr int64_t boxAlignment = 128;
 /// Reusing a place at once costs a barrier, which a small buffer is not worth. It lingers for a
 /// number of ops, by when there has usually been one anyway.
 constexpr int64_t smallBytes = 1024;
@@ -82,7 +80,7 @@ int64_t bytesOf(Operation *op) {
 /// Places the rings, as they stand, from `end` on. Returns the new end.
 int64_t placeRings(func::FuncOp kernel, int64_t end) {
   auto place = [&](auto ring) {
-    int64_t alignment = std::max(ring.getType().getBuffer().alignment(), boxAlignment);
+    int64_t alignment = std::max<int64_t>(ring.getType().getBuffer().alignment(), sm::lineBytes);
     ring.setOffset(llvm::alignTo(end, alignment));
     end = *ring.getOffset() + bytesOf(ring);
   };
@@ -175,8 +173,8 @@ struct AllocateShared : impl::AllocateSharedBase<AllocateShared> {
   void runOnOperation() override {
     func::FuncOp kernel = getOperation();
     const sm::Target &target = sm::targetOf(kernel);
-    int64_t buffers = placeBuffers(kernel);
-    auto fits = [&] { return placeRings(kernel, buffers) <= target.sharedBytes; };
+    int64_t buffers = placeBuffers(kernel), room = target.sharedBytes;
+    auto fits = [&] { return placeRings(kernel, buffers) <= room; };
     for (; !fits(); buffers = placeBuffers(kernel))
       if (!dissolveRing(kernel))
         return refuse(buffers, target);
@@ -201,6 +199,9 @@ struct AllocateShared : impl::AllocateSharedBase<AllocateShared> {
       for (auto &[depth, channels] : byDepth)
         deepen(channels);
       SmallVector<sm::ChannelOp> &innermost = byDepth.begin()->second;
+      // Four warps cannot keep a multiprocessor busy, so they leave room for a second block.
+      if (!hint && !target.isHopper() && sm::numWarpsOf(kernel) <= sm::warpsPerGroup)
+        room /= 2;
       while (innermost[0].getStages() < wanted && deepen(innermost)) {
       }
       if (hint && innermost[0].getStages() < wanted)

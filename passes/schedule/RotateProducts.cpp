@@ -134,6 +134,10 @@ public:
   }
 
   void run() {
+    // That ring is now emptied a trip later, and its fill must not hold the others up.
+    for (sm::FillOp fill : llvm::to_vector(loop.getOps<sm::FillOp>()))
+      if (fill.getChannel() == r.receive.getChannel() && fill->isBeforeInBlock(r.first))
+        fill->moveAfter(r.firstWait);
     Value runs = arith::CmpIOp::create(b, arith::CmpIPredicate::slt, loop.getLowerBound(),
                                        loop.getUpperBound());
     auto branch = scf::IfOp::create(b, loop.getResultTypes(), runs, /*withElseRegion=*/true);

@@ -28,8 +28,6 @@ namespace tilec {
 namespace {
 
 constexpr int64_t fewestRegisters = 8;
-/// Each slot of a ring must start on such a line.
-constexpr int64_t lineBytes = 128;
 
 /// What `load` gives, after any shuffles that were only for a direct load's sake.
 Value resultOf(tile::LoadOp load) {
@@ -42,7 +40,7 @@ bool fitsRing(tile::LoadOp load, sm::FillOp neighbour) {
   if (access.shape.size() != 1 || load.getMask() || load.getOther() || !isConstant(access.view) ||
       !access.movesInVectors(0) || access.indices.size() > sm::maxBoxAxes ||
       access.shape[0] > sm::maxBoxExtent ||
-      access.shape[0] * sm::bytesOf(access.element) % lineBytes ||
+      access.shape[0] * sm::bytesOf(access.element) % sm::lineBytes ||
       sm::layoutOf(resultOf(load).getType()).numRegisters() < fewestRegisters)
     return false;
   SetVector<Operation *> repeated = sourcesOf(neighbour.getIndices());

@@ -115,13 +115,13 @@ private:
         packed.regions.push_back({argument.declared->name, begin, end - begin, argument.written()});
       }
 
-    std::int64_t blocks = std::min<std::int64_t>(call.programs, INT32_MAX);
+    std::int64_t blocks = std::min<std::int64_t>((call.programs + kernel.packed - 1) / kernel.packed, INT32_MAX);
     if (kernel.residentBlocks > 0)
       blocks = std::min(blocks,
                         std::int64_t{kernel.residentBlocks} * driver.properties().multiprocessors);
     packed.function = function.get();
     packed.launch = {.grid = {std::uint32_t(blocks), std::uint32_t(kernel.cluster), 1},
-                     .block = {std::uint32_t(kernel.threads), 1, 1},
+                     .block = {std::uint32_t(kernel.threads), std::uint32_t(kernel.packed), 1},
                      .cluster = {1, std::uint32_t(kernel.cluster), 1},
                      .sharedBytes = std::uint32_t(kernel.sharedBytes),
                      .parameters = packed.pointers,

@@ -65,6 +65,7 @@ void fields(Kernel *, auto f) {
   f("residentBlocks", &Kernel::residentBlocks);
   f("startsEarly", &Kernel::startsEarly);
   f("cluster", &Kernel::cluster);
+  f("packed", &Kernel::packed);
   f("facts", &Kernel::facts);
   f("parameters", &Kernel::parameters);
 }

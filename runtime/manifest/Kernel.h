@@ -67,6 +67,7 @@ struct Kernel {
   /// It may start while the stream's previous kernel runs, and waits before it touches memory.
   bool startsEarly = false;
   int cluster = 1;
+  int packed = 1; ///< Each block has this many times `threads`, and acts as that many blocks.
 };
 
 } // namespace tilec::manifest

@@ -387,6 +387,24 @@ def rows_over_a_cluster():
         add("cluster", source, dict(x=x, count=2), dict(y=y, totals=x.sum(1)), T=pick("f32", "bf16"))
 
 
+def skewed_rows():
+    """Odd rows start anywhere in a line. The tile may have room for that, or not; and tensors may be out of step."""
+    for n, kind, result in [(20001, "bf16", "bf16"), (24571, "bf16", "bf16"), (17003, "f16", "f64"), (20003, "i8", "f32")]:
+        for shift in (0, 3):
+            x = ints(5, n + shift).astype(np.int8 if kind == "i8" else np.float32) - 9
+            source = """
+                @grid(M)
+                kernel skewed[T = f32, U = f32](x: T[M, W], y: out U[M, W], totals: out f32[M], shift: int):
+                    cols = arange(24576)
+                    row = load(x[program_id(0), cols], other=-100)
+                    totals[program_id(0)] = sum(f32(row))
+                    y[(program_id(0) + shift) % M, cols] = row - max(row)
+            """
+            expect = dict(y=np.roll(x - x.max(1, keepdims=True), shift, 0))
+            expect["totals"] = x.sum(1) - 100.0 * (24576 - n - shift)
+            add("skewed", source, dict(x=x, shift=shift), expect, T=kind, U=result)
+
+
 def accumulators_from_any_row():
     """Stored and added where some warps' rows lie below 0, and where 0 cuts a warp's rows."""
     a, b, start = ints(128, 32), ints(32, 64), ints(100, 64)
@@ -421,6 +439,7 @@ for make, count in [
     (exchanges_in_rounds, 1),
     (affine_scan, 16),
     (rows_over_a_cluster, 1),
+    (skewed_rows, 1),
     (accumulators_from_any_row, 2),
     (carried_offset, 1),
 ]:

@@ -31,6 +31,15 @@ class Counters(harness.ExampleTest):
             counters = self.count("softmax", (8, columns), 2 * 8 * columns)
             self.assertEqual(counters["global_load_bytes"], 2 * 8 * columns)
 
+    def test_long_odd_rows_are_read_once_in_vectors(self):
+        rows, columns = 140, 20001
+        x = harness.place("bf16", (rows, columns))
+        source = "func rows(x: bf16[140, N]) -> bf16[140, N]:\n    return softmax(x)"
+        self.compare(harness.call(source, x)[0], harness.softmax(x.values), harness.TOLERANCE["bf16"])
+        counters = options.device.counters()
+        self.assertEqual(counters["global_load_bytes"], 2 * rows * columns)
+        self.assertLess(counters["global_load_sectors"] * SECTOR, 1.02 * counters["global_load_bytes"])
+
     def test_matmul(self):
         counters = self.count("matmul", (256, 512, 256), 2 * 256 * 512)
         self.assertEqual(counters["tensor_core_flops"], 2 * 256 * 512 * 256)

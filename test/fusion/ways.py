@@ -46,6 +46,10 @@ PRODUCT = """
 func product(a: bf16[M, K], b: bf16[K, N], bias: f32[N]) -> f32[M, N]:
     return relu(a @ b + bias)
 """
+GATHERED = """
+func product(a: bf16[V, K], ids: i32[M], b: bf16[K, N]) -> f32[M, N]:
+    return a[ids, :] @ b
+"""
 
 
 def special_rows(rows, length):
@@ -147,6 +151,12 @@ class Ways(checks.FusionTest):
             return [place("bf16", a), place("bf16", (k, n)), place("f32", (n,))]
 
         self.check_ways(PRODUCT, [case(70, 264, 136), case(70, 67, 133), case(5, 0, 8), case(0, 8, 8)], [4 * F32])
+
+    def test_product_of_gathered_rows(self):
+        def case(m, k, n):
+            return [place("bf16", (50, k)), place("i32", random.integers(-3, 55, m)), place("bf16", (k, n))]
+
+        self.check_ways(GATHERED, [case(70, 264, 136), case(131, 67, 33), case(0, 8, 8)], [4 * F32])
 
 
 if __name__ == "__main__":

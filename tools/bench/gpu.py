@@ -35,7 +35,7 @@ class Launcher:
         self, device: libtile.Device, program: Program, options: argparse.Namespace, name: str | None, tried: bool
     ) -> None:
         """The options' definitions and hints apply to an entry that is being `tried`."""
-        self.device = device
+        self.device, self.tuned = device, program.tuned
         definitions, hints = (dict(options.D), dict(options.hint)) if tried else ({}, {})
         source = options.root / program.source
         self.entry = libtile.Entry(
@@ -47,6 +47,9 @@ class Launcher:
     def __call__(self, *tensors: torch.Tensor) -> None:
         rest = iter(tensors)
         arguments = [view_of(next(rest)) if is_tensor else None for is_tensor in self.takes_tensor]
+        if self.tuned and not self.plan:
+            torch.cuda.synchronize()
+            self.entry.tune(self.device, *arguments)
         self.plan = self.plan or self.entry.prepare(self.device, *arguments)
         workspace = tensors[0].new_empty(self.plan.workspace_bytes, dtype=torch.uint8)
         self.plan(torch.cuda.current_stream().cuda_stream, workspace.data_ptr(), *arguments)

@@ -237,6 +237,9 @@ class Entry:
                 results[index] = name, list(shape)
         return results
 
+    def tune(self, device: Device, *arguments: Argument) -> None:
+        self.library.create("tileEntryTune", self.handle, device.handle, *to_values(arguments))
+
     def prepare(self, device: Device, *arguments: Argument) -> Plan:
         return Plan(self.library.create("tileEntryPrepare", self.handle, device.handle, *to_values(arguments)))
 

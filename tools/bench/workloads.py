@@ -25,6 +25,7 @@ class Program:
     entry: str | None = None
     definitions: dict[str, bool] = field(default_factory=dict)
     arch: str | None = None  # The target, if not the one that suits the GPU.
+    tuned: bool = False  # Whether its `@tune` line is used first.
     steps: Callable[[Opener], Peer] | None = None  # Makes it, if it calls several entries.
 
 
@@ -151,7 +152,7 @@ def ampere_attentions() -> Iterator[Workload]:
     """The code for sm_80, against a peer that uses the same instructions."""
     for d, causal in itertools.product((64, 128), (False, True)):
         workload = attention(d, 4096, causal)
-        for prefix, program in (("", workload.program), ("func ", formula("attention", CAUSAL=causal))):
+        for prefix, program in (("", replace(workload.program, tuned=True)), ("func ", formula("attention", CAUSAL=causal))):
             yield replace(
                 workload,
                 name=f"{prefix}sm_80 {workload.name}",
