@@ -8,8 +8,10 @@
 //   for { fill %a; %v = load x[i]; ... use %v }
 //     =>  for { fill %a; fill %ring from x[i]; %b = receive %ring; ... use (read %b); release }
 //
-// Requires: Hopper; a loop that fills a channel already; a window that is one TMA
-//           box, of a tensor that nothing writes, at a place that is known ahead.
+// In a loop that has no ring, the threads copy it to a buffer, as they do the operands.
+//
+// Requires: a loop with `wgmma`. For a ring, a window that is one TMA box, of a
+//           tensor that nothing writes, at a place that is known ahead.
 // Skips:    masks, and a vector of which a thread holds only a few elements.
 //
 //===----------------------------------------------------------------------===//
@@ -35,13 +37,18 @@ Value resultOf(tile::LoadOp load) {
   return convert ? convert.getResult() : load.getResult();
 }
 
+bool isWideVector(tile::LoadOp load) {
+  Access access(load);
+  return access.shape.size() == 1 && access.isWindow() && !load.getMask() && !load.getOther() &&
+         access.shape[0] <= sm::maxBoxExtent &&
+         sm::layoutOf(resultOf(load).getType()).numRegisters() >= fewestRegisters;
+}
+
 bool fitsRing(tile::LoadOp load, sm::FillOp neighbour) {
   Access access(load);
-  if (access.shape.size() != 1 || load.getMask() || load.getOther() || !isConstant(access.view) ||
-      !access.movesInVectors(0) || access.indices.size() > sm::maxBoxAxes ||
-      access.shape[0] > sm::maxBoxExtent ||
-      access.shape[0] * sm::bytesOf(access.element) % sm::lineBytes ||
-      sm::layoutOf(resultOf(load).getType()).numRegisters() < fewestRegisters)
+  if (!isConstant(access.view) || !access.movesInVectors(0) ||
+      access.indices.size() > sm::maxBoxAxes ||
+      access.shape[0] * sm::bytesOf(access.element) % sm::lineBytes)
     return false;
   SetVector<Operation *> repeated = sourcesOf(neighbour.getIndices());
   return llvm::all_of(sourcesOf(access.indices), [&](Operation *op) {
@@ -63,6 +70,25 @@ void sink(Operation *op) {
   op->moveBefore(first);
 }
 
+void readInstead(tile::LoadOp load, Value buffer) {
+  ImplicitLocOpBuilder b(load.getLoc(), load);
+  Value result = resultOf(load);
+  auto read = sm::ReadOp::create(b, result.getType(), buffer);
+  result.replaceAllUsesWith(read);
+  if (result != load.getResult())
+    result.getDefiningOp()->erase();
+  load.erase();
+  sink(read);
+}
+
+void stage(tile::LoadOp load) {
+  Access access(load);
+  ImplicitLocOpBuilder b(load.getLoc(), load);
+  Value buffer = sm::AllocOp::create(b, sm::BufferType::plain(access.shape, access.element), IntegerAttr());
+  sm::CopyOp::create(b, access.view, access.indices, buffer, access.window, access.shape);
+  readInstead(load, buffer);
+}
+
 void stream(tile::LoadOp load) {
   Access access(load);
   auto b = ImplicitLocOpBuilder::atBlockBegin(load.getLoc(), &kernelOf(load).front());
@@ -71,29 +97,23 @@ void stream(tile::LoadOp load) {
   Value channel = sm::ChannelOp::create(b, type, 1, nullptr, nullptr);
   b.setInsertionPoint(load);
   sm::FillOp::create(b, channel, access.view, access.indices, access.window);
-  Value result = resultOf(load), buffer = sm::ReceiveOp::create(b, channel);
-  auto read = sm::ReadOp::create(b, result.getType(), buffer);
-  result.replaceAllUsesWith(read);
-  if (result != load.getResult())
-    result.getDefiningOp()->erase();
-  load.erase();
-  sink(read);
+  Value buffer = sm::ReceiveOp::create(b, channel);
   // A release waits for the reads, so right after them it would have them all in registers at once.
-  b.setInsertionPoint(read->getBlock()->getTerminator());
+  b.setInsertionPoint(load->getBlock()->getTerminator());
   sm::ReleaseOp::create(b, channel);
+  readInstead(load, buffer);
 }
 
 struct StreamVectors : impl::StreamVectorsBase<StreamVectors> {
   void runOnOperation() override {
-    if (!sm::targetOf(getOperation()).isHopper())
-      return;
     getOperation().walk([](scf::ForOp loop) {
       auto fills = loop.getOps<sm::FillOp>();
-      if (fills.empty() || loop->hasAttr(programLoopName))
+      if (loop.getOps<sm::WgmmaOp>().empty() || loop->hasAttr(programLoopName))
         return;
-      sm::FillOp neighbour = *fills.begin();
-      for (tile::LoadOp load : llvm::to_vector(loop.getOps<tile::LoadOp>()))
-        if (fitsRing(load, neighbour))
+      for (tile::LoadOp load : llvm::filter_to_vector(loop.getOps<tile::LoadOp>(), isWideVector))
+        if (fills.empty())
+          stage(load);
+        else if (fitsRing(load, *fills.begin()))
           stream(load);
     });
   }

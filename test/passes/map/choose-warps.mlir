@@ -12,6 +12,20 @@ func.func @short_row() {
   return
 }
 
+// CHECK: @long_row{{.*}}sm.cluster = 4{{.*}}sm.warps = 16
+func.func @long_row(%x: f32) {
+  %row = tile.splat %x : tensor<65536xf32>
+  %total = tile.reduce addf %row along 0 : tensor<65536xf32> -> f32
+  return
+}
+
+// CHECK: @few_sums{{.*}}sm.warps = 4
+func.func @few_sums(%a: tensor<128x64xbf16>, %b: tensor<64x128xbf16>, %c: tensor<128x128xf32>)
+    attributes {sm.arch = "sm_80"} {
+  %d = tile.dot %a, %b, %c : tensor<128x64xbf16>, tensor<64x128xbf16> -> tensor<128x128xf32>
+  return
+}
+
 // CHECK: @hinted{{.*}}sm.warps = 3
 func.func @hinted() attributes {tile.hint_warps = 3 : i32} {
   return

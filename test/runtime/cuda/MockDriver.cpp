@@ -231,7 +231,7 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, voi
   sim::Simulator simulator(
       {.computeCapability = gpu.capability, .sharedBytesPerBlock = 1024 * gpu.sharedKilobytes});
   auto loaded = simulator.load(kernel.ptx, kernel.name, kernel.sharedBytes);
-  driver::Launch launch{{config->gridDimX, 1, 1}, {config->blockDimX, 1, 1}, {1, 1, 1},
+  driver::Launch launch{{config->gridDimX, 1, 1}, {config->blockDimX, config->blockDimY, 1}, {1, 1, 1},
                         config->sharedMemBytes,   {parameters, count},       regions};
   Status status = loaded ? (*loaded)->launch(launch, nullptr) : loaded.error();
   mockState().instructions += simulator.lastCounters().instructions;
@@ -247,8 +247,8 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, voi
              mockState().launchStream = config->hStream; ++mockState().launches);
 }
 CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned, unsigned, unsigned threads,
-                        unsigned, unsigned, unsigned sharedBytes, CUstream stream,
+                        unsigned rows, unsigned, unsigned sharedBytes, CUstream stream,
                         void **parameters, void **extra) {
-  CUlaunchConfig config{blocks, 1, 1, threads, 1, 1, sharedBytes, stream};
+  CUlaunchConfig config{blocks, 1, 1, threads, rows, 1, sharedBytes, stream};
   return cuLaunchKernelEx(&config, function, parameters, extra);
 }
