@@ -1,0 +1,64 @@
+//===- Bindings.cpp - The extension module, tile._native ------------------===//
+#include "Entry.h"
+
+#include <array>
+
+using namespace tilepy;
+using namespace nb::literals;
+
+namespace {
+
+/// A slot of its own spares each call nanobind's copies of the arguments.
+PyObject *callEntry(PyObject *self, PyObject *positional, PyObject *keywords) {
+  try {
+    if (nb::inst_ready(self))
+      return nb::inst_ptr<Entry>(self)->call(positional, keywords).release().ptr();
+    PyErr_SetString(PyExc_TypeError, "this entry belongs to no module");
+  } catch (nb::python_error &error) {
+    error.restore();
+  } catch (const std::bad_alloc &) {
+    PyErr_NoMemory();
+  } catch (const std::exception &error) {
+    PyErr_SetString(PyExc_RuntimeError, error.what());
+  }
+  return nullptr;
+}
+
+nb::tuple argumentsOf(const Entry &entry) {
+  constexpr std::array roles{"scalar", "in", "out", "inout"};
+  nb::object record = nb::module_::import_("tile._records").attr("Argument");
+  nb::list all;
+  for (const TileArgumentInfo &each : entry.signature.arguments)
+    all.append(record(each.name, roles.at(each.role), each.rank, each.isResult != 0));
+  return nb::tuple(all);
+}
+
+} // namespace
+
+NB_MODULE(_native, python) {
+  // PyTorch's registry of operators keeps entries until the process ends.
+  nb::set_leak_warnings(false);
+  python.attr("version") = tile_version();
+
+  nb::class_<Module>(python, "Module")
+      .def(nb::init<nb::bytes, nb::handle, nb::dict, nb::dict, nb::list, nb::handle, bool, bool,
+                    nb::str>(),
+           "name"_a, "source"_a.none(), "definitions"_a, "hints"_a, "folders"_a, "arch"_a.none(),
+           "precise"_a, "debug"_a, "host"_a)
+      .def("entry_names", &Module::entryNames);
+
+  static const std::array<PyType_Slot, 2> slots{
+      {{Py_tp_call, reinterpret_cast<void *>(callEntry)}, {0, nullptr}}};
+  nb::class_<Entry>(python, "Entry", nb::type_slots(slots.data()), nb::is_final(),
+                    "A kernel or a func. Call it with its arguments, and with compile-time "
+                    "parameters as keywords.")
+      .def(nb::init<Module &, nb::str>(), nb::keep_alive<1, 2>())
+      .def_prop_ro("name", [](const Entry &entry) { return entry.signature.name.c_str(); })
+      .def_prop_ro("arguments", argumentsOf)
+      .def("tune", &Entry::tune,
+           "Times what `@tune` lists for such a call, and gives the trials, the fastest first.")
+      .def("_infer", &Entry::infer)
+      .def("_emit", &Entry::emit)
+      .def("__repr__",
+           [](const Entry &entry) { return textOf("<tile.Entry " + entry.signature.name + ">"); });
+}

@@ -1,0 +1,69 @@
+//===- Call.h - One call's Python arguments, as values of tile.h ----------===//
+#pragma once
+
+#include "Module.h"
+
+namespace tilepy {
+
+struct Signature {
+  std::string name;
+  std::vector<TileArgumentInfo> arguments;
+};
+
+/// The bytes that tell one set of compile-time values from another.
+std::string keyOf(const std::vector<TileSetting> &definitions);
+
+/// It borrows the arguments, so it must not outlive the Python call.
+class Call {
+public:
+  /// `keywords` may be null. Those that name no argument become `definitions`.
+  Call(Module &module, const Signature &signature, nb::handle positional, nb::handle keywords);
+  Call(const Call &) = delete;
+
+  /// Calls with one key can nearly always share a plan and the shapes of their new tensors. It
+  /// leaves out the values of scalars, such as a seed that changes with every call.
+  std::string key() const;
+
+  bool lacksOutput(std::size_t index) const;
+  /// A function that gives a new tensor on the call's device, or `None`.
+  nb::object allocator(TileType type, const std::vector<std::int64_t> &shape) const;
+  void addOutput(std::size_t index, nb::object tensor);
+  void dropAddedOutputs();
+  /// Keeps `tensor` until the call ends, and gives its address.
+  void *addWorkspace(nb::object tensor);
+  /// `None`, the only `out` tensor, or a tuple of them.
+  nb::object outputs() const;
+
+  /// Waits for what the framework has queued on its current stream.
+  void waitForFramework() const;
+
+  std::vector<TileSetting> definitions;
+  std::vector<TileValue> values;
+  TileDevice *device = nullptr;
+  CUstream_st *stream = nullptr;
+  /// Set if the framework knows nothing of `stream`, so that the call must wait for it.
+  TileStream *ownStream = nullptr;
+
+private:
+  struct Slot {
+    nb::object object; ///< Null if it is left out.
+    View view;
+    bool added = false;
+  };
+
+  void bind(nb::handle positional, nb::handle keywords);
+  void chooseTarget(Module &module);
+  void read(std::size_t index);
+  void readTensor(std::size_t index);
+  const Framework &frameworkOf(std::size_t index) const;
+
+  const Signature &signature;
+  std::vector<Slot> slots;
+  Slot workspace;
+  /// The first tensor, or `None`. It decides the framework, the device and the stream.
+  nb::handle first = Py_None;
+  const Framework *framework = nullptr;
+  Place place;
+};
+
+} // namespace tilepy

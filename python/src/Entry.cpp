@@ -1,0 +1,185 @@
+//===- Entry.cpp - A kernel or a func that Python calls -------------------===//
+#include "Entry.h"
+
+#include "Values.h"
+
+#include <utility>
+
+namespace tilepy {
+namespace {
+
+constexpr std::size_t maxRecentCalls = 4096;
+
+/// Arguments without data.
+struct Examples {
+  Examples(const Signature &signature, const nb::list &given)
+      : values(given.size()), tensors(values.size()), shapes(values.size()) {
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      const char *name = signature.arguments.at(i).name;
+      nb::object example = given[i];
+      if (!nb::isinstance<nb::tuple>(example)) {
+        values[i] = readSetting(name, example).value;
+        continue;
+      }
+      std::optional<TileType> type = readType(example[0]);
+      if (!type)
+        refuseArgument(name, "has an element type that Tile lacks");
+      for (nb::handle extent : nb::object(example[1]))
+        shapes[i].push_back(nb::cast<std::int64_t>(extent));
+      tensors[i] = {.rank = int(shapes[i].size()), .type = *type, .shape = shapes[i].data()};
+      values[i] = {TILE_VALUE_TENSOR, {.tensor = &tensors[i]}};
+    }
+  }
+
+  std::vector<TileValue> values;
+  std::vector<TileTensor> tensors;
+  std::vector<std::vector<std::int64_t>> shapes;
+};
+
+} // namespace
+
+Entry::Entry(Module &module, const nb::str &name) : signature{readName(name), {}}, module(module) {
+  TileEntry *plain = variantFor({});
+  while (const TileArgumentInfo *argument = tile_entry_argument(plain, signature.arguments.size()))
+    signature.arguments.push_back(*argument);
+}
+
+nb::object Entry::call(nb::handle positional, nb::handle keywords) {
+  Call call(module, signature, positional, keywords);
+  std::string key = call.key();
+  if (auto found = recent.find(key); found != recent.end()) {
+    std::shared_ptr<const Ready> ready = found->second;
+    for (const auto &[index, allocate] : ready->outputs)
+      call.addOutput(index, allocate());
+    Owned<TileError> error(launch(*ready, call));
+    if (!error || tile_error_code(error.get()) != TILE_ERROR_ARGUMENT) {
+      check(error.release());
+      return call.outputs();
+    }
+    call.dropAddedOutputs();
+  }
+
+  std::shared_ptr<const Ready> ready = prepare(call);
+  // Freeing a plan's allocators may run Python code, so it is left until the table is sound.
+  decltype(recent) dropped;
+  if (recent.size() >= maxRecentCalls)
+    dropped.swap(recent);
+  std::shared_ptr<const Ready> replaced = std::exchange(recent[key], ready);
+  check(launch(*ready, call));
+  return call.outputs();
+}
+
+TileError *Entry::launch(const Ready &ready, Call &call) {
+  const nb::object &allocate = ready.allocateWorkspace;
+  bool pooled = allocate.is_none();
+  void *workspace = allocate.is_valid() && !pooled ? call.addWorkspace(allocate()) : nullptr;
+  const std::vector<TileValue> &values = call.values;
+  // The simulator takes long, and the driver blocks when a stream's queue is full.
+  nb::gil_scoped_release released;
+  TileError *error = pooled ? tile_entry_call(ready.variant, call.device, call.stream,
+                                              values.data(), values.size())
+                            : tile_plan_launch(ready.plan.get(), call.stream, workspace,
+                                               values.data(), values.size());
+  return error || !call.ownStream ? error : tile_stream_wait(call.ownStream);
+}
+
+std::shared_ptr<const Entry::Ready> Entry::prepare(Call &call) {
+  auto ready = std::make_shared<Ready>();
+  ready->variant = variantFor(call.definitions);
+  ready->outputs = addOutputs(ready->variant, call);
+  module.run([&] {
+    TilePlan *plan = nullptr;
+    TileError *error = tile_entry_prepare(ready->variant, call.device, call.values.data(),
+                                          call.values.size(), &plan);
+    ready->plan.reset(plan);
+    return error;
+  });
+  // The framework's allocator knows its streams and its graphs, and shares its memory.
+  if (std::size_t bytes = tile_plan_workspace_bytes(ready->plan.get()))
+    ready->allocateWorkspace = call.allocator({TILE_TYPE_UINT, 8, 1}, {std::int64_t(bytes)});
+  return ready;
+}
+
+std::vector<Entry::Output> Entry::addOutputs(TileEntry *variant, Call &call) {
+  std::vector<Output> outputs;
+  for (std::size_t i = 0; i < signature.arguments.size(); ++i) {
+    if (!call.lacksOutput(i))
+      continue;
+    TileType type{};
+    std::vector<std::int64_t> shape(signature.arguments[i].rank);
+    module.run([&] {
+      return tile_entry_infer(variant, call.values.data(), call.values.size(), i, &type,
+                              shape.data());
+    });
+    outputs.push_back({i, call.allocator(type, shape)});
+    if (outputs.back().allocate.is_none())
+      refuseArgument(signature.arguments[i].name,
+                     "is missing, and only PyTorch, CuPy, JAX and NumPy can allocate it");
+  }
+  for (const auto &[index, allocate] : outputs)
+    call.addOutput(index, allocate());
+  return outputs;
+}
+
+TileEntry *Entry::variantFor(const std::vector<TileSetting> &definitions) {
+  std::string key = keyOf(definitions);
+  if (auto found = variants.find(key); found != variants.end())
+    return found->second.get();
+  TileEntry *made = nullptr;
+  check(tile_module_entry(module.get(), signature.name.c_str(), definitions.data(),
+                          definitions.size(), &made));
+  return variants.emplace(key, made).first->second.get();
+}
+
+nb::list Entry::tune(const nb::args &positional, const nb::kwargs &keywords) {
+  Call call(module, signature, positional, keywords);
+  TileEntry *variant = variantFor(call.definitions);
+  addOutputs(variant, call);
+  call.waitForFramework();
+  Owned<TileTuning> tuning;
+  module.run([&] {
+    TileTuning *made = nullptr;
+    TileError *error =
+        tile_entry_tune(variant, call.device, call.values.data(), call.values.size(), &made);
+    tuning.reset(made);
+    return error;
+  });
+  auto outdated = std::exchange(recent, {});
+
+  nb::object record = nb::module_::import_("tile._records").attr("Trial");
+  nb::list trials;
+  while (const TileTrial *trial = tile_tuning_trial(tuning.get(), trials.size()))
+    trials.append(record(writeSettings(trial->definitions, trial->numDefinitions),
+                         writeSettings(trial->hints, trial->numHints),
+                         trial->skipped ? nb::none() : nb::object(nb::float_(trial->milliseconds)),
+                         trial->skipped ? nb::object(textOf(trial->skipped)) : nb::none()));
+  return trials;
+}
+
+nb::tuple Entry::infer(const nb::list &examples, const nb::dict &definitions, std::size_t index) {
+  Examples given(signature, examples);
+  TileEntry *variant = variantFor(readSettings(definitions));
+  TileType type{};
+  std::vector<std::int64_t> shape(signature.arguments.at(index).rank);
+  module.run([&] {
+    return tile_entry_infer(variant, given.values.data(), given.values.size(), index, &type,
+                            shape.data());
+  });
+  return nb::make_tuple(nameOf(type), tupleOf(shape));
+}
+
+nb::str Entry::emit(const nb::list &examples, const nb::dict &definitions) {
+  Examples given(signature, examples);
+  TileEntry *variant = variantFor(readSettings(definitions));
+  Owned<TileText> text;
+  module.run([&] {
+    TileText *made = nullptr;
+    TileError *error =
+        tile_entry_emit(variant, "ptx", given.values.data(), given.values.size(), &made);
+    text.reset(made);
+    return error;
+  });
+  return textOf(tile_text_data(text.get()));
+}
+
+} // namespace tilepy

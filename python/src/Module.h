@@ -1,0 +1,49 @@
+//===- Module.h - An open file, its warnings, and where it runs -----------===//
+#pragma once
+
+#include "Framework.h"
+
+#include <map>
+#include <mutex>
+#include <vector>
+
+namespace tilepy {
+
+struct Target {
+  Owned<TileDevice> device;
+  Owned<TileStream> stream; ///< For frameworks without a current one; made when first needed.
+};
+
+class Module {
+public:
+  /// Reads the file `name` if `source` is `None`.
+  Module(const nb::bytes &name, nb::handle source, const nb::dict &definitions,
+         const nb::dict &hints, const nb::list &folders, nb::handle arch, bool precise, bool debug,
+         const nb::str &host);
+
+  /// Calls `work`, which may compile, without the GIL. Then issues its warnings, and its error.
+  void run(const auto &work) {
+    Owned<TileError> error;
+    {
+      nb::gil_scoped_release released;
+      error.reset(work());
+    }
+    issueWarnings();
+    check(error.release());
+  }
+
+  Target &targetFor(Place place);
+  TileModule *get() const { return handle.get(); }
+  nb::list entryNames() const;
+
+private:
+  void issueWarnings();
+
+  std::mutex mutex; ///< For `warnings`, which the compiler's threads add to.
+  std::vector<std::string> warnings;
+  Target host;
+  std::map<int, Target> gpus;
+  Owned<TileModule> handle;
+};
+
+} // namespace tilepy

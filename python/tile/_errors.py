@@ -1,0 +1,47 @@
+"""What the codes of tile.h are raised as."""
+
+import os
+import warnings
+
+
+class Error(Exception):
+    """Any of Tile's errors. One of exactly this class is a bug in Tile, or a lack of memory."""
+
+    __module__ = "tile"
+
+
+class ProgramError(Error):
+    """The source or the module is wrong, or an `assert` failed on the device."""
+
+    __module__ = "tile"
+
+
+class ArgumentError(Error, TypeError, ValueError):
+    """An argument, a parameter or an option is wrong."""
+
+    __module__ = "tile"
+
+
+class ReadError(Error, OSError):
+    """A file cannot be read."""
+
+    __module__ = "tile"
+
+
+class DeviceError(Error, RuntimeError):
+    """The GPU cannot be used, its driver failed, or the simulator found a fault."""
+
+    __module__ = "tile"
+
+
+class CompileWarning(UserWarning):
+    """One of the compiler's warnings."""
+
+    __module__ = "tile"
+
+
+BY_CODE = {1: ProgramError, 2: ArgumentError, 3: ReadError, 4: DeviceError, 5: DeviceError, 6: Error}
+
+
+def warn(message: str) -> None:
+    warnings.warn(message.rstrip(), CompileWarning, stacklevel=2, skip_file_prefixes=(os.path.dirname(__file__),))

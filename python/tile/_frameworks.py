@@ -1,0 +1,131 @@
+"""What differs between frameworks: streams, allocation, and the corners of DLPack. Framework.cpp calls these.
+
+None is imported before one of its tensors has been seen.
+"""
+
+import functools
+import importlib
+import math
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from ._errors import ArgumentError
+from ._values import common_name
+
+type Allocator = Callable[[], object]
+type Shape = tuple[int, ...]
+
+
+class Framework:
+    """Any producer of DLPack. Tile cannot know its stream, so a call uses one of its own, and waits for it."""
+
+    has_current_stream = False
+    immutable = False
+
+    @property
+    def exchange(self) -> object:
+        """The capsule of DLPack's C functions, which stand in for `place`, `export` and `current_stream`."""
+        return None
+
+    def place(self, tensor: Any) -> tuple[int, int]:
+        kind, index = tensor.__dlpack_device__()
+        return int(kind), int(index or 0)
+
+    def export(self, tensor: Any, stream: int | None) -> tuple[object, str | None]:
+        """A capsule, and the element type if the capsule does not have the true one."""
+        try:
+            return tensor.__dlpack__(stream=stream, max_version=(1, 0)), None
+        except TypeError:
+            return tensor.__dlpack__(stream=stream), None
+
+    def allocator(self, like: Any, dtype: str, shape: Shape) -> Allocator | None:
+        return None
+
+
+def _numpy_dtype(name: str) -> object:
+    if name != "bf16" and not name.startswith("f8"):
+        return common_name(name)
+    try:
+        return getattr(importlib.import_module("ml_dtypes"), common_name(name))
+    except ImportError as error:
+        raise ArgumentError(f"a new `{name}` array needs the package ml_dtypes") from error
+
+
+class NumPy(Framework):
+    def export(self, tensor: Any, stream: int | None) -> tuple[object, str | None]:
+        # NumPy refuses to export the types of ml_dtypes.
+        if tensor.dtype.kind in "Vf" and tensor.dtype.name in ("bfloat16", "float8_e4m3fn", "float8_e5m2"):
+            return super().export(tensor.view(f"u{tensor.itemsize}"), None)[0], tensor.dtype.name
+        return super().export(tensor, None)
+
+    def allocator(self, like: Any, dtype: str, shape: Shape) -> Allocator:
+        return functools.partial(importlib.import_module("numpy").empty, shape, _numpy_dtype(dtype))
+
+
+class PyTorch(Framework):
+    has_current_stream = True
+
+    @property
+    def exchange(self) -> object:
+        return getattr(sys.modules["torch"].Tensor, "__dlpack_c_exchange_api__", None)
+
+    def export(self, tensor: Any, stream: int | None) -> tuple[object, None]:
+        # `__dlpack__` is far slower, and refuses a tensor that requires a gradient.
+        return sys.modules["torch"].utils.dlpack.to_dlpack(tensor), None
+
+    def current_stream(self, index: int) -> int:
+        return int(sys.modules["torch"].cuda.current_stream(index).cuda_stream)
+
+    def wait(self, index: int) -> None:
+        sys.modules["torch"].cuda.current_stream(index).synchronize()
+
+    def allocator(self, like: Any, dtype: str, shape: Shape) -> Allocator:
+        # DLPack's allocator would give a tensor that `record_stream` ignores, and that cannot be resized.
+        torch = sys.modules["torch"]
+        element, device = getattr(torch, common_name(dtype)), like.device
+        strides = tuple(math.prod(max(size, 1) for size in shape[axis + 1 :]) for axis in range(len(shape)))
+        return lambda: torch.empty_strided(shape, strides, dtype=element, device=device)  # Faster than `empty`.
+
+
+class CuPy(Framework):
+    has_current_stream = True
+
+    def current_stream(self, index: int) -> int:
+        cuda = sys.modules["cupy"].cuda
+        with cuda.Device(index):
+            return int(cuda.get_current_stream().ptr)
+
+    def wait(self, index: int) -> None:
+        cuda = sys.modules["cupy"].cuda
+        with cuda.Device(index):
+            cuda.get_current_stream().synchronize()
+
+    def allocator(self, like: Any, dtype: str, shape: Shape) -> Allocator:
+        cupy, index, element = sys.modules["cupy"], like.device.id, _numpy_dtype(dtype)
+
+        def allocate() -> object:
+            with cupy.cuda.Device(index):
+                return cupy.empty(shape, element)
+
+        return allocate
+
+
+class Jax(Framework):
+    immutable = True
+
+    def allocator(self, like: Any, dtype: str, shape: Shape) -> Allocator:
+        numpy, device = importlib.import_module("jax.numpy"), like.device
+        # Without the copy, a constant may share its memory with another.
+        return lambda: numpy.zeros(shape, common_name(dtype), device=device).copy()
+
+
+NUMPY, _JAX, _OTHER = NumPy(), Jax(), Framework()
+_BY_PACKAGE = {"numpy": NUMPY, "torch": PyTorch(), "cupy": CuPy(), "jax": _JAX, "jaxlib": _JAX}
+
+
+def framework_of(tensor_type: type) -> Framework | None:
+    if not hasattr(tensor_type, "__dlpack__"):
+        return None
+    packages = (base.__module__.partition(".")[0] for base in tensor_type.__mro__)
+    return next((_BY_PACKAGE[each] for each in packages if each in _BY_PACKAGE), _OTHER)

@@ -1,0 +1,96 @@
+"""Opens a source file or a compiled module."""
+
+from __future__ import annotations
+
+import os
+
+from . import _native
+from ._errors import ArgumentError
+
+TYPE_CHECKING = False  # Importing `typing` would double the time that `import tile` takes.
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator, Mapping, Sequence
+    from typing import TypedDict, Unpack
+
+    type Path = str | os.PathLike[str]
+
+    class Options(TypedDict, total=False):
+        define: Mapping[str, object]
+        hints: Mapping[str, int]
+        include: Sequence[Path]
+        arch: str | None
+        precise: bool
+        debug: bool
+        host: str
+
+
+_DEFAULTS: Options = dict(define={}, hints={}, include=(), arch=None, precise=False, debug=False, host="sim")
+
+
+class Module:
+    """Its entries are its attributes, and its items. Iterating gives their names."""
+
+    def __init__(self, name: Path, source: bytes | None, options: Options) -> None:
+        if unknown := options.keys() - _DEFAULTS.keys():
+            raise ArgumentError(f"there is no option `{min(unknown)}`; there are {_list(_DEFAULTS)}")
+        options = _DEFAULTS | options
+        host, include = options["host"], options["include"]
+        if not isinstance(host, str) or (host != "interp" and host.partition(":")[0] != "sim"):
+            raise ArgumentError(f"`host` is {host!r}, not 'sim', 'sim:ARCH' or 'interp'; tensors choose their own GPU")
+        if isinstance(include, str | os.PathLike):
+            raise ArgumentError("`include` must be a list of folders")
+        opened = _native.Module(
+            os.fsencode(name),
+            source,
+            dict(options["define"]),
+            dict(options["hints"]),
+            [os.fsencode(folder) for folder in include],
+            options["arch"],
+            bool(options["precise"]),
+            bool(options["debug"]),
+            host,
+        )
+        self.__name, self.__opened, self.__names = os.fspath(name), opened, opened.entry_names()
+        self.__entries: dict[str, _native.Entry] = {}
+
+    def __getitem__(self, name: str) -> _native.Entry:
+        if name not in self.__names:
+            raise KeyError(name)
+        if name not in self.__entries:
+            self.__entries.setdefault(name, _native.Entry(self.__opened, name))
+        return self.__entries[name]
+
+    def __getattr__(self, name: str) -> _native.Entry:
+        if name.startswith(("_Module__", "__")):
+            raise AttributeError(name)
+        if name not in self.__names:
+            raise AttributeError(f"`{self.__name}` has no entry `{name}`; it has {_list(self) or 'none'}")
+        setattr(self, name, self[name])
+        return self[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.__names)
+
+    def __dir__(self) -> list[str]:
+        return list(self)
+
+    def __repr__(self) -> str:
+        return f"<tile.Module {self.__name!r}: {', '.join(self)}>"
+
+
+def _list(names: Iterable[str]) -> str:
+    return ", ".join(f"`{name}`" for name in names)
+
+
+def load(path: Path, **options: Unpack[Options]) -> Module:
+    """Opens Tile source, or a `.ptx` module that `tilec` wrote. An entry is compiled when it is called.
+
+    `define`, `hints`, `include`, `arch`, `precise` and `debug` are the options of `tilec`. `host` runs the calls whose
+    tensors are in the host's memory: "sim" (the default), "sim:ARCH" or "interp".
+    """
+    return Module(path, None, options)
+
+
+def compile(source: str, name: str = "<source>", **options: Unpack[Options]) -> Module:
+    """As `load`, from text. Messages call it `name`."""
+    return Module(name, source.encode(), options)

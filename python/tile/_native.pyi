@@ -1,0 +1,44 @@
+from typing import Any, final
+
+from ._records import Argument, Trial
+
+version: str
+
+class Module:
+    def __init__(
+        self,
+        name: bytes,
+        source: bytes | None,
+        definitions: dict[str, object],
+        hints: dict[str, int],
+        folders: list[bytes],
+        arch: str | None,
+        precise: bool,
+        debug: bool,
+        host: str,
+    ) -> None: ...
+    def entry_names(self) -> list[str]: ...
+
+@final
+class Entry:
+    """A kernel or a func."""
+
+    def __init__(self, module: Module, name: str, /) -> None: ...
+    @property
+    def name(self) -> str: ...
+    @property
+    def arguments(self) -> tuple[Argument, ...]: ...
+    def __call__(self, /, *arguments: object, **keywords: object) -> Any:
+        """Launches it. Keywords name arguments or compile-time parameters.
+
+        Gives the `out` tensors and a func's results, of which it allocates those that are left out: `None` if there
+        are none, and a tuple if there are several.
+        """
+
+    def tune(self, /, *arguments: object, **keywords: object) -> list[Trial]:
+        """Times what `@tune` lists for such a call, and gives the trials, the fastest first."""
+
+    def _infer(
+        self, examples: list[object], definitions: dict[str, object], index: int, /
+    ) -> tuple[str, tuple[int, ...]]: ...
+    def _emit(self, examples: list[object], definitions: dict[str, object], /) -> str: ...

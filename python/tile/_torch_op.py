@@ -1,0 +1,78 @@
+"""Registers an entry as one of PyTorch's custom operators."""
+
+import hashlib
+import itertools
+from typing import TYPE_CHECKING, Any
+
+from ._errors import ArgumentError
+from ._native import Entry
+from ._values import common_name
+
+if TYPE_CHECKING:
+    import torch
+
+_taken: set[str] = set()
+
+
+def _schema(entry: Entry) -> str:
+    """Every argument is optional here, since it is the entry that knows its defaults."""
+    kinds = {"scalar": "Scalar", "in": "Tensor", "inout": "Tensor(a{}!)"}
+    inputs = [
+        f"{kinds[each.role].format(index)}? {each.name}=None"
+        for index, each in enumerate(entry.arguments)
+        if each.role != "out"
+    ]
+    outputs = ["Tensor" for each in entry.arguments if each.role == "out"]
+    return f"({', '.join(inputs)}) -> {'Tensor' if len(outputs) == 1 else f'({", ".join(outputs)})'}"
+
+
+def _new_name(entry: Entry, definitions: dict[str, object]) -> str:
+    """PyTorch's caches on disk know an operator by its name, so one name must not have several meanings."""
+    digest = hashlib.sha256(repr([entry.arguments, sorted(definitions.items())]).encode()).hexdigest()[:8]
+    names = (f"tile::{entry.name}_{digest}{f'_{copy}' if copy else ''}" for copy in itertools.count())
+    return next(name for name in names if name not in _taken)
+
+
+def torch_op(entry: Entry, name: str | None = None, /, **definitions: object) -> "torch.library.CustomOpDef":
+    """An operator that takes the entry's scalars, read-only and `inout` tensors, and returns its `out` tensors.
+
+    `name` is as "namespace::name". `definitions` fix compile-time parameters. The result's `register_autograd` gives it
+    a gradient.
+    """
+    import torch
+
+    from ._shapes import Shapes
+
+    if not isinstance(entry, Entry):
+        raise ArgumentError(f"`torch_op` takes an entry, such as `tile.load(path).name`, not `{type(entry).__name__}`")
+    declared = entry.arguments
+    if clash := definitions.keys() & {each.name for each in declared}:
+        raise ArgumentError(f"`{min(clash)}` is an argument, not a compile-time parameter; pass it to the operator")
+    if not any(each.role in ("in", "inout") for each in declared):
+        raise ArgumentError(f"`{entry.name}` reads no tensor, so PyTorch could not choose its device")
+    inputs = [index for index, each in enumerate(declared) if each.role != "out"]
+    shapes = Shapes(entry, definitions)
+
+    def spread(given: tuple[object, ...]) -> list[object]:
+        arguments: list[object] = [None] * len(declared)
+        for index, each in zip(inputs, given, strict=False):
+            arguments[index] = each
+        return arguments
+
+    def run(*given: object) -> Any:
+        return entry(*spread(given), **definitions)
+
+    def trace(*given: object) -> Any:
+        like = next(each for each in given if isinstance(each, torch.Tensor))
+        outputs = tuple(
+            like.new_empty(shape, dtype=getattr(torch, common_name(dtype)))
+            for dtype, shape in shapes.of_outputs(spread(given))
+        )
+        return outputs[0] if len(outputs) == 1 else outputs or None
+
+    name = name or _new_name(entry, definitions)
+    written = [each.name for each in declared if each.role == "inout"]
+    operator = torch.library.custom_op(name, run, mutates_args=written, schema=_schema(entry))
+    operator.register_fake(trace)
+    _taken.add(name)
+    return operator

@@ -1,0 +1,51 @@
+"""Builds the wheel from a built folder, installs it in a fresh environment outside the checkout, and tests it there."""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import zipfile
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+ROOT = HERE.parents[1]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--build", type=Path, required=True)
+    parser.add_argument("--mock-driver", type=Path, required=True)
+    parser.add_argument("packages", nargs="*", help="more to install and so to test with, such as torch or jax")
+    options = parser.parse_args()
+    variables = {name: text for name, text in os.environ.items() if name not in ("PYTHONPATH", "LD_LIBRARY_PATH")}
+
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+
+        def run(*words: object, **more: str) -> None:
+            subprocess.run([str(each) for each in words], cwd=folder, env=variables | more, check=True)
+
+        run(sys.executable, "-m", "venv", "venv")
+        pip = ["venv/bin/python", "-m", "pip", "--quiet", "--disable-pip-version-check"]
+        run(*pip, "wheel", ROOT, f"--config-settings=cmake.define.TILE_BUILD={options.build.resolve()}")
+        [wheel] = folder.glob("tile-*-cp312-abi3-*.whl")
+        size = wheel.stat().st_size
+        print(f"{wheel.name}: {size / 1e6:.1f} MB", flush=True)
+        assert size < 25e6
+        with zipfile.ZipFile(wheel) as archive:
+            wanted = {"tile/py.typed", "tile/_native.pyi", "tile/share/doc/tile/licenses/llvm.txt"}
+            assert wanted <= set(archive.namelist())
+        run(*pip, "install", wheel, "numpy>=2.1", "ml_dtypes", *options.packages)
+
+        for part in ("examples", "test/python"):
+            shutil.copytree(ROOT / part, folder / part)
+        tests = ["venv/bin/python", "-B", "-m", "unittest", "discover", "--verbose", "-s", "test/python"]
+        run(*tests)
+        # A process has one driver.
+        run(*tests, "-p", "test_mock_gpu.py", TILE_MOCK_DRIVER=str(options.mock_driver.resolve()))
+
+
+if __name__ == "__main__":
+    main()
