@@ -14,15 +14,54 @@ target_link_libraries(TileJit PUBLIC TileCore
                       PRIVATE TileFrontend TileFusion TileInterpreter TileCodegen TileSim)
 
 file(GLOB sources CONFIGURE_DEPENDS api/*.cpp)
-add_library(tile SHARED ${sources})
-add_library(tile::tile ALIAS tile)
-target_include_directories(tile PUBLIC include)
-target_compile_definitions(tile PRIVATE TILE_VERSION="${PROJECT_VERSION}")
+add_library(TileApi OBJECT ${sources})
+target_include_directories(TileApi PRIVATE include)
+target_compile_definitions(TileApi PRIVATE TILE_VERSION="${PROJECT_VERSION}")
+
+# Makes `target` tile::`name`, with the public headers.
+function(tile_publish target name)
+  add_library(tile::${name} ALIAS ${target})
+  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name})
+  target_include_directories(${target} PUBLIC
+    $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
+endfunction()
+
+add_library(tile SHARED $<TARGET_OBJECTS:TileApi>)
 target_link_libraries(tile PRIVATE TileJit)
-set(exports ${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)
-target_link_options(tile PRIVATE LINKER:--version-script=${exports},--no-undefined,--as-needed)
 # The disk cache tells builds of the compiler apart by this.
 target_link_options(tile PRIVATE LINKER:--build-id=sha1)
 # With $ORIGIN, the ANTLR runtime can travel beside the library.
-set_target_properties(tile PROPERTIES LINK_DEPENDS ${exports} BUILD_RPATH $ORIGIN
-                                      SOVERSION ${PROJECT_VERSION_MAJOR})
+set_target_properties(tile PROPERTIES BUILD_RPATH $ORIGIN)
+tile_publish(tile tile)
+
+add_library(TileStandalone OBJECT standalone/Open.cpp)
+add_library(tile_runtime SHARED $<TARGET_OBJECTS:TileApi> $<TARGET_OBJECTS:TileStandalone>)
+target_link_libraries(tile_runtime PRIVATE TileCore)
+tile_publish(tile_runtime runtime)
+
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)
+foreach(target tile tile_runtime)
+  target_link_options(${target} PRIVATE
+    LINKER:--version-script=${exports},--no-undefined,--as-needed)
+  set_target_properties(${target} PROPERTIES LINK_DEPENDS ${exports}
+                                             SOVERSION ${PROJECT_VERSION_MAJOR})
+endforeach()
+
+# The archive holds one object, in which only tile.h is global, so that it clashes with nothing.
+set(parts $<TARGET_OBJECTS:TileApi> $<TARGET_OBJECTS:TileStandalone>
+          $<TARGET_FILE:TileCore> $<TARGET_FILE:TileManifest>)
+file(STRINGS include/tile/tile.h roots REGEX "^TILE_API ")
+list(TRANSFORM roots REPLACE "^[^(]*[ *]([A-Za-z_]+)\\(.*" "-Wl,--undefined=\\1")
+list(FILTER roots INCLUDE REGEX "^-Wl,")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS include/tile/tile.h)
+add_custom_command(OUTPUT Runtime.o
+  COMMAND ${CMAKE_CXX_COMPILER} -r -nostdlib -fuse-ld=lld ${roots} ${parts} -o Runtime.o
+          -Wl,--gc-sections,--force-group-allocation,-T,${CMAKE_CURRENT_SOURCE_DIR}/standalone/merge.ld
+  COMMAND ${CMAKE_OBJCOPY} --wildcard --keep-global-symbol=tile_* Runtime.o
+  COMMAND ${CMAKE_OBJCOPY} --strip-unneeded Runtime.o
+  DEPENDS ${parts} TileApi TileStandalone standalone/merge.ld COMMAND_EXPAND_LISTS VERBATIM)
+add_library(tile_runtime_static STATIC ${CMAKE_CURRENT_BINARY_DIR}/Runtime.o)
+set_target_properties(tile_runtime_static PROPERTIES OUTPUT_NAME tile_runtime LINKER_LANGUAGE CXX
+                      ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+target_link_libraries(tile_runtime_static INTERFACE stdc++ m pthread ${CMAKE_DL_LIBS})
+tile_publish(tile_runtime_static runtime_static)

@@ -9,6 +9,7 @@ add_test(NAME lit COMMAND ${TILE_VENV}/bin/lit --succinct --verbose --no-progres
                           ${CMAKE_CURRENT_BINARY_DIR})
 
 file(GLOB_RECURSE lists CONFIGURE_DEPENDS */CMakeLists.txt)
+list(FILTER lists EXCLUDE REGEX "/package/project/CMakeLists.txt$")
 foreach(list IN LISTS lists)
   cmake_path(GET list PARENT_PATH folder)
   if(NOT folder STREQUAL CMAKE_CURRENT_SOURCE_DIR)

@@ -72,6 +72,8 @@ public:
   const int numWarps; ///< That hold tiles.
   Int id, lane, warp, sharedBase;
   int numStrings = 0;
+  /// For each `sm.wgmma`, the registers that it reads until it has been waited for.
+  llvm::DenseMap<mlir::Value, Values> inFlight;
 
 private:
   void lower(mlir::Operation *op);

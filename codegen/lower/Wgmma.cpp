@@ -70,7 +70,11 @@ void lowerWgmma(Thread &thread, sm::WgmmaOp op) {
     return values.size() == 1 ? "$" + std::to_string(first) : operandList(first, values.size());
   };
   auto passLhs = [&](int64_t row, int64_t k) {
-    return lhs ? pass(lhs->descriptor(row, k)) : pass(inRegisters->at({row, 0}, k));
+    if (lhs)
+      return pass(lhs->descriptor(row, k));
+    Values words = inRegisters->at({row, 0}, k);
+    llvm::append_range(thread.inFlight[op], words);
+    return pass(words);
   };
 
   sm::BufferType rhsType = op.getRhs().getType();
@@ -108,7 +112,9 @@ void lowerWgmma(Thread &thread, sm::WgmmaOp op) {
 void lowerWait(Thread &thread, sm::WaitOp wait) {
   Values acc = thread.get(wait.getSource());
   std::string text = "wgmma.wait_group.sync.aligned " + std::to_string(wait.getPending()) + ";";
-  thread.set(wait, thread.b.ptx(Builder::Purity::Ordered, text, ValueRange(acc), {}, acc));
+  // As its inputs, the left operand's registers are not given to anything else before this.
+  thread.set(wait, thread.b.ptx(Builder::Purity::Ordered, text, ValueRange(acc),
+                                thread.inFlight.lookup(wait.getSource()), acc));
 }
 
 } // namespace tilec::codegen

@@ -1,6 +1,6 @@
 //===- Devices.cpp - Devices, streams and buffers of tile.h ---------------===//
 #include "runtime/api/Handles.h"
-#include "runtime/jit/Open.h"
+#include "runtime/api/Open.h"
 
 using namespace tilec;
 using api::guard;
@@ -8,6 +8,10 @@ using api::guard;
 struct TileStream final : api::Object {
   std::shared_ptr<core::Device> device;
   std::unique_ptr<core::Stream> stream;
+};
+
+struct TileGraph final : api::Holder<std::unique_ptr<core::Graph>> {
+  using Holder::Holder;
 };
 
 struct TileBuffer final : api::Object {
@@ -30,22 +34,22 @@ struct TileBuffer final : api::Object {
   size_t bytes = 0;
 };
 
-TileError *tileDeviceOpen(const char *name, TileDevice **device) {
-  return guard("tileDeviceOpen", {name, device},
-               [&] { return api::deliver(jit::openDevice(name), device); });
+TileError *tile_device_open(const char *name, TileDevice **device) {
+  return guard("tile_device_open", {name, device},
+               [&] { return api::deliver(api::openDevice(name), device); });
 }
 
-const char *tileDeviceName(const TileDevice *device) {
+const char *tile_device_name(const TileDevice *device) {
   return device ? device->value->name.c_str() : "";
 }
 
-const char *tileDeviceDescription(const TileDevice *device) {
+const char *tile_device_description(const TileDevice *device) {
   return device ? device->value->description.c_str() : "";
 }
 
-const char *tileDeviceCounter(const TileDevice *device, size_t index, uint64_t *value) {
+const char *tile_device_counter(const TileDevice *device, size_t index, uint64_t *value) {
   const char *name = nullptr;
-  tileRelease(guard("tileDeviceCounter", {device, value}, [&] {
+  tile_release(guard("tile_device_counter", {device, value}, [&] {
     if (core::Device::Counters counters = device->value->counters(); index < counters.size())
       std::tie(name, *value) = counters[index];
     return Status();
@@ -53,8 +57,8 @@ const char *tileDeviceCounter(const TileDevice *device, size_t index, uint64_t *
   return name;
 }
 
-TileError *tileStreamCreate(TileDevice *device, TileStream **stream) {
-  return guard("tileStreamCreate", {device, stream}, [&]() -> Status {
+TileError *tile_stream_create(TileDevice *device, TileStream **stream) {
+  return guard("tile_stream_create", {device, stream}, [&]() -> Status {
     auto created = device->value->createStream();
     TILE_TRY(created);
     *stream = new TileStream();
@@ -64,20 +68,20 @@ TileError *tileStreamCreate(TileDevice *device, TileStream **stream) {
   });
 }
 
-CUstream_st *tileStreamNative(const TileStream *stream) {
+CUstream_st *tile_stream_native(const TileStream *stream) {
   return stream ? static_cast<CUstream_st *>(stream->stream->native()) : nullptr;
 }
 
-TileError *tileStreamWait(TileStream *stream) {
-  return guard("tileStreamWait", {stream}, [&] { return stream->stream->wait(); });
+TileError *tile_stream_wait(TileStream *stream) {
+  return guard("tile_stream_wait", {stream}, [&] { return stream->stream->wait(); });
 }
 
-TileError *tileStreamStartTimer(TileStream *stream) {
-  return guard("tileStreamStartTimer", {stream}, [&] { return stream->stream->startTimer(); });
+TileError *tile_stream_start_timer(TileStream *stream) {
+  return guard("tile_stream_start_timer", {stream}, [&] { return stream->stream->startTimer(); });
 }
 
-TileError *tileStreamStopTimer(TileStream *stream, double *milliseconds) {
-  return guard("tileStreamStopTimer", {stream, milliseconds}, [&]() -> Status {
+TileError *tile_stream_stop_timer(TileStream *stream, double *milliseconds) {
+  return guard("tile_stream_stop_timer", {stream, milliseconds}, [&]() -> Status {
     Expected<double> elapsed = stream->stream->stopTimer();
     TILE_TRY(elapsed);
     *milliseconds = *elapsed;
@@ -85,8 +89,21 @@ TileError *tileStreamStopTimer(TileStream *stream, double *milliseconds) {
   });
 }
 
-TileError *tileBufferCreate(TileDevice *device, size_t bytes, TileBuffer **buffer) {
-  return guard("tileBufferCreate", {device, buffer}, [&]() -> Status {
+TileError *tile_stream_begin_capture(TileStream *stream) {
+  return guard("tile_stream_begin_capture", {stream}, [&] { return stream->stream->beginCapture(); });
+}
+
+TileError *tile_stream_end_capture(TileStream *stream, TileGraph **graph) {
+  return guard("tile_stream_end_capture", {stream, graph},
+               [&] { return api::deliver(stream->stream->endCapture(), graph); });
+}
+
+TileError *tile_graph_launch(TileGraph *graph, CUstream_st *stream) {
+  return guard("tile_graph_launch", {graph}, [&] { return graph->value->launch(stream); });
+}
+
+TileError *tile_buffer_create(TileDevice *device, size_t bytes, TileBuffer **buffer) {
+  return guard("tile_buffer_create", {device, buffer}, [&]() -> Status {
     auto created = std::make_unique<TileBuffer>();
     Expected<driver::Address> address = device->value->allocate(std::max<size_t>(bytes, 1));
     TILE_TRY(address);
@@ -98,19 +115,19 @@ TileError *tileBufferCreate(TileDevice *device, size_t bytes, TileBuffer **buffe
   });
 }
 
-void *tileBufferData(const TileBuffer *buffer) {
+void *tile_buffer_data(const TileBuffer *buffer) {
   return buffer ? reinterpret_cast<void *>(buffer->address) : nullptr;
 }
 
-TileError *tileBufferWrite(TileBuffer *buffer, size_t offset, const void *from, size_t bytes) {
-  return guard("tileBufferWrite", {buffer}, [&]() -> Status {
+TileError *tile_buffer_write(TileBuffer *buffer, size_t offset, const void *from, size_t bytes) {
+  return guard("tile_buffer_write", {buffer}, [&]() -> Status {
     TILE_TRY(buffer->checkCopy(from, offset, bytes));
     return bytes ? buffer->device->write(buffer->address + offset, from, bytes) : Status();
   });
 }
 
-TileError *tileBufferRead(const TileBuffer *buffer, size_t offset, void *to, size_t bytes) {
-  return guard("tileBufferRead", {buffer}, [&]() -> Status {
+TileError *tile_buffer_read(const TileBuffer *buffer, size_t offset, void *to, size_t bytes) {
+  return guard("tile_buffer_read", {buffer}, [&]() -> Status {
     TILE_TRY(buffer->checkCopy(to, offset, bytes));
     return bytes ? buffer->device->read(to, buffer->address + offset, bytes) : Status();
   });

@@ -14,7 +14,7 @@ TileError *api::toHandle(const Error &error) noexcept {
   try {
     return new TileError(error);
   } catch (...) {
-    tileRetain(outOfMemory);
+    tile_retain(outOfMemory);
     return outOfMemory;
   }
 }
@@ -31,25 +31,25 @@ TileError *api::currentException() noexcept {
       return new TileError({ErrorCode::Internal, "a bug in Tile: an unknown exception"});
     }
   } catch (...) {
-    tileRetain(outOfMemory);
+    tile_retain(outOfMemory);
     return outOfMemory;
   }
 }
 
-void tileRetain(const void *handle) {
+void tile_retain(const void *handle) {
   if (handle)
     ++static_cast<const api::Object *>(handle)->references;
 }
 
-void tileRelease(const void *handle) {
+void tile_release(const void *handle) {
   if (const auto *object = static_cast<const api::Object *>(handle);
       object && --object->references == 0)
     delete object;
 }
 
-const char *tileVersion() { return TILE_VERSION; }
+const char *tile_version() { return TILE_VERSION; }
 
-TileErrorCode tileErrorCode(const TileError *error) {
+TileErrorCode tile_error_code(const TileError *error) {
   switch (error ? error->value.code : ErrorCode::Internal) {
   case ErrorCode::Program:
     return TILE_ERROR_PROGRAM;
@@ -66,8 +66,8 @@ TileErrorCode tileErrorCode(const TileError *error) {
   }
 }
 
-const char *tileErrorMessage(const TileError *error) {
+const char *tile_error_message(const TileError *error) {
   return error ? error->value.message.c_str() : "";
 }
 
-const char *tileTextData(const TileText *text) { return text ? text->value.c_str() : ""; }
+const char *tile_text_data(const TileText *text) { return text ? text->value.c_str() : ""; }

@@ -3,8 +3,9 @@
 #include "runtime/api/Launcher.h"
 #include "runtime/api/Values.h"
 #include "runtime/cuda/CudaDevice.h"
-#include "runtime/jit/Open.h"
+#include "runtime/api/Open.h"
 #include "runtime/manifest/Dlpack.h"
+#include "runtime/manifest/Manifest.h"
 #include "runtime/support/File.h"
 
 #include <algorithm>
@@ -60,34 +61,34 @@ Expected<std::vector<core::Operand>> operandsOf(const TileEntry *entry, const Ti
 Status open(std::string text, const char *name, const TileOptions *given, TileModule **module) {
   Expected<core::Options> options = api::readOptions(given);
   TILE_TRY(options);
-  return deliver(jit::openModule(std::move(text), name, *options), module);
+  return deliver(api::openModule(std::move(text), name, *options), module);
 }
 
 } // namespace
 
-TileError *tileModuleOpen(const char *path, const TileOptions *options, TileModule **module) {
-  return guard("tileModuleOpen", {path, module}, [&]() -> Status {
-    Expected<std::string> text = readFile(path, jit::maxModuleSize);
+TileError *tile_module_open(const char *path, const TileOptions *options, TileModule **module) {
+  return guard("tile_module_open", {path, module}, [&]() -> Status {
+    Expected<std::string> text = readFile(path, manifest::maxModuleSize);
     TILE_TRY(text);
     return open(std::move(*text), path, options, module);
   });
 }
 
-TileError *tileModuleFromSource(const char *text, size_t bytes, const char *name,
+TileError *tile_module_from_source(const char *text, size_t bytes, const char *name,
                                 const TileOptions *options, TileModule **module) {
   text = bytes ? text : "";
-  return guard("tileModuleFromSource", {text, name, module},
+  return guard("tile_module_from_source", {text, name, module},
                [&] { return open({text, bytes}, name, options, module); });
 }
 
-const char *tileModuleEntryName(const TileModule *module, size_t index) {
+const char *tile_module_entry_name(const TileModule *module, size_t index) {
   bool exists = module && index < module->value->entryNames.size();
   return exists ? module->value->entryNames[index].c_str() : nullptr;
 }
 
-TileError *tileModuleEmit(TileModule *module, const char *entry, const char *stage,
+TileError *tile_module_emit(TileModule *module, const char *entry, const char *stage,
                           TileText **text) {
-  return guard("tileModuleEmit", {module, stage, text}, [&]() -> Status {
+  return guard("tile_module_emit", {module, stage, text}, [&]() -> Status {
     if (!entry)
       return deliver(module->value->emit(std::nullopt, stage), text);
     Expected<size_t> index = module->value->find(entry);
@@ -96,9 +97,9 @@ TileError *tileModuleEmit(TileModule *module, const char *entry, const char *sta
   });
 }
 
-TileError *tileModuleEntry(TileModule *module, const char *name, const TileSetting *definitions,
+TileError *tile_module_entry(TileModule *module, const char *name, const TileSetting *definitions,
                            size_t numDefinitions, TileEntry **entry) {
-  return guard("tileModuleEntry", {module, entry}, [&]() -> Status {
+  return guard("tile_module_entry", {module, entry}, [&]() -> Status {
     Expected<size_t> index = module->value->find(name);
     TILE_TRY(index);
     Expected<manifest::Definitions> settings = api::readSettings(definitions, numDefinitions);
@@ -107,13 +108,13 @@ TileError *tileModuleEntry(TileModule *module, const char *name, const TileSetti
   });
 }
 
-const TileArgumentInfo *tileEntryArgument(const TileEntry *entry, size_t index) {
+const TileArgumentInfo *tile_entry_argument(const TileEntry *entry, size_t index) {
   return entry && index < entry->infos.size() ? &entry->infos[index] : nullptr;
 }
 
-TileError *tileEntryInfer(TileEntry *entry, const TileValue *arguments, size_t count, size_t index,
+TileError *tile_entry_infer(TileEntry *entry, const TileValue *arguments, size_t count, size_t index,
                           TileType *type, int64_t *shape) {
-  return guard("tileEntryInfer", {entry, type}, [&]() -> Status {
+  return guard("tile_entry_infer", {entry, type}, [&]() -> Status {
     auto operands = operandsOf(entry, arguments, count, /*allowUntyped=*/true);
     TILE_TRY(operands);
     auto instance = entry->value->instanceFor(*operands, nullptr);
@@ -131,9 +132,18 @@ TileError *tileEntryInfer(TileEntry *entry, const TileValue *arguments, size_t c
   });
 }
 
-TileError *tileEntryPrepare(TileEntry *entry, TileDevice *device, const TileValue *arguments,
+TileError *tile_entry_emit(TileEntry *entry, const char *stage, const TileValue *examples,
+                         size_t count, TileText **text) {
+  return guard("tile_entry_emit", {entry, stage, text}, [&]() -> Status {
+    auto operands = operandsOf(entry, examples, count, /*allowUntyped=*/true);
+    TILE_TRY(operands);
+    return deliver(entry->value->emit(stage, *operands), text);
+  });
+}
+
+TileError *tile_entry_prepare(TileEntry *entry, TileDevice *device, const TileValue *arguments,
                             size_t count, TilePlan **plan) {
-  return guard("tileEntryPrepare", {entry, device, plan}, [&]() -> Status {
+  return guard("tile_entry_prepare", {entry, device, plan}, [&]() -> Status {
     auto operands = operandsOf(entry, arguments, count);
     TILE_TRY(operands);
     auto instance = entry->value->instanceFor(*operands, device->value);
@@ -142,9 +152,9 @@ TileError *tileEntryPrepare(TileEntry *entry, TileDevice *device, const TileValu
   });
 }
 
-TileError *tileEntryCall(TileEntry *entry, TileDevice *device, CUstream_st *stream,
+TileError *tile_entry_call(TileEntry *entry, TileDevice *device, CUstream_st *stream,
                          const TileValue *arguments, size_t count) {
-  return guard("tileEntryCall", {entry}, [&]() -> Status {
+  return guard("tile_entry_call", {entry}, [&]() -> Status {
     auto operands = operandsOf(entry, arguments, count);
     TILE_TRY(operands);
     auto target = device ? device->value : cuda::deviceOf(stream);
@@ -155,25 +165,25 @@ TileError *tileEntryCall(TileEntry *entry, TileDevice *device, CUstream_st *stre
   });
 }
 
-TileError *tileEntryTune(TileEntry *entry, TileDevice *device, const TileValue *arguments,
+TileError *tile_entry_tune(TileEntry *entry, TileDevice *device, const TileValue *arguments,
                          size_t count, TileTuning **tuning) {
-  return guard("tileEntryTune", {entry, device, tuning}, [&]() -> Status {
+  return guard("tile_entry_tune", {entry, device, tuning}, [&]() -> Status {
     auto operands = operandsOf(entry, arguments, count);
     TILE_TRY(operands);
     return deliver(entry->value->tune(*operands, device->value), tuning);
   });
 }
 
-const TileTrial *tileTuningTrial(const TileTuning *tuning, size_t index) {
+const TileTrial *tile_tuning_trial(const TileTuning *tuning, size_t index) {
   return tuning && index < tuning->trials.size() ? &tuning->trials[index] : nullptr;
 }
 
-size_t tilePlanWorkspaceBytes(const TilePlan *plan) {
+size_t tile_plan_workspace_bytes(const TilePlan *plan) {
   return plan ? plan->launcher.plan.prepared.workspaceBytes : 0;
 }
 
-TileError *tilePlanCheckDevice(const TilePlan *plan, const TileDevice *device) {
-  return guard("tilePlanCheckDevice", {plan, device}, [&]() -> Status {
+TileError *tile_plan_check_device(const TilePlan *plan, const TileDevice *device) {
+  return guard("tile_plan_check_device", {plan, device}, [&]() -> Status {
     const std::string &given = device->value->name, &own = plan->launcher.plan.device->name;
     if (given != own)
       return core::wrongArgument("the stream belongs to ", given, ", but the plan to ", own);
@@ -181,9 +191,9 @@ TileError *tilePlanCheckDevice(const TilePlan *plan, const TileDevice *device) {
   });
 }
 
-TileError *tilePlanLaunch(TilePlan *plan, CUstream_st *stream, void *workspace,
+TileError *tile_plan_launch(TilePlan *plan, CUstream_st *stream, void *workspace,
                           const TileValue *arguments, size_t count) {
-  return guard("tilePlanLaunch", {plan}, [&] {
+  return guard("tile_plan_launch", {plan}, [&] {
     return plan->launcher.launch(arguments, count, reinterpret_cast<driver::Address>(workspace),
                                  stream);
   });

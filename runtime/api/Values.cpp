@@ -133,10 +133,10 @@ Expected<core::Options> readOptions(const TileOptions *given) {
   std::memcpy(&options, given, std::min(given->size, sizeof(options)));
   for (std::size_t i = sizeof(options); i < given->size; ++i)
     if (reinterpret_cast<const char *>(given)[i] != 0)
-      return wrongArgument("the options set a field that Tile ", tileVersion(), " lacks");
+      return wrongArgument("the options set a field that Tile ", tile_version(), " lacks");
 
   if (options.arch) {
-    TILE_TRY(core::targetNamed(options.arch));
+    TILE_TRY(core::targetsNamed(options.arch));
     result.arch = options.arch;
   }
   auto definitions = readSettings(options.definitions, options.numDefinitions);

@@ -40,21 +40,35 @@ private:
   std::span<const manifest::Kernel> variants;
 };
 
-Expected<std::shared_ptr<Code>> codeFor(const File &file, const manifest::Entry &entry,
-                                        const Options &options, Rebuilder rebuild, Device &device) {
-  if (!device.driver())
-    return rebuild(file->manifest, entry, options, device);
-  const driver::Properties &gpu = device.driver()->properties();
-  Expected<const sm::Target *> wanted = targetFor(gpu, options.arch);
-  TILE_TRY(wanted);
-  const sm::Target *own = sm::findTarget(file->manifest.arch);
-  bool serves = own && (options.arch.empty() ? understands(gpu, *own)
-                                             : own->instructions == (*wanted)->instructions);
-  for (const manifest::Kernel *variant : entry.allVariants())
-    serves &= variant->sharedBytes <= (*wanted)->sharedBytes;
-  if (!serves)
-    return rebuild(file->manifest, entry, options, device);
+/// Of those that can run entry `index` on `gpu`, the one with the `wanted` instructions, and then the
+/// most shared memory; or null.
+File choose(std::span<const File> files, std::size_t index, const driver::Properties &gpu,
+            const sm::Target &wanted, bool insists) {
+  auto merit = [&](const File &file) {
+    const sm::Target *own = sm::findTarget(file->manifest.arch);
+    bool isAlike = own && own->instructions == wanted.instructions;
+    bool serves = isAlike || (own && !insists && understands(gpu, *own));
+    for (const manifest::Kernel *variant : file->manifest.entries[index].allVariants())
+      serves &= variant->sharedBytes <= wanted.sharedBytes;
+    return std::tuple(serves, isAlike, own ? own->sharedBytes : 0);
+  };
+  const File &best = *std::ranges::max_element(files, {}, merit);
+  return std::get<0>(merit(best)) ? best : nullptr;
+}
 
+Expected<std::shared_ptr<Code>> codeFor(std::span<const File> files, std::size_t index,
+                                        const Options &options, Rebuilder rebuild, Device &device) {
+  File file;
+  if (device.driver()) {
+    const driver::Properties &gpu = device.driver()->properties();
+    Expected<const sm::Target *> wanted = targetFor(gpu, options.arch);
+    TILE_TRY(wanted);
+    file = choose(files, index, gpu, **wanted, !options.arch.empty());
+  }
+  if (!file)
+    return rebuild(files[0]->manifest, files[0]->manifest.entries[index], options, device);
+
+  const manifest::Entry &entry = file->manifest.entries[index];
   if (!isFunc(entry.signature))
     return std::shared_ptr<Code>(
         std::make_shared<StoredKernel>(device, file, entry.signature, entry.variants));
@@ -79,6 +93,9 @@ public:
   Expected<std::vector<Trial>> tune(Operands, const std::shared_ptr<Device> &) override {
     return wrongArgument("`", instance->signature.name, "` is compiled already; tune its source");
   }
+  Expected<std::string> emit(std::string_view, Operands) override {
+    return wrongArgument("`", instance->signature.name, "` is compiled already");
+  }
 
 private:
   std::shared_ptr<Instance> instance;
@@ -94,8 +111,8 @@ std::optional<manifest::Value> valueOf(const manifest::Entry &entry, const std::
 
 class CompiledModule final : public Module {
 public:
-  CompiledModule(File parsed, const std::string &name, Options options, Rebuilder rebuild)
-      : file(std::move(parsed)), options(std::move(options)), rebuild(rebuild) {
+  CompiledModule(std::vector<File> targets, const std::string &name, Options options, Rebuilder rebuild)
+      : files(std::move(targets)), file(files[0]), options(std::move(options)), rebuild(rebuild) {
     fileName = name;
     for (const manifest::Entry &entry : file->manifest.entries)
       entryNames.push_back(entry.signature.name);
@@ -120,8 +137,8 @@ public:
                                    : concat("no value for `", name, "`"),
                              "; compile the source to set it to ", spell(value));
     }
-    auto build = [file = file, &entry, options = options, rebuild = rebuild](Device &device) {
-      return codeFor(file, entry, options, rebuild, device);
+    auto build = [files = files, index, options = options, rebuild = rebuild](Device &device) {
+      return codeFor(files, index, options, rebuild, device);
     };
     return std::shared_ptr<Entry>(
         std::make_shared<CompiledEntry>(std::make_shared<Instance>(entry.signature, build)));
@@ -132,7 +149,8 @@ public:
   }
 
 private:
-  File file;
+  std::vector<File> files;
+  File file; ///< The first, whose entries are those of all.
   Options options;
   Rebuilder rebuild;
 };
@@ -141,16 +159,20 @@ private:
 
 Expected<std::shared_ptr<Module>> openCompiled(std::string_view text, const std::string &fileName,
                                                const Options &options, Rebuilder rebuild) {
-  Expected<manifest::Module> file = manifest::readModule(text);
-  if (!file)
-    return Error{file.error().code, concat("cannot load `", fileName, "`: ", file.error().message)};
+  Expected<std::vector<manifest::Module>> read = manifest::readModules(text);
+  if (!read)
+    return Error{read.error().code, concat("cannot load `", fileName, "`: ", read.error().message)};
+  std::vector<File> files;
+  for (manifest::Module &each : *read)
+    files.push_back(std::make_shared<manifest::Module>(std::move(each)));
+  File file = files[0];
   if (!std::ranges::includes(file->manifest.hints, options.hints) ||
       (options.precise && !file->manifest.precise) || (options.debug && !file->manifest.debug))
     return wrongArgument("`", fileName,
                          "` is compiled already; compile the source to change its "
                          "hints, its precision or its asserts");
   return std::shared_ptr<Module>(std::make_shared<CompiledModule>(
-      std::make_shared<manifest::Module>(std::move(*file)), fileName, options, rebuild));
+      std::move(files), fileName, options, rebuild));
 }
 
 } // namespace tilec::core

@@ -5,6 +5,10 @@
 
 namespace tilec::core {
 
+Status Stream::beginCapture() { return wrongArgument("only a GPU's stream can capture a graph"); }
+
+Expected<std::unique_ptr<Graph>> Stream::endCapture() { return Stream::beginCapture().error(); }
+
 Status Device::run(std::span<const Job> jobs, std::size_t, driver::Stream stream) {
   for (const Job &job : jobs)
     TILE_TRY(job.executable->run(*job.call, stream));

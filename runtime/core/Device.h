@@ -5,6 +5,12 @@
 
 namespace tilec::core {
 
+class Graph {
+public:
+  virtual ~Graph() = default;
+  virtual Status launch(driver::Stream stream) = 0;
+};
+
 class Stream {
 public:
   virtual ~Stream() = default;
@@ -13,6 +19,9 @@ public:
   virtual Status startTimer() = 0;
   /// Waits, and gives the milliseconds since `startTimer`.
   virtual Expected<double> stopTimer() = 0;
+  /// Only a GPU's stream can.
+  virtual Status beginCapture();
+  virtual Expected<std::unique_ptr<Graph>> endCapture();
 };
 
 /// One kernel to launch.

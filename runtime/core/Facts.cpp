@@ -59,7 +59,54 @@ Tensor sampleOf(ElementType type, std::vector<std::int64_t> shape, int rowBytes)
   return tensor;
 }
 
+/// A dimension that no example shows spans whole vectors, and so do its halves. A scalar, or a count
+/// of tiles, is not taken to.
+Call sampleCall(const Signature &signature, Operands examples) {
+  Call call{.scalars = std::vector<Scalar>(signature.arguments.size(), std::int64_t{3}),
+            .dimensions = std::vector(signature.dimensions.size(), std::int64_t{64} * 67)};
+  for (std::size_t i = 0; i < examples.size(); ++i)
+    for (int axis = 0; tensorAt(examples, i) && axis < tensorAt(examples, i)->rank(); ++axis)
+      if (const Expr &extent = signature.arguments[i].shape[axis].value; extent.op == Op::Dimension)
+        call.dimensions[extent.index] = tensorAt(examples, i)->shape[axis];
+  return call;
+}
+
+void fillSamples(Frame &frame, const Signature &signature, Operands examples) {
+  for (std::size_t i = 0; i < signature.arguments.size(); ++i) {
+    const Argument &argument = signature.arguments[i];
+    std::vector<std::int64_t> shape;
+    for (const Extent &extent : argument.absent ? std::span<const Extent>() : argument.shape)
+      shape.push_back(frame.extentOf(extent.value));
+    const Tensor *example = tensorAt(examples, i);
+    frame.tensors[i] = example ? *example : sampleOf(argument.type, shape, 1);
+    frame.tensors[i].type = argument.type;
+  }
+}
+
 } // namespace
+
+Status checkExamples(const Signature &signature, Operands examples) {
+  if (examples.size() > signature.arguments.size())
+    return wrongArgument("`", signature.name, "` takes ", signature.arguments.size(),
+                         " arguments, not ", examples.size());
+  for (std::size_t i = 0; i < examples.size(); ++i) {
+    const Argument &argument = signature.arguments[i];
+    const Tensor *example = tensorAt(examples, i);
+    if (!example)
+      continue;
+    if (!argument.isTensor || argument.absent || example->shape.size() != argument.shape.size())
+      return wrongArgument("argument `", argument.name, "` takes no tensor of rank ", example->rank());
+    for (int axis = 0; axis < example->rank(); ++axis) {
+      const Extent &extent = argument.shape[axis];
+      std::int64_t found = example->shape[axis];
+      if (found <= 0 || found > maxNarrowExtent ||
+          (extent.value.op == Op::Constant && evaluateInteger(extent.value, {}, {}) != found))
+        return wrongArgument("the example of `", argument.name, "` cannot have ", found,
+                             " on axis ", axis, ", which is `", extent.text, "`");
+    }
+  }
+  return {};
+}
 
 Facts observeFacts(const Call &call) {
   Facts facts{{}, isNarrow(call), call.disjoint};
@@ -91,8 +138,17 @@ std::optional<std::string> findBrokenFact(const Facts &facts, const Call &call) 
   return std::nullopt;
 }
 
-Facts likelyFacts(const Signature &signature) {
+Facts likelyFacts(const Signature &signature, Operands examples) {
   Facts facts{{}, /*narrow=*/true, /*disjoint=*/true};
+  if (!examples.empty()) {
+    Call call = sampleCall(signature, examples);
+    Frame frame(signature, call, {});
+    fillSamples(frame, signature, examples);
+    for (std::size_t i = 0; i < signature.arguments.size(); ++i)
+      if (!signature.arguments[i].absent)
+        facts.arguments.push_back(observe(frame.tensors[i]));
+    return facts;
+  }
   for (const Argument &argument : signature.arguments) {
     if (argument.absent)
       continue;
@@ -108,18 +164,11 @@ Facts likelyFacts(const Signature &signature) {
 }
 
 std::vector<Facts> likelyFacts(const Signature &func, const manifest::Plan &plan,
-                               std::span<const Signature *const> kernels) {
-  // A dimension and its halves span whole vectors. A scalar, or a count of tiles, is not taken to.
-  Call call{.scalars = std::vector<Scalar>(func.arguments.size(), std::int64_t{3}),
-            .dimensions = std::vector(func.dimensions.size(), std::int64_t{64} * 67)};
+                               std::span<const Signature *const> kernels, Operands examples) {
+  Call call = sampleCall(func, examples);
   Frame frame(func, call, plan.temporaries);
-  auto tensor = frame.tensors.begin();
-  for (const Argument &argument : func.arguments) {
-    std::vector<std::int64_t> shape;
-    for (const Extent &extent : argument.absent ? std::span<const Extent>() : argument.shape)
-      shape.push_back(frame.extentOf(extent.value));
-    *tensor++ = sampleOf(argument.type, shape, 1);
-  }
+  fillSamples(frame, func, examples);
+  auto tensor = frame.tensors.begin() + std::ssize(func.arguments);
   for (const Temporary &temporary : plan.temporaries) {
     std::vector<std::int64_t> shape(temporary.shape.size());
     std::ranges::transform(temporary.shape, shape.begin(),

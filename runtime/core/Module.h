@@ -88,6 +88,8 @@ public:
   /// Tries every candidate, and remembers the fastest, which comes first.
   virtual Expected<std::vector<Trial>> tune(Operands operands,
                                             const std::shared_ptr<Device> &device) = 0;
+  /// As `Module::emit`, with the parameters and the layouts of whichever `examples` there are.
+  virtual Expected<std::string> emit(std::string_view stage, Operands examples) = 0;
 
   std::vector<ArgumentOutline> arguments;
 };
@@ -96,7 +98,7 @@ struct Options {
   manifest::Definitions definitions;
   std::map<std::string, int> hints;
   std::vector<std::string> includeFolders;
-  std::string arch; ///< Empty to suit each device.
+  std::string arch; ///< Targets, with commas between them; or empty, to suit each device.
   bool precise = false, debug = false;
   std::function<void(const std::string &)> warn = [](const std::string &) {};
 };

@@ -4,6 +4,7 @@
 #include "runtime/core/Message.h"
 #include "runtime/cuda/CudaDriver.h"
 
+#include <charconv>
 #include <mutex>
 
 namespace tilec::cuda {
@@ -12,10 +13,32 @@ namespace {
 using core::concat;
 using driver::Address;
 
+class CudaGraph final : public core::Graph {
+public:
+  CudaGraph(const CudaDriver &driver, CUgraphExec graph) : driver(driver), graph(graph) {}
+  CudaGraph(const CudaGraph &) = delete;
+  ~CudaGraph() override {
+    ContextScope scope(driver.cu, driver.primary);
+    driver.cu.cuGraphExecDestroy(graph);
+  }
+
+  Status launch(driver::Stream stream) override {
+    Expected<CUcontext> context = driver.contextFor(static_cast<CUstream>(stream));
+    TILE_TRY(context);
+    ContextScope scope(driver.cu, *context);
+    return driver.cu.check(driver.cu.cuGraphLaunch(graph, static_cast<CUstream>(stream)),
+                           "launch a graph");
+  }
+
+private:
+  const CudaDriver &driver;
+  CUgraphExec graph;
+};
+
 /// It synchronises with the legacy default stream, on which a device copies.
 class CudaStream final : public core::Stream {
 public:
-  explicit CudaStream(const CudaDriver &driver) : cu(driver.cu), context(driver.primary) {}
+  explicit CudaStream(const CudaDriver &driver) : gpu(driver), cu(driver.cu), context(driver.primary) {}
   CudaStream(const CudaStream &) = delete;
   ~CudaStream() override {
     ContextScope scope(cu, context);
@@ -51,7 +74,24 @@ public:
     return double(milliseconds);
   }
 
+  Status beginCapture() override {
+    ContextScope scope(cu, context);
+    return cu.check(cu.cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL),
+                    "start to capture a graph");
+  }
+  Expected<std::unique_ptr<core::Graph>> endCapture() override {
+    ContextScope scope(cu, context);
+    CUgraph captured = nullptr;
+    CUgraphExec graph = nullptr;
+    TILE_TRY(cu.check(cu.cuStreamEndCapture(stream, &captured), "capture a graph"));
+    CUresult result = cu.cuGraphInstantiateWithFlags(&graph, captured, 0);
+    cu.cuGraphDestroy(captured);
+    TILE_TRY(cu.check(result, "make a graph ready to launch"));
+    return std::unique_ptr<core::Graph>(std::make_unique<CudaGraph>(gpu, graph));
+  }
+
 private:
+  const CudaDriver &gpu;
   const Library &cu;
   CUcontext context;
   CUstream stream = nullptr;
@@ -144,6 +184,7 @@ private:
       return pool;
     CUmemPoolProps properties{.allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
                               .location = {CU_MEM_LOCATION_TYPE_DEVICE, gpu.device}};
+    BesideCapture beside(cu);
     constexpr std::string_view action = "create the pool for workspaces";
     CUmemoryPool created = nullptr;
     TILE_TRY(cu.check(cu.cuMemPoolCreate(&created, &properties), action));
@@ -161,6 +202,16 @@ private:
 };
 
 } // namespace
+
+std::optional<int> ordinalIn(std::string_view name) {
+  constexpr std::string_view prefix = "cuda:";
+  if (!name.starts_with(prefix))
+    return name == "cuda" ? std::optional(0) : std::nullopt;
+  int ordinal = -1;
+  const char *end = name.data() + name.size();
+  bool isNumber = std::from_chars(name.data() + prefix.size(), end, ordinal).ptr == end;
+  return isNumber && ordinal >= 0 ? std::optional(ordinal) : std::nullopt;
+}
 
 Expected<std::shared_ptr<core::Device>> openDevice(int ordinal) {
   Expected<const Library *> cu = Library::open();

@@ -5,6 +5,9 @@
 
 namespace tilec::cuda {
 
+/// The GPU that `cuda` or `cuda:N` names.
+std::optional<int> ordinalIn(std::string_view name);
+
 /// There is one object for each GPU, and it keeps the primary context until the process ends.
 Expected<std::shared_ptr<core::Device>> openDevice(int ordinal);
 

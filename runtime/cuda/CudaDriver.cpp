@@ -17,12 +17,13 @@ public:
       : driver(driver), cu(driver.cu), launching(concat("launch `", name, "`")) {}
   CudaFunction(const CudaFunction &) = delete;
   ~CudaFunction() override {
-    if (library)
+    if (BesideCapture beside(cu); library)
       cu.cuLibraryUnload(library);
   }
 
   Status load(const std::string &ptx, const std::string &name, std::uint32_t sharedBytes) {
     ContextScope scope(cu, driver.primary);
+    BesideCapture beside(cu);
     CUresult result = cu.cuLibraryLoadData(&library, ptx.c_str(), options.data(), values.data(),
                                            options.size(), nullptr, nullptr, 0);
     if (result == CUDA_SUCCESS)

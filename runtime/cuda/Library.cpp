@@ -4,6 +4,7 @@
 #include "runtime/core/Message.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
 
 namespace tilec::cuda {
 namespace {
@@ -34,6 +35,14 @@ Expected<Library> load() {
   return cu;
 }
 
+/// A child has none of the driver's threads, so a call might never return.
+void abandon(Library &cu) {
+#define TILE_REFUSE(name, suffix) cu.name = [](auto...) { return CUDA_ERROR_NOT_INITIALIZED; };
+  TILE_CUDA_FUNCTIONS(TILE_REFUSE)
+#undef TILE_REFUSE
+  cu.isForked = true;
+}
+
 bool isDefault(CUstream stream) {
   return !stream || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
 }
@@ -42,14 +51,22 @@ bool isDefault(CUstream stream) {
 
 Expected<const Library *> Library::open() {
   // Never destroyed, since a handle in a caller's static variable may be released after it.
-  static const auto &library = *new Expected<Library>(load());
+  static auto &library = *new Expected<Library>(load());
   TILE_TRY(library);
+  [[maybe_unused]] static const int watching =
+      pthread_atfork(nullptr, nullptr, [] { abandon(*library); });
+  if (library->isForked)
+    return library->check(CUDA_ERROR_NOT_INITIALIZED, "use the GPU").error();
   return &*library;
 }
 
 Status Library::check(CUresult result, std::string_view action) const {
   if (result == CUDA_SUCCESS)
     return {};
+  if (isForked)
+    return Error{ErrorCode::NoDevice,
+                 concat("cannot ", action, ": CUDA does not work in the child of a `fork` that came "
+                        "after its first use; fork earlier, or start a new program")};
   if (result == CUDA_ERROR_ASSERT)
     return Error{ErrorCode::Program,
                  "assertion failed in a kernel: the driver has written its place and message to "

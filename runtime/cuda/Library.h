@@ -22,14 +22,19 @@ namespace tilec::cuda {
   X(cuEventElapsedTime, "") X(cuLibraryLoadData, "") X(cuLibraryUnload, "")                        \
   X(cuLibraryGetKernel, "") X(cuKernelGetFunction, "") X(cuKernelSetAttribute, "")                 \
   X(cuTensorMapEncodeTiled, "") X(cuLaunchKernelEx, "") X(cuMemPoolCreate, "")                     \
-  X(cuMemPoolSetAttribute, "") X(cuMemAllocFromPoolAsync, "") X(cuMemFreeAsync, "")           \
-  X(cuMemcpyDtoD, "_v2")
+  X(cuMemPoolSetAttribute, "") X(cuMemAllocFromPoolAsync, "") X(cuMemFreeAsync, "")                \
+  X(cuMemcpyDtoD, "_v2") X(cuStreamBeginCapture, "_v2") X(cuStreamEndCapture, "")                  \
+  X(cuGraphInstantiateWithFlags, "") X(cuGraphDestroy, "") X(cuGraphExecDestroy, "")               \
+  X(cuGraphLaunch, "") X(cuThreadExchangeStreamCaptureMode, "")
 // clang-format on
 
 struct Library {
 #define TILE_DECLARE(name, suffix) decltype(&::name) name; // NOLINT(bugprone-macro-parentheses)
   TILE_CUDA_FUNCTIONS(TILE_DECLARE)
 #undef TILE_DECLARE
+
+  /// Set in the child of a `fork`, where every function then fails without reaching the driver.
+  bool isForked;
 
   /// Opens and initialises the driver, once in a process.
   static Expected<const Library *> open();
@@ -56,6 +61,19 @@ public:
 private:
   const Library &cu;
   bool pushed;
+};
+
+/// Lets this thread make calls that touch no stream, such as loading code, while some stream is being
+/// captured. The driver would otherwise refuse them, and spoil the capture.
+class BesideCapture {
+public:
+  explicit BesideCapture(const Library &cu) : cu(cu) { cu.cuThreadExchangeStreamCaptureMode(&mode); }
+  BesideCapture(const BesideCapture &) = delete;
+  ~BesideCapture() { cu.cuThreadExchangeStreamCaptureMode(&mode); }
+
+private:
+  const Library &cu;
+  CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
 };
 
 /// The context of a stream, which for a default stream is the current one and may be null.

@@ -3,6 +3,7 @@
 
 #include "runtime/core/Facts.h"
 #include "runtime/core/Message.h"
+#include "runtime/core/Targets.h"
 #include "runtime/jit/SlowPaths.h"
 
 namespace tilec::jit {
@@ -14,19 +15,20 @@ using frontend::Instance;
 /// Takes entries as far as one stage, and gathers what that gives.
 class Emitter {
 public:
-  Emitter(Source &source, const sm::Target &target, std::string_view stage)
-      : source(source), target(target), stage(stage) {}
+  Emitter(Source &source, const sm::Target &target, std::string_view stage, core::Operands examples)
+      : source(source), target(target), stage(stage), examples(examples) {}
 
   Status add(const Request &request) {
     Expected<Lowered> lowered = source.lower(request);
     TILE_TRY(lowered);
     const Instance &instance = lowered->instance;
     manifest::Entry &entry = entries.emplace_back(instance.signature, request.definitions);
+    TILE_TRY(core::checkExamples(instance.signature, examples));
     if (stage == "tile")
       return addIr(instance);
     if (instance.func)
       return addFunc(instance, entry);
-    manifest::Facts likely = core::likelyFacts(instance.signature);
+    manifest::Facts likely = core::likelyFacts(instance.signature, examples);
     if (stage == "explain")
       return addExplanation(
           concat("`", request.entry, "` is a kernel: it is one launch, as written\n"),
@@ -58,7 +60,7 @@ private:
     std::vector<const manifest::Signature *> signatures;
     for (const Instance &kernel : planned->kernels)
       signatures.push_back(&kernel.signature);
-    std::vector<manifest::Facts> likely = core::likelyFacts(func.signature, entry.plan, signatures);
+    std::vector<manifest::Facts> likely = core::likelyFacts(func.signature, entry.plan, signatures, examples);
     if (stage == "explain")
       return addExplanation(planned->explanation,
                             slowPathsOf(source, func, *planned, likely, target));
@@ -113,6 +115,7 @@ private:
   Source &source;
   const sm::Target &target;
   std::string_view stage;
+  core::Operands examples;
   std::string text;
   std::vector<manifest::Entry> entries;
   std::map<std::string, std::string> variantTexts;
@@ -121,14 +124,31 @@ private:
 
 } // namespace
 
-Expected<std::string> emit(Source &source, std::span<const Request> entries,
-                           std::string_view stage) {
-  Expected<const sm::Target *> target = source.targetAheadOfTime();
-  TILE_TRY(target);
-  Emitter emitter(source, **target, stage);
-  for (const Request &entry : entries)
-    TILE_TRY(emitter.add(entry));
-  return emitter.finish();
+Expected<std::string> emit(Source &source, std::span<const Request> entries, std::string_view stage,
+                           core::Operands examples) {
+  constexpr std::array stages{"ast", "tile", "fused", "sm", "scheduled", "nvvm", "llvm", "ptx"};
+  if (!llvm::is_contained(stages, stage) && stage != "explain")
+    return core::wrongArgument("there is no stage `", stage, "`; there are ", core::listOf(stages));
+  if (stage == "ast") {
+    Expected<frontend::Program> program = source.text->program();
+    TILE_TRY(program);
+    return program->dumpAst();
+  }
+  const std::string &arch = source.options.arch;
+  auto targets = core::targetsNamed(arch.empty() ? core::defaultArch : arch);
+  TILE_TRY(targets);
+  if (targets->size() > 1 && stage != "ptx")
+    return core::wrongArgument("only a module has several targets; name one for `", stage, "`");
+  std::vector<std::string> parts;
+  for (const sm::Target *target : *targets) {
+    Emitter emitter(source, *target, stage, examples);
+    for (const Request &entry : entries)
+      TILE_TRY(emitter.add(entry));
+    Expected<std::string> part = emitter.finish();
+    TILE_TRY(part);
+    parts.push_back(std::move(*part));
+  }
+  return parts.size() == 1 ? parts[0] : manifest::joinModules(parts);
 }
 
 } // namespace tilec::jit

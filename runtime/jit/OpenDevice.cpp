@@ -3,10 +3,8 @@
 #include "runtime/core/Message.h"
 #include "runtime/core/Targets.h"
 #include "runtime/cuda/CudaDevice.h"
-#include "runtime/jit/Open.h"
+#include "runtime/api/Open.h"
 #include "runtime/sim/Simulator.h"
-
-#include <charconv>
 
 namespace tilec::jit {
 namespace {
@@ -65,8 +63,12 @@ DevicePointer openBest() {
 }
 
 } // namespace
+} // namespace tilec::jit
 
-Expected<DevicePointer> openDevice(std::string_view name) {
+namespace tilec {
+
+Expected<std::shared_ptr<core::Device>> api::openDevice(std::string_view name) {
+  using namespace jit;
   if (name == "auto")
     return openBest();
   if (name == "sim")
@@ -81,17 +83,11 @@ Expected<DevicePointer> openDevice(std::string_view name) {
   }
   if (name == "interp")
     return DevicePointer(std::make_shared<core::HostDevice>("interp", "the interpreter"));
-  if (name == "cuda")
-    return cuda::openDevice(0);
-  if (constexpr std::string_view prefix = "cuda:"; name.starts_with(prefix)) {
-    int ordinal = -1;
-    const char *end = name.data() + name.size();
-    if (std::from_chars(name.data() + prefix.size(), end, ordinal).ptr == end && ordinal >= 0)
-      return cuda::openDevice(ordinal);
-  }
+  if (std::optional<int> ordinal = cuda::ordinalIn(name))
+    return cuda::openDevice(*ordinal);
   return core::wrongArgument(
       "there is no device `", name,
       "`; there are `auto`, `cuda`, `cuda:N`, `sim`, `sim:ARCH` and `interp`");
 }
 
-} // namespace tilec::jit
+} // namespace tilec

@@ -2,7 +2,7 @@
 #include "runtime/core/CompiledModule.h"
 #include "runtime/core/Message.h"
 #include "runtime/jit/AheadOfTime.h"
-#include "runtime/jit/Open.h"
+#include "runtime/api/Open.h"
 #include "runtime/jit/Tunable.h"
 
 #include <algorithm>
@@ -35,6 +35,16 @@ public:
     Expected<Tunable *> tunable = tunableFor(operands);
     TILE_TRY(tunable);
     return (*tunable)->tune(device, operands);
+  }
+
+  Expected<std::string> emit(std::string_view stage, core::Operands examples) override {
+    Request request{outline.name, given};
+    request.definitions.merge(takeFrom(examples));
+    // An optional tensor is left out by `-D`, not for want of an example.
+    std::erase_if(request.definitions, [&](const auto &each) {
+      return each.second == manifest::Value() && !given.contains(each.first);
+    });
+    return jit::emit(*source, {&request, 1}, stage, examples);
   }
 
 private:
@@ -99,16 +109,7 @@ public:
   }
 
   Expected<std::string> emit(std::optional<std::size_t> index, std::string_view stage) override {
-    constexpr std::array stages{"ast", "tile", "fused", "sm", "scheduled", "nvvm", "llvm", "ptx"};
-    if (!llvm::is_contained(stages, stage) && stage != "explain")
-      return core::wrongArgument("there is no stage `", stage, "`; there are ",
-                                 core::listOf(stages));
-    if (stage == "ast") {
-      Expected<frontend::Program> program = source->text->program();
-      TILE_TRY(program);
-      return program->dumpAst();
-    }
-    if (outlines.empty())
+    if (outlines.empty() && stage != "ast")
       return find(nullptr).error();
 
     std::vector<Request> requests;
@@ -169,13 +170,13 @@ Expected<std::shared_ptr<core::Code>> rebuild(const manifest::Manifest &manifest
 }
 
 } // namespace
+} // namespace tilec::jit
 
-Expected<std::shared_ptr<core::Module>> openModule(std::string text, const std::string &fileName,
+namespace tilec {
+
+Expected<std::shared_ptr<core::Module>> api::openModule(std::string text, const std::string &fileName,
                                                    const core::Options &options) {
-  if (manifest::isModule(text) && text.size() > maxModuleSize)
-    return Error{ErrorCode::Program,
-                 core::concat("cannot load `", fileName, "`: a module may have at most ",
-                              maxModuleSize >> 20, " MiB")};
+  using namespace jit;
   if (manifest::isModule(text) || fileName.ends_with(".ptx"))
     return core::openCompiled(text, fileName, options, rebuild);
   auto source = SourceText::open({fileName, std::move(text)}, options.includeFolders);
@@ -184,4 +185,4 @@ Expected<std::shared_ptr<core::Module>> openModule(std::string text, const std::
       std::make_shared<SourceModule>(std::make_shared<Source>(*source, options)));
 }
 
-} // namespace tilec::jit
+} // namespace tilec

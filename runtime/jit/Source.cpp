@@ -128,10 +128,6 @@ Expected<std::string> Source::preamble(const sm::Target &target, bool hasCluster
   return codegen::ptxPreamble(target.name, text->files.front().name, hasClusters);
 }
 
-Expected<const sm::Target *> Source::targetAheadOfTime() const {
-  return core::targetNamed(options.arch.empty() ? core::defaultArch : options.arch);
-}
-
 void Source::warn(const std::string &warning) {
   if (std::lock_guard lock(mutex); !warned.insert(warning).second)
     return;

@@ -47,8 +47,6 @@ public:
   Expected<Warnings> findSlowPaths(const frontend::Instance &kernel, const manifest::Facts &facts,
                                    const sm::Target &target, const manifest::Signature *derived);
   Expected<std::string> preamble(const sm::Target &target, bool hasClusters) const;
-  /// The target when there is no device to suit.
-  Expected<const sm::Target *> targetAheadOfTime() const;
   /// Passes a warning on, unless it has been already.
   void warn(const std::string &warning);
 

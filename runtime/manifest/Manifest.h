@@ -12,10 +12,13 @@
 #include "runtime/manifest/Signature.h"
 #include "runtime/support/Expected.h"
 
+#include <span>
+
 namespace tilec::manifest {
 
-/// The newest format that this release reads. It writes format 1 unless a module has a `func`.
-constexpr int formatVersion = 2;
+/// The newest format that this release reads. It writes the oldest that can hold a module.
+constexpr int formatVersion = 3;
+constexpr std::size_t maxModuleSize = 64 << 20;
 
 struct SourceFile {
   std::string name, text;
@@ -67,7 +70,10 @@ Expected<Manifest> fromJson(std::string_view text);
 std::string writeModule(const Module &module);
 /// Whether `text` starts as a module of any version does.
 bool isModule(std::string_view text);
-/// Pads the preamble and the texts with empty lines, so that `ptxOf` keeps the file's numbering.
-Expected<Module> readModule(std::string_view text);
+/// One file from those that `writeModule` gave for several targets.
+std::string joinModules(std::span<const std::string> targets);
+/// One for each target. It pads their preambles and texts with empty lines, so that `ptxOf` keeps
+/// the file's numbering.
+Expected<std::vector<Module>> readModules(std::string_view text);
 
 } // namespace tilec::manifest

@@ -9,6 +9,7 @@ namespace {
 
 constexpr std::string_view versionMark = "// Tile module, format ";
 constexpr std::string_view endMark = "// End of the Tile manifest";
+constexpr int withFuncs = 2, withTargets = 3;
 constexpr std::string_view variantMark = "// Tile variant ";
 
 /// Removes the first line from `text` and returns it, without its LF or CRLF.
@@ -28,7 +29,7 @@ Error damaged(const std::string &why) {
   return {ErrorCode::Program, "the module is damaged: " + why};
 }
 
-Status checkVersion(std::string_view line) {
+Expected<int> versionIn(std::string_view line) {
   if (!isModule(line))
     return Error{ErrorCode::Program, "this is not a module that `tilec` wrote: it does not start "
                                      "with `// Tile module`"};
@@ -42,7 +43,7 @@ Status checkVersion(std::string_view line) {
                                          ", but this release of Tile reads formats up to " +
                                          std::to_string(formatVersion) +
                                          ": use a newer release, or compile the source again"};
-  return {};
+  return version;
 }
 
 } // namespace
@@ -61,7 +62,7 @@ std::vector<const Kernel *> Entry::allVariants() const {
 std::string writeModule(const Module &module) {
   bool hasFunc = std::ranges::any_of(module.manifest.entries,
                                      [](const Entry &entry) { return isFunc(entry.signature); });
-  std::string file = std::string(versionMark) + std::to_string(hasFunc ? formatVersion : 1) + "\n";
+  std::string file = std::string(versionMark) + std::to_string(hasFunc ? withFuncs : 1) + "\n";
   std::string json = toJson(module.manifest);
   for (std::string_view rest = json; !rest.empty();)
     file.append("// ").append(takeLine(rest)).append("\n");
@@ -76,9 +77,17 @@ std::string writeModule(const Module &module) {
 
 bool isModule(std::string_view text) { return withoutMark(text).starts_with(versionMark); }
 
-Expected<Module> readModule(std::string_view text) {
-  TILE_TRY(checkVersion(takeLine(text)));
-  std::size_t lines = 2;
+std::string joinModules(std::span<const std::string> targets) {
+  std::string file = std::string(versionMark) + std::to_string(withTargets) + "\n";
+  for (const std::string &target : targets)
+    file.append(target).append("\n");
+  return file;
+}
+
+/// One target's part, which follows `linesBefore` lines of the file.
+static Expected<Module> readPart(std::string_view text, std::size_t linesBefore) {
+  TILE_TRY(versionIn(takeLine(text)));
+  std::size_t lines = linesBefore + 2;
   std::string json;
   for (std::string_view line; (line = takeLine(text)) != endMark; ++lines) {
     if (!line.starts_with("//"))
@@ -105,6 +114,35 @@ Expected<Module> readModule(std::string_view text) {
       if (!module.texts.contains(variant->symbol))
         return damaged("it lacks the code of `" + variant->symbol + "`");
   return module;
+}
+
+Expected<std::vector<Module>> readModules(std::string_view text) {
+  if (text.size() > maxModuleSize)
+    return Error{ErrorCode::Program,
+                 "a module may have at most " + std::to_string(maxModuleSize >> 20) + " MiB"};
+  std::string_view rest = text;
+  Expected<int> version = versionIn(takeLine(rest));
+  TILE_TRY(version);
+  bool isJoined = *version == withTargets;
+  text = isJoined ? rest : text;
+  std::vector<Module> modules;
+  for (std::size_t lines = isJoined; modules.empty() || !text.empty();) {
+    std::size_t next = isJoined ? text.find("\n" + std::string(versionMark)) : text.npos;
+    std::string_view part = text.substr(0, next == text.npos ? next : next + 1);
+    text.remove_prefix(part.size());
+    Expected<Module> module = readPart(part, lines);
+    TILE_TRY(module);
+    lines += std::ranges::count(part, '\n');
+    modules.push_back(std::move(*module));
+    constexpr std::size_t mostTargets = 64;
+    if (modules.size() > mostTargets)
+      return damaged("it has too many targets");
+    // Arguments are checked against the first.
+    if (!std::ranges::equal(modules.front().manifest.entries, modules.back().manifest.entries, {},
+                            &Entry::signature, &Entry::signature) && modules.size() > 1)
+      return damaged("its targets have different entries");
+  }
+  return modules;
 }
 
 } // namespace tilec::manifest

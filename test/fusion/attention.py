@@ -140,8 +140,8 @@ class Attention(checks.FusionTest):
     def test_memory_is_linear(self):
         """The plan is only prepared, so the tensors are never touched."""
         library, size = options.device.library, 4 * LONG * 256
-        buffers = [library.create("tileBufferCreate", options.device.handle, size) for _ in range(3)]
-        read, *written = (library.get("tileBufferData", ctypes.c_void_p, each) for each in buffers)
+        buffers = [library.create("tile_buffer_create", options.device.handle, size) for _ in range(3)]
+        read, *written = (library.get("tile_buffer_data", ctypes.c_void_p, each) for each in buffers)
 
         def tensor(address, kind, shape):
             strides = [int(np.prod(shape[axis + 1 :])) for axis in range(len(shape))]

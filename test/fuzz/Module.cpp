@@ -52,11 +52,12 @@ static void bindArguments(const manifest::Entry &entry) {
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const char *data, std::size_t size) {
-  if (Expected<manifest::Module> module = manifest::readModule({data, size}))
-    for (const manifest::Entry &entry : module->manifest.entries) {
+  Expected<std::vector<manifest::Module>> modules = manifest::readModules({data, size});
+  for (const manifest::Module &module : modules ? *modules : std::vector<manifest::Module>())
+    for (const manifest::Entry &entry : module.manifest.entries) {
       bindArguments(entry);
       for (const manifest::Kernel *variant : entry.allVariants())
-        module->ptxOf(*variant);
+        module.ptxOf(*variant);
     }
   return 0;
 }

@@ -37,8 +37,8 @@ class Entry(libtile.Entry):
     def __init__(self, library, text, **fields):
         options, text = libtile.COptions(ctypes.sizeof(libtile.COptions), **fields), text.encode()
         self.library, self.name = library, b"random"
-        self.module = library.create("tileModuleFromSource", text, len(text), b"text.tile", ctypes.byref(options))
-        self.handle = library.create("tileModuleEntry", self.module, self.name, None, 0)
+        self.module = library.create("tile_module_from_source", text, len(text), b"text.tile", ctypes.byref(options))
+        self.handle = library.create("tile_module_entry", self.module, self.name, None, 0)
 
 
 def lay_out(arguments, random):

@@ -39,4 +39,15 @@ CASES = [
         {"result": np.arange(64.0)[None]},
         1e-5,
     ),
+    Case(
+        "zero_shared_by_an_operand_and_a_load",
+        """
+        @grid(1)
+        kernel late(a: f32[64, 1], b: f16[64, 24], ids: i32[N], v: f16[64, 64], y: out f32[64, 64]):
+            scores = f16(broadcast_to(a[:, :], [64, 24])) @ b[:, :].T
+            y[:, :] = f16(where(ids[arange(64)][None, :] > 0, scores, 0)) @ v[:, :]
+        """,
+        {"a": np.ones((64, 1)), "b": np.ones((64, 24)), "ids": np.arange(5), "v": np.ones((64, 64))},
+        {"y": np.full((64, 64), 96.0)},
+    ),
 ]

@@ -130,7 +130,7 @@ class Library:
 
     def call(self, function: str, *arguments: object) -> None:
         if error := self.get(function, c.c_void_p, *arguments):
-            raise TileError(Handle(self, error).text("tileErrorMessage"))
+            raise TileError(Handle(self, error).text("tile_error_message"))
 
     def create(self, function: str, *arguments: object) -> "Handle":
         result = c.c_void_p()
@@ -141,7 +141,7 @@ class Library:
 class Handle:
     def __init__(self, library: Library, address: int | None) -> None:
         self.library, self._as_parameter_ = library, c.c_void_p(address)
-        self.release = library.dll.tileRelease
+        self.release = library.dll.tile_release
 
     def __del__(self) -> None:
         self.release(self)
@@ -154,13 +154,13 @@ class Device:
     def __init__(self, library: Library, name: str, arch: str | None = None) -> None:
         """`arch` is the GPU that the simulator stands for; other devices are what they are."""
         name = f"sim:{arch}" if name == "sim" and arch else name
-        self.library, self.handle = library, library.create("tileDeviceOpen", name.encode())
-        self.description = self.handle.text("tileDeviceDescription")
+        self.library, self.handle = library, library.create("tile_device_open", name.encode())
+        self.description = self.handle.text("tile_device_description")
 
     def counters(self) -> dict[str, int]:
         counters: dict[str, int] = {}
         value = c.c_uint64()
-        while name := self.library.get("tileDeviceCounter", c.c_char_p, self.handle, len(counters), c.byref(value)):
+        while name := self.library.get("tile_device_counter", c.c_char_p, self.handle, len(counters), c.byref(value)):
             counters[name.decode()] = value.value
         return counters
 
@@ -168,13 +168,13 @@ class Device:
 class Buffer:
     def __init__(self, device: Device, contents: bytes) -> None:
         self.library, self.size = device.library, len(contents)
-        self.handle = self.library.create("tileBufferCreate", device.handle, self.size)
-        self.address: int = self.library.get("tileBufferData", c.c_void_p, self.handle)
-        self.library.call("tileBufferWrite", self.handle, 0, contents, self.size)
+        self.handle = self.library.create("tile_buffer_create", device.handle, self.size)
+        self.address: int = self.library.get("tile_buffer_data", c.c_void_p, self.handle)
+        self.library.call("tile_buffer_write", self.handle, 0, contents, self.size)
 
     def read(self) -> bytes:
         contents = c.create_string_buffer(self.size)
-        self.library.call("tileBufferRead", self.handle, 0, contents, self.size)
+        self.library.call("tile_buffer_read", self.handle, 0, contents, self.size)
         return contents.raw
 
 
@@ -183,11 +183,11 @@ class Plan:
 
     def __init__(self, handle: Handle) -> None:
         self.library, self.handle = handle.library, handle
-        self.workspace_bytes: int = self.library.get("tilePlanWorkspaceBytes", c.c_size_t, handle)
+        self.workspace_bytes: int = self.library.get("tile_plan_workspace_bytes", c.c_size_t, handle)
 
     def __call__(self, stream: int, workspace: int, *arguments: Argument) -> None:
         self.library.call(
-            "tilePlanLaunch", self.handle, c.c_void_p(stream), c.c_void_p(workspace), *to_values(arguments)
+            "tile_plan_launch", self.handle, c.c_void_p(stream), c.c_void_p(workspace), *to_values(arguments)
         )
 
 
@@ -210,19 +210,19 @@ class Entry:
         options.arch, options.precise = arch and arch.encode(), precise
         options.warn = WARN() if quiet else print_warning
         if isinstance(source, Path):
-            self.module = library.create("tileModuleOpen", bytes(source), c.byref(options))
+            self.module = library.create("tile_module_open", bytes(source), c.byref(options))
         else:
             text = source.encode()
-            self.module = library.create("tileModuleFromSource", text, len(text), b"text.tile", c.byref(options))
+            self.module = library.create("tile_module_from_source", text, len(text), b"text.tile", c.byref(options))
         self.library, self.name = library, name and name.encode()
-        self.handle = library.create("tileModuleEntry", self.module, self.name, None, 0)
+        self.handle = library.create("tile_module_entry", self.module, self.name, None, 0)
 
     def emit(self, stage: str) -> str:
-        return self.library.create("tileModuleEmit", self.module, self.name, stage.encode()).text("tileTextData")
+        return self.library.create("tile_module_emit", self.module, self.name, stage.encode()).text("tile_text_data")
 
     def arguments(self) -> list[CArgumentInfo]:
         found = (
-            self.library.get("tileEntryArgument", c.POINTER(CArgumentInfo), self.handle, n) for n in itertools.count()
+            self.library.get("tile_entry_argument", c.POINTER(CArgumentInfo), self.handle, n) for n in itertools.count()
         )
         return [info.contents for info in itertools.takewhile(bool, found)]
 
@@ -232,17 +232,17 @@ class Entry:
         for index, info in enumerate(self.arguments()):
             if info.is_result:
                 element, shape = CType(), (c.c_int64 * info.rank)()
-                self.library.call("tileEntryInfer", self.handle, *to_values(arguments), index, c.byref(element), shape)
+                self.library.call("tile_entry_infer", self.handle, *to_values(arguments), index, c.byref(element), shape)
                 name = next(name for name, code in TYPES.items() if code == (element.code, element.bits))
                 results[index] = name, list(shape)
         return results
 
     def tune(self, device: Device, *arguments: Argument) -> None:
-        self.library.create("tileEntryTune", self.handle, device.handle, *to_values(arguments))
+        self.library.create("tile_entry_tune", self.handle, device.handle, *to_values(arguments))
 
     def prepare(self, device: Device, *arguments: Argument) -> Plan:
-        return Plan(self.library.create("tileEntryPrepare", self.handle, device.handle, *to_values(arguments)))
+        return Plan(self.library.create("tile_entry_prepare", self.handle, device.handle, *to_values(arguments)))
 
     def __call__(self, device: Device, stream: int, *arguments: Argument) -> None:
         """A func's results follow all its arguments."""
-        self.library.call("tileEntryCall", self.handle, device.handle, c.c_void_p(stream), *to_values(arguments))
+        self.library.call("tile_entry_call", self.handle, device.handle, c.c_void_p(stream), *to_values(arguments))

@@ -58,7 +58,7 @@ def first_tile_result(build: Path, case: str, size: int) -> Phases:
     entry = phases.time("open", lambda: libtile.Entry(library, SOURCES[case], {}, name=name))
     phases.time("prepare", lambda: entry.prepare(device, *tensors))
     phases.time("call", lambda: entry(device, 0, *tensors))
-    phases.time("read", lambda: library.call("tileBufferRead", buffers[-1].handle, 0, found, 2))
+    phases.time("read", lambda: library.call("tile_buffer_read", buffers[-1].handle, 0, found, 2))
     if found.raw != bf16(wanted):
         sys.exit(f"{case} gave a wrong result")
     return phases

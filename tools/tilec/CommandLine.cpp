@@ -9,7 +9,7 @@
 
 namespace tilec::cli {
 
-const char *const usage = R"(usage: tilec FILE [-o OUT] [--emit STAGE] [OPTIONS]
+const char *const usage = R"(usage: tilec FILE [-o OUT] [--header OUT] [--emit STAGE] [OPTIONS]
        tilec explain FILE [OPTIONS]
        tilec run FILE [--device DEVICE] [OPTIONS] ARG=VALUE... [--save ARG=FILE]...
        tilec tune FILE [--device DEVICE] [OPTIONS] ARG=VALUE...
@@ -17,6 +17,9 @@ const char *const usage = R"(usage: tilec FILE [-o OUT] [--emit STAGE] [OPTIONS]
 Compiling needs no GPU:
   -o OUT             where to write; the default, `-`, is standard output
   --emit STAGE       ast, tile, fused, sm, scheduled, nvvm, llvm or ptx (the default)
+  --header OUT       a C++ header that embeds the module, with a function for each entry
+  --depfile OUT      a Make rule that names the source and its imports
+  --like ARG=VALUE   makes the fast variant suit this tensor: FILE.npy, zeros:4x64 and so on
 
 Explaining lists the kernels that each func becomes and what goes through memory, and warns of
 each slow path in a func or a kernel.
@@ -37,7 +40,7 @@ Options:
   -D NAME=VALUE      sets a compile-time parameter or a dimension
   --hint NAME=VALUE  sets warps, stages or cluster
   --arch ARCH        sm_90a, sm_80, sm_86, sm_87, sm_89, sm_100 or sm_120; by default
-                     sm_90a, or for `run` what suits the device
+                     sm_90a, or for `run` what suits the device; a module may have several
   --precise          forbids the hardware's approximate functions
   -I FOLDER          where to look for imports
   --debug            checks asserts on the device
@@ -114,6 +117,18 @@ const Flag flags[] = {
        return choose(line.stage, value, "stage",
                      {"ast", "tile", "fused", "sm", "scheduled", "nvvm", "llvm", "ptx"});
      }},
+    {"--header",
+     true,
+     {Action::Compile},
+     [](auto &line, auto &value) { return store(line.header, value); }},
+    {"--depfile",
+     true,
+     {Action::Compile},
+     [](auto &line, auto &value) { return store(line.depfile, value); }},
+    {"--like",
+     true,
+     {Action::Compile, Action::Explain},
+     [](auto &line, auto &value) { return assign(line.arguments, value); }},
     {"--device",
      true,
      {Action::Run, Action::Tune},
@@ -131,7 +146,13 @@ const Flag flags[] = {
      {Action::Run},
      [](auto &line, auto &) { return store(line.counters, true); }},
     {"--entry", true, {}, [](auto &line, auto &value) { return store(line.entry, value); }},
-    {"--arch", true, {}, [](auto &line, auto &value) { return store(line.options.arch, value); }},
+    {"--arch",
+     true,
+     {},
+     [](auto &line, auto &value) {
+       std::string &arch = line.options.arch;
+       return store(arch, arch.empty() ? value : arch + "," + value);
+     }},
     {"-D", true, {}, [](auto &line, auto &value) { return set(line.options.definitions, value); }},
     {"--hint", true, {}, [](auto &line, auto &value) { return set(line.options.hints, value); }},
     {"--precise", false, {}, [](auto &line, auto &) { return store(line.options.precise, true); }},
@@ -201,6 +222,11 @@ Expected<CommandLine> parseCommandLine(std::span<const std::string> words) {
   }
   if (line.file.empty())
     return wrongArgument("no file is named");
+  if (line.stage != "ptx" && !(line.header.empty() && line.depfile.empty()))
+    return wrongArgument("`--header` and `--depfile` are for a module, not for `--emit ",
+                         line.stage, "`");
+  if (!line.depfile.empty() && line.header.empty() && (line.output.empty() || line.output == "-"))
+    return wrongArgument("`--depfile` needs a file from `-o` or `--header`");
   return line;
 }
 

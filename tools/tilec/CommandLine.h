@@ -16,10 +16,10 @@ struct CommandLine {
   std::string file, entry;
   tile::Options options;
 
-  std::string output = "-", stage = "ptx";
+  std::string output, header, depfile, stage = "ptx";
 
   std::string device = "auto";
-  Assignments arguments, saves;
+  Assignments arguments, saves; ///< When compiling, the arguments are those of `--like`.
   bool counters = false;
 };
 

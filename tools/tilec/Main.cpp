@@ -28,7 +28,7 @@ Status perform(const cli::CommandLine &line) {
   case cli::CommandLine::Action::Version:
     break;
   }
-  return cli::writeOutput("-", std::string("tilec ") + tileVersion() + "\n");
+  return cli::writeOutput("-", std::string("tilec ") + tile_version() + "\n");
 }
 
 } // namespace

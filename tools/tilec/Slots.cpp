@@ -109,7 +109,7 @@ Status complete(std::vector<Slot> &slots, const tile::Entry &entry) {
 
 } // namespace
 
-Expected<std::vector<Slot>> readArguments(const CommandLine &line, const tile::Entry &entry) {
+Expected<std::vector<Slot>> readExamples(const CommandLine &line, const tile::Entry &entry) {
   std::vector<Slot> slots;
   for (const TileArgumentInfo &info : entry.arguments())
     slots.push_back({info});
@@ -129,14 +129,20 @@ Expected<std::vector<Slot>> readArguments(const CommandLine &line, const tile::E
     if (Status read = readArgument(**slot, text); !read)
       return (*slot)->blame(read.error());
   }
-  TILE_TRY(complete(slots, entry));
+  return slots;
+}
+
+Expected<std::vector<Slot>> readArguments(const CommandLine &line, const tile::Entry &entry) {
+  Expected<std::vector<Slot>> slots = readExamples(line, entry);
+  TILE_TRY(slots);
+  TILE_TRY(complete(*slots, entry));
   return slots;
 }
 
 tile::Device openDevice(const CommandLine &line) {
   bool simulatesArch = line.device == "sim" && !line.options.arch.empty();
-  tile::Device device =
-      tile::Device::open(simulatesArch ? "sim:" + line.options.arch : line.device).value();
+  std::string first = line.options.arch.substr(0, line.options.arch.find(','));
+  tile::Device device = tile::Device::open(simulatesArch ? "sim:" + first : line.device).value();
   if (line.device == "auto")
     std::cerr << "tilec: running on " << device.description() << "\n";
   return device;

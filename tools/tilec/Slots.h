@@ -22,6 +22,8 @@ struct Slot {
   }
 };
 
+/// Only the arguments that are named, and only their types, shapes and strides.
+Expected<std::vector<Slot>> readExamples(const CommandLine &line, const tile::Entry &entry);
 /// One for each of the entry's arguments, on the host.
 Expected<std::vector<Slot>> readArguments(const CommandLine &line, const tile::Entry &entry);
 /// The device that the arguments go to.

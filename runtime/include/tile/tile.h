@@ -5,6 +5,8 @@
 #ifndef TILE_TILE_H
 #define TILE_TILE_H
 
+#include "aliases.h"
+
 #include <stddef.h>
 #include <stdint.h>
 
@@ -20,6 +22,7 @@ typedef struct TileError TileError;
 typedef struct TileText TileText;
 typedef struct TileDevice TileDevice;
 typedef struct TileStream TileStream;
+typedef struct TileGraph TileGraph;
 typedef struct TileBuffer TileBuffer;
 typedef struct TileModule TileModule;
 typedef struct TileEntry TileEntry;
@@ -28,11 +31,11 @@ typedef struct TileTuning TileTuning;
 struct CUstream_st; /* What `CUstream` and `cudaStream_t` point to. */
 
 /* These take any handle, or null. A handle keeps alive all that it needs. */
-TILE_API void tileRetain(const void *handle);
-TILE_API void tileRelease(const void *handle);
+TILE_API void tile_retain(const void *handle);
+TILE_API void tile_release(const void *handle);
 
 /* The release, such as "0.1.0". */
-TILE_API const char *tileVersion(void);
+TILE_API const char *tile_version(void);
 
 typedef enum TileErrorCode {
   TILE_ERROR_PROGRAM = 1,   /* The source or the module is wrong. */
@@ -44,9 +47,9 @@ typedef enum TileErrorCode {
 } TileErrorCode;
 
 /* Strings are UTF-8, and live as long as the handle that gave them. */
-TILE_API TileErrorCode tileErrorCode(const TileError *error);
-TILE_API const char *tileErrorMessage(const TileError *error);
-TILE_API const char *tileTextData(const TileText *text);
+TILE_API TileErrorCode tile_error_code(const TileError *error);
+TILE_API const char *tile_error_message(const TileError *error);
+TILE_API const char *tile_text_data(const TileText *text);
 
 /* Values */
 
@@ -109,29 +112,35 @@ typedef struct TileSetting {
 
 /* `name` is "cuda", "cuda:N", "sim", "interp", or "auto" for the first GPU or else "sim".
  * The simulator is a Hopper; "sim:sm_86" and so on simulate the GPU of another target. */
-TILE_API TileError *tileDeviceOpen(const char *name, TileDevice **device);
+TILE_API TileError *tile_device_open(const char *name, TileDevice **device);
 /* "cuda:N", "sim" or "interp". */
-TILE_API const char *tileDeviceName(const TileDevice *device);
+TILE_API const char *tile_device_name(const TileDevice *device);
 /* For people: the GPU's model, or why "auto" did not choose a GPU. */
-TILE_API const char *tileDeviceDescription(const TileDevice *device);
+TILE_API const char *tile_device_description(const TileDevice *device);
 /* The name of counter `index` and its value for the last call, or null past the last counter.
  * Only the simulator has counters. */
-TILE_API const char *tileDeviceCounter(const TileDevice *device, size_t index, uint64_t *value);
+TILE_API const char *tile_device_counter(const TileDevice *device, size_t index, uint64_t *value);
 
-TILE_API TileError *tileStreamCreate(TileDevice *device, TileStream **stream);
+TILE_API TileError *tile_stream_create(TileDevice *device, TileStream **stream);
 /* What the launching functions take; null except on a GPU. */
-TILE_API struct CUstream_st *tileStreamNative(const TileStream *stream);
-TILE_API TileError *tileStreamWait(TileStream *stream);
+TILE_API struct CUstream_st *tile_stream_native(const TileStream *stream);
+TILE_API TileError *tile_stream_wait(TileStream *stream);
 /* Stopping waits, and gives the time that the stream took since the start. */
-TILE_API TileError *tileStreamStartTimer(TileStream *stream);
-TILE_API TileError *tileStreamStopTimer(TileStream *stream, double *milliseconds);
+TILE_API TileError *tile_stream_start_timer(TileStream *stream);
+TILE_API TileError *tile_stream_stop_timer(TileStream *stream, double *milliseconds);
+
+/* Between these two, on one thread, what is launched on a GPU's stream goes into a CUDA graph and
+ * does not run. The caller keeps the graph's entries, plans and memory alive. */
+TILE_API TileError *tile_stream_begin_capture(TileStream *stream);
+TILE_API TileError *tile_stream_end_capture(TileStream *stream, TileGraph **graph);
+TILE_API TileError *tile_graph_launch(TileGraph *graph, struct CUstream_st *stream);
 
 /* A buffer starts on 256 bytes. A copy waits for the work on every `TileStream` of its device. */
-TILE_API TileError *tileBufferCreate(TileDevice *device, size_t bytes, TileBuffer **buffer);
-TILE_API void *tileBufferData(const TileBuffer *buffer);
-TILE_API TileError *tileBufferWrite(TileBuffer *buffer, size_t offset, const void *from,
+TILE_API TileError *tile_buffer_create(TileDevice *device, size_t bytes, TileBuffer **buffer);
+TILE_API void *tile_buffer_data(const TileBuffer *buffer);
+TILE_API TileError *tile_buffer_write(TileBuffer *buffer, size_t offset, const void *from,
                                     size_t bytes);
-TILE_API TileError *tileBufferRead(const TileBuffer *buffer, size_t offset, void *to, size_t bytes);
+TILE_API TileError *tile_buffer_read(const TileBuffer *buffer, size_t offset, void *to, size_t bytes);
 
 /* Modules */
 
@@ -144,7 +153,7 @@ typedef struct TileOptions {
   size_t numHints;
   const char *const *includeFolders; /* `-I`: searched after the importing file's folder. */
   size_t numIncludeFolders;
-  const char *arch; /* A target such as "sm_80", or null for the one that suits each device. */
+  const char *arch; /* Such as "sm_80" or "sm_90a,sm_80"; null for what suits each device. */
   int32_t precise;
   int32_t debug;
   /* Called with each warning, on the thread that compiles, for as long as the module or any of its
@@ -154,19 +163,19 @@ typedef struct TileOptions {
 } TileOptions;
 
 /* The file or the text is Tile source, or a module that `tilec` wrote. Messages call it `name`. */
-TILE_API TileError *tileModuleOpen(const char *path, const TileOptions *options,
+TILE_API TileError *tile_module_open(const char *path, const TileOptions *options,
                                    TileModule **module);
-TILE_API TileError *tileModuleFromSource(const char *text, size_t bytes, const char *name,
+TILE_API TileError *tile_module_from_source(const char *text, size_t bytes, const char *name,
                                          const TileOptions *options, TileModule **module);
 /* The name of entry `index`, or null past the last. */
-TILE_API const char *tileModuleEntryName(const TileModule *module, size_t index);
+TILE_API const char *tile_module_entry_name(const TileModule *module, size_t index);
 /* Compiles `entry`, or every entry if it is null, as far as `stage`. "ptx" gives a module; the
  * other stages of `tilec --emit`, and their text, may change between releases, as may
  * the text of `tilec explain`, which is the stage "explain". */
-TILE_API TileError *tileModuleEmit(TileModule *module, const char *entry, const char *stage,
+TILE_API TileError *tile_module_emit(TileModule *module, const char *entry, const char *stage,
                                    TileText **text);
 /* `name` may be null if there is one entry. `definitions` override the module's. */
-TILE_API TileError *tileModuleEntry(TileModule *module, const char *name,
+TILE_API TileError *tile_module_entry(TileModule *module, const char *name,
                                     const TileSetting *definitions, size_t numDefinitions,
                                     TileEntry **entry);
 
@@ -188,18 +197,22 @@ typedef struct TileArgumentInfo {
 } TileArgumentInfo;
 
 /* Argument `index`, or null past the last. It lives as long as the entry. */
-TILE_API const TileArgumentInfo *tileEntryArgument(const TileEntry *entry, size_t index);
+TILE_API const TileArgumentInfo *tile_entry_argument(const TileEntry *entry, size_t index);
 /* The type that argument `index` must have, given the others; and unless `shape` is null, its
  * `rank` extents. Any argument that they do not depend on may be left out, a tensor's type may be
  * left as zeros, and no data is read. */
-TILE_API TileError *tileEntryInfer(TileEntry *entry, const TileValue *arguments, size_t count,
+TILE_API TileError *tile_entry_infer(TileEntry *entry, const TileValue *arguments, size_t count,
                                    size_t index, TileType *type, int64_t *shape);
+/* As `tile_module_emit`, but open parameters, and the strides and alignment of the fast variant, are
+ * those of the `examples`. Any may be left out, or have zeros for its type, and no data is read. */
+TILE_API TileError *tile_entry_emit(TileEntry *entry, const char *stage, const TileValue *examples,
+                                  size_t count, TileText **text);
 /* Checks the arguments, and compiles and loads code for their types and facts, or remembers it. */
-TILE_API TileError *tileEntryPrepare(TileEntry *entry, TileDevice *device,
+TILE_API TileError *tile_entry_prepare(TileEntry *entry, TileDevice *device,
                                      const TileValue *arguments, size_t count, TilePlan **plan);
 /* Prepares and launches, with a workspace from the stream-ordered pool. A null `device` is the GPU
  * of `stream`. */
-TILE_API TileError *tileEntryCall(TileEntry *entry, TileDevice *device, struct CUstream_st *stream,
+TILE_API TileError *tile_entry_call(TileEntry *entry, TileDevice *device, struct CUstream_st *stream,
                                   const TileValue *arguments, size_t count);
 
 /* One of the candidates that `@tune` lists. The defaults have no settings. */
@@ -214,19 +227,19 @@ typedef struct TileTrial {
 
 /* Compiles, checks and times each candidate, and writes none of the arguments. Later calls and
  * plans for this model of GPU and these sizes use the fastest. It reads as a buffer's copy does. */
-TILE_API TileError *tileEntryTune(TileEntry *entry, TileDevice *device, const TileValue *arguments,
+TILE_API TileError *tile_entry_tune(TileEntry *entry, TileDevice *device, const TileValue *arguments,
                                   size_t count, TileTuning **tuning);
 /* Trial `index`, the fastest first, or null past the last. It lives as long as `tuning`. */
-TILE_API const TileTrial *tileTuningTrial(const TileTuning *tuning, size_t index);
+TILE_API const TileTrial *tile_tuning_trial(const TileTuning *tuning, size_t index);
 
 /* How much device memory a launch needs as `workspace`, which starts on 16 bytes, or may be null if
  * that is 0. Launches that may run at the same time each need their own. */
-TILE_API size_t tilePlanWorkspaceBytes(const TilePlan *plan);
+TILE_API size_t tile_plan_workspace_bytes(const TilePlan *plan);
 /* Fails unless a stream of `device` may launch the plan. */
-TILE_API TileError *tilePlanCheckDevice(const TilePlan *plan, const TileDevice *device);
+TILE_API TileError *tile_plan_check_device(const TilePlan *plan, const TileDevice *device);
 /* Never compiles, allocates on the device or waits for a GPU. Fails if the plan's facts differ, or
  * if the arguments need more workspace than those that it was prepared for. */
-TILE_API TileError *tilePlanLaunch(TilePlan *plan, struct CUstream_st *stream, void *workspace,
+TILE_API TileError *tile_plan_launch(TilePlan *plan, struct CUstream_st *stream, void *workspace,
                                    const TileValue *arguments, size_t count);
 
 #ifdef __cplusplus

@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <exception>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -26,13 +27,13 @@ class Handle {
 public:
   /// Takes over the caller's reference.
   explicit Handle(T *pointer) noexcept : pointer(pointer) {}
-  Handle(const Handle &other) noexcept : pointer(other.pointer) { tileRetain(pointer); }
+  Handle(const Handle &other) noexcept : pointer(other.pointer) { tile_retain(pointer); }
   Handle(Handle &&other) noexcept : pointer(std::exchange(other.pointer, nullptr)) {}
   Handle &operator=(Handle other) noexcept {
     std::swap(pointer, other.pointer);
     return *this;
   }
-  ~Handle() { tileRelease(pointer); }
+  ~Handle() { tile_release(pointer); }
 
   T *get() const noexcept { return pointer; }
 
@@ -43,9 +44,9 @@ private:
 class Error : public std::exception, public Handle<TileError> {
 public:
   using Handle::Handle;
-  TileErrorCode code() const { return tileErrorCode(get()); }
+  TileErrorCode code() const { return tile_error_code(get()); }
   std::string message() const { return what(); }
-  const char *what() const noexcept override { return tileErrorMessage(get()); }
+  const char *what() const noexcept override { return tile_error_message(get()); }
 };
 
 template <typename T>
@@ -244,45 +245,50 @@ class Device : public Handle<TileDevice> {
 public:
   using Handle::Handle;
   static Result<Device> open(const std::string &name = "auto") {
-    return detail::create<Device>(tileDeviceOpen, name.c_str());
+    return detail::create<Device>(tile_device_open, name.c_str());
   }
 
-  std::string name() const { return tileDeviceName(get()); }
-  std::string description() const { return tileDeviceDescription(get()); }
+  std::string name() const { return tile_device_name(get()); }
+  std::string description() const { return tile_device_description(get()); }
   /// What the last call did, on the simulator.
   std::map<std::string, std::uint64_t> counters() const {
     std::map<std::string, std::uint64_t> result;
     std::uint64_t value = 0;
-    for (std::size_t i = 0; const char *counter = tileDeviceCounter(get(), i, &value); ++i)
+    for (std::size_t i = 0; const char *counter = tile_device_counter(get(), i, &value); ++i)
       result[counter] = value;
     return result;
   }
 };
 
+class Graph;
+
 class Stream : public Handle<TileStream> {
 public:
   static Result<Stream> create(const Device &device) {
     TileStream *handle = nullptr;
-    if (TileError *error = tileStreamCreate(device.get(), &handle))
+    if (TileError *error = tile_stream_create(device.get(), &handle))
       return Error(error);
     return Stream(handle, device);
   }
 
   const Device &device() const { return owner; }
-  CUstream_st *native() const { return tileStreamNative(get()); }
-  Result<void> wait() const { return Result<void>(tileStreamWait(get())); }
+  CUstream_st *native() const { return tile_stream_native(get()); }
+  Result<void> wait() const { return Result<void>(tile_stream_wait(get())); }
   /// The milliseconds that the stream takes over what `work` launches; `work` gives a `Result`.
   template <typename Work>
   Result<double> time(Work work) const {
     double milliseconds = 0;
-    if (TileError *error = tileStreamStartTimer(get()))
+    if (TileError *error = tile_stream_start_timer(get()))
       return Error(error);
     if (auto done = work(); !done)
       return done.error();
-    if (TileError *error = tileStreamStopTimer(get(), &milliseconds))
+    if (TileError *error = tile_stream_stop_timer(get(), &milliseconds))
       return Error(error);
     return milliseconds;
   }
+  /// What `work` launches on this stream, without running it; `work` gives a `Result<void>`.
+  template <typename Work>
+  Result<Graph> capture(Work work) const;
 
 private:
   Stream(TileStream *handle, Device device) : Handle(handle), owner(std::move(device)) {}
@@ -298,19 +304,50 @@ struct StreamRef {
   CUstream_st *native;
 };
 
+/// A CUDA graph. On other devices it keeps the work, and calls that on each launch.
+class Graph : public Handle<TileGraph> {
+public:
+  using Handle::Handle;
+  Result<void> launch(StreamRef stream) const {
+    return work ? work() : Result<void>(tile_graph_launch(get(), stream.native));
+  }
+
+private:
+  friend class Stream;
+  std::function<Result<void>()> work;
+};
+
+template <typename Work>
+Result<Graph> Stream::capture(Work work) const {
+  if (!native()) {
+    Graph graph(nullptr);
+    graph.work = std::move(work);
+    return graph;
+  }
+  if (TileError *error = tile_stream_begin_capture(get()))
+    return Error(error);
+  // The capture ends even if `work` throws.
+  auto end = [](TileStream *stream) { return detail::create<Graph>(tile_stream_end_capture, stream); };
+  auto abandon = [end](TileStream *stream) { static_cast<void>(end(stream)); };
+  std::unique_ptr<TileStream, decltype(abandon)> open(get(), abandon);
+  if (Result<void> done = work(); !done)
+    return done.error();
+  return end(open.release());
+}
+
 class Buffer : public Handle<TileBuffer> {
 public:
   using Handle::Handle;
   static Result<Buffer> create(const Device &device, std::size_t bytes) {
-    return detail::create<Buffer>(tileBufferCreate, device.get(), bytes);
+    return detail::create<Buffer>(tile_buffer_create, device.get(), bytes);
   }
 
-  void *data() const { return tileBufferData(get()); }
+  void *data() const { return tile_buffer_data(get()); }
   Result<void> write(const void *from, std::size_t bytes, std::size_t offset = 0) const {
-    return Result<void>(tileBufferWrite(get(), offset, from, bytes));
+    return Result<void>(tile_buffer_write(get(), offset, from, bytes));
   }
   Result<void> read(void *to, std::size_t bytes, std::size_t offset = 0) const {
-    return Result<void>(tileBufferRead(get(), offset, to, bytes));
+    return Result<void>(tile_buffer_read(get(), offset, to, bytes));
   }
 };
 
@@ -326,14 +363,14 @@ struct Array : Tensor {
 class Plan : public Handle<TilePlan> {
 public:
   using Handle::Handle;
-  std::size_t workspaceBytes() const { return tilePlanWorkspaceBytes(get()); }
+  std::size_t workspaceBytes() const { return tile_plan_workspace_bytes(get()); }
 
   template <typename... Each>
   Result<void> launch(StreamRef stream, void *workspace, const Each &...arguments) const {
-    if (TileError *error = stream.device ? tilePlanCheckDevice(get(), stream.device) : nullptr)
+    if (TileError *error = stream.device ? tile_plan_check_device(get(), stream.device) : nullptr)
       return Error(error);
     auto use = [&](const TileValue *values, std::size_t count) {
-      return Result<void>(tilePlanLaunch(get(), stream.native, workspace, values, count));
+      return Result<void>(tile_plan_launch(get(), stream.native, workspace, values, count));
     };
     return detail::withArguments(use, arguments...);
   }
@@ -353,7 +390,7 @@ public:
   template <typename... Each>
   Result<void> operator()(StreamRef stream, const Each &...arguments) const {
     auto use = [&](const TileValue *values, std::size_t count) {
-      return Result<void>(tileEntryCall(get(), stream.device, stream.native, values, count));
+      return Result<void>(tile_entry_call(get(), stream.device, stream.native, values, count));
     };
     return detail::withArguments(use, arguments...);
   }
@@ -364,7 +401,7 @@ public:
   Result<std::vector<Array>> run(const Stream &stream, const Each &...given) const {
     Arguments all = detail::collect(given...);
     std::vector<Array> made;
-    for (std::size_t i = 0; const TileArgumentInfo *info = tileEntryArgument(get(), i); ++i) {
+    for (std::size_t i = 0; const TileArgumentInfo *info = tile_entry_argument(get(), i); ++i) {
       if (i == all.size())
         all.emplace_back();
       if (info->role != TILE_ROLE_OUT || all[i].get().kind != TILE_VALUE_NONE)
@@ -385,7 +422,7 @@ public:
   template <typename... Each>
   Result<Plan> prepare(const Device &device, const Each &...arguments) const {
     auto use = [&](const TileValue *values, std::size_t count) {
-      return detail::create<Plan>(tileEntryPrepare, get(), device.get(), values, count);
+      return detail::create<Plan>(tile_entry_prepare, get(), device.get(), values, count);
     };
     return detail::withArguments(use, arguments...);
   }
@@ -394,22 +431,33 @@ public:
   template <typename... Each>
   Result<std::vector<Trial>> tune(const Device &device, const Each &...arguments) const {
     auto use = [&](const TileValue *values, std::size_t count) {
-      return detail::create<Handle<TileTuning>>(tileEntryTune, get(), device.get(), values, count);
+      return detail::create<Handle<TileTuning>>(tile_entry_tune, get(), device.get(), values, count);
     };
     auto tuning = detail::withArguments(use, arguments...);
     if (!tuning)
       return tuning.error();
     std::vector<Trial> trials;
-    while (const TileTrial *trial = tileTuningTrial(tuning->get(), trials.size()))
+    while (const TileTrial *trial = tile_tuning_trial(tuning->get(), trials.size()))
       trials.push_back({detail::raise(trial->definitions, trial->numDefinitions),
                         detail::raise(trial->hints, trial->numHints), trial->milliseconds,
                         trial->skipped ? trial->skipped : ""});
     return trials;
   }
 
+  /// Compiles ahead of time, for tensors like the `examples`.
+  Result<std::string> emit(const std::string &stage, const Arguments &examples) const {
+    auto use = [&](const TileValue *values, std::size_t count) {
+      return detail::create<Handle<TileText>>(tile_entry_emit, get(), stage.c_str(), values, count);
+    };
+    auto text = detail::withArguments(use, examples);
+    if (!text)
+      return text.error();
+    return std::string(tile_text_data(text->get()));
+  }
+
   std::vector<TileArgumentInfo> arguments() const {
     std::vector<TileArgumentInfo> result;
-    while (const TileArgumentInfo *info = tileEntryArgument(get(), result.size()))
+    while (const TileArgumentInfo *info = tile_entry_argument(get(), result.size()))
       result.push_back(*info);
     return result;
   }
@@ -424,7 +472,7 @@ public:
 
   /// The tensor, with no data, that argument `index` must be: what to allocate for an `out`.
   Result<Tensor> inferTensor(std::size_t index, const Arguments &others) const {
-    const TileArgumentInfo *info = tileEntryArgument(get(), index);
+    const TileArgumentInfo *info = tile_entry_argument(get(), index);
     Tensor tensor(nullptr, Type{}, std::vector<std::int64_t>(info ? info->rank : 0));
     if (TileError *error = infer(index, others, tensor.type, tensor.shape.data()))
       return Error(error);
@@ -435,7 +483,7 @@ private:
   TileError *infer(std::size_t index, const Arguments &others, Type &type,
                    std::int64_t *shape) const {
     auto use = [&](const TileValue *values, std::size_t count) {
-      return tileEntryInfer(get(), values, count, index, &type, shape);
+      return tile_entry_infer(get(), values, count, index, &type, shape);
     };
     return detail::withArguments(use, others);
   }
@@ -455,16 +503,16 @@ class Module : public Handle<TileModule> {
 public:
   using Handle::Handle;
   static Result<Module> open(const std::string &path, const Options &options = {}) {
-    return create(options, tileModuleOpen, path.c_str());
+    return create(options, tile_module_open, path.c_str());
   }
   static Result<Module> fromSource(std::string_view text, const Options &options = {},
                                    const std::string &name = "source.tile") {
-    return create(options, tileModuleFromSource, text.data(), text.size(), name.c_str());
+    return create(options, tile_module_from_source, text.data(), text.size(), name.c_str());
   }
 
   std::vector<std::string> entryNames() const {
     std::vector<std::string> result;
-    while (const char *name = tileModuleEntryName(get(), result.size()))
+    while (const char *name = tile_module_entry_name(get(), result.size()))
       result.emplace_back(name);
     return result;
   }
@@ -472,17 +520,17 @@ public:
   /// `name` may be empty if there is one entry.
   Result<Entry> entry(const std::string &name = "", const Settings &definitions = {}) const {
     std::vector<TileSetting> settings = detail::lower(definitions);
-    return detail::create<Entry>(tileModuleEntry, get(), orNull(name), settings.data(),
+    return detail::create<Entry>(tile_module_entry, get(), orNull(name), settings.data(),
                                  settings.size());
   }
 
   /// Compiles one entry, or all, ahead of time.
   Result<std::string> emit(const std::string &stage = "ptx", const std::string &name = "") const {
     auto text =
-        detail::create<Handle<TileText>>(tileModuleEmit, get(), orNull(name), stage.c_str());
+        detail::create<Handle<TileText>>(tile_module_emit, get(), orNull(name), stage.c_str());
     if (!text)
       return text.error();
-    return std::string(tileTextData(text->get()));
+    return std::string(tile_text_data(text->get()));
   }
 
 private:

@@ -170,13 +170,16 @@ void checkProductRegisters(Step &step, const Instruction &instruction) {
   std::vector<RegisterState> &states = warp.registerStates;
   if (instruction.role == Instruction::Role::Product)
     return;
-  // `ptxas` gives both sides of such a move one register, so the copy is owned as its source is.
+  // `ptxas` gives both sides of such a move one register, so an accumulator's copy is owned too.
   if (instruction.role == Instruction::Role::Move) {
     Register to = instruction.writes[0];
     bool renames = !instruction.reads.empty();
     if (isOwned(warp, to) && !(renames && isOwned(warp, instruction.reads[0])))
       reportOwned(step, to, "write");
-    states[to] = renames ? states[instruction.reads[0]] : RegisterState();
+    RegisterState copy = renames ? states[instruction.reads[0]] : RegisterState();
+    // Anyone may read a left operand, so its copy is an ordinary register.
+    copy.ownedUntil = copy.accumulator || isOwned(warp, to) ? copy.ownedUntil : 0;
+    states[to] = copy;
     return;
   }
   for (Register row : instruction.reads) {

@@ -73,6 +73,15 @@ TEST_P(OnDevice, AValueOutlivesItsTensor) {
   EXPECT_THAT(result(), doubled);
 }
 
+TEST_P(OnDevice, AGraphRunsOnlyWhenItIsLaunched) {
+  tile::Entry entry = scale();
+  tile::Graph graph = stream.capture([&] { return entry(stream, y, x); }).value();
+  EXPECT_TRUE(entry(stream, x, y, 0.25));
+  graph.launch(stream).value();
+  EXPECT_TRUE(entry(stream, x, y, 4));
+  EXPECT_THAT(result(), doubled);
+}
+
 TEST_P(OnDevice, PrintsAndAsserts) {
   constexpr std::string_view source = R"(@grid(1)
 kernel k(x: f32[2, 4]):
@@ -189,7 +198,7 @@ TEST(Api, TakesOptionsOfOlderAndNewerReleases) {
   } options{};
   auto open = [&](std::size_t size) {
     options.known.size = size;
-    return tile::detail::create<tile::Module>(tileModuleFromSource, "", std::size_t{0}, "a.tile",
+    return tile::detail::create<tile::Module>(tile_module_from_source, "", std::size_t{0}, "a.tile",
                                               &options.known);
   };
   EXPECT_THAT(open(0), FailsWith(TILE_ERROR_ARGUMENT, "`size` is not set"));
@@ -201,9 +210,9 @@ TEST(Api, TakesOptionsOfOlderAndNewerReleases) {
 }
 
 TEST(Api, RefusesNullPointers) {
-  EXPECT_THAT(tile::Result<void>(tileModuleOpen(nullptr, nullptr, nullptr)),
-              FailsWith(TILE_ERROR_ARGUMENT, "`tileModuleOpen` was given a null pointer"));
-  EXPECT_THAT(tile::Result<void>(tileEntryCall(scale().get(), nullptr, nullptr, nullptr, 2)),
+  EXPECT_THAT(tile::Result<void>(tile_module_open(nullptr, nullptr, nullptr)),
+              FailsWith(TILE_ERROR_ARGUMENT, "`tile_module_open` was given a null pointer"));
+  EXPECT_THAT(tile::Result<void>(tile_entry_call(scale().get(), nullptr, nullptr, nullptr, 2)),
               FailsWith(TILE_ERROR_ARGUMENT, "the array of arguments is null"));
 }
 

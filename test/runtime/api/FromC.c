@@ -14,15 +14,15 @@ const char *scaleFromC(const char *source, float *y) {
   TileDevice *device = NULL;
   TileModule *module = NULL;
   TileEntry *entry = NULL;
-  TileError *error = tileDeviceOpen("interp", &device);
+  TileError *error = tile_device_open("interp", &device);
   if (!error)
-    error = tileModuleFromSource(source, strlen(source), "scale.tile", NULL, &module);
+    error = tile_module_from_source(source, strlen(source), "scale.tile", NULL, &module);
   if (!error)
-    error = tileModuleEntry(module, NULL, NULL, 0, &entry);
+    error = tile_module_entry(module, NULL, NULL, 0, &entry);
   if (!error)
-    error = tileEntryCall(entry, device, NULL, arguments, 2);
-  tileRelease(entry);
-  tileRelease(module);
-  tileRelease(device);
-  return error ? tileErrorMessage(error) : "done";
+    error = tile_entry_call(entry, device, NULL, arguments, 2);
+  tile_release(entry);
+  tile_release(module);
+  tile_release(device);
+  return error ? tile_error_message(error) : "done";
 }

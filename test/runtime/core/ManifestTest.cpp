@@ -28,6 +28,33 @@ std::string replaced(std::string text, const std::string &from, const std::strin
   return text.replace(text.find(from), from.size(), to);
 }
 
+Expected<Module> readModule(std::string_view text) {
+  Expected<std::vector<Module>> modules = readModules(text);
+  TILE_TRY(modules);
+  return modules->at(0);
+}
+
+TEST(Manifest, HoldsSeveralTargetsInFormat3) {
+  Module other = sample();
+  other.manifest.arch = "sm_80";
+  other.texts["fast"] = "other code\n";
+  std::string file = joinModules(std::vector{writeModule(sample()), writeModule(other)});
+  EXPECT_TRUE(file.starts_with("// Tile module, format 3\n"));
+  Expected<std::vector<Module>> read = readModules(file);
+  ASSERT_TRUE(read) << messageOf(read);
+  ASSERT_EQ(read->size(), 2);
+  EXPECT_EQ(read->at(1).manifest.arch, "sm_80");
+  auto lineOf = [](const std::string &text) {
+    return std::ranges::count(text.substr(0, text.find("other code")), '\n');
+  };
+  EXPECT_EQ(lineOf(read->at(1).ptxOf(other.manifest.entries[0].variants[0])), lineOf(file));
+
+  other.manifest.entries[0].signature.arguments[0].mode = Mode::InOut;
+  file = joinModules(std::vector{writeModule(sample()), writeModule(other)});
+  EXPECT_THAT(messageOf(readModules(file)), HasSubstr("its targets have different entries"));
+  EXPECT_FALSE(readModules("// Tile module, format 3\n"));
+}
+
 TEST(Manifest, IsReadBackAsItWasWritten) {
   Module written = sample();
   Expected<Module> read = readModule(writeModule(written));
@@ -81,8 +108,8 @@ TEST(Manifest, SaysWhatIsWrongWithAModule) {
   auto problem = [&](const std::string &from, const std::string &to) {
     return messageOf(readModule(replaced(file, from, to)));
   };
-  EXPECT_THAT(problem("format 1", "format 3"),
-              HasSubstr("has format 3, but this release of Tile reads formats up to 2"));
+  EXPECT_THAT(problem("format 1", "format 4"),
+              HasSubstr("has format 4, but this release of Tile reads formats up to 3"));
   EXPECT_THAT(problem("format 1", "format x"), HasSubstr("no format number"));
   EXPECT_THAT(problem("// Tile module", "// NVIDIA"), HasSubstr("not a module that `tilec` wrote"));
   EXPECT_THAT(problem("\"cdiv\"", "\"ceil\""), HasSubstr("unexpected \"ceil\""));

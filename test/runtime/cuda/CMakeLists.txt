@@ -12,3 +12,25 @@ target_compile_definitions(tile-cuda-test PRIVATE TILE_TEST_CACHE="${CMAKE_CURRE
 target_link_options(tile-cuda-test PRIVATE LINKER:--disable-new-dtags)
 target_link_libraries(tile-cuda-test PRIVATE tile::tile TileMockCuda GTest::gmock_main)
 add_test(NAME runtime.cuda COMMAND tile-cuda-test)
+
+function(add_guest_test sanitizer rounds)
+  set(target tile-guest-${sanitizer}-test)
+  add_executable(${target} GuestTest.cpp ${ARGN})
+  target_compile_definitions(${target} PRIVATE TILE_TEST_ROUNDS=${rounds}
+                             TILE_TEST_MODULES="${CMAKE_CURRENT_SOURCE_DIR}/modules")
+  target_compile_options(${target} PRIVATE -fsanitize=${sanitizer})
+  target_link_options(${target} PRIVATE -fsanitize=${sanitizer} LINKER:--disable-new-dtags)
+  target_link_libraries(${target} PRIVATE TileMockCuda GTest::gmock_main)
+  add_test(NAME runtime.guest.${sanitizer} COMMAND ${target})
+endfunction()
+
+add_guest_test(leak 10000)
+target_link_libraries(tile-guest-leak-test PRIVATE tile::runtime_static)
+
+# ThreadSanitizer must compile the runtime itself.
+file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/runtime/*/*.cpp)
+list(FILTER sources INCLUDE REGEX "/runtime/(api|core|cuda|manifest|standalone)/[^/]*$")
+add_guest_test(thread 10 ${sources})
+target_include_directories(tile-guest-thread-test PRIVATE ${PROJECT_SOURCE_DIR}/runtime/include)
+target_compile_definitions(tile-guest-thread-test PRIVATE TILE_VERSION="")
+set_target_properties(tile-guest-thread-test PROPERTIES EXPORT_COMPILE_COMMANDS OFF)

@@ -3,20 +3,27 @@
 
 #include "runtime/sim/Simulator.h"
 
+#include <algorithm>
 #include <array>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <functional>
 #include <map>
 #include <mutex>
+#include <utility>
 
 using namespace tilec;
 
 struct CUctx_st {
   CUdevice device;
 };
+struct CUgraph_st {
+  std::vector<std::function<CUresult(CUstream)>> launches;
+};
 struct CUstream_st {
   CUcontext context;
+  CUgraph capture = nullptr;
 };
 struct CUkern_st {
   std::string ptx, name;
@@ -42,6 +49,8 @@ constexpr Gpu gpus[] = {{"Mock Hopper", 90, 227},
 
 std::array<CUctx_st, std::size(gpus)> primaries{{{0}, {1}, {2}, {3}, {4}}}, others = primaries;
 thread_local std::vector<CUcontext> contexts;
+thread_local CUstreamCaptureMode captureMode = CU_STREAM_CAPTURE_MODE_GLOBAL;
+thread_local int captures = 0;
 std::map<CUdeviceptr, Allocation> allocations;
 std::recursive_mutex mutex; ///< Tuning loads code from several threads.
 std::array<std::uint64_t, 2> instructionsAtEvents;
@@ -56,8 +65,25 @@ CUresult perform(const char *function, bool needsContext, auto body) {
   body();
   return CUDA_SUCCESS;
 }
+/// As the driver does, it refuses what might wait or allocate while this thread captures.
+bool isUnsafe() { return captures > 0 && captureMode != CU_STREAM_CAPTURE_MODE_RELAXED; }
+
 #define ANYWHERE(...) return perform(__func__, false, [&] { __VA_ARGS__; })
 #define IN_CONTEXT(...) return perform(__func__, true, [&] { __VA_ARGS__; })
+
+/// The bytes of each of a kernel's `parameters`, whose sizes its declarations give.
+std::vector<std::string> copyParameters(const std::string &ptx, void **parameters) {
+  std::vector<std::string> values;
+  std::size_t entry = ptx.find(".entry"), end = ptx.find(')', entry);
+  for (std::size_t at = entry; (at = ptx.find(".param ", at + 1)) < end;) {
+    std::string line = ptx.substr(at, ptx.find('\n', at) - at);
+    std::size_t bytes = line.find("[128]") != std::string::npos
+                            ? 128
+                            : std::stoi(line.substr(line.find_first_of("0123456789"))) / 8;
+    values.emplace_back(static_cast<const char *>(parameters[values.size()]), bytes);
+  }
+  return values;
+}
 
 } // namespace
 
@@ -109,6 +135,8 @@ CUresult cuMemFree(CUdeviceptr address) {
              std::free(reinterpret_cast<void *>(address)));
 }
 CUresult cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *properties) {
+  if (isUnsafe())
+    return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
   ANYWHERE(*pool = CUmemoryPool(&primaries.at(properties->location.id)); ++mockState().pools);
 }
 CUresult cuMemPoolSetAttribute(CUmemoryPool, CUmemPool_attribute attribute, void *value) {
@@ -158,6 +186,28 @@ CUresult cuStreamSynchronize(CUstream) { ANYWHERE(); }
 CUresult cuStreamGetCtx(CUstream stream, CUcontext *context) {
   ANYWHERE(*context = stream->context);
 }
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode) {
+  ANYWHERE(std::swap(*mode, captureMode));
+}
+CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode) {
+  ANYWHERE(stream->capture = new CUgraph_st; ++captures; ++mockState().graphs);
+}
+CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph) {
+  if (!stream->capture)
+    return CUDA_ERROR_ILLEGAL_STATE;
+  ANYWHERE(*graph = std::exchange(stream->capture, nullptr); --captures);
+}
+CUresult cuGraphInstantiateWithFlags(CUgraphExec *ready, CUgraph graph, unsigned long long) {
+  IN_CONTEXT(*ready = CUgraphExec(new CUgraph_st(*graph)); ++mockState().graphs);
+}
+CUresult cuGraphDestroy(CUgraph graph) { ANYWHERE(delete graph; --mockState().graphs); }
+CUresult cuGraphExecDestroy(CUgraphExec ready) { return cuGraphDestroy(CUgraph(ready)); }
+CUresult cuGraphLaunch(CUgraphExec ready, CUstream stream) {
+  for (const auto &launch : CUgraph(ready)->launches)
+    if (CUresult failure = launch(stream))
+      return failure;
+  return CUDA_SUCCESS;
+}
 CUresult cuEventCreate(CUevent *, unsigned) { IN_CONTEXT(); }
 CUresult cuEventDestroy(CUevent) { ANYWHERE(); }
 CUresult cuEventRecord(CUevent, CUstream) {
@@ -174,6 +224,8 @@ extern "C" CUresult cuEventElapsedTime(float *milliseconds, CUevent, CUevent) {
 CUresult cuLibraryLoadData(CUlibrary *library, const void *code, CUjit_option *, void **values,
                            unsigned, CUlibraryOption *, void **, unsigned) {
   std::lock_guard lock(mutex);
+  if (isUnsafe())
+    return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
   if (mockState().failing == __func__)
     std::strncpy(static_cast<char *>(values[0]), "the assembler's log", std::size_t(values[1]));
   mockState().ptx = static_cast<const char *>(code);
@@ -218,11 +270,21 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap *map, CUtensorMapDataType type, cuui
 
 CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **parameters,
                           void **) {
+  std::lock_guard lock(mutex);
   const CUkern_st &kernel = *CUkernel(function);
-  std::size_t count = 0, entry = kernel.ptx.find(".entry");
-  for (std::size_t at = entry;
-       (at = kernel.ptx.find(".param ", at + 1)) < kernel.ptx.find(')', entry);)
-    ++count;
+  std::vector<std::string> values = copyParameters(kernel.ptx, parameters);
+  std::size_t count = values.size();
+  if (config->hStream && config->hStream->capture) {
+    auto later = [=, saved = *config](CUstream stream) mutable {
+      std::vector<void *> pointers(count);
+      std::ranges::transform(values, pointers.begin(), [](auto &each) { return each.data(); });
+      saved.hStream = stream;
+      return cuLaunchKernelEx(&saved, function, pointers.data(), nullptr);
+    };
+    IN_CONTEXT(config->hStream->capture->launches.emplace_back(later));
+  }
+  if (mockState().skipsKernels)
+    IN_CONTEXT(++mockState().launches);
   std::vector<driver::Region> regions;
   regions.reserve(allocations.size());
   for (auto [start, allocation] : allocations)

@@ -10,7 +10,8 @@ struct MockState {
   std::string failing; ///< The function that gives `failure`.
   CUresult failure = CUDA_ERROR_UNKNOWN;
   std::string ptx; ///< What was loaded last.
-  int loads = 0, libraries = 0, allocations = 0, launches = 0;
+  int loads = 0, libraries = 0, allocations = 0, launches = 0, graphs = 0;
+  bool skipsKernels = false;
   int lookups = 0; ///< Of pointers.
   std::uint64_t instructions = 0;
   float millisecondsPerInstruction = 0; ///< What a timer shows, beyond 1.5.

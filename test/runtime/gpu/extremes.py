@@ -44,9 +44,9 @@ class Extremes(unittest.TestCase):
         """More than 2**31 elements of `pattern`. A device that is no GPU gets a few rows, to check this script."""
         self.assertGreater((rows - 2) * columns, 2**31)
         rows = rows if self.options.device.startswith("cuda") else 3
-        buffer = self.library.create("tileBufferCreate", self.device.handle, size * rows * columns)
+        buffer = self.library.create("tile_buffer_create", self.device.handle, size * rows * columns)
         self.addCleanup(id, buffer)
-        address = self.library.get("tileBufferData", ctypes.c_void_p, buffer)
+        address = self.library.get("tile_buffer_data", ctypes.c_void_p, buffer)
         self.launch("fill.tile", libtile.Tensor(address, kind, [rows * columns], [1]))
         return libtile.Tensor(address, kind, [rows, columns], [columns, 1])
 

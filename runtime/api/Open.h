@@ -1,12 +1,13 @@
-//===- Open.h - Modules and devices, with the compiler behind them --------===//
+//===- Open.h - Modules and devices: what the two libraries differ in -----===//
+//
+// libtile defines these in jit/, and libtile_runtime in standalone/.
+//
+//===----------------------------------------------------------------------===//
 #pragma once
 
 #include "runtime/core/Module.h"
 
-namespace tilec::jit {
-
-/// No module may have more bytes than this. A source has a lower limit of its own.
-constexpr std::size_t maxModuleSize = 64 << 20;
+namespace tilec::api {
 
 /// `text` is source, or a module that `tilec` wrote.
 Expected<std::shared_ptr<core::Module>> openModule(std::string text, const std::string &fileName,
@@ -15,4 +16,4 @@ Expected<std::shared_ptr<core::Module>> openModule(std::string text, const std::
 /// `auto`, `cuda`, `cuda:N`, `sim`, `sim:ARCH` or `interp`.
 Expected<std::shared_ptr<core::Device>> openDevice(std::string_view name);
 
-} // namespace tilec::jit
+} // namespace tilec::api
