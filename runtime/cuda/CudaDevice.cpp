@@ -115,6 +115,7 @@ public:
 
   Expected<Address> allocate(std::size_t bytes) override {
     ContextScope scope(cu, gpu.primary);
+    BesideCapture beside(cu);
     CUdeviceptr address = 0;
     TILE_TRY(
         cu.check(cu.cuMemAlloc(&address, bytes), concat("allocate ", bytes, " bytes on ", name)));
@@ -122,6 +123,7 @@ public:
   }
   void release(Address address) override {
     ContextScope scope(cu, gpu.primary);
+    BesideCapture beside(cu);
     cu.cuMemFree(address);
   }
   Expected<Address> borrow(std::size_t bytes, driver::Stream stream) override {
@@ -144,7 +146,9 @@ public:
   }
   Status write(Address to, const void *from, std::size_t bytes) override {
     ContextScope scope(cu, gpu.primary);
-    return cu.check(cu.cuMemcpyHtoD(to, from, bytes), "copy to the GPU");
+    TILE_TRY(cu.check(cu.cuMemcpyHtoD(to, from, bytes), "copy to the GPU"));
+    // That returns once the bytes are staged, and a non-blocking stream would not wait for them.
+    return cu.check(cu.cuStreamSynchronize(CU_STREAM_LEGACY), "copy to the GPU");
   }
   Status read(void *to, Address from, std::size_t bytes) override {
     ContextScope scope(cu, gpu.primary);
