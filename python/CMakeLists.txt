@@ -7,14 +7,14 @@ set(TILE_BUILD "" CACHE PATH "A folder in which tilec has been built, to use ins
 cmake_path(GET PROJECT_SOURCE_DIR PARENT_PATH root)
 
 if(NOT TILE_BUILD)
-  # This folder lies as deep as the preset's own, so that ccache gives the same results for both.
   set(TILE_BUILD ${root}/build-wheel)
   # pip's isolation would follow PYTHONPATH into the environment that fetches CUDA's pieces.
   unset(ENV{PYTHONPATH})
-  execute_process(COMMAND ${CMAKE_COMMAND} --preset default -B ${TILE_BUILD} -DTILE_TESTS=OFF
+  # The tools that an earlier run found may have been in an environment that pip has deleted.
+  execute_process(COMMAND ${CMAKE_COMMAND} --preset default --fresh -B ${TILE_BUILD} -DTILE_TESTS=OFF
                   WORKING_DIRECTORY ${root} RESULT_VARIABLE failed)
   if(failed)
-    message(FATAL_ERROR "Tile cannot be configured. docs/python.md lists the packages that it needs.")
+    message(FATAL_ERROR "Tile cannot be configured. `tools/dev build` installs what it needs.")
   endif()
   cmake_host_system_information(RESULT cores QUERY NUMBER_OF_LOGICAL_CORES)
   execute_process(COMMAND ${CMAKE_COMMAND} --build ${TILE_BUILD} --parallel ${cores} --target tilec

@@ -35,7 +35,7 @@ nb::tuple argumentsOf(const Entry &entry) {
 
 } // namespace
 
-NB_MODULE(_native, python) {
+NB_MODULE(_native, python) { // NOLINT(performance-unnecessary-value-param)
   // PyTorch's registry of operators keeps entries until the process ends.
   nb::set_leak_warnings(false);
   python.attr("version") = tile_version();
@@ -59,6 +59,8 @@ NB_MODULE(_native, python) {
            "Times what `@tune` lists for such a call, and gives the trials, the fastest first.")
       .def("_infer", &Entry::infer)
       .def("_emit", &Entry::emit)
+      // A model that holds an entry can be copied, and shares it.
+      .def("__deepcopy__", [](nb::handle self, nb::handle) { return nb::borrow(self); })
       .def("__repr__",
            [](const Entry &entry) { return textOf("<tile.Entry " + entry.signature.name + ">"); });
 }

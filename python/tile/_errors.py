@@ -16,7 +16,7 @@ class ProgramError(Error):
     __module__ = "tile"
 
 
-class ArgumentError(Error, TypeError, ValueError):
+class ArgumentError(Error, ValueError):
     """An argument, a parameter or an option is wrong."""
 
     __module__ = "tile"

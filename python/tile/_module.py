@@ -71,6 +71,9 @@ class Module:
     def __iter__(self) -> Iterator[str]:
         return iter(self.__names)
 
+    def __deepcopy__(self, memo: object) -> Module:
+        return self
+
     def __dir__(self) -> list[str]:
         return list(self)
 

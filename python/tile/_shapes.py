@@ -146,8 +146,10 @@ class Shapes:
         for known in self._signatures:
             if _serves(known, arguments, _peek):
                 return known
+        pairs = zip(self._entry.arguments, arguments, strict=True)
+        absent = {declared.name: None for declared, given in pairs if declared.role == "in" and given is None}
         try:
-            module = self._entry._emit(_examples(arguments, _peek), self._definitions)
+            module = self._entry._emit(_examples(arguments, _peek), self._definitions | absent)
         except Error as error:  # It is compiled already, or the library will name the mistake.
             raise _NoFormula from error
         self._signatures.append(_signature_in(module))

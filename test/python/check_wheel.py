@@ -17,7 +17,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, required=True)
     parser.add_argument("--mock-driver", type=Path, required=True)
-    parser.add_argument("packages", nargs="*", help="more to install and so to test with, such as torch or jax")
     options = parser.parse_args()
     variables = {name: text for name, text in os.environ.items() if name not in ("PYTHONPATH", "LD_LIBRARY_PATH")}
 
@@ -37,7 +36,7 @@ def main() -> None:
         with zipfile.ZipFile(wheel) as archive:
             wanted = {"tile/py.typed", "tile/_native.pyi", "tile/share/doc/tile/licenses/llvm.txt"}
             assert wanted <= set(archive.namelist())
-        run(*pip, "install", wheel, "numpy>=2.1", "ml_dtypes", *options.packages)
+        run(*pip, "install", wheel, "numpy>=2.1", "ml_dtypes")
 
         for part in ("examples", "test/python"):
             shutil.copytree(ROOT / part, folder / part)

@@ -1,5 +1,6 @@
 """Calls with NumPy's arrays, which run on the simulator or the interpreter."""
 
+import copy
 import gc
 import sys
 import tempfile
@@ -152,6 +153,7 @@ class Modules(unittest.TestCase):
         module = example("attn_backward")
         self.assertEqual(list(module), ["forward", "gradients", "backward"])
         self.assertIs(module.forward, module["forward"])
+        self.assertEqual(copy.deepcopy([module, module.forward]), [module, module.forward])
         self.assertEqual(module.forward.name, "forward")
         self.assertEqual(module.forward.arguments[-1], tile.Argument("lse", "out", 3, False))
         with self.assertRaisesRegex(AttributeError, "has no entry `sideways`; it has `forward`, "):

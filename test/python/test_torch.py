@@ -162,6 +162,13 @@ class Operators(unittest.TestCase):
             same(function(x, w), (x.unfold(0, width, 1) @ w)[: width // 2].flip(0))
         self.assertEqual(len(graphs), 1)
 
+    def test_optional_arguments_with_symbolic_sizes(self):
+        affine = tile.torch_op(self.module.affine)
+        function, graphs = self.compiled(lambda x: affine(x) + affine(x, bias=x), dynamic=True)
+        for x in (tensor(70), tensor(90)):
+            same(function(x), 3 * x)
+        self.assertEqual(len(graphs), 1)
+
     def test_a_parameter_on_an_axis_takes_a_graph_of_its_own(self):
         source = "func f[C = 2](x: f32[N, C]) -> f32[N, C // 2]:\n    return x[:, : C // 2]\n"
         operator = tile.torch_op(tile.compile(source).f)
