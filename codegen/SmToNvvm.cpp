@@ -81,7 +81,8 @@ void finishSignature(LLVM::LLVMFuncOp entry, const manifest::Kernel &record) {
     entry.setArgAttr(index, NVVM::NVVMDialect::getGridConstantAttrName(), b.getUnitAttr());
   }
   entry->setAttr(NVVM::NVVMDialect::getKernelFuncAttrName(), b.getUnitAttr());
-  entry->setAttr(NVVM::NVVMDialect::getMaxntidAttrName(), b.getDenseI32ArrayAttr(record.threads * record.packed));
+  entry->setAttr(NVVM::NVVMDialect::getMaxntidAttrName(),
+                 b.getDenseI32ArrayAttr(record.threads * record.packed));
   // Without this, ptxas ignores `setmaxnreg`, and may spill to fit more blocks.
   entry->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(), b.getI32IntegerAttr(1));
 }
@@ -90,9 +91,11 @@ void finishSignature(LLVM::LLVMFuncOp entry, const manifest::Kernel &record) {
 /// its barriers or memory.
 bool packsPrograms(func::FuncOp kernel) {
   auto needsBlock = [](Operation *op) {
-    return WalkResult(failure(isa<tile::NumBlocksOp, sm::AllocOp, sm::ChannelOp, sm::BarrierOp>(op)));
+    return WalkResult(
+        failure(isa<tile::NumBlocksOp, sm::AllocOp, sm::ChannelOp, sm::BarrierOp>(op)));
   };
-  return !getenv("X_NOPACK") && sm::numWarpsOf(kernel) == 1 && !kernel.walk(needsBlock).wasInterrupted();
+  return !getenv("X_NOPACK") && sm::numWarpsOf(kernel) == 1 &&
+         !kernel.walk(needsBlock).wasInterrupted();
 }
 
 /// The last block may have warps to spare.
@@ -101,7 +104,8 @@ void lowerPacked(Thread &thread, func::FuncOp kernel, int packed) {
   Int programs = b.i32(1);
   for (int axis : llvm::seq<int>(kernel->getAttrOfType<IntegerAttr>(tile::gridRankName).getInt()))
     programs = programs * b.wrap(thread.parameter({manifest::Parameter::Kind::NumPrograms, 0, axis},
-                                                  b.getI64Type())).to(32);
+                                                  b.getI64Type()))
+                              .to(32);
   b.when(hardware::blockId(b, packed) < programs, [&] { thread.lower(kernel.front()); });
 }
 

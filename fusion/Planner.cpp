@@ -40,7 +40,8 @@ std::vector<Planner::Draft> Planner::split(Draft draft) {
     for (Term term : shares.terms())
       if (term->binds())
         schedule.tiles.insert(
-            {term->axis(), std::clamp<int64_t>(sm::longestRowInABlock / schedule.elements(term->free), 1, 32)});
+            {term->axis(),
+             std::clamp<int64_t>(sm::longestRowInABlock / schedule.elements(term->free), 1, 32)});
     drafts.push_back({shares, schedule});
   }
   draft.formula.notes.insert("where the grid is small, programs share " +

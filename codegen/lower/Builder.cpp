@@ -200,8 +200,8 @@ void Builder::store(StringRef space, Int address, ArrayRef<Value> elements, Int 
 }
 
 Int Builder::inBlock(Int rank, Int address) {
-  return wrap(ptx(Purity::Pure, "mapa.shared::cluster.u32 $0, $1, $2;", getI32Type(),
-                  {address, rank})[0]);
+  return wrap(
+      ptx(Purity::Pure, "mapa.shared::cluster.u32 $0, $1, $2;", getI32Type(), {address, rank})[0]);
 }
 
 void Builder::storeShared(Int address, ArrayRef<Value> elements, Int active) {

@@ -191,11 +191,12 @@ Int skewOf(Thread &thread, sm::SkewOp op) {
   int64_t bytes = sm::bytesOf(op.getView().getType().getElementType());
   Int place = b.wrap(thread.parameter({Kind::Pointer, argument}, b.getI64Type())) / bytes;
   for (auto [axis, index] : llvm::enumerate(op.getIndices()))
-    place = place + thread.integer(index) *
-                        (std::cmp_equal(axis, unit)
-                             ? place.like(1)
-                             : b.wrap(thread.parameter({Kind::Stride, argument, static_cast<int>(axis)},
-                                                       b.getI64Type())));
+    place =
+        place + thread.integer(index) *
+                    (std::cmp_equal(axis, unit)
+                         ? place.like(1)
+                         : b.wrap(thread.parameter({Kind::Stride, argument, static_cast<int>(axis)},
+                                                   b.getI64Type())));
   Int past = place & (sm::lineBytes / bytes - 1), zero = place.like(0);
   return (past > thread.integer(op.getRoom())).select(zero, zero - past);
 }

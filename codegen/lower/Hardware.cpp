@@ -22,7 +22,8 @@ Int threadId(Builder &b, int numThreads) {
 
 Int blockId(Builder &b, int packed) {
   Int block = b.wrap(NVVM::BlockIdXOp::create(b, b.getI32Type()));
-  return packed == 1 ? block : block * packed + b.wrap(NVVM::ThreadIdYOp::create(b, b.getI32Type()));
+  return packed == 1 ? block
+                     : block * packed + b.wrap(NVVM::ThreadIdYOp::create(b, b.getI32Type()));
 }
 
 Int numBlocks(Builder &b) { return b.wrap(NVVM::GridDimXOp::create(b, b.getI32Type())); }

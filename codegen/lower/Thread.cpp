@@ -157,7 +157,8 @@ void Thread::lower(Operation *op) {
     return set(count, {parameter({Kind::NumPrograms, 0, static_cast<int>(count.getAxis())},
                                  b.getI64Type())});
   if (isa<tile::BlockIdOp, tile::NumBlocksOp>(op)) {
-    Int value = isa<tile::BlockIdOp>(op) ? hardware::blockId(b, record.packed) : hardware::numBlocks(b);
+    Int value =
+        isa<tile::BlockIdOp>(op) ? hardware::blockId(b, record.packed) : hardware::numBlocks(b);
     return set(op->getResult(0), {value.zeroExtended(64)});
   }
   for (auto *family :

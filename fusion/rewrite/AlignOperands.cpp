@@ -36,7 +36,8 @@ Term needsCopy(Pool &pool, const Schedule &schedule, Term operand) {
   return pool.less(pool.multiply(pool.floorDiv(length, vector), vector), length);
 }
 
-Term alignOperands(Pool &pool, Formula &formula, const Schedule &schedule, std::vector<Formula> &copies) {
+Term alignOperands(Pool &pool, Formula &formula, const Schedule &schedule,
+                   std::vector<Formula> &copies) {
   Term isWorthIt = pool.boolean(false);
   DenseMap<Term, Term> copied;
   for (Term product : formula.terms()) {

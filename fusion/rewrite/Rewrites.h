@@ -18,7 +18,8 @@ void makeOnline(Pool &pool, Formula &formula, const Schedule &schedule);
 /// Whether a product's operand is a read whose rows are gathered, or likely not to be aligned.
 Term needsCopy(Pool &pool, const Schedule &schedule, Term operand);
 /// Adds the formulas that must run first to `copies`, and gives the condition under which they pay.
-Term alignOperands(Pool &pool, Formula &formula, const Schedule &schedule, std::vector<Formula> &copies);
+Term alignOperands(Pool &pool, Formula &formula, const Schedule &schedule,
+                   std::vector<Formula> &copies);
 
 /// Takes the first pass along `axis` out of `formula`, and gives a formula that makes it in `parts`
 /// shares. `formula` is left to combine them. `schedule` gains the new axis's tile.

@@ -106,7 +106,8 @@ Expr costOf(Pool &pool, const Formula &formula, const Schedule &schedule,
         waiting.add(trips, tripCycles);
     } else if (term->kind == Kind::Product) {
       for (Term operand : term->factors()) // Threads move such rows themselves, and slowly.
-        moving.add(pool.select(needsCopy(pool, schedule, operand), tripsOf(operand->free), pool.integer(0)),
+        moving.add(pool.select(needsCopy(pool, schedule, operand), tripsOf(operand->free),
+                               pool.integer(0)),
                    3.0 * schedule.elements(operand->free) * bytesOf(operand) / bytesFromCache);
       Terms axes = term->free;
       axes.push_back(term->axis());

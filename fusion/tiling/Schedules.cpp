@@ -256,7 +256,8 @@ private:
       widths = {budget};
     else if (knownExtent(inner))
       widths = {128};
-    if (getenv("X_W") && widths[0] == 256) widths[0] = atoi(getenv("X_W"));
+    if (getenv("X_W") && widths[0] == 256)
+      widths[0] = atoi(getenv("X_W"));
     if (transposes && !rereads)
       widths = {64};
     for (int64_t width : widths) {

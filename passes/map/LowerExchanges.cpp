@@ -211,7 +211,8 @@ Value exchangeAsWords(ImplicitLocOpBuilder &b, Value source, RankedTensorType re
   Type bits = b.getIntegerType(type.getElementTypeBitWidth()), word = b.getI32Type();
   Value sent = arith::ExtUIOp::create(b, type.clone(word),
                                       b.createOrFold<arith::BitcastOp>(type.clone(bits), source));
-  Value received = arith::TruncIOp::create(b, result.clone(bits), exchange(b, sent, result.clone(word)));
+  Value received =
+      arith::TruncIOp::create(b, result.clone(bits), exchange(b, sent, result.clone(word)));
   return b.createOrFold<arith::BitcastOp>(result, received);
 }
 

@@ -84,7 +84,8 @@ void readInstead(tile::LoadOp load, Value buffer) {
 void stage(tile::LoadOp load) {
   Access access(load);
   ImplicitLocOpBuilder b(load.getLoc(), load);
-  Value buffer = sm::AllocOp::create(b, sm::BufferType::plain(access.shape, access.element), IntegerAttr());
+  Value buffer =
+      sm::AllocOp::create(b, sm::BufferType::plain(access.shape, access.element), IntegerAttr());
   sm::CopyOp::create(b, access.view, access.indices, buffer, access.window, access.shape);
   readInstead(load, buffer);
 }

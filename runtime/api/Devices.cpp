@@ -90,7 +90,8 @@ TileError *tile_stream_stop_timer(TileStream *stream, double *milliseconds) {
 }
 
 TileError *tile_stream_begin_capture(TileStream *stream) {
-  return guard("tile_stream_begin_capture", {stream}, [&] { return stream->stream->beginCapture(); });
+  return guard("tile_stream_begin_capture", {stream},
+               [&] { return stream->stream->beginCapture(); });
 }
 
 TileError *tile_stream_end_capture(TileStream *stream, TileGraph **graph) {

@@ -1,9 +1,9 @@
 //===- Modules.cpp - Modules, entries and plans of tile.h -----------------===//
 #include "runtime/api/Handles.h"
 #include "runtime/api/Launcher.h"
+#include "runtime/api/Open.h"
 #include "runtime/api/Values.h"
 #include "runtime/cuda/CudaDevice.h"
-#include "runtime/api/Open.h"
 #include "runtime/manifest/Dlpack.h"
 #include "runtime/manifest/Manifest.h"
 #include "runtime/support/File.h"
@@ -75,7 +75,7 @@ TileError *tile_module_open(const char *path, const TileOptions *options, TileMo
 }
 
 TileError *tile_module_from_source(const char *text, size_t bytes, const char *name,
-                                const TileOptions *options, TileModule **module) {
+                                   const TileOptions *options, TileModule **module) {
   text = bytes ? text : "";
   return guard("tile_module_from_source", {text, name, module},
                [&] { return open({text, bytes}, name, options, module); });
@@ -87,7 +87,7 @@ const char *tile_module_entry_name(const TileModule *module, size_t index) {
 }
 
 TileError *tile_module_emit(TileModule *module, const char *entry, const char *stage,
-                          TileText **text) {
+                            TileText **text) {
   return guard("tile_module_emit", {module, stage, text}, [&]() -> Status {
     if (!entry)
       return deliver(module->value->emit(std::nullopt, stage), text);
@@ -98,7 +98,7 @@ TileError *tile_module_emit(TileModule *module, const char *entry, const char *s
 }
 
 TileError *tile_module_entry(TileModule *module, const char *name, const TileSetting *definitions,
-                           size_t numDefinitions, TileEntry **entry) {
+                             size_t numDefinitions, TileEntry **entry) {
   return guard("tile_module_entry", {module, entry}, [&]() -> Status {
     Expected<size_t> index = module->value->find(name);
     TILE_TRY(index);
@@ -112,8 +112,8 @@ const TileArgumentInfo *tile_entry_argument(const TileEntry *entry, size_t index
   return entry && index < entry->infos.size() ? &entry->infos[index] : nullptr;
 }
 
-TileError *tile_entry_infer(TileEntry *entry, const TileValue *arguments, size_t count, size_t index,
-                          TileType *type, int64_t *shape) {
+TileError *tile_entry_infer(TileEntry *entry, const TileValue *arguments, size_t count,
+                            size_t index, TileType *type, int64_t *shape) {
   return guard("tile_entry_infer", {entry, type}, [&]() -> Status {
     auto operands = operandsOf(entry, arguments, count, /*allowUntyped=*/true);
     TILE_TRY(operands);
@@ -133,7 +133,7 @@ TileError *tile_entry_infer(TileEntry *entry, const TileValue *arguments, size_t
 }
 
 TileError *tile_entry_emit(TileEntry *entry, const char *stage, const TileValue *examples,
-                         size_t count, TileText **text) {
+                           size_t count, TileText **text) {
   return guard("tile_entry_emit", {entry, stage, text}, [&]() -> Status {
     auto operands = operandsOf(entry, examples, count, /*allowUntyped=*/true);
     TILE_TRY(operands);
@@ -142,7 +142,7 @@ TileError *tile_entry_emit(TileEntry *entry, const char *stage, const TileValue 
 }
 
 TileError *tile_entry_prepare(TileEntry *entry, TileDevice *device, const TileValue *arguments,
-                            size_t count, TilePlan **plan) {
+                              size_t count, TilePlan **plan) {
   return guard("tile_entry_prepare", {entry, device, plan}, [&]() -> Status {
     auto operands = operandsOf(entry, arguments, count);
     TILE_TRY(operands);
@@ -153,7 +153,7 @@ TileError *tile_entry_prepare(TileEntry *entry, TileDevice *device, const TileVa
 }
 
 TileError *tile_entry_call(TileEntry *entry, TileDevice *device, CUstream_st *stream,
-                         const TileValue *arguments, size_t count) {
+                           const TileValue *arguments, size_t count) {
   return guard("tile_entry_call", {entry}, [&]() -> Status {
     auto operands = operandsOf(entry, arguments, count);
     TILE_TRY(operands);
@@ -166,7 +166,7 @@ TileError *tile_entry_call(TileEntry *entry, TileDevice *device, CUstream_st *st
 }
 
 TileError *tile_entry_tune(TileEntry *entry, TileDevice *device, const TileValue *arguments,
-                         size_t count, TileTuning **tuning) {
+                           size_t count, TileTuning **tuning) {
   return guard("tile_entry_tune", {entry, device, tuning}, [&]() -> Status {
     auto operands = operandsOf(entry, arguments, count);
     TILE_TRY(operands);
@@ -192,7 +192,7 @@ TileError *tile_plan_check_device(const TilePlan *plan, const TileDevice *device
 }
 
 TileError *tile_plan_launch(TilePlan *plan, CUstream_st *stream, void *workspace,
-                          const TileValue *arguments, size_t count) {
+                            const TileValue *arguments, size_t count) {
   return guard("tile_plan_launch", {plan}, [&] {
     return plan->launcher.launch(arguments, count, reinterpret_cast<driver::Address>(workspace),
                                  stream);

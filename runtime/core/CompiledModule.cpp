@@ -40,8 +40,8 @@ private:
   std::span<const manifest::Kernel> variants;
 };
 
-/// Of those that can run entry `index` on `gpu`, the one with the `wanted` instructions, and then the
-/// most shared memory; or null.
+/// Of those that can run entry `index` on `gpu`, the one with the `wanted` instructions, and then
+/// the most shared memory; or null.
 File choose(std::span<const File> files, std::size_t index, const driver::Properties &gpu,
             const sm::Target &wanted, bool insists) {
   auto merit = [&](const File &file) {
@@ -111,7 +111,8 @@ std::optional<manifest::Value> valueOf(const manifest::Entry &entry, const std::
 
 class CompiledModule final : public Module {
 public:
-  CompiledModule(std::vector<File> targets, const std::string &name, Options options, Rebuilder rebuild)
+  CompiledModule(std::vector<File> targets, const std::string &name, Options options,
+                 Rebuilder rebuild)
       : files(std::move(targets)), file(files[0]), options(std::move(options)), rebuild(rebuild) {
     fileName = name;
     for (const manifest::Entry &entry : file->manifest.entries)
@@ -171,8 +172,8 @@ Expected<std::shared_ptr<Module>> openCompiled(std::string_view text, const std:
     return wrongArgument("`", fileName,
                          "` is compiled already; compile the source to change its "
                          "hints, its precision or its asserts");
-  return std::shared_ptr<Module>(std::make_shared<CompiledModule>(
-      std::move(files), fileName, options, rebuild));
+  return std::shared_ptr<Module>(
+      std::make_shared<CompiledModule>(std::move(files), fileName, options, rebuild));
 }
 
 } // namespace tilec::core

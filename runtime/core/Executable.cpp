@@ -115,7 +115,8 @@ private:
         packed.regions.push_back({argument.declared->name, begin, end - begin, argument.written()});
       }
 
-    std::int64_t blocks = std::min<std::int64_t>((call.programs + kernel.packed - 1) / kernel.packed, INT32_MAX);
+    std::int64_t blocks =
+        std::min<std::int64_t>((call.programs + kernel.packed - 1) / kernel.packed, INT32_MAX);
     if (kernel.residentBlocks > 0)
       blocks = std::min(blocks,
                         std::int64_t{kernel.residentBlocks} * driver.properties().multiprocessors);

@@ -59,8 +59,8 @@ Tensor sampleOf(ElementType type, std::vector<std::int64_t> shape, int rowBytes)
   return tensor;
 }
 
-/// A dimension that no example shows spans whole vectors, and so do its halves. A scalar, or a count
-/// of tiles, is not taken to.
+/// A dimension that no example shows spans whole vectors, and so do its halves. A scalar, or a
+/// count of tiles, is not taken to.
 Call sampleCall(const Signature &signature, Operands examples) {
   Call call{.scalars = std::vector<Scalar>(signature.arguments.size(), std::int64_t{3}),
             .dimensions = std::vector(signature.dimensions.size(), std::int64_t{64} * 67)};
@@ -95,7 +95,8 @@ Status checkExamples(const Signature &signature, Operands examples) {
     if (!example)
       continue;
     if (!argument.isTensor || argument.absent || example->shape.size() != argument.shape.size())
-      return wrongArgument("argument `", argument.name, "` takes no tensor of rank ", example->rank());
+      return wrongArgument("argument `", argument.name, "` takes no tensor of rank ",
+                           example->rank());
     for (int axis = 0; axis < example->rank(); ++axis) {
       const Extent &extent = argument.shape[axis];
       std::int64_t found = example->shape[axis];

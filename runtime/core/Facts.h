@@ -22,7 +22,8 @@ manifest::Facts likelyFacts(const manifest::Signature &signature, Operands examp
 /// func's own tensors are so.
 std::vector<manifest::Facts> likelyFacts(const manifest::Signature &func,
                                          const manifest::Plan &plan,
-                                         std::span<const manifest::Signature *const> kernels, Operands examples = {});
+                                         std::span<const manifest::Signature *const> kernels,
+                                         Operands examples = {});
 /// The facts of the general variant, which hold for every call.
 manifest::Facts noFacts(const manifest::Signature &signature);
 

@@ -38,7 +38,8 @@ private:
 /// It synchronises with the legacy default stream, on which a device copies.
 class CudaStream final : public core::Stream {
 public:
-  explicit CudaStream(const CudaDriver &driver) : gpu(driver), cu(driver.cu), context(driver.primary) {}
+  explicit CudaStream(const CudaDriver &driver)
+      : gpu(driver), cu(driver.cu), context(driver.primary) {}
   CudaStream(const CudaStream &) = delete;
   ~CudaStream() override {
     ContextScope scope(cu, context);

@@ -65,7 +65,8 @@ Status Library::check(CUresult result, std::string_view action) const {
     return {};
   if (isForked)
     return Error{ErrorCode::NoDevice,
-                 concat("cannot ", action, ": CUDA does not work in the child of a `fork` that came "
+                 concat("cannot ", action,
+                        ": CUDA does not work in the child of a `fork` that came "
                         "after its first use; fork earlier, or start a new program")};
   if (result == CUDA_ERROR_ASSERT)
     return Error{ErrorCode::Program,

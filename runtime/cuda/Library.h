@@ -63,11 +63,13 @@ private:
   bool pushed;
 };
 
-/// Lets this thread make calls that touch no stream, such as loading code, while some stream is being
-/// captured. The driver would otherwise refuse them, and spoil the capture.
+/// Lets this thread make calls that touch no stream, such as loading code, while some stream is
+/// being captured. The driver would otherwise refuse them, and spoil the capture.
 class BesideCapture {
 public:
-  explicit BesideCapture(const Library &cu) : cu(cu) { cu.cuThreadExchangeStreamCaptureMode(&mode); }
+  explicit BesideCapture(const Library &cu) : cu(cu) {
+    cu.cuThreadExchangeStreamCaptureMode(&mode);
+  }
   BesideCapture(const BesideCapture &) = delete;
   ~BesideCapture() { cu.cuThreadExchangeStreamCaptureMode(&mode); }
 

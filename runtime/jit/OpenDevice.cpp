@@ -1,9 +1,9 @@
 //===- OpenDevice.cpp - Devices by name -----------------------------------===//
+#include "runtime/api/Open.h"
 #include "runtime/core/HostDevice.h"
 #include "runtime/core/Message.h"
 #include "runtime/core/Targets.h"
 #include "runtime/cuda/CudaDevice.h"
-#include "runtime/api/Open.h"
 #include "runtime/sim/Simulator.h"
 
 namespace tilec::jit {

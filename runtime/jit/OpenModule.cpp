@@ -1,8 +1,8 @@
 //===- OpenModule.cpp - A source file as a module -------------------------===//
+#include "runtime/api/Open.h"
 #include "runtime/core/CompiledModule.h"
 #include "runtime/core/Message.h"
 #include "runtime/jit/AheadOfTime.h"
-#include "runtime/api/Open.h"
 #include "runtime/jit/Tunable.h"
 
 #include <algorithm>
@@ -174,8 +174,8 @@ Expected<std::shared_ptr<core::Code>> rebuild(const manifest::Manifest &manifest
 
 namespace tilec {
 
-Expected<std::shared_ptr<core::Module>> api::openModule(std::string text, const std::string &fileName,
-                                                   const core::Options &options) {
+Expected<std::shared_ptr<core::Module>>
+api::openModule(std::string text, const std::string &fileName, const core::Options &options) {
   using namespace jit;
   if (manifest::isModule(text) || fileName.ends_with(".ptx"))
     return core::openCompiled(text, fileName, options, rebuild);

@@ -52,7 +52,8 @@ bool isSound(const Kernel &kernel, const Signature &signature) {
     if (!argument.absent)
       arguments.push_back(&argument);
   bool sound = kernel.threads > 0 && kernel.sharedBytes >= 0 && kernel.residentBlocks >= 0 &&
-               kernel.cluster > 0 && kernel.packed > 0 && kernel.facts.arguments.size() <= arguments.size();
+               kernel.cluster > 0 && kernel.packed > 0 &&
+               kernel.facts.arguments.size() <= arguments.size();
   for (std::size_t i = 0; sound && i < kernel.facts.arguments.size(); ++i) {
     int axis = kernel.facts.arguments[i].unitAxis;
     sound = axis == -1 || inside(axis, arguments[i]->shape);

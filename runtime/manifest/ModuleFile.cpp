@@ -139,7 +139,8 @@ Expected<std::vector<Module>> readModules(std::string_view text) {
       return damaged("it has too many targets");
     // Arguments are checked against the first.
     if (!std::ranges::equal(modules.front().manifest.entries, modules.back().manifest.entries, {},
-                            &Entry::signature, &Entry::signature) && modules.size() > 1)
+                            &Entry::signature, &Entry::signature) &&
+        modules.size() > 1)
       return damaged("its targets have different entries");
   }
   return modules;

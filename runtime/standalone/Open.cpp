@@ -12,7 +12,8 @@ static Expected<std::shared_ptr<core::Code>> refuse(const manifest::Manifest &,
                                                     const manifest::Entry &entry,
                                                     const core::Options &options,
                                                     core::Device &device) {
-  Expected<const sm::Target *> target = core::targetFor(device.driver()->properties(), options.arch);
+  Expected<const sm::Target *> target =
+      core::targetFor(device.driver()->properties(), options.arch);
   TILE_TRY(target);
   return Error{ErrorCode::Program,
                core::concat("the module has no code of `", entry.signature.name, "` for ",

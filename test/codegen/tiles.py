@@ -389,7 +389,12 @@ def rows_over_a_cluster():
 
 def skewed_rows():
     """Odd rows start anywhere in a line. The tile may have room for that, or not; and tensors may be out of step."""
-    for n, kind, result in [(20001, "bf16", "bf16"), (24571, "bf16", "bf16"), (17003, "f16", "f64"), (20003, "i8", "f32")]:
+    for n, kind, result in [
+        (20001, "bf16", "bf16"),
+        (24571, "bf16", "bf16"),
+        (17003, "f16", "f64"),
+        (20003, "i8", "f32"),
+    ]:
         for shift in (0, 3):
             x = ints(5, n + shift).astype(np.int8 if kind == "i8" else np.float32) - 9
             source = """

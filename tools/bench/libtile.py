@@ -232,7 +232,9 @@ class Entry:
         for index, info in enumerate(self.arguments()):
             if info.is_result:
                 element, shape = CType(), (c.c_int64 * info.rank)()
-                self.library.call("tile_entry_infer", self.handle, *to_values(arguments), index, c.byref(element), shape)
+                self.library.call(
+                    "tile_entry_infer", self.handle, *to_values(arguments), index, c.byref(element), shape
+                )
                 name = next(name for name, code in TYPES.items() if code == (element.code, element.bits))
                 results[index] = name, list(shape)
         return results

@@ -152,7 +152,10 @@ def ampere_attentions() -> Iterator[Workload]:
     """The code for sm_80, against a peer that uses the same instructions."""
     for d, causal in itertools.product((64, 128), (False, True)):
         workload = attention(d, 4096, causal)
-        for prefix, program in (("", replace(workload.program, tuned=True)), ("func ", formula("attention", CAUSAL=causal))):
+        for prefix, program in (
+            ("", replace(workload.program, tuned=True)),
+            ("func ", formula("attention", CAUSAL=causal)),
+        ):
             yield replace(
                 workload,
                 name=f"{prefix}sm_80 {workload.name}",

@@ -139,8 +139,9 @@ TILE_API TileError *tile_graph_launch(TileGraph *graph, struct CUstream_st *stre
 TILE_API TileError *tile_buffer_create(TileDevice *device, size_t bytes, TileBuffer **buffer);
 TILE_API void *tile_buffer_data(const TileBuffer *buffer);
 TILE_API TileError *tile_buffer_write(TileBuffer *buffer, size_t offset, const void *from,
-                                    size_t bytes);
-TILE_API TileError *tile_buffer_read(const TileBuffer *buffer, size_t offset, void *to, size_t bytes);
+                                      size_t bytes);
+TILE_API TileError *tile_buffer_read(const TileBuffer *buffer, size_t offset, void *to,
+                                     size_t bytes);
 
 /* Modules */
 
@@ -164,20 +165,20 @@ typedef struct TileOptions {
 
 /* The file or the text is Tile source, or a module that `tilec` wrote. Messages call it `name`. */
 TILE_API TileError *tile_module_open(const char *path, const TileOptions *options,
-                                   TileModule **module);
+                                     TileModule **module);
 TILE_API TileError *tile_module_from_source(const char *text, size_t bytes, const char *name,
-                                         const TileOptions *options, TileModule **module);
+                                            const TileOptions *options, TileModule **module);
 /* The name of entry `index`, or null past the last. */
 TILE_API const char *tile_module_entry_name(const TileModule *module, size_t index);
 /* Compiles `entry`, or every entry if it is null, as far as `stage`. "ptx" gives a module; the
  * other stages of `tilec --emit`, and their text, may change between releases, as may
  * the text of `tilec explain`, which is the stage "explain". */
 TILE_API TileError *tile_module_emit(TileModule *module, const char *entry, const char *stage,
-                                   TileText **text);
+                                     TileText **text);
 /* `name` may be null if there is one entry. `definitions` override the module's. */
 TILE_API TileError *tile_module_entry(TileModule *module, const char *name,
-                                    const TileSetting *definitions, size_t numDefinitions,
-                                    TileEntry **entry);
+                                      const TileSetting *definitions, size_t numDefinitions,
+                                      TileEntry **entry);
 
 /* Entries. Arguments go by position, and those past `count` are left out. */
 
@@ -202,18 +203,20 @@ TILE_API const TileArgumentInfo *tile_entry_argument(const TileEntry *entry, siz
  * `rank` extents. Any argument that they do not depend on may be left out, a tensor's type may be
  * left as zeros, and no data is read. */
 TILE_API TileError *tile_entry_infer(TileEntry *entry, const TileValue *arguments, size_t count,
-                                   size_t index, TileType *type, int64_t *shape);
-/* As `tile_module_emit`, but open parameters, and the strides and alignment of the fast variant, are
- * those of the `examples`. Any may be left out, or have zeros for its type, and no data is read. */
+                                     size_t index, TileType *type, int64_t *shape);
+/* As `tile_module_emit`, but open parameters, and the strides and alignment of the fast variant,
+ * are those of the `examples`. Any may be left out, or have zeros for its type, and no data is
+ * read. */
 TILE_API TileError *tile_entry_emit(TileEntry *entry, const char *stage, const TileValue *examples,
-                                  size_t count, TileText **text);
+                                    size_t count, TileText **text);
 /* Checks the arguments, and compiles and loads code for their types and facts, or remembers it. */
 TILE_API TileError *tile_entry_prepare(TileEntry *entry, TileDevice *device,
-                                     const TileValue *arguments, size_t count, TilePlan **plan);
+                                       const TileValue *arguments, size_t count, TilePlan **plan);
 /* Prepares and launches, with a workspace from the stream-ordered pool. A null `device` is the GPU
  * of `stream`. */
-TILE_API TileError *tile_entry_call(TileEntry *entry, TileDevice *device, struct CUstream_st *stream,
-                                  const TileValue *arguments, size_t count);
+TILE_API TileError *tile_entry_call(TileEntry *entry, TileDevice *device,
+                                    struct CUstream_st *stream, const TileValue *arguments,
+                                    size_t count);
 
 /* One of the candidates that `@tune` lists. The defaults have no settings. */
 typedef struct TileTrial {
@@ -227,8 +230,8 @@ typedef struct TileTrial {
 
 /* Compiles, checks and times each candidate, and writes none of the arguments. Later calls and
  * plans for this model of GPU and these sizes use the fastest. It reads as a buffer's copy does. */
-TILE_API TileError *tile_entry_tune(TileEntry *entry, TileDevice *device, const TileValue *arguments,
-                                  size_t count, TileTuning **tuning);
+TILE_API TileError *tile_entry_tune(TileEntry *entry, TileDevice *device,
+                                    const TileValue *arguments, size_t count, TileTuning **tuning);
 /* Trial `index`, the fastest first, or null past the last. It lives as long as `tuning`. */
 TILE_API const TileTrial *tile_tuning_trial(const TileTuning *tuning, size_t index);
 
@@ -240,7 +243,7 @@ TILE_API TileError *tile_plan_check_device(const TilePlan *plan, const TileDevic
 /* Never compiles, allocates on the device or waits for a GPU. Fails if the plan's facts differ, or
  * if the arguments need more workspace than those that it was prepared for. */
 TILE_API TileError *tile_plan_launch(TilePlan *plan, struct CUstream_st *stream, void *workspace,
-                                   const TileValue *arguments, size_t count);
+                                     const TileValue *arguments, size_t count);
 
 #ifdef __cplusplus
 }

@@ -327,7 +327,9 @@ Result<Graph> Stream::capture(Work work) const {
   if (TileError *error = tile_stream_begin_capture(get()))
     return Error(error);
   // The capture ends even if `work` throws.
-  auto end = [](TileStream *stream) { return detail::create<Graph>(tile_stream_end_capture, stream); };
+  auto end = [](TileStream *stream) {
+    return detail::create<Graph>(tile_stream_end_capture, stream);
+  };
   auto abandon = [end](TileStream *stream) { static_cast<void>(end(stream)); };
   std::unique_ptr<TileStream, decltype(abandon)> open(get(), abandon);
   if (Result<void> done = work(); !done)
@@ -431,7 +433,8 @@ public:
   template <typename... Each>
   Result<std::vector<Trial>> tune(const Device &device, const Each &...arguments) const {
     auto use = [&](const TileValue *values, std::size_t count) {
-      return detail::create<Handle<TileTuning>>(tile_entry_tune, get(), device.get(), values, count);
+      return detail::create<Handle<TileTuning>>(tile_entry_tune, get(), device.get(), values,
+                                                count);
     };
     auto tuning = detail::withArguments(use, arguments...);
     if (!tuning)

@@ -60,7 +60,8 @@ TEST_F(Guest, AGraphRunsOnlyWhenItIsLaunched) {
 
 TEST_F(Guest, ACaptureEndsWhateverItsWorkDoes) {
   tile::Entry entry = stored("scale");
-  EXPECT_THAT(stream.capture([&] { return entry(stream, x); }), FailsWith(TILE_ERROR_ARGUMENT, "`y`"));
+  EXPECT_THAT(stream.capture([&] { return entry(stream, x); }),
+              FailsWith(TILE_ERROR_ARGUMENT, "`y`"));
   auto throwing = [&] { return entry(stream, x).value(), tile::Result<void>(); };
   EXPECT_THROW(static_cast<void>(stream.capture(throwing)), tile::Error);
   entry(stream, x, y).value();
@@ -73,7 +74,8 @@ TEST_F(Guest, ThreadsShareAnEntryAndAPlanOverTwoGpus) {
   tile::Plan shared = entry.prepare(device, x, 0.5, y).value();
   auto work = [&](const std::string &name) {
     Arguments own(name);
-    tile::Plan plan = name == "cuda:0" ? shared : entry.prepare(own.device, own.x, 0.5, own.y).value();
+    tile::Plan plan =
+        name == "cuda:0" ? shared : entry.prepare(own.device, own.x, 0.5, own.y).value();
     tile::Buffer workspace = tile::Buffer::create(own.device, plan.workspaceBytes()).value();
     for (int round = 0; round < 20; ++round) {
       entry(own.stream, own.x, round, own.y).value();

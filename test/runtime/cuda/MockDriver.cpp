@@ -293,8 +293,12 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, voi
   sim::Simulator simulator(
       {.computeCapability = gpu.capability, .sharedBytesPerBlock = 1024 * gpu.sharedKilobytes});
   auto loaded = simulator.load(kernel.ptx, kernel.name, kernel.sharedBytes);
-  driver::Launch launch{{config->gridDimX, 1, 1}, {config->blockDimX, config->blockDimY, 1}, {1, 1, 1},
-                        config->sharedMemBytes,   {parameters, count},       regions};
+  driver::Launch launch{{config->gridDimX, 1, 1},
+                        {config->blockDimX, config->blockDimY, 1},
+                        {1, 1, 1},
+                        config->sharedMemBytes,
+                        {parameters, count},
+                        regions};
   Status status = loaded ? (*loaded)->launch(launch, nullptr) : loaded.error();
   mockState().instructions += simulator.lastCounters().instructions;
   std::fputs(simulator.takeOutput().c_str(), stdout);
