@@ -54,7 +54,6 @@ def main() -> None:
     if not torch.cuda.is_available():
         sys.exit("Timing a launch needs a GPU.")
     add, attention = tile.load(EXAMPLES / "vector_add.tile").vector_add, tile.load(EXAMPLES / "attn.tile").attention
-    operator = tile.torch_op(add)
     x, y, z = (torch.randn(SIZE, device="cuda") for _ in range(3))
     q, k, v, o = (torch.randn(1, 1, 128, 128, device="cuda", dtype=torch.bfloat16) for _ in range(4))
     grid = (SIZE // 1024,)
@@ -74,7 +73,6 @@ def main() -> None:
             "Triton, new output": triton_new,
             "Tile, new output": lambda: add(x, y),
             "Tile, attention": lambda: attention(q, k, v, o, CAUSAL=True),
-            "Tile, custom operator": lambda: operator(x, y),
             "torch.add": lambda: torch.add(x, y, out=z),
         }
     )
