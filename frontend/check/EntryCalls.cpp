@@ -270,13 +270,20 @@ void Checker::launchKernel(EntryOutline outline, manifest::Definitions definitio
     return access.part && access.tensor->mode == Mode::InOut && !access.tensor->contents &&
            llvm::is_contained(written, placeOf(emitter, access));
   };
+  // The interpreter makes every copy that is asked for, and these may be a whole model's weights.
+  auto neverChanges = [&](const Access &access) {
+    const Tensor &tensor = *access.tensor;
+    return access.part && tensor.mode == Mode::In && tensor.declared && !tensor.contents &&
+           isAlwaysInside(emitter, access);
+  };
   manifest::Launch launch{.line = emitter.line()};
   for (auto [argument, value] : llvm::zip(outline.arguments, values)) {
     const auto *access = value.as<Access>();
     if (value.is<None>()) {
       definitions[argument.name] = None();
       launch.operands.emplace_back();
-    } else if (argument.mode != Mode::In || (access && isWritten(*access))) {
+    } else if (argument.mode != Mode::In ||
+               (access && (isWritten(*access) || neverChanges(*access)))) {
       launch.operands.emplace_back(placeOf(emitter, *access));
     } else if (!argument.isTensor && emitter.symbolOf(*value.as<Tile>()).knownAtLaunch()) {
       launch.operands.emplace_back(emitter.symbolOf(*value.as<Tile>()).expr());

@@ -41,6 +41,25 @@ Formula isLess(Emitter &emitter, const Symbol &a, const Symbol &b) {
   return Formula::apply(Op::Less, {formulaOf(emitter, a), formulaOf(emitter, b)});
 }
 
+Formula emptyOrInside(Emitter &emitter, const Access &access) {
+  const View &part = *access.part;
+  Symbol one = Symbol::of(1);
+  Junction fine(Op::Or), inside(Op::And);
+  std::vector<Symbol> last(part.start.begin(), part.start.end());
+  for (const View::Axis &axis : part.axes) {
+    fine.add(isLess(emitter, Symbol(axis.extent), one));
+    if (axis.along >= 0)
+      last[axis.along] = last[axis.along] + (Symbol(axis.extent) - one) * Symbol(axis.step);
+  }
+  for (auto [first, end, extent] :
+       llvm::zip_equal(part.start, last, shapeOf(emitter, *access.tensor))) {
+    inside.add(isLess(emitter, Symbol::of(-1), Symbol(first)));
+    inside.add(isLess(emitter, end, sizeOf(emitter, extent).unclamped()));
+  }
+  fine.add(inside.formula());
+  return fine.formula();
+}
+
 } // namespace
 
 Shape shapeOf(Emitter &emitter, const Tensor &tensor) {
@@ -106,26 +125,16 @@ View placeOf(Emitter &emitter, const Access &access) {
   return place;
 }
 
+bool isAlwaysInside(Emitter &emitter, const Access &access) {
+  return emptyOrInside(emitter, access) == Formula::constant(1);
+}
+
 void requireInside(Emitter &emitter, const Access &access, const std::string &message) {
-  const View &part = *access.part;
-  Symbol one = Symbol::of(1);
-  Junction fine(Op::Or), inside(Op::And);
-  std::vector<Symbol> last(part.start.begin(), part.start.end());
-  for (const View::Axis &axis : part.axes) {
-    fine.add(isLess(emitter, Symbol(axis.extent), one));
-    if (axis.along >= 0)
-      last[axis.along] = last[axis.along] + (Symbol(axis.extent) - one) * Symbol(axis.step);
-  }
-  for (auto [first, end, extent] :
-       llvm::zip_equal(part.start, last, shapeOf(emitter, *access.tensor))) {
-    inside.add(isLess(emitter, Symbol::of(-1), Symbol(first)));
-    inside.add(isLess(emitter, end, sizeOf(emitter, extent).unclamped()));
-  }
-  fine.add(inside.formula());
-  if (fine.formula() == Formula::constant(0))
+  Formula fine = emptyOrInside(emitter, access);
+  if (fine == Formula::constant(0))
     emitter.fail(Mistake::Subscript, message);
-  if (fine.formula() != Formula::constant(1))
-    emitter.requireAtLaunch(fine.formula(), message);
+  if (fine != Formula::constant(1))
+    emitter.requireAtLaunch(fine, message);
 }
 
 } // namespace tilec::frontend

@@ -1,6 +1,6 @@
 //===- DropCopies.cpp - Passes a kernel views instead of copies -----------===//
 //
-// The frontend copies whatever a launched kernel reads to a temporary.
+// The frontend copies most of what a launched kernel reads to temporaries.
 //
 // Skips: a value that is computed, or that may reach outside its tensor; a view
 //        of a tensor that the kernel also writes.

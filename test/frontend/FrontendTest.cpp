@@ -88,9 +88,10 @@ func f[T = f16](result0: T[N], y: inout T[3, N], n: i32) -> (T[N - 1], f32):
   auto view = [&](int launch, int operand) {
     return std::get<manifest::View>(func.launches[launch].operands.at(operand));
   };
-  EXPECT_EQ(view(0, 0).tensor, 5); // The first temporary.
+  EXPECT_EQ(view(0, 0).tensor, 0); // A read-only argument needs no copy.
   EXPECT_EQ(view(0, 1).start.at(0), manifest::Expr::argument(2));
   EXPECT_EQ(view(1, 0), view(1, 1));
+  EXPECT_EQ(view(2, 2).tensor, 5); // The first temporary.
   EXPECT_TRUE(view(2, 2).axes.empty());
   // Only the scalar that the device computes needs another instance of the kernel.
   ASSERT_EQ(func.kernels.size(), 2U);
