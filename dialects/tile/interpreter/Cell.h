@@ -31,6 +31,8 @@ public:
   unsigned bits;
   bool isFloat;
 
+  bool isSingle() const { return isFloat && bits == 32; }
+
   /// The cell that holds the low bits of `raw`.
   Cell wrap(std::uint64_t raw) const {
     return isFloat ? Cell(zeroExtend(Cell(raw))) : Cell(raw << (64 - bits)) >> (64 - bits);
@@ -75,6 +77,12 @@ public:
 private:
   bool isBrain;
   const llvm::fltSemantics *quarter = nullptr; ///< Set for a float of 8 bits.
+};
+
+/// The `Format` of `f32`, with no branches, so that a loop over its cells is vectorised.
+struct SingleFormat {
+  static double decode(Cell cell) { return std::bit_cast<float>(std::uint32_t(cell)); }
+  static Cell encode(double real) { return std::bit_cast<std::uint32_t>(float(real)); }
 };
 
 /// `arith.maximumf`: NaN wins, and 0 is above -0.

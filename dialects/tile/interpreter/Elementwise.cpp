@@ -41,8 +41,8 @@ private:
     step = [function, a = operand(0), b = operand(1), c = operand(2),
             result = machine.cells(op->getResult(0))] {
       // Only `arith.select` may have a first operand that is a scalar beside tiles.
-      size_t first = a.size() == result.size();
-      for (size_t i = 0; i < result.size(); ++i)
+      size_t first = !std::is_same_v<Op, arith::SelectOp> || a.size() == result.size();
+      for (size_t i = 0, size = result.size(); i < size; ++i)
         result[i] = function(a[i * first], b[i], c[i]);
     };
   }
@@ -54,9 +54,15 @@ private:
 
   template <typename Op, typename Function>
   void onFloats(Function function) {
-    onCells<Op>([function, in = in, out = out](Cell a, Cell b, Cell) {
-      return out.encode(function(in.decode(a), in.decode(b)));
-    });
+    auto between = [&](auto from, auto to) {
+      onCells<Op>([=](Cell a, Cell b, Cell) {
+        return to.encode(function(from.decode(a), from.decode(b)));
+      });
+    };
+    if (in.isSingle() && out.isSingle())
+      between(SingleFormat(), SingleFormat());
+    else
+      between(in, out);
   }
 
   template <typename Op, double (*function)(double)>
@@ -182,7 +188,10 @@ private:
     onIntegers<arith::TruncIOp>(same);
     onIntegers<arith::BitcastOp>(same);
     onIntegers<arith::ExtUIOp>([in = in](Cell a, Cell) { return in.zeroExtend(a); });
-    onFloats<arith::ExtFOp>(same);
+    if (getElementTypeOrSelf(op->getOperand(0)).isBF16() && out.isSingle())
+      onCells<arith::ExtFOp>([](Cell a, Cell, Cell) { return a << 16; });
+    else
+      onFloats<arith::ExtFOp>(same);
     onFloats<arith::TruncFOp>(same);
     toInteger<arith::FPToSIOp, Cell>();
     toInteger<arith::FPToUIOp, Bits>();

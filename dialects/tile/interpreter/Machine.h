@@ -61,5 +61,7 @@ std::vector<std::int64_t> offsets(llvm::ArrayRef<std::int64_t> shape,
                                   llvm::ArrayRef<std::int64_t> strides);
 /// Each element's coordinate along `axis`.
 std::vector<std::int64_t> coordinates(llvm::ArrayRef<std::int64_t> shape, int axis);
+/// How far each axis of the result moves in the source.
+llvm::SmallVector<std::int64_t> stridesOf(tile::BroadcastOp op);
 
 } // namespace tilec::interpreter

@@ -19,10 +19,16 @@ SmallVector<int64_t> rowMajorStrides(ArrayRef<int64_t> shape) {
 
 /// Reads the op's source as if it had the result's shape and these strides.
 Step restride(Machine &machine, Operation *op, ArrayRef<int64_t> strides) {
-  return [source = machine.cells(op->getOperand(0)), result = machine.cells(op->getResult(0)),
-          from = offsets(shapeOf(op->getResult(0).getType()), strides)] {
-    for (size_t i = 0; i < result.size(); ++i)
-      result[i] = source[from[i]];
+  ArrayRef<int64_t> shape = shapeOf(op->getResult(0).getType());
+  // Rows that stay as they are move whole.
+  size_t whole = !strides.empty() && strides.back() == 1, run = whole ? shape.back() : 1;
+  return [run, source = machine.cells(op->getOperand(0)), result = machine.cells(op->getResult(0)),
+          from = offsets(shape.drop_back(whole), strides.drop_back(whole))] {
+    for (size_t i = 0; i < from.size(); ++i)
+      if (run == 1)
+        result[i] = source[from[i]];
+      else
+        std::copy_n(source.data() + from[i], run, result.data() + i * run);
   };
 }
 
@@ -55,11 +61,15 @@ Step reduceWith(Machine &machine, tile::ReduceOp op, Combine combine) {
     constexpr bool real = std::is_floating_point_v<Total>;
     for (size_t i = 0; i < result.size(); ++i) {
       Cells line = source.subspan(i / stride * stride * length + i % stride);
-      Total total{};
-      for (size_t k = 0; k < length; ++k) {
-        Total term = real ? Total(format.decode(line[k * stride])) : Total(line[k * stride]);
-        total = k == 0 ? term : combine(total, term);
-      }
+      auto fold = [&](auto read) {
+        auto total = Total(read(line[0]));
+        for (size_t k = 1; k < length; ++k)
+          total = combine(total, Total(read(line[k * stride])));
+        return total;
+      };
+      Total total = !real               ? fold(std::identity())
+                    : format.isSingle() ? fold([](Cell cell) { return SingleFormat::decode(cell); })
+                                        : fold([&](Cell cell) { return format.decode(cell); });
       result[i] = real ? format.encode(double(total)) : format.wrap(uint64_t(total));
     }
   };
@@ -191,6 +201,14 @@ std::vector<int64_t> coordinates(ArrayRef<int64_t> shape, int axis) {
   return offsets(shape, strides);
 }
 
+SmallVector<int64_t> stridesOf(tile::BroadcastOp op) {
+  ArrayRef<int64_t> shape = shapeOf(op.getSource().getType());
+  SmallVector<int64_t> strides = rowMajorStrides(shape);
+  for (auto [stride, extent] : llvm::zip_equal(strides, shape))
+    stride = extent == 1 ? 0 : stride;
+  return strides;
+}
+
 Step compileTileOp(Machine &machine, Operation *operation) {
   return TypeSwitch<Operation *, Step>(operation)
       .Case([&](tile::ProgramIdOp op) -> Step {
@@ -213,13 +231,7 @@ Step compileTileOp(Machine &machine, Operation *operation) {
       .Case([&](tile::ReshapeOp op) {
         return restride(machine, op, rowMajorStrides(shapeOf(op.getType())));
       })
-      .Case([&](tile::BroadcastOp op) {
-        ArrayRef<int64_t> shape = shapeOf(op.getSource().getType());
-        SmallVector<int64_t> strides = rowMajorStrides(shape);
-        for (auto [stride, extent] : llvm::zip_equal(strides, shape))
-          stride = extent == 1 ? 0 : stride;
-        return restride(machine, op, strides);
-      })
+      .Case([&](tile::BroadcastOp op) { return restride(machine, op, stridesOf(op)); })
       .Case([&](tile::PermuteOp op) {
         SmallVector<int64_t> strides = rowMajorStrides(shapeOf(op.getSource().getType()));
         return restride(machine, op, llvm::map_to_vector(op.getOrder(), [&](int axis) {
