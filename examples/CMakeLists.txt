@@ -5,3 +5,5 @@ endforeach()
 
 # This also keeps tile.hpp to C++17.
 set_target_properties(embed PROPERTIES CXX_STANDARD 17)
+
+add_subdirectory(gpt2)

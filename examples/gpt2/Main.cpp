@@ -1,0 +1,152 @@
+//===- Main.cpp - Continues a text with GPT-2 -----------------------------===//
+#include "Model.h"
+#include "Tokenizer.h"
+
+#include <charconv>
+#include <chrono>
+#include <iostream>
+
+namespace gpt2 {
+namespace {
+
+constexpr const char *usage = R"(usage: gpt2 --model FOLDER [OPTIONS] [--] PROMPT
+
+  --model FOLDER   holds config.json, model.safetensors, vocab.json and merges.txt
+  --tokens N       the most tokens to add; 20 by default
+  --type TYPE      of the weights and the cache: f32, the default, or bf16
+  --device DEVICE  cuda, cuda:N, interp or sim; by default a GPU, or else interp
+  --arch ARCH      the target, such as sm_80; by default the device's
+  --ids            prints the tokens' numbers instead of their text
+  --logits FILE    saves each step's logits, as rows of raw f32
+  --time           prints the milliseconds that a new token takes
+)";
+
+struct WrongUsage : std::runtime_error {
+  using runtime_error::runtime_error;
+};
+
+struct Flags {
+  std::string model, type = "f32", device = "auto", arch, logits, prompt;
+  std::size_t tokens = 20;
+  bool ids = false, time = false, help = false;
+};
+
+Flags parse(const std::vector<std::string> &words) {
+  Flags flags;
+  std::string count = std::to_string(flags.tokens);
+  const std::map<std::string, std::string *> values = {
+      {"--model", &flags.model},   {"--tokens", &count},    {"--type", &flags.type},
+      {"--device", &flags.device}, {"--arch", &flags.arch}, {"--logits", &flags.logits}};
+  const std::map<std::string, bool *> switches = {
+      {"--ids", &flags.ids}, {"--time", &flags.time}, {"--help", &flags.help}, {"-h", &flags.help}};
+  std::vector<std::string> prompts;
+  for (auto word = words.begin(); word != words.end(); ++word) {
+    if (*word == "--") {
+      prompts.insert(prompts.end(), word + 1, words.end());
+      break;
+    }
+    if (auto value = values.find(*word); value != values.end()) {
+      if (++word == words.end())
+        throw WrongUsage("`" + value->first + "` needs a value");
+      *value->second = *word;
+    } else if (switches.contains(*word)) {
+      *switches.at(*word) = true;
+    } else if (word->starts_with("--")) {
+      throw WrongUsage("unknown option `" + *word + "`");
+    } else {
+      prompts.push_back(*word);
+    }
+  }
+  if (flags.help)
+    return flags;
+  auto [end, error] = std::from_chars(count.data(), count.data() + count.size(), flags.tokens);
+  if (error != std::errc() || *end)
+    throw WrongUsage("`--tokens` takes a whole number, not `" + count + "`");
+  if (flags.type != "f32" && flags.type != "bf16")
+    throw WrongUsage("`--type` takes f32 or bf16, not `" + flags.type + "`");
+  if (flags.model.empty() || prompts.size() != 1)
+    throw WrongUsage("give `--model`, and one prompt in quotes");
+  flags.prompt = prompts[0];
+  return flags;
+}
+
+tile::Device openDevice(const std::string &name) {
+  tile::Device device = tile::Device::open(name).value();
+  // With no GPU, `auto` is the simulator, whose checks make it far slower than the interpreter.
+  if (name == "auto" && !device.name().starts_with("cuda"))
+    return tile::Device::open("interp").value();
+  return device;
+}
+
+void generate(const Flags &flags) {
+  Path folder = flags.model;
+  Config config(folder / "config.json");
+  Tokenizer tokenizer(folder, config.vocabulary);
+  std::vector<int> prompt = tokenizer.encode(flags.prompt);
+  std::size_t context = config.context;
+  if (prompt.empty())
+    throw std::runtime_error("the prompt is empty; `<|endoftext|>` starts a text from nothing");
+  if (prompt.size() > context)
+    throw std::runtime_error("the prompt has " + std::to_string(prompt.size()) +
+                             " tokens, and the model reads at most " + std::to_string(context));
+  auto show = [&](int token) {
+    std::cout << (flags.ids ? std::to_string(token) + " " : tokenizer.decode(token)) << std::flush;
+  };
+  if (flags.tokens == 0) {
+    std::ranges::for_each(prompt, show);
+    std::cout << "\n";
+    return;
+  }
+
+  Weights weights(folder / "model.safetensors");
+  tile::Device device = openDevice(flags.device);
+  Model model(config, weights, device, flags.type == "f32" ? tile::f32 : tile::bf16,
+              {.arch = flags.arch});
+  std::ofstream logits;
+  if (!flags.logits.empty())
+    logits.open(flags.logits, std::ios::binary);
+  auto step = [&] {
+    int token = model.step();
+    if (!flags.logits.empty()) {
+      std::vector<float> row = model.logits();
+      if (!logits.write(reinterpret_cast<char *>(row.data()), row.size() * sizeof(float)).flush())
+        fail(flags.logits, "it cannot be written");
+    }
+    show(token);
+    return token;
+  };
+
+  std::cerr << "Running on " << device.description() << ".\n";
+  model.start(prompt);
+  show(prompt[0]);
+  for (std::size_t i = 1; i < prompt.size(); ++i)
+    step();
+  std::size_t room = context + 1 - prompt.size(), made = 0;
+  auto start = std::chrono::steady_clock::now();
+  for (bool ended = false; !ended && made < std::min(flags.tokens, room); ++made)
+    ended = step() == config.lastToken;
+  std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
+  std::cout << std::endl;
+  if (made == room && room < flags.tokens)
+    std::cerr << "Stopped: the model reads at most " << context << " tokens.\n";
+  if (flags.time)
+    std::cerr << time.count() / made << " ms a token, over " << made << " tokens\n";
+}
+
+} // namespace
+} // namespace gpt2
+
+int main(int count, char **words) try {
+  gpt2::Flags flags = gpt2::parse({words + 1, words + count});
+  if (flags.help)
+    std::cout << gpt2::usage;
+  else
+    gpt2::generate(flags);
+  return 0;
+} catch (const gpt2::WrongUsage &error) {
+  std::cerr << "gpt2: " << error.what() << "\n" << gpt2::usage;
+  return 2;
+} catch (const std::exception &error) {
+  std::cerr << "gpt2: " << error.what() << "\n";
+  return 1;
+}
