@@ -3,7 +3,9 @@
 
 #include "codegen/Nvptx.h"
 #include "codegen/SmToNvvm.h"
+#include "codegen/explain/Resources.h"
 #include "codegen/explain/SlowPaths.h"
+#include "codegen/explain/Work.h"
 #include "passes/Passes.h"
 #include "passes/analysis/Facts.h"
 
@@ -87,11 +89,20 @@ Expected<std::string> emit(ModuleOp module, const Options &options, std::string_
   return text;
 }
 
-Status remarkOnSlowPaths(ModuleOp module, const Options &options,
-                         const manifest::Signature &signature, bool isDerived) {
+Expected<report::Kernel> explain(ModuleOp module, const Options &options,
+                                 const manifest::Signature &signature, bool isDerived) {
   auto lowered = lower(module, options, Stage::Scheduled, nullptr);
   TILE_TRY(lowered);
-  SlowPaths(signature, isDerived).find(*(*lowered)->getOps<func::FuncOp>().begin());
+  func::FuncOp kernel = *(*lowered)->getOps<func::FuncOp>().begin();
+  SlowPaths(signature, isDerived).find(kernel);
+  return resourcesOf(kernel, signature);
+}
+
+Status countWork(ModuleOp module, const Options &options, std::span<const uint64_t> arguments,
+                 std::array<int64_t, 3> grid, report::Work &work) {
+  auto lowered = lower(module, options, Stage::Fused, nullptr);
+  TILE_TRY(lowered);
+  countWork(*(*lowered)->getOps<func::FuncOp>().begin(), arguments, grid, work);
   return {};
 }
 

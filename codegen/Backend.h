@@ -3,9 +3,13 @@
 
 #include "runtime/manifest/Kernel.h"
 #include "runtime/manifest/Signature.h"
+#include "runtime/report/Explanation.h"
+#include "runtime/report/Work.h"
 #include "runtime/support/Expected.h"
 
+#include <array>
 #include <map>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -41,10 +45,15 @@ Expected<CompiledKernel> compile(mlir::ModuleOp module, const Options &options);
 /// The text of the kernel at `stage`: `fused`, `sm`, `scheduled`, `nvvm` or `llvm`.
 Expected<std::string> emit(mlir::ModuleOp module, const Options &options, std::string_view stage);
 
-/// Gives the context's diagnostic handlers a remark for each slow path that the kernel takes. See
-/// explain/SlowPaths.h for the last two arguments.
-Status remarkOnSlowPaths(mlir::ModuleOp module, const Options &options,
-                         const manifest::Signature &signature, bool isDerived);
+/// What the kernel takes. The context's diagnostic handlers get a remark for each of its slow
+/// paths. See explain/SlowPaths.h for the last two arguments.
+Expected<report::Kernel> explain(mlir::ModuleOp module, const Options &options,
+                                 const manifest::Signature &signature, bool isDerived);
+
+/// Adds one launch of the kernel to `work`; see explain/Work.h.
+Status countWork(mlir::ModuleOp module, const Options &options,
+                 std::span<const std::uint64_t> arguments, std::array<std::int64_t, 3> grid,
+                 report::Work &work);
 
 /// The directives that open a PTX file whose `.loc` lines refer to `sourceName`.
 Expected<std::string> ptxPreamble(std::string_view arch, std::string_view sourceName,

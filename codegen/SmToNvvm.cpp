@@ -111,14 +111,7 @@ void lowerPacked(Thread &thread, func::FuncOp kernel, int packed) {
 
 LogicalResult lowerKernel(func::FuncOp kernel, manifest::Kernel &record) {
   bool hasProducer = !kernel.getOps<sm::RolesOp>().empty();
-  record.cluster = sm::clusterOf(kernel);
-  record.threads =
-      (sm::numWarpsOf(kernel) / record.cluster + hasProducer * sm::warpsPerGroup) * sm::warpSize;
-  record.packed = packsPrograms(kernel) ? sm::warpsPerGroup : 1;
-  record.residentBlocks = kernel->hasAttr(persistentName);
-  record.startsEarly = sm::targetOf(kernel).isHopper();
-  if (auto bytes = kernel->getAttrOfType<IntegerAttr>(sm::sharedBytesName))
-    record.sharedBytes = bytes.getInt();
+  describeLaunch(kernel, record);
   keepOwnLines(kernel);
 
   ImplicitLocOpBuilder b(kernel.getLoc(), kernel);
@@ -234,6 +227,18 @@ struct SmToNvvm : PassWrapper<SmToNvvm, OperationPass<ModuleOp>> {
 };
 
 } // namespace
+
+void describeLaunch(func::FuncOp kernel, manifest::Kernel &record) {
+  bool hasProducer = !kernel.getOps<sm::RolesOp>().empty();
+  record.cluster = sm::clusterOf(kernel);
+  record.threads =
+      (sm::numWarpsOf(kernel) / record.cluster + hasProducer * sm::warpsPerGroup) * sm::warpSize;
+  record.packed = packsPrograms(kernel) ? sm::warpsPerGroup : 1;
+  record.residentBlocks = kernel->hasAttr(persistentName);
+  record.startsEarly = sm::targetOf(kernel).isHopper();
+  if (auto bytes = kernel->getAttrOfType<IntegerAttr>(sm::sharedBytesName))
+    record.sharedBytes = bytes.getInt();
+}
 
 std::unique_ptr<Pass> createSmToNvvm(manifest::Kernel *record) {
   return std::make_unique<SmToNvvm>(record);

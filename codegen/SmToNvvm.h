@@ -7,9 +7,15 @@
 
 namespace mlir {
 class Pass;
+namespace func {
+class FuncOp;
+} // namespace func
 } // namespace mlir
 
 namespace tilec::codegen {
+
+/// Fills in the shape of a scheduled kernel's launch: all of `record` from `threads` on.
+void describeLaunch(mlir::func::FuncOp kernel, manifest::Kernel &record);
 
 /// A pass over a module of one kernel. It names the entry `record->symbol`, and fills in how to
 /// launch it. With no record, the entry keeps the kernel's name.

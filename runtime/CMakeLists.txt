@@ -1,4 +1,5 @@
 add_subdirectory(manifest)
+add_subdirectory(report)
 add_subdirectory(sim)
 
 # Checking arguments and launching on a GPU need no LLVM.
@@ -11,7 +12,7 @@ file(GLOB sources CONFIGURE_DEPENDS jit/*.cpp)
 add_library(TileJit STATIC ${sources})
 tile_use_mlir(TileJit)
 target_link_libraries(TileJit PUBLIC TileCore
-                      PRIVATE TileFrontend TileFusion TileInterpreter TileCodegen TileSim)
+                      PRIVATE TileFrontend TileFusion TileInterpreter TileCodegen TileReport TileSim)
 
 file(GLOB sources CONFIGURE_DEPENDS api/*.cpp)
 add_library(TileApi OBJECT ${sources})

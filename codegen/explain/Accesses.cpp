@@ -19,8 +19,8 @@ bool isLarge(Operation *op, const Access &access) {
   return llvm::product_of(access.shape) >= fewestEach * threads;
 }
 
-/// Whether neighbours along `axis` may differ in `tile`. With `pastEdges`, what follows from
-/// coordinates alone does not count: such a mask usually cuts one vector of a row.
+} // namespace
+
 bool variesAlong(Value tile, int axis, bool pastEdges) {
   SetVector<std::pair<Value, int>> work;
   work.insert({tile, axis});
@@ -45,8 +45,6 @@ bool variesAlong(Value tile, int axis, bool pastEdges) {
   return false;
 }
 
-} // namespace
-
 Cause SlowPaths::whyNoVectors(const Access &access) const {
   manifest::TensorFacts facts = factsOf(access.view);
   int64_t width = sm::vectorBytes / sm::bytesOf(access.element);
@@ -69,12 +67,27 @@ Cause SlowPaths::whyNoVectors(const Access &access) const {
           llvm::formatv("make them a multiple of {0} elements", width), true};
 }
 
+bool SlowPaths::isAligningCopy(Operation *op) const {
+  if (!isDerived || !isa<tile::LoadOp>(op))
+    return false;
+  do {
+    if (!op->hasOneUse())
+      return false;
+    op = *op->user_begin();
+  } while (isa<sm::ConvertOp>(op) || sourceAxesOf(op));
+  auto store = dyn_cast<tile::StoreOp>(op);
+  return store && argumentBehind(store.getView()).name.empty();
+}
+
 void SlowPaths::checkVectors(Operation *op, Value mask) const {
   Access access(op);
   if (!isLarge(op, access))
     return;
   std::string what = nameOf(access.view) + (isa<tile::StoreOp>(op) ? " is written" : " is read") +
                      " one element at a time";
+  if (isAligningCopy(op))
+    what = nameOf(access.view) + " takes an extra pass, which copies it singly so that the next "
+                                 "kernel can read whole vectors";
   int axis = access.contiguousAxis();
   if (access.vectorWidth() == 1)
     report(op->getLoc(), what, whyNoVectors(access));

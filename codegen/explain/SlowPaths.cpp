@@ -1,6 +1,7 @@
 //===- SlowPaths.cpp - What a scheduled kernel does the slow way, and why -===//
 #include "codegen/explain/SlowPaths.h"
 
+#include "codegen/explain/Resources.h"
 #include "passes/analysis/Facts.h"
 
 #include "mlir/Interfaces/LoopLikeInterface.h"
@@ -29,9 +30,7 @@ void SlowPaths::report(Location location, const Twine &what, const Cause &cause)
 }
 
 const manifest::Argument &SlowPaths::argumentBehind(Value view) const {
-  auto present = llvm::make_filter_range(
-      signature.arguments, [](const manifest::Argument &argument) { return !argument.absent; });
-  return *std::next(present.begin(), argumentOf(view));
+  return codegen::argumentBehind(signature, view);
 }
 
 std::string SlowPaths::nameOf(Value view) const {

@@ -20,6 +20,10 @@ struct Cause {
   bool remedyIsForKernels = false; ///< It changes tiles or subscripts, which a func leaves open.
 };
 
+/// Whether neighbours along `axis` may differ in `tile`. With `pastEdges`, what follows from
+/// coordinates alone does not count: such a mask usually cuts one vector of a row.
+bool variesAlong(mlir::Value tile, int axis, bool pastEdges);
+
 class SlowPaths {
 public:
   /// Messages name tensors as `signature` does, where an empty name is a func's temporary.
@@ -38,6 +42,8 @@ private:
   // Accesses.cpp
   void checkVectors(mlir::Operation *op, mlir::Value mask) const;
   void checkAtomic(tile::AtomicOp atomic) const;
+  /// Whether `op` loads a tile only to store it in one of a func's temporaries.
+  bool isAligningCopy(mlir::Operation *op) const;
   Cause whyNoVectors(const Access &access) const;
   // Capacity.cpp
   void checkRegisters(mlir::func::FuncOp kernel) const;

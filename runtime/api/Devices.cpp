@@ -1,6 +1,7 @@
 //===- Devices.cpp - Devices, streams and buffers of tile.h ---------------===//
 #include "runtime/api/Handles.h"
 #include "runtime/api/Open.h"
+#include "runtime/cuda/CudaDevice.h"
 
 using namespace tilec;
 using api::guard;
@@ -55,6 +56,18 @@ const char *tile_device_counter(const TileDevice *device, size_t index, uint64_t
     return Status();
   }));
   return name;
+}
+
+TileError *tile_device_property(const TileDevice *device, const char *name, int64_t *value) {
+  return guard("tile_device_property", {device, name, value}, [&]() -> Status {
+    std::optional<int> ordinal = cuda::ordinalIn(device->value->name);
+    if (!ordinal)
+      return core::wrongArgument("`", device->value->name, "` is not a GPU, and has no properties");
+    Expected<int> found = cuda::propertyOf(*ordinal, name);
+    TILE_TRY(found);
+    *value = *found;
+    return {};
+  });
 }
 
 TileError *tile_stream_create(TileDevice *device, TileStream **stream) {

@@ -11,6 +11,9 @@ std::optional<int> ordinalIn(std::string_view name);
 /// There is one object for each GPU, and it keeps the primary context until the process ends.
 Expected<std::shared_ptr<core::Device>> openDevice(int ordinal);
 
+/// One of those that `tile_device_property` lists.
+Expected<int> propertyOf(int ordinal, std::string_view name);
+
 /// The GPU that `stream` belongs to. A default stream with no current context is on GPU 0.
 Expected<std::shared_ptr<core::Device>> deviceOf(driver::Stream stream);
 

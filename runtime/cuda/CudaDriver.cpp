@@ -77,8 +77,11 @@ private:
   CUkernel kernel = nullptr;
   // The driver may use these whenever it assembles the library for a context.
   std::array<char, 2048> log{};
-  std::array<CUjit_option, 2> options{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
-  std::array<void *, 2> values{log.data(), reinterpret_cast<void *>(log.size() - 1)};
+  // Line tables are for profilers, and change no instruction.
+  std::array<CUjit_option, 3> options{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
+                                      CU_JIT_GENERATE_LINE_INFO};
+  std::array<void *, 3> values{log.data(), reinterpret_cast<void *>(log.size() - 1),
+                               reinterpret_cast<void *>(1)};
 };
 
 } // namespace

@@ -4,7 +4,8 @@
 #include "runtime/core/Facts.h"
 #include "runtime/core/Message.h"
 #include "runtime/core/Targets.h"
-#include "runtime/jit/SlowPaths.h"
+#include "runtime/jit/Explain.h"
+#include "runtime/jit/Work.h"
 
 namespace tilec::jit {
 namespace {
@@ -23,24 +24,22 @@ public:
     TILE_TRY(lowered);
     const Instance &instance = lowered->instance;
     manifest::Entry &entry = entries.emplace_back(instance.signature, request.definitions);
+    if (stage == "work")
+      return addWork(instance);
     TILE_TRY(core::checkExamples(instance.signature, examples));
     if (stage == "tile")
       return addIr(instance);
     if (instance.func)
       return addFunc(instance, entry);
     manifest::Facts likely = core::likelyFacts(instance.signature, examples);
-    if (stage == "explain")
-      return addExplanation(
-          concat("`", request.entry, "` is a kernel: it is one launch, as written\n"),
-          slowPathsOf(source, instance, likely, target));
+    if (explains())
+      return addExplanation(explain(source, instance, likely, target, stage == "explain-ptx"));
     return addKernel(instance, likely, entry.variants);
   }
 
   Expected<std::string> finish() {
-    if (stage == "explain")
-      return text +
-             "\nA tensor that is not row-major, with each row starting on 16 bytes, may take "
-             "slower code than this.\n";
+    if (explains())
+      return stage == "explain" ? toText(explanation) : toJson(explanation);
     if (stage != "ptx")
       return text;
     Expected<std::string> preamble = source.preamble(target, hasClusters);
@@ -61,9 +60,9 @@ private:
     for (const Instance &kernel : planned->kernels)
       signatures.push_back(&kernel.signature);
     std::vector<manifest::Facts> likely = core::likelyFacts(func.signature, entry.plan, signatures, examples);
-    if (stage == "explain")
-      return addExplanation(planned->explanation,
-                            slowPathsOf(source, func, *planned, likely, target));
+    if (explains())
+      return addExplanation(
+          explain(source, func, *planned, likely, target, stage == "explain-ptx"));
     for (auto [kernel, facts] : llvm::zip_equal(planned->kernels, likely))
       TILE_TRY(stage == "fused" ? addIr(kernel)
                                 : addKernel(kernel, facts,
@@ -93,9 +92,18 @@ private:
     return {};
   }
 
-  Status addExplanation(const std::string &kernels, const Expected<std::string> &slowPaths) {
-    TILE_TRY(slowPaths);
-    return addText(kernels + *slowPaths);
+  bool explains() const { return stage.starts_with("explain"); }
+
+  Status addExplanation(Expected<report::Entry> entry) {
+    TILE_TRY(entry);
+    explanation.entries.push_back(std::move(*entry));
+    return {};
+  }
+
+  Status addWork(const Instance &instance) {
+    Expected<report::Work> work = workOf(source, instance, examples, target);
+    TILE_TRY(work);
+    return addText(toJson(*work));
   }
 
   Status addIr(const Instance &instance) {
@@ -107,7 +115,7 @@ private:
   Status addText(const std::string &part) {
     // Each part defines its own names, so `--split-input-file` must take them apart again.
     if (!text.empty())
-      text += stage == "explain" ? "\n" : stage == "llvm" ? "; -----\n" : "// -----\n";
+      text += stage == "llvm" ? "; -----\n" : "// -----\n";
     text += part;
     return {};
   }
@@ -117,6 +125,7 @@ private:
   std::string_view stage;
   core::Operands examples;
   std::string text;
+  report::Explanation explanation{.target = std::string(target.name)};
   std::vector<manifest::Entry> entries;
   std::map<std::string, std::string> variantTexts;
   bool hasClusters = false;
@@ -127,7 +136,8 @@ private:
 Expected<std::string> emit(Source &source, std::span<const Request> entries, std::string_view stage,
                            core::Operands examples) {
   constexpr std::array stages{"ast", "tile", "fused", "sm", "scheduled", "nvvm", "llvm", "ptx"};
-  if (!llvm::is_contained(stages, stage) && stage != "explain")
+  constexpr std::array reports{"explain", "explain-json", "explain-ptx", "work"};
+  if (!llvm::is_contained(stages, stage) && !llvm::is_contained(reports, stage))
     return core::wrongArgument("there is no stage `", stage, "`; there are ", core::listOf(stages));
   if (stage == "ast") {
     Expected<frontend::Program> program = source.text->program();
@@ -138,7 +148,8 @@ Expected<std::string> emit(Source &source, std::span<const Request> entries, std
   auto targets = core::targetsNamed(arch.empty() ? core::defaultArch : arch);
   TILE_TRY(targets);
   if (targets->size() > 1 && stage != "ptx")
-    return core::wrongArgument("only a module has several targets; name one for `", stage, "`");
+    return core::wrongArgument("only a module has several targets; name one for `",
+                               stage.starts_with("explain") ? "explain" : stage, "`");
   std::vector<std::string> parts;
   for (const sm::Target *target : *targets) {
     Emitter emitter(source, *target, stage, examples);

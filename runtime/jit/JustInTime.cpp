@@ -88,7 +88,7 @@ public:
       auto compiled = source->compile(**kernel, facts, (*kernel)->signature.name + "_jit",
                                       choice.target, &warnings);
       TILE_TRY(compiled);
-      auto preamble = source->preamble(choice.target, compiled->kernel.cluster > 1);
+      auto preamble = source->preamble(choice.target, compiled->kernel.cluster > 1, *kernel);
       TILE_TRY(preamble);
       return Compiled{compiled->kernel, *preamble + compiled->ptx, warnings};
     };

@@ -106,26 +106,44 @@ Expected<std::string> Source::emit(const frontend::Instance &kernel, const manif
   return reporting(kernel, nullptr, [&] { return codegen::emit(*kernel.module, settings, stage); });
 }
 
-Expected<Warnings> Source::findSlowPaths(const frontend::Instance &kernel,
+Expected<report::Kernel> Source::explain(const frontend::Instance &kernel,
                                          const manifest::Facts &facts, const sm::Target &target,
-                                         const manifest::Signature *derived) {
-  return reporting(kernel, nullptr, [&]() -> Expected<Warnings> {
-    Warnings found;
+                                         const manifest::Signature *derived,
+                                         std::vector<report::SlowPath> &found) {
+  return reporting(kernel, nullptr, [&] {
     mlir::MLIRContext *context = kernel.module.get().getContext();
     mlir::ScopedDiagnosticHandler handler(context, [&](mlir::Diagnostic &diagnostic) {
       if (diagnostic.getSeverity() != mlir::DiagnosticSeverity::Remark)
         return mlir::failure();
-      found.push_back(render(diagnostic, text->files));
+      report::SlowPath &path = found.emplace_back();
+      if (auto place = diagnostic.getLocation()->findInstanceOf<mlir::FileLineColLoc>())
+        path = {place.getFilename().str(), int(place.getLine()), int(place.getColumn())};
+      path.message = diagnostic.str();
+      path.text = render(diagnostic, text->files);
       return mlir::success();
     });
-    TILE_TRY(codegen::remarkOnSlowPaths(*kernel.module, settingsFor(kernel, facts, "", target),
-                                        derived ? *derived : kernel.signature, derived != nullptr));
-    return found;
+    return codegen::explain(*kernel.module, settingsFor(kernel, facts, "", target),
+                            derived ? *derived : kernel.signature, derived != nullptr);
   });
 }
 
-Expected<std::string> Source::preamble(const sm::Target &target, bool hasClusters) const {
-  return codegen::ptxPreamble(target.name, text->files.front().name, hasClusters);
+Status Source::countWork(const frontend::Instance &kernel, const manifest::Facts &facts,
+                         const sm::Target &target, std::span<const std::uint64_t> arguments,
+                         std::array<std::int64_t, 3> grid, report::Work &work) {
+  return reporting(kernel, nullptr, [&] {
+    return codegen::countWork(*kernel.module, settingsFor(kernel, facts, "", target), arguments,
+                              grid, work);
+  });
+}
+
+Expected<std::string> Source::preamble(const sm::Target &target, bool hasClusters,
+                                       const frontend::Instance *kernel) const {
+  auto home =
+      kernel
+          ? kernel->module.get().getBody()->front().getLoc()->findInstanceOf<mlir::FileLineColLoc>()
+          : mlir::FileLineColLoc();
+  return codegen::ptxPreamble(
+      target.name, home ? home.getFilename().str() : text->files.front().name, hasClusters);
 }
 
 void Source::warn(const std::string &warning) {

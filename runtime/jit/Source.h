@@ -42,11 +42,18 @@ public:
   /// The text of any stage from `fused` to `llvm`, for the fast variant, which has `facts`.
   Expected<std::string> emit(const frontend::Instance &kernel, const manifest::Facts &facts,
                              const sm::Target &target, std::string_view stage);
-  /// A warning for each slow path of that variant, which `warn` does not get. A kernel that is
+  /// What that variant takes. Its slow paths go to `found`, and not to `warn`. A kernel that is
   /// derived from a func comes with a signature that has the func's names.
-  Expected<Warnings> findSlowPaths(const frontend::Instance &kernel, const manifest::Facts &facts,
-                                   const sm::Target &target, const manifest::Signature *derived);
-  Expected<std::string> preamble(const sm::Target &target, bool hasClusters) const;
+  Expected<report::Kernel> explain(const frontend::Instance &kernel, const manifest::Facts &facts,
+                                   const sm::Target &target, const manifest::Signature *derived,
+                                   std::vector<report::SlowPath> &found);
+  /// As `codegen::countWork`.
+  Status countWork(const frontend::Instance &kernel, const manifest::Facts &facts,
+                   const sm::Target &target, std::span<const std::uint64_t> arguments,
+                   std::array<std::int64_t, 3> grid, report::Work &work);
+  /// Its `.file` is the one that `kernel` is written in, or else the main one.
+  Expected<std::string> preamble(const sm::Target &target, bool hasClusters,
+                                 const frontend::Instance *kernel = nullptr) const;
   /// Passes a warning on, unless it has been already.
   void warn(const std::string &warning);
 

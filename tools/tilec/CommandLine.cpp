@@ -10,9 +10,10 @@
 namespace tilec::cli {
 
 const char *const usage = R"(usage: tilec FILE [-o OUT] [--header OUT] [--emit STAGE] [OPTIONS]
-       tilec explain FILE [OPTIONS]
+       tilec explain FILE [--json] [--no-ptxas] [OPTIONS]
        tilec run FILE [--device DEVICE] [OPTIONS] ARG=VALUE... [--save ARG=FILE]...
        tilec tune FILE [--device DEVICE] [OPTIONS] ARG=VALUE...
+       tilec bench FILE [--device DEVICE] [OPTIONS] ARG=VALUE...
 
 Compiling needs no GPU:
   -o OUT             where to write; the default, `-`, is standard output
@@ -21,8 +22,10 @@ Compiling needs no GPU:
   --depfile OUT      a Make rule that names the source and its imports
   --like ARG=VALUE   makes the fast variant suit this tensor: FILE.npy, zeros:4x64 and so on
 
-Explaining lists the kernels that each func becomes and what goes through memory, and warns of
-each slow path in a func or a kernel.
+Explaining lists the kernels that each func becomes and what goes through memory, gives each
+kernel's warps, shared memory, registers and occupancy, and warns of each slow path:
+  --json             the same, as JSON
+  --no-ptxas         gives a bound on registers, rather than run the `ptxas` on the PATH
 
 Running takes a .tile file, or a .ptx that tilec wrote:
   ARG=VALUE          a number, true, false, FILE.npy, FILE.safetensors:NAME,
@@ -34,6 +37,8 @@ Running takes a .tile file, or a .ptx that tilec wrote:
 
 Tuning takes the same values and device. It times what `@tune` lists, and later calls on that
 model of GPU, at about those sizes, use the fastest.
+
+Benchmarking takes them too, and gives the time, TFLOP/s, GB/s and the place on the roofline.
 
 Options:
   --entry NAME       one entry of the file
@@ -95,8 +100,10 @@ Status store(auto &field, const auto &value) {
   return {};
 }
 
-const std::map<Action, std::string> commands{
-    {Action::Explain, "explain"}, {Action::Run, "run"}, {Action::Tune, "tune"}};
+const std::map<Action, std::string> commands{{Action::Explain, "explain"},
+                                             {Action::Run, "run"},
+                                             {Action::Tune, "tune"},
+                                             {Action::Bench, "bench"}};
 
 struct Flag {
   std::string_view name;
@@ -129,9 +136,14 @@ const Flag flags[] = {
      true,
      {Action::Compile, Action::Explain},
      [](auto &line, auto &value) { return assign(line.arguments, value); }},
+    {"--json", false, {Action::Explain}, [](auto &line, auto &) { return store(line.json, true); }},
+    {"--no-ptxas",
+     false,
+     {Action::Explain},
+     [](auto &line, auto &) { return store(line.usesPtxas, false); }},
     {"--device",
      true,
-     {Action::Run, Action::Tune},
+     {Action::Run, Action::Tune, Action::Bench},
      [](auto &line, auto &value) {
        return value.starts_with("cuda:")
                   ? store(line.device, value)
@@ -179,7 +191,10 @@ Status takeFlag(CommandLine &line, std::span<const std::string> &words) {
       return wrongArgument("`", name, "` is not for `tilec ", commands.at(line.action), "`");
     std::string takers;
     for (Action action : flag->only)
-      takers += core::concat(takers.empty() ? "" : " and ", "`tilec ", commands.at(action), "`");
+      takers += core::concat(takers.empty()                ? ""
+                             : action == flag->only.back() ? " and "
+                                                           : ", ",
+                             "`tilec ", commands.at(action), "`");
     return wrongArgument("`", name, "` is only for ", takers);
   }
 
@@ -202,8 +217,6 @@ Expected<CommandLine> parseCommandLine(std::span<const std::string> words) {
       line.action = action;
   if (line.action != Action::Compile)
     words = words.subspan(1);
-  if (line.action == Action::Explain)
-    line.stage = "explain";
   while (!words.empty()) {
     const std::string &word = words.front();
     if (word == "--help" || word == "-h" || word == "--version")
@@ -214,7 +227,7 @@ Expected<CommandLine> parseCommandLine(std::span<const std::string> words) {
     }
     if (line.file.empty())
       line.file = word;
-    else if (line.action == Action::Run || line.action == Action::Tune)
+    else if (line.action != Action::Compile && line.action != Action::Explain)
       TILE_TRY(assign(line.arguments, word));
     else
       return wrongArgument("expected one file, but found `", line.file, "` and `", word, "`");

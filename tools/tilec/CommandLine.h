@@ -11,12 +11,13 @@ namespace tilec::cli {
 using Assignments = std::map<std::string, std::string>;
 
 struct CommandLine {
-  enum class Action { Compile, Explain, Run, Tune, Help, Version };
+  enum class Action { Compile, Explain, Run, Tune, Bench, Help, Version };
   Action action = Action::Compile;
   std::string file, entry;
   tile::Options options;
 
   std::string output, header, depfile, stage = "ptx";
+  bool json = false, usesPtxas = true;
 
   std::string device = "auto";
   Assignments arguments, saves; ///< When compiling, the arguments are those of `--like`.

@@ -2,22 +2,24 @@
 #include "tools/tilec/Commands.h"
 #include "tools/tilec/Header.h"
 #include "tools/tilec/Output.h"
+#include "tools/tilec/Ptxas.h"
 #include "tools/tilec/Slots.h"
 
 #include <algorithm>
 #include <filesystem>
+#include <iostream>
 
 namespace tilec::cli {
 namespace {
 
-Expected<std::string> emit(const CommandLine &line) {
+Expected<std::string> emit(const CommandLine &line, const std::string &stage) {
   tile::Module module = tile::Module::open(line.file, line.options).value();
   if (line.arguments.empty())
-    return module.emit(line.stage, line.entry).value();
+    return module.emit(stage, line.entry).value();
   tile::Entry entry = module.entry(line.entry).value();
   Expected<std::vector<Slot>> examples = readExamples(line, entry);
   TILE_TRY(examples);
-  return entry.emit(line.stage, valuesOf(*examples)).value();
+  return entry.emit(stage, valuesOf(*examples)).value();
 }
 
 /// As Make and Ninja read a path.
@@ -44,6 +46,21 @@ Expected<std::string> depfileFor(const std::string &target, const manifest::Mani
 
 } // namespace
 
+Status explain(const CommandLine &line) {
+  std::string ptxas = line.usesPtxas ? findPtxas() : "";
+  Expected<std::string> text = emit(line, !ptxas.empty() ? "explain-ptx"
+                                          : line.json    ? "explain-json"
+                                                         : "explain");
+  TILE_TRY(text);
+  if (ptxas.empty())
+    return writeOutput("-", *text);
+  Expected<report::Explanation> explanation = report::readExplanation(*text);
+  TILE_TRY(explanation);
+  if (Status counted = countRegisters(ptxas, *explanation); !counted)
+    std::cerr << "tilec: warning: " << counted.error().message << "\n";
+  return writeOutput("-", line.json ? toJson(*explanation) : toText(*explanation));
+}
+
 Status compile(const CommandLine &line) {
   std::vector<std::string> paths;
   for (const std::string &path : {line.output, line.header, line.depfile}) {
@@ -54,7 +71,7 @@ Status compile(const CommandLine &line) {
       return core::wrongArgument("two outputs would be written to `", path, "`");
     paths.push_back(path);
   }
-  Expected<std::string> text = emit(line);
+  Expected<std::string> text = emit(line, line.stage);
   TILE_TRY(text);
   if (line.header.empty() && line.depfile.empty())
     return writeOutput(line.output.empty() ? "-" : line.output, *text);

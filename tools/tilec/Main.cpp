@@ -17,12 +17,15 @@ int fail(std::string_view message) {
 Status perform(const cli::CommandLine &line) {
   switch (line.action) {
   case cli::CommandLine::Action::Compile:
-  case cli::CommandLine::Action::Explain:
     return cli::compile(line);
+  case cli::CommandLine::Action::Explain:
+    return cli::explain(line);
   case cli::CommandLine::Action::Run:
     return cli::run(line);
   case cli::CommandLine::Action::Tune:
     return cli::tune(line);
+  case cli::CommandLine::Action::Bench:
+    return cli::bench(line);
   case cli::CommandLine::Action::Help:
     return cli::writeOutput("-", cli::usage);
   case cli::CommandLine::Action::Version:

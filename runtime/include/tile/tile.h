@@ -120,6 +120,10 @@ TILE_API const char *tile_device_description(const TileDevice *device);
 /* The name of counter `index` and its value for the last call, or null past the last counter.
  * Only the simulator has counters. */
 TILE_API const char *tile_device_counter(const TileDevice *device, size_t index, uint64_t *value);
+/* Of a GPU: "major" and "minor" (its compute capability), "multiprocessors", "clock_khz",
+ * "memory_clock_khz" (both at their highest), "memory_bus_bits" or "l2_bytes". */
+TILE_API TileError *tile_device_property(const TileDevice *device, const char *name,
+                                         int64_t *value);
 
 TILE_API TileError *tile_stream_create(TileDevice *device, TileStream **stream);
 /* What the launching functions take; null except on a GPU. */
@@ -172,7 +176,7 @@ TILE_API TileError *tile_module_from_source(const char *text, size_t bytes, cons
 TILE_API const char *tile_module_entry_name(const TileModule *module, size_t index);
 /* Compiles `entry`, or every entry if it is null, as far as `stage`. "ptx" gives a module; the
  * other stages of `tilec --emit`, and their text, may change between releases, as may
- * the text of `tilec explain`, which is the stage "explain". */
+ * the text of `tilec explain`, which is the stage "explain". "explain-json" is its JSON. */
 TILE_API TileError *tile_module_emit(TileModule *module, const char *entry, const char *stage,
                                      TileText **text);
 /* `name` may be null if there is one entry. `definitions` override the module's. */

@@ -250,6 +250,13 @@ public:
 
   std::string name() const { return tile_device_name(get()); }
   std::string description() const { return tile_device_description(get()); }
+  /// As `tile_device_property`.
+  Result<std::int64_t> property(const std::string &name) const {
+    std::int64_t value = 0;
+    if (TileError *error = tile_device_property(get(), name.c_str(), &value))
+      return Error(error);
+    return value;
+  }
   /// What the last call did, on the simulator.
   std::map<std::string, std::uint64_t> counters() const {
     std::map<std::string, std::uint64_t> result;
