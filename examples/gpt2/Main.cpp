@@ -126,7 +126,7 @@ void generate(const Flags &flags) {
   for (bool ended = false; !ended && made < std::min(flags.tokens, room); ++made)
     ended = step() == config.lastToken;
   std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
-  std::cout << std::endl;
+  std::cout << "\n";
   if (made == room && room < flags.tokens)
     std::cerr << "Stopped: the model reads at most " << context << " tokens.\n";
   if (flags.time)

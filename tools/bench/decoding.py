@@ -124,7 +124,7 @@ class Race:
 
         model, count = self.load("bfloat16"), self.options.tokens
         prompt = torch.tensor([list(PROMPT.encode())], device=self.place)
-        token, position, past = prompt[:, -1:].clone(), prompt.new_zeros(1), cache(model.config)
+        token, position, past = prompt[:, :1].clone(), prompt.new_zeros(1), cache(model.config)
         for each in (token, position):
             torch._dynamo.mark_static_address(each)  # So that a CUDA graph may update it in place.
 
@@ -132,13 +132,13 @@ class Race:
             token.copy_(model(token, past_key_values=past, cache_position=position).logits.argmax(-1))
             position.add_(1)
 
-        # As in our host, the steps over the prompt are the warm-up.
+        # As in our host, the steps over the prompt are the warm-up. The first allocates the cache.
         step()
         wrapped = wrap(step)
         for index in range(1, len(PROMPT) - 1):
             token.copy_(prompt[:, index : index + 1])
             wrapped()
-        token.item()
+        token.copy_(prompt[:, -1:]).item()
         start = time.perf_counter()
         for _ in range(count):
             wrapped()
