@@ -311,12 +311,12 @@ struct StreamRef {
   CUstream_st *native;
 };
 
-/// A CUDA graph. On other devices it keeps the work, and calls that on each launch.
+/// A CUDA graph. It keeps the work alive, and on other devices calls that on each launch.
 class Graph : public Handle<TileGraph> {
 public:
   using Handle::Handle;
   Result<void> launch(StreamRef stream) const {
-    return work ? work() : Result<void>(tile_graph_launch(get(), stream.native));
+    return work && !get() ? work() : Result<void>(tile_graph_launch(get(), stream.native));
   }
 
 private:
@@ -341,7 +341,12 @@ Result<Graph> Stream::capture(Work work) const {
   std::unique_ptr<TileStream, decltype(abandon)> open(get(), abandon);
   if (Result<void> done = work(); !done)
     return done.error();
-  return end(open.release());
+  Result<Graph> made = end(open.release());
+  if (!made)
+    return made;
+  Graph graph = *made;
+  graph.work = std::move(work);
+  return graph;
 }
 
 class Buffer : public Handle<TileBuffer> {

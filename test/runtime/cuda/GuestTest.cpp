@@ -58,6 +58,14 @@ TEST_F(Guest, AGraphRunsOnlyWhenItIsLaunched) {
   EXPECT_EQ(mock.graphs, 0);
 }
 
+TEST_F(Guest, AGraphKeepsWhatItsWorkHolds) {
+  tile::Graph graph =
+      stream.capture([this, entry = stored("scale")] { return entry(stream, x, y); }).value();
+  EXPECT_EQ(mock.libraries, 1);
+  graph.launch(stream).value();
+  EXPECT_THAT(result(), doubled);
+}
+
 TEST_F(Guest, ACaptureEndsWhateverItsWorkDoes) {
   tile::Entry entry = stored("scale");
   EXPECT_THAT(stream.capture([&] { return entry(stream, x); }),

@@ -278,11 +278,13 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, voi
   const CUkern_st &kernel = *CUkernel(function);
   std::vector<std::string> values = copyParameters(kernel.ptx, parameters);
   std::size_t count = values.size();
+  std::vector attributes(config->attrs, config->attrs + config->numAttrs);
   if (config->hStream && config->hStream->capture) {
     auto later = [=, saved = *config](CUstream stream) mutable {
       std::vector<void *> pointers(count);
       std::ranges::transform(values, pointers.begin(), [](auto &each) { return each.data(); });
       saved.hStream = stream;
+      saved.attrs = attributes.data();
       return cuLaunchKernelEx(&saved, function, pointers.data(), nullptr);
     };
     IN_CONTEXT(config->hStream->capture->launches.emplace_back(later));
@@ -297,12 +299,15 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, voi
   sim::Simulator simulator(
       {.computeCapability = gpu.capability, .sharedBytesPerBlock = 1024 * gpu.sharedKilobytes});
   auto loaded = simulator.load(kernel.ptx, kernel.name, kernel.sharedBytes);
-  driver::Launch launch{{config->gridDimX, 1, 1},
+  driver::Launch launch{{config->gridDimX, config->gridDimY, 1},
                         {config->blockDimX, config->blockDimY, 1},
                         {1, 1, 1},
                         config->sharedMemBytes,
                         {parameters, count},
                         regions};
+  for (const CUlaunchAttribute &attribute : attributes)
+    if (attribute.id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
+      launch.cluster[1] = attribute.value.clusterDim.y;
   Status status = loaded ? (*loaded)->launch(launch, nullptr) : loaded.error();
   mockState().instructions += simulator.lastCounters().instructions;
   std::fputs(simulator.takeOutput().c_str(), stdout);
