@@ -94,7 +94,7 @@ bool packsPrograms(func::FuncOp kernel) {
     return WalkResult(
         failure(isa<tile::NumBlocksOp, sm::AllocOp, sm::ChannelOp, sm::BarrierOp>(op)));
   };
-  return !getenv("X_NOPACK") && sm::numWarpsOf(kernel) == 1 &&
+  return sm::numWarpsOf(kernel) == 1 &&
          !kernel.walk(needsBlock).wasInterrupted();
 }
 

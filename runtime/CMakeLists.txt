@@ -35,8 +35,7 @@ target_link_options(tile PRIVATE LINKER:--build-id=sha1)
 set_target_properties(tile PROPERTIES BUILD_RPATH $ORIGIN)
 tile_publish(tile tile)
 
-add_library(TileStandalone OBJECT standalone/Open.cpp)
-add_library(tile_runtime SHARED $<TARGET_OBJECTS:TileApi> $<TARGET_OBJECTS:TileStandalone>)
+add_library(tile_runtime SHARED $<TARGET_OBJECTS:TileApi> standalone/Open.cpp)
 target_link_libraries(tile_runtime PRIVATE TileCore)
 tile_publish(tile_runtime runtime)
 
@@ -49,18 +48,23 @@ foreach(target tile tile_runtime)
 endforeach()
 
 # The archive holds one object, in which only tile.h is global, so that it clashes with nothing.
-set(parts $<TARGET_OBJECTS:TileApi> $<TARGET_OBJECTS:TileStandalone>
-          $<TARGET_FILE:TileCore> $<TARGET_FILE:TileManifest>)
-file(STRINGS include/tile/tile.h roots REGEX "^TILE_API ")
-list(TRANSFORM roots REPLACE "^[^(]*[ *]([A-Za-z_]+)\\(.*" "-Wl,--undefined=\\1")
-list(FILTER roots INCLUDE REGEX "^-Wl,")
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS include/tile/tile.h)
+# Joined as bitcode, it needs few symbols and relocations, which would double its size.
+file(GLOB sources CONFIGURE_DEPENDS api/*.cpp core/*.cpp cuda/*.cpp manifest/*.cpp standalone/*.cpp)
+add_library(TileBitcode OBJECT ${sources})
+target_include_directories(TileBitcode PRIVATE include)
+target_include_directories(TileBitcode SYSTEM PRIVATE ${TILE_CUDA_INCLUDE})
+target_compile_definitions(TileBitcode PRIVATE TILE_VERSION="${PROJECT_VERSION}")
+target_compile_options(TileBitcode PRIVATE -flto)
+set_source_files_properties(manifest/Json.cpp PROPERTIES COMPILE_OPTIONS -Os)
+set_target_properties(TileBitcode PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 add_custom_command(OUTPUT Runtime.o
-  COMMAND ${CMAKE_CXX_COMPILER} -r -nostdlib -fuse-ld=lld ${roots} ${parts} -o Runtime.o
-          -Wl,--gc-sections,--force-group-allocation,-T,${CMAKE_CURRENT_SOURCE_DIR}/standalone/merge.ld
-  COMMAND ${CMAKE_OBJCOPY} --wildcard --keep-global-symbol=tile_* Runtime.o
+  COMMAND ${TILE_LLVM_PREFIX}/bin/llvm-link $<TARGET_OBJECTS:TileBitcode> -o Runtime.bc
+  COMMAND ${TILE_LLVM_PREFIX}/bin/opt Runtime.bc -o Runtime.bc -passes=internalize,globaldce
+          -internalize-public-api-list=tile_*
+  COMMAND ${TILE_LLVM_PREFIX}/bin/llc Runtime.bc -o Runtime.o -filetype=obj -relocation-model=pic
   COMMAND ${CMAKE_OBJCOPY} --strip-unneeded Runtime.o
-  DEPENDS ${parts} TileApi TileStandalone standalone/merge.ld COMMAND_EXPAND_LISTS VERBATIM)
+          --redefine-sym DW.ref.__gxx_personality_v0=tile_personality
+  DEPENDS TileBitcode $<TARGET_OBJECTS:TileBitcode> COMMAND_EXPAND_LISTS VERBATIM)
 add_library(tile_runtime_static STATIC ${CMAKE_CURRENT_BINARY_DIR}/Runtime.o)
 set_target_properties(tile_runtime_static PROPERTIES OUTPUT_NAME tile_runtime LINKER_LANGUAGE CXX
                       ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})

@@ -8,7 +8,7 @@ import lit.formats
 config.name = "Tile"
 config.test_format = lit.formats.ShTest()
 config.suffixes = [".tile", ".mlir", ".test"]
-config.excludes = ["Inputs"]
+config.excludes = ["Inputs", "project"]
 config.test_source_root = str(Path(__file__).parent)
 config.environment["PATH"] = os.pathsep.join([*config.tool_folders, os.environ["PATH"]])
 config.environment["TILE_CACHE_DIR"] = ""  # As Environment.cmake does for ctest; lit passes on few variables.

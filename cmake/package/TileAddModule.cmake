@@ -16,15 +16,22 @@ function(tile_add_module target source)
   endif()
   list(TRANSFORM arg_ARCH PREPEND --arch=)
   list(TRANSFORM arg_DEFINE PREPEND -D)
-  set(folder ${CMAKE_CURRENT_BINARY_DIR}/${target}.tile)
+  set(folder ${CMAKE_CURRENT_BINARY_DIR}/${target}.modules)
   set(header ${folder}/${arg_NAME}.h)
+  string(MAKE_C_IDENTIFIER ${target}_module_${arg_NAME} step)
+  if(TARGET ${step})
+    message(FATAL_ERROR "${target} has a module `${arg_NAME}` already; give this one a NAME.")
+  endif()
   file(MAKE_DIRECTORY ${folder})
   add_custom_command(OUTPUT ${header}
     COMMAND tile::tilec ${source} --header ${header} --depfile ${header}.d
             ${arg_ARCH} ${arg_DEFINE} ${arg_OPTIONS}
     DEPENDS ${source} tile::tilec DEPFILE ${header}.d
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} VERBATIM)
-  target_sources(${target} PRIVATE ${header})
-  target_include_directories(${target} PRIVATE ${folder})
+  # A command's rule belongs to this folder, and the target may be another's.
+  add_custom_target(${step} DEPENDS ${header})
+  add_dependencies(${target} ${step})
+  # With -I, `math.tile` would hide <math.h>.
+  target_compile_options(${target} PRIVATE "-iquote${folder}")
   target_compile_features(${target} PRIVATE cxx_std_17)
 endfunction()

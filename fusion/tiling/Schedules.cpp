@@ -172,7 +172,7 @@ private:
           each(128, 256, 128, nullptr);
       } else {
         if (rows == allRows[0]) {
-          each(128, 128, getenv("X_DEEP") ? 256 : 128, products.size() == 1 ? depth : nullptr);
+          each(128, 128, 128, products.size() == 1 ? depth : nullptr);
           if (target.isHopper())
             for (int64_t wide : {192, 256})
               each(128, wide, 128, nullptr);
@@ -256,8 +256,6 @@ private:
       widths = {budget};
     else if (knownExtent(inner))
       widths = {128};
-    if (getenv("X_W") && widths[0] == 256)
-      widths[0] = atoi(getenv("X_W"));
     if (transposes && !rereads)
       widths = {64};
     for (int64_t width : widths) {

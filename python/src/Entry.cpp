@@ -175,7 +175,7 @@ nb::str Entry::emit(const nb::list &examples, const nb::dict &definitions) {
   module.run([&] {
     TileText *made = nullptr;
     TileError *error =
-        tile_entry_emit(variant, "ptx", given.values.data(), given.values.size(), &made);
+        tile_entry_emit(variant, "signature", given.values.data(), given.values.size(), &made);
     text.reset(made);
     return error;
   });

@@ -1,6 +1,6 @@
 """The types and shapes of an entry's outputs, for sizes that may be PyTorch's symbolic integers.
 
-Plain sizes go to the library. For symbolic ones, this evaluates the expressions in the signature of a compiled module
+Plain sizes go to the library. For symbolic ones, this evaluates the expressions in the entry's signature
 (docs/module-format.md). Where it cannot, it fixes the sizes with `int`, and PyTorch compiles again when they change.
 """
 
@@ -52,11 +52,6 @@ def _examples(arguments: Sequence[Any], settle: Callable[[Any], Any]) -> list[ob
         (each.dtype, [settle(size) for size in each.shape]) if isinstance(each, torch.Tensor) else settle(each)
         for each in arguments
     ]
-
-
-def _signature_in(module: str) -> Json:
-    lines = module[: module.index("\n// End of the Tile manifest")].splitlines()[1:]
-    return json.loads("".join(line.removeprefix("//") for line in lines))["entries"][0]["signature"]
 
 
 def _evaluate(expression: Json, dimensions: dict[int, Any], arguments: Sequence[Any]) -> Any:
@@ -149,8 +144,8 @@ class Shapes:
         pairs = zip(self._entry.arguments, arguments, strict=True)
         absent = {declared.name: None for declared, given in pairs if declared.role == "in" and given is None}
         try:
-            module = self._entry._emit(_examples(arguments, _peek), self._definitions | absent)
-        except Error as error:  # It is compiled already, or the library will name the mistake.
+            manifest = self._entry._emit(_examples(arguments, _peek), self._definitions | absent)
+        except Error as error:  # The library will name the mistake.
             raise _NoFormula from error
-        self._signatures.append(_signature_in(module))
+        self._signatures.append(json.loads(manifest)["entries"][0]["signature"])
         return self._signatures[-1]

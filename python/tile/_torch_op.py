@@ -2,9 +2,10 @@
 
 import hashlib
 import itertools
+import uuid
 from typing import TYPE_CHECKING, Any
 
-from ._errors import ArgumentError
+from ._errors import ArgumentError, ProgramError
 from ._native import Entry
 from ._values import common_name
 
@@ -28,7 +29,11 @@ def _schema(entry: Entry) -> str:
 
 def _new_name(entry: Entry, definitions: dict[str, object]) -> str:
     """PyTorch's caches on disk know an operator by its name, so one name must not have several meanings."""
-    digest = hashlib.sha256(repr([entry.arguments, sorted(definitions.items())]).encode()).hexdigest()[:8]
+    try:
+        meaning = entry._emit([], definitions)  # The signature, the definitions and the sources.
+    except ProgramError:  # Only a call's tensors can complete it.
+        meaning = uuid.uuid4().hex
+    digest = hashlib.sha256(meaning.encode()).hexdigest()[:12]
     names = (f"tile::{entry.name}_{digest}{f'_{copy}' if copy else ''}" for copy in itertools.count())
     return next(name for name in names if name not in _taken)
 
@@ -45,6 +50,8 @@ def torch_op(entry: Entry, name: str | None = None, /, **definitions: object) ->
 
     if not isinstance(entry, Entry):
         raise ArgumentError(f"`torch_op` takes an entry, such as `tile.load(path).name`, not `{type(entry).__name__}`")
+    if name is not None and name.count("::") != 1:
+        raise ArgumentError(f"an operator's name is as `namespace::name`, not `{name}`")
     declared = entry.arguments
     if clash := definitions.keys() & {each.name for each in declared}:
         raise ArgumentError(f"`{min(clash)}` is an argument, not a compile-time parameter; pass it to the operator")

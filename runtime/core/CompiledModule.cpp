@@ -93,7 +93,9 @@ public:
   Expected<std::vector<Trial>> tune(Operands, const std::shared_ptr<Device> &) override {
     return wrongArgument("`", instance->signature.name, "` is compiled already; tune its source");
   }
-  Expected<std::string> emit(std::string_view, Operands) override {
+  Expected<std::string> emit(std::string_view stage, Operands) override {
+    if (stage == "signature")
+      return manifest::toJson({.entries = {{instance->signature}}});
     return wrongArgument("`", instance->signature.name, "` is compiled already");
   }
 

@@ -92,6 +92,8 @@ Status checkExamples(const Signature &signature, Operands examples) {
   for (std::size_t i = 0; i < examples.size(); ++i) {
     const Argument &argument = signature.arguments[i];
     const Tensor *example = tensorAt(examples, i);
+    if (!example && argument.isTensor && !std::holds_alternative<None>(examples[i]))
+      return wrongArgument("the example of `", argument.name, "` must be a tensor");
     if (!example)
       continue;
     if (!argument.isTensor || argument.absent || example->shape.size() != argument.shape.size())
@@ -106,6 +108,13 @@ Status checkExamples(const Signature &signature, Operands examples) {
                              " on axis ", axis, ", which is `", extent.text, "`");
     }
   }
+  Call call = sampleCall(signature, examples);
+  for (std::size_t i = 0; i < examples.size(); ++i)
+    for (int axis = 0; tensorAt(examples, i) && axis < tensorAt(examples, i)->rank(); ++axis)
+      if (const Extent &extent = signature.arguments[i].shape[axis];
+          extent.value.op == Op::Dimension &&
+          call.dimensions[extent.value.index] != tensorAt(examples, i)->shape[axis])
+        return wrongArgument("the examples disagree about `", extent.text, "`");
   return {};
 }
 

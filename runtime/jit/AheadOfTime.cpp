@@ -24,6 +24,8 @@ public:
     TILE_TRY(lowered);
     const Instance &instance = lowered->instance;
     manifest::Entry &entry = entries.emplace_back(instance.signature, request.definitions);
+    if (stage == "signature")
+      return {};
     if (stage == "work")
       return addWork(instance);
     TILE_TRY(core::checkExamples(instance.signature, examples));
@@ -40,6 +42,8 @@ public:
   Expected<std::string> finish() {
     if (explains())
       return stage == "explain" ? toText(explanation) : toJson(explanation);
+    if (stage == "signature")
+      return manifest::toJson({.entries = std::move(entries), .sources = source.text->files});
     if (stage != "ptx")
       return text;
     Expected<std::string> preamble = source.preamble(target, hasClusters);
@@ -136,7 +140,7 @@ private:
 Expected<std::string> emit(Source &source, std::span<const Request> entries, std::string_view stage,
                            core::Operands examples) {
   constexpr std::array stages{"ast", "tile", "fused", "sm", "scheduled", "nvvm", "llvm", "ptx"};
-  constexpr std::array reports{"explain", "explain-json", "explain-ptx", "work"};
+  constexpr std::array reports{"explain", "explain-json", "explain-ptx", "work", "signature"};
   if (!llvm::is_contained(stages, stage) && !llvm::is_contained(reports, stage))
     return core::wrongArgument("there is no stage `", stage, "`; there are ", core::listOf(stages));
   if (stage == "ast") {
@@ -147,6 +151,7 @@ Expected<std::string> emit(Source &source, std::span<const Request> entries, std
   const std::string &arch = source.options.arch;
   auto targets = core::targetsNamed(arch.empty() ? core::defaultArch : arch);
   TILE_TRY(targets);
+  targets->resize(stage == "signature" ? 1 : targets->size());
   if (targets->size() > 1 && stage != "ptx")
     return core::wrongArgument("only a module has several targets; name one for `",
                                stage.starts_with("explain") ? "explain" : stage, "`");

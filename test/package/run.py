@@ -54,6 +54,40 @@ class Package(unittest.TestCase):
         (self.project / "scale.tile").touch()
         self.assertIn("model.h", run("cmake", "--build", self.built, "--target", "with_runtime"))
 
+    def test_modules_of_one_name_stay_apart(self):
+        """With Makefiles, from another folder than the targets', and under the name of a system header."""
+        project = self.folder / "twins"
+        files = {
+            "CMakeLists.txt": """cmake_minimum_required(VERSION 3.20)
+                project(Twins LANGUAGES CXX)
+                find_package(Tile REQUIRED)
+                add_executable(app main.cpp)
+                foreach(name one two)
+                  add_library(${name} STATIC part.cpp)
+                  target_compile_definitions(${name} PRIVATE NAME=${name})
+                  target_link_libraries(${name} PUBLIC tile::tile)
+                  target_link_libraries(app PRIVATE ${name})
+                endforeach()
+                add_subdirectory(kernels)""",
+            "kernels/CMakeLists.txt": "tile_add_module(one math.tile)\ntile_add_module(two math.tile DEFINE V=2)",
+            "kernels/math.tile": "@grid(1)\nkernel fill[V = 1](y: out i32[]):\n    y[] = V",
+            "part.cpp": """#include "math.h"
+                #include <math.h>
+                int NAME() {
+                  int y = 0;
+                  auto stream = tile::Stream::create(tile::Device::open("sim").value()).value();
+                  tile::modules::math::fill(stream, {&y, tile::i32, {}}).value();
+                  return int(sqrt(y * y));
+                }""",
+            "main.cpp": "int one(), two();\nint main() { return one() != 1 || two() != 2; }",
+        }
+        (project / "kernels").mkdir(parents=True)
+        for name, text in files.items():
+            (project / name).write_text(text + "\n")
+        run("cmake", "-G", "Unix Makefiles", "-S", project, "-B", project / "b", f"-DCMAKE_PREFIX_PATH={self.prefix}")
+        run("cmake", "--build", project / "b", "--parallel", "2")
+        self.assertEqual(subprocess.run(project / "b" / "app").returncode, 0)
+
     def test_pkg_config_and_a_missing_target(self):
         environment = os.environ | {"PKG_CONFIG_PATH": str(self.prefix / "lib" / "pkgconfig")}
         tilec = run("pkg-config", "--variable=tilec", "tile", env=environment).strip()

@@ -154,6 +154,14 @@ class Operators(unittest.TestCase):
         same(torch.ops.mine.sq(x, gain=2), 2 * x * x)
         self.assertEqual(plain(x.to("meta")).shape, x.shape)
 
+    def test_an_edited_source_takes_another_name(self):
+        """Inductor's cache on disk would otherwise keep the old result's type."""
+        source = "func edited[T = {}](x: f32[N]) -> T[N]:\n    return T(x)\n"
+        entries = [tile.compile(source.format(kind)).edited for kind in ("f32", "i32")]
+        entries.append(tile.compile(source.format("f32"), define={"T": "i32"}).edited)
+        digests = {tile.torch_op(entry)._name.split("_")[1] for entry in entries}
+        self.assertEqual(len(digests), 3)
+
     def test_one_graph_serves_every_size(self):
         conv, head = tile.torch_op(example("conv1d").conv1d), tile.torch_op(self.module.head)
         function, graphs = self.compiled(lambda x, w: head(conv(x, w), w.shape[0] // 2).flip(0), dynamic=True)
@@ -205,6 +213,8 @@ class Operators(unittest.TestCase):
         for arguments, keywords, message in [
             ([self.module], {}, "takes an entry"),
             ([self.module.affine], {"gain": 2}, "`gain` is an argument"),
+            ([self.module.affine, "plain"], {}, "as `namespace::name`"),
+            ([self.module.affine], {"ZZ": 1}, "`ZZ`"),
             ([self.module.count], {}, "`count` reads no tensor"),
         ]:
             with self.subTest(message), self.assertRaisesRegex(tile.ArgumentError, message):

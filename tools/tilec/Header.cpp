@@ -124,7 +124,9 @@ std::string headerFor(std::string_view text, const manifest::Manifest &manifest,
   std::ostringstream out;
   std::string space = Scope().add(stem);
   out << "// Written by tilec. Link tile::runtime, or tile::tile.\n#pragma once\n\n"
-      << "#include <tile/tile.hpp>\n\nnamespace tile::modules::" << space << " {\n\n"
+      << "#include <tile/tile.hpp>\n\nnamespace tile::modules::" << space << " {\n"
+      << "// The linker must not take another module of this name for this one.\n"
+      << "inline namespace module_" << std::hash<std::string_view>()(text) << " {\n\n"
       << "inline const ::tile::Result<::tile::Module> &embedded();\n\n"
       << "/// For plans and shapes.\nnamespace entries {\n";
   Scope scope;
@@ -143,7 +145,7 @@ std::string headerFor(std::string_view text, const manifest::Manifest &manifest,
       << "  static const char text[] =\n"
       << quoted(text) << ";\n#pragma GCC diagnostic pop\n"
       << "  static const auto module = ::tile::Module::fromSource({text, sizeof text - 1}, {}, \""
-      << space << "\");\n  return module;\n}\n\n} // namespace tile::modules::" << space << "\n";
+      << space << "\");\n  return module;\n}\n\n}\n} // namespace tile::modules::" << space << "\n";
   return out.str();
 }
 

@@ -32,6 +32,14 @@ TEST_F(Guest, RunsAModuleOfEachFormat) {
   }
 }
 
+/// The parser throws inside the library, which must be able to unwind.
+TEST_F(Guest, RefusesADamagedManifest) {
+  for (const char *json : {"{]", "{\"entries\": 3}", "{\"arch\": []}"})
+    EXPECT_THAT(tile::Module::fromSource(std::string("// Tile module, format 1\n// ") + json +
+                                         "\n// End of the Tile manifest\n"),
+                FailsWith(TILE_ERROR_PROGRAM, "damaged"));
+}
+
 TEST_F(Guest, EachGpuTakesItsOwnTarget) {
   tile::Entry entry = stored("scale");
   for (auto [name, target] : {std::pair("cuda:1", ".target sm_90a"), {"cuda:2", ".target sm_80"}}) {
