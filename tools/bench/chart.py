@@ -19,7 +19,7 @@ PEERS = {
     "neg": "read and write",
 }
 MARGIN, TOP, ROW, HEADING, BAR = 16, 64, 14, 30, 9
-LABEL, UNIT, VALUE = 240, 90, 44  # The widths of a name, of a ratio of 1, and of the figure beside its bar.
+LABEL, UNIT, VALUE = 270, 90, 44  # The widths of a name, of a ratio of 1, and of the figure beside its bar.
 LONGEST = 2  # A larger ratio is cut off.
 COLUMN = LABEL + LONGEST * UNIT + VALUE
 
