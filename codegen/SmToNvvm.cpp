@@ -94,8 +94,7 @@ bool packsPrograms(func::FuncOp kernel) {
     return WalkResult(
         failure(isa<tile::NumBlocksOp, sm::AllocOp, sm::ChannelOp, sm::BarrierOp>(op)));
   };
-  return sm::numWarpsOf(kernel) == 1 &&
-         !kernel.walk(needsBlock).wasInterrupted();
+  return sm::numWarpsOf(kernel) == 1 && !kernel.walk(needsBlock).wasInterrupted();
 }
 
 /// The last block may have warps to spare.

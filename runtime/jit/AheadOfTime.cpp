@@ -63,7 +63,8 @@ private:
     std::vector<const manifest::Signature *> signatures;
     for (const Instance &kernel : planned->kernels)
       signatures.push_back(&kernel.signature);
-    std::vector<manifest::Facts> likely = core::likelyFacts(func.signature, entry.plan, signatures, examples);
+    std::vector<manifest::Facts> likely =
+        core::likelyFacts(func.signature, entry.plan, signatures, examples);
     if (explains())
       return addExplanation(
           explain(source, func, *planned, likely, target, stage == "explain-ptx"));

@@ -21,6 +21,7 @@ static Expected<std::shared_ptr<core::Code>> refuse(const manifest::Manifest &,
                             "` too, or link libtile, which has the compiler")};
 }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the other definition keeps the text.
 Expected<std::shared_ptr<core::Module>> openModule(std::string text, const std::string &fileName,
                                                    const core::Options &options) {
   if (!manifest::isModule(text))

@@ -25,7 +25,8 @@ Expected<std::string> emit(const CommandLine &line, const std::string &stage) {
 /// As Make and Ninja read a path.
 Expected<std::string> escaped(const std::string &path) {
   if (path.find_first_of("\n\r:") != std::string::npos)
-    return core::wrongArgument("a depfile cannot name `", path, "`, which has a colon or a line break");
+    return core::wrongArgument("a depfile cannot name `", path,
+                               "`, which has a colon or a line break");
   std::string text;
   for (char each : std::filesystem::absolute(path).string())
     text += each == '$' ? "$$" : std::string(each == ' ' || each == '#', '\\') + each;
