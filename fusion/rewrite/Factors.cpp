@@ -149,7 +149,18 @@ std::optional<Shifted> separate(Pool &pool, Term term, Term axis, int &fuel) {
              : term->is<arith::SubFOp>() ? negate(y)
                                          : y;
     };
-    return Shifted{join(a->source, b->source), join(a->shift, b->shift)};
+    auto isShifted = [](const Shifted &each) { return each.source && each.shift; };
+    if (!isShifted(*a) && !isShifted(*b))
+      return Shifted{join(a->source, b->source), join(a->shift, b->shift)};
+    // The other side applies after the source and its shift have cancelled, and must stay there.
+    bool isFirst = isShifted(*a);
+    Term other = (*term)[isFirst];
+    if (other->varies(axis))
+      return std::nullopt;
+    if (isFirst)
+      return Shifted{a->source, a->shift, join(a->later, negate(other))};
+    return Shifted{join(nullptr, b->source), join(nullptr, b->shift),
+                   join(negate(other), b->later)};
   }
   return std::nullopt;
 }
@@ -184,6 +195,7 @@ std::optional<Shifted> matchShifted(Pool &pool, Term term, Term axis) {
   // shift.
   Term sign = pool.map<math::CopySignOp>({one, rate});
   return Shifted{times(pool, parts->source, sign), times(pool, parts->shift, sign),
+                 parts->later ? times(pool, parts->later, sign) : nullptr,
                  pool.map<math::AbsFOp>(rate)};
 }
 

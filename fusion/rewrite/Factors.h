@@ -16,10 +16,10 @@ struct Factored {
 using Leaf = llvm::function_ref<Factored(Term term, Term mask)>;
 Term takeFactors(Pool &pool, Term sum, Leaf leaf, llvm::function_ref<Term(Term)> finish = {});
 
-/// Of `exp((source - shift) * rate)`, where `shift` is made from a maximum along an axis, and
-/// `rate` is not negative.
+/// Of `exp((source - shift - later) * rate)`, where `shift` is made from a maximum along an axis,
+/// and `rate` is not negative. `later` may be null; added to a huge `shift`, it would be lost.
 struct Shifted {
-  Term source, shift, rate = nullptr;
+  Term source, shift, later = nullptr, rate = nullptr;
 };
 std::optional<Shifted> matchShifted(Pool &pool, Term term, Term axis);
 /// Such an exponential, at the rate of `peak`.

@@ -9,7 +9,8 @@
 // still computed as it was written, so -inf and NaN give what they always did.
 //
 // Skips:    an axis that one tile holds; a shift with no maximum in it; a second
-//           exponential in the same term.
+//           exponential in the same term; something along the axis that is added
+//           after the shift.
 // Numerics: a term is rounded at up to 256 times its final size.
 //
 //===----------------------------------------------------------------------===//
@@ -33,7 +34,10 @@ Term rewriteSum(Pool &pool, Term sum) {
         pool.select(mask, parts->source, pool.identity(arith::AtomicRMWKind::maximumf, term->type));
     peak = pool.intern({Kind::Peak, term->type, {axis, source, parts->rate}});
     Term last = pool.intern({Kind::LastPeak, term->type, {axis, peak}});
-    return {weightOf(pool, source, peak, peak), weightOf(pool, last, parts->shift, peak)};
+    Term correction = parts->later ? weightOf(pool, pool.map<arith::SubFOp>({last, parts->shift}),
+                                              parts->later, peak)
+                                   : weightOf(pool, last, parts->shift, peak);
+    return {weightOf(pool, source, peak, peak), correction};
   };
   return takeFactors(pool, sum, leaf, [&](Term plain) {
     Terms operands = plain->operands;

@@ -49,7 +49,8 @@ def module_seeds(options):
         text = subprocess.run([options.tilec, ROOT / path], check=True, capture_output=True).stdout
         manifest, end, code = text.partition(b"// End of the Tile manifest\n")
         manifest = re.sub(rb'"text": "(\\.|[^"\\]){40,}"', b'"text": ""', manifest)
-        yield manifest + end + b"".join(re.findall(rb"// Tile variant .*\n", code))
+        module = manifest + end + b"".join(re.findall(rb"// Tile variant .*\n", code))
+        yield from (module, b"// Tile module, format 3\n" + 2 * module)
 
 
 SEEDS = {"source": source_seeds, "module": module_seeds, "npy": npy_seeds, "safetensors": safetensors_seeds}

@@ -40,6 +40,18 @@ CASES = [
         1e-5,
     ),
     Case(
+        "terms_added_after_a_huge_maximum_has_cancelled",
+        """
+        func after(x: f32[M], b: f32[M]) -> (f32[], f32[], f32[], f32[]):
+            top = max(x)
+            logged = sum(exp(log_softmax(x)))
+            return logged, sum(exp(x - top + b)), sum(exp(x - top + 2)), sum(exp(1 - (top - x)))
+        """,
+        {"x": np.full(70001, -1e30, np.float32), "b": np.full(70001, -1, np.float32)},
+        {f"result{i}": np.array(each) for i, each in enumerate([1, *(70001 * np.exp([-1, 2, 1]))])},
+        1e-4,
+    ),
+    Case(
         "zero_shared_by_an_operand_and_a_load",
         """
         @grid(1)
