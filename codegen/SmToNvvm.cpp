@@ -9,7 +9,7 @@
 
 #include "codegen/lower/Cluster.h"
 #include "codegen/lower/Hardware.h"
-#include "codegen/lower/Thread.h"
+#include "codegen/lower/Packing.h"
 #include "passes/analysis/Facts.h"
 
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
@@ -85,27 +85,6 @@ void finishSignature(LLVM::LLVMFuncOp entry, const manifest::Kernel &record) {
                  b.getDenseI32ArrayAttr(record.threads * record.packed));
   // Without this, ptxas ignores `setmaxnreg`, and may spill to fit more blocks.
   entry->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(), b.getI32IntegerAttr(1));
-}
-
-/// Blocks start more slowly than programs of one warp end, so those share one, if they need none of
-/// its barriers or memory.
-bool packsPrograms(func::FuncOp kernel) {
-  auto needsBlock = [](Operation *op) {
-    return WalkResult(
-        failure(isa<tile::NumBlocksOp, sm::AllocOp, sm::ChannelOp, sm::BarrierOp>(op)));
-  };
-  return sm::numWarpsOf(kernel) == 1 && !kernel.walk(needsBlock).wasInterrupted();
-}
-
-/// The last block may have warps to spare.
-void lowerPacked(Thread &thread, func::FuncOp kernel, int packed) {
-  Builder &b = thread.b;
-  Int programs = b.i32(1);
-  for (int axis : llvm::seq<int>(kernel->getAttrOfType<IntegerAttr>(tile::gridRankName).getInt()))
-    programs = programs * b.wrap(thread.parameter({manifest::Parameter::Kind::NumPrograms, 0, axis},
-                                                  b.getI64Type()))
-                              .to(32);
-  b.when(hardware::blockId(b, packed) < programs, [&] { thread.lower(kernel.front()); });
 }
 
 LogicalResult lowerKernel(func::FuncOp kernel, manifest::Kernel &record) {

@@ -14,6 +14,15 @@ static Values pick(ArrayRef<Value> registers, const Run &run) {
   return llvm::map_to_vector(run, [&](int64_t index) { return registers[index]; });
 }
 
+/// In elements.
+static Int strideOf(Thread &thread, Value view, int axis) {
+  Builder &b = thread.b;
+  int argument = argumentOf(view);
+  return axis == factsOf(view).unitAxis
+             ? b.i32(1).to(64)
+             : b.wrap(thread.parameter({Kind::Stride, argument, axis}, b.getI64Type()));
+}
+
 GlobalAccess::GlobalAccess(Thread &thread, Operation *op, const Placement &placement,
                            const Ints &origin, Values mask, Int enabled)
     : thread(thread), b(thread.b), access(op), placement(placement), mask(std::move(mask)),
@@ -23,7 +32,7 @@ GlobalAccess::GlobalAccess(Thread &thread, Operation *op, const Placement &place
   for (int64_t extent : access.shape)
     highs.push_back(b.i32(extent));
   for (int axis = 0; axis < std::ssize(access.indices); ++axis)
-    addAxis(argument, axis);
+    addAxis(axis);
   for (auto [first, step, low, high] : llvm::zip(origin, steps, lows, highs)) {
     start = start + first.zeroExtended(64) * step;
     low = low ? low - first : low;
@@ -72,12 +81,9 @@ void GlobalAccess::store(ArrayRef<Value> registers) {
 }
 
 /// Adds one axis of the tensor to the address and to the bounds.
-void GlobalAccess::addAxis(int argument, int axis) {
+void GlobalAccess::addAxis(int axis) {
   Int extent = thread.integer(access.view.getDefiningOp<tile::ViewOp>().getExtents()[axis]);
-  Int stride = axis == factsOf(access.view).unitAxis
-                   ? extent.like(1)
-                   : b.wrap(thread.parameter({Kind::Stride, argument, axis}, b.getI64Type()));
-  stride = stride * sm::bytesOf(access.element);
+  Int stride = strideOf(thread, access.view, axis) * sm::bytesOf(access.element);
   Value subscript = access.indices[axis];
   if (isa<TensorType>(subscript.getType()))
     return gathers.push_back({thread.get(subscript), extent, stride});
@@ -187,16 +193,11 @@ Int GlobalAccess::isActive(int64_t index) const {
 
 Int skewOf(Thread &thread, sm::SkewOp op) {
   Builder &b = thread.b;
-  int argument = argumentOf(op.getView()), unit = factsOf(op.getView()).unitAxis;
+  int argument = argumentOf(op.getView());
   int64_t bytes = sm::bytesOf(op.getView().getType().getElementType());
   Int place = b.wrap(thread.parameter({Kind::Pointer, argument}, b.getI64Type())) / bytes;
   for (auto [axis, index] : llvm::enumerate(op.getIndices()))
-    place =
-        place + thread.integer(index) *
-                    (std::cmp_equal(axis, unit)
-                         ? place.like(1)
-                         : b.wrap(thread.parameter({Kind::Stride, argument, static_cast<int>(axis)},
-                                                   b.getI64Type())));
+    place = place + thread.integer(index) * strideOf(thread, op.getView(), axis);
   Int past = place & (sm::lineBytes / bytes - 1), zero = place.like(0);
   return (past > thread.integer(op.getRoom())).select(zero, zero - past);
 }

@@ -34,7 +34,7 @@ private:
     Int extent, stride;
   };
 
-  void addAxis(int argument, int axis);
+  void addAxis(int axis);
   void chooseRuns();
   Int isAligned() const;
   Int isWhole(const Run &run) const;

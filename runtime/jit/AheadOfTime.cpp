@@ -1,7 +1,7 @@
 //===- AheadOfTime.cpp - A module's text, or that of an earlier stage -----===//
 #include "runtime/jit/AheadOfTime.h"
 
-#include "runtime/core/Facts.h"
+#include "runtime/core/LikelyFacts.h"
 #include "runtime/core/Message.h"
 #include "runtime/core/Targets.h"
 #include "runtime/jit/Explain.h"

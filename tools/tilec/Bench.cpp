@@ -154,12 +154,10 @@ std::string describeCache(const Load &load, const tile::Device &gpu) {
 } // namespace
 
 Status bench(const CommandLine &line) {
-  tile::Entry entry = tile::Module::open(line.file, line.options).value().entry(line.entry).value();
-  Expected<std::vector<Slot>> slots = readArguments(line, entry);
-  TILE_TRY(slots);
-  tile::Device device = openDevice(line);
-  upload(*slots, device);
-  tile::Arguments values = valuesOf(*slots);
+  Expected<LoadedCall> call = loadCall(line);
+  TILE_TRY(call);
+  auto &[entry, device, slots] = *call;
+  tile::Arguments values = valuesOf(slots);
   bool isGpu = device.name().starts_with("cuda");
   // Wrong arguments are an error on any device.
   entry.prepare(device, values).value();
@@ -167,7 +165,7 @@ Status bench(const CommandLine &line) {
   Expected<report::Work> work = countWork(line, isGpu ? &device : nullptr, values);
   TILE_TRY(work);
   Load load{*work};
-  for (const Slot &slot : *slots) {
+  for (const Slot &slot : slots) {
     load.footprint += double(slot.array.bytes.size());
     load.bytes += double(slot.array.bytes.size()) * (slot.info.role == TILE_ROLE_INOUT ? 2 : 1);
   }

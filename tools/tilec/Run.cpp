@@ -10,20 +10,18 @@ using core::concat;
 using core::wrongArgument;
 
 Status run(const CommandLine &line) {
-  tile::Entry entry = tile::Module::open(line.file, line.options).value().entry(line.entry).value();
-  Expected<std::vector<Slot>> slots = readArguments(line, entry);
-  TILE_TRY(slots);
-  tile::Device device = openDevice(line);
+  Expected<LoadedCall> call = loadCall(line);
+  TILE_TRY(call);
+  auto &[entry, device, slots] = *call;
   if (line.counters && device.counters().empty())
     return wrongArgument("`--counters` needs `--device sim`");
 
-  upload(*slots, device);
   tile::Stream stream = tile::Stream::create(device).value();
-  entry(stream, valuesOf(*slots)).value();
+  entry(stream, valuesOf(slots)).value();
   stream.wait().value();
 
   std::string report;
-  for (Slot &slot : *slots) {
+  for (Slot &slot : slots) {
     if (!slot.written())
       continue;
     slot.buffer->read(slot.array.bytes.data(), slot.array.bytes.size()).value();

@@ -107,6 +107,24 @@ Status complete(std::vector<Slot> &slots, const tile::Entry &entry) {
   return {};
 }
 
+tile::Device openDevice(const CommandLine &line) {
+  bool simulatesArch = line.device == "sim" && !line.options.arch.empty();
+  std::string first = line.options.arch.substr(0, line.options.arch.find(','));
+  tile::Device device = tile::Device::open(simulatesArch ? "sim:" + first : line.device).value();
+  if (line.device == "auto")
+    std::cerr << "tilec: running on " << device.description() << "\n";
+  return device;
+}
+
+void upload(std::vector<Slot> &slots, const tile::Device &device) {
+  for (Slot &slot : slots)
+    if (slot.view) {
+      slot.buffer = tile::Buffer::create(device, slot.array.bytes.size()).value();
+      slot.buffer->write(slot.array.bytes.data(), slot.array.bytes.size()).value();
+      slot.view->data = slot.buffer->data();
+    }
+}
+
 } // namespace
 
 Expected<std::vector<Slot>> readExamples(const CommandLine &line, const tile::Entry &entry) {
@@ -132,29 +150,14 @@ Expected<std::vector<Slot>> readExamples(const CommandLine &line, const tile::En
   return slots;
 }
 
-Expected<std::vector<Slot>> readArguments(const CommandLine &line, const tile::Entry &entry) {
+Expected<LoadedCall> loadCall(const CommandLine &line) {
+  tile::Entry entry = tile::Module::open(line.file, line.options).value().entry(line.entry).value();
   Expected<std::vector<Slot>> slots = readExamples(line, entry);
   TILE_TRY(slots);
   TILE_TRY(complete(*slots, entry));
-  return slots;
-}
-
-tile::Device openDevice(const CommandLine &line) {
-  bool simulatesArch = line.device == "sim" && !line.options.arch.empty();
-  std::string first = line.options.arch.substr(0, line.options.arch.find(','));
-  tile::Device device = tile::Device::open(simulatesArch ? "sim:" + first : line.device).value();
-  if (line.device == "auto")
-    std::cerr << "tilec: running on " << device.description() << "\n";
-  return device;
-}
-
-void upload(std::vector<Slot> &slots, const tile::Device &device) {
-  for (Slot &slot : slots)
-    if (slot.view) {
-      slot.buffer = tile::Buffer::create(device, slot.array.bytes.size()).value();
-      slot.buffer->write(slot.array.bytes.data(), slot.array.bytes.size()).value();
-      slot.view->data = slot.buffer->data();
-    }
+  tile::Device device = openDevice(line);
+  upload(*slots, device);
+  return LoadedCall{entry, device, std::move(*slots)};
 }
 
 tile::Arguments valuesOf(const std::vector<Slot> &slots) {

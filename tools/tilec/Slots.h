@@ -24,11 +24,15 @@ struct Slot {
 
 /// Only the arguments that are named, and only their types, shapes and strides.
 Expected<std::vector<Slot>> readExamples(const CommandLine &line, const tile::Entry &entry);
-/// One for each of the entry's arguments, on the host.
-Expected<std::vector<Slot>> readArguments(const CommandLine &line, const tile::Entry &entry);
-/// The device that the arguments go to.
-tile::Device openDevice(const CommandLine &line);
-void upload(std::vector<Slot> &slots, const tile::Device &device);
+
+/// The entry that the command line names, with a slot for each of its arguments on the device.
+struct LoadedCall {
+  tile::Entry entry;
+  tile::Device device;
+  std::vector<Slot> slots;
+};
+Expected<LoadedCall> loadCall(const CommandLine &line);
+
 tile::Arguments valuesOf(const std::vector<Slot> &slots);
 
 } // namespace tilec::cli

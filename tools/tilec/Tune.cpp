@@ -35,12 +35,10 @@ std::string flagsOf(const tile::Trial &trial) {
 } // namespace
 
 Status tune(const CommandLine &line) {
-  tile::Entry entry = tile::Module::open(line.file, line.options).value().entry(line.entry).value();
-  Expected<std::vector<Slot>> slots = readArguments(line, entry);
-  TILE_TRY(slots);
-  tile::Device device = openDevice(line);
-  upload(*slots, device);
-  std::vector<tile::Trial> trials = entry.tune(device, valuesOf(*slots)).value();
+  Expected<LoadedCall> call = loadCall(line);
+  TILE_TRY(call);
+  auto &[entry, device, slots] = *call;
+  std::vector<tile::Trial> trials = entry.tune(device, valuesOf(slots)).value();
 
   std::ostringstream report;
   report << std::fixed << std::setprecision(4);

@@ -1,5 +1,5 @@
 //===- CallTest.cpp - Checking arguments, and the facts about them --------===//
-#include "runtime/core/Facts.h"
+#include "runtime/core/LikelyFacts.h"
 #include "test/runtime/core/Signatures.h"
 
 namespace tilec::test {

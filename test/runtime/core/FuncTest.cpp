@@ -1,7 +1,7 @@
 //===- FuncTest.cpp - What a plan launches --------------------------------===//
-#include "runtime/core/Facts.h"
 #include "runtime/core/FuncCode.h"
 #include "runtime/core/HostDevice.h"
+#include "runtime/core/LikelyFacts.h"
 #include "runtime/core/Module.h"
 #include "runtime/core/Workspace.h"
 #include "test/runtime/core/Plans.h"

@@ -28,8 +28,7 @@ add_guest_test(leak 10000)
 target_link_libraries(tile-guest-leak-test PRIVATE tile::runtime_static)
 
 # ThreadSanitizer must compile the runtime itself.
-file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/runtime/*/*.cpp)
-list(FILTER sources INCLUDE REGEX "/runtime/(api|core|cuda|manifest|standalone)/[^/]*$")
+get_target_property(sources TileBitcode SOURCES)
 add_guest_test(thread 10 ${sources})
 target_include_directories(tile-guest-thread-test PRIVATE ${PROJECT_SOURCE_DIR}/runtime/include)
 target_compile_definitions(tile-guest-thread-test PRIVATE TILE_VERSION="")
