@@ -41,7 +41,10 @@ Expected<OwningOpRef<ModuleOp>> lower(ModuleOp source, const Options &options, S
     attachHint(kernel, name, value);
   kernel->setAttr(sm::archName, StringAttr::get(source.getContext(), options.arch));
   if (!options.debug)
-    kernel.walk([](tile::AssertOp check) { check.erase(); });
+    kernel.walk([](tile::AssertOp check) {
+      if (check.getDebug())
+        check.erase();
+    });
   if (options.precise)
     kernel->setAttr(preciseName, UnitAttr::get(source.getContext()));
 

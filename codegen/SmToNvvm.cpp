@@ -172,6 +172,8 @@ void useIntrinsics(ModuleOp module) {
       rewriter.replaceOpWithNewOp<LLVM::FMAOp>(op, op->getResultTypes(), op->getOperands());
     else if (isa<math::AbsFOp>(op))
       rewriter.replaceOpWithNewOp<LLVM::FAbsOp>(op, op->getResultTypes(), op->getOperands());
+    else if (isa<math::SqrtOp>(op))
+      rewriter.replaceOpWithNewOp<LLVM::SqrtOp>(op, op->getResultTypes(), op->getOperands());
   });
 }
 

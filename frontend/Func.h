@@ -29,7 +29,7 @@ struct Func {
   /// What `tile.launch` refers to. Each read-only tensor operand is the whole of a temporary that
   /// one `tile.store` has just filled, and that nothing else uses; planning drops needless copies.
   /// But one that is the very same view as a written operand is passed as it is, and so is a view
-  /// that always lies inside a read-only argument.
+  /// of a read-only argument.
   std::vector<manifest::Launch> launches;
   std::vector<Instance> kernels; ///< What `launches` refer to, in the same context.
 };

@@ -137,6 +137,9 @@ int Planner::add(frontend::Instance kernel) {
   std::string text;
   llvm::raw_string_ostream stream(text);
   kernel.module->print(stream, OpPrintingFlags().printGenericOpForm().assumeVerified());
+  kernel.module->walk([&](tile::AssertOp check) { // It reports its own line.
+    stream << Location(check.getLoc()->findInstanceOf<FileLineColLoc>());
+  });
   auto passedAlike = [](const manifest::Argument &a, const manifest::Argument &b) {
     return a.mode == b.mode && a.type == b.type;
   };

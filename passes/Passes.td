@@ -3,15 +3,18 @@ include "mlir/Pass/PassBase.td"
 
 class KernelPass<string flag, string text> : Pass<flag, "::mlir::func::FuncOp"> {
   let summary = text;
-  let dependentDialects = ["::mlir::scf::SCFDialect", "::tilec::sm::SmDialect"];
+  let dependentDialects = ["::mlir::math::MathDialect", "::mlir::scf::SCFDialect",
+                           "::tilec::sm::SmDialect"];
 }
 
 // simplify/
 def ExpandF8 : KernelPass<"tile-expand-f8", "Turns 8-bit floats into bytes and arithmetic">;
 def FoldProducts : KernelPass<"tile-fold-products", "Accumulates products in place">;
+def ChooseRounding : KernelPass<"tile-choose-rounding", "Flags the ops that may round otherwise">;
 def FindWindows : KernelPass<"tile-find-windows", "Turns `scalar + arange` subscripts into windows">;
 def OrientProducts : KernelPass<"tile-orient-products", "Swaps operands to suit the tensor cores">;
 def FoldScales : KernelPass<"tile-fold-scales", "Folds constant factors into exponentials">;
+def FuseMultiplies : KernelPass<"tile-fuse-multiplies", "Fuses multiplications into additions">;
 def NarrowMasks : KernelPass<"tile-narrow-masks", "Turns comparisons of indices into planes">;
 def GuardMasks : KernelPass<"tile-guard-masks", "Applies a mask only to the blocks that it cuts">;
 

@@ -24,11 +24,15 @@ void buildPipeline(OpPassManager &kernel, Stage last) {
   // Before CSE, which could merge two products and so hide that each has one user.
   kernel.addPass(createFoldProducts());
   tidy();
+  // After CSE, since it counts uses, and before any pass that makes a second copy of a value.
+  kernel.addPass(createChooseRounding());
   kernel.addPass(createFindWindows());
   // Windows show which way each operand lies in memory.
   kernel.addPass(createOrientProducts());
   // Scales move across masks while those are still plain selects.
   kernel.addPass(createFoldScales());
+  // An exponential has the first claim on a scale.
+  kernel.addPass(createFuseMultiplies());
   // Masks need the ranges of `program_id`, which the grid pass replaces.
   kernel.addPass(createNarrowMasks());
   kernel.addPass(createGuardMasks());

@@ -103,6 +103,9 @@ void SlowPaths::checkAtomic(tile::AtomicOp atomic) const {
   Access access(atomic);
   if (swapsInALoop(atomic)) {
     bool addsFloats = atomic.getKind() == arith::AtomicRMWKind::addf;
+    if (addsFloats && keepsSubnormals(atomic))
+      return report(atomic.getLoc(), "this atomic is a loop of compare-and-swap",
+                    {"the GPU's instruction flushes subnormals, which `--precise` forbids"});
     return report(
         atomic.getLoc(), "this atomic is a loop of compare-and-swap",
         {llvm::formatv("the GPU has no instruction for it on `{0}`",

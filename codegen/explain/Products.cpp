@@ -97,6 +97,12 @@ void SlowPaths::checkProduct(Operation *product) const {
     checkOperand(operand, takesTensorCores);
 }
 
+void SlowPaths::checkDriverCall(Operation *op) const {
+  if (kernelOf(op).walk([](sm::WgmmaOp) { return WalkResult::interrupt(); }).wasInterrupted())
+    report(op->getLoc(), "each `wgmma` of this kernel waits for the one before it",
+           {"this line calls the driver", "move it to another kernel"});
+}
+
 void SlowPaths::checkOperand(Value operand, bool takesTensorCores) const {
   Ingredients made(operand);
   if (made.hasOthers)

@@ -117,8 +117,9 @@ report::Kernel resourcesOf(func::FuncOp kernel, const manifest::Signature &signa
             [&](auto) { addOnce(found.accesses, accessOf(op, signature)); })
         .Case([&](sm::WgmmaOp product) {
           ArrayRef<int64_t> shape = product.getType().getShape();
-          int64_t columns = std::min(sm::WgmmaPlan(shape[0], shape[1], sm::numWarpsOf(op)).columns,
-                                     sm::wgmmaMaxColumns);
+          int64_t columns =
+              std::min(sm::WgmmaPlan(shape[0], shape[1], sm::numWarpsOf(op)).columns,
+                       product.getPromotes() ? sm::wgmmaPromotedColumns : sm::wgmmaMaxColumns);
           addOnce(found.products, productOf(product, "wgmma.m64n" + Twine(columns)));
         })
         .Case([&](sm::MmaOp product) {

@@ -19,6 +19,7 @@ void SlowPaths::find(func::FuncOp kernel) const {
         .Case([&](sm::ReceiveOp receive) { checkRing(receive); })
         .Case<tile::LoadOp, tile::StoreOp>([&](auto access) { checkVectors(op, access.getMask()); })
         .Case([&](tile::AtomicOp atomic) { checkAtomic(atomic); })
+        .Case<tile::PrintOp, tile::AssertOp>([&](auto) { checkDriverCall(op); })
         .Case<sm::WriteOp, sm::GatherOp>([&](auto) { checkExchange(op); });
   });
   checkRegisters(kernel);

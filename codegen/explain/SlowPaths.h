@@ -36,6 +36,7 @@ private:
   // Products.cpp
   void checkProduct(mlir::Operation *product) const;
   void checkOperand(mlir::Value operand, bool takesTensorCores) const;
+  void checkDriverCall(mlir::Operation *op) const;
   void checkCopy(sm::CopyOp copy) const;
   void checkRing(sm::ReceiveOp receive) const;
   Cause whyThroughRegisters(tile::LoadOp load, bool computes) const;

@@ -1,11 +1,12 @@
 //===- Arithmetic.cpp - Lowers elementwise ops, a register at a time ------===//
 //
 // Unless the kernel is precise, f32 exponentials, roots and quotients use the
-// hardware's approximations. A product is fused into a sum only if nothing else
-// uses it, so a value never has two roundings: `x * c - max(x * c)` stays <= 0.
+// hardware's approximations. Nothing is fused here: see FuseMultiplies.cpp.
 //
 //===----------------------------------------------------------------------===//
+#include "codegen/lower/Division.h"
 #include "codegen/lower/Thread.h"
+#include "dialects/tile/Rounding.h"
 #include "passes/analysis/Facts.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -53,7 +54,8 @@ Values lowerScaledExp(Thread &thread, tile::ScaledExpOp op) {
   // Up to here, rounding `shift * log2(e)` costs the result less than 2^-15 of itself.
   constexpr float largestFusedShift = 256;
   Builder &b = thread.b;
-  float scale = op.getScale().convertToFloat();
+  float given = op.getScale().convertToFloat();
+  double scale = op.getDivides() ? 1.0 / given : given;
   Values sources = thread.get(op.getSource()), shifts = thread.get(op.getShift());
   SetVector<Value> distinct(llvm::from_range, shifts);
   Int isLarge = b.boolean(false);
@@ -63,7 +65,9 @@ Values lowerScaledExp(Thread &thread, tile::ScaledExpOp op) {
                                                      b.f32(largestFusedShift)));
   auto subtracted = [&] {
     Values all = mapRegisters({sources, shifts}, [&](ArrayRef<Value> in) {
-      return times(b, arith::SubFOp::create(b, times(b, in[0], scale), in[1]), 1 / scale);
+      Value scaled =
+          op.getDivides() ? Divisor(b, b.f32(given)).divide(in[0]) : times(b, in[0], given);
+      return times(b, arith::SubFOp::create(b, scaled, in[1]), 1 / scale);
     });
     all.append(distinct.size(), b.f32(0));
     return all;
@@ -83,15 +87,27 @@ Values lowerScaledExp(Thread &thread, tile::ScaledExpOp op) {
 Values lowerRescale(Thread &thread, tile::RescaleOp op) {
   Builder &b = thread.b;
   Values sources = thread.get(op.getSource()), factors = thread.get(op.getFactor());
-  Int changes = b.boolean(false);
-  for (Value factor : SetVector<Value>(llvm::from_range, factors))
-    changes =
-        changes | b.wrap(arith::CmpFOp::create(b, arith::CmpFPredicate::UNE, factor, b.f32(1)));
+  auto anyFactor = [&](arith::CmpFPredicate predicate, float other) {
+    Int found = b.boolean(false);
+    for (Value factor : SetVector<Value>(llvm::from_range, factors))
+      found = found | b.wrap(arith::CmpFOp::create(b, predicate, factor, b.f32(other)));
+    return found;
+  };
+  auto unchanged = [&] { return sources; };
+  auto cleared = [&] {
+    return mapRegisters({sources, factors}, [&](ArrayRef<Value> in) {
+      Value isZero = arith::CmpFOp::create(b, arith::CmpFPredicate::OEQ, in[1], b.f32(0));
+      return arith::SelectOp::create(b, isZero, b.f32(0), in[0]);
+    });
+  };
   auto scaled = [&] {
-    return mapRegisters({sources, factors},
+    Values finite = op.getClears()
+                        ? b.choose(anyFactor(arith::CmpFPredicate::OEQ, 0), cleared, unchanged)
+                        : sources;
+    return mapRegisters({finite, factors},
                         [&](ArrayRef<Value> in) { return arith::MulFOp::create(b, in[0], in[1]); });
   };
-  return b.choose(changes, scaled, [&] { return sources; });
+  return b.choose(anyFactor(arith::CmpFPredicate::UNE, 1), scaled, unchanged);
 }
 
 /// The registers of `op` by the hardware's approximations, or none if it has no such form.
@@ -108,31 +124,30 @@ Values approximate(Thread &thread, Operation *op, ArrayRef<Values> operands) {
     return instruction(isa<math::SqrtOp>(op) ? "sqrt.approx.f32" : "rsqrt.approx.f32", operands);
   if (!isa<arith::DivFOp>(op))
     return {};
+  if (!tile::hasFlag(op, arith::FastMathFlags::arcp)) {
+    DenseMap<Value, Divisor> divisors;
+    return mapRegisters(operands, [&](ArrayRef<Value> in) {
+      return divisors.try_emplace(in[1], b, in[1]).first->second.divide(in[0]);
+    });
+  }
+  // These two give the same bits, but for a divisor at either end of the range.
   if (DenseSet<Value>(llvm::from_range, operands[1]).size() == operands[1].size())
     return instruction("div.full.f32", operands);
   return mapRegisters({operands[0], instruction("rcp.approx.f32", operands[1])},
                       [&](ArrayRef<Value> in) { return arith::MulFOp::create(b, in[0], in[1]); });
 }
 
-/// The registers of `op` as `fma`s, or none if it does not add a product that only it uses.
-Values fuse(Thread &thread, Operation *op, ArrayRef<Values> operands) {
-  if (!isa<arith::AddFOp, arith::SubFOp>(op))
-    return {};
-  Builder &b = thread.b;
-  for (int side : {0, 1}) {
-    auto product = op->getOperand(side).getDefiningOp<arith::MulFOp>();
-    if (!product || !product->hasOneUse() || product->getBlock() != op->getBlock())
-      continue;
-    return mapRegisters(
-        {thread.get(product.getLhs()), thread.get(product.getRhs()), operands[1 - side]},
-        [&](ArrayRef<Value> in) {
-          Value factor = in[0], addend = in[2];
-          if (Value &negated = side ? factor : addend; isa<arith::SubFOp>(op))
-            negated = arith::NegFOp::create(b, negated);
-          return math::FmaOp::create(b, factor, in[1], addend);
-        });
-  }
-  return {};
+/// `op` on single registers, rounded as IEEE 754 says.
+Value buildScalar(Builder &b, OpResult result, ArrayRef<Value> inputs) {
+  if (isa<math::RsqrtOp>(result.getOwner()) && inputs[0].getType().isF32())
+    return arith::DivFOp::create(b, b.f32(1), math::SqrtOp::create(b, inputs[0]));
+  Operation *scalar = b.clone(*result.getOwner());
+  scalar->setOperands(inputs);
+  if (isa<arith::MulFOp, arith::DivFOp>(scalar))
+    scalar->setAttr("fastmath", b.getAttr<arith::FastMathFlagsAttr>(arith::FastMathFlags::none));
+  for (Value each : scalar->getResults())
+    each.setType(getElementTypeOrSelf(each));
+  return scalar->getResult(result.getResultNumber());
 }
 
 } // namespace
@@ -156,17 +171,12 @@ bool lowerArithmetic(Thread &thread, Operation *op) {
 
   auto operands = llvm::map_to_vector(op->getOperands(), [&](Value v) { return thread.get(v); });
   for (OpResult result : op->getResults()) {
-    Values registers = fuse(thread, op, operands);
-    if (registers.empty() && getElementTypeOrSelf(result).isF32() && !isPrecise(op))
+    Values registers;
+    if (getElementTypeOrSelf(result).isF32() && !isPrecise(op))
       registers = approximate(thread, op, operands);
     if (registers.empty())
-      registers = mapRegisters(operands, [&](ArrayRef<Value> inputs) {
-        Operation *scalar = b.clone(*op);
-        scalar->setOperands(inputs);
-        for (Value each : scalar->getResults())
-          each.setType(getElementTypeOrSelf(each));
-        return scalar->getResult(result.getResultNumber());
-      });
+      registers = mapRegisters(
+          operands, [&](ArrayRef<Value> inputs) { return buildScalar(b, result, inputs); });
     thread.set(result, registers);
   }
   return true;

@@ -8,6 +8,7 @@
 #include "codegen/lower/Atomics.h"
 
 #include "codegen/lower/GlobalAccess.h"
+#include "passes/analysis/Facts.h"
 #include "passes/analysis/Shapes.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -25,6 +26,8 @@ std::string instructionOf(tile::AtomicOp op) {
   std::string width = std::to_string(element.getIntOrFloatBitWidth());
   if (op.getExpected())
     return "cas.b" + width;
+  if (op.getKind() == addf && keepsSubnormals(op))
+    return "";
   if (op.getKind() == addf && element.isBF16())
     return sm::targetOf(op).isHopper() ? "add.noftz.bf16" : "";
   if (op.getKind() == addf)

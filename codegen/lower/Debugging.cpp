@@ -1,7 +1,8 @@
 //===- Debugging.cpp - Lowers `print` and `assert` ------------------------===//
 //
-// Both call into the driver, from the block's first thread. Text is only ever
-// written as an array of bytes, so nothing in it can be taken for PTX.
+// Both call into the driver: `print` from the block's first thread, and `assert` from
+// each that owns a false element. Text is only ever written as an array of bytes, so
+// nothing in it can be taken for PTX.
 //
 //===----------------------------------------------------------------------===//
 #include "codegen/lower/Thread.h"
@@ -64,14 +65,27 @@ void lowerFailure(Thread &thread, tile::AssertOp check) {
               /*the size of a character*/ b.i32(1).to(64)});
 }
 
+Int fails(Thread &thread, Value condition) {
+  Placement placement = thread.placementOf(condition);
+  Ints origin = thread.originIn(placement);
+  Int found = thread.b.boolean(false);
+  for (auto [index, holds] : llvm::enumerate(thread.get(condition))) {
+    Int isFalse = thread.b.wrap(holds).equals(0);
+    for (auto [axis, offset] : llvm::enumerate(placement.offsetOf(index)))
+      if (placement.isPadded(axis))
+        isFalse = isFalse & (origin[axis] + offset < placement.shape[axis]);
+    found = found | isFalse;
+  }
+  return found & thread.ownsElements(placement);
+}
+
 } // namespace
 
 bool lowerDebugging(Thread &thread, Operation *op) {
   if (auto print = dyn_cast<tile::PrintOp>(op))
     thread.b.when(thread.id.equals(0), [&] { lowerPrint(thread, print); });
   else if (auto check = dyn_cast<tile::AssertOp>(op))
-    thread.b.when(thread.id.equals(0) & thread.integer(check.getCondition()).equals(0),
-                  [&] { lowerFailure(thread, check); });
+    thread.b.when(fails(thread, check.getCondition()), [&] { lowerFailure(thread, check); });
   else
     return false;
   return true;

@@ -4,6 +4,9 @@
 // with the accumulators tied through it and through the wait. LLVM can then put
 // nothing that touches them in between, which would make ptxas serialise it.
 //
+// One that promotes its sums goes a piece at a time instead: into spare registers,
+// which are waited for and added. Another warpgroup has the tensor cores meanwhile.
+//
 //===----------------------------------------------------------------------===//
 #include "codegen/lower/Products.h"
 #include "codegen/lower/SharedAccess.h"
@@ -12,6 +15,8 @@
 #include "passes/analysis/Shapes.h"
 
 #include "llvm/Support/FormatVariadic.h"
+
+#include <numeric>
 
 using namespace mlir;
 
@@ -48,66 +53,112 @@ private:
   Int low;
 };
 
-} // namespace
+/// The registers of one instruction's result, whose corner is at `row` and `column`.
+struct Piece {
+  int64_t row, column, width;
+  Run registers;
+};
 
-void lowerWgmma(Thread &thread, sm::WgmmaOp op) {
-  Builder &b = thread.b;
-  Placement placement = thread.placementOf(op);
-  sm::WgmmaPlan plan(placement.shape[0], placement.shape[1], thread.numWarps);
-  Ints warpOrigin = thread.warpOriginIn(placement);
-  Matrix rhs(thread, op.getRhs(), !op.getRhsTransposed(), warpOrigin[1]);
-  std::optional<Matrix> lhs;
-  std::optional<RegisterOperand> inRegisters;
-  if (isa<sm::BufferType>(op.getLhs().getType()))
-    lhs.emplace(thread, op.getLhs(), op.getLhsTransposed(), warpOrigin[0] & -sm::wgmmaRows);
-  else
-    inRegisters.emplace(thread, op.getLhs());
+class Wgmma {
+public:
+  Wgmma(Thread &thread, sm::WgmmaOp op)
+      : thread(thread), op(op), placement(thread.placementOf(op)),
+        plan(placement.shape[0], placement.shape[1], thread.numWarps),
+        warpOrigin(thread.warpOriginIn(placement)),
+        rhs(thread, op.getRhs(), !op.getRhsTransposed(), warpOrigin[1]) {
+    if (isa<sm::BufferType>(op.getLhs().getType()))
+      lhs.emplace(thread, op.getLhs(), op.getLhsTransposed(), warpOrigin[0] & -sm::wgmmaRows);
+    else
+      inRegisters.emplace(thread, op.getLhs());
+  }
 
-  Values acc = thread.get(op.getAcc()), inputs;
-  auto pass = [&](ArrayRef<Value> values) {
-    size_t first = acc.size() + inputs.size();
-    llvm::append_range(inputs, values);
-    return values.size() == 1 ? "$" + std::to_string(first) : operandList(first, values.size());
-  };
-  auto passLhs = [&](int64_t row, int64_t k) {
-    if (lhs)
-      return pass(lhs->descriptor(row, k));
-    Values words = inRegisters->at({row, 0}, k);
-    llvm::append_range(thread.inFlight[op], words);
-    return pass(words);
-  };
+  Values lower() {
+    Values acc = thread.get(op.getAcc());
+    int64_t depth = op.getRhs().getType().getShape()[op.getRhsTransposed()];
+    if (!op.getPromotes())
+      return start(pieces(sm::wgmmaMaxColumns), 0, depth, acc, isZero(op.getAcc()), "");
+    for (int64_t k = 0; k < depth; k += tile::promotionInterval)
+      for (Piece piece : pieces(sm::wgmmaPromotedColumns)) {
+        Run places = piece.registers;
+        std::iota(piece.registers.begin(), piece.registers.end(), 0);
+        Values sums = start(piece, k, std::min(depth, k + tile::promotionInterval),
+                            ArrayRef(acc).take_front(places.size()), /*startsAtZero=*/true,
+                            "\n\twgmma.wait_group.sync.aligned 0;");
+        for (auto [place, sum] : llvm::zip_equal(places, sums))
+          acc[place] = arith::AddFOp::create(thread.b, acc[place], sum);
+      }
+    thread.inFlight.erase(op);
+    return acc;
+  }
 
-  sm::BufferType rhsType = op.getRhs().getType();
-  int64_t step = sm::depthBytes / rhsType.elementBytes();
-  bool isFloat = op.getType().getElementType().isF32();
-  std::string types = llvm::formatv("k{0}.{1}.{2}.{2}", step, isFloat ? "f32" : "s32",
-                                    operandTypeOf(rhsType, op.getFormat()));
-  // Floats have a sign for each operand, and 16-bit ones say which buffers are transposed.
-  std::string options = isFloat ? ", 1, 1" : "";
-  if (rhsType.elementBytes() == 2)
-    for (const Matrix *matrix : {lhs ? &*lhs : nullptr, &rhs})
-      options += !matrix ? "" : matrix->isFreeMajor() ? ", 1" : ", 0";
-  bool startsAtZero = isZero(op.getAcc());
-  std::string text = "wgmma.fence.sync.aligned;\n";
-  for (int64_t k = 0; k < rhsType.getShape()[op.getRhsTransposed()]; k += step) {
+private:
+  SmallVector<Piece> pieces(int64_t widest) const {
+    SmallVector<Piece> all;
     for (int64_t row = 0; row < plan.paddedRows(); row += sm::wgmmaRows) {
       if (placement.layout.registerAt({row, 0}) < 0)
         continue; // Another warpgroup's band.
-      for (int64_t column = 0; column < plan.columns; column += sm::wgmmaMaxColumns) {
-        int64_t width = std::min(plan.columns - column, sm::wgmmaMaxColumns);
-        Run results = fragmentOf(placement.layout, {row, column}, width);
+      for (int64_t column = 0; column < plan.columns; column += widest) {
+        int64_t width = std::min(plan.columns - column, widest);
+        all.push_back({row, column, width, fragmentOf(placement.layout, {row, column}, width)});
+      }
+    }
+    return all;
+  }
+
+  /// Adds the terms from `first` to `end` to `acc`, which `pieces` number, and then runs `after`.
+  Values start(ArrayRef<Piece> pieces, int64_t first, int64_t end, ArrayRef<Value> acc,
+               bool startsAtZero, StringRef after) {
+    Values inputs;
+    auto pass = [&](ArrayRef<Value> values) {
+      size_t number = acc.size() + inputs.size();
+      llvm::append_range(inputs, values);
+      return values.size() == 1 ? "$" + std::to_string(number) : operandList(number, values.size());
+    };
+    auto passLhs = [&](int64_t row, int64_t k) {
+      if (lhs)
+        return pass(lhs->descriptor(row, k));
+      Values words = inRegisters->at({row, 0}, k);
+      llvm::append_range(thread.inFlight[op], words);
+      return pass(words);
+    };
+
+    sm::BufferType rhsType = op.getRhs().getType();
+    int64_t step = sm::depthBytes / rhsType.elementBytes();
+    bool isFloat = op.getType().getElementType().isF32();
+    std::string types = llvm::formatv("k{0}.{1}.{2}.{2}", step, isFloat ? "f32" : "s32",
+                                      operandTypeOf(rhsType, op.getFormat()));
+    // Floats have a sign for each operand, and 16-bit ones say which buffers are transposed.
+    std::string options = isFloat ? ", 1, 1" : "";
+    if (rhsType.elementBytes() == 2)
+      for (const Matrix *matrix : {lhs ? &*lhs : nullptr, &rhs})
+        options += !matrix ? "" : matrix->isFreeMajor() ? ", 1" : ", 0";
+    std::string text = "wgmma.fence.sync.aligned;\n";
+    for (int64_t k = first; k < end; k += step)
+      for (const auto &[row, column, width, results] : pieces) {
         std::string left = passLhs(row, k), right = pass(rhs.descriptor(column, k));
         text += llvm::formatv("\twgmma.mma_async.sync.aligned.m64n{0}{1} {{${2:$[, "
                               "$]}}, {3}, {4}, {5}{6};\n",
                               width, types, llvm::make_range(results.begin(), results.end()), left,
-                              right, k > 0 || !startsAtZero ? 1 : 0, options);
+                              right, k > first || !startsAtZero ? 1 : 0, options);
       }
-    }
+    text += "\twgmma.commit_group.sync.aligned;" + after.str();
+    return thread.b.ptx(Builder::Purity::Ordered, text, ValueRange(acc), inputs,
+                        startsAtZero ? ArrayRef<Value>() : acc);
   }
-  text += "\twgmma.commit_group.sync.aligned;";
-  thread.set(op, b.ptx(Builder::Purity::Ordered, text, ValueRange(acc), inputs,
-                       startsAtZero ? Values() : acc));
-}
+
+  Thread &thread;
+  sm::WgmmaOp op;
+  Placement placement;
+  sm::WgmmaPlan plan;
+  Ints warpOrigin;
+  Matrix rhs;
+  std::optional<Matrix> lhs;
+  std::optional<RegisterOperand> inRegisters;
+};
+
+} // namespace
+
+void lowerWgmma(Thread &thread, sm::WgmmaOp op) { thread.set(op, Wgmma(thread, op).lower()); }
 
 void lowerWait(Thread &thread, sm::WaitOp wait) {
   Values acc = thread.get(wait.getSource());

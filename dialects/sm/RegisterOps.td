@@ -73,11 +73,11 @@ def Sm_MmaOp : Sm_TensorCoreOp<"mma", (ins UnitAttr:$wholeRows)> {
   let summary = "`acc + lhs @ rhs` by `mma.sync`, with any batch axes; see Fragments.h";
 }
 
-def Sm_WgmmaOp : Sm_TensorCoreOp<"wgmma"> {
+def Sm_WgmmaOp : Sm_TensorCoreOp<"wgmma", (ins UnitAttr:$promotes)> {
   let summary = "Starts `acc + lhs @ rhs` by `wgmma`; see WgmmaPlan.h";
   let description = [{
     Until an `sm.wait` completes it, the result may only be the accumulator of another `sm.wgmma`,
-    and the buffers must not change.
+    and the buffers must not change. `promotes` is `tile.dot`'s.
   }];
 }
 

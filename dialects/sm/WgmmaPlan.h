@@ -8,6 +8,8 @@ namespace tilec::sm {
 
 /// One `wgmma` gives a band of 64 rows and up to 256 columns.
 constexpr int64_t wgmmaRows = 64, wgmmaMaxColumns = 256;
+/// One that promotes its sums gives this many at a time: more would leave no registers beside 256.
+constexpr int64_t wgmmaPromotedColumns = 128;
 /// Each of a warpgroup's warps holds this many rows of a band.
 constexpr int64_t wgmmaWarpRows = 16;
 

@@ -18,10 +18,11 @@ def Tile_ScaledExpOp : Tile_Op<"scaled_exp", [Pure, Elementwise,
   let summary = "`exp(source * scale - shift)`, for a `shift` that many elements share";
   let description = [{
     It costs one `fma` and one `exp2` for each element. That form exposes the rounding of
-    `shift * log2(e)`, so where `shift` is large a rare branch subtracts first.
+    `shift * log2(e)`, so where `shift` is large a rare branch subtracts first. With `divides`, it
+    is `source / scale`.
   }];
   let arguments = (ins StaticShapeTensorOf<[F32]>:$source, StaticShapeTensorOf<[F32]>:$shift,
-                       F32Attr:$scale);
+                       F32Attr:$scale, UnitAttr:$divides);
   let results = (outs StaticShapeTensorOf<[F32]>:$result);
   let assemblyFormat = "$source `*` $scale `,` $shift attr-dict `:` type($result)";
   let hasVerifier = 1;
@@ -30,8 +31,12 @@ def Tile_ScaledExpOp : Tile_Op<"scaled_exp", [Pure, Elementwise,
 def Tile_RescaleOp : Tile_Op<"rescale", [Pure, Elementwise,
                                          AllTypesMatch<["source", "factor", "result"]>]> {
   let summary = "`source * factor`, for a `factor` that many elements share";
-  let description = [{ It is nearly always 1, and a thread whose factors all are skips the work. }];
-  let arguments = (ins StaticShapeTensorOf<[F32]>:$source, StaticShapeTensorOf<[F32]>:$factor);
+  let description = [{
+    It is nearly always 1, and a thread whose factors all are skips the work. With `clears`, a
+    factor of 0 gives 0 even where `source` is not finite.
+  }];
+  let arguments = (ins StaticShapeTensorOf<[F32]>:$source, StaticShapeTensorOf<[F32]>:$factor,
+                       UnitAttr:$clears);
   let results = (outs StaticShapeTensorOf<[F32]>:$result);
   let assemblyFormat = "$source `,` $factor attr-dict `:` type($result)";
 }

@@ -18,8 +18,9 @@ LogicalResult DotOp::verify() {
     return emitOpError("needs tiles of MxK, KxN and MxN");
   Type narrow = getElementTypeOrSelf(getLhs()), wide = getElementTypeOrSelf(getAcc());
   if (std::optional<StringRef> format = getFormat()) {
-    bool fits = format == "tf32" ? narrow.isF32()
-                                 : (format == "e4m3" || format == "e5m2") && narrow.isInteger(8);
+    bool fits = format == "tf32"   ? narrow.isF32()
+                : format == "fast" ? narrow.isFloat(8)
+                                   : (format == "e4m3" || format == "e5m2") && narrow.isInteger(8);
     return fits && wide.isF32() ? success()
                                 : emitOpError("cannot read ") << narrow << " as " << *format;
   }

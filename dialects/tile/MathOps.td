@@ -11,10 +11,12 @@ def Tile_DotOp : Tile_Op<"dot", [Pure, AllTypesMatch<["acc", "result"]>,
     their sign. The order of summation is unspecified.
 
     A `format` says how tensor cores may read the operands. "tf32" lets them drop the low 13 bits
-    of each f32. "e4m3" and "e5m2" are for the bytes that `tile-expand-f8` makes of 8-bit floats.
+    of each f32, and "fast" lets them sum 8-bit floats in fewer bits than an f32's. "e4m3" and
+    "e5m2" are for the bytes that `tile-expand-f8` makes of those. With `promotes`, such a sum is
+    added to the accumulator in full precision after at most 128 terms.
   }];
   let arguments = (ins Tile_Tile:$lhs, Tile_Tile:$rhs, Tile_Tile:$acc,
-                       OptionalAttr<StrAttr>:$format);
+                       OptionalAttr<StrAttr>:$format, UnitAttr:$promotes);
   let results = (outs Tile_Tile:$result);
   let assemblyFormat = [{
     operands (`as` $format^)? attr-dict `:` type($lhs) `,` type($rhs) `->` type($result)

@@ -21,6 +21,8 @@ constexpr llvm::StringLiteral numArgumentsName = "tile.num_arguments";
 constexpr llvm::StringLiteral gridRankName = "tile.grid_rank";
 
 constexpr size_t maxPrintedValues = 32;
+/// The most terms that a `tile.dot` which `promotes` sums in fewer bits.
+constexpr int64_t promotionInterval = 128;
 
 /// Whether `extent` stands for one that is known only at launch.
 constexpr bool isNamed(int64_t extent) { return extent < 0; }

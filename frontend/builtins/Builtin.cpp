@@ -32,10 +32,11 @@ Value storeElements(Emitter &emitter, Arguments arguments) {
 
 Value dot(Emitter &emitter, Arguments arguments) {
   const auto *precision = arguments[2].as<std::string>();
-  if (!arguments[2].is<None>() && !(precision && (*precision == "tf32" || *precision == "tf32x3")))
-    emitter.fail(Mistake::Call, R"(`precision` is "tf32" or "tf32x3")");
+  if (!arguments[2].is<None>() &&
+      !(precision && llvm::is_contained({"tf32", "tf32x3", "fast"}, *precision)))
+    emitter.fail(Mistake::Call, R"(`precision` is "tf32", "tf32x3" or "fast")");
   // Full precision is within what "tf32x3" allows.
-  return product(emitter, arguments[0], arguments[1], precision && *precision == "tf32");
+  return product(emitter, arguments[0], arguments[1], precision ? *precision : "");
 }
 
 Value integers(Emitter &emitter, Arguments arguments) {

@@ -40,7 +40,7 @@ Value reduceWithHelper(Emitter &emitter, Arguments arguments);
 Value scanWithHelper(Emitter &emitter, Arguments arguments);
 Value print(Emitter &emitter, Arguments arguments);
 /// `x.T`.
-Value transpose(Emitter &emitter, const Value &value);
+Value transpose(Emitter &emitter, Arguments arguments);
 /// Distinct axes of a tile of `rank` axes, each of which may count from the end.
 Shape asAxes(Emitter &emitter, const Value &value, size_t rank);
 /// The same, in ascending order; all of them for `None`.

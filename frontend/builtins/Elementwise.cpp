@@ -32,6 +32,13 @@ Value mathFunction(Emitter &emitter, Arguments arguments) {
   return Tile{type, emitter.map<MathOp>(operand.ir)};
 }
 
+Value binaryLogarithm(Emitter &emitter, Arguments arguments) {
+  Value estimate = mathFunction<math::Log2Op, ::log2>(emitter, arguments);
+  if (estimate.constant() || estimate.type() != DType::F64)
+    return estimate;
+  return emitter.invokePrelude("_refine_log2", {cast(emitter, arguments[0], DType::F64), estimate});
+}
+
 double reciprocalRoot(double x) { return 1 / std::sqrt(x); }
 
 Value fusedMultiplyAdd(Emitter &emitter, Arguments arguments) {
@@ -102,7 +109,7 @@ constexpr Builtin table[] = {
     {"exp2", "x", mathFunction<math::Exp2Op, ::exp2>},
     {"expm1", "x", mathFunction<math::ExpM1Op, ::expm1>},
     {"log", "x", mathFunction<math::LogOp, ::log>},
-    {"log2", "x", mathFunction<math::Log2Op, ::log2>},
+    {"log2", "x", binaryLogarithm},
     {"log1p", "x", mathFunction<math::Log1pOp, ::log1p>},
     {"sqrt", "x", mathFunction<math::SqrtOp, ::sqrt>},
     {"rsqrt", "x", mathFunction<math::RsqrtOp, reciprocalRoot>},

@@ -1,5 +1,6 @@
 //===- Gathers.cpp - Built-ins that move elements along an axis -----------===//
 #include "frontend/builtins/Builtin.h"
+#include "frontend/check/Bounds.h"
 
 namespace tilec::frontend {
 namespace {
@@ -10,7 +11,16 @@ Value takeAlongAxis(Emitter &emitter, Arguments arguments) {
   if (indices.shape().size() > tile.shape().size())
     emitter.fail(Mistake::Shape, "the indices, " + describe(arguments[1]) +
                                      ", have more axes than " + describe(tile));
-  return takeAlong(emitter, tile, indices.ir, axis);
+  mlir::Value size = asTile(emitter, sizesOf(emitter, tile.shape())[axis]).ir;
+  Tile taken = takeAlong(emitter, tile, indices.ir, axis);
+  if (emitter.inFunc() && !emitter.inPrelude())
+    deferChecks(emitter, taken.ir.getDefiningOp(),
+                IndexCheck{size_t(axis), size,
+                           /*mayPad=*/true,
+                           "an index of `take_along` leaves axis " + std::to_string(axis) + " of " +
+                               describe(tile) + "; if it may, discard its element with `where`",
+                           emitter.place, emitter.caller});
+  return taken;
 }
 
 Value flip(Emitter &emitter, Arguments arguments) {
@@ -88,6 +98,59 @@ Value stack(Emitter &emitter, Arguments arguments) {
   return join(emitter, parts, axis);
 }
 
+/// How many elements go before an axis or after it.
+Symbol asWidth(Emitter &emitter, const Value &value) {
+  Tile width = asScalarIndex(emitter, value, "a width of `pad`");
+  Symbol size = emitter.symbolOf(width);
+  std::string message = "a width of `pad` cannot be negative; crop with a slice";
+  if (!emitter.inFunc() || size.constant()) {
+    if (asConstantInteger(emitter, width, "a width of `pad`") < 0)
+      emitter.fail(Mistake::Range, message);
+  } else if (extentOf(emitter, size); size.clamped().distanceFrom(size) != 0) {
+    emitter.requireAtLaunch(
+        manifest::Expr::apply(Op::GreaterEqual, {size.expr(), manifest::Expr::constant(0)}),
+        message);
+  }
+  return size;
+}
+
+Value pad(Emitter &emitter, Arguments arguments) {
+  Tile tile = asTile(emitter, arguments[0]);
+  Shape shape(tile.shape());
+  const auto *pairs = arguments[1].as<Tuple>();
+  if (!pairs || pairs->size() != shape.size() || !llvm::all_of(*pairs, [](const Value &pair) {
+        return pair.is<Tuple>() && pair.as<Tuple>()->size() == 2;
+      }))
+    emitter.fail(Mistake::Call,
+                 "`pad` takes a list with a pair `(before, after)` for each axis of " +
+                     describe(tile));
+  if (shape.empty())
+    return tile;
+  std::vector<Symbol> starts;
+  for (auto [extent, pair] : llvm::zip_equal(shape, *pairs)) {
+    starts.push_back(asWidth(emitter, pair.as<Tuple>()->front()));
+    Symbol after = asWidth(emitter, pair.as<Tuple>()->back());
+    extent = extentOf(emitter, starts.back() + sizeOf(emitter, extent) + after, true);
+  }
+  llvm::SmallVector<mlir::Value> indices;
+  for (auto [axis, start] : llvm::enumerate(starts)) {
+    Tile positions{DType::I64, emitter.coordinates(shape, int64_t(axis))};
+    indices.push_back(
+        binary(emitter, Op::Subtract, positions, valueOf(emitter, start)).as<Tile>()->ir);
+  }
+  mlir::Value padded = emitter.gather(tile.ir, indices, shape);
+  if (arguments[2].is<None>())
+    return Tile{tile.type, padded};
+  if (!asNumeric(emitter, arguments[2]).shape().empty())
+    emitter.fail(Mistake::Shape, "`pad` fills with a scalar, not " + describe(arguments[2]));
+  Tile fill = promote(emitter, checkStorable(emitter, arguments[2], tile.type), tile.type);
+  mlir::Value inside = emitter.constant(DType::Bool, 1);
+  for (auto [index, size] : llvm::zip_equal(indices, sizesOf(emitter, tile.shape())))
+    inside = emitter.map<arith::AndIOp>(
+        inside, emitter.compare(arith::CmpIPredicate::ult, index, asTile(emitter, size).ir));
+  return Tile{tile.type, emitter.select(inside, padded, fill.ir)};
+}
+
 /// Each element's position among those that a reduction along `axis` combines it with.
 Value positions(Emitter &emitter, Arguments arguments) {
   Shape shape(asTile(emitter, arguments[0]).shape());
@@ -119,6 +182,7 @@ constexpr Builtin table[] = {
     {"flip", "x, axis=", flip},
     {"concat", "tiles, axis=", concat},
     {"stack", "tiles, axis=", stack},
+    {"pad", "x, widths, value=", pad},
     {"_positions", "x, axis", positions},
     {"_axis", "x, axis", oneAxis},
     {"_head", "x, count, axis", head},

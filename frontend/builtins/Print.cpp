@@ -32,7 +32,8 @@ public:
               : isFloat(tile.type)      ? "%.5g"
               : tile.type == DType::U64 ? "%llu"
                                         : "%lld";
-    values.push_back(cast(emitter, tile, isFloat(tile.type) ? DType::F64 : DType::I64).ir);
+    Tile own = cast(emitter, tile, tile.type); // A weak float prints as the `f32` that it is.
+    values.push_back(cast(emitter, own, isFloat(tile.type) ? DType::F64 : DType::I64).ir);
   }
 
   template <typename Range, typename Write>

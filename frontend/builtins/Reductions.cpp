@@ -30,7 +30,10 @@ Value accumulate(Emitter &emitter, Arguments arguments) {
 }
 
 Value mean(Emitter &emitter, Arguments arguments) {
-  Value total = accumulate<addf, addi>(emitter, arguments);
+  Tuple summed = arguments.vec();
+  if (DType type = asNumeric(emitter, summed[0]).type(); !isFloat(type) && bitsOf(type) < 64)
+    summed[0] = cast(emitter, summed[0], DType::I64);
+  Value total = accumulate<addf, addi>(emitter, summed);
   Shape reduced;
   for (int64_t axis : asAxesOrAll(emitter, arguments[1], arguments[0].shape().size()))
     reduced.push_back(arguments[0].shape()[axis]);

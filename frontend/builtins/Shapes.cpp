@@ -85,8 +85,8 @@ constexpr Builtin table[] = {
 
 llvm::ArrayRef<Builtin> shapeBuiltins() { return table; }
 
-Value transpose(Emitter &emitter, const Value &value) {
-  Tile tile = asTile(emitter, value);
+Value transpose(Emitter &emitter, Arguments arguments) {
+  Tile tile = asTile(emitter, arguments[0]);
   if (tile.shape().size() < 2)
     emitter.fail(Mistake::Shape, "`.T` needs at least 2 axes, not " + describe(tile));
   auto axes = llvm::to_vector(llvm::seq<int64_t>(tile.shape().size()));

@@ -162,6 +162,9 @@ Value Checker::choose(const Value &condition, Thunk ifTrue, Thunk ifFalse) {
   std::array<Value, 2> values;
   for (bool arm : {true, false}) {
     branch.enter(arm);
+    llvm::SaveAndRestore guarded(emitter.guards);
+    if (Symbol test = emitter.symbolOf(*condition.as<Tile>()); test.knownAtLaunch())
+      emitter.guards.push_back(arm ? test.expr() : manifest::Expr::apply(Op::Not, {test.expr()}));
     values[arm] = arm ? ifTrue() : ifFalse();
   }
   if (!branch.promote(values))
@@ -269,7 +272,7 @@ void Checker::branchOn(const Tile &condition, const Names &names, Action ifTrue,
         a = b =
             Unset{Mistake::Variable, "is " + describe(a) + " on one side of the branch on line " +
                                          std::to_string(emitter.place.line) + ", and " +
-                                         describe(b) + " on the other"};
+                                         describe(b) + " on the other" + adviceToConform(a, b)};
       }
     }
     merge(a, b);

@@ -1,6 +1,7 @@
 //===- Calls.cpp - Casts, built-ins, and inlining helpers -----------------===//
 #include "frontend/builtins/Builtin.h"
 #include "frontend/check/Checker.h"
+#include "frontend/check/WeakFloats.h"
 #include "frontend/syntax/Advice.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -134,13 +135,15 @@ Value Checker::call(const Value &target, const std::string &name, llvm::ArrayRef
   if (combining && (largest || llvm::StringRef(builtin.name) == "min") && actuals.size() == 2 &&
       !values[1].is<None>())
     return binary(emitter, largest ? Op::Max : Op::Min, values[0], values[1]);
-  return builtin.emit(emitter, variadic ? Tuple(1, values) : values);
+  return applyWeakly(emitter, builtin.emit, variadic ? Tuple(1, values) : values);
 }
 
 Value Checker::evaluateElements(const Expr &actual, std::string_view callee) {
   Step step(*this, actual.place);
   // Evaluating anything else first explains pointer arithmetic.
-  Value access = actual.is(Expr::Kind::Subscript) ? subscript(actual, true) : evaluate(actual);
+  Value access = actual.is(Expr::Kind::Subscript)
+                     ? subscript(actual, true, callee == "load" || callee == "store")
+                     : evaluate(actual);
   if (!access.is<Access>())
     emitter.fail(Mistake::Call,
                  quote(callee) + " takes a tensor with its subscripts, such as `x[i]`");
@@ -148,7 +151,11 @@ Value Checker::evaluateElements(const Expr &actual, std::string_view callee) {
 }
 
 Value Checker::callHelper(const Item &helper, llvm::ArrayRef<std::optional<Value>> values) {
+  const Statement *around = frame->statement;
+  bool isDiscarded = around && around->kind == Statement::Kind::Evaluate &&
+                     around->exprs[0].place == emitter.place;
   return enter(helper, [&] {
+    frame->isDiscarded = isDiscarded;
     for (auto [parameter, given] : llvm::zip_equal(helper.arguments, values)) {
       Step step(*this, parameter.place);
       Value value = given ? *given : evaluate(parameter.value);
@@ -162,6 +169,7 @@ Value Checker::callHelper(const Item &helper, llvm::ArrayRef<std::optional<Value
           parameter.type && !absent ? matchType(parameter, value) : value;
     }
     execute(helper.body);
+    checkUpdatesAreRead();
     Value result = frame->exits.result.value_or(Value());
     if (!result.is<None>() && !isAlways(frame->exits.returns, true))
       fail(Mistake::Exit, helper.place,
@@ -202,8 +210,10 @@ Value Checker::matchType(const Parameter &parameter, Value value) {
     std::optional<int64_t> excess =
         emitter.symbolOf(extent).distanceFrom(emitter.symbolOf(asTile(emitter, actual)));
     check(excess.value_or(0) == 0);
-    if (!excess)
-      require(binary(emitter, Op::Equal, extent, actual), message);
+    if (excess)
+      continue;
+    if (tile::AssertOp onDevice = require(binary(emitter, Op::Equal, extent, actual), message))
+      onDevice.setDebug(true);
   }
   return value;
 }

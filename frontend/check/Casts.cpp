@@ -1,6 +1,7 @@
 //===- Casts.cpp - Converts between element types -------------------------===//
 #include "frontend/check/Types.h"
 
+#include "frontend/check/WeakFloats.h"
 #include "runtime/manifest/Element.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -89,8 +90,11 @@ mlir::Value convert(Emitter &emitter, mlir::Value value, DType from, DType to) {
 } // namespace
 
 Tile cast(Emitter &emitter, const Value &value, DType to) {
-  if (value.is<Tile>() && value.type() == to)
-    return *value.as<Tile>();
+  if (const auto *tile = value.as<Tile>(); tile && (tile->recipe || tile->type == to)) {
+    Tile plain = to == DType::F64 || isInteger(to) ? strengthen(emitter, *tile) : *tile;
+    plain.recipe.reset();
+    return plain.type == to ? plain : cast(emitter, plain, to);
+  }
   if (std::optional<Number> known = asNumeric(emitter, value).constant()) {
     if (to == DType::Bool)
       known = Number{known->real() != 0};

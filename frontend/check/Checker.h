@@ -70,6 +70,10 @@ private:
     Exits exits;
     std::optional<std::vector<Tile>> reads; ///< The scalars read so far by a slice's bounds.
     std::vector<const Tensor *> results;    ///< Of a func. Only the entry's are in memory.
+    const Statement *statement = nullptr;   ///< The innermost that is being checked.
+    bool isDiscarded = false;               ///< The call is a whole statement.
+    /// Parameters that named a written tensor until they were assigned here, and are unread since.
+    std::map<std::string, Place> unread;
   };
 
   /// What tells two instances of the kernels that a func launches apart.
@@ -189,8 +193,10 @@ private:
   // Subscripts.cpp
   /// An `Access` if the base is a tensor, and otherwise the value. In a func, any tile counts as a
   /// tensor if the result is to stay `unread`.
-  Value subscript(const Expr &expr, bool unread = false);
-  Access accessTensor(const Tensor &tensor, llvm::ArrayRef<Expr> subscripts, bool paired);
+  Value subscript(const Expr &expr, bool unread = false, bool mayLeave = false);
+  /// In a func the subscripts must stay inside the tensor, unless they `mayLeave` it.
+  Access accessTensor(const Tensor &tensor, llvm::ArrayRef<Expr> subscripts, bool paired,
+                      bool mayLeave = false);
   Tile position(const Expr &expr, const Tensor &tensor, size_t axis);
   /// The positions, and the first of them.
   std::pair<Tile, Tile> slice(const Expr &expr, const Tensor &tensor, size_t axis, int64_t &step);
@@ -206,11 +212,14 @@ private:
   void executeOrRecord(const Statement &statement);
   void executeExit(const Statement &statement);
   void assign(const Expr &target, const Value &value);
+  /// These two find a helper's `p -= x` that was meant as `p[...] -= x`: nothing uses its value.
+  void noteRead(const std::string &name);
+  void checkUpdatesAreRead();
   void update(const Statement &statement);
   Access destination(const Expr &target);
   void checkAssertion(const Statement &statement);
-  /// Checks `truth` as early as can be: now, at launch, or on the device.
-  void require(const Value &truth, const std::string &message, bool atTop = false);
+  /// Checks `truth` as early as can be: now, at launch, or else on the device, by the op it gives.
+  tile::AssertOp require(const Value &truth, const std::string &message, bool atTop = false);
 
   // Branches.cpp
   Value choose(const Value &condition, Thunk ifTrue, Thunk ifFalse);

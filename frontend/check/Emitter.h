@@ -13,9 +13,24 @@
 
 #include "mlir/IR/Builders.h"
 
+#include <deque>
+
 namespace tilec::frontend {
 
 namespace arith = mlir::arith;
+
+class Emitter;
+using Operation = std::function<Value(Emitter &, llvm::ArrayRef<Value>)>;
+
+/// How a weak float was made; see WeakFloats.h.
+// NOLINTNEXTLINE(bugprone-exception-escape): as for `Value`.
+struct Recipe {
+  Operation operation;
+  Value operands;
+  size_t place; ///< Among the tiles of the operation's result.
+  mlir::Value ir;
+  std::optional<Tile> wide;
+};
 
 class Emitter {
 public:
@@ -33,6 +48,12 @@ public:
   std::function<Value(const Value &callee, llvm::ArrayRef<Value> arguments)> invoke;
   /// Calls a helper of the prelude.
   std::function<Value(const std::string &name, llvm::ArrayRef<Value> arguments)> invokePrelude;
+  DType defaultFloat = DType::F32; ///< The type of a float that no operand gives one.
+  std::deque<Recipe> recipes;
+  /// In a func, what the conditional expressions around `place` need, if the launcher can tell.
+  std::vector<manifest::Expr> guards;
+  /// The loads, stores, atomics and gathers that have indices to check.
+  llvm::MapVector<mlir::Operation *, std::vector<IndexCheck>> unchecked;
 
   bool inPrelude() const { return place.source == &prelude; }
   bool inFunc() const { return instance.func.has_value(); }

@@ -1,4 +1,5 @@
 //===- Entry.cpp - An entry's parameters, arguments and dimensions --------===//
+#include "frontend/check/Bounds.h"
 #include "frontend/check/Checker.h"
 #include "frontend/check/Memory.h"
 #include "frontend/check/Outline.h"
@@ -89,6 +90,7 @@ Instance Checker::instantiate(const Item &entry, const EntryOutline &outline,
   }
   if (!mistakes.empty())
     throw Diagnostics(mistakes);
+  emitIndexChecks(emitter);
   emitter.create<mlir::func::ReturnOp>();
   function.setType(builder.getFunctionType(emitter.entry->getArgumentTypes(), {}));
   if (!outline.isFunc) {

@@ -70,9 +70,6 @@ void checkWritable(Emitter &emitter, const Parameter &parameter, const Value &va
   if (!access->part)
     emitter.fail(Mistake::Subscript, start + "takes only subscripts that are slices and scalars, "
                                              "and that are known at launch");
-  requireInside(emitter, *access,
-                "the view that is passed as " + quote(parameter.name) + " reaches outside " +
-                    quote(tensor.name));
   giveMemory(emitter, tensor);
 }
 
@@ -246,7 +243,8 @@ Value Checker::inlineFunc(const EntryOutline &outline, llvm::ArrayRef<Value> val
       tensor.view = access->tensor->view;
     } else {
       // What may yet be written is read now, so that the func sees a copy.
-      Tile contents = asTile(emitter, isWhole ? read(access->tensor) : loaded(emitter, value));
+      Tile contents =
+          cast(emitter, isWhole ? read(access->tensor) : loaded(emitter, value), tensor.type);
       tensor.contents = retype(emitter, contents, shapeOf(emitter, tensor), Mistake::Shape,
                                mismatch(emitter, func, parameter, value));
     }
@@ -273,8 +271,7 @@ void Checker::launchKernel(EntryOutline outline, manifest::Definitions definitio
   // The interpreter makes every copy that is asked for, and these may be a whole model's weights.
   auto neverChanges = [&](const Access &access) {
     const Tensor &tensor = *access.tensor;
-    return access.part && tensor.mode == Mode::In && tensor.declared && !tensor.contents &&
-           isAlwaysInside(emitter, access);
+    return access.part && tensor.mode == Mode::In && tensor.declared && !tensor.contents;
   };
   manifest::Launch launch{.line = emitter.line()};
   for (auto [argument, value] : llvm::zip(outline.arguments, values)) {

@@ -1,6 +1,8 @@
 //===- Expressions.cpp - Operators, tuples and conditions -----------------===//
+#include "frontend/builtins/Builtin.h"
 #include "frontend/check/Checker.h"
 #include "frontend/check/Memory.h"
+#include "frontend/check/WeakFloats.h"
 
 namespace tilec::frontend {
 namespace {
@@ -53,8 +55,11 @@ Value Checker::evaluate(const Expr &expr) {
     Value operand = evaluate(operands[0]);
     if (expr.text == "+")
       return asNumeric(emitter, operand);
-    return unary(emitter, expr.text == "-" ? Op::Negate : Op::Invert,
-                 expr.text == "not" ? choiceOf(operand) : operand);
+    auto apply = [op = expr.text == "-" ? Op::Negate : Op::Invert](Emitter &emitter,
+                                                                   llvm::ArrayRef<Value> x) {
+      return unary(emitter, op, x[0]);
+    };
+    return applyWeakly(emitter, apply, expr.text == "not" ? choiceOf(operand) : operand);
   }
   case Binary: {
     Value left = evaluate(operands[0]);
@@ -112,14 +117,17 @@ Value Checker::makeTuple(llvm::ArrayRef<Expr> items) {
 
 Value Checker::operate(std::string_view op, const Value &a, const Value &b) {
   if (op == "@")
-    return product(emitter, a, b);
+    return applyWeakly(emitter, findBuiltin("dot")->emit, {a, b, Value()});
   if (op.starts_with("is") && !a.is<manifest::None>() && !b.is<manifest::None>())
     emitter.fail(Mistake::Type, "`is` compares with `None`; use `==` for anything else");
   bool equality = op == "==" || op == "!=";
   if (op.starts_with("is") ||
       (equality && a.index() == b.index() && (a.is<DType>() || a.is<std::string>())))
     return Number{sameConstant(a, b) == (op == "is" || op == "==")};
-  return binary(emitter, binaryOp(op), a, b);
+  auto apply = [known = binaryOp(op)](Emitter &emitter, llvm::ArrayRef<Value> x) {
+    return binary(emitter, known, x[0], x[1]);
+  };
+  return applyWeakly(emitter, apply, {a, b});
 }
 
 Value Checker::compare(const Value &left, llvm::ArrayRef<Expr> comparators) {

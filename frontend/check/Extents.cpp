@@ -9,6 +9,7 @@ namespace tilec::frontend {
 namespace {
 
 constexpr size_t maxNamedExtents = 500;
+constexpr int maxFormulaLength = 10'000;
 
 /// `formula` as the language would spell it, in brackets if it binds less tightly than `level`.
 std::string spell(const manifest::Expr &formula, const manifest::Signature &names, int level = 0) {
@@ -49,6 +50,9 @@ std::string spell(const manifest::Expr &formula, const manifest::Signature &name
 }
 
 Symbol atLaunch(Emitter &emitter, const Symbol &size) {
+  if (!size || size.length() > maxFormulaLength)
+    emitter.fail(Mistake::Limit, "this extent takes too much arithmetic to find at launch; pass it "
+                                 "as an argument, or work it out from the dimensions directly");
   if (!size.knownAtLaunch())
     emitter.fail(Mistake::LaunchTime,
                  "an extent must be simple arithmetic on dimensions, parameters and scalar "
@@ -75,7 +79,7 @@ int64_t extentOf(Emitter &emitter, const Symbol &size, bool isChecked) {
   if (index == maxNamedExtents)
     emitter.fail(Mistake::Limit, "a func has at most " + count(index, "different extent"));
   if (index == extents.size()) {
-    extents.push_back({plain.expr(), spell(plain.formal().expr(), emitter.instance.signature)});
+    extents.push_back({plain.expr(), spell(emitter, plain.formal())});
     emitter.sizes.push_back(atLaunch(emitter, plain.clamped()));
     auto texts =
         llvm::map_to_vector(extents, [](auto &each) { return llvm::StringRef(each.text); });
@@ -101,6 +105,12 @@ Shape asShape(Emitter &emitter, const Value &value) {
   for (const Value &item : value.is<Tuple>() ? *value.as<Tuple>() : Tuple(1, value))
     shape.push_back(asExtent(emitter, item));
   return shape;
+}
+
+std::string spell(const Emitter &emitter, const Symbol &integer) {
+  constexpr size_t longest = 100;
+  std::string text = spell(integer.simplified().expr(), emitter.instance.signature);
+  return text.size() > longest ? text.substr(0, longest) + "..." : text;
 }
 
 Symbol sizeOf(const Emitter &emitter, int64_t extent) {

@@ -24,6 +24,9 @@ int64_t asExtent(Emitter &emitter, const Value &value);
 /// A list of extents, or one alone.
 Shape asShape(Emitter &emitter, const Value &value);
 
+/// An integer that is known at launch, as the language would spell it.
+std::string spell(const Emitter &emitter, const Symbol &integer);
+
 /// The number of elements along an axis of this extent.
 Symbol sizeOf(const Emitter &emitter, int64_t extent);
 /// The number of elements in `shape`.

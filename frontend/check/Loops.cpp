@@ -148,7 +148,8 @@ void Checker::finishLoop(mlir::Operation *op, const Statement &statement, const 
     if (!conform(emitter, next[name], before))
       emitter.fail(Mistake::Variable, quote(name) + " must keep its type through this loop, but " +
                                           "starts as " + describe(before) + " and becomes " +
-                                          describe(next[name]));
+                                          describe(next[name]) +
+                                          adviceToConform(before, next[name]));
   }
 
   // What leaves the last iteration without going round. Only an endless loop's body surely runs.

@@ -1,6 +1,7 @@
 //===- Memory.cpp - Reads and writes the elements that subscripts name ----===//
 #include "frontend/check/Memory.h"
 
+#include "frontend/check/Bounds.h"
 #include "frontend/check/Views.h"
 
 namespace tilec::frontend {
@@ -29,6 +30,7 @@ Tile loadContents(Emitter &emitter, const Access &access, const Value &mask, con
   Tile read{contents.type, contents.shape().empty()
                                ? emitter.broadcast(contents.ir, access.shape)
                                : emitter.gather(contents.ir, access.indices, access.shape)};
+  deferChecks(emitter, read.ir.getDefiningOp(), access.checks);
   mlir::Value taken = maskOf(emitter, access, mask);
   if (!other.is<None>())
     for (auto [index, size] : llvm::zip_equal(access.indices, access.tensor->shape)) {
@@ -71,6 +73,7 @@ Tile load(Emitter &emitter, const Access &access, const Value &mask, const Value
   mlir::Value read =
       emitter.create<tile::LoadOp>(emitter.irType(emitter.irType(stored), access.shape),
                                    tensor.view, access.indices, enabled, fill, nullptr);
+  deferChecks(emitter, read.getDefiningOp(), access.checks);
   return cast(emitter, Tile{stored, read}, tensor.type);
 }
 
@@ -82,8 +85,9 @@ void store(Emitter &emitter, const Access &access, const Value &value, const Val
                                     ", which is read-only; declare it `out` or `inout`");
   giveMemory(emitter, tensor);
   mlir::Value data = toStore(emitter, access, value);
-  emitter.create<tile::StoreOp>(data, tensor.view, access.indices, maskOf(emitter, access, mask),
-                                nullptr);
+  auto op = emitter.create<tile::StoreOp>(data, tensor.view, access.indices,
+                                          maskOf(emitter, access, mask), nullptr);
+  deferChecks(emitter, op, access.checks);
 }
 
 Tile exchange(Emitter &emitter, const Access &access, arith::AtomicRMWKind kind, const Value &value,
@@ -107,10 +111,11 @@ Tile exchange(Emitter &emitter, const Access &access, arith::AtomicRMWKind kind,
   giveMemory(emitter, tensor);
   mlir::Value data = toStore(emitter, access, value);
   mlir::Value guess = expected.is<None>() ? mlir::Value() : toStore(emitter, access, expected);
-  return {tensor.type, emitter.create<tile::AtomicOp>(
-                           data.getType(), kind, data, tensor.view, access.indices,
-                           maskOf(emitter, access, mask), guess, name.starts_with("acq"),
-                           name == "release" || name == "acq_rel", nullptr)};
+  auto op = emitter.create<tile::AtomicOp>(
+      data.getType(), kind, data, tensor.view, access.indices, maskOf(emitter, access, mask), guess,
+      name.starts_with("acq"), name == "release" || name == "acq_rel", nullptr);
+  deferChecks(emitter, op, access.checks);
+  return {tensor.type, op};
 }
 
 } // namespace tilec::frontend

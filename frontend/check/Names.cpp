@@ -2,6 +2,7 @@
 #include "frontend/builtins/Builtin.h"
 #include "frontend/check/Checker.h"
 #include "frontend/check/Extents.h"
+#include "frontend/check/WeakFloats.h"
 #include "frontend/syntax/Advice.h"
 
 namespace tilec::frontend {
@@ -24,6 +25,7 @@ Value Checker::lookUp(const std::string &name) {
       throw Consequence();
     if (unset)
       emitter.fail(unset->kind, quote(name) + " " + unset->reason);
+    noteRead(name);
     return found->second;
   }
   const Item *item = findItem(name);
@@ -86,7 +88,7 @@ Value Checker::attribute(const Value &base, const std::string &name) {
     if (name == "dtype")
       return tensor ? tensor->type : base.type();
     if (name == "T")
-      return transpose(emitter, read(base));
+      return applyWeakly(emitter, transpose, read(base));
   }
   if (name == "to")
     emitter.fail(Mistake::UnknownName, "`.to` must be called, as in `x.to(f32)`");

@@ -2,6 +2,7 @@
 #include "frontend/check/Operators.h"
 
 #include "frontend/check/Extents.h"
+#include "frontend/check/WeakFloats.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 
@@ -244,15 +245,20 @@ Value binary(Emitter &emitter, Op op, const Value &a, const Value &b) {
   }
   Tile result{isComparison(op) ? DType::Bool : type,
               Arithmetic{emitter, type}.apply(op, left.ir, right.ir)};
+  if (type == DType::F64 && result.ir.getDefiningOp<math::PowFOp>() && op == Op::Power)
+    result = asTile(emitter, emitter.invokePrelude("_refine_power", {left, right, result}));
   if (result.shape().empty() && type != DType::U64)
     result.symbol =
         Symbol::apply(op, result.type, {emitter.symbolOf(left), emitter.symbolOf(right)});
   return result;
 }
 
-Value product(Emitter &emitter, const Value &a, const Value &b, bool allowsTf32) {
+Value product(Emitter &emitter, const Value &a, const Value &b, std::string_view precision) {
   Tile left = asTile(emitter, a), right = asTile(emitter, b);
   std::string both = describe(a) + " and " + describe(b);
+  if (left.type == DType::F64 || right.type == DType::F64)
+    for (Tile *operand : {&left, &right})
+      *operand = strengthen(emitter, *operand);
   if (left.type != right.type && isFloat8(left.type) && isFloat8(right.type))
     for (Tile *operand : {&left, &right})
       *operand = cast(emitter, *operand, DType::F16);
@@ -295,8 +301,8 @@ Value product(Emitter &emitter, const Value &a, const Value &b, bool allowsTf32)
   Ir y = batched(cast(emitter, right, operands).ir, rhs.take_back(2));
   Ir zeros = batched(emitter.constant(type, 0), {lhs.end()[-2], rhs.back()});
   mlir::StringAttr format;
-  if (allowsTf32 && operands == DType::F32)
-    format = emitter.builder.getStringAttr("tf32");
+  if (precision == "tf32" ? operands == DType::F32 : precision == "fast" && isFloat8(operands))
+    format = emitter.builder.getStringAttr(precision);
   return Tile{type, emitter.create<tile::DotOp>(zeros.getType(), x, y, zeros, format)};
 }
 

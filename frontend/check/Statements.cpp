@@ -4,6 +4,14 @@
 #include "frontend/check/Variables.h"
 
 namespace tilec::frontend {
+namespace {
+
+std::string notWritten(const std::string &name) {
+  return "this would not write to the tensor " + quote(name) + "; assign to " +
+         quote(name + "[...]");
+}
+
+} // namespace
 
 void Checker::execute(Block block) {
   while (!block.empty() && isAlways(frame->exits.skips, false)) {
@@ -37,6 +45,7 @@ void Checker::executeOrRecord(const Statement &statement) {
 void Checker::execute(const Statement &statement) {
   using enum Statement::Kind;
   Step step(*this, statement.place);
+  llvm::SaveAndRestore inStatement(frame->statement, &statement);
   llvm::ArrayRef<Expr> exprs = statement.exprs;
   switch (statement.kind) {
   case Evaluate:
@@ -101,11 +110,33 @@ void Checker::assign(const Expr &target, const Value &value) {
     emitter.fail(Mistake::Assignment, "cannot assign to " + quote(spell(target)));
   Value &variable = frame->variables[target.text];
   if (const auto *tensor = variable.as<const Tensor *>();
-      tensor && (*tensor)->mode != manifest::Mode::In && (*tensor)->name == target.text &&
-      (*tensor)->declared && (!emitter.inFunc() || frame->item->kind == Item::Kind::Func))
-    emitter.fail(Mistake::Assignment, "this would not write to the tensor " + quote(target.text) +
-                                          "; assign to " + quote(target.text + "[...]"));
+      tensor && (*tensor)->mode != manifest::Mode::In) {
+    const Item &item = *frame->item;
+    if ((*tensor)->name == target.text && (*tensor)->declared &&
+        (!emitter.inFunc() || item.kind == Item::Kind::Func))
+      emitter.fail(Mistake::Assignment, notWritten(target.text));
+    if (item.kind == Item::Kind::Helper && !emitter.inPrelude() && value.isNumeric() &&
+        std::ranges::count(item.arguments, target.text, &Parameter::name))
+      frame->unread.try_emplace(target.text, target.place);
+  }
   variable = named(target.text, value);
+}
+
+void Checker::noteRead(const std::string &name) {
+  if (!frame->unread.contains(name))
+    return;
+  using enum Statement::Kind;
+  const Statement &statement = *frame->statement;
+  bool feedsItself = llvm::is_contained({Assign, Update}, statement.kind) &&
+                     assignedNames(statement) == Names{name} &&
+                     statement.exprs[0].is(Expr::Kind::Name);
+  if (!feedsItself && !(statement.kind == Return && frame->isDiscarded))
+    frame->unread.erase(name);
+}
+
+void Checker::checkUpdatesAreRead() {
+  for (const auto &[name, place] : frame->unread)
+    fail(Mistake::Assignment, place, notWritten(name));
 }
 
 void Checker::update(const Statement &statement) {
@@ -145,19 +176,19 @@ void Checker::checkAssertion(const Statement &statement) {
           atTop);
 }
 
-void Checker::require(const Value &truth, const std::string &message, bool atTop) {
+tile::AssertOp Checker::require(const Value &truth, const std::string &message, bool atTop) {
   if (std::optional<Number> known = truth.constant()) {
     if (known->integer() == 0 && emitter.inPrelude())
       emitter.fail(Mistake::Call, message);
     if (known->integer() == 0)
       emitter.fail(Mistake::Assertion, "assertion failed: " + message);
-    return;
+    return {};
   }
   Symbol symbol = emitter.symbolOf(*truth.as<Tile>());
-  if ((atTop || emitter.builder.getBlock() == emitter.entry) && symbol.knownAtLaunch())
-    emitter.requireAtLaunch(symbol.expr(), message);
-  else
-    emitter.create<tile::AssertOp>(truth.as<Tile>()->ir, message);
+  if ((!atTop && emitter.builder.getBlock() != emitter.entry) || !symbol.knownAtLaunch())
+    return emitter.create<tile::AssertOp>(truth.as<Tile>()->ir, message);
+  emitter.requireAtLaunch(symbol.expr(), message);
+  return {};
 }
 
 } // namespace tilec::frontend

@@ -1,7 +1,9 @@
 //===- Subscripts.cpp - Subscripts of tensors, tiles and tuples -----------===//
+#include "frontend/check/Bounds.h"
 #include "frontend/check/Checker.h"
-#include "frontend/check/Extents.h"
+#include "frontend/check/WeakFloats.h"
 
+#include "mlir/IR/Matchers.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 
 namespace tilec::frontend {
@@ -44,6 +46,7 @@ llvm::SmallVector<const Expr *> expand(Emitter &emitter, llvm::ArrayRef<Expr> su
 
 /// One subscript of a tensor. `ir` is null for `None`.
 struct Index {
+  const Expr *expr = nullptr;
   mlir::Value ir;
   bool gathers = false; ///< It is an integer tile, rather than a scalar or a slice.
   size_t end = 0;       ///< One past the last axis of the result that it runs along.
@@ -56,9 +59,27 @@ struct Index {
   }
 };
 
+/// NumPy pairs 1-D subscripts that are equally long, and Tile would cross them.
+void checkIsNotAmbiguous(Emitter &emitter, const Tensor &tensor, llvm::ArrayRef<Index> indices) {
+  auto sizeOf = [&](const Index &index) { return countOf(emitter, index.shape()).formal(); };
+  for (auto [place, first] : llvm::enumerate(indices))
+    for (const Index &second : indices.drop_front(place + 1)) {
+      if (!first.gathers || !second.gathers || sizeOf(first).distanceFrom(sizeOf(second)) != 0)
+        continue;
+      emitter.fail(Mistake::Subscript,
+                   quote(spell(*first.expr)) + " and " + quote(spell(*second.expr)) +
+                       " are equally long, so say what is meant: " +
+                       quote(tensor.name + ".at[i, j]") + " pairs them, as NumPy does, and " +
+                       quote(tensor.name + "[i[:, None], j]") + " gives a block");
+    }
+}
+
 /// The shape that `indices` select, and where each stands in it.
-Shape arrange(Emitter &emitter, llvm::MutableArrayRef<Index> indices, bool paired) {
+Shape arrange(Emitter &emitter, const Tensor &tensor, llvm::MutableArrayRef<Index> indices,
+              bool paired) {
   paired |= llvm::any_of(indices, [](const Index &index) { return index.shape().size() > 1; });
+  if (!paired && emitter.inFunc())
+    checkIsNotAmbiguous(emitter, tensor, indices);
   Shape together, shape;
   for (const Index &index : indices)
     if (paired && index.gathers)
@@ -131,7 +152,7 @@ Value Checker::reuseRead(const Value &value) {
   return value;
 }
 
-Value Checker::subscript(const Expr &expr, bool unread) {
+Value Checker::subscript(const Expr &expr, bool unread, bool mayLeave) {
   const Expr &head = expr.operands.front();
   llvm::ArrayRef<Expr> subscripts = llvm::ArrayRef(expr.operands).drop_front();
   bool paired = head.is(Kind::Attribute) && head.text == "at";
@@ -140,7 +161,7 @@ Value Checker::subscript(const Expr &expr, bool unread) {
   if (unread && emitter.inFunc() && base.is<Tile>())
     base = hold(spell(whole), *base.as<Tile>(), manifest::Mode::In);
   if (const auto *tensor = base.as<const Tensor *>(); tensor && (unread || !(*tensor)->contents))
-    return accessTensor(**tensor, subscripts, paired);
+    return accessTensor(**tensor, subscripts, paired, mayLeave);
   base = read(base);
   if (base.isNumeric())
     return subscriptTile(asTile(emitter, base), expr);
@@ -150,26 +171,39 @@ Value Checker::subscript(const Expr &expr, bool unread) {
                "cannot subscript " + quote(spell(whole)) + ", which is " + describe(base));
 }
 
-Access Checker::accessTensor(const Tensor &tensor, llvm::ArrayRef<Expr> subscripts, bool paired) {
+Access Checker::accessTensor(const Tensor &tensor, llvm::ArrayRef<Expr> subscripts, bool paired,
+                             bool mayLeave) {
   llvm::SmallVector<Index> indices;
+  std::vector<IndexCheck> checks;
   size_t axis = 0;
   for (const Expr *each : expand(emitter, subscripts, tensor.shape.size(), tensor.name)) {
     Step step(*this, each->place.source ? each->place : emitter.place);
-    if (each->is(Kind::None)) {
-      indices.emplace_back();
-    } else if (each->is(Kind::Slice)) {
-      Index &index = indices.emplace_back();
-      auto [positions, first] = slice(*each, tensor, axis++, index.step);
+    Index &index = indices.emplace_back();
+    index.expr = each;
+    if (each->is(Kind::None))
+      continue;
+    bool isSlice = each->is(Kind::Slice);
+    if (isSlice) {
+      auto [positions, first] = slice(*each, tensor, axis, index.step);
       index.ir = positions.ir;
       index.first = emitter.symbolOf(first);
     } else {
-      Tile index = position(*each, tensor, axis++);
-      indices.push_back(
-          {.ir = index.ir, .gathers = !index.shape().empty(), .first = emitter.symbolOf(index)});
+      Tile at = position(*each, tensor, axis);
+      index.ir = at.ir;
+      index.gathers = !at.shape().empty();
+      index.first = emitter.symbolOf(at);
     }
+    if (emitter.inFunc() && !mayLeave && !isWholeAxis(*each))
+      requireInside(emitter,
+                    {spell(*each), tensor.name, axis, asExtent(emitter, tensor.shape[axis]),
+                     index.first, countOf(emitter, index.shape()), index.step, isSlice,
+                     index.gathers},
+                    checks);
+    ++axis;
   }
 
-  Access access{&tensor, arrange(emitter, indices, paired)};
+  Access access{&tensor, arrange(emitter, tensor, indices, paired)};
+  access.checks = std::move(checks);
   for (const Index &index : indices) {
     if (!index.ir)
       continue;
@@ -237,11 +271,26 @@ Value Checker::subscriptTile(const Tile &tile, const Expr &expr) {
   Tensor standIn{.name = spell(paired ? head.operands[0] : head),
                  .shape = *attribute(tile, "shape").as<Tuple>()};
   Access access = accessTensor(standIn, subscripts, paired);
-  bool moves = llvm::any_of(subscripts, [](const Expr &each) {
-    return !each.is(Kind::None) && !each.is(Kind::Ellipsis) && !isWholeAxis(each);
-  });
-  return Tile{tile.type, moves ? emitter.gather(tile.ir, access.indices, access.shape)
-                               : emitter.reshape(tile.ir, access.shape)};
+  bool moves = false;
+  size_t axis = 0;
+  for (const Expr *each : expand(emitter, subscripts, tile.shape().size(), standIn.name)) {
+    if (each->is(Kind::None))
+      continue;
+    bool dropsUnitAxis = emitter.inFunc() && !access.shape.empty() && tile.shape()[axis] == 1 &&
+                         mlir::matchPattern(access.indices[axis], mlir::m_Zero());
+    moves |= !isWholeAxis(*each) && !dropsUnitAxis;
+    ++axis;
+  }
+  auto pick = [moves, indices = access.indices, shape = access.shape,
+               checks = access.checks](Emitter &emitter, llvm::ArrayRef<Value> source) -> Value {
+    const Tile &whole = *source[0].as<Tile>();
+    if (!moves)
+      return Tile{whole.type, emitter.reshape(whole.ir, shape)};
+    mlir::Value picked = emitter.gather(whole.ir, indices, shape);
+    deferChecks(emitter, picked.getDefiningOp(), checks);
+    return Tile{whole.type, picked};
+  };
+  return applyWeakly(emitter, pick, Value(tile));
 }
 
 Value Checker::subscriptTuple(const Tuple &tuple, llvm::ArrayRef<Expr> subscripts) {

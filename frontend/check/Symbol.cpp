@@ -20,15 +20,17 @@ bool isReal(const Formula &formula) {
   return std::holds_alternative<double>(formula.value) || manifest::isFloat(formula.type);
 }
 
-int sizeOf(const Formula &formula) {
-  int size = 1;
-  for (const Formula &operand : formula.operands)
-    size += sizeOf(operand);
-  return size;
-}
-
 bool isClamp(const Formula &formula) {
   return formula.op == Op::Max && formula.operands[0] == Formula::constant(0);
+}
+
+/// Against `maxNodes`, an extent counts as one, so that each may be made from the one before.
+int nodesOf(const Formula &formula, bool entersExtents = false) {
+  int size = 1;
+  if (entersExtents || !isClamp(formula))
+    for (const Formula &operand : formula.operands)
+      size += nodesOf(operand, entersExtents);
+  return size;
 }
 
 Formula withoutClamps(Formula formula) {
@@ -146,7 +148,7 @@ private:
 } // namespace
 
 Symbol::Symbol(Formula whole)
-    : formula(std::make_shared<const Formula>(std::move(whole))), nodes(sizeOf(*formula)) {}
+    : formula(std::make_shared<const Formula>(std::move(whole))), nodes(nodesOf(*formula)) {}
 
 Symbol Symbol::unknown(int id) { return Symbol(Formula::argument(-1 - id)); }
 
@@ -172,6 +174,8 @@ Symbol Symbol::apply(Op op, DType type, llvm::ArrayRef<Symbol> operands) {
 bool Symbol::knownAtLaunch() const {
   return formula && !contains(*formula, [](const Formula &each) { return each.index < 0; });
 }
+
+int Symbol::length() const { return nodesOf(expr(), /*entersExtents=*/true); }
 
 bool Symbol::usesFloats() const { return contains(*formula, isReal); }
 
@@ -213,7 +217,9 @@ Symbol Symbol::dividedUp(int64_t divisor) const {
 }
 
 Symbol Symbol::clamped() const {
-  return formula && cannotBeNegative(expr()) ? *this : apply(Op::Max, DType::I64, {of(0), *this});
+  if (!formula || cannotBeNegative(expr()))
+    return *this;
+  return Symbol(Formula::apply(Op::Max, {Formula::constant(0), expr()}));
 }
 
 Symbol Symbol::unclamped() const {

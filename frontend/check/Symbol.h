@@ -29,6 +29,8 @@ public:
 
   bool knownAtLaunch() const;
   bool usesFloats() const;
+  /// How many operations and leaves it has.
+  int length() const;
   /// The integer that is the whole formula, if one is.
   std::optional<int64_t> constant() const;
   /// `*this - other`, if that is constant as a polynomial in which other operations are opaque.

@@ -71,7 +71,9 @@ DType commonType(Emitter &emitter, llvm::ArrayRef<Value> operands, Promotion pro
   for (const Value &operand : operands)
     if (const auto *number = operand.as<Number>())
       type = adopt(emitter, *number, *type);
-  return promotion == Promotion::Real && !isFloat(*type) ? DType::F32 : *type;
+  if (promotion == Promotion::Real && !isFloat(*type))
+    type = DType::F32;
+  return type == DType::F32 ? emitter.defaultFloat : *type;
 }
 
 Tile promote(Emitter &emitter, const Value &value, DType to) {
@@ -98,7 +100,9 @@ Value asNumeric(Emitter &emitter, const Value &value) {
 }
 
 Tile asTile(Emitter &emitter, const Value &value) {
-  return promote(emitter, value, asNumeric(emitter, value).type());
+  if (const auto *tile = value.as<Tile>())
+    return *tile;
+  return promote(emitter, value, commonType(emitter, value, Promotion::Keep));
 }
 
 Tile asIndex(Emitter &emitter, const Value &value, const std::string &what) {

@@ -26,8 +26,20 @@ struct Tile {
   mlir::Value ir;
   Symbol symbol;
   Origin origin = Origin::Computed;
+  std::optional<size_t> recipe; ///< Of a weak float, among the emitter's; see WeakFloats.h.
 
   llvm::ArrayRef<int64_t> shape() const;
+};
+
+/// An index that the device has to find inside its axis; see Bounds.h.
+struct IndexCheck {
+  size_t axis;
+  mlir::Value size;
+  bool
+      mayPad; ///< It is an integer tile, which may leave its axis if it is made of positions alone.
+  std::string message;
+  Place place;
+  mlir::LocationAttr caller;
 };
 
 /// Some elements of a tensor, not yet read or written: `x[rows, :]`.
@@ -37,6 +49,7 @@ struct Access {
   std::vector<mlir::Value> indices;
   /// In a func, the same elements as a view of `tensor`, if the launcher can find them.
   std::optional<manifest::View> part;
+  std::vector<IndexCheck> checks;
 };
 
 /// A variable that run-time control flow has left without one value. Using it is the mistake.

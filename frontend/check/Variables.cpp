@@ -33,6 +33,8 @@ std::set<std::string> assignedNames(llvm::ArrayRef<Statement> statements) {
 void settle(Emitter &emitter, Value &value) {
   if (value.is<Number>())
     value = asTile(emitter, value);
+  if (auto *tile = value.as<Tile>())
+    tile->recipe.reset();
   if (auto *tuple = value.as<Tuple>())
     for (Value &item : *tuple)
       settle(emitter, item);
@@ -56,6 +58,14 @@ bool conform(Emitter &emitter, Value &value, const Value &model) {
     value = promote(emitter, value, type);
   }
   return value.type() == model.type();
+}
+
+std::string adviceToConform(const Value &a, const Value &b) {
+  if (!a.isNumeric() || !b.isNumeric() || a.type() == b.type())
+    return "";
+  auto rank = [](DType type) { return std::pair(isFloat(type), bitsOf(type)); };
+  std::string wider(nameOf(std::ranges::max(a.type(), b.type(), {}, rank)));
+  return "; give it one type throughout with a cast, such as " + quote(wider + "(...)");
 }
 
 llvm::SmallVector<Tile *> tilesOf(Value &value) {

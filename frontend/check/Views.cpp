@@ -15,51 +15,6 @@ Formula formulaOf(Emitter &emitter, const Symbol &integer) {
   return integer.expr();
 }
 
-/// Joins conditions with `And` or `Or`, leaving out those that are known.
-class Junction {
-public:
-  explicit Junction(Op op) : op(op), result(Formula::constant(op == Op::And)) {}
-
-  void add(const Formula &condition) {
-    Formula neutral = Formula::constant(op == Op::And), decided = Formula::constant(op != Op::And);
-    if (result == neutral || condition == decided)
-      result = condition;
-    else if (result != decided && condition != neutral)
-      result = Formula::apply(op, {result, condition});
-  }
-
-  const Formula &formula() const { return result; }
-
-private:
-  Op op;
-  Formula result;
-};
-
-Formula isLess(Emitter &emitter, const Symbol &a, const Symbol &b) {
-  if (std::optional<int64_t> excess = a.distanceFrom(b))
-    return Formula::constant(*excess < 0);
-  return Formula::apply(Op::Less, {formulaOf(emitter, a), formulaOf(emitter, b)});
-}
-
-Formula emptyOrInside(Emitter &emitter, const Access &access) {
-  const View &part = *access.part;
-  Symbol one = Symbol::of(1);
-  Junction fine(Op::Or), inside(Op::And);
-  std::vector<Symbol> last(part.start.begin(), part.start.end());
-  for (const View::Axis &axis : part.axes) {
-    fine.add(isLess(emitter, Symbol(axis.extent), one));
-    if (axis.along >= 0)
-      last[axis.along] = last[axis.along] + (Symbol(axis.extent) - one) * Symbol(axis.step);
-  }
-  for (auto [first, end, extent] :
-       llvm::zip_equal(part.start, last, shapeOf(emitter, *access.tensor))) {
-    inside.add(isLess(emitter, Symbol::of(-1), Symbol(first)));
-    inside.add(isLess(emitter, end, sizeOf(emitter, extent).unclamped()));
-  }
-  fine.add(inside.formula());
-  return fine.formula();
-}
-
 } // namespace
 
 Shape shapeOf(Emitter &emitter, const Tensor &tensor) {
@@ -123,18 +78,6 @@ View placeOf(Emitter &emitter, const Access &access) {
       axis.along = outer.axes[axis.along].along;
     }
   return place;
-}
-
-bool isAlwaysInside(Emitter &emitter, const Access &access) {
-  return emptyOrInside(emitter, access) == Formula::constant(1);
-}
-
-void requireInside(Emitter &emitter, const Access &access, const std::string &message) {
-  Formula fine = emptyOrInside(emitter, access);
-  if (fine == Formula::constant(0))
-    emitter.fail(Mistake::Subscript, message);
-  if (fine != Formula::constant(1))
-    emitter.requireAtLaunch(fine, message);
 }
 
 } // namespace tilec::frontend

@@ -18,9 +18,5 @@ void giveMemory(Emitter &emitter, const Tensor &tensor);
 
 /// Where the elements of `access` are. It must have a `part`, of a tensor that is in memory.
 manifest::View placeOf(Emitter &emitter, const Access &access);
-/// Whether `access`, which has a `part`, is empty or inside its tensor at every launch.
-bool isAlwaysInside(Emitter &emitter, const Access &access);
-/// Has the launcher check that.
-void requireInside(Emitter &emitter, const Access &access, const std::string &message);
 
 } // namespace tilec::frontend

@@ -7,6 +7,7 @@
 //===----------------------------------------------------------------------===//
 #include "dialects/tile/Scans.h"
 #include "fusion/emit/Emitter.h"
+#include "fusion/rewrite/Factors.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -77,12 +78,17 @@ Tile Emitter::buildPeak(Term peak, Scope &scope) {
   const llvm::fltSemantics &format = cast<FloatType>(peak->type).getFloatSemantics();
   double largest = APFloat::getLargest(format).convertToDouble();
   Tile top = b.reduce(arith::AtomicRMWKind::maximumf, emit((*peak)[1], scope), peak->axis());
-  Tile old = carry(scope, pool.real(peak->type, -largest), top.axes);
+  // What ends a split reduction has a schedule of its own, which may hold the axis in one tile.
+  bool isLoop = !schedule.isWhole(peak->axis());
+  Term lowest = pool.real(peak->type, -largest);
+  Tile old = isLoop ? carry(scope, lowest, top.axes) : b.constant(lowest);
   Term slack = pool.map<arith::DivFOp>({pool.real(peak->type, peakSlack), (*peak)[2]});
   Tile limit = b.map<arith::AddFOp>({old, emit(slack, scope)});
   Tile grows = b.map<arith::CmpFOp>({top, limit}, arith::CmpFPredicate::OGT);
   Tile finite = b.map<arith::MinimumFOp>({top, b.constant(pool.real(peak->type, largest))});
   Tile now = b.map<arith::SelectOp>({grows, finite, old});
+  if (!isLoop)
+    return now;
   scope.nexts.back() = now.value;
   Tile fall = b.map<arith::SubFOp>({old, now});
   if ((*peak)[2]->real() != 1.0)
@@ -101,9 +107,16 @@ Tile Emitter::accumulate(Term reduction, Scope &scope) {
     if (!peak)
       return total.value;
     Tile factor = scope.peaks[peak].second;
-    bool isShared = axes.size() > factor.axes.size() && reduction->type.isF32();
-    return isShared ? b.map<tile::RescaleOp>({total, factor}).value
-                    : b.map<arith::MulFOp>({total, factor}).value;
+    Value scale = b.spread(factor, axes), sum = total.value;
+    bool clears = mayOverflow(reduction);
+    if (axes.size() > factor.axes.size() && reduction->type.isF32())
+      return tile::RescaleOp::create(b, sum.getType(), sum, scale, clears);
+    if (clears) {
+      Value zero = b.spread(b.constant(pool.zero(reduction->type)), axes);
+      Value isZero = arith::CmpFOp::create(b, arith::CmpFPredicate::OEQ, scale, zero);
+      sum = arith::SelectOp::create(b, isZero, zero, sum);
+    }
+    return arith::MulFOp::create(b, sum, scale, arith::FastMathFlags::contract);
   };
   if (reduction->kind == Kind::Product)
     return b.product(factors[0], factors[1], axis, reduction->attribute, soFar);
@@ -160,6 +173,8 @@ Tile Emitter::buildReduction(Term reduction, Scope &scope) {
     buildLoopOf(reduction, scope);
     return scope.tiles.at(reduction);
   }
+  if (reduction->kind == Kind::LastPeak)
+    return emit(reduction->peak(), scope);
   SmallVector<Tile> factors = emitAll(reduction->factors(), scope);
   if (reduction->kind == Kind::Reduce)
     return b.reduce(reduction->reduction(), factors[0], axis);

@@ -1,6 +1,7 @@
 //===- Body.cpp - A func's ops, and which values go through memory --------===//
 #include "fusion/partition/Body.h"
 
+#include "dialects/tile/Rounding.h"
 #include "fusion/partition/Inliner.h"
 #include "fusion/terms/Sizes.h"
 
@@ -22,6 +23,7 @@ Body::Body(Pool &pool, const frontend::Instance &instance)
   for (Operation &op : llvm::make_early_inc_range(llvm::reverse(*entry)))
     if (isOpTriviallyDead(&op))
       op.erase();
+  tile::chooseRounding(entry->getParentOp());
 
   for (const frontend::NamedExtent &extent : func.extents)
     named.push_back(termOf(pool, extent.value));

@@ -47,8 +47,13 @@ Work Cuts::definitionOf(Value value) {
   if (auto found = known.find(value); !op || found != known.end())
     return op ? found->second : Work();
   Work work;
+  if (isa<tile::LoadOp>(op))
+    work.inputs = {value};
   for (Value operand : op->getOperands()) {
     Work part = workOf(operand);
+    for (Value input : part.inputs)
+      if (work.inputs.size() <= maxRepeatedInputs && !llvm::is_contained(work.inputs, input))
+        work.inputs.push_back(input);
     work.products = std::max(work.products, part.products);
     work.gathers = std::max(work.gathers, part.gathers);
     work.depth = std::max(work.depth, part.depth + 1);
@@ -65,6 +70,7 @@ Work Cuts::definitionOf(Value value) {
     if (work.isHeavy() && !llvm::all_of(repeats, isSmall))
       work.repeated = op->getOperand(0);
     work.passes += std::exchange(work.ownsReduction, false);
+    work.inputs.clear();
   } else if (auto reduce = dyn_cast<tile::ReduceOp>(op)) {
     work.rows.push_back(tile::shapeOf(reduce.getSource().getType())[reduce.getAxis()]);
     work.ownsReduction = true;
@@ -211,7 +217,8 @@ void Cuts::cutOperands(Operation *op) {
     cutReshape(reshape);
   } else if (isView(op)) {
     cutBroadcast(op);
-  } else if (isa<tile::StoreOp, tile::AtomicOp>(op) && !body.isKept(op->getOperand(0))) {
+  } else if (isa<tile::StoreOp, tile::AtomicOp, tile::AssertOp>(op) &&
+             !body.isKept(op->getOperand(0))) {
     cutRoot(op->getOperand(0));
   }
 }

@@ -8,6 +8,9 @@ namespace tilec::fusion {
 /// The most elements, along axes of compile-time extent, that one program takes on beside a row.
 constexpr int64_t smallExtent = 256;
 
+/// Beyond this many, reading a value's inputs again costs more than storing it.
+constexpr size_t maxRepeatedInputs = 4;
+
 /// What an element of a value takes, as far back as values that are kept.
 struct Work {
   int products = 0; ///< How deeply they nest.
@@ -16,6 +19,8 @@ struct Work {
   int depth = 0;    ///< The longest chain of ops.
   bool computes = false;
   llvm::SmallVector<int64_t, 2> rows; ///< The extents that it reduces.
+  /// The loads and kept values that it reads, other than through a broadcast: at most one too many.
+  llvm::SmallVector<mlir::Value, maxRepeatedInputs + 1> inputs;
 
   // What each element has of its own, and does not share with others through a broadcast.
   bool ownsReduction = false;
@@ -25,6 +30,7 @@ struct Work {
 
   bool isHeavy() const { return products || !rows.empty() || ownScan; }
   bool ownsHeavy() const { return ownsReduction || ownProduct || ownScan; }
+  bool isCheapToRepeat() const { return !ownsHeavy() && inputs.size() <= maxRepeatedInputs; }
 };
 
 class Cuts {
@@ -39,7 +45,9 @@ public:
   bool keep(mlir::Value value, const std::string &reason);
 
   /// What a user of `value` takes on.
-  Work workOf(mlir::Value value) { return body.isKept(value) ? Work() : definitionOf(value); }
+  Work workOf(mlir::Value value) {
+    return body.isKept(value) ? Work{.inputs = {value}} : definitionOf(value);
+  }
 
 private:
   Work definitionOf(mlir::Value value);

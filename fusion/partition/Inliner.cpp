@@ -198,11 +198,24 @@ Term Inliner::effectOf(Op access, ArrayRef<Term> axes, Value expected, Operation
       {Kind::Write, value->type, operands, body.viewOf(access.getView()), {}, {}, atomic});
 }
 
+Formula Inliner::checkOf(tile::AssertOp check) {
+  Terms axes = body.axesOf(check.getCondition());
+  Term holds = element(check.getCondition(), axes);
+  // Along an axis that it does not vary along, all that matters is whether that is empty.
+  for (Term axis : axes)
+    if (axis->kind == Kind::Axis && !holds->varies(axis))
+      holds = pool.map<arith::OrIOp>({holds, pool.less(axis->extent(), pool.integer(1))});
+  llvm::erase_if(axes, [&](Term axis) { return !holds->varies(axis); });
+  return {axes, {pool.intern({Kind::Debug, {}, {holds}, 0, {}, {}, check})}};
+}
+
 Formula Inliner::formulaOf(Operation *root) {
   llvm::SaveAndRestore here(pool.location, root->getLoc());
-  if (isa<tile::PrintOp, tile::AssertOp>(root))
+  if (isa<tile::PrintOp>(root))
     return {{},
             {pool.intern({Kind::Debug, {}, elements(root->getOperands(), {}), 0, {}, {}, root})}};
+  if (auto check = dyn_cast<tile::AssertOp>(root))
+    return checkOf(check);
 
   auto store = dyn_cast<tile::StoreOp>(root);
   Value first = store ? store.getValue() : root->getResult(0);

@@ -28,6 +28,7 @@ public:
   Term element(mlir::Value value, llvm::ArrayRef<Term> indices);
 
 private:
+  Formula checkOf(tile::AssertOp check);
   Terms elements(mlir::ValueRange values, llvm::ArrayRef<Term> indices);
   Term define(mlir::Value value, llvm::ArrayRef<Term> indices);
   Term defineDot(tile::DotOp dot, llvm::ArrayRef<Term> indices);

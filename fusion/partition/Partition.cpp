@@ -1,9 +1,11 @@
 //===- Partition.cpp - Divides a func into kernels ------------------------===//
 //
 // Each root (a store, an atomic, a kept value) is a kernel, in program order.
-// Neighbours that share work become one. Beyond what `Cuts` and `Hazards` keep,
-// a value goes through memory if two kernels would repeat its product, reduction
-// or scan, or if one would have to reduce both rows and columns.
+// Neighbours that share work become one, and an assert joins a kernel that reads
+// the same elements, so that checking an index costs no launch. Beyond what `Cuts`
+// and `Hazards` keep, a value goes through memory if two kernels would repeat its
+// product, reduction, scan or many reads, or if one would have to reduce both rows
+// and columns.
 //
 //===----------------------------------------------------------------------===//
 #include "fusion/partition/Partition.h"
@@ -23,7 +25,9 @@ constexpr size_t maxEffects = 8;
 bool canJoin(Pool &pool, const Part &first, const Part &second) {
   const Formula &a = first.formula, &b = second.formula;
   Terms effects = llvm::to_vector<4>(llvm::concat<const Term>(a.effects, b.effects));
-  if (first.launch || second.launch || effects.size() > maxEffects ||
+  llvm::erase_if(effects, [](Term effect) { return isa_and_present<tile::AssertOp>(effect->op); });
+  if (first.launch || second.launch || isa<tile::AssertOp>(first.ops[0]) ||
+      effects.size() > maxEffects ||
       llvm::any_of(effects, [](Term effect) { return effect->op || effect->value()->op; }))
     return false;
   auto of = [&](const Formula &formula, Kind kind) {
@@ -69,9 +73,43 @@ bool canJoin(Pool &pool, const Part &first, const Part &second) {
          shares([](Term term) { return term->binds(); });
 }
 
+void join(Part &part, const Part &other) {
+  part.formula.effects.append(other.formula.effects);
+  if (part.formula.axes.size() < other.formula.axes.size())
+    part.formula.axes = other.formula.axes;
+  part.ops.insert_range(other.ops);
+}
+
+/// Whether the assert in `check` may run after `part`, or beside it.
+bool mayFollow(const Pool &pool, const Part &check, const Part &part) {
+  return !part.launch && !isa<tile::PrintOp>(part.ops[0]) &&
+         !llvm::set_intersects(pool.tensorsIn(check.formula.effects, Kind::Read),
+                               pool.tensorsIn(part.formula.effects, Kind::Write));
+}
+
+/// Whether `part` has the axes and the heavy work of `check`, and some of its reads. The call that
+/// reports a failure would serialise a kernel's products.
+bool canHold(const Pool &pool, const Part &part, const Part &check) {
+  DenseSet<Term> held(llvm::from_range, part.formula.terms());
+  std::vector<Term> terms = check.formula.terms();
+  auto isLight = [](Term term) { return !term->binds() && term->kind != Kind::Scan; };
+  return mayFollow(pool, check, part) &&
+         llvm::none_of(part.formula.effects, [](Term effect) { return effect->products; }) &&
+         llvm::all_of(check.formula.axes,
+                      [&](Term axis) { return llvm::is_contained(part.formula.axes, axis); }) &&
+         llvm::all_of(terms, [&](Term term) { return isLight(term) || held.contains(term); }) &&
+         llvm::any_of(terms, [&](Term term) { return term->reads && held.contains(term); });
+}
+
 std::vector<Part> group(const Body &body) {
   Inliner inliner(body);
-  std::vector<Part> parts;
+  std::vector<Part> parts, checks;
+  auto addCheck = [&](const Part &check) {
+    if (!parts.empty() && canHold(body.pool, parts.back(), check))
+      join(parts.back(), check);
+    else
+      parts.push_back(check);
+  };
   for (Operation &root : body.block()) {
     if (!body.isRoot(&root))
       continue;
@@ -80,16 +118,25 @@ std::vector<Part> group(const Body &body) {
       part.launch = body.func.launches[launch.getIndex()];
     else
       part.formula = inliner.formulaOf(&root);
-    if (parts.empty() || !canJoin(body.pool, parts.back(), part)) {
-      parts.push_back(std::move(part));
+    if (isa<tile::AssertOp>(root)) {
+      if ((*part.formula.effects[0])[0]->integer() != 1)
+        checks.push_back(std::move(part));
       continue;
     }
-    Formula &joined = parts.back().formula;
-    joined.effects.append(part.formula.effects);
-    if (joined.axes.size() < part.formula.axes.size())
-      joined.axes = part.formula.axes;
-    parts.back().ops.insert_range(part.ops);
+    for (Part &check : std::exchange(checks, {})) {
+      if (canHold(body.pool, part, check))
+        join(part, check);
+      else if (mayFollow(body.pool, check, part))
+        checks.push_back(std::move(check));
+      else
+        addCheck(check);
+    }
+    if (!parts.empty() && canJoin(body.pool, parts.back(), part))
+      join(parts.back(), part);
+    else
+      parts.push_back(std::move(part));
   }
+  llvm::for_each(checks, addCheck);
   return parts;
 }
 
@@ -115,7 +162,7 @@ bool keepCrossed(Cuts &cuts, const std::vector<Part> &parts) {
   return false;
 }
 
-/// Keeps the last values that hold heavy work and that two kernels need.
+/// Keeps the last values that two kernels need, and that are not cheap to repeat.
 bool keepShared(Body &body, Cuts &cuts, const std::vector<Part> &parts) {
   // Each kernel is known by one of its ops, and null stands for several.
   DenseMap<Operation *, Operation *> owners;
@@ -128,7 +175,7 @@ bool keepShared(Body &body, Cuts &cuts, const std::vector<Part> &parts) {
     if (!owners.contains(&op))
       continue;
     for (Value result : op.getResults())
-      if (!owners[&op] && !result.use_empty() && cuts.workOf(result).ownsHeavy())
+      if (!owners[&op] && !result.use_empty() && !cuts.workOf(result).isCheapToRepeat())
         changed |= cuts.cut(result, "more than one kernel needs it");
     Operation *owner = !owners[&op] && body.isRoot(&op) ? &op : owners[&op];
     for (Value operand : op.getOperands())

@@ -199,6 +199,19 @@ std::optional<Shifted> matchShifted(Pool &pool, Term term, Term axis) {
                  pool.map<math::AbsFOp>(rate)};
 }
 
+bool isShiftedSum(Pool &pool, Term sum) {
+  return sum->isSum() &&
+         llvm::any_of(termsIn(sum->factors(), [](Term term) { return !term->binds(); }),
+                      [&](Term term) { return matchShifted(pool, term, sum->axis()).has_value(); });
+}
+
+bool mayOverflow(Term sum) {
+  Term term = sum->factors()[0];
+  if (term->is<arith::SelectOp>() && (*term)[2]->real() == 0.0)
+    term = (*term)[1];
+  return sum->kind == Kind::Product || !term->is<math::ExpOp>();
+}
+
 Term weightOf(Pool &pool, Term source, Term shift, Term peak) {
   return pool.map<math::ExpOp>(times(pool, pool.map<arith::SubFOp>({source, shift}), (*peak)[2]));
 }

@@ -5,9 +5,10 @@
 //
 //   sum(l, e[l] / sum(l, e[l]) * v[l])  =>  sum(l, e[l] * v[l]) / sum(l, e[l])
 //
+// Requires: both sums are of exponentials below their maximum. The terms of any other
+//           might overflow or vanish without the factor.
 // Skips:    an axis that one tile holds; a factor that costs no pass; one that is
-//           made from a maximum, which is there to keep the terms in range;
-//           a power of a factor, unless the terms are shifted exponentials.
+//           made from a maximum.
 // Numerics: terms are rounded before they are scaled, not after.
 //
 //===----------------------------------------------------------------------===//
@@ -20,20 +21,14 @@ namespace tilec::fusion {
 
 void hoistFactors(Pool &pool, Formula &formula, const Schedule &schedule) {
   formula.effects = pool.rewrite(formula.effects, [&](Term, Term sum) {
-    if (!sum->isSum() || !isa<FloatType>(sum->type) || schedule.isWhole(sum->axis()))
+    if (!sum->isSum() || schedule.isWhole(sum->axis()) || !isShiftedSum(pool, sum))
       return sum;
-    int count = 0;
     Term hoisted = takeFactors(pool, sum, [&](Term term, Term) {
       bool waits = !term->varies(sum->axis()) && term->passes(sum->axis());
       for (Term each : termsIn(term, [](Term inner) { return !inner->binds(); }))
-        waits &= !each->binds() || each->isSum();
-      count += waits;
+        waits &= !each->binds() || isShiftedSum(pool, each);
       return waits ? Factored{nullptr, term} : Factored{term};
     });
-    auto isShifted = [&](Term term) { return matchShifted(pool, term, sum->axis()).has_value(); };
-    if (count > 1 &&
-        llvm::none_of(termsIn(sum->factors(), [](Term term) { return !term->binds(); }), isShifted))
-      return sum;
     if (hoisted != sum)
       formula.notes.insert("a row's scale is applied after its sum");
     return hoisted;

@@ -5,8 +5,9 @@
 //
 //   sum(l, a[l] * exp(x[l] - m))  =>  sum(l, a[l] * exp(x[l] - peak)) * exp(last peak - m)
 //
-// Whenever the peak moves, the loop rescales the partial sum. The shift `m` is
-// still computed as it was written, so -inf and NaN give what they always did.
+// Whenever the peak moves, the loop rescales the partial sum, and a factor of zero
+// clears it, since masked terms may have overflowed. The shift `m` is still
+// computed as it was written, so -inf and NaN give what they always did.
 //
 // Skips:    an axis that one tile holds; a shift with no maximum in it; a second
 //           exponential in the same term; something along the axis that is added
@@ -23,8 +24,17 @@ using namespace mlir;
 namespace tilec::fusion {
 namespace {
 
+/// Whether `shift` is made from the maximum of `source`, so that the last peak has weight.
+bool isMaximumOf(Term source, Term shift) {
+  auto narrowed = [](Term each) { return each->is<arith::ExtFOp>() ? (*each)[0] : each; };
+  return llvm::any_of(termsIn(shift, [](Term term) { return !term->binds(); }), [&](Term term) {
+    return term->kind == Kind::Reduce && narrowed((*term)[1]) == narrowed(source);
+  });
+}
+
 Term rewriteSum(Pool &pool, Term sum) {
-  Term axis = sum->axis(), peak = nullptr;
+  Term axis = sum->axis(), peak = nullptr, correction = nullptr;
+  bool isOwnShift = false;
   auto leaf = [&](Term term, Term mask) -> Factored {
     std::optional<Shifted> parts = matchShifted(pool, term, axis);
     if (peak || !parts || term->type != sum->type || mask->passes(axis))
@@ -34,15 +44,17 @@ Term rewriteSum(Pool &pool, Term sum) {
         pool.select(mask, parts->source, pool.identity(arith::AtomicRMWKind::maximumf, term->type));
     peak = pool.intern({Kind::Peak, term->type, {axis, source, parts->rate}});
     Term last = pool.intern({Kind::LastPeak, term->type, {axis, peak}});
-    Term correction = parts->later ? weightOf(pool, pool.map<arith::SubFOp>({last, parts->shift}),
-                                              parts->later, peak)
-                                   : weightOf(pool, last, parts->shift, peak);
+    isOwnShift = !parts->later && isMaximumOf(source, parts->shift);
+    correction = parts->later ? weightOf(pool, pool.map<arith::SubFOp>({last, parts->shift}),
+                                         parts->later, peak)
+                              : weightOf(pool, last, parts->shift, peak);
     return {weightOf(pool, source, peak, peak), correction};
   };
   return takeFactors(pool, sum, leaf, [&](Term plain) {
     Terms operands = plain->operands;
     operands.push_back(peak);
-    return pool.rebuild(plain, operands);
+    Term online = pool.rebuild(plain, operands);
+    return isOwnShift || !mayOverflow(online) ? online : pool.unlessZero(correction, online);
   });
 }
 

@@ -78,6 +78,10 @@ void padEdges(Pool &pool, Formula &formula, const Schedule &schedule) {
       for (Term axis : term->free)
         if (schedule.isRagged(axis) && !endsWith(pool, term, axis))
           operands[1] = pool.both(operands[1], insideOf(pool, axis));
+    } else if (term->kind == Kind::Debug) {
+      for (Term axis : term->free)
+        if (schedule.isRagged(axis))
+          operands[0] = pool.select(insideOf(pool, axis), operands[0], pool.boolean(true));
     } else if (term->kind == Kind::Peak && schedule.isRagged(term->axis())) {
       operands[1] = pad(pool, operands[1], term->axis(), arith::AtomicRMWKind::maximumf);
     } else if (term->binds() && schedule.isRagged(term->axis())) {

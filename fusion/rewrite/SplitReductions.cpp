@@ -53,6 +53,7 @@ public:
       Term own = throughMemory(pool.intern({Kind::LastPeak, term->type, {share, one->peak()}}));
       Term last = pool.intern({Kind::LastPeak, term->type, {axis, term->peak()}});
       Term weight = weightOf(pool, own, combine(last), term->peak());
+      partial = mayOverflow(term) ? pool.unlessZero(weight, partial) : partial;
       partial = pool.map<arith::MulFOp>({partial, weight});
     }
     return pool.reduce(term->reduction(), part, partial);

@@ -115,8 +115,10 @@ Term Pool::freshAxis(Term extent, Term part) {
 
 Term Pool::map(Operation *op, ArrayRef<Term> operands) {
   NamedAttrList attributes(op->getAttrDictionary());
-  // The frontend leaves these two at their defaults, and the terms made here have neither.
-  attributes.erase("fastmath");
+  // The terms that are made here have neither of these, which means their defaults.
+  if (auto flags = dyn_cast_if_present<arith::FastMathFlagsAttr>(attributes.get("fastmath"));
+      flags && flags.getValue() == arith::FastMathFlags::none)
+    attributes.erase("fastmath");
   attributes.erase("overflowFlags");
   return make({Kind::Map, getElementTypeOrSelf(op->getResult(0)), Terms(operands), 0,
                attributes.getDictionary(op->getContext()), op->getName().getIdentifier()});
@@ -126,6 +128,15 @@ Term Pool::compare(arith::CmpIPredicate predicate, Term a, Term b) {
   NamedAttribute named("predicate", arith::CmpIPredicateAttr::get(builder.getContext(), predicate));
   return make({Kind::Map, builder.getI1Type(), Terms{a, b}, 0, builder.getDictionaryAttr(named),
                builder.getStringAttr(arith::CmpIOp::getOperationName())});
+}
+
+Term Pool::unlessZero(Term factor, Term value) {
+  NamedAttribute named(
+      "predicate", arith::CmpFPredicateAttr::get(builder.getContext(), arith::CmpFPredicate::OEQ));
+  Term isZero = make({Kind::Map, builder.getI1Type(), Terms{factor, zero(factor->type)}, 0,
+                      builder.getDictionaryAttr(named),
+                      builder.getStringAttr(arith::CmpFOp::getOperationName())});
+  return select(isZero, zero(value->type), value);
 }
 
 Term Pool::widenedProduct(Term a, Term b, Type type) {

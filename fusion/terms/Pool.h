@@ -73,6 +73,9 @@ public:
   Term select(Term test, Term a, Term b) { return map<mlir::arith::SelectOp>({test, a, b}); }
   Term compare(mlir::arith::CmpIPredicate predicate, Term a, Term b);
   Term less(Term a, Term b) { return compare(mlir::arith::CmpIPredicate::slt, a, b); }
+  /// `value`, or 0 where the float `factor` is, so that their product is 0 there whatever `value`
+  /// is.
+  Term unlessZero(Term factor, Term value);
   /// `a * b` in `type`, as a product forms it.
   Term widenedProduct(Term a, Term b, mlir::Type type);
 

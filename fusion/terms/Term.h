@@ -43,7 +43,7 @@ enum class Kind {
 
   Domain, ///< Has no value. It makes a write happen for each value of its operands' axes.
   Write,  ///< {domain, mask, value, expected, indices...}; with an `op`, that atomic's old value.
-  Debug,  ///< The operands of `op`, which prints or asserts.
+  Debug,  ///< The operands of `op`, which prints, or asserts for each value of its axes.
 };
 
 struct Node {

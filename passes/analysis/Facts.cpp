@@ -39,6 +39,10 @@ bool isNarrow(Operation *op) { return kernelOf(op)->hasAttr(narrowName); }
 bool isDisjoint(Operation *op) { return kernelOf(op)->hasAttr(disjointName); }
 bool isPrecise(Operation *op) { return kernelOf(op)->hasAttr(preciseName); }
 
+bool keepsSubnormals(Operation *atomic) {
+  return isPrecise(atomic) && getElementTypeOrSelf(atomic->getResult(0)).isF32();
+}
+
 std::optional<int> hintOf(func::FuncOp kernel, StringRef name, int low, int high) {
   auto hint = kernel->getAttrOfType<IntegerAttr>((hintPrefix + name).str());
   if (!hint)

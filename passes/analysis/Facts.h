@@ -27,6 +27,8 @@ mlir::func::FuncOp kernelOf(mlir::Operation *op);
 bool isNarrow(mlir::Operation *op);
 bool isDisjoint(mlir::Operation *op);
 bool isPrecise(mlir::Operation *op);
+/// Whether an atomic sum must do without the hardware's, which flushes `f32` subnormals to zero.
+bool keepsSubnormals(mlir::Operation *atomic);
 
 /// The hint called `name`, brought within `low` and `high` with a warning.
 std::optional<int> hintOf(mlir::func::FuncOp kernel, llvm::StringRef name, int low, int high);

@@ -16,6 +16,7 @@
 #include "passes/Passes.h"
 #include "passes/analysis/Access.h"
 #include "passes/analysis/ProductOperand.h"
+#include "passes/analysis/Shapes.h"
 #include "passes/analysis/TensorCores.h"
 
 #include "mlir/IR/PatternMatch.h"
@@ -29,9 +30,21 @@ namespace tilec {
 
 namespace {
 
+bool promotes(tile::DotOp dot) {
+  return dot.getPromotes() && (dot.getLhs().getType().getShape().back() > tile::promotionInterval ||
+                               !isZero(dot.getAcc()));
+}
+
+/// Whether it goes in several pieces, each of which would read the left operand's buffer again.
+bool goesInPieces(tile::DotOp dot) {
+  return promotes(dot) && dot.getType().getShape().back() > sm::wgmmaPromotedColumns;
+}
+
 /// A computed operand that is transposed would go through shared memory anyway.
 bool takesRegisters(tile::DotOp dot) {
   ProductOperand lhs(dot, ProductOperand::Left);
+  if (goesInPieces(dot))
+    return true;
   return canTurnOperands(dot) ? !lhs.window && !lhs.transposed : !lhs.window || lhs.liesAcross();
 }
 
@@ -82,13 +95,15 @@ private:
     for (const ProductOperand &operand : {lhs, rhs})
       if (!canTurnOperands(dot) && operand.liesAcross())
         stageAsItLies(operand.source, operand.window);
+    if (goesInPieces(dot) && lhs.window)
+      stageAsItLies(lhs.source, lhs.window);
     bool inRegisters = takesRegisters(dot), flipsLeft = lhs.transposed && !inRegisters;
     Value left = inRegisters ? dot.getLhs() : stageMatrix(lhs, n), right = stageMatrix(rhs, m);
     if (!fitsWgmma(dot))
       return sm::MmaOp::create(b, dot.getType(), left, right, dot.getAcc(), flipsLeft,
                                rhs.transposed, dot.getFormatAttr(), wholeRows);
     Value started = sm::WgmmaOp::create(b, dot.getType(), left, right, dot.getAcc(), flipsLeft,
-                                        rhs.transposed, dot.getFormatAttr());
+                                        rhs.transposed, dot.getFormatAttr(), promotes(dot));
     return sm::WaitOp::create(b, started, 0);
   }
 

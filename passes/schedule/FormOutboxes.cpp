@@ -33,7 +33,7 @@ bool onlyAdds(Operation *op) {
   auto atomic = dyn_cast<tile::AtomicOp>(op);
   if (!atomic || !atomic->use_empty())
     return false;
-  return atomic.getKind() == arith::AtomicRMWKind::addf ||
+  return (atomic.getKind() == arith::AtomicRMWKind::addf && !keepsSubnormals(atomic)) ||
          (atomic.getKind() == arith::AtomicRMWKind::addi &&
           getElementTypeOrSelf(atomic.getType()).isInteger(32));
 }

@@ -9,7 +9,8 @@
 //
 // Requires: each operand is made outside the loop, or comes from a ring of at
 //           least two stages and feeds only products.
-// Skips:    a loop with any other product, since waits count them all.
+// Skips:    a loop with any other product, since waits count them all; a product
+//           that promotes its sums, and so waits for itself.
 //
 //===----------------------------------------------------------------------===//
 #include "passes/Passes.h"
@@ -26,7 +27,8 @@ bool canStayInFlight(sm::WgmmaOp product, scf::ForOp loop) {
   auto acc = dyn_cast<BlockArgument>(product.getAcc());
   OpOperand *yielded = acc && acc.hasOneUse() ? loop.getTiedLoopYieldedValue(acc) : nullptr;
   auto wait = yielded ? yielded->get().getDefiningOp<sm::WaitOp>() : nullptr;
-  if (!wait || wait.getSource() != product || !wait->hasOneUse() || wait.getPending())
+  if (!wait || wait.getSource() != product || !wait->hasOneUse() || wait.getPending() ||
+      product.getPromotes())
     return false;
   return llvm::all_of(product->getOperands().drop_back(), [&](Value operand) {
     if (loop.isDefinedOutsideOfLoop(operand))

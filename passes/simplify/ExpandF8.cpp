@@ -2,7 +2,8 @@
 //
 // sm_80 has no instruction for them, and a program can only move, convert and
 // multiply them. So each becomes an i8, and conversions become integer arithmetic.
-// `wgmma` multiplies the bytes as they are, but sums in fewer bits than an f32's.
+// `wgmma` multiplies the bytes as they are. It sums in fewer bits than an f32's, so
+// unless the product is "fast" it is told to promote its sums.
 // Other products, and all under --precise, take f16, which holds every value exactly.
 //
 //===----------------------------------------------------------------------===//
@@ -99,9 +100,10 @@ private:
 };
 
 void expandProduct(tile::DotOp dot) {
+  bool isFast = dot.getFormat() == "fast";
   dot.setFormat(isa<Float8E5M2Type>(dot.getLhs().getType().getElementType()) ? "e5m2" : "e4m3");
   if (fitsWgmma(dot) && !isPrecise(dot))
-    return;
+    return dot.setPromotes(!isFast);
   dot.removeFormatAttr();
   for (OpOperand &operand : dot->getOpOperands().drop_back())
     operand.set(Converter(dot, operand.get()).widen(operand.get(), Builder(dot).getF16Type()));

@@ -3,10 +3,12 @@
 // A positive constant `c` is pushed towards the exponential, which has to
 // multiply by log2(e) anyway:
 //
-//   x / c                     =>  x * (1 / c)
 //   where(mask, x * c, -inf)  =>  where(mask, x, -inf) * c
 //   max(x * c)                =>  max(x) * c
 //   exp(x * c - shared)       =>  scaled_exp(x * c, shared)
+//
+// A division by `c` moves likewise. It becomes `x * (1 / c)` where that is exact, or
+// has the flag `arcp`; see dialects/tile/Rounding.h.
 //
 // A running maximum soon stops growing, so the factor that rescales a product's
 // accumulator is nearly always exp(0):
@@ -14,14 +16,13 @@
 //   dot(a, b, acc * shared exp)  =>  dot(a, b, rescale(acc, shared exp))
 //
 // Skips:    everything under --precise; a subtrahend that is not a broadcast.
-// Numerics: `x / c` rounds twice, and `scaled_exp` once less. The rest are exact.
+// Numerics: `x * (1 / c)` rounds twice, and `scaled_exp` once less. The rest are exact.
 //
 //===----------------------------------------------------------------------===//
+#include "dialects/tile/Rounding.h"
 #include "passes/Passes.h"
 #include "passes/analysis/Facts.h"
 #include "passes/analysis/Shapes.h"
-
-#include "mlir/Dialect/Math/IR/Math.h"
 
 using namespace mlir;
 
@@ -31,9 +32,9 @@ namespace tilec {
 
 namespace {
 
-std::optional<float> constantOf(Value tile) {
-  auto constant = dyn_cast_or_null<FloatAttr>(splatConstantOf(tile));
-  if (!constant || !constant.getType().isF32() || !isa<TensorType>(tile.getType()))
+std::optional<float> constantOf(Value value) {
+  auto constant = dyn_cast_or_null<FloatAttr>(splatConstantOf(value));
+  if (!constant || !constant.getType().isF32())
     return std::nullopt;
   return constant.getValue().convertToFloat();
 }
@@ -47,21 +48,35 @@ std::optional<float> scaleOf(Value tile) {
 struct Scaled {
   Value source;
   float scale;
+  bool divides = false;
 };
 
 std::optional<Scaled> matchScaled(Value value) {
-  if (auto product = value.getDefiningOp<arith::MulFOp>())
+  Operation *op = value.getDefiningOp();
+  bool divides = isa_and_present<arith::DivFOp>(op);
+  if (divides || isa_and_present<arith::MulFOp>(op))
     for (int side : {1, 0})
-      if (std::optional<float> scale = scaleOf(product->getOperand(side)))
-        return Scaled{product->getOperand(1 - side), *scale};
+      if (auto scale = side || !divides ? scaleOf(op->getOperand(side)) : std::nullopt)
+        return Scaled{op->getOperand(1 - side), *scale, divides};
   return std::nullopt;
 }
 
-Value buildScaled(ImplicitLocOpBuilder &b, Value source, float scale) {
-  Value factor = arith::ConstantOp::create(b, b.getF32FloatAttr(scale));
-  if (isa<TensorType>(source.getType()))
-    factor = tile::SplatOp::create(b, source.getType(), factor);
-  return arith::MulFOp::create(b, source, factor);
+Value buildScaled(ImplicitLocOpBuilder &b, const Scaled &scaled, arith::FastMathFlags flags = {}) {
+  Value factor = arith::ConstantOp::create(b, b.getF32FloatAttr(scaled.scale));
+  if (isa<TensorType>(scaled.source.getType()))
+    factor = tile::SplatOp::create(b, scaled.source.getType(), factor);
+  return scaled.divides ? Value(arith::DivFOp::create(b, scaled.source, factor))
+                        : arith::MulFOp::create(b, scaled.source, factor, flags);
+}
+
+Value byReciprocal(ImplicitLocOpBuilder &b, arith::DivFOp quotient) {
+  using arith::FastMathFlags;
+  std::optional<float> scale = scaleOf(quotient.getRhs());
+  if (!scale ||
+      !(tile::hasFlag(quotient, FastMathFlags::arcp) || APFloat(*scale).getExactInverse(nullptr)))
+    return {};
+  return buildScaled(b, {quotient.getLhs(), 1 / *scale},
+                     quotient.getFastmath() & FastMathFlags::contract);
 }
 
 /// A copy of `op` that takes operand `index` without its scale, and applies the scale after.
@@ -71,7 +86,8 @@ Value scaleAfter(ImplicitLocOpBuilder &b, Operation *op, unsigned index) {
     return {};
   Operation *copy = b.clone(*op);
   copy->setOperand(index, scaled->source);
-  return buildScaled(b, copy->getResult(0), scaled->scale);
+  scaled->source = copy->getResult(0);
+  return buildScaled(b, *scaled);
 }
 
 Value rescaleAccumulator(ImplicitLocOpBuilder &b, arith::MulFOp product) {
@@ -91,8 +107,7 @@ Value rescaleAccumulator(ImplicitLocOpBuilder &b, arith::MulFOp product) {
 /// What replaces `op`, or null.
 Value fold(ImplicitLocOpBuilder &b, Operation *op) {
   if (auto quotient = dyn_cast<arith::DivFOp>(op))
-    if (std::optional<float> scale = scaleOf(quotient.getRhs()))
-      return buildScaled(b, quotient.getLhs(), 1 / *scale);
+    return byReciprocal(b, quotient);
   if (auto product = dyn_cast<arith::MulFOp>(op))
     return rescaleAccumulator(b, product);
   if (isa<arith::SelectOp>(op))
@@ -109,7 +124,7 @@ Value fold(ImplicitLocOpBuilder &b, Operation *op) {
       return {};
     Scaled scaled = matchScaled(difference.getLhs()).value_or(Scaled{difference.getLhs(), 1});
     return tile::ScaledExpOp::create(b, exp.getType(), scaled.source, difference.getRhs(),
-                                     b.getF32FloatAttr(scaled.scale));
+                                     APFloat(scaled.scale), scaled.divides);
   }
   return {};
 }

@@ -42,8 +42,8 @@ void swapOperands(tile::DotOp dot) {
                                    transposingOrderOf(value));
   };
   Value left = turned(dot.getRhs()), right = turned(dot.getLhs()), acc = turned(dot.getAcc());
-  dot.replaceAllUsesWith(
-      turned(tile::DotOp::create(b, acc.getType(), left, right, acc, dot.getFormatAttr())));
+  dot.replaceAllUsesWith(turned(tile::DotOp::create(b, acc.getType(), left, right, acc,
+                                                    dot.getFormatAttr(), dot.getPromotes())));
   dot.erase();
 }
 

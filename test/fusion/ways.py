@@ -48,7 +48,7 @@ func product(a: bf16[M, K], b: bf16[K, N], bias: f32[N]) -> f32[M, N]:
 """
 GATHERED = """
 func product(a: bf16[V, K], ids: i32[M], b: bf16[K, N]) -> f32[M, N]:
-    return a[ids, :] @ b
+    return load(a[ids, :]) @ b
 """
 
 

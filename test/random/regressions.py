@@ -17,6 +17,15 @@ CASES = [
         {"y": np.float32([1, -3.5, 57344]), "z": np.float32([1.125, -3.25, 448])},
     ),
     Case(
+        "negated_comparison_to_each_float",
+        """
+        func negated(x: i32[N]) -> (bf16[N], f16[N], f32[N], f64[N]):
+            return -(x == 0), -(x == 1), -(x == 2), -(x == 3)
+        """,
+        {"x": np.arange(4)},
+        {f"result{i}": -np.eye(4)[i] for i in range(4)},
+    ),
+    Case(
         "print_beside_a_producer",
         """
         @grid(1)

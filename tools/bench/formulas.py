@@ -145,9 +145,9 @@ def f32_product(precision: str, a: Tensor, b: Tensor) -> Tensor:
         torch.set_float32_matmul_precision(before)
 
 
-def fp8_product() -> Peer:
+def fp8_product(fast: bool) -> Peer:
     one = torch.ones((), device="cuda")
-    return lambda a, b: torch._scaled_mm(a, b.T, one, one, out_dtype=torch.bfloat16)
+    return lambda a, b: torch._scaled_mm(a, b.T, one, one, out_dtype=torch.bfloat16, use_fast_accum=fast)
 
 
 def products() -> Iterator[Workload]:
@@ -180,7 +180,8 @@ def products() -> Iterator[Workload]:
     f32, fp8, int8 = (torch.float32, torch.float32), (torch.float8_e4m3fn, torch.bfloat16), (torch.int8, torch.int32)
     yield square("tf32", 4096, "matmul_tf32", torch.matmul, partial(f32_product, "high"), 0.8, f32)
     yield square("f32", 4096, "matmul", torch.matmul, partial(f32_product, "highest"), 0.8, f32)
-    yield square("fp8", 8192, "matmul_fp8", by_rows, lazily(fp8_product), 0.95, fp8)
+    yield square("fp8", 8192, "matmul_fp8", by_rows, lazily(partial(fp8_product, False)), 0.95, fp8)
+    yield square("fp8 fast", 8192, "matmul_fp8_fast", by_rows, lazily(partial(fp8_product, True)), 0.95, fp8)
     yield square("int8", 8192, "matmul_int8", by_rows, lambda a, b: torch._int_mm(a, b.T), None, int8)
     pairs: dict[str, Peer] = {"nt": lambda a, b: a @ b.T, "tn": lambda a, b: a.T @ b, "tt": lambda a, b: a.T @ b.T}
     for name, product in pairs.items():

@@ -48,7 +48,7 @@ Options:
                      sm_90a, or for `run` what suits the device; a module may have several
   --precise          forbids the hardware's approximate functions
   -I FOLDER          where to look for imports
-  --debug            checks asserts on the device
+  --debug            also checks helpers' extents on the device
   --help, --version
 
 TILE_CACHE_DIR holds compiled code and what tuning found: by default ~/.cache/tile, and if it is

@@ -58,7 +58,7 @@ Step compileDebugOp(Machine &machine, Operation *op) {
   }
   if (auto check = dyn_cast<tile::AssertOp>(op))
     return [check, &program = machine.program, condition = machine.cells(check.getCondition())] {
-      if (!condition[0])
+      if (llvm::is_contained(condition, 0))
         failAssertion(check, program);
     };
   return {};

@@ -2,7 +2,8 @@
 //
 // Operands are widened to `double`, and the result is rounded to its format.
 // For sums, products, quotients and roots that equals rounding once, since
-// `double` has over twice the digits. Approximate instructions are exact here.
+// `double` has over twice the digits. Approximate functions are exact here, but
+// an approximate quotient is a product with the rounded reciprocal, as on a GPU.
 //
 //===----------------------------------------------------------------------===//
 #include "runtime/sim/isa/Decoder.h"
@@ -68,6 +69,14 @@ struct Arithmetic {
   }
 };
 
+void divideByReciprocal(Values &result, const std::array<Values, 3> &in, bool) {
+  for (int lane = 0; lane < 32; ++lane) {
+    int exponent = 0;
+    double fraction = std::frexp(in[1][lane], &exponent);
+    result[lane] = in[0][lane] * std::ldexp(double(float(1 / fraction)), -exponent);
+  }
+}
+
 void addRow(Table &table, std::string_view name, int arity, Function function) {
   table[name] = [=, integer = table[name]](Decoder &decoder) -> Action {
     if (!decoder.hasFloatType()) {
@@ -75,8 +84,8 @@ void addRow(Table &table, std::string_view name, int arity, Function function) {
         decoder.unknown();
       return integer(decoder);
     }
-    decoder.ignore({"approx", "full"});
-    Arithmetic action{function,
+    bool isApproximate = decoder.take("approx") || decoder.take("full");
+    Arithmetic action{isApproximate && name == "div" ? divideByReciprocal : function,
                       decoder.type(),
                       decoder.rounding().value_or(Rounding::NearestEven),
                       decoder.take("ftz"),

@@ -286,7 +286,7 @@ def unclamped_slices():
     x = whole(3, 37)
     source = """
         func f(x: i32[M, N]) -> (i32[M, N + 3], i32[M, N]):
-            return x[:, :N + 3], (x + 100)[:, 2:N + 2]
+            return load(x[:, :N + 3]), load((x + 100)[:, 2:N + 2])
     """
     want = dict(result0=np.pad(x, ((0, 0), (0, 3))), result1=np.pad(x[:, 2:] + 100, ((0, 0), (0, 2))))
     return Case("func_unclamped_slices", source, dict(x=x), want)
@@ -340,7 +340,7 @@ def stores_in_order():
         func f(cache: inout i32[H, L, D], k: i32[H, D], pos: int) -> (i32[H, D], i32[H, D]):
             old, replaced = cache, cache[:, pos, :]
             cache[:, pos, :] = k
-            cache[:, pos + L, :] = 0
+            store(cache[:, pos + L, :], 0)
             return sum(cache - old, axis=1), replaced
     """
     after = cache.copy()

@@ -324,7 +324,7 @@ def packed_encoder_attention(rng):
             split = permute(qkv, [1, 2, 0, 3])
             scores = where(together, split[0, ...] @ split[1, ...].T / sqrt(D), -inf)
             mixed = permute(T(softmax(scores)) @ split[2, ...], [1, 0, 2])
-            return mixed, mixed[first_slots, :, :]
+            return mixed, load(mixed[first_slots, :, :])
     """
     bounds, qkv = np.array([0, 5, 5, 83, 84, 140], np.int32), bf16(randn(rng, 147, 3, 2, 32))
     first_slots, want = np.where(np.diff(bounds) > 0, bounds[:-1], -1).astype(np.int32), np.zeros((147, 2, 32))

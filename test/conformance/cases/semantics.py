@@ -137,7 +137,7 @@ def a_literal_takes_the_other_operands_type(rng):
             y[1, :] = d[:] * TENTH
             y[2, :] = s[:] * 0.1
             y[3, :] = h[:] * 100000.0
-            y[4, :] = n[:] * 0.5
+            y[4, :] = f32(n[:] * 0.5)
     """
     d, s, h = rng.normal(size=8), rng.normal(size=8).astype(np.float32), rng.normal(size=8).astype(np.float16)
     n = whole(rng, 8, np.int32, 2**25, 2**30)

@@ -73,7 +73,7 @@ func.func @effects(%t: tensor<4xi1>) {
   // expected-error @below {{cannot combine with tile.assert}}
   %s = tile.scan %t along 0 : tensor<4xi1> -> tensor<4xi1> {
   ^bb0(%a: i1, %b: i1):
-    tile.assert %a, "no"
+    tile.assert %a, "no" : i1
     tile.yield %a : i1
   }
   return

@@ -205,8 +205,8 @@ def launch_checks():
         (func("", "concat([x, y], axis=1)"), "differ only along axis 1"),
         (func("", "reshape(x, [K, N])"), "cannot reshape `i32[M, N]` to [K, N]"),
         (func("", "scale(x[:, 0], y[:, 0])"), "`scale` takes `y: T[N]`"),
-        (func("", "scale(x[0, :], y[i, :])"), "reaches outside `y`"),
-        (func("", "scale(x[0, :], y[-i + 2, :])"), "reaches outside `y`"),
+        (func("", "scale(x[0, :], y[i, :])"), "leaves axis 0 of `y`"),
+        (func("", "scale(x[0, :], y[-i + 2, :])"), "leaves axis 0 of `y`"),
         (func("", "topk(x, i + 3)"), "`k` must be from 1 to the extent"),
         (func("", "assert 0 < i < M or N == 0, 'no such row'"), "no such row"),
     ):

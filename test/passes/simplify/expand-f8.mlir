@@ -21,7 +21,7 @@ func.func @rounds_and_saturates() -> (f32, f32, f32) {
 
 // CHECK-LABEL: @product
 // CHECK-SAME: tensor<16x16xi8>
-// CHECK: tile.dot {{.*}} as "e5m2" : tensor<16x16xi8>, tensor<16x16xi8>
+// CHECK: tile.dot {{.*}} as "e5m2" {promotes} : tensor<16x16xi8>, tensor<16x16xi8>
 func.func @product(%a: tensor<16x16xf8E5M2>, %acc: tensor<16x16xf32>) -> tensor<16x16xf32> {
   %dot = tile.dot %a, %a, %acc : tensor<16x16xf8E5M2>, tensor<16x16xf8E5M2> -> tensor<16x16xf32>
   return %dot : tensor<16x16xf32>

@@ -1,0 +1,30 @@
+//===- Rounding.h - Where arithmetic may round otherwise than written -----===//
+//
+// Fusion and later passes compute one value in several places, and all of them must
+// give the same bits. So this is decided once, on the program as it was written,
+// and kept in each op's `fastmath` flags:
+//
+//   contract   a product or quotient whose one use is a sum, which takes it unrounded
+//   arcp       a quotient that only goes on into narrower floats, and may be a
+//              product with the reciprocal
+//
+//===----------------------------------------------------------------------===//
+#pragma once
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
+namespace tilec::tile {
+
+/// On a kernel whose flags are set already, as those that fusion derives are.
+constexpr llvm::StringLiteral roundingChosenName = "tile.rounding_chosen";
+
+/// Sets the flags of the ops in `function`, in which equal ops have been merged.
+void chooseRounding(mlir::Operation *function);
+
+inline bool hasFlag(mlir::Operation *op, mlir::arith::FastMathFlags flag) {
+  auto flagged = mlir::dyn_cast<mlir::arith::ArithFastMathInterface>(op);
+  return flagged && flagged.getFastMathFlagsAttr() &&
+         bitEnumContainsAll(flagged.getFastMathFlagsAttr().getValue(), flag);
+}
+
+} // namespace tilec::tile

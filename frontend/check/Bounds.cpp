@@ -1,0 +1,74 @@
+//===- Bounds.cpp - A func's subscripts stay inside their axes ------------===//
+#include "frontend/check/Bounds.h"
+
+namespace tilec::frontend {
+namespace {
+
+using Formula = manifest::Expr;
+
+bool isConstant(const Formula &condition, bool value) {
+  return condition == Formula::constant(value);
+}
+
+/// Joins conditions with `And` or `Or`, leaving out one that is known.
+Formula join(Op op, const Formula &a, const Formula &b) {
+  bool decides = op == Op::Or;
+  return isConstant(a, decides) || isConstant(b, !decides)   ? a
+         : isConstant(b, decides) || isConstant(a, !decides) ? b
+                                                             : Formula::apply(op, {a, b});
+}
+
+Formula isLess(const Symbol &a, const Symbol &b) {
+  if (std::optional<int64_t> excess = a.distanceFrom(b))
+    return Formula::constant(*excess < 0);
+  return Formula::apply(Op::Less, {a.expr(), b.expr()});
+}
+
+std::string outside(Emitter &emitter, const Subscript &subscript) {
+  return (subscript.isSlice ? "the slice " : "the index ") + quote(subscript.text) +
+         " leaves axis " + std::to_string(subscript.axis) + " of " + quote(subscript.tensor) +
+         ", whose extent is " + quote(spellExtents(subscript.extent, emitter.entry));
+}
+
+constexpr const char *lenientForms =
+    "`load`, which gives `other` outside, or `store`, which drops what lies there";
+
+} // namespace
+
+void requireInside(Emitter &emitter, const Subscript &subscript, std::vector<IndexCheck> &checks) {
+  if (!emitter.inFunc() || emitter.inPrelude())
+    return;
+  Symbol one = Symbol::of(1), size = sizeOf(emitter, subscript.extent), first = subscript.first;
+  Symbol end = first + (subscript.count.unclamped() - one) * Symbol::of(subscript.step) + one;
+  if (subscript.isTile || !first.knownAtLaunch() || !end.knownAtLaunch()) {
+    checks.push_back({subscript.axis, asTile(emitter, valueOf(emitter, size)).ir, subscript.isTile,
+                      outside(emitter, subscript) + "; if it may, use " + lenientForms,
+                      emitter.place, emitter.caller});
+    return;
+  }
+  Formula starts = isLess(Symbol::of(-1), first), ends = isLess(end, size.unclamped() + one);
+  Formula fine = join(Op::Or, isLess(subscript.count, one), join(Op::And, starts, ends));
+  for (const Formula &guard : emitter.guards)
+    fine = join(Op::Or, fine, Formula::apply(Op::Not, {guard}));
+  if (isConstant(fine, true))
+    return;
+  std::string clamps;
+  if (!isConstant(starts, true))
+    clamps = quote("max(0, " + spell(emitter, first) + ")");
+  if (!isConstant(ends, true))
+    clamps += (clamps.empty() ? "" : " and ") +
+              quote("min(" + spell(emitter, subscript.isSlice ? end : first) + ", " +
+                    spell(emitter, subscript.isSlice ? size : size - one) + ")");
+  std::string message = outside(emitter, subscript) + "; clamp it with " + clamps +
+                        ", extend the tensor with `pad`, or use " + lenientForms;
+  if (isConstant(fine, false))
+    emitter.fail(Mistake::Subscript, message);
+  emitter.requireAtLaunch(fine, message);
+}
+
+void deferChecks(Emitter &emitter, mlir::Operation *access, llvm::ArrayRef<IndexCheck> checks) {
+  if (!checks.empty())
+    emitter.unchecked[access] = checks;
+}
+
+} // namespace tilec::frontend
