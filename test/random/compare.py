@@ -94,7 +94,8 @@ def launch(entry, device, program, memories, views):
             entry(device, 0, program.n, *tensors)
             stored = {name: np.frombuffer(buffers[name].read(), each.dtype) for name, each in memories.items()}
     except libtile.TileError as error:
-        if re.search("assertion failed.*doubtful", str(error)):
+        doubtful = "doubtful|leaves axis" if ("guard", "doubtful") in program.reached else "doubtful"
+        if re.search(f"assertion failed.*({doubtful})", str(error)):
             return None
         raise
     return {name: stored[name].reshape(memory.shape) for name, memory in memories.items()}, lines
@@ -129,9 +130,7 @@ class Comparer:
         program, random = KINDS[self.options.kind](seed), np.random.default_rng(seed)
         os.environ["TILE_SIM_SEED"] = str(seed % 7)
         device = libtile.Device(self.library, self.options.device)
-        entry = Entry(
-            self.library, source_of(program), arch=arch.encode(), precise=program.precise, debug=program.debug
-        )
+        entry = Entry(self.library, source_of(program), arch=arch.encode(), precise=program.precise)
         placed = lay_out(program.arguments, random)
         expected = launch(entry, self.interpreter, program, *placed)
         apart = not any(argument.shares for argument in program.arguments)
@@ -145,7 +144,7 @@ class Comparer:
         if not expected:  # On a GPU, a failed assertion would spoil the context.
             if self.options.device == "sim" and launch(entry, device, program, *placed):
                 raise Fault("an assertion failed only on the interpreter")
-            return {("seen", "failed assertion")}
+            return {("seen", "failed assertion"), *program.reached & {("guard", "doubtful")}}
         if not (result := launch(entry, device, program, *placed)):
             raise Fault("an assertion failed, but not on the interpreter")
         for argument in program.arguments:

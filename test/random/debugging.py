@@ -27,4 +27,3 @@ def assertion(k):
         "doubtful": f"(sum(i32({value})) + {k.counter()}) % 4 != 1",
     }[how]
     k.say(f'assert {condition}, "{how}"')
-    k.debug |= how == "doubtful" or k.chance(0.7)

@@ -59,7 +59,7 @@ class Func(Program):
         self.limit = 150_000 if sizes == "long" else 40_000  # Of a value's elements, roughly.
         self.batch = Extent(self.random.randint(1, 3), "B")
         self.dimensions = [*map(Extent, values, "MNK"), self.batch]
-        fixed = self.random.choice([16, 32, 64, 80] if sizes == "aligned" else [1, 3, 16, 24, 64, 80])
+        fixed = self.random.choice([16, 32, 64, 80] if sizes == "aligned" else [1, 3, 16, 24, 63, 64, 80])
         self.extents = [*self.dimensions, *self.dimensions[:2], fixed]
         self.results, self.targets = [], []
 
@@ -112,7 +112,8 @@ def load(k: Func, shape, kind, wild=False, plain=False):
         tensor = k.tensor(kind, replaced(shape, axis, derived(f"{shape[axis]} + 2", shape[axis] + 2)), wild=wild)
         start = k.random.choice(["1", "n"])
         subscript = f"{start}:{start} + {shape[axis]}" if how == "window" else f"arange({shape[axis]}) - {start}"
-        value = k.let(f"{tensor}[{':, ' * axis}{subscript}, ...]", kind, shape, bound)
+        text = f"{tensor}[{':, ' * axis}{subscript}, ...]"
+        value = k.let(f"load({text})" if how == "window" and k.n > 2 else text, kind, shape, bound)
     k.unused.discard(value.text)
     return value
 

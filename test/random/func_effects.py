@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 
-from accesses import indices, load, mask, operand, some, whole
+from accesses import along, indices, load, mask, operand, some, whole
 from elements import SMALL
 from func import derived, replaced, size
+from func_views import scalar_index
 from program import Value, tame
 
 KINDS = ["f32", "f32", "i32", "i32", "i64", "f64", "bf16", "f16", "i8"]
@@ -17,7 +18,7 @@ CALLEES = {
 """,
     "accumulate": """func accumulate[T = f32](x: T[R, C], rows: inout T[R, C]):
     rows[...] = flip(rows, axis=1) + x
-    rows[0, :] += x[-1, :]
+    store(rows[0, :], load(rows[0, :]) + load(x[-1, :]))
 """,
     "doubled": """@grid(R, cdiv(C, BLOCK))
 kernel doubled[T = f32, BLOCK = 64](x: T[R, C], y: out T[R, C]):
@@ -77,10 +78,19 @@ def write_to(k, how, tensor):
     def value(*extents):
         return tame(operand(k, replaced(shape, axis, *extents), tensor.type), tensor.type)
 
+    def put(place, source, inside):
+        old = f"load({place}) + " * (assign == "+=")
+        k.say(f"{place} {assign} {source}" if inside else f"store({place}, {old}{source})")
+
     if how == "atomic":
         count = k.extent(replaced(shape, axis))
         name = k.random.choice(["atomic_add", "atomic_add", "atomic_max", "atomic_min"])
-        k.say(f"{name}({at(indices(k, (count,), extent))}, {value(count)})")
+        chosen = indices(k, (count,), extent)
+        if extent and k.chance(0.5):
+            k.say(f"{name}({at(f'{chosen} % {extent}')}, {value(count)})")
+        else:
+            inside = along(f"({chosen} >= 0) & ({chosen} < {extent})", axis, len(shape))
+            k.say(f"{name}({at(chosen)}, {value(count)}, mask={inside})")
         return count + 1
     if how == "old values":
         name = k.random.choice(["atomic_add", "atomic_xchg"])
@@ -88,15 +98,18 @@ def write_to(k, how, tensor):
     elif how == "masked":
         k.say(f"store({tensor}[...], {value(extent)}, mask={mask(k, shape)})")
     elif how == "shifted":
-        k.say(f" {assign} ".join(map(at, k.random.sample([f"1:{extent} + 1", ":"], 2))))
+        inside = extent > 1 and k.chance(0.5)
+        place, source = map(at, k.random.sample(["1:", ":-1"] if inside else [f"1:{extent} + 1", ":"], 2))
+        put(place, source if inside else f"load({source})", inside)
     elif how == "flipped":
         turns = len(shape) > 1 and shape[-1] == shape[-2]
         k.say(f"{tensor}[...] {assign} {f'{tensor}.T' if turns else f'flip({tensor}, axis={axis})'}")
     elif how == "row":
-        k.say(f"{at(k.random.choice(['n', 'n - 1', '-1']))} {assign} {value()}")
+        text, inside = scalar_index(k, extent)
+        put(at(text), value(), inside)
     elif how == "slice":
         length = derived(f"({extent} + 2) // 2", (extent + 2) // 2)
-        k.say(f"{at(f'n:n + {length}')} {assign} {value(length)}")
+        put(at(f"n:n + {length}"), value(length), k.n + length <= extent)
     elif how == "scattered":  # No extent is a multiple of this prime, so each element is named once.
         k.say(f"{at(f'(arange({extent}) * 1000003 + n) % {extent}')} {assign} {value(extent)}")
     else:

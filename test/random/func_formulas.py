@@ -6,9 +6,10 @@ The tolerances are bounds on rounding: each term of a sum, and each operation on
 import math
 
 import operations
-from accesses import along, indices, load, some, store, whole
+from accesses import along, load, some, store, whole
 from elements import SMALL, widened
 from func import replaced, size
+from func_views import picked
 from products import factor
 from program import Value, tame
 
@@ -26,13 +27,16 @@ SCORES = {
     "capped": ("2 * tanh({s} / 2)", lambda most: most),
     "sloped": ("{s} - abs({rows} - {columns}) * (8.0 / ({count} + {height} + 1))", lambda most: most + 8),
 }
-VISIBLE = ["all", "causal", "window", "length", "documents", "data"]
+VISIBLE = ["all", "causal", "window", "length", "left padding", "documents", "data"]
 HIDING = {
     "-inf": "where({visible}, {s}, -inf)",
     "inverted": "where(~({visible}), -inf, {s})",
     "added": "{s} + where({visible}, 0.0, -inf)",
     "finite": "where({visible}, {s}, -1e30)",
+    "lowest": "where({visible}, {s}, -3.4028235e38)",
+    "added lowest": "{s} + where({visible}, 0.0, -3.4028235e38)",
 }
+LARGEST = {"f16": 6e4, "bf16": 3e38, "f32": 3e38}
 # The terms of a softmax, or of something that must not be taken for one; and how their sum divides them.
 WEIGHTS = {
     "softmax": ("softmax({s}, axis={axis})", None),
@@ -48,7 +52,7 @@ WEIGHTS = {
     "smoothed": ("exp({s} - max({s}, {over})) + 0.125", "{terms} / {total}"),
     "sigmoid": ("sigmoid({s})", "{terms} / ({total} + 1)"),
 }
-USES = ["stored", "product", "divided last", "weighted sum", "largest", "cross-entropy"]
+USES = ["stored", "product", "divided last", "weighted sum", "mean score", "largest", "cross-entropy"]
 APPROXIMATE = {
     "layer_norm": "layer_norm({x}, {weight}, {weight}, 0.25)",
     "rms_norm": "rms_norm({x}, {weight}, 0.25)",
@@ -79,6 +83,9 @@ def factors(k, kind):
     left = k.chance(0.6) and k.find(lambda value: is_matrices(k, value))
     *batch, rows, depth = left.shape if left else matrices(k, k.random.choice([2, 2, 2, 3, 4]))
     left = tame(left, kind) if left else factor(k, batch, rows, depth, kind)
+    if size((*batch, rows, rows)) <= k.limit and k.chance(0.15):
+        k.choose("operand", ["itself"])
+        return left, f"{left}.T", (*batch, rows, rows), depth
     columns = k.extent((*batch, rows), (*batch, depth), [size((*batch, rows, depth)) // 20])
     if batch:
         k.choose("operand", ["batched"])
@@ -122,7 +129,9 @@ def scores(k, kind, from_product):
         depth = k.random.choice([16, 24, 64, k.extent((*batch, rows), (*batch, count), [size(shape) // 40])])
         depth = depth if size((*batch, max(rows, count), depth)) <= 8 * k.limit else 8
         queries, keys = factor(k, batch, rows, depth, kind), load(k, (*batch, count, depth), kind)
-        text, most, axis = f"{queries} @ {keys}.T / sqrt({depth} * 16.0 + 1)", SMALL * math.sqrt(depth), len(shape) - 1
+        queries = keys if rows == count and k.chance(0.5) else queries
+        text, most = f"{queries} @ {keys}.T / sqrt({depth} * 16.0 + 1)", SMALL * math.sqrt(depth)
+        axis = len(shape) - 1 - k.chance(0.15)
     else:
         value = tame(some(k, lambda value: len(value.shape) > 1, rank=2), "f32", 8)
         shape, text, most = value.shape, f"{value} * 0.25", 2
@@ -132,13 +141,15 @@ def scores(k, kind, from_product):
     form, largest = SCORES[k.choose("scores", [*SCORES, "plain", "plain"])]
     words = {"rows": rows, "columns": columns, "count": shape[axis], "height": shape[across]}
     name = named(k, form.format(s=named(k, text), **words))
-    return name, shape, axis, largest(most), visible(k, shape, across, axis, rows, columns)
+    how = k.choose("visible", [*VISIBLE, *VISIBLE[:2], "left padding"])
+    return name, shape, axis, largest(most), how, visible(k, how, shape, across, axis, rows, columns)
 
 
-def visible(k, shape, across, axis, rows, columns):
-    how = k.choose("visible", VISIBLE + VISIBLE[:2])
+def visible(k, how, shape, across, axis, rows, columns):
     if how == "all":
         return None
+    if how == "left padding":
+        return f"{columns} >= {shape[axis]} // 2"
     if how == "documents":
         ids = [along(f"{load(k, [shape[each]], 'i32')} // 3", each, len(shape)) for each in (across, axis)]
         return f"{ids[0]} == {ids[1]}"
@@ -156,15 +167,18 @@ def visible(k, shape, across, axis, rows, columns):
 def softmax(k):
     use, spelling = k.choose("use of weights", USES + USES[1:3]), k.choose("weights", [*WEIGHTS, "softmax"])
     kind, multiplies = k.random.choice(["bf16", "f16", "f16", "f32"]), use in ("product", "divided last")
-    s, shape, axis, most, shown = scores(k, kind, k.chance(0.75 if multiplies else 0.25))
-    if shown:  # Beside -1e30, the logarithm of a sum is lost.
-        hiding = k.choose("hidden as", [how for how in HIDING if (how, spelling) != ("finite", "logsumexp")])
+    s, shape, axis, most, how, shown = scores(k, kind, k.chance(0.75 if multiplies else 0.25))
+    hiding = None
+    if shown:  # Beside a huge number, the logarithm of a sum is lost.
+        hiding = k.choose("hidden as", [each for each in HIDING if spelling != "logsumexp" or "inf" in HIDING[each]])
         s = named(k, HIDING[hiding].format(s=s, visible=shown))
+    # If so, what the mask hides has no weight in any row, and may be of any size.
+    weightless = how == "left padding" and spelling != "smoothed"
     count, rest, over = shape[axis], replaced(shape, axis), f"axis={axis}, keepdims=true"
     tolerance = FUNCTIONS + (16 * most + count) * UNIT["f32"]
     if use == "cross-entropy":
-        labels = indices(k, replaced(shape, axis, 1), count)
-        text = f"logsumexp({s}, axis={axis}) - sum(take_along({s}, {labels}, axis={axis}), axis={axis})"
+        label = picked(k, f"take_along({s}, {{}}, axis={axis})", "f32", replaced(shape, axis, 1), count)
+        text = f"logsumexp({s}, axis={axis}) - sum({label}, axis={axis})"
         return store(k, Value(text, "f32", rest), tolerance)
 
     terms, division = WEIGHTS[spelling]
@@ -177,12 +191,17 @@ def softmax(k):
         width = k.random.choice([16, 24, 64, k.extent(rest, (*shape[:-2], count), [size(shape) // 40])])
         width = width if size((*shape[:-2], max(shape[-2:]), width)) <= 8 * k.limit else 8
         values = factor(k, shape[:-2], count, width, kind)
+        if weightless:
+            k.choose("hidden values", ["huge"])
+            values = f"where(arange({count})[:, None] >= {count} // 2, {values}, {kind}({LARGEST[kind]}))"
         text = f"{kind}({divided(terms)}) @ {values}" if use == "product" else divided(f"({kind}({terms}) @ {values})")
         # Each side rounds its own weights, and an f16 loses up to half its least subnormal.
         tolerance += 2 * UNIT[kind] + (kind == "f16") * count * 2.0**-25
         store(k, Value(text, "f32", (*rest, width)), tolerance, SMALL)
     elif use == "stored":
         store(k, Value(divided(terms), "f32", shape), tolerance, 1e-25)
+    elif use == "mean score" and (weightless or not hiding):
+        store(k, Value(f"sum({divided(terms)} * {s}, axis={axis})", "f32", rest), tolerance, most)
     elif use == "largest":
         store(k, Value(f"max({divided(terms)}, axis={axis})", "f32", rest), tolerance, 1e-25)
     else:

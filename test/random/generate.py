@@ -2,8 +2,10 @@
 
 import accesses
 import debugging
+import func_chains
 import func_effects
 import func_formulas
+import func_ranges
 import func_views
 import operations
 import products
@@ -152,6 +154,10 @@ FUNC_STEPS = {
     func_formulas.softmax: 10,
     func_formulas.statistic: 5,
     func_formulas.scan: 5,
+    func_chains.chain: 9,
+    func_ranges.magnitude: 7,
+    func_ranges.quotient: 4,
+    func_ranges.extreme: 6,
     func_effects.write: 9,
     func_effects.call: 5,
 }

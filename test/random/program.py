@@ -84,7 +84,7 @@ class Program:
         self.counters = ["n"]  # Small integer scalars that are not known when compiling.
         self.n = self.random.randrange(4)
         self.tidy = False  # Every argument is dense and aligned, as the fast variant needs.
-        self.precise = self.debug = False
+        self.precise = False
 
     def chance(self, probability):
         return self.random.random() < probability

@@ -5,8 +5,10 @@ import textwrap
 import accesses
 import debugging
 import func
+import func_chains
 import func_effects
 import func_formulas
+import func_ranges
 import func_views
 import generate
 import operations
@@ -52,15 +54,22 @@ FUNCS = {group: KERNELS[group] for group in ["layout", "mask", "arithmetic", "se
     "shape": func_views.SHAPES,
     "slice": func_views.SLICES,
     "gather": func_views.GATHERS,
+    "guard": func_views.GUARDS,
     "product": func_formulas.PRODUCTS,
-    "operand": products.OPERANDS,
+    "operand": [*products.OPERANDS, "itself"],
     "around a product": func_formulas.SURROUNDINGS,
     "scores": [*func_formulas.SCORES],
     "visible": func_formulas.VISIBLE,
     "hidden as": [*func_formulas.HIDING],
+    "hidden values": ["huge"],
     "weights": [*func_formulas.WEIGHTS],
     "use of weights": func_formulas.USES,
     "statistic": [*func_formulas.APPROXIMATE, *func_formulas.EXACT],
+    "link": func_chains.LINKS,
+    "magnitude": [*func_ranges.MAGNITUDES],
+    "divisor": func_ranges.DIVISORS,
+    "rounded": [*func_ranges.ROUNDED],
+    "around a maximum": [*func_ranges.AROUND_A_MAXIMUM],
     "target": func_effects.TARGETS,
     "write": func_effects.WRITES,
     "call": [*func_effects.CALLEES],

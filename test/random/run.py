@@ -61,7 +61,7 @@ def outcomes(options):
 
 
 def show(program):
-    print(f"# n = {program.n}{', --precise' * program.precise}{', --debug' * program.debug}")
+    print(f"# n = {program.n}{', --precise' * program.precise}")
     for argument in program.arguments:
         shares = f" with {argument.shares}" if argument.shares else ""
         print(f"# {argument}: {list(map(int, argument.shape))}, {argument.layout}{shares}")
