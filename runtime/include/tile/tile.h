@@ -5,8 +5,6 @@
 #ifndef TILE_TILE_H
 #define TILE_TILE_H
 
-#include "aliases.h"
-
 #include <stddef.h>
 #include <stdint.h>
 
