@@ -5,7 +5,9 @@
 #include "frontend/syntax/Parse.h"
 
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/ConvertUTF.h"
 #include "llvm/Support/SaveAndRestore.h"
+#include "llvm/Support/Unicode.h"
 
 using antlr4::Token;
 
@@ -15,19 +17,45 @@ namespace {
 using P = TileParser;
 using enum Expr::Kind;
 
+/// Takes one of Python's escapes, less its backslash, from the front of `text`. Gives its code
+/// point, or 0 if there is none.
+char32_t takeEscape(llvm::StringRef &text) {
+  if (size_t at = llvm::StringRef("abfnrtv\\'\"").find(text[0]); at != text.npos) {
+    text = text.drop_front();
+    return "\a\b\f\n\r\t\v\\'\""[at];
+  }
+  if (size_t end = text.find('}'); text.starts_with("N{") && end != text.npos)
+    return llvm::sys::unicode::nameToCodepointStrict(
+               std::exchange(text, text.substr(end + 1)).slice(2, end).upper())
+        .value_or(0);
+  size_t hexDigits = text.consume_front("x")   ? 2
+                     : text.consume_front("u") ? 4
+                     : text.consume_front("U") ? 8
+                                               : 0;
+  llvm::StringRef digits = text.take_front(
+      hexDigits ? hexDigits : std::min<size_t>(3, text.find_first_not_of("01234567")));
+  text = text.drop_front(digits.size());
+  uint32_t code = 0;
+  return digits.size() < hexDigits || digits.getAsInteger(hexDigits ? 16 : 8, code) ? 0 : code;
+}
+
 std::string unquote(llvm::StringRef text) {
   size_t quotes = text.size() >= 6 && text[0] == text[1] ? 3 : 1;
   text = text.drop_front(quotes).drop_back(quotes);
   std::string plain;
-  for (size_t i = 0; i < text.size(); ++i) {
-    if (text[i] != '\\')
-      plain += text[i];
-    else if (char next = text[++i]; next == 'n' || next == 't')
-      plain += next == 'n' ? '\n' : '\t';
-    else if (llvm::StringRef("\\'\"").contains(next))
-      plain += next;
-    else if (next != '\n')
-      plain += {'\\', next};
+  while (!text.empty()) {
+    if (text.consume_front("\\\n"))
+      continue;
+    llvm::StringRef rest = text.drop_front();
+    char encoded[UNI_MAX_UTF8_BYTES_PER_CODE_POINT], *end = encoded;
+    if (char32_t code = text[0] == '\\' ? takeEscape(rest) : 0;
+        code && llvm::ConvertCodePointToUTF8(code, end)) {
+      plain.append(encoded, end);
+      text = rest;
+    } else {
+      plain += text[0];
+      text = text.drop_front();
+    }
   }
   return plain;
 }
