@@ -48,6 +48,7 @@ struct Call {
   int gridRank = 1;
   std::int64_t programs = 1;
   bool disjoint = true; ///< No written tensor shares an element with another argument.
+  bool ofFunc = false;  ///< As in `driver::Launch`.
 };
 
 /// Checks types, shapes, overlap and assertions, and binds the dimensions unless they are given.

@@ -127,7 +127,8 @@ private:
                      .sharedBytes = std::uint32_t(kernel.sharedBytes),
                      .parameters = packed.pointers,
                      .regions = packed.regions,
-                     .startsEarly = kernel.startsEarly};
+                     .startsEarly = kernel.startsEarly,
+                     .ofFunc = call.ofFunc};
   }
 
   driver::Driver &driver;

@@ -121,6 +121,7 @@ Expected<BoundLaunch> Frame::bind(const manifest::Launch &launch,
   Expected<Call> bound = core::bind(kernel, *operands, dimensions);
   if (!bound)
     return blame(bound.error());
+  bound->ofFunc = true;
   return BoundLaunch{std::move(operands), std::move(*bound)};
 }
 

@@ -59,6 +59,8 @@ struct Launch {
   std::span<void *> parameters; ///< One pointer for each parameter, as in `cuLaunchKernel`.
   std::span<const Region> regions;
   bool startsEarly = false; ///< As in `manifest::Kernel`.
+  /// Its blocks may share one store of a func, which may name an element twice.
+  bool ofFunc = false;
 };
 
 /// A loaded kernel. Destroying it unloads its PTX.

@@ -138,6 +138,7 @@ public:
                              program->variables.end());
       machine.registersPerThread = registersPerThread(*program, launch);
       runGrid(machine, state->options);
+      judgeRacyReads(machine, state->options);
       return Status();
     });
   }

@@ -122,7 +122,13 @@ Action waitForCluster(Decoder &decoder) {
 Action fence(Decoder &decoder) {
   decoder.ignore({"sc", "acq_rel", "acquire", "release", "cta", "cluster", "gpu", "gl", "sys"});
   return [coversInits = decoder.take("mbarrier_init")](Step &step) {
-    step.warp.knowledge.release(step.lanes, step.warp.fenced);
+    Warp &warp = step.warp;
+    std::uint64_t cluster = step.block.cluster.index;
+    if (!coversInits && !warp.observed.empty())
+      warp.knowledge.acquire(step.lanes, Clock(warp.observed, cluster));
+    warp.knowledge.release(step.lanes, warp.fenced);
+    if (!coversInits)
+      warp.published = warp.fenced.publish(cluster);
     for (auto &[address, barrier] : step.block.mbarriers)
       barrier.initFenced |= coversInits;
   };
@@ -143,9 +149,11 @@ void addBarriers(Table &table) {
   table["barrier.cluster.wait"] = waitForCluster;
   table["fence"] = table["membar"] = fence;
   table["fence.proxy.async"] = fenceProxy;
+  table["griddepcontrol.wait"] = [](Decoder &) {
+    return [](Step &step) { step.warp.afterPrevious |= step.lanes; };
+  };
   // A launch starts only when the one before it has ended, and there is no clock to sleep by.
-  table["griddepcontrol.wait"] =
-      table["griddepcontrol.launch_dependents"] = [](Decoder &) { return [](Step &) {}; };
+  table["griddepcontrol.launch_dependents"] = [](Decoder &) { return [](Step &) {}; };
   table["nanosleep.u32"] = [](Decoder &decoder) {
     decoder.source(u32);
     return [](Step &) {};

@@ -46,10 +46,15 @@ Action copyAsync(Decoder &decoder) {
         ranges.emplace_back(reinterpret_cast<std::uint64_t>(source), present);
       }
       Queue &queue = queueOf(step, step.warp.copies, lane);
+      Access access = step.backgroundAccess(lane, Use::Read, queue.agent, queue.issued + 1, false);
+      const Knowledge &knowledge = step.warp.knowledge;
+      Mask spoilt = step.machine.global.visit(
+          {step.block.cluster, access, lane, knowledge.of(lane), &knowledge}, source, int(present));
       queue.issue(step.pc, [=, data = place.data] {
         std::fill(std::copy_n(source, present, data), data + bytes, std::byte(0));
+        spoil(data, spoilt);
       });
-      Access access = step.backgroundAccess(lane, Use::Write, queue.agent, queue.issued, false);
+      access.use = Use::Write;
       step.block.shared.check(step, bit(lane), access, place.address, bytes);
       step.block.shared.record(access, place.address, bytes);
     }
@@ -70,8 +75,11 @@ void waitForGroups(Step &step, Queues queues, size_t pending, bool onlyReads) {
       continue;
     queue.waited = std::max(queue.waited, queue.before(pending));
     step.warp.knowledge.learn(bit(lane), queue.agent, queue.waited);
-    if (!onlyReads)
-      queue.finish(queue.before(pending));
+    if (onlyReads)
+      continue;
+    queue.finish(queue.before(pending));
+    if (queue.writer)
+      step.warp.knowledge.learn(bit(lane), queue.writer, queue.before(pending));
   }
 }
 
@@ -181,16 +189,27 @@ struct BulkCopy {
       staged.insert(staged.end(), from, from + piece.present);
     }
     auto sum = adds ? std::optional(elementOf(mapOf(step, lane))) : std::nullopt;
-    queue.issue(step.pc, [pieces, sum, staged = std::move(staged), &machine = step.machine] {
+    Cluster &cluster = step.block.cluster;
+    if (!queue.writer)
+      queue.writer = cluster.newAgent();
+    Access write = step.backgroundAccess(lane, adds ? Use::Update : Use::Write, queue.writer,
+                                         queue.issued + 1, true);
+    queue.issue(step.pc, [pieces, sum, staged = std::move(staged), &cluster, write, lane,
+                          clock = clockAtStart(step, lane, pieces)] {
       const std::byte *from = staged.data();
       for (const Piece &piece : pieces) {
+        if (!piece.present)
+          continue;
+        std::array<std::byte, 16> written;
+        std::copy_n(from, piece.present, written.data());
         if (sum)
-          addElements(*sum, from, piece.present, piece.global);
-        else
-          std::copy_n(from, piece.present, piece.global);
+          addElements(*sum, piece.global, piece.present, written.data());
+        cluster.machine.global.visit({cluster, write, lane, *clock, nullptr, sum.has_value()},
+                                     piece.global, piece.present, written.data());
+        std::copy_n(written.data(), piece.present, piece.global);
         from += piece.present;
       }
-      ++machine.progress;
+      ++cluster.machine.progress;
     });
   }
 

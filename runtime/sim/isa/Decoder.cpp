@@ -208,6 +208,9 @@ AddressOperand Decoder::address(AddressOperand where) {
   if (operand.items.size() > 1)
     for (const Operand &coordinate : operand.items[1].items)
       where.coordinates.push_back(read(coordinate, s32));
+  instruction.addresses.push_back(where.base);
+  instruction.addresses.insert(instruction.addresses.end(), where.coordinates.begin(),
+                               where.coordinates.end());
   return where;
 }
 

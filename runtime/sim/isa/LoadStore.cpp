@@ -1,5 +1,5 @@
 //===- LoadStore.cpp - Loads, stores and atomics --------------------------===//
-#include "runtime/sim/machine/Memory.h"
+#include "runtime/sim/isa/Semantics.h"
 
 #include <algorithm>
 #include <cstring>
@@ -7,34 +7,11 @@
 namespace tilec::sim {
 namespace {
 
-/// Global memory is sequentially consistent here, and has no caches.
+/// There are no caches here.
 void ignoreHints(Decoder &decoder) {
-  decoder.ignore({"weak",
-                  "volatile",
-                  "relaxed",
-                  "acquire",
-                  "release",
-                  "acq_rel",
-                  "cta",
-                  "cluster",
-                  "gpu",
-                  "sys",
-                  "nc",
-                  "ca",
-                  "cg",
-                  "cs",
-                  "lu",
-                  "cv",
-                  "wb",
-                  "wt",
-                  "L1::evict_normal",
-                  "L1::evict_unchanged",
-                  "L1::evict_first",
-                  "L1::evict_last",
-                  "L1::no_allocate",
-                  "L2::64B",
-                  "L2::128B",
-                  "L2::256B"});
+  decoder.ignore({"nc", "ca", "cg", "cs", "lu", "cv", "wb", "wt", "L1::evict_normal",
+                  "L1::evict_unchanged", "L1::evict_first", "L1::evict_last", "L1::no_allocate",
+                  "L2::64B", "L2::128B", "L2::256B"});
 }
 
 struct Vector {
@@ -63,6 +40,7 @@ void skipCachePolicy(Decoder &decoder) {
 }
 
 Action load(Decoder &decoder) {
+  Semantics semantics(decoder, Use::Read, /*returns=*/true);
   ignoreHints(decoder);
   Vector vector(decoder);
   std::vector<Register> results = decoder.destinations(vector.count);
@@ -70,12 +48,20 @@ Action load(Decoder &decoder) {
   skipCachePolicy(decoder);
   return [=](Step &step) {
     auto places = accessMemory(step, step.lanes, address, vector.bytes(), Use::Read);
+    semantics.acquire(step, places);
+    std::array<std::array<std::byte, 16>, 32> copies;
+    for (int lane : Lanes{step.lanes})
+      if (Mask spoilt = semantics.check(step, lane, places[lane], vector.bytes())) {
+        std::copy_n(places[lane].data, vector.bytes(), copies[lane].data());
+        spoil(places[lane].data = copies[lane].data(), spoilt);
+      }
     for (int i = 0; i < vector.count; ++i)
       step.set(results[i], [&](int lane) { return vector.read(places[lane].data, i); });
   };
 }
 
 Action store(Decoder &decoder) {
+  Semantics semantics(decoder, Use::Write, /*returns=*/false);
   ignoreHints(decoder);
   Vector vector(decoder);
   AddressOperand address = decoder.address(decoder.space());
@@ -83,9 +69,14 @@ Action store(Decoder &decoder) {
   skipCachePolicy(decoder);
   return [=](Step &step) {
     auto places = accessMemory(step, step.lanes, address, vector.bytes(), Use::Write);
-    for (int lane : Lanes{step.lanes})
+    for (int lane : Lanes{step.lanes}) {
+      std::array<std::byte, 16> written;
       for (int i = 0; i < vector.count; ++i)
-        vector.write(places[lane].data, i, step[values[i]][lane]);
+        vector.write(written.data(), i, step[values[i]][lane]);
+      semantics.check(step, lane, places[lane], vector.bytes(), written.data());
+      std::copy_n(written.data(), vector.bytes(), places[lane].data);
+    }
+    semantics.release(step, places);
     for (int lane : Lanes{step.lanes}) {
       step.machine.progress += places[lane].space != Space::Local;
       for (int i = 0; places[lane].block && i < vector.count; ++i)
@@ -145,6 +136,7 @@ std::uint64_t addFloats(Type type, bool flush, std::uint64_t a, std::uint64_t b)
 }
 
 Action atomic(Decoder &decoder, bool returns) {
+  Semantics semantics(decoder, Use::Update, returns);
   ignoreHints(decoder);
   decoder.take("noftz");
   auto operation = Operation(
@@ -163,16 +155,22 @@ Action atomic(Decoder &decoder, bool returns) {
   return [=](Step &step) {
     auto places = accessMemory(step, step.lanes, address, vector.bytes(), Use::Update);
     step.machine.counters.atomics += std::popcount(step.lanes);
-    for (int lane : Lanes{step.lanes})
+    semantics.acquire(step, places);
+    for (int lane : Lanes{step.lanes}) {
+      std::array<std::byte, 16> written;
       for (int i = 0; i < vector.count; ++i) {
         std::uint64_t old = vector.read(places[lane].data, i),
                       b = type.extend(step[values[i]][lane]);
-        vector.write(places[lane].data, i,
+        vector.write(written.data(), i,
                      type.isFloat() ? addFloats(type, type == f32 && !places[lane].block, old, b)
                                     : combine(operation, type, old, b, step[replacement][lane]));
-        step.machine.progress += vector.read(places[lane].data, i) != old;
+        step.machine.progress += vector.read(written.data(), i) != old;
         step.at(results[i], lane) = old;
       }
+      semantics.check(step, lane, places[lane], vector.bytes(), written.data());
+      std::copy_n(written.data(), vector.bytes(), places[lane].data);
+    }
+    semantics.release(step, places);
   };
 }
 

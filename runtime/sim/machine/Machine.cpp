@@ -75,17 +75,20 @@ void Block::settleBarriers() {
   }
 }
 
-Cluster::Cluster(Machine &machine, std::uint64_t index) : machine(machine) {
-  const auto &[grid, block, size] =
-      std::tie(machine.launch.grid, machine.launch.block, machine.launch.cluster);
-  agents = volume(size) * ((volume(block) + 31) / 32) * Knowledge::agents;
-  Extents outer = coordinates(index, {grid[0] / size[0], grid[1] / size[1], grid[2] / size[2]});
-  for (int rank = 0; rank < int(volume(size)); ++rank) {
-    Extents id = coordinates(rank, size);
-    for (int axis = 0; axis < 3; ++axis)
-      id[axis] += outer[axis] * size[axis];
-    blocks.emplace_back(*this, rank, id);
-  }
+Extents blockId(const driver::Launch &launch, std::uint64_t cluster, int rank) {
+  const Extents &grid = launch.grid, &size = launch.cluster;
+  Extents outer = coordinates(cluster, {grid[0] / size[0], grid[1] / size[1], grid[2] / size[2]});
+  Extents id = coordinates(rank, size);
+  for (int axis = 0; axis < 3; ++axis)
+    id[axis] += outer[axis] * size[axis];
+  return id;
+}
+
+Cluster::Cluster(Machine &machine, std::uint64_t index) : machine(machine), index(index) {
+  const driver::Launch &launch = machine.launch;
+  agents = volume(launch.cluster) * ((volume(launch.block) + 31) / 32) * Knowledge::agents;
+  for (int rank = 0; rank < int(volume(launch.cluster)); ++rank)
+    blocks.emplace_back(*this, rank, blockId(launch, index, rank));
 }
 
 void Cluster::settleBarrier() {
@@ -97,9 +100,8 @@ void Cluster::settleBarrier() {
   barrierCompleted = barrierCurrent;
 }
 
-std::string report(const Block &block, const Warp &warp, int lane, std::uint32_t pc,
+std::string report(const Machine &machine, const Extents &block, int thread, std::uint32_t pc,
                    std::string_view message) {
-  const Machine &machine = block.cluster.machine;
   const Instruction &instruction = machine.program.instructions[pc];
   auto triple = [](const Extents &e) { return text("(", e[0], ", ", e[1], ", ", e[2], ")"); };
   std::string source;
@@ -107,8 +109,13 @@ std::string report(const Block &block, const Warp &warp, int lane, std::uint32_t
   if (file != machine.program.files.end() && instruction.source.line)
     source = text(file->second, ":", instruction.source.line, ":", instruction.source.column, ": ");
   return text(source, message, "\n  at PTX line ", instruction.line, " (`", instruction.opcode,
-              "`) of `", machine.program.name, "`, block ", triple(block.id), ", thread ",
-              triple(coordinates(warp.index * 32 + lane, machine.launch.block)));
+              "`) of `", machine.program.name, "`, block ", triple(block), ", thread ",
+              triple(coordinates(thread, machine.launch.block)));
+}
+
+std::string report(const Block &block, const Warp &warp, int lane, std::uint32_t pc,
+                   std::string_view message) {
+  return report(block.cluster.machine, block.id, warp.index * 32 + lane, pc, message);
 }
 
 Mask Step::where(Condition condition) const {

@@ -3,7 +3,7 @@
 
 #include "runtime/sim/Fault.h"
 #include "runtime/sim/Simulator.h"
-#include "runtime/sim/machine/SharedMemory.h"
+#include "runtime/sim/machine/GlobalMemory.h"
 #include "runtime/sim/ptx/Program.h"
 
 namespace tilec::sim {
@@ -22,6 +22,7 @@ struct Queue {
   static constexpr size_t depth = 1024;
 
   Agent agent = 0;
+  Agent writer = 0; ///< Of a store, in global memory, which it reaches after leaving shared memory.
   Time issued = 0, waited = 0;
   std::uint32_t lastPc = 0;
   std::deque<Time> groups;
@@ -65,6 +66,10 @@ struct Warp {
 
   Knowledge knowledge;
   Clock fenced; ///< What its memory fences have released, for a relaxed arrival to publish.
+  /// In global memory, a relaxed write releases what the last fence did, and the next fence
+  /// acquires what relaxed reads have found.
+  Published published, observed;
+  Mask afterPrevious = 0; ///< Lanes that have waited for the stream's previous kernel.
   enum { Outside, Arrived, Released } atBarrier = Outside;
   std::uint32_t barrierVotes = 0, barrierVoters = 0;
   std::optional<std::uint32_t> clusterPhase; ///< In which it arrived, until it has waited.
@@ -131,6 +136,7 @@ struct Cluster {
   void settleBarrier();
 
   Machine &machine;
+  std::uint64_t index;
   std::deque<Block> blocks;
   Agent agents = 0;
   std::uint32_t barrierPhase = 0;
@@ -144,7 +150,9 @@ struct Machine {
   std::string &output;
   std::vector<std::byte> parameters;
   std::vector<driver::Region> regions;
+  GlobalMemory global;
   int registersPerThread;
+  std::uint64_t mostInstructions = UINT64_MAX; ///< After which the launch is given up.
   /// Counts the events that another thread could see. Without one, a stalled launch is deadlocked.
   std::uint64_t progress = 0;
   /// While this is set, whoever waits adds the reason to it.
@@ -152,7 +160,11 @@ struct Machine {
   bool diverged = false; ///< A warp's lanes were found waiting for each other.
 };
 
+Extents blockId(const driver::Launch &launch, std::uint64_t cluster, int rank);
+
 /// `FILE:LINE:COLUMN: message`, and a line that names the instruction, the block and the thread.
+std::string report(const Machine &machine, const Extents &block, int thread, std::uint32_t pc,
+                   std::string_view message);
 std::string report(const Block &block, const Warp &warp, int lane, std::uint32_t pc,
                    std::string_view message);
 

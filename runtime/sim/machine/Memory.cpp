@@ -15,11 +15,21 @@ std::string describe(std::uint64_t bytes, Use use) {
   return text(use == Use::Read ? "read" : "write", " of ", bytes, bytes == 1 ? " byte" : " bytes");
 }
 
-void checkGlobal(const Step &step, int lane, std::uint64_t address, std::uint64_t bytes, Use use) {
+/// Gives whether the kernel may write there.
+bool checkGlobal(const Step &step, int lane, std::uint64_t address, std::uint64_t bytes, Use use) {
+  const driver::Launch &launch = step.machine.launch;
   const std::vector<driver::Region> &regions = step.machine.regions;
+  const driver::Region *found = nullptr;
   for (const driver::Region &region : regions)
-    if (within(address, bytes, region.begin, region.bytes) && (region.writable || use == Use::Read))
-      return;
+    if (within(address, bytes, region.begin, region.bytes) && (!found || region.writable))
+      found = &region;
+  if (found && (found->writable || use == Use::Read)) {
+    bool isArgument = found < regions.data() + launch.regions.size();
+    if (launch.startsEarly && isArgument && !(step.warp.afterPrevious & bit(lane)))
+      step.fail(lane, text("race: ", describe(bytes, use), " of `", found->name,
+                           "` needs a `griddepcontrol.wait` for the previous kernel"));
+    return found->writable;
+  }
   auto nearest = std::ranges::min_element(regions, {}, [&](const driver::Region &region) {
     std::uint64_t end = region.begin + region.bytes;
     return address < region.begin ? region.begin - address : address < end ? 0 : address - end;
@@ -104,8 +114,9 @@ Place locate(const Step &step, int lane, Space space, std::uint64_t address, std
       step.fail(lane, "write to a kernel's parameter, which is read-only");
     return {space, step.machine.parameters.data() + address};
   default:
-    checkGlobal(step, lane, address, bytes, use);
-    return {space, reinterpret_cast<std::byte *>(address)};
+    return {.space = space,
+            .data = reinterpret_cast<std::byte *>(address),
+            .writable = checkGlobal(step, lane, address, bytes, use)};
   }
 }
 
@@ -145,9 +156,8 @@ void countShared(Counters &counters, const Row &addresses, Mask lanes, int bytes
   counters.bankConflicts += bankConflicts(addresses, lanes, bytes);
 }
 
-std::array<Place, 32> accessMemory(Step &step, Mask lanes, const AddressOperand &operand, int bytes,
-                                   Use use) {
-  std::array<Place, 32> places;
+Places accessMemory(Step &step, Mask lanes, const AddressOperand &operand, int bytes, Use use) {
+  Places places;
   std::array<std::pair<std::uint64_t, std::uint64_t>, 32> global;
   size_t globalCount = 0;
   Row sharedAddresses;
@@ -174,6 +184,16 @@ std::array<Place, 32> accessMemory(Step &step, Mask lanes, const AddressOperand 
   return places;
 }
 
+std::shared_ptr<const Clock> clockAtStart(Step &step, int lane, const std::vector<Piece> &pieces) {
+  if (std::ranges::none_of(pieces, [&](const Piece &piece) {
+        return piece.present && GlobalMemory::isWritable(step.block.cluster, piece.global);
+      }))
+    return nullptr;
+  auto clock = std::make_shared<Clock>();
+  step.warp.knowledge.release(bit(lane), *clock);
+  return clock;
+}
+
 void startCopy(Step &step, int lane, const Place &barrierPlace, std::vector<Piece> pieces,
                bool asyncProxy, const std::shared_ptr<void> &keep) {
   Mbarrier &barrier = mbarrierAt(step, bit(lane), barrierPlace);
@@ -187,11 +207,19 @@ void startCopy(Step &step, int lane, const Place &barrierPlace, std::vector<Piec
     shared.check(step, bit(lane), access, piece.address, piece.bytes);
     shared.record(access, piece.address, piece.bytes);
   }
-  auto land = [&barrier, &shared, pieces = std::move(pieces), keep] {
+  std::shared_ptr<const Clock> clock = clockAtStart(step, lane, pieces);
+  auto land = [&barrier, &shared, &cluster = step.block.cluster, pieces = std::move(pieces), keep,
+               clock, access, lane] {
     barrier.current.raise(barrier.agent, ++barrier.landed);
+    Access read = access;
+    read.use = Use::Read;
+    read.time = barrier.landed;
     for (const Piece &piece : pieces) {
       std::byte *to = &shared.data[piece.address];
       std::fill(std::copy_n(piece.global, piece.present, to), to + piece.bytes, std::byte(0));
+      if (clock)
+        spoil(to, cluster.machine.global.visit({cluster, read, lane, *clock}, piece.global,
+                                               piece.present));
       shared.finish(piece.address, piece.bytes, barrier.landed);
       barrier.bytes -= piece.bytes;
     }

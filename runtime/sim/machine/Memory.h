@@ -14,7 +14,9 @@ struct Place {
   std::byte *data;
   Block *block = nullptr;    ///< That owns it, if it is shared.
   std::uint32_t address = 0; ///< In that block.
+  bool writable = false;     ///< It is global, and the kernel may write there.
 };
+using Places = std::array<Place, 32>;
 
 inline std::uint64_t addressIn(const Step &step, const AddressOperand &operand, int lane) {
   return (step[operand.base][lane] + operand.offset) & operand.mask;
@@ -31,9 +33,9 @@ Place locateShared(const Step &step, int lane, const AddressOperand &operand, st
 /// The same shared address in the block of another rank.
 Place inBlock(const Step &step, int lane, const Place &place, std::uint64_t rank);
 
-/// An ordinary access of `bytes` by each of `lanes`: locates, checks for races and counts it.
-std::array<Place, 32> accessMemory(Step &step, Mask lanes, const AddressOperand &operand, int bytes,
-                                   Use use);
+/// An ordinary access of `bytes` by each of `lanes`: locates and counts it, and looks for races in
+/// shared memory.
+Places accessMemory(Step &step, Mask lanes, const AddressOperand &operand, int bytes, Use use);
 
 /// Counts a warp's accesses to global memory, given as ranges of addresses.
 void countGlobal(Counters &counters, std::span<std::pair<std::uint64_t, std::uint64_t>> ranges,
@@ -53,6 +55,10 @@ struct Piece {
   std::byte *global; ///< The other side, of which only `present` bytes exist. Loads add zeros.
   int present;
 };
+
+/// What a lane knows and has done, as it starts a copy. Null if the kernel cannot write to the
+/// global memory of any piece, so that no race is possible there.
+std::shared_ptr<const Clock> clockAtStart(Step &step, int lane, const std::vector<Piece> &pieces);
 
 /// Starts a write to the shared memory that `barrier` is in, which will signal it with its size.
 /// `keep` holds the source, if that is not global memory.

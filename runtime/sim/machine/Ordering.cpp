@@ -5,6 +5,11 @@
 
 namespace tilec::sim {
 
+Clock::Clock(const Published &published, std::uint64_t cluster) : others(published) {
+  for (Time time : published.timesOf(cluster))
+    times.insert(times.end(), {time, 0});
+}
+
 void Clock::raise(Agent agent, Time time) {
   size_t index = 2 * size_t(agent);
   if (index >= times.size())
@@ -17,11 +22,26 @@ void Clock::join(const Clock &other) {
     times.resize(other.times.size());
   std::transform(other.times.begin(), other.times.end(), times.begin(), times.begin(),
                  [](Time a, Time b) { return std::max(a, b); });
+  others.join(other.others);
 }
 
 void Clock::fence() {
   for (size_t i = 0; i < times.size(); i += 2)
     times[i + 1] = times[i];
+}
+
+Published Clock::publish(std::uint64_t cluster) const {
+  std::vector<Time> own(times.size() / 2);
+  for (Agent agent = 0; agent < own.size(); ++agent)
+    own[agent] = at(agent);
+  Published all = others;
+  all.join({cluster, own});
+  return all;
+}
+
+const Clock &Knowledge::of(int lane) const {
+  return std::ranges::find_if(views, [&](const View &view) { return view.lanes & bit(lane); })
+      ->clock;
 }
 
 template <typename Change>

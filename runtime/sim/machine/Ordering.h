@@ -1,6 +1,6 @@
 //===- Ordering.h - Happens-before, as vector clocks ----------------------===//
 //
-// An agent is anything that accesses shared memory on its own time: a thread,
+// An agent is anything that accesses memory on its own time: a thread,
 // a thread's queue of copies, a warp's `wgmma`s, the copies that signal one
 // mbarrier. Each access is stamped with its agent's time, and a clock holds the
 // latest time of each agent that is known to be in the past.
@@ -13,31 +13,40 @@
 // A second time for each agent says how far its accesses are also behind a
 // proxy fence. That is the one that TMA and `wgmma` must go by.
 //
+// Agents are numbered within a cluster. Those of other clusters are known only
+// through atomics in global memory, and are kept apart.
+//
 //===----------------------------------------------------------------------===//
 #pragma once
 
 #include "runtime/sim/machine/Lanes.h"
+#include "runtime/sim/machine/Published.h"
 
 #include <vector>
 
 namespace tilec::sim {
 
-using Agent = std::uint32_t;
-using Time = std::uint32_t;
-
 class Clock {
 public:
+  Clock() = default;
+  /// What `published` tells the agents of `cluster`.
+  Clock(const Published &published, std::uint64_t cluster);
+
   Time at(Agent agent, bool fenced = false) const {
     size_t index = 2 * size_t(agent) + fenced;
     return index < times.size() ? times[index] : 0;
   }
+  Time atOther(std::uint64_t cluster, Agent agent) const { return others.at(cluster, agent); }
   void raise(Agent agent, Time time);
   void join(const Clock &other);
   /// Puts all that is known behind a proxy fence.
   void fence();
+  /// For the whole grid, if this is a clock of `cluster`.
+  Published publish(std::uint64_t cluster) const;
 
 private:
   std::vector<Time> times;
+  Published others;
 };
 
 /// What the lanes of one warp know. Lanes share a clock until they synchronise apart.
@@ -54,6 +63,7 @@ public:
 
   explicit Knowledge(Agent first) : first(first) {}
 
+  const Clock &of(int lane) const;
   /// Adds to `into` what these lanes know and have done.
   void release(Mask lanes, Clock &into);
   void acquire(Mask lanes, const Clock &from);

@@ -77,6 +77,8 @@ private:
   }
 
   bool runRound() {
+    if (machine.counters.instructions > machine.mostInstructions)
+      throw Fault("error: the launch takes too long");
     std::uint64_t progressBefore = machine.progress;
     bool advanced = false;
     chance.shuffle(resident);

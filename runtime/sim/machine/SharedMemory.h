@@ -25,6 +25,8 @@ struct Access {
   Use use;
   bool background = false; ///< The agent is not the thread that started it.
   bool asyncProxy = false;
+
+  bool operator==(const Access &) const = default;
 };
 
 class SharedMemory {

@@ -48,6 +48,7 @@ struct Instruction {
   Role role = Role::Plain;
   Register members = sink;
   std::vector<Register> reads, writes;
+  std::vector<Register> addresses; ///< The bases and coordinates of its addresses.
 
   bool exits = false;
   std::vector<std::uint32_t> targets; ///< Of a branch.
@@ -59,6 +60,8 @@ struct Instruction {
   int line = 0;
   struct Source {
     std::uint32_t file = 0, line = 0, column = 0;
+
+    bool operator==(const Source &) const = default;
   } source;
 };
 

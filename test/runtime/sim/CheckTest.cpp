@@ -4,7 +4,7 @@
 namespace tilec::sim::test {
 namespace {
 
-/// In `body`, `<<wrong|right>>` is the fault and its repair.
+/// `body` is as `chooseTwin` takes it.
 struct Case {
   const char *name;
   std::uint32_t threads;
@@ -14,11 +14,8 @@ struct Case {
 
 Probe variant(const Case &test, bool mended) {
   std::string body =
-      "setp.eq.u32 %p0, %t, 0; setp.lt.u32 %p1, %t, 32; mad.lo.u32 %r0, %t, 4, %s;\n" + test.body;
-  size_t open = body.find("<<"), bar = body.find('|', open), close = body.find(">>");
-  body.replace(open, close + 2 - open,
-               mended ? body.substr(bar + 1, close - bar - 1)
-                      : body.substr(open + 2, bar - open - 2));
+      "setp.eq.u32 %p0, %t, 0; setp.lt.u32 %p1, %t, 32; mad.lo.u32 %r0, %t, 4, %s;\n" +
+      chooseTwin(test.body, mended);
   Probe probe = kernel(body, test.threads);
   probe.map = {0, 4, {32, 32}, {128}, {32, 2}, 0};
   probe.mapsOutput = body.find("2d.global") != std::string::npos;

@@ -161,7 +161,7 @@ TEST(Schedule, AStoreReachesGlobalMemoryOnlyAtItsFullWait) {
       "cp.async.bulk.wait_group 0; ld.global.b32 %r1, [%out]; st.global.v2.b32 [%out+16], {%r0, "
       "%r1};",
       1));
-  ASSERT_EQ(outcome.error, "");
+  EXPECT_TRUE(mentions(outcome.error, {"race: asynchronous write", "after a thread's read"}));
   EXPECT_EQ(outcome.at(4), 0U);
   EXPECT_EQ(outcome.at(5), 7U);
 }

@@ -46,6 +46,14 @@ inline Probe kernel(const std::string &body, std::uint32_t threads = 32) {
   return probe;
 }
 
+/// In `body`, `<<wrong|right>>` is a fault and its repair.
+inline std::string chooseTwin(std::string body, bool mended) {
+  size_t open = body.find("<<"), bar = body.find('|', open), close = body.find(">>");
+  return body.replace(open, close + 2 - open,
+                      mended ? body.substr(bar + 1, close - bar - 1)
+                             : body.substr(open + 2, bar - open - 2));
+}
+
 inline testing::AssertionResult mentions(const std::string &message,
                                          std::initializer_list<std::string_view> parts) {
   for (std::string_view part : parts)

@@ -37,7 +37,8 @@ Status launch(driver::Driver &driver, const Probe &probe, driver::Address in, dr
                               {probe.cluster, 1, 1},
                               probe.sharedBytes,
                               parameters,
-                              regions},
+                              regions,
+                              probe.startsEarly},
                              nullptr);
 }
 

@@ -31,6 +31,7 @@ struct Probe {
   std::optional<driver::TensorMapSpec> map; ///< Its base is set at launch.
   bool mapsOutput = false;
   std::uint32_t blocks = 1, cluster = 1;
+  bool startsEarly = false;
 };
 
 /// The two buffers are the driver's, and the output starts as zeros.
