@@ -25,7 +25,7 @@ function(tile_add_module target source)
   file(MAKE_DIRECTORY ${folder})
   add_custom_command(OUTPUT ${header}
     COMMAND tile::tilec ${source} --header ${header} --depfile ${header}.d
-            ${arg_ARCH} ${arg_DEFINE} ${arg_OPTIONS}
+            --depfile-format ninja ${arg_ARCH} ${arg_DEFINE} ${arg_OPTIONS}
     DEPENDS ${source} tile::tilec DEPFILE ${header}.d
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} VERBATIM)
   # A command's rule belongs to this folder, and the target may be another's.

@@ -9,6 +9,7 @@
 #include "runtime/support/File.h"
 
 #include <algorithm>
+#include <cstring>
 
 using namespace tilec;
 using api::deliver;
@@ -89,11 +90,15 @@ const char *tile_module_entry_name(const TileModule *module, size_t index) {
 TileError *tile_module_emit(TileModule *module, const char *entry, const char *stage,
                             TileText **text) {
   return guard("tile_module_emit", {module, stage, text}, [&]() -> Status {
-    if (!entry)
-      return deliver(module->value->emit(std::nullopt, stage), text);
-    Expected<size_t> index = module->value->find(entry);
-    TILE_TRY(index);
-    return deliver(module->value->emit(*index, stage), text);
+    std::vector<size_t> indices;
+    for (const char *at = entry; at;) {
+      size_t length = std::strcspn(at, ",");
+      Expected<size_t> index = module->value->find(std::string(at, length).c_str());
+      TILE_TRY(index);
+      indices.push_back(*index);
+      at = at[length] ? at + length + 1 : nullptr;
+    }
+    return deliver(module->value->emit(indices, stage), text);
   });
 }
 

@@ -147,7 +147,7 @@ public:
         std::make_shared<CompiledEntry>(std::make_shared<Instance>(entry.signature, build)));
   }
 
-  Expected<std::string> emit(std::optional<std::size_t>, std::string_view) override {
+  Expected<std::string> emit(std::vector<std::size_t>, std::string_view) override {
     return wrongArgument("`", fileName, "` is compiled already");
   }
 

@@ -109,8 +109,8 @@ public:
   /// `definitions` override those of the module's options.
   virtual Expected<std::shared_ptr<Entry>> entry(std::size_t index,
                                                  const manifest::Definitions &definitions) = 0;
-  /// Compiles one entry, or all, as far as a stage of `tilec --emit`, or `explain`.
-  virtual Expected<std::string> emit(std::optional<std::size_t> index, std::string_view stage) = 0;
+  /// Compiles some entries, or all, as far as a stage of `tilec --emit`, or `explain`.
+  virtual Expected<std::string> emit(std::vector<std::size_t> indices, std::string_view stage) = 0;
 
   /// The index of an entry; `name` may be null if there is only one.
   Expected<std::size_t> find(const char *name) const;

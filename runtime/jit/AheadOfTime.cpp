@@ -5,6 +5,7 @@
 #include "runtime/core/Message.h"
 #include "runtime/core/Targets.h"
 #include "runtime/jit/Explain.h"
+#include "runtime/jit/Portable.h"
 #include "runtime/jit/Work.h"
 
 namespace tilec::jit {
@@ -136,10 +137,8 @@ private:
   bool hasClusters = false;
 };
 
-} // namespace
-
-Expected<std::string> emit(Source &source, std::span<const Request> entries, std::string_view stage,
-                           core::Operands examples) {
+Expected<std::string> emitAsNamed(Source &source, std::span<const Request> entries,
+                                  std::string_view stage, core::Operands examples) {
   constexpr std::array stages{"ast", "tile", "fused", "sm", "scheduled", "nvvm", "llvm", "ptx"};
   constexpr std::array reports{"explain", "explain-json", "explain-ptx", "work", "signature"};
   if (!llvm::is_contained(stages, stage) && !llvm::is_contained(reports, stage))
@@ -166,6 +165,26 @@ Expected<std::string> emit(Source &source, std::span<const Request> entries, std
     parts.push_back(std::move(*part));
   }
   return parts.size() == 1 ? parts[0] : manifest::joinModules(parts);
+}
+
+} // namespace
+
+Expected<std::string> emit(Source &source, std::span<const Request> entries, std::string_view stage,
+                           core::Operands examples) {
+  const SourceText::Files &files = source.text->files, portable = withPortableNames(files);
+  if (stage != "ptx" || std::ranges::equal(files, portable, {}, &manifest::SourceFile::name,
+                                           &manifest::SourceFile::name))
+    return emitAsNamed(source, entries, stage, examples);
+  // Names reach a module through its manifest, its line table and its assertions.
+  core::Options options = source.options;
+  options.warn = [&](const std::string &text) {
+    source.warn(withRealNames(text, portable, files));
+  };
+  Source renamed(std::make_shared<SourceText>(portable), options);
+  Expected<std::string> module = emitAsNamed(renamed, entries, stage, examples);
+  if (!module)
+    return Error{module.error().code, withRealNames(module.error().message, portable, files)};
+  return module;
 }
 
 } // namespace tilec::jit

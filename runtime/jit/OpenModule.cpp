@@ -108,12 +108,20 @@ public:
         std::make_shared<SourceEntry>(source, winners, outlines[index], *definitions));
   }
 
-  Expected<std::string> emit(std::optional<std::size_t> index, std::string_view stage) override {
+  Expected<std::string> emit(std::vector<std::size_t> indices, std::string_view stage) override {
+    if (stage == "imports") { // For `tilec`: each name after its length, as it may hold any byte.
+      std::string names;
+      for (const manifest::SourceFile &file : llvm::drop_begin(source->text->files))
+        names += core::concat(file.name.size(), " ", file.name);
+      return names;
+    }
     if (outlines.empty() && stage != "ast")
       return find(nullptr).error();
 
     std::vector<Request> requests;
-    for (const auto &outline : index ? outlines.slice(*index, 1) : outlines) {
+    for (auto [index, outline] : llvm::enumerate(outlines)) {
+      if (!indices.empty() && !llvm::is_contained(indices, index))
+        continue;
       Expected<Definitions> definitions = definitionsFor(outline, {});
       TILE_TRY(definitions);
       requests.push_back({outline.name, *definitions});

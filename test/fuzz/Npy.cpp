@@ -13,6 +13,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char *data, std::size_t size) {
   for (auto type : {manifest::ElementType::I8, manifest::ElementType::F8E4M3})
     (void)cli::convert(*array, type);
   Expected<cli::Array> again = cli::parseNpy(cli::formatNpy(*array));
-  assert(again && again->shape == array->shape && again->bytes == array->bytes);
+  assert(again && again->shape == array->shape &&
+         again->bytes == cli::convert(*array, again->type)->bytes);
   return 0;
 }

@@ -36,6 +36,13 @@ def npy_seeds(options):
                 yield file.getvalue()
 
 
+def npz_seeds(options):
+    for save in (np.savez, np.savez_compressed):
+        file = io.BytesIO()
+        save(file, x=np.ones((2, 3), "i2"), y=np.ones(()))
+        yield file.getvalue()
+
+
 def safetensors_seeds(options):
     for dtype, size in (("BOOL", 1), ("F8_E4M3", 1), ("BF16", 2), ("I32", 4), ("U64", 8), ("F64", 8)):
         tensor = {"dtype": dtype, "shape": [3, 4], "data_offsets": [0, 12 * size]}
@@ -53,7 +60,13 @@ def module_seeds(options):
         yield from (module, b"// Tile module, format 3\n" + 2 * module)
 
 
-SEEDS = {"source": source_seeds, "module": module_seeds, "npy": npy_seeds, "safetensors": safetensors_seeds}
+SEEDS = {
+    "source": source_seeds,
+    "module": module_seeds,
+    "npy": npy_seeds,
+    "npz": npz_seeds,
+    "safetensors": safetensors_seeds,
+}
 
 
 def fuzz(name, options):

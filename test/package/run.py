@@ -54,9 +54,12 @@ class Package(unittest.TestCase):
         (self.project / "scale.tile").touch()
         self.assertIn("model.h", run("cmake", "--build", self.built, "--target", "with_runtime"))
 
+    def test_a_header_has_no_path_of_the_project(self):
+        self.assertNotIn(self.project.name, (self.built / "with_runtime.modules" / "model.h").read_text())
+
     def test_modules_of_one_name_stay_apart(self):
         """With Makefiles, from another folder than the targets', and under the name of a system header."""
-        project = self.folder / "twins"
+        project = self.folder / "twins=2"
         files = {
             "CMakeLists.txt": """cmake_minimum_required(VERSION 3.20)
                 project(Twins LANGUAGES CXX)

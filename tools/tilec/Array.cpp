@@ -29,6 +29,15 @@ std::string show(long double value, bool isFloat) {
   return text.str();
 }
 
+/// The position in memory of the element that comes `index`th in row-major order.
+std::size_t positionOf(const Array &array, const std::vector<std::int64_t> &strides,
+                       std::size_t index) {
+  std::size_t position = 0;
+  for (std::size_t axis = strides.size(); axis-- > 0; index /= array.shape[axis])
+    position += index % array.shape[axis] * strides[axis];
+  return position;
+}
+
 } // namespace
 
 std::vector<std::int64_t> Array::strides() const {
@@ -99,6 +108,17 @@ Expected<Array> convert(Array array, ElementType type) {
   return result;
 }
 
+Array toRowMajor(Array array) {
+  if (!array.columnMajor)
+    return array;
+  Array result{array.type, array.shape};
+  std::vector<std::int64_t> strides = array.strides();
+  std::size_t bytes = bytesOf(array.type);
+  for (std::size_t i = 0; i < array.size(); ++i)
+    result.bytes.append(array.bytes, positionOf(array, strides, i) * bytes, bytes);
+  return result;
+}
+
 std::string summarise(const Array &array) {
   std::string text = core::concat(nameOf(array.type), "[");
   for (std::int64_t extent : array.shape)
@@ -109,12 +129,9 @@ std::string summarise(const Array &array) {
 
   constexpr std::size_t shown = 8;
   std::vector<std::int64_t> strides = array.strides();
-  for (std::size_t i = 0; i < std::min(array.size(), shown); ++i) {
-    std::size_t offset = 0;
-    for (std::size_t axis = strides.size(), rest = i; axis-- > 0; rest /= array.shape[axis])
-      offset += rest % array.shape[axis] * strides[axis];
-    text += (i ? ", " : " = ") + show(valueAt(array, offset), isFloat(array.type));
-  }
+  for (std::size_t i = 0; i < std::min(array.size(), shown); ++i)
+    text += (i ? ", " : " = ") +
+            show(valueAt(array, positionOf(array, strides, i)), isFloat(array.type));
   if (array.size() <= shown)
     return text;
 

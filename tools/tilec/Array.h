@@ -4,6 +4,7 @@
 #include "runtime/manifest/Element.h"
 #include "runtime/support/Expected.h"
 
+#include <map>
 #include <vector>
 
 namespace tilec::cli {
@@ -21,6 +22,8 @@ struct Array {
   void set(std::size_t index, manifest::Scalar value);
 };
 
+using NamedArrays = std::map<std::string, Array>;
+
 /// The bytes that such an array takes, or nothing if no machine has that many.
 std::optional<std::size_t> byteCount(manifest::ElementType type,
                                      const std::vector<std::int64_t> &shape);
@@ -31,6 +34,8 @@ Expected<Array> generate(std::string_view kind, manifest::ElementType type,
 
 /// Refuses an integer that does not fit, and floats where integers are wanted.
 Expected<Array> convert(Array array, manifest::ElementType type);
+
+Array toRowMajor(Array array);
 
 /// Its type, shape, range and first elements, on one line.
 std::string summarise(const Array &array);

@@ -20,6 +20,7 @@ Compiling needs no GPU:
   --emit STAGE       ast, tile, fused, sm, scheduled, nvvm, llvm or ptx (the default)
   --header OUT       a C++ header that embeds the module, with a function for each entry
   --depfile OUT      a Make rule that names the source and its imports
+  --depfile-format F make (the default), or ninja for Ninja and CMake
   --like ARG=VALUE   makes the fast variant suit this tensor: FILE.npy, zeros:4x64 and so on
 
 Explaining lists the kernels that each func becomes and what goes through memory, gives each
@@ -28,11 +29,11 @@ kernel's warps, shared memory, registers and occupancy, and warns of each slow p
   --no-ptxas         gives a bound on registers, rather than run the `ptxas` on the PATH
 
 Running takes a .tile file, or a .ptx that tilec wrote:
-  ARG=VALUE          a number, true, false, FILE.npy, FILE.safetensors:NAME,
+  ARG=VALUE          a number, true, false, FILE.npy, FILE.npz:NAME, FILE.safetensors:NAME,
                      or randn:4x64, rand:..., zeros:..., ones:...
   --device DEVICE    auto (the GPU, or else the simulator), cuda, cuda:N, sim or interp
   --save ARG=FILE    writes a written argument, or a func's `result` (`result0`, `result1`, ...),
-                     as .npy; without it, each is summarised
+                     as .npy, .npz or .safetensors; without it, each is summarised
   --counters         prints what the simulator counted
 
 Tuning takes the same values and device. It times what `@tune` lists, and later calls on that
@@ -41,7 +42,7 @@ model of GPU, at about those sizes, use the fastest.
 Benchmarking takes them too, and gives the time, TFLOP/s, GB/s and the place on the roofline.
 
 Options:
-  --entry NAME       one entry of the file
+  --entry NAME       an entry of the file; compiling and explaining take several
   -D NAME=VALUE      sets a compile-time parameter or a dimension
   --hint NAME=VALUE  sets warps, stages or cluster
   --arch ARCH        sm_90a, sm_80, sm_86, sm_87, sm_89, sm_100 or sm_120; by default
@@ -75,7 +76,6 @@ Status assign(Assignments &assignments, const std::string &text) {
   return {};
 }
 
-/// As in a C compiler, the last setting of a name wins.
 Status set(tile::Settings &settings, const std::string &text) {
   auto pair = split(text);
   TILE_TRY(pair);
@@ -84,6 +84,12 @@ Status set(tile::Settings &settings, const std::string &text) {
     return wrongArgument("`", pair->second, "` in `", text,
                          "` is not a number, `true`, `false`, `None` or an element type");
   settings[pair->first] = *value;
+  return {};
+}
+
+Status append(std::string &list, const std::string &item) {
+  if (("," + list + ",").find("," + item + ",") == std::string::npos)
+    list += (list.empty() ? "" : ",") + item;
   return {};
 }
 
@@ -105,44 +111,56 @@ const std::map<Action, std::string> commands{{Action::Explain, "explain"},
                                              {Action::Tune, "tune"},
                                              {Action::Bench, "bench"}};
 
+/// What a flag takes. Unless that is `Many`, it may not be given two values, as one would be lost.
+enum Takes { Nothing, One, OneForEachName, Many };
+
 struct Flag {
   std::string_view name;
-  bool takesValue;
+  Takes takes;
   std::vector<Action> only; ///< Empty for every command.
   Status (*apply)(CommandLine &line, const std::string &value);
 };
 
 const Flag flags[] = {
     {"-o",
-     true,
+     One,
      {Action::Compile},
      [](auto &line, auto &value) { return store(line.output, value); }},
     {"--emit",
-     true,
+     One,
      {Action::Compile},
      [](auto &line, auto &value) {
        return choose(line.stage, value, "stage",
                      {"ast", "tile", "fused", "sm", "scheduled", "nvvm", "llvm", "ptx"});
      }},
     {"--header",
-     true,
+     One,
      {Action::Compile},
      [](auto &line, auto &value) { return store(line.header, value); }},
     {"--depfile",
-     true,
+     One,
      {Action::Compile},
      [](auto &line, auto &value) { return store(line.depfile, value); }},
+    {"--depfile-format",
+     One,
+     {Action::Compile},
+     [](auto &line, auto &value) {
+       return choose(line.depfileFormat, value, "format", {"make", "ninja"});
+     }},
     {"--like",
-     true,
+     Many,
      {Action::Compile, Action::Explain},
      [](auto &line, auto &value) { return assign(line.arguments, value); }},
-    {"--json", false, {Action::Explain}, [](auto &line, auto &) { return store(line.json, true); }},
+    {"--json",
+     Nothing,
+     {Action::Explain},
+     [](auto &line, auto &) { return store(line.json, true); }},
     {"--no-ptxas",
-     false,
+     Nothing,
      {Action::Explain},
      [](auto &line, auto &) { return store(line.usesPtxas, false); }},
     {"--device",
-     true,
+     One,
      {Action::Run, Action::Tune, Action::Bench},
      [](auto &line, auto &value) {
        return value.starts_with("cuda:")
@@ -150,35 +168,38 @@ const Flag flags[] = {
                   : choose(line.device, value, "device", {"auto", "cuda", "sim", "interp"});
      }},
     {"--save",
-     true,
+     Many,
      {Action::Run},
      [](auto &line, auto &value) { return assign(line.saves, value); }},
     {"--counters",
-     false,
+     Nothing,
      {Action::Run},
      [](auto &line, auto &) { return store(line.counters, true); }},
-    {"--entry", true, {}, [](auto &line, auto &value) { return store(line.entry, value); }},
-    {"--arch",
-     true,
+    {"--entry", Many, {}, [](auto &line, auto &value) { return append(line.entry, value); }},
+    {"--arch", Many, {}, [](auto &line, auto &value) { return append(line.options.arch, value); }},
+    {"-D",
+     OneForEachName,
      {},
-     [](auto &line, auto &value) {
-       std::string &arch = line.options.arch;
-       return store(arch, arch.empty() ? value : arch + "," + value);
-     }},
-    {"-D", true, {}, [](auto &line, auto &value) { return set(line.options.definitions, value); }},
-    {"--hint", true, {}, [](auto &line, auto &value) { return set(line.options.hints, value); }},
-    {"--precise", false, {}, [](auto &line, auto &) { return store(line.options.precise, true); }},
+     [](auto &line, auto &value) { return set(line.options.definitions, value); }},
+    {"--hint",
+     OneForEachName,
+     {},
+     [](auto &line, auto &value) { return set(line.options.hints, value); }},
+    {"--precise",
+     Nothing,
+     {},
+     [](auto &line, auto &) { return store(line.options.precise, true); }},
     {"-I",
-     true,
+     Many,
      {},
      [](auto &line, auto &value) {
        return store(line.options.includeFolders.emplace_back(), value);
      }},
-    {"--debug", false, {}, [](auto &line, auto &) { return store(line.options.debug, true); }},
+    {"--debug", Nothing, {}, [](auto &line, auto &) { return store(line.options.debug, true); }},
 };
 
 /// Takes one flag, and its value, from the front of `words`: `-D X=1`, `-DX=1` or `--emit=sm`.
-Status takeFlag(CommandLine &line, std::span<const std::string> &words) {
+Status takeFlag(CommandLine &line, std::span<const std::string> &words, Assignments &given) {
   const std::string &word = words.front();
   words = words.subspan(1);
   bool isLong = word.starts_with("--");
@@ -199,12 +220,19 @@ Status takeFlag(CommandLine &line, std::span<const std::string> &words) {
   }
 
   std::string value = name == word ? "" : word.substr(name.size() + isLong);
-  if (name == word && flag->takesValue && !words.empty()) {
+  if (name == word && flag->takes != Nothing && !words.empty()) {
     value = words.front();
     words = words.subspan(1);
   }
-  if (flag->takesValue ? value.empty() : name != word)
-    return wrongArgument("`", name, flag->takesValue ? "` needs a value" : "` takes no value");
+  if (flag->takes == Nothing ? name != word : value.empty())
+    return wrongArgument("`", name,
+                         flag->takes == Nothing ? "` takes no value" : "` needs a value");
+  if (flag->takes == OneForEachName)
+    name += " " + value.substr(0, value.find('='));
+  if (const std::string &first = given.emplace(name, value).first->second;
+      flag->takes != Many && first != value)
+    return wrongArgument("`", name, "` is given twice, as `", first, "` and `", value,
+                         "`; keep one");
   return flag->apply(line, value);
 }
 
@@ -212,6 +240,7 @@ Status takeFlag(CommandLine &line, std::span<const std::string> &words) {
 
 Expected<CommandLine> parseCommandLine(std::span<const std::string> words) {
   CommandLine line;
+  Assignments given;
   for (const auto &[action, name] : commands)
     if (!words.empty() && words.front() == name)
       line.action = action;
@@ -222,7 +251,7 @@ Expected<CommandLine> parseCommandLine(std::span<const std::string> words) {
     if (word == "--help" || word == "-h" || word == "--version")
       return CommandLine{word == "--version" ? Action::Version : Action::Help};
     if (word.starts_with('-')) {
-      TILE_TRY(takeFlag(line, words));
+      TILE_TRY(takeFlag(line, words, given));
       continue;
     }
     if (line.file.empty())
@@ -235,10 +264,17 @@ Expected<CommandLine> parseCommandLine(std::span<const std::string> words) {
   }
   if (line.file.empty())
     return wrongArgument("no file is named");
+  if (line.entry.find(',') != std::string::npos) {
+    if (line.action != Action::Compile && line.action != Action::Explain)
+      return wrongArgument("`tilec ", commands.at(line.action), "` takes one `--entry`");
+    if (!line.arguments.empty())
+      return wrongArgument("`--like` takes one `--entry`");
+  }
   if (line.stage != "ptx" && !(line.header.empty() && line.depfile.empty()))
     return wrongArgument("`--header` and `--depfile` are for a module, not for `--emit ",
                          line.stage, "`");
-  if (!line.depfile.empty() && line.header.empty() && (line.output.empty() || line.output == "-"))
+  auto isFile = [](const std::string &path) { return !path.empty() && path != "-"; };
+  if (!line.depfile.empty() && !isFile(line.header) && !isFile(line.output))
     return wrongArgument("`--depfile` needs a file from `-o` or `--header`");
   return line;
 }

@@ -13,10 +13,11 @@ using Assignments = std::map<std::string, std::string>;
 struct CommandLine {
   enum class Action { Compile, Explain, Run, Tune, Bench, Help, Version };
   Action action = Action::Compile;
-  std::string file, entry;
+  std::string file;
+  std::string entry; ///< Names with commas between them; empty for all.
   tile::Options options;
 
-  std::string output, header, depfile, stage = "ptx";
+  std::string output, header, depfile, depfileFormat = "make", stage = "ptx";
   bool json = false, usesPtxas = true;
 
   std::string device = "auto";

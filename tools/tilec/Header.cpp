@@ -1,7 +1,8 @@
 //===- Header.cpp - A C++ header that embeds a module ---------------------===//
 //
 // A user's text reaches it only as an escaped string, or as a name that has been made
-// an identifier of its own.
+// an identifier of its own. Any identifier may be a macro of the includer's, so
+// the preprocessor gives such a one another name for the length of the header.
 //
 //===----------------------------------------------------------------------===//
 #include "tools/tilec/Header.h"
@@ -30,11 +31,14 @@ constexpr std::string_view reserved =
     " return short signed sizeof static static_assert static_cast struct switch template this"
     " thread_local throw true try typedef typeid typename typeof union unsigned using virtual void"
     " volatile wchar_t while xor xor_eq assert errno linux unix stdin stdout stderr NULL EOF NAN"
-    " INFINITY std tile embedded entries stream ";
+    " INFINITY contract_assert defined std tile embedded entries stream ";
 
 /// Hands out identifiers that differ from each other.
 class Scope {
 public:
+  /// `all` gathers those of every scope.
+  explicit Scope(std::set<std::string> &all) : all(all) {}
+
   std::string add(std::string_view wanted) {
     std::string name;
     for (unsigned char each : wanted)
@@ -44,12 +48,28 @@ public:
     while (reserved.find(concat(" ", name, " ")) != std::string_view::npos ||
            !taken.insert(name).second)
       name += '_';
+    all.insert(name);
     return name;
   }
 
 private:
-  std::set<std::string> taken;
+  std::set<std::string> taken, &all;
 };
+
+/// Within `body`, each of `names` that is a macro gains a `_`, or as many as make it unique.
+std::string guarded(const std::string &body, const std::set<std::string> &names) {
+  std::string before, after;
+  std::set<std::string> taken = names;
+  for (const std::string &name : names) {
+    std::string spare = name;
+    while (!taken.insert(spare).second)
+      spare += '_';
+    before += concat("#pragma push_macro(\"", name, "\")\n#ifdef ", name, "\n#undef ", name,
+                     "\n#define ", name, " ", spare, "\n#endif\n");
+    after += concat("#pragma pop_macro(\"", name, "\")\n");
+  }
+  return concat("// A name that is a macro gains a `_`.\n", before, "\n", body, "\n", after);
+}
 
 /// As string literals, one for each line.
 std::string quoted(std::string_view text) {
@@ -94,8 +114,7 @@ std::string describe(const Argument &argument) {
 
 /// Results come before the arguments that have defaults, so that those can be left out.
 void writeFunction(std::ostream &out, const manifest::Signature &signature,
-                   const std::string &function) {
-  Scope scope;
+                   const std::string &function, Scope scope) {
   std::string required, optional, passed;
   for (const Argument &argument : signature.arguments) {
     if (argument.absent) {
@@ -122,14 +141,14 @@ void writeFunction(std::ostream &out, const manifest::Signature &signature,
 std::string headerFor(std::string_view text, const manifest::Manifest &manifest,
                       std::string_view stem) {
   std::ostringstream out;
-  std::string space = Scope().add(stem);
-  out << "// Written by tilec. Link tile::runtime, or tile::tile.\n#pragma once\n\n"
-      << "#include <tile/tile.hpp>\n\nnamespace tile::modules::" << space << " {\n"
+  std::set<std::string> names;
+  std::string space = Scope(names).add(stem);
+  out << "namespace tile::modules::" << space << " {\n"
       << "// The linker must not take another module of this name for this one.\n"
       << "inline namespace module_" << std::hash<std::string_view>()(text) << " {\n\n"
       << "inline const ::tile::Result<::tile::Module> &embedded();\n\n"
       << "/// For plans and shapes.\nnamespace entries {\n";
-  Scope scope;
+  Scope scope(names);
   std::vector<std::string> functions;
   for (const manifest::Entry &entry : manifest.entries)
     out << "inline const ::tile::Result<::tile::Entry> &"
@@ -139,14 +158,16 @@ std::string headerFor(std::string_view text, const manifest::Manifest &manifest,
         << "  return entry;\n}\n";
   out << "} // namespace entries\n\n";
   for (std::size_t i = 0; i < functions.size(); ++i)
-    writeFunction(out, manifest.entries[i].signature, functions[i]);
+    writeFunction(out, manifest.entries[i].signature, functions[i], Scope(names));
   out << "inline const ::tile::Result<::tile::Module> &embedded() {\n"
       << "#pragma GCC diagnostic push\n#pragma GCC diagnostic ignored \"-Woverlength-strings\"\n"
       << "  static const char text[] =\n"
       << quoted(text) << ";\n#pragma GCC diagnostic pop\n"
       << "  static const auto module = ::tile::Module::fromSource({text, sizeof text - 1}, {}, \""
       << space << "\");\n  return module;\n}\n\n}\n} // namespace tile::modules::" << space << "\n";
-  return out.str();
+  return "// Written by tilec. Link tile::runtime, or tile::tile.\n#pragma once\n\n"
+         "#include <tile/tile.hpp>\n\n" +
+         guarded(out.str(), names);
 }
 
 } // namespace tilec::cli

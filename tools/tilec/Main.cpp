@@ -44,6 +44,8 @@ int main(int count, char **words) try {
   }
   line->options.warn = [](void *, const char *message) { std::cerr << message << "\n"; };
   Status done = perform(*line);
+  if (done)
+    done = cli::flushStandardOutput();
   return done ? 0 : fail(done.error().message);
 } catch (const std::bad_alloc &) {
   return fail("the host is out of memory");

@@ -13,8 +13,6 @@ using core::concat;
 using core::wrongArgument;
 using manifest::ElementType;
 
-constexpr std::string_view magic = "\x93NUMPY";
-
 /// NumPy's name for a type, such as `f4`; empty if it has none.
 std::string codeOf(ElementType type) {
   if (type == ElementType::BF16 || (isFloat(type) && bytesOf(type) == 1))
@@ -54,9 +52,9 @@ std::optional<std::vector<std::int64_t>> parseShape(std::string_view text) {
 } // namespace
 
 Expected<Array> parseNpy(std::string file) {
-  if (!file.starts_with(magic) || file.size() < 12)
+  if (!file.starts_with(npyMagic) || file.size() < 12)
     return wrongArgument("it is not a .npy file");
-  int version = std::uint8_t(file[magic.size()]);
+  int version = std::uint8_t(file[npyMagic.size()]);
   if (version < 1 || version > 3)
     return wrongArgument("it has version ", version, " of the .npy format, not 1 to 3");
   ElementType lengthType = version == 1 ? ElementType::U16 : ElementType::U32;
@@ -74,6 +72,12 @@ Expected<Array> parseNpy(std::string file) {
   for (int i = 0; i <= int(ElementType::F64); ++i)
     if (!code.empty() && codeOf(ElementType(i)) == code)
       type = ElementType(i);
+  // NumPy records only the kind and size of ml_dtypes' types, which tell these two from the rest.
+  if (code == "V2" || code == "f1")
+    type = code == "V2" ? ElementType::BF16 : ElementType::F8E5M2;
+  if (code == "V1")
+    return wrongArgument("it does not say which 8-bit type its elements have; save them as "
+                         "`float32`, or in a .safetensors file");
   if (!type)
     return wrongArgument("its elements are not bools, integers, or floats of 16 to 64 bits");
 
@@ -98,7 +102,7 @@ std::string formatNpy(Array array) {
   // The data starts on 64 bytes: after 10 of magic, version and length, and a line break.
   header.append(63 - (10 + header.size()) % 64, ' ').append("\n");
   std::string lead{1, 0, char(header.size() % 256), char(header.size() / 256)};
-  return concat(magic, lead, header, array.bytes);
+  return concat(npyMagic, lead, header, array.bytes);
 }
 
 } // namespace tilec::cli

@@ -5,6 +5,8 @@
 
 namespace tilec::cli {
 
+inline constexpr std::string_view npyMagic = "\x93NUMPY";
+
 /// Reads versions 1 to 3, in either byte order. Fortran order stays as it is.
 Expected<Array> parseNpy(std::string file);
 

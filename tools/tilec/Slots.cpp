@@ -2,14 +2,10 @@
 #include "tools/tilec/Slots.h"
 
 #include "runtime/manifest/Dlpack.h"
-#include "runtime/support/File.h"
-#include "tools/tilec/Npy.h"
-#include "tools/tilec/Output.h"
-#include "tools/tilec/Safetensors.h"
+#include "tools/tilec/Clashes.h"
+#include "tools/tilec/TensorFile.h"
 
-#include <algorithm>
 #include <charconv>
-#include <fstream>
 #include <iostream>
 
 namespace tilec::cli {
@@ -30,26 +26,6 @@ Expected<std::vector<std::int64_t>> parseShape(std::string_view text) {
   return shape;
 }
 
-/// `FILE.npy` or `FILE.safetensors:NAME`.
-Expected<Array> readArray(const std::string &text) {
-  constexpr std::string_view mark = ".safetensors:";
-  std::size_t at = (text + ":").find(mark);
-  std::string path = at == std::string::npos ? text : text.substr(0, at + mark.size() - 1);
-  auto blame = [&](Expected<Array> array) {
-    return array ? std::move(array)
-                 : wrongArgument("cannot read `", path, "`: ", array.error().message);
-  };
-  if (at == std::string::npos) {
-    Expected<std::string> bytes = readFile(path);
-    TILE_TRY(bytes);
-    return blame(parseNpy(std::move(*bytes)));
-  }
-  std::ifstream file(path, std::ios::binary);
-  if (!file)
-    return fileError("read", path);
-  return blame(readSafetensors(file, text.substr(std::min(path.size() + 1, text.size()))));
-}
-
 Status readArgument(Slot &slot, const std::string &text) {
   if (std::optional<tile::Value> value = parseValue(text)) {
     slot.scalar = *value;
@@ -65,7 +41,7 @@ Status readArgument(Slot &slot, const std::string &text) {
       slot.view.emplace(nullptr, tile::Type{}, *shape);
       return {};
     }
-  Expected<Array> array = readArray(text);
+  Expected<Array> array = readTensor(toRead(text));
   TILE_TRY(array);
   slot.array = std::move(*array);
   slot.view.emplace(nullptr, slot.info.typeIsOpen ? toDlpack(slot.array.type) : tile::Type{},
@@ -136,10 +112,6 @@ Expected<std::vector<Slot>> readExamples(const CommandLine &line, const tile::En
     TILE_TRY(slot);
     if (!(*slot)->written())
       return wrongArgument("cannot save `", name, "`, which is not `out` or `inout`");
-    if (std::ranges::count_if(line.saves,
-                              [&](auto &save) { return isSameFile(save.second, path); }) > 1)
-      return wrongArgument("two arguments would be saved to `", path, "`");
-    TILE_TRY(checkNotSource(path, line.file));
   }
   for (const auto &[name, text] : line.arguments) {
     Expected<Slot *> slot = find(slots, name);
@@ -151,7 +123,9 @@ Expected<std::vector<Slot>> readExamples(const CommandLine &line, const tile::En
 }
 
 Expected<LoadedCall> loadCall(const CommandLine &line) {
-  tile::Entry entry = tile::Module::open(line.file, line.options).value().entry(line.entry).value();
+  tile::Module module = tile::Module::open(line.file, line.options).value();
+  TILE_TRY(checkOutputs(line, module));
+  tile::Entry entry = module.entry(line.entry).value();
   Expected<std::vector<Slot>> slots = readExamples(line, entry);
   TILE_TRY(slots);
   TILE_TRY(complete(*slots, entry));

@@ -172,9 +172,10 @@ TILE_API TileError *tile_module_from_source(const char *text, size_t bytes, cons
                                             const TileOptions *options, TileModule **module);
 /* The name of entry `index`, or null past the last. */
 TILE_API const char *tile_module_entry_name(const TileModule *module, size_t index);
-/* Compiles `entry`, or every entry if it is null, as far as `stage`. "ptx" gives a module; the
- * other stages of `tilec --emit`, and their text, may change between releases, as may
- * the text of `tilec explain`, which is the stage "explain". "explain-json" is its JSON. */
+/* Compiles `entry`, which may be several names with commas between them, or every entry if it is
+ * null, as far as `stage`. "ptx" gives a module; the other stages of `tilec --emit`, and their
+ * text, may change between releases, as may the text of `tilec explain`, which is the stage
+ * "explain". "explain-json" is its JSON. */
 TILE_API TileError *tile_module_emit(TileModule *module, const char *entry, const char *stage,
                                      TileText **text);
 /* `name` may be null if there is one entry. `definitions` override the module's. */
