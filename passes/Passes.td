@@ -16,6 +16,7 @@ def OrientProducts : KernelPass<"tile-orient-products", "Swaps operands to suit 
 def FoldScales : KernelPass<"tile-fold-scales", "Folds constant factors into exponentials">;
 def FuseMultiplies : KernelPass<"tile-fuse-multiplies", "Fuses multiplications into additions">;
 def NarrowMasks : KernelPass<"tile-narrow-masks", "Turns comparisons of indices into planes">;
+def NarrowConversions : KernelPass<"tile-narrow-conversions", "Makes floats of indices from 32 bits">;
 def GuardMasks : KernelPass<"tile-guard-masks", "Applies a mask only to the blocks that it cuts">;
 
 // grid/

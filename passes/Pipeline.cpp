@@ -33,7 +33,8 @@ void buildPipeline(OpPassManager &kernel, Stage last) {
   kernel.addPass(createFoldScales());
   // An exponential has the first claim on a scale.
   kernel.addPass(createFuseMultiplies());
-  // Masks need the ranges of `program_id`, which the grid pass replaces.
+  // These need the ranges of `program_id`, which the grid pass replaces.
+  kernel.addPass(createNarrowConversions());
   kernel.addPass(createNarrowMasks());
   kernel.addPass(createGuardMasks());
   tidy();
