@@ -5,6 +5,7 @@
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/Iterators.h"
 #include "mlir/IR/Matchers.h"
 
 using namespace mlir;
@@ -74,6 +75,29 @@ bool isOnlySummed(Operation *op) {
                 : isa<arith::AddFOp, arith::SubFOp>(*op->user_begin());
 }
 
+/// Finds whether the elements of a value reach more than one use, other than by way of a sum.
+class Showings {
+public:
+  explicit Showings(Operation *function) {
+    function->walk<WalkOrder::PostOrder, ReverseIterator>([&](Operation *op) {
+      auto reduce = dyn_cast<ReduceOp>(op);
+      if (isa<DotOp>(op) || (reduce && reduce.getKind() == arith::AtomicRMWKind::addf))
+        return;
+      bool passesOn = op->getNumResults() == 1 &&
+                      (op->hasTrait<OpTrait::Elementwise>() ||
+                       isa<SplatOp, BroadcastOp, ReshapeOp, PermuteOp, GatherOp>(op));
+      int each = passesOn ? counts.lookup(op->getResult(0)) : 1;
+      for (Value operand : op->getOperands())
+        counts[operand] = std::min(counts.lookup(operand) + each, 2);
+    });
+  }
+
+  bool areSeveral(Value value) const { return counts.lookup(value) > 1; }
+
+private:
+  DenseMap<Value, int> counts;
+};
+
 } // namespace
 
 void chooseRounding(Operation *function) {
@@ -90,6 +114,11 @@ void chooseRounding(Operation *function) {
   function->walk([&](arith::DivFOp op) {
     if (isSingle(op) && !exact.contains(op))
       op.setFastmath(FastMathFlags::arcp | ifSummed(op));
+  });
+  Showings showings(function);
+  function->walk([&](math::ExpOp op) {
+    if (isSingle(op) && !showings.areSeveral(op))
+      op.setFastmath(FastMathFlags::afn);
   });
 }
 

@@ -7,6 +7,8 @@
 //   contract   a product or quotient whose one use is a sum, which takes it unrounded
 //   arcp       a quotient that only goes on into narrower floats, and may be a
 //              product with the reciprocal
+//   afn        an exponential that shows in at most one place other than sums, and may
+//              take its shift and scale in one step where its tile suits that
 //
 //===----------------------------------------------------------------------===//
 #pragma once

@@ -213,7 +213,10 @@ bool mayOverflow(Term sum) {
 }
 
 Term weightOf(Pool &pool, Term source, Term shift, Term peak) {
-  return pool.map<math::ExpOp>(times(pool, pool.map<arith::SubFOp>({source, shift}), (*peak)[2]));
+  NamedAttribute onlySummed(
+      "fastmath", pool.builder.getAttr<arith::FastMathFlagsAttr>(arith::FastMathFlags::afn));
+  return pool.map<math::ExpOp>(times(pool, pool.map<arith::SubFOp>({source, shift}), (*peak)[2]),
+                               {}, onlySummed);
 }
 
 Term takeFactors(Pool &pool, Term sum, Leaf leaf, function_ref<Term(Term)> finish) {

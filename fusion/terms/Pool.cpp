@@ -125,17 +125,14 @@ Term Pool::map(Operation *op, ArrayRef<Term> operands) {
 }
 
 Term Pool::compare(arith::CmpIPredicate predicate, Term a, Term b) {
-  NamedAttribute named("predicate", arith::CmpIPredicateAttr::get(builder.getContext(), predicate));
-  return make({Kind::Map, builder.getI1Type(), Terms{a, b}, 0, builder.getDictionaryAttr(named),
-               builder.getStringAttr(arith::CmpIOp::getOperationName())});
+  NamedAttribute named("predicate", builder.getAttr<arith::CmpIPredicateAttr>(predicate));
+  return map<arith::CmpIOp>({a, b}, builder.getI1Type(), named);
 }
 
 Term Pool::unlessZero(Term factor, Term value) {
-  NamedAttribute named(
-      "predicate", arith::CmpFPredicateAttr::get(builder.getContext(), arith::CmpFPredicate::OEQ));
-  Term isZero = make({Kind::Map, builder.getI1Type(), Terms{factor, zero(factor->type)}, 0,
-                      builder.getDictionaryAttr(named),
-                      builder.getStringAttr(arith::CmpFOp::getOperationName())});
+  NamedAttribute equal("predicate",
+                       builder.getAttr<arith::CmpFPredicateAttr>(arith::CmpFPredicate::OEQ));
+  Term isZero = map<arith::CmpFOp>({factor, zero(factor->type)}, builder.getI1Type(), equal);
   return select(isZero, zero(value->type), value);
 }
 

@@ -55,9 +55,11 @@ public:
 
   /// An elementwise op. By default, it has the type of its last operand.
   template <typename Op>
-  Term map(llvm::ArrayRef<Term> operands, mlir::Type type = {}) {
+  Term map(llvm::ArrayRef<Term> operands, mlir::Type type = {},
+           llvm::ArrayRef<mlir::NamedAttribute> attributes = {}) {
     return make({Kind::Map, type ? type : operands.back()->type, Terms(operands), 0,
-                 builder.getDictionaryAttr({}), builder.getStringAttr(Op::getOperationName())});
+                 builder.getDictionaryAttr(attributes),
+                 builder.getStringAttr(Op::getOperationName())});
   }
   /// What the elementwise `op` does, to other operands.
   Term map(mlir::Operation *op, llvm::ArrayRef<Term> operands);
@@ -73,8 +75,7 @@ public:
   Term select(Term test, Term a, Term b) { return map<mlir::arith::SelectOp>({test, a, b}); }
   Term compare(mlir::arith::CmpIPredicate predicate, Term a, Term b);
   Term less(Term a, Term b) { return compare(mlir::arith::CmpIPredicate::slt, a, b); }
-  /// `value`, or 0 where the float `factor` is, so that their product is 0 there whatever `value`
-  /// is.
+  /// `value`, or 0 where the float `factor` is 0: their product is then 0, whatever `value` is.
   Term unlessZero(Term factor, Term value);
   /// `a * b` in `type`, as a product forms it.
   Term widenedProduct(Term a, Term b, mlir::Type type);

@@ -30,21 +30,9 @@ namespace tilec {
 
 namespace {
 
-bool promotes(tile::DotOp dot) {
-  return dot.getPromotes() && (dot.getLhs().getType().getShape().back() > tile::promotionInterval ||
-                               !isZero(dot.getAcc()));
-}
-
-/// Whether it goes in several pieces, each of which would read the left operand's buffer again.
-bool goesInPieces(tile::DotOp dot) {
-  return promotes(dot) && dot.getType().getShape().back() > sm::wgmmaPromotedColumns;
-}
-
 /// A computed operand that is transposed would go through shared memory anyway.
 bool takesRegisters(tile::DotOp dot) {
   ProductOperand lhs(dot, ProductOperand::Left);
-  if (goesInPieces(dot))
-    return true;
   return canTurnOperands(dot) ? !lhs.window && !lhs.transposed : !lhs.window || lhs.liesAcross();
 }
 
@@ -95,15 +83,14 @@ private:
     for (const ProductOperand &operand : {lhs, rhs})
       if (!canTurnOperands(dot) && operand.liesAcross())
         stageAsItLies(operand.source, operand.window);
-    if (goesInPieces(dot) && lhs.window)
-      stageAsItLies(lhs.source, lhs.window);
     bool inRegisters = takesRegisters(dot), flipsLeft = lhs.transposed && !inRegisters;
     Value left = inRegisters ? dot.getLhs() : stageMatrix(lhs, n), right = stageMatrix(rhs, m);
     if (!fitsWgmma(dot))
       return sm::MmaOp::create(b, dot.getType(), left, right, dot.getAcc(), flipsLeft,
                                rhs.transposed, dot.getFormatAttr(), wholeRows);
+    bool promotes = dot.getPromotes() && (depth > tile::promotionInterval || !isZero(dot.getAcc()));
     Value started = sm::WgmmaOp::create(b, dot.getType(), left, right, dot.getAcc(), flipsLeft,
-                                        rhs.transposed, dot.getFormatAttr(), promotes(dot));
+                                        rhs.transposed, dot.getFormatAttr(), promotes);
     return sm::WaitOp::create(b, started, 0);
   }
 

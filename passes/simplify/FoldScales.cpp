@@ -15,7 +15,8 @@
 //
 //   dot(a, b, acc * shared exp)  =>  dot(a, b, rescale(acc, shared exp))
 //
-// Skips:    everything under --precise; a subtrahend that is not a broadcast.
+// Skips:    everything under --precise; a subtrahend that is not a broadcast; an
+//           `exp` without the flag `afn`.
 // Numerics: `x * (1 / c)` rounds twice, and `scaled_exp` once less. The rest are exact.
 //
 //===----------------------------------------------------------------------===//
@@ -120,7 +121,8 @@ Value fold(ImplicitLocOpBuilder &b, Operation *op) {
       return scaleAfter(b, op, 0);
   if (auto exp = dyn_cast<math::ExpOp>(op); exp && getElementTypeOrSelf(exp.getType()).isF32()) {
     auto difference = exp.getOperand().getDefiningOp<arith::SubFOp>();
-    if (!difference || !isRepeated(difference.getRhs()))
+    if (!difference || !isRepeated(difference.getRhs()) ||
+        !tile::hasFlag(exp, arith::FastMathFlags::afn))
       return {};
     Scaled scaled = matchScaled(difference.getLhs()).value_or(Scaled{difference.getLhs(), 1});
     return tile::ScaledExpOp::create(b, exp.getType(), scaled.source, difference.getRhs(),

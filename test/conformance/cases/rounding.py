@@ -6,6 +6,7 @@ from case import Case
 RANDOM = np.random.default_rng(11)
 DOUBLES = RANDOM.standard_normal(90)
 A, B = RANDOM.integers(-30_000, 30_000, (2, 90), np.int32)
+SMALL = RANDOM.integers(-4, 5, (248, 656)).astype(np.float32)
 POWERS = np.arange(16)
 WHOLE = np.arange(1, 200, dtype=np.float32)
 
@@ -66,6 +67,32 @@ CASES = [
     quotients("floors_of_whole_quotients", "f32(f16(floor(a / b)))", 1),
     long_f8_product("long_f8_product", "func f"),
     long_f8_product("long_f8_product_in_a_kernel", "@grid(1)\nkernel f"),
+    Case(
+        "rounding_wide_f8_product",
+        """
+        @grid(1)
+        kernel f(a: f8e4m3[M, K], b: f8e4m3[N, K], c: out f32[M, N]):
+            total = zeros([128, 256], f32)
+            for k in range(0, K, 128):
+                total += a[:128, k:k + 128] @ b[:256, k:k + 128].T
+            c[:128, :256] = total
+        """,
+        dict(a=SMALL[:120], b=SMALL),
+        {"c": SMALL[:120] @ SMALL.T},
+    ),
+    *(
+        Case(
+            f"rounding_positions_from_{start}",
+            """
+            @grid(1)
+            kernel f(start: i32, y: out f32[5, 70]):
+                y[...] = f32(int(start) * 100 + 3 * arange(70) - 1000 * arange(5)[:, None])
+            """,
+            dict(start=start),
+            {"y": np.float32(start * 100 + 3 * np.arange(70) - 1000 * np.arange(5)[:, None])},
+        )
+        for start in (10, 167_772, -(2**31), 1_234_567_891)
+    ),
     Case(
         "rounding_update_of_a_bare_name_that_is_used",
         """

@@ -17,7 +17,7 @@ func.func @masked_softmax(%x: !row, %mask: tensor<64xi1>) -> !row {
   %top = tile.reduce maximumf %scores along 0 : !row -> f32
   %tops = tile.splat %top : !row
   %shifted = arith.subf %scores, %tops : !row
-  %e = math.exp %shifted : !row
+  %e = math.exp %shifted fastmath<afn> : !row
   return %e : !row
 }
 
