@@ -73,7 +73,7 @@ private:
     const Statement *statement = nullptr;   ///< The innermost that is being checked.
     bool isDiscarded = false;               ///< The call is a whole statement.
     /// Parameters that named a written tensor until they were assigned here, and are unread since.
-    std::map<std::string, Place> unread;
+    std::map<std::string, std::pair<Place, std::string>> unread;
   };
 
   /// What tells two instances of the kernels that a func launches apart.

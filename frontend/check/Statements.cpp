@@ -11,6 +11,15 @@ std::string notWritten(const std::string &name) {
          quote(name + "[...]");
 }
 
+/// The written tensor that `value` has been read from, or null.
+const Tensor *writtenSourceOf(const Value &value, const std::deque<Tensor> &tensors) {
+  auto read = value.is<Tile>() ? value.as<Tile>()->ir.getDefiningOp<tile::LoadOp>() : nullptr;
+  auto found = llvm::find_if(tensors, [&](const Tensor &each) {
+    return read && each.view == read.getView() && each.mode != manifest::Mode::In;
+  });
+  return found == tensors.end() ? nullptr : &*found;
+}
+
 } // namespace
 
 void Checker::execute(Block block) {
@@ -109,15 +118,23 @@ void Checker::assign(const Expr &target, const Value &value) {
   if (!target.is(Expr::Kind::Name))
     emitter.fail(Mistake::Assignment, "cannot assign to " + quote(spell(target)));
   Value &variable = frame->variables[target.text];
-  if (const auto *tensor = variable.as<const Tensor *>();
-      tensor && (*tensor)->mode != manifest::Mode::In) {
-    const Item &item = *frame->item;
-    if ((*tensor)->name == target.text && (*tensor)->declared &&
-        (!emitter.inFunc() || item.kind == Item::Kind::Func))
-      emitter.fail(Mistake::Assignment, notWritten(target.text));
-    if (item.kind == Item::Kind::Helper && !emitter.inPrelude() && value.isNumeric() &&
-        std::ranges::count(item.arguments, target.text, &Parameter::name))
-      frame->unread.try_emplace(target.text, target.place);
+  const Item &item = *frame->item;
+  const auto *tensor = variable.as<const Tensor *>();
+  bool isWritten = tensor && (*tensor)->mode != manifest::Mode::In;
+  if (isWritten && (*tensor)->name == target.text && (*tensor)->declared &&
+      (!emitter.inFunc() || item.kind == Item::Kind::Func))
+    emitter.fail(Mistake::Assignment, notWritten(target.text));
+  if (item.kind == Item::Kind::Helper && !emitter.inPrelude() && value.isNumeric() &&
+      std::ranges::count(item.arguments, target.text, &Parameter::name)) {
+    if (isWritten)
+      frame->unread.try_emplace(target.text, target.place, notWritten(target.text));
+    else if (const Tensor *whole = emitter.inFunc() ? writtenSourceOf(variable, tensors) : nullptr)
+      frame->unread.try_emplace(
+          target.text, target.place,
+          "this would not write to " + quote(whole->name) + ", since " + quote(target.text) +
+              " is a value that was read from it; return the new value and store that, or "
+              "pass the whole tensor and assign to " +
+              quote(target.text + "[...]"));
   }
   variable = named(target.text, value);
 }
@@ -135,8 +152,8 @@ void Checker::noteRead(const std::string &name) {
 }
 
 void Checker::checkUpdatesAreRead() {
-  for (const auto &[name, place] : frame->unread)
-    fail(Mistake::Assignment, place, notWritten(name));
+  for (const auto &[place, message] : llvm::make_second_range(frame->unread))
+    fail(Mistake::Assignment, place, message);
 }
 
 void Checker::update(const Statement &statement) {

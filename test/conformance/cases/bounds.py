@@ -1,4 +1,4 @@
-"""A func's subscripts stay inside their axes, unless the program says what lies outside."""
+"""A func's subscripts stay inside their axes, unless the program says what lies outside; and no write is lost."""
 
 import numpy as np
 from case import Case
@@ -121,5 +121,31 @@ CASES = [
         """,
         dict(t=TABLE, i=BAD),
         {"y": np.float32([[17, 18, 19, 13], [0, 0, 0, 17], [9, 10, 11, 0]])},
+    ),
+    Case(
+        "update_of_a_row_that_is_lost",
+        """
+        def step(p, g):
+            p -= 0.5 * g
+
+        func f(w: inout f32[2, N], g: f32[N]):
+            step(w[0, :], g)
+        """,
+        dict(w=TABLE[:2], g=TABLE[0]),
+        error=["would not write to `w`"],
+        error_line=2,
+    ),
+    Case(
+        "update_of_a_bare_name_that_is_used",
+        """
+        def stepped(p, g):
+            p -= 0.5 * g
+            return p
+
+        func f(p: inout f32[N], g: f32[N]) -> f32[N]:
+            return stepped(p, g)
+        """,
+        dict(p=X, g=X),
+        {"p": X, "result": X / 2},
     ),
 ]

@@ -93,17 +93,4 @@ CASES = [
         )
         for start in (10, 167_772, -(2**31), 1_234_567_891)
     ),
-    Case(
-        "rounding_update_of_a_bare_name_that_is_used",
-        """
-        def stepped(p, g):
-            p -= 0.5 * g
-            return p
-
-        func f(p: inout f32[N], g: f32[N]) -> f32[N]:
-            return stepped(p, g)
-        """,
-        dict(p=WHOLE, g=WHOLE),
-        {"p": WHOLE, "result": WHOLE / 2},
-    ),
 ]
