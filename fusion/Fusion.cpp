@@ -22,7 +22,8 @@ std::vector<manifest::Snapshot> snapshotsOf(Pool &pool, Planner &planner) {
   const std::vector<manifest::Argument> &arguments = pool.signature.arguments;
   for (auto [number, argument] : llvm::enumerate(arguments)) {
     auto mayAlias = [&](const manifest::Argument &other) {
-      return other.mode != manifest::Mode::In && !other.absent && other.type == argument.type &&
+      return other.mode != manifest::Mode::In && !other.absent &&
+             bytesOf(other.type) == bytesOf(argument.type) &&
              other.shape.size() == argument.shape.size();
     };
     if (!argument.isTensor || argument.absent || argument.mode != manifest::Mode::In ||

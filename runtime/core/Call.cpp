@@ -336,7 +336,7 @@ Expected<Call> bind(const Signature &signature, Operands operands,
   TILE_TRY(binder.takeAll(dimensions));
   Expected<Call> call = binder.finish();
   TILE_TRY(call);
-  Expected<bool> disjoint = checkOverlap(call->arguments);
+  Expected<bool> disjoint = checkOverlap(signature, call->arguments);
   TILE_TRY(disjoint);
   call->disjoint = *disjoint;
   return call;

@@ -16,7 +16,7 @@ Status checkWorkspace(const Device &device, const Call &call, driver::Address st
                          " bytes that starts on a multiple of 16");
   Tensor workspace{start, manifest::ElementType::U8, {std::int64_t(bytes)}, {1}};
   for (const BoundArgument &argument : call.arguments)
-    if (argument.tensor && sharing(workspace, *argument.tensor) == Sharing::Yes)
+    if (argument.tensor && sharing(workspace, *argument.tensor) != Sharing::No)
       return wrongArgument("the workspace overlaps argument `", argument.declared->name, "`");
   return device.checkPointer("workspace", workspace);
 }

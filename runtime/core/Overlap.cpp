@@ -8,10 +8,15 @@
 // that is, if 8 * (i - k) + (j - l) == 4 with both differences in -3..3. Taking
 // the largest step first leaves one or two candidates a level, and none fits.
 //
+// Nor do long axes add candidates. One can trade t / g of a step s for s / g of
+// a later step t, where g is their greatest common divisor. So if any solution
+// exists, one takes s nearly as often as it can: within the sum of those t / g.
+//
 //===----------------------------------------------------------------------===//
 #include "runtime/core/Overlap.h"
 
 #include "runtime/core/Message.h"
+#include "runtime/manifest/Manifest.h"
 
 #include <algorithm>
 #include <numeric>
@@ -44,6 +49,8 @@ public:
       term->reachOfRest = reach;
       reach += term->step * term->most;
       term->divisor = divisor = std::gcd(divisor, term->step);
+      for (auto later = terms.rbegin(); later != term; ++later)
+        term->leeway += later->step / std::gcd(term->step, later->step);
     }
     return search(0, target);
   }
@@ -51,7 +58,7 @@ public:
 private:
   /// Contributes `step * x` for an `x` from 0 to `most`. `divisor` divides it and all later terms.
   struct Term {
-    Int step, most, reachOfRest = 0, divisor = 0;
+    Int step, most, reachOfRest = 0, divisor = 0, leeway = 0;
   };
 
   Sharing search(std::size_t level, Int rest) {
@@ -60,8 +67,8 @@ private:
     const Term &term = terms[level];
     if (rest < 0 || rest % term.divisor != 0)
       return Sharing::No;
-    for (Int x = std::min(term.most, rest / term.step);
-         x >= 0 && rest - x * term.step <= term.reachOfRest; --x) {
+    Int top = std::min(term.most, rest / term.step), least = std::max<Int>(top - term.leeway, 0);
+    for (Int x = top; x >= least && rest - x * term.step <= term.reachOfRest; --x) {
       if (--budget < 0)
         return Sharing::Unknown;
       if (Sharing found = search(level + 1, rest - x * term.step); found != Sharing::No)
@@ -72,7 +79,7 @@ private:
 
   std::vector<Term> terms;
   Int target;
-  int budget = 2000;
+  int budget = 1 << 20;
 };
 
 bool isSameView(const Tensor &a, const Tensor &b) {
@@ -91,6 +98,33 @@ bool isNested(const Tensor &tensor) {
     reach += (tensor.shape[axis] - 1) * tensor.strides[axis];
   }
   return true;
+}
+
+Status checkAlone(const BoundArgument &written) {
+  Sharing found = sharingWithItself(*written.tensor);
+  if (found == Sharing::No)
+    return {};
+  return wrongArgument("argument `", written.declared->name, "` is written, but its strides ",
+                       found == Sharing::Yes ? "put" : "may put",
+                       " several elements at one address; pass a contiguous tensor");
+}
+
+/// Whether the two are apart. The only other choice that has a meaning is one view.
+Expected<bool> checkPair(const BoundArgument &written, const BoundArgument &other, bool ofFunc) {
+  const std::string &name = written.declared->name, &otherName = other.declared->name;
+  if (isSameView(*written.tensor, *other.tensor)) {
+    // Fusion reorders the stores to different arguments, and forwards each one's to its readers.
+    if (ofFunc && other.written())
+      return wrongArgument("a func cannot write one tensor as both `", name, "` and `", otherName,
+                           "`; pass a separate tensor for each");
+    return false;
+  }
+  Sharing found = sharing(*written.tensor, *other.tensor);
+  if (found == Sharing::No)
+    return true;
+  return wrongArgument("argument `", name, "` is written, and ",
+                       found == Sharing::Yes ? "overlaps `" : "may overlap `", otherName,
+                       "` without being the same view; pass a copy of one of them");
 }
 
 } // namespace
@@ -135,24 +169,19 @@ bool mayBeOverwritten(const Tensor &tensor, const Call &call) {
   });
 }
 
-Expected<bool> checkOverlap(std::span<const BoundArgument> arguments) {
+Expected<bool> checkOverlap(const manifest::Signature &signature,
+                            std::span<const BoundArgument> arguments) {
   bool disjoint = true;
   for (const BoundArgument &written : arguments) {
     if (!written.tensor || !written.written() || written.tensor->empty())
       continue;
-    if (sharingWithItself(*written.tensor) == Sharing::Yes)
-      return wrongArgument("argument `", written.declared->name,
-                           "` is written, but its strides put several elements at one address");
+    TILE_TRY(checkAlone(written));
     for (const BoundArgument &other : arguments) {
       if (!other.tensor || &other == &written)
         continue;
-      Sharing found = isSameView(*written.tensor, *other.tensor)
-                          ? Sharing::Unknown
-                          : sharing(*written.tensor, *other.tensor);
-      if (found == Sharing::Yes)
-        return wrongArgument("argument `", written.declared->name, "` is written, and overlaps `",
-                             other.declared->name, "` without being the same view");
-      disjoint &= found == Sharing::No;
+      Expected<bool> apart = checkPair(written, other, isFunc(signature));
+      TILE_TRY(apart);
+      disjoint &= *apart;
     }
   }
   return disjoint;

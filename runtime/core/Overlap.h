@@ -16,8 +16,9 @@ Sharing sharingWithItself(const Tensor &tensor);
 /// Whether `tensor`, a read-only argument of `call`, may share an element with a written one.
 bool mayBeOverwritten(const Tensor &tensor, const Call &call);
 
-/// Refuses sharing that leaves a written tensor's values unspecified. Otherwise says whether every
-/// written tensor is certainly apart from the other arguments.
-Expected<bool> checkOverlap(std::span<const BoundArgument> arguments);
+/// Refuses sharing that would leave a written tensor's values unspecified, unless it is ruled out.
+/// Otherwise says whether every written tensor is apart from the other arguments.
+Expected<bool> checkOverlap(const manifest::Signature &signature,
+                            std::span<const BoundArgument> arguments);
 
 } // namespace tilec::core

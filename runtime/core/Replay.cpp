@@ -33,7 +33,7 @@ bool Replay::move(std::span<const driver::Address> addresses, driver::Address to
   }
   if (!moved)
     return true;
-  Expected<bool> disjoint = checkOverlap(call.arguments);
+  Expected<bool> disjoint = checkOverlap(plan.instance->signature, call.arguments);
   call.disjoint = disjoint && *disjoint;
   return disjoint && pack();
 }

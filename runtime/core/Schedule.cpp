@@ -28,6 +28,20 @@ bool needs(const Snapshot &snapshot, const Call &call) {
   return mayBeOverwritten(*tensorAt(call.operands, snapshot.argument), call);
 }
 
+/// A module of an earlier release has no snapshot of an argument that is written as another type.
+Status checkSnapshots(const PlannedFunc &func, const Call &call) {
+  for (int i = 0; i < std::ssize(call.operands); ++i) {
+    const manifest::Argument &argument = func.signature.arguments[i];
+    const Tensor *tensor = tensorAt(call.operands, i);
+    if (tensor && argument.mode == manifest::Mode::In && mayBeOverwritten(*tensor, call) &&
+        std::ranges::count(func.plan.snapshots, i, &Snapshot::argument) == 0)
+      return wrongArgument("this module cannot read `", argument.name,
+                           "` while it writes the same memory as another type; pass a copy, or "
+                           "compile the module again");
+  }
+  return {};
+}
+
 /// Places the temporaries that `route` uses, and gives the bytes that they span.
 Expected<std::size_t> placeTemporaries(const PlannedFunc &func, const Route &route, Frame &frame) {
   std::vector<Block> blocks(frame.tensors.size());
@@ -105,6 +119,7 @@ std::optional<std::string> findObstacle(const PlannedFunc &func, const Route &ro
 }
 
 Expected<Schedule> Schedule::make(const PlannedFunc &func, const Route &route, const Call &call) {
+  TILE_TRY(checkSnapshots(func, call));
   Frame frame(func.signature, call, func.plan.temporaries);
   Expected<std::size_t> bytes = placeTemporaries(func, route, frame);
   TILE_TRY(bytes);

@@ -1,4 +1,4 @@
-add_executable(tile-api-test ApiTest.cpp FuncTest.cpp GpuTest.cpp FromC.c)
+add_executable(tile-api-test ApiTest.cpp FuncTest.cpp GpuTest.cpp InPlaceTest.cpp FromC.c)
 set_target_properties(tile-api-test PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
 target_compile_options(tile-api-test PRIVATE -O0)
 target_link_libraries(tile-api-test PRIVATE tile::tile GTest::gmock_main)

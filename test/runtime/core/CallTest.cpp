@@ -55,7 +55,8 @@ TEST(Call, NamesWhatIsWrong) {
   EXPECT_THAT(problem({x, view(2 * base, {5, 8}, {0, 1})}),
               HasSubstr("several elements at one address"));
   EXPECT_EQ(problem({x, matrix(base + 4, 5, 8)}),
-            "argument `y` is written, and overlaps `x` without being the same view");
+            "argument `y` is written, and overlaps `x` without being the same view; pass a "
+            "copy of one of them");
 }
 
 TEST(Call, AnEmptyTensorNeedsNoMemoryAndGivesNoPrograms) {

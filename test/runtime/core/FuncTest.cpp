@@ -134,6 +134,15 @@ TEST_F(Func, ASnapshotStandsForAnArgumentThatIsAlsoWritten) {
               HasSubstr("overlaps `x` without being the same view"));
 }
 
+TEST_F(Func, RefusesToOverwriteWhatItsPlanCannotCopy) {
+  entry.plan.snapshots.clear();
+  std::vector<Operand> inPlace{matrix(base, 4, 16), None(), matrix(base, 4, 16)};
+  core::Plan plan = *instance->prepare(device, apart(4, 16));
+  for (const std::string &message : {call(inPlace), launch(plan, inPlace)})
+    EXPECT_THAT(message, HasSubstr("pass a copy, or compile the module again"));
+  EXPECT_THAT(device->launched, testing::IsEmpty());
+}
+
 TEST_F(Func, EmptyTensorsBuildBorrowAndLaunchNothing) {
   EXPECT_EQ(call({matrix(0, 0, 8), None(), matrix(0, 0, 8)}), "no error");
   EXPECT_EQ(device->built.size() + device->launched.size() + device->borrowed.size(), 0u);
