@@ -57,6 +57,15 @@ Expected<OwningOpRef<ModuleOp>> lower(ModuleOp source, const Options &options, S
   return module;
 }
 
+/// At most, since a scalar may take less than 8.
+int64_t parameterBytes(const manifest::Kernel &kernel) {
+  int64_t bytes = 0;
+  for (const manifest::Parameter &each : kernel.parameters)
+    bytes = each.kind == manifest::Parameter::Kind::TensorMap ? llvm::alignTo(bytes, 64) + 128
+                                                              : bytes + 8;
+  return bytes;
+}
+
 } // namespace
 
 void registerDialects(DialectRegistry &registry) {
@@ -71,6 +80,11 @@ Expected<CompiledKernel> compile(ModuleOp module, const Options &options) {
   manifest::Kernel record{options.symbol, options.facts};
   auto lowered = lower(module, options, Stage::Scheduled, &record);
   TILE_TRY(lowered);
+  if (constexpr int64_t most = 32764; parameterBytes(record) > most)
+    return Error{ErrorCode::Program,
+                 llvm::formatv("the arguments of `{0}` take {1} bytes, but a launch holds {2}; "
+                               "stack tensors of one shape, or pass scalars in a tensor",
+                               options.symbol, parameterBytes(record), most)};
   auto ptx = runNvptx(**lowered, options.symbol, **targetOf(options.arch), NvptxOutput::Ptx);
   TILE_TRY(ptx);
   return CompiledKernel{record, *ptx};
@@ -109,16 +123,20 @@ Status countWork(ModuleOp module, const Options &options, std::span<const uint64
   return {};
 }
 
+int leastPtxVersion(const manifest::Kernel &kernel) {
+  // Version 8.1 brought `st.async`, and more than 4 KiB of parameters.
+  return kernel.cluster > 1 || parameterBytes(kernel) > 4096 ? 81 : 0;
+}
+
 Expected<std::string> ptxPreamble(std::string_view arch, std::string_view sourceName,
-                                  bool hasClusters) {
+                                  int leastVersion) {
   auto target = targetOf(arch);
   TILE_TRY(target);
   // ptxas takes only ASCII, and nothing in the name may end the string or open a comment.
   std::string name(sourceName);
   for (char &c : name)
     c = llvm::isAlnum(c) || StringRef("._-+/ ").contains(c) ? c : '_';
-  constexpr int withAsyncStores = 81;
-  int version = hasClusters ? withAsyncStores : (*target)->ptxVersion;
+  int version = std::max(leastVersion, (*target)->ptxVersion);
   return llvm::formatv(".version {0}.{1}\n.target {2}\n.address_size 64\n.file 1 \"{3}\"\n",
                        version / 10, version % 10, (*target)->instructions, name)
       .str();

@@ -55,8 +55,11 @@ Status countWork(mlir::ModuleOp module, const Options &options,
                  std::span<const std::uint64_t> arguments, std::array<std::int64_t, 3> grid,
                  report::Work &work);
 
+/// The PTX version, times ten, that `kernel` needs whatever its target; or 0.
+int leastPtxVersion(const manifest::Kernel &kernel);
+
 /// The directives that open a PTX file whose `.loc` lines refer to `sourceName`.
 Expected<std::string> ptxPreamble(std::string_view arch, std::string_view sourceName,
-                                  bool hasClusters);
+                                  int leastVersion);
 
 } // namespace tilec::codegen

@@ -17,22 +17,30 @@ struct TileGraph final : api::Holder<std::unique_ptr<core::Graph>> {
 
 struct TileBuffer final : api::Object {
   ~TileBuffer() override {
-    if (address)
+    if (address && !isLost())
       device->release(address);
   }
 
-  Status checkCopy(const void *host, size_t offset, size_t count) const {
+  /// If so, its address may have gone to another allocation.
+  bool isLost() const { return device->hasEnded(epoch); }
+
+  /// Checks a copy, and waits for whatever may still be using the buffer.
+  Status beginCopy(const void *host, size_t offset, size_t count) const {
+    if (isLost())
+      return core::wrongArgument("this buffer was freed when ", device->name,
+                                 " was reset; create another");
     if (offset > bytes || count > bytes - offset)
       return core::wrongArgument("cannot copy ", count, " bytes at offset ", offset,
                                  " of a buffer of ", bytes);
     if (count > 0 && !host)
       return core::wrongArgument("cannot copy through a null pointer");
-    return {};
+    return count > 0 ? device->synchronize() : Status();
   }
 
   std::shared_ptr<core::Device> device;
   driver::Address address = 0;
   size_t bytes = 0;
+  std::uint64_t epoch = 0;
 };
 
 TileError *tile_device_open(const char *name, TileDevice **device) {
@@ -124,25 +132,26 @@ TileError *tile_buffer_create(TileDevice *device, size_t bytes, TileBuffer **buf
     created->device = device->value;
     created->address = *address;
     created->bytes = bytes;
+    created->epoch = device->value->epoch();
     *buffer = created.release();
     return {};
   });
 }
 
 void *tile_buffer_data(const TileBuffer *buffer) {
-  return buffer ? reinterpret_cast<void *>(buffer->address) : nullptr;
+  return buffer && !buffer->isLost() ? reinterpret_cast<void *>(buffer->address) : nullptr;
 }
 
 TileError *tile_buffer_write(TileBuffer *buffer, size_t offset, const void *from, size_t bytes) {
   return guard("tile_buffer_write", {buffer}, [&]() -> Status {
-    TILE_TRY(buffer->checkCopy(from, offset, bytes));
+    TILE_TRY(buffer->beginCopy(from, offset, bytes));
     return bytes ? buffer->device->write(buffer->address + offset, from, bytes) : Status();
   });
 }
 
 TileError *tile_buffer_read(const TileBuffer *buffer, size_t offset, void *to, size_t bytes) {
   return guard("tile_buffer_read", {buffer}, [&]() -> Status {
-    TILE_TRY(buffer->checkCopy(to, offset, bytes));
+    TILE_TRY(buffer->beginCopy(to, offset, bytes));
     return bytes ? buffer->device->read(to, buffer->address + offset, bytes) : Status();
   });
 }

@@ -64,12 +64,12 @@ Status Launcher::launch(const TileValue *values, std::size_t count, driver::Addr
     lock = std::unique_lock(slot->inUse, std::try_to_lock);
   }
   std::unique_ptr<core::Replay> replay = lock ? std::move(slot->replay) : nullptr;
-  if (!replay || !replay->move(summary.addresses, workspace)) {
+  if (!replay || !replay->move(summary.addresses, workspace, stream)) {
     auto operands = readOperands(values, count, namesOf(plan.instance->signature.arguments));
     TILE_TRY(operands);
     if (!lock)
       return plan.launch(*operands, workspace, stream);
-    auto recorded = core::Replay::record(plan, std::move(*operands), workspace);
+    auto recorded = core::Replay::record(plan, std::move(*operands), workspace, stream);
     TILE_TRY(recorded);
     replay = std::move(*recorded);
   }

@@ -30,6 +30,9 @@ struct Job {
   const Call *call;
 };
 
+/// The stream that a call is for; nothing if the call is only being prepared, and reads no memory.
+using Destination = std::optional<driver::Stream>;
+
 /// Any thread may call any method. A device outlives its streams and its memory.
 class Device {
 public:
@@ -48,10 +51,17 @@ public:
   virtual Status run(std::span<const Job> jobs, std::size_t workspaceBytes, driver::Stream stream);
 
   virtual Expected<std::unique_ptr<Stream>> createStream() = 0;
+  /// Waits for the work of every stream.
+  virtual Status synchronize() { return {}; }
+
+  /// Resetting a GPU frees all its memory, and ends an epoch.
+  virtual std::uint64_t epoch() const { return 0; }
+  virtual bool hasEnded(std::uint64_t epoch) const { return false; }
+
   /// Memory that starts on 256 bytes.
   virtual Expected<driver::Address> allocate(std::size_t bytes) = 0;
   virtual void release(driver::Address address) = 0;
-  /// Memory on 256 bytes for the work that `stream` is given until `giveBack`. Neither waits.
+  /// Memory on 256 bytes for the work that `stream` is given until `giveBack`.
   virtual Expected<driver::Address> borrow(std::size_t bytes, driver::Stream stream) = 0;
   virtual void giveBack(driver::Address address, driver::Stream stream) = 0;
   virtual Status write(driver::Address to, const void *from, std::size_t bytes) = 0;
@@ -59,7 +69,8 @@ public:
   virtual Status copy(driver::Address to, driver::Address from, std::size_t bytes) = 0;
 
   /// Refuses memory that this device cannot reach, or that leaves an allocation that it knows.
-  virtual Status checkPointer(const std::string &argument, const Tensor &tensor) const = 0;
+  virtual Status checkPointer(const std::string &argument, const Tensor &tensor,
+                              Destination stream) const = 0;
 
   const std::string name, description;
 };

@@ -4,6 +4,7 @@
 #include "runtime/core/Message.h"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 namespace tilec::core {
@@ -48,6 +49,15 @@ std::uint64_t wordOf(const Parameter &parameter, const Call &call) {
   default:
     return call.arguments[parameter.index].bits;
   }
+}
+
+/// Without its parameters and regions.
+driver::Launch launchOf(const manifest::Kernel &kernel, std::int64_t blocks) {
+  return {.grid = {std::uint32_t(blocks), std::uint32_t(kernel.cluster), 1},
+          .block = {std::uint32_t(kernel.threads), std::uint32_t(kernel.packed), 1},
+          .cluster = {1, std::uint32_t(kernel.cluster), 1},
+          .sharedBytes = std::uint32_t(kernel.sharedBytes),
+          .startsEarly = kernel.startsEarly};
 }
 
 class LoadedKernel final : public Executable {
@@ -121,14 +131,10 @@ private:
       blocks = std::min(blocks,
                         std::int64_t{kernel.residentBlocks} * driver.properties().multiprocessors);
     packed.function = function.get();
-    packed.launch = {.grid = {std::uint32_t(blocks), std::uint32_t(kernel.cluster), 1},
-                     .block = {std::uint32_t(kernel.threads), std::uint32_t(kernel.packed), 1},
-                     .cluster = {1, std::uint32_t(kernel.cluster), 1},
-                     .sharedBytes = std::uint32_t(kernel.sharedBytes),
-                     .parameters = packed.pointers,
-                     .regions = packed.regions,
-                     .startsEarly = kernel.startsEarly,
-                     .ofFunc = call.ofFunc};
+    packed.launch = launchOf(kernel, blocks);
+    packed.launch.parameters = packed.pointers;
+    packed.launch.regions = packed.regions;
+    packed.launch.ofFunc = call.ofFunc;
   }
 
   driver::Driver &driver;
@@ -139,7 +145,8 @@ private:
 } // namespace
 
 Expected<std::shared_ptr<Executable>> loadKernel(driver::Driver &driver, std::string_view ptx,
-                                                 const manifest::Kernel &kernel) {
+                                                 const manifest::Kernel &kernel,
+                                                 int *largestCluster) {
   if (const driver::Properties &gpu = driver.properties();
       kernel.sharedBytes > gpu.sharedBytesPerBlock)
     return wrongArgument("`", kernel.symbol, "` needs ", kernel.sharedBytes,
@@ -147,6 +154,20 @@ Expected<std::shared_ptr<Executable>> loadKernel(driver::Driver &driver, std::st
                          gpu.sharedBytesPerBlock, "; leave the target to Tile");
   auto function = driver.load(ptx, kernel.symbol, kernel.sharedBytes);
   TILE_TRY(function);
+  if (kernel.cluster > 1) {
+    // A part of a GPU may have too few multiprocessors in one place.
+    Expected<int> most = (*function)->largestCluster(launchOf(kernel, 1));
+    TILE_TRY(most);
+    if (*most < kernel.cluster) {
+      int fits = int(std::bit_floor(unsigned(std::max(*most, 1))));
+      if (largestCluster)
+        *largestCluster = fits;
+      return Error{ErrorCode::Device,
+                   concat("`", kernel.symbol, "` needs clusters of ", kernel.cluster,
+                          " blocks, but ", driver.properties().name, " has room for ", *most,
+                          "; compile it with `--hint cluster=", fits, "`")};
+    }
+  }
   return std::shared_ptr<Executable>(
       std::make_shared<LoadedKernel>(driver, kernel, std::move(*function)));
 }

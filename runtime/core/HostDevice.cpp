@@ -88,7 +88,8 @@ Status HostDevice::read(void *to, driver::Address from, std::size_t bytes) {
   return {};
 }
 
-Status HostDevice::checkPointer(const std::string &argument, const Tensor &tensor) const {
+Status HostDevice::checkPointer(const std::string &argument, const Tensor &tensor,
+                                Destination) const {
   if (tensor.onGpu)
     return wrongArgument("argument `", argument, "` is on a GPU, but `", name,
                          "` needs the host's memory");

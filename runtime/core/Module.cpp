@@ -10,7 +10,7 @@ namespace tilec::core {
 namespace {
 
 Status checkWorkspace(const Device &device, const Call &call, driver::Address start,
-                      std::size_t bytes) {
+                      std::size_t bytes, driver::Stream stream) {
   if (start == 0 || start % 16 != 0)
     return wrongArgument("this plan needs a workspace of ", bytes,
                          " bytes that starts on a multiple of 16");
@@ -18,31 +18,33 @@ Status checkWorkspace(const Device &device, const Call &call, driver::Address st
   for (const BoundArgument &argument : call.arguments)
     if (argument.tensor && sharing(workspace, *argument.tensor) != Sharing::No)
       return wrongArgument("the workspace overlaps argument `", argument.declared->name, "`");
-  return device.checkPointer("workspace", workspace);
+  return device.checkPointer("workspace", workspace, stream);
 }
 
 } // namespace
 
 Status Plan::launch(Operands operands, driver::Address workspace, driver::Stream stream) const {
-  Expected<Call> call = instance->check(*device, operands);
+  Expected<Call> call = instance->check(*device, operands, stream);
   TILE_TRY(call);
-  return withJobs(*call, workspace, [&](std::span<const Job> jobs, std::size_t workspaceBytes) {
-    return device->run(jobs, workspaceBytes, stream);
-  });
+  return withJobs(*call, workspace, stream,
+                  [&](std::span<const Job> jobs, std::size_t workspaceBytes) {
+                    return device->run(jobs, workspaceBytes, stream);
+                  });
 }
 
-Status Plan::withJobs(const Call &call, driver::Address workspace, const JobsUser &use) const {
+Status Plan::withJobs(const Call &call, driver::Address workspace, driver::Stream stream,
+                      const JobsUser &use) const {
   if (prepared.workspaceBytes > 0)
-    TILE_TRY(checkWorkspace(*device, call, workspace, prepared.workspaceBytes));
+    TILE_TRY(checkWorkspace(*device, call, workspace, prepared.workspaceBytes, stream));
   return prepared.withJobs(call, workspace, use);
 }
 
-Expected<Call> Instance::check(const Device &device, Operands operands) const {
+Expected<Call> Instance::check(const Device &device, Operands operands, Destination stream) const {
   Expected<Call> call = bind(signature, operands);
   TILE_TRY(call);
   for (const BoundArgument &argument : call->arguments)
     if (argument.tensor && !argument.tensor->empty())
-      TILE_TRY(device.checkPointer(argument.declared->name, *argument.tensor));
+      TILE_TRY(device.checkPointer(argument.declared->name, *argument.tensor, stream));
   return call;
 }
 
@@ -58,7 +60,7 @@ Expected<Plan> Instance::prepare(const std::shared_ptr<Device> &device, Operands
 
 Status Instance::call(const std::shared_ptr<Device> &device, Operands operands,
                       driver::Stream stream) {
-  Expected<Call> call = check(*device, operands);
+  Expected<Call> call = check(*device, operands, stream);
   TILE_TRY(call);
   Expected<Code *> code = codeFor(device);
   TILE_TRY(code);

@@ -24,7 +24,8 @@ struct Plan {
 
   Status launch(Operands operands, driver::Address workspace, driver::Stream stream) const;
   /// Checks the workspace, and gives `use` the launches for a call that has been checked.
-  Status withJobs(const Call &call, driver::Address workspace, const JobsUser &use) const;
+  Status withJobs(const Call &call, driver::Address workspace, driver::Stream stream,
+                  const JobsUser &use) const;
 };
 
 class Instance : public std::enable_shared_from_this<Instance> {
@@ -35,7 +36,7 @@ public:
       : signature(std::move(signature)), build(std::move(build)) {}
 
   /// Binds the operands, and checks that the device can reach them.
-  Expected<Call> check(const Device &device, Operands operands) const;
+  Expected<Call> check(const Device &device, Operands operands, Destination stream = {}) const;
   Expected<Plan> prepare(const std::shared_ptr<Device> &device, Operands operands);
   /// Prepares and launches, checking the operands once.
   Status call(const std::shared_ptr<Device> &device, Operands operands, driver::Stream stream);

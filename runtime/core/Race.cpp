@@ -125,6 +125,7 @@ private:
 
 Expected<std::vector<Expected<double>>> race(Device &device, const Call &call, std::size_t count,
                                              const Preparer &prepare) {
+  TILE_TRY(device.synchronize());
   Expected<Scratch> scratch = Scratch::make(device, call);
   TILE_TRY(scratch);
   Expected<std::unique_ptr<Stream>> stream = device.createStream();

@@ -8,16 +8,17 @@
 namespace tilec::core {
 
 Expected<std::unique_ptr<Replay>> Replay::record(const Plan &plan, std::vector<Operand> operands,
-                                                 driver::Address workspace) {
+                                                 driver::Address workspace, driver::Stream stream) {
   std::unique_ptr<Replay> replay(new Replay(plan, std::move(operands), workspace));
-  Expected<Call> call = plan.instance->check(*plan.device, replay->operands);
+  Expected<Call> call = plan.instance->check(*plan.device, replay->operands, stream);
   TILE_TRY(call);
   replay->call = std::move(*call);
-  TILE_TRY(replay->pack());
+  TILE_TRY(replay->pack(stream));
   return replay;
 }
 
-bool Replay::move(std::span<const driver::Address> addresses, driver::Address to) {
+bool Replay::move(std::span<const driver::Address> addresses, driver::Address to,
+                  driver::Stream stream) {
   bool moved = std::exchange(workspace, to) != to;
   for (std::size_t i = 0; i < operands.size(); ++i) {
     auto *tensor = std::get_if<Tensor>(&operands[i]);
@@ -28,14 +29,14 @@ bool Replay::move(std::span<const driver::Address> addresses, driver::Address to
     if (tensor->empty())
       continue;
     if (tensor->data == 0 || (tensor->data - from) % bytesOf(tensor->type) != 0 ||
-        !plan.device->checkPointer(plan.instance->signature.arguments[i].name, *tensor))
+        !plan.device->checkPointer(plan.instance->signature.arguments[i].name, *tensor, stream))
       return false;
   }
   if (!moved)
     return true;
   Expected<bool> disjoint = checkOverlap(plan.instance->signature, call.arguments);
   call.disjoint = disjoint && *disjoint;
-  return disjoint && pack();
+  return disjoint && pack(stream);
 }
 
 Status Replay::run(driver::Stream stream) const {
@@ -44,13 +45,14 @@ Status Replay::run(driver::Stream stream) const {
   return {};
 }
 
-Status Replay::pack() {
-  return plan.withJobs(call, workspace, [&](std::span<const Job> jobs, std::size_t) -> Status {
-    launches.resize(jobs.size());
-    for (std::size_t i = 0; i < jobs.size(); ++i)
-      TILE_TRY(jobs[i].executable->pack(*jobs[i].call, launches[i]));
-    return {};
-  });
+Status Replay::pack(driver::Stream stream) {
+  return plan.withJobs(call, workspace, stream,
+                       [&](std::span<const Job> jobs, std::size_t) -> Status {
+                         launches.resize(jobs.size());
+                         for (std::size_t i = 0; i < jobs.size(); ++i)
+                           TILE_TRY(jobs[i].executable->pack(*jobs[i].call, launches[i]));
+                         return {};
+                       });
 }
 
 } // namespace tilec::core

@@ -11,17 +11,17 @@ class Replay {
 public:
   /// Makes every check that `Plan::launch` does.
   static Expected<std::unique_ptr<Replay>> record(const Plan &plan, std::vector<Operand> operands,
-                                                  driver::Address workspace);
+                                                  driver::Address workspace, driver::Stream stream);
 
   /// Moves the tensors to `addresses`, one for each operand, and checks what that may change. If it
   /// cannot, or a check fails, this is of no more use.
-  bool move(std::span<const driver::Address> addresses, driver::Address to);
+  bool move(std::span<const driver::Address> addresses, driver::Address to, driver::Stream stream);
   Status run(driver::Stream stream) const;
 
 private:
   Replay(const Plan &plan, std::vector<Operand> operands, driver::Address workspace)
       : plan(plan), operands(std::move(operands)), workspace(workspace) {}
-  Status pack();
+  Status pack(driver::Stream stream);
 
   const Plan &plan;
   std::vector<Operand> operands;

@@ -3,9 +3,12 @@
 
 #include "runtime/core/Message.h"
 #include "runtime/cuda/CudaStream.h"
+#include "runtime/cuda/WorkspacePool.h"
 
 #include <charconv>
 #include <mutex>
+#include <sys/uio.h>
+#include <unistd.h>
 
 namespace tilec::cuda {
 namespace {
@@ -13,66 +16,90 @@ namespace {
 using core::concat;
 using driver::Address;
 
+CUstream native(driver::Stream stream) { return static_cast<CUstream>(stream); }
+
+/// The system says so, where reading it would crash. Addresses that CUDA has reserved are not.
+bool isReadableByHost(Address address) {
+  char byte = 0;
+  iovec to{&byte, 1}, from{reinterpret_cast<void *>(address), 1};
+  return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == 1;
+}
+
 class CudaDevice final : public core::Device {
 public:
-  CudaDevice(int ordinal, const CudaDriver &gpu)
-      : Device(concat("cuda:", ordinal), gpu.properties().name), ordinal(ordinal), gpu(gpu),
-        cu(gpu.cu) {}
+  CudaDevice(int ordinal, std::unique_ptr<CudaDriver> opened)
+      : Device(concat("cuda:", ordinal), opened->properties().name), ordinal(ordinal),
+        gpu(std::move(opened)), cu(gpu->cu), workspaces(*gpu) {}
 
-  driver::Driver *driver() override { return &gpu; }
+  driver::Driver *driver() override { return gpu.get(); }
   bool isGpu() const override { return true; }
 
   Expected<std::unique_ptr<core::Stream>> createStream() override {
-    return cuda::createStream(gpu);
+    return cuda::createStream(*gpu);
   }
+
+  Status synchronize() override {
+    auto finish = [&]() -> Status {
+      CUresult result = cu.cuCtxSynchronize();
+      if (result == CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED)
+        return Error{ErrorCode::Device,
+                     concat("cannot wait for ", name,
+                            " while one of its streams is being captured; "
+                            "copy or tune before the capture begins, or after it ends")};
+      return cu.check(result, "finish the GPU's work");
+    };
+    // The default stream's context is the caller's own, if that is on this GPU.
+    if (Expected<CUcontext> context = gpu->contextFor(nullptr); context && *context != gpu->primary)
+      TILE_TRY(finish());
+    return gpu->inPrimary(finish);
+  }
+
+  std::uint64_t epoch() const override {
+    Expected<ContextId> id = gpu->activate();
+    return id ? *id : 0;
+  }
+  bool hasEnded(std::uint64_t epoch) const override { return gpu->hasEnded(epoch); }
 
   Expected<Address> allocate(std::size_t bytes) override {
-    ContextScope scope(cu, gpu.primary);
-    BesideCapture beside(cu);
-    CUdeviceptr address = 0;
-    TILE_TRY(
-        cu.check(cu.cuMemAlloc(&address, bytes), concat("allocate ", bytes, " bytes on ", name)));
-    return Address{address};
+    return gpu->inPrimary([&]() -> Expected<Address> {
+      CUdeviceptr address = 0;
+      TILE_TRY(
+          cu.check(cu.cuMemAlloc(&address, bytes), concat("allocate ", bytes, " bytes on ", name)));
+      ++gpu->allocations;
+      return Address{address};
+    });
   }
   void release(Address address) override {
-    ContextScope scope(cu, gpu.primary);
+    ContextScope scope(cu, gpu->primary);
     BesideCapture beside(cu);
     cu.cuMemFree(address);
+    --gpu->allocations;
   }
   Expected<Address> borrow(std::size_t bytes, driver::Stream stream) override {
-    Expected<CUcontext> context = gpu.contextFor(static_cast<CUstream>(stream));
-    TILE_TRY(context);
-    ContextScope scope(cu, *context);
-    Expected<CUmemoryPool> from = workspacePool();
-    TILE_TRY(from);
-    CUdeviceptr address = 0;
-    if (CUresult failure =
-            cu.cuMemAllocFromPoolAsync(&address, bytes, *from, static_cast<CUstream>(stream)))
-      return cu.check(failure, concat("allocate a workspace of ", bytes, " bytes on ", name))
-          .error();
-    return Address{address};
+    return workspaces.borrow(bytes, native(stream));
   }
   void giveBack(Address address, driver::Stream stream) override {
-    Expected<CUcontext> context = gpu.contextFor(static_cast<CUstream>(stream));
-    ContextScope scope(cu, context ? *context : gpu.primary);
-    cu.cuMemFreeAsync(address, static_cast<CUstream>(stream));
-  }
-  Status write(Address to, const void *from, std::size_t bytes) override {
-    ContextScope scope(cu, gpu.primary);
-    TILE_TRY(cu.check(cu.cuMemcpyHtoD(to, from, bytes), "copy to the GPU"));
-    // That returns once the bytes are staged, and a non-blocking stream would not wait for them.
-    return cu.check(cu.cuStreamSynchronize(CU_STREAM_LEGACY), "copy to the GPU");
-  }
-  Status read(void *to, Address from, std::size_t bytes) override {
-    ContextScope scope(cu, gpu.primary);
-    return cu.check(cu.cuMemcpyDtoH(to, from, bytes), "copy from the GPU");
-  }
-  Status copy(Address to, Address from, std::size_t bytes) override {
-    ContextScope scope(cu, gpu.primary);
-    return cu.check(cu.cuMemcpyDtoD(to, from, bytes), "copy on the GPU");
+    workspaces.giveBack(address, native(stream));
   }
 
-  Status checkPointer(const std::string &argument, const core::Tensor &tensor) const override {
+  Status write(Address to, const void *from, std::size_t bytes) override {
+    return gpu->inPrimary([&]() -> Status {
+      TILE_TRY(cu.check(cu.cuMemcpyHtoD(to, from, bytes), "copy to the GPU"));
+      // That returns once the bytes are staged, and a non-blocking stream would not wait for them.
+      return cu.check(cu.cuStreamSynchronize(CU_STREAM_LEGACY), "copy to the GPU");
+    });
+  }
+  Status read(void *to, Address from, std::size_t bytes) override {
+    return gpu->inPrimary(
+        [&] { return cu.check(cu.cuMemcpyDtoH(to, from, bytes), "copy from the GPU"); });
+  }
+  Status copy(Address to, Address from, std::size_t bytes) override {
+    return gpu->inPrimary(
+        [&] { return cu.check(cu.cuMemcpyDtoD(to, from, bytes), "copy on the GPU"); });
+  }
+
+  Status checkPointer(const std::string &argument, const core::Tensor &tensor,
+                      core::Destination stream) const override {
     // An address that the driver does not know leaves these as they are, and is no error.
     unsigned memoryType = 0, managed = 0;
     int owner = 0;
@@ -85,6 +112,13 @@ public:
     TILE_TRY(cu.check(
         cu.cuPointerGetAttributes(attributes.size(), attributes.data(), values.data(), tensor.data),
         "look up an argument's address"));
+    if (memoryType == 0 && !isReadableByHost(tensor.data)) {
+      // The driver does not know what a graph allocates until that graph is launched.
+      if (!stream || gpu->isCapturing(native(*stream)))
+        return {};
+      return core::wrongArgument("argument `", argument,
+                                 "` points to the host's memory or to freed memory, not to ", name);
+    }
     if (!managed && memoryType != CU_MEMORYTYPE_DEVICE)
       return core::wrongArgument("argument `", argument, "` points to the host's memory, not to ",
                                  name);
@@ -94,28 +128,10 @@ public:
   }
 
 private:
-  /// The GPU's default pool gives its memory up at every wait, and is not ours to change.
-  Expected<CUmemoryPool> workspacePool() {
-    std::lock_guard lock(mutex);
-    if (pool)
-      return pool;
-    CUmemPoolProps properties{.allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
-                              .location = {CU_MEM_LOCATION_TYPE_DEVICE, gpu.device}};
-    BesideCapture beside(cu);
-    constexpr std::string_view action = "create the pool for workspaces";
-    CUmemoryPool created = nullptr;
-    TILE_TRY(cu.check(cu.cuMemPoolCreate(&created, &properties), action));
-    cuuint64_t kept = UINT64_MAX;
-    TILE_TRY(cu.check(cu.cuMemPoolSetAttribute(created, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &kept),
-                      action));
-    return pool = created;
-  }
-
   int ordinal;
-  CudaDriver gpu;
+  std::unique_ptr<CudaDriver> gpu;
   const Library &cu;
-  std::mutex mutex;
-  CUmemoryPool pool = nullptr;
+  WorkspacePool workspaces;
 };
 
 } // namespace
@@ -144,9 +160,9 @@ Expected<std::shared_ptr<core::Device>> openDevice(int ordinal) {
     return Error{ErrorCode::NoDevice,
                  concat("there is no cuda:", ordinal, "; the NVIDIA driver finds ", count,
                         count == 1 ? " GPU" : " GPUs")};
-  Expected<CudaDriver> gpu = CudaDriver::open(**cu, ordinal);
+  auto gpu = CudaDriver::open(**cu, ordinal);
   TILE_TRY(gpu);
-  return devices[ordinal] = std::make_shared<CudaDevice>(ordinal, *gpu);
+  return devices[ordinal] = std::make_shared<CudaDevice>(ordinal, std::move(*gpu));
 }
 
 Expected<std::shared_ptr<core::Device>> deviceOf(driver::Stream stream) {

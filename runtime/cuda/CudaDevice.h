@@ -8,7 +8,7 @@ namespace tilec::cuda {
 /// The GPU that `cuda` or `cuda:N` names.
 std::optional<int> ordinalIn(std::string_view name);
 
-/// There is one object for each GPU, and it keeps the primary context until the process ends.
+/// There is one object for each GPU, and it never releases the primary context.
 Expected<std::shared_ptr<core::Device>> openDevice(int ordinal);
 
 /// One of those that `tile_device_property` lists.

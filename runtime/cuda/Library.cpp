@@ -25,8 +25,8 @@ Expected<Library> load() {
   TILE_CUDA_FUNCTIONS(TILE_FIND)
 #undef TILE_FIND
   if (missing)
-    return Error{ErrorCode::NoDevice,
-                 concat("the NVIDIA driver is older than CUDA 12: it lacks `", missing, "`")};
+    return Error{ErrorCode::NoDevice, concat("the NVIDIA driver is older than CUDA 12: it lacks `",
+                                             missing, "`; update it to 525 or later")};
   CUresult result = cu.cuInit(0);
   if (result == CUDA_ERROR_NO_DEVICE)
     return Error{ErrorCode::NoDevice, "the NVIDIA driver finds no GPU"};

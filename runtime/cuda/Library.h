@@ -15,8 +15,10 @@ namespace tilec::cuda {
   X(cuDeviceGetCount, "") X(cuDeviceGet, "") X(cuDeviceGetName, "")                                \
   X(cuDeviceGetAttribute, "") X(cuDevicePrimaryCtxRetain, "") X(cuCtxGetCurrent, "")               \
   X(cuCtxGetDevice, "") X(cuCtxPushCurrent, "_v2") X(cuCtxPopCurrent, "_v2")                       \
+  X(cuCtxGetId, "") X(cuCtxSynchronize, "") X(cuDriverGetVersion, "")                              \
   X(cuMemAlloc, "_v2") X(cuMemFree, "_v2") X(cuMemcpyHtoD, "_v2")                                  \
   X(cuMemcpyDtoH, "_v2") X(cuPointerGetAttributes, "") X(cuStreamCreate, "")                       \
+  X(cuStreamIsCapturing, "") X(cuStreamWaitEvent, "") X(cuOccupancyMaxPotentialClusterSize, "")    \
   X(cuStreamDestroy, "_v2") X(cuStreamSynchronize, "") X(cuStreamGetCtx, "")                       \
   X(cuEventCreate, "") X(cuEventDestroy, "_v2") X(cuEventRecord, "")                               \
   X(cuEventElapsedTime, "") X(cuLibraryLoadData, "") X(cuLibraryUnload, "")                        \
@@ -38,6 +40,13 @@ struct Library {
 
   /// Opens and initialises the driver, once in a process.
   static Expected<const Library *> open();
+
+  /// 12010 for the driver of CUDA 12.1.
+  int version() const {
+    int number = 0;
+    cuDriverGetVersion(&number);
+    return number;
+  }
 
   /// Turns a failure into "cannot `action`: NAME (explanation)".
   Status check(CUresult result, std::string_view action) const;
@@ -63,8 +72,8 @@ private:
   bool pushed;
 };
 
-/// Lets this thread make calls that touch no stream, such as loading code, while some stream is
-/// being captured. The driver would otherwise refuse them, and spoil the capture.
+/// Lets this thread load code, allocate and wait for a stream while another stream, even another
+/// thread's, is being captured. The driver would otherwise refuse them, and spoil the capture.
 class BesideCapture {
 public:
   explicit BesideCapture(const Library &cu) : cu(cu) {

@@ -9,6 +9,7 @@
 #include "runtime/support/Expected.h"
 
 #include <array>
+#include <climits>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -68,6 +69,8 @@ class Function {
 public:
   virtual ~Function() = default;
   virtual Status launch(const Launch &launch, Stream stream) = 0;
+  /// The most blocks like those of `launch` that one cluster can have.
+  virtual Expected<int> largestCluster(const Launch &launch) { return INT_MAX; }
 };
 
 class Driver {

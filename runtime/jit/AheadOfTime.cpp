@@ -47,7 +47,7 @@ public:
       return manifest::toJson({.entries = std::move(entries), .sources = source.text->files});
     if (stage != "ptx")
       return text;
-    Expected<std::string> preamble = source.preamble(target, hasClusters);
+    Expected<std::string> preamble = source.preamble(target, leastVersion);
     TILE_TRY(preamble);
     const core::Options &options = source.options;
     return manifest::writeModule({{std::string(target.name), options.hints, options.precise,
@@ -92,7 +92,7 @@ private:
       auto compiled = source.compile(kernel, facts, symbol, target);
       TILE_TRY(compiled);
       variantTexts[symbol] = std::move(compiled->ptx);
-      hasClusters |= compiled->kernel.cluster > 1;
+      leastVersion = std::max(leastVersion, codegen::leastPtxVersion(compiled->kernel));
       variants.push_back(std::move(compiled->kernel));
     }
     return {};
@@ -134,7 +134,7 @@ private:
   report::Explanation explanation{.target = std::string(target.name)};
   std::vector<manifest::Entry> entries;
   std::map<std::string, std::string> variantTexts;
-  bool hasClusters = false;
+  int leastVersion = 0;
 };
 
 Expected<std::string> emitAsNamed(Source &source, std::span<const Request> entries,

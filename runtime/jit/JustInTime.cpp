@@ -55,6 +55,7 @@ struct Choice {
   const sm::Target &target;
   std::string planDigest;
   std::size_t index = 0;
+  int cluster = 0; ///< In place of the compiler's choice, which the GPU cannot run.
 };
 
 /// The steps for one request, on any targets. Any thread may call any method.
@@ -84,16 +85,22 @@ public:
     auto make = [&](const frontend::Instance &entry) -> Expected<Compiled> {
       Expected<const frontend::Instance *> kernel = entry.func ? kernelOf(entry, choice) : &entry;
       TILE_TRY(kernel);
+      frontend::Instance fitted{(*kernel)->module.get().clone(), (*kernel)->signature,
+                                (*kernel)->hints};
+      if (choice.cluster)
+        fitted.hints["cluster"] = choice.cluster;
       Warnings warnings;
-      auto compiled = source->compile(**kernel, facts, (*kernel)->signature.name + "_jit",
-                                      choice.target, &warnings);
+      auto compiled =
+          source->compile(fitted, facts, fitted.signature.name + "_jit", choice.target, &warnings);
       TILE_TRY(compiled);
-      auto preamble = source->preamble(choice.target, compiled->kernel.cluster > 1, *kernel);
+      auto preamble =
+          source->preamble(choice.target, codegen::leastPtxVersion(compiled->kernel), *kernel);
       TILE_TRY(preamble);
       return Compiled{compiled->kernel, *preamble + compiled->ptx, warnings};
     };
     return remembered<Compiled>("compiled" + encode(std::string(choice.target.name),
-                                                    choice.planDigest, choice.index, facts),
+                                                    choice.planDigest, choice.index, choice.cluster,
+                                                    facts),
                                 make);
   }
 
@@ -174,9 +181,16 @@ private:
   }
 
   Expected<std::shared_ptr<core::Executable>> build(const manifest::Facts &facts) const override {
-    Expected<Compiled> compiled = compilation->compile(choice, facts);
-    TILE_TRY(compiled);
-    return core::loadKernel(*device.driver(), compiled->ptx, compiled->kernel);
+    // If the GPU has no room for the cluster, `loadKernel` gives a smaller one to compile for.
+    for (Choice tried = choice;;) {
+      Expected<Compiled> compiled = compilation->compile(tried, facts);
+      TILE_TRY(compiled);
+      tried.cluster = compiled->kernel.cluster;
+      auto loaded =
+          core::loadKernel(*device.driver(), compiled->ptx, compiled->kernel, &tried.cluster);
+      if (tried.cluster == compiled->kernel.cluster)
+        return loaded;
+    }
   }
 
   std::shared_ptr<Compilation> compilation;

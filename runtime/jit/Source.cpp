@@ -136,14 +136,14 @@ Status Source::countWork(const frontend::Instance &kernel, const manifest::Facts
   });
 }
 
-Expected<std::string> Source::preamble(const sm::Target &target, bool hasClusters,
+Expected<std::string> Source::preamble(const sm::Target &target, int leastVersion,
                                        const frontend::Instance *kernel) const {
   auto home =
       kernel
           ? kernel->module.get().getBody()->front().getLoc()->findInstanceOf<mlir::FileLineColLoc>()
           : mlir::FileLineColLoc();
   return codegen::ptxPreamble(
-      target.name, home ? home.getFilename().str() : text->files.front().name, hasClusters);
+      target.name, home ? home.getFilename().str() : text->files.front().name, leastVersion);
 }
 
 void Source::warn(const std::string &warning) {

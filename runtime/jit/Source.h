@@ -52,7 +52,7 @@ public:
                    const sm::Target &target, std::span<const std::uint64_t> arguments,
                    std::array<std::int64_t, 3> grid, report::Work &work);
   /// Its `.file` is the one that `kernel` is written in, or else the main one.
-  Expected<std::string> preamble(const sm::Target &target, bool hasClusters,
+  Expected<std::string> preamble(const sm::Target &target, int leastVersion,
                                  const frontend::Instance *kernel = nullptr) const;
   /// Passes a warning on, unless it has been already.
   void warn(const std::string &warning);

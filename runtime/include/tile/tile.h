@@ -137,7 +137,8 @@ TILE_API TileError *tile_stream_begin_capture(TileStream *stream);
 TILE_API TileError *tile_stream_end_capture(TileStream *stream, TileGraph **graph);
 TILE_API TileError *tile_graph_launch(TileGraph *graph, struct CUstream_st *stream);
 
-/* A buffer starts on 256 bytes. A copy waits for the work on every `TileStream` of its device. */
+/* A buffer starts on 256 bytes. A copy waits for the work on every stream of its device, so it
+ * fails while one is being captured. Once the GPU is reset, copies fail and the data is null. */
 TILE_API TileError *tile_buffer_create(TileDevice *device, size_t bytes, TileBuffer **buffer);
 TILE_API void *tile_buffer_data(const TileBuffer *buffer);
 TILE_API TileError *tile_buffer_write(TileBuffer *buffer, size_t offset, const void *from,

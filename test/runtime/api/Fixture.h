@@ -32,6 +32,41 @@ inline tile::Entry twice() {
   return tile::Module::fromSource(twiceSource).value().entry("twice").value();
 }
 
+/// Hopper spreads a row of this length over a cluster of 8.
+constexpr std::int64_t longRow = 131072;
+constexpr std::string_view longRowSource = R"(
+@grid(1)
+kernel center(x: inout i32[131072]):
+    row = x[:]
+    x[:] = row - max(row)
+)";
+
+/// Runs that on 0, 1, 2 and so on, and checks the values.
+inline tile::Result<void> centerLongRow(const tile::Stream &stream, const tile::Device &device,
+                                        std::string_view text = longRowSource) {
+  std::vector<int> row(longRow), wanted(longRow);
+  std::iota(row.begin(), row.end(), 0);
+  std::iota(wanted.begin(), wanted.end(), 1 - longRow);
+  tile::Buffer buffer = tile::Buffer::create(device, 4 * longRow).value();
+  buffer.write(row.data(), 4 * longRow).value();
+  tile::Entry entry = tile::Module::fromSource(text).value().entry().value();
+  tile::Result<void> done = entry(stream, tile::Tensor(buffer.data(), tile::i32, {longRow}));
+  buffer.read(row.data(), 4 * longRow).value();
+  EXPECT_EQ(row == wanted, bool(done));
+  return done;
+}
+
+/// `y` gets `x` times the bitwise or of `count` scalars, each of which takes 8 bytes.
+inline std::string withScalars(int count) {
+  std::string scalars, body;
+  for (int i = 0; i < count; ++i) {
+    scalars += ", s" + std::to_string(i) + (i == count - 1 ? ": i64 = 2" : ": i64 = 0");
+    body += "    by |= s" + std::to_string(i) + "\n";
+  }
+  return "@grid(1)\nkernel many(x: f32[2, 4], y: out f32[2, 4]" + scalars +
+         "):\n    by = i64(0)\n" + body + "    y[:, :] = x[:, :] * f32(by)\n";
+}
+
 /// `x` holds 0 to 7 and `y` has room for as many, both as 2 x 4.
 struct Arguments {
   explicit Arguments(const std::string &name) : device(tile::Device::open(name).value()) {

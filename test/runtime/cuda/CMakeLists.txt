@@ -6,7 +6,7 @@ target_include_directories(TileMockCuda SYSTEM PUBLIC ${TILE_CUDA_INCLUDE})
 target_compile_options(TileMockCuda PUBLIC -O0)
 target_link_libraries(TileMockCuda PRIVATE TileSim)
 
-add_executable(tile-cuda-test CudaTest.cpp TuneTest.cpp)
+add_executable(tile-cuda-test CudaTest.cpp LimitsTest.cpp TuneTest.cpp ../api/DriverTest.cpp)
 target_compile_definitions(tile-cuda-test PRIVATE TILE_TEST_CACHE="${CMAKE_CURRENT_BINARY_DIR}/cache")
 # LD_LIBRARY_PATH must not put a real driver first.
 target_link_options(tile-cuda-test PRIVATE LINKER:--disable-new-dtags)

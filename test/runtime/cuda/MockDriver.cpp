@@ -11,18 +11,23 @@
 #include <functional>
 #include <map>
 #include <mutex>
+#include <sys/mman.h>
 #include <utility>
 
 using namespace tilec;
 
 struct CUctx_st {
   CUdevice device;
+  unsigned long long id = 1;
+  bool isReset = false;
 };
 struct CUgraph_st {
   std::vector<std::function<CUresult(CUstream)>> launches;
 };
 struct CUstream_st {
   CUcontext context;
+  unsigned long long contextId;
+  bool isNonBlocking;
   CUgraph capture = nullptr;
 };
 struct CUkern_st {
@@ -54,6 +59,37 @@ thread_local int captures = 0;
 std::map<CUdeviceptr, Allocation> allocations;
 std::recursive_mutex mutex; ///< Tuning loads code from several threads.
 std::array<std::uint64_t, 2> instructionsAtEvents;
+CUstream recorded; ///< The stream of the last event.
+
+/// A non-blocking stream's launch, which runs only when something waits for it.
+struct Pending {
+  CUstream stream;
+  CUcontext context, alsoAwaitedBy;
+  std::function<CUresult(CUstream)> launch;
+};
+std::vector<Pending> pending;
+
+void finish(auto isAwaited) {
+  for (Pending &each : std::exchange(pending, {})) {
+    if (!isAwaited(each)) {
+      pending.push_back(std::move(each));
+      continue;
+    }
+    contexts.push_back(each.context);
+    each.launch(nullptr);
+    contexts.pop_back();
+  }
+}
+
+/// Null for a default stream. The driver may crash on a stream that a reset has destroyed.
+CUstream created(CUstream stream) {
+  if (!stream || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD)
+    return nullptr;
+  if (stream->contextId != stream->context->id)
+    std::abort();
+  return stream;
+}
+CUgraph captureOf(CUstream stream) { return created(stream) ? stream->capture : nullptr; }
 
 /// Runs `body`, unless the test made this function fail or it lacks the context that it needs.
 CUresult perform(const char *function, bool needsContext, auto body) {
@@ -62,6 +98,8 @@ CUresult perform(const char *function, bool needsContext, auto body) {
     return mockState().failure;
   if (needsContext && contexts.empty())
     return CUDA_ERROR_INVALID_CONTEXT;
+  if (needsContext && contexts.back()->isReset)
+    return CUDA_ERROR_CONTEXT_IS_DESTROYED;
   body();
   return CUDA_SUCCESS;
 }
@@ -96,6 +134,7 @@ CUcontext mockContext(CUdevice device) { return &others.at(device); }
 CUresult cuInit(unsigned) {
   return std::getenv("MOCK_CUDA_NO_GPU") ? CUDA_ERROR_NO_DEVICE : CUDA_SUCCESS;
 }
+CUresult cuDriverGetVersion(int *version) { ANYWHERE(*version = mockState().version); }
 CUresult cuGetErrorName(CUresult error, const char **name) {
   ANYWHERE(*name = error == CUDA_ERROR_ILLEGAL_ADDRESS ? "CUDA_ERROR_ILLEGAL_ADDRESS" : nullptr);
 }
@@ -112,6 +151,7 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
       {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, gpu.capability / 10},
       {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, gpu.capability % 10},
       {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 2},
+      {CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, !mockState().lacksPools},
       {CU_DEVICE_ATTRIBUTE_CLOCK_RATE, 1000},
       {CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE, 2000},
       {CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH, 512},
@@ -121,7 +161,32 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
 }
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
-  ANYWHERE(*context = &primaries.at(device));
+  ANYWHERE(*context = &primaries.at(device); (*context)->isReset = false);
+}
+CUresult cuDevicePrimaryCtxReset(CUdevice device) {
+  ANYWHERE(primaries.at(device).isReset = true; ++primaries[device].id;
+           std::erase_if(allocations, [&](auto &each) { return each.second.device == device; }));
+}
+// The version that every driver has.
+#undef cuCtxCreate
+extern "C" CUresult cuCtxCreate_v2(CUcontext *context, unsigned,
+                                   CUdevice device) { // NOLINT(readability-identifier-naming)
+  return cuCtxPushCurrent(*context = mockContext(device));
+}
+CUresult cuCtxDestroy(CUcontext) { ANYWHERE(); }
+CUresult cuCtxGetId(CUcontext context, unsigned long long *id) {
+  std::lock_guard lock(mutex);
+  if (context->isReset)
+    return CUDA_ERROR_CONTEXT_IS_DESTROYED;
+  ANYWHERE(*id = context->id);
+}
+CUresult cuCtxSynchronize() {
+  if (captures > 0)
+    return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+  auto isOurs = [](const Pending &each) {
+    return each.context == contexts.back() || each.alsoAwaitedBy == contexts.back();
+  };
+  IN_CONTEXT(finish(isOurs));
 }
 CUresult cuCtxGetCurrent(CUcontext *context) {
   ANYWHERE(*context = contexts.empty() ? nullptr : contexts.back());
@@ -135,12 +200,14 @@ CUresult cuMemAlloc(CUdeviceptr *address, size_t bytes) {
              allocations[*address] = {bytes, contexts.back()->device}; ++mockState().allocations);
 }
 CUresult cuMemFree(CUdeviceptr address) {
-  IN_CONTEXT(mockState().allocations -= allocations.erase(address);
+  IN_CONTEXT(allocations.at(address); mockState().allocations -= allocations.erase(address);
              std::free(reinterpret_cast<void *>(address)));
 }
 CUresult cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *properties) {
   if (isUnsafe())
     return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+  if (mockState().lacksPools)
+    return CUDA_ERROR_NOT_SUPPORTED;
   ANYWHERE(*pool = CUmemoryPool(&primaries.at(properties->location.id)); ++mockState().pools);
 }
 CUresult cuMemPoolSetAttribute(CUmemoryPool, CUmemPool_attribute attribute, void *value) {
@@ -152,7 +219,20 @@ CUresult cuMemAllocFromPoolAsync(CUdeviceptr *address, size_t bytes, CUmemoryPoo
                                  CUstream stream) {
   IN_CONTEXT(cuMemAlloc(address, bytes); ++mockState().borrowed; mockState().borrowStream = stream);
 }
+/// Only in a capture. The address is reserved, and is unknown and unreadable until the graph runs.
+CUresult cuMemAllocAsync(CUdeviceptr *address, size_t bytes, CUstream stream) {
+  void *start = mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  auto allocate = [=, device = stream->context->device](CUstream) {
+    ANYWHERE(mprotect(start, bytes, PROT_READ | PROT_WRITE);
+             allocations[CUdeviceptr(start)] = {bytes, device});
+  };
+  IN_CONTEXT(*address = CUdeviceptr(start); stream->capture->launches.emplace_back(allocate));
+}
 CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream) {
+  std::lock_guard lock(mutex);
+  if (captureOf(stream) && !allocations.contains(address))
+    IN_CONTEXT(stream->capture->launches.emplace_back(
+        [=](CUstream) { ANYWHERE(allocations.erase(address)); }));
   IN_CONTEXT(cuMemFree(address); --mockState().borrowed; mockState().returnStream = stream);
 }
 CUresult cuMemcpyHtoD(CUdeviceptr to, const void *from, size_t bytes) {
@@ -182,13 +262,24 @@ CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes,
   return CUDA_SUCCESS;
 }
 
-CUresult cuStreamCreate(CUstream *stream, unsigned) {
-  IN_CONTEXT(*stream = new CUstream_st{contexts.back()});
+CUresult cuStreamCreate(CUstream *stream, unsigned flags) {
+  IN_CONTEXT(*stream = new CUstream_st{contexts.back(), contexts.back()->id,
+                                       flags == CU_STREAM_NON_BLOCKING});
 }
-CUresult cuStreamDestroy(CUstream stream) { ANYWHERE(delete stream); }
-CUresult cuStreamSynchronize(CUstream) { ANYWHERE(); }
+CUresult cuStreamDestroy(CUstream stream) { ANYWHERE(delete created(stream)); }
+CUresult cuStreamSynchronize(CUstream stream) {
+  ANYWHERE(finish([own = created(stream)](const Pending &each) { return each.stream == own; }));
+}
+CUresult cuStreamWaitEvent(CUstream stream, CUevent, unsigned) {
+  ANYWHERE(for (Pending &each : pending) if (each.stream == recorded) each.alsoAwaitedBy =
+               stream->context);
+}
 CUresult cuStreamGetCtx(CUstream stream, CUcontext *context) {
-  ANYWHERE(*context = stream->context);
+  ANYWHERE(*context = created(stream)->context);
+}
+CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status) {
+  ANYWHERE(*status =
+               captureOf(stream) ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE);
 }
 CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode) {
   ANYWHERE(std::swap(*mode, captureMode));
@@ -214,8 +305,9 @@ CUresult cuGraphLaunch(CUgraphExec ready, CUstream stream) {
 }
 CUresult cuEventCreate(CUevent *, unsigned) { IN_CONTEXT(); }
 CUresult cuEventDestroy(CUevent) { ANYWHERE(); }
-CUresult cuEventRecord(CUevent, CUstream) {
-  ANYWHERE(instructionsAtEvents = {instructionsAtEvents[1], mockState().instructions});
+CUresult cuEventRecord(CUevent, CUstream stream) {
+  ANYWHERE(recorded = stream;
+           instructionsAtEvents = {instructionsAtEvents[1], mockState().instructions});
 }
 // The first version of this symbol, which is the one that every driver has.
 #undef cuEventElapsedTime
@@ -249,6 +341,10 @@ CUresult cuKernelSetAttribute(CUfunction_attribute, int value, CUkernel kernel, 
   ANYWHERE(kernel->sharedBytes = value);
 }
 
+CUresult cuOccupancyMaxPotentialClusterSize(int *blocks, CUfunction, const CUlaunchConfig *) {
+  IN_CONTEXT(*blocks = mockState().largestCluster);
+}
+
 CUresult cuTensorMapEncodeTiled(CUtensorMap *map, CUtensorMapDataType type, cuuint32_t rank,
                                 void *address, const cuuint64_t *extents, const cuuint64_t *strides,
                                 const cuuint32_t *box, const cuuint32_t *, CUtensorMapInterleave,
@@ -279,7 +375,10 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, voi
   std::vector<std::string> values = copyParameters(kernel.ptx, parameters);
   std::size_t count = values.size();
   std::vector attributes(config->attrs, config->attrs + config->numAttrs);
-  if (config->hStream && config->hStream->capture) {
+  mockState().launchedEarly =
+      std::ranges::count(attributes, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                         &CUlaunchAttribute::id) > 0;
+  if (CUstream own = created(config->hStream); own && (own->capture || own->isNonBlocking)) {
     auto later = [=, saved = *config](CUstream stream) mutable {
       std::vector<void *> pointers(count);
       std::ranges::transform(values, pointers.begin(), [](auto &each) { return each.data(); });
@@ -287,7 +386,9 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, voi
       saved.attrs = attributes.data();
       return cuLaunchKernelEx(&saved, function, pointers.data(), nullptr);
     };
-    IN_CONTEXT(config->hStream->capture->launches.emplace_back(later));
+    if (own->capture)
+      IN_CONTEXT(own->capture->launches.emplace_back(later));
+    IN_CONTEXT(pending.push_back({own, own->context, nullptr, later}));
   }
   if (mockState().skipsKernels)
     IN_CONTEXT(++mockState().launches);
@@ -308,6 +409,7 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, voi
   for (const CUlaunchAttribute &attribute : attributes)
     if (attribute.id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
       launch.cluster[1] = attribute.value.clusterDim.y;
+  mockState().launchCluster = launch.cluster[1];
   Status status = loaded ? (*loaded)->launch(launch, nullptr) : loaded.error();
   mockState().instructions += simulator.lastCounters().instructions;
   std::fputs(simulator.takeOutput().c_str(), stdout);

@@ -12,6 +12,10 @@ struct MockState {
   std::string ptx; ///< What was loaded last.
   int loads = 0, libraries = 0, allocations = 0, launches = 0, graphs = 0;
   bool skipsKernels = false;
+  int version = 13000, largestCluster = 8;
+  bool lacksPools = false; ///< Read when a GPU first lends a workspace.
+  unsigned launchCluster = 0;
+  bool launchedEarly = false;
   int lookups = 0; ///< Of pointers.
   std::uint64_t instructions = 0;
   float millisecondsPerInstruction = 0; ///< What a timer shows, beyond 1.5.
