@@ -67,9 +67,11 @@ Status Launcher::launch(const TileValue *values, std::size_t count, driver::Addr
   if (!replay || !replay->move(summary.addresses, workspace, stream)) {
     auto operands = readOperands(values, count, namesOf(plan.instance->signature.arguments));
     TILE_TRY(operands);
+    Expected<const core::Plan *> chosen = plan.choose(*operands);
+    TILE_TRY(chosen);
     if (!lock)
-      return plan.launch(*operands, workspace, stream);
-    auto recorded = core::Replay::record(plan, std::move(*operands), workspace, stream);
+      return (*chosen)->launch(*operands, workspace, stream);
+    auto recorded = core::Replay::record(**chosen, std::move(*operands), workspace, stream);
     TILE_TRY(recorded);
     replay = std::move(*recorded);
   }

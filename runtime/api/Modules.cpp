@@ -153,7 +153,7 @@ TileError *tile_entry_prepare(TileEntry *entry, TileDevice *device, const TileVa
     TILE_TRY(operands);
     auto instance = entry->value->instanceFor(*operands, device->value);
     TILE_TRY(instance);
-    return deliver((*instance)->prepare(device->value, *operands), plan);
+    return deliver((*instance)->prepareForAnySize(device->value, *operands), plan);
   });
 }
 
@@ -184,7 +184,7 @@ const TileTrial *tile_tuning_trial(const TileTuning *tuning, size_t index) {
 }
 
 size_t tile_plan_workspace_bytes(const TilePlan *plan) {
-  return plan ? plan->launcher.plan.prepared.workspaceBytes : 0;
+  return plan ? plan->launcher.plan.workspaceBytes() : 0;
 }
 
 TileError *tile_plan_check_device(const TilePlan *plan, const TileDevice *device) {

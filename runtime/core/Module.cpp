@@ -23,6 +23,32 @@ Status checkWorkspace(const Device &device, const Call &call, driver::Address st
 
 } // namespace
 
+std::string sizesOf(const Call &call) {
+  std::string text;
+  for (const BoundArgument &argument : call.arguments) {
+    if (!argument.tensor && !isFloat(argument.declared->type))
+      text += concat(" ", argument.declared->name, "=", argument.bits);
+    for (int axis = 0; argument.tensor && axis < argument.tensor->rank(); ++axis)
+      text += concat(axis == 0 ? " " : "x", argument.tensor->shape[axis]);
+  }
+  return call.disjoint ? text : text + " in place";
+}
+
+Expected<const Plan *> Plan::choose(Operands operands) const {
+  if (!sizes)
+    return this;
+  Expected<Call> call = bind(instance->signature, operands);
+  if (call && sizesOf(*call) == *sizes)
+    return this;
+  if (general)
+    return general.get();
+  return call ? outgrown("the sizes are those at which it was tuned") : call.error();
+}
+
+std::size_t Plan::workspaceBytes() const {
+  return std::max(prepared.workspaceBytes, general ? general->workspaceBytes() : 0);
+}
+
 Status Plan::launch(Operands operands, driver::Address workspace, driver::Stream stream) const {
   Expected<Call> call = instance->check(*device, operands, stream);
   TILE_TRY(call);
@@ -56,6 +82,17 @@ Expected<Plan> Instance::prepare(const std::shared_ptr<Device> &device, Operands
   Expected<Prepared> prepared = (*code)->prepare(*call);
   TILE_TRY(prepared);
   return Plan{shared_from_this(), device, std::move(*prepared)};
+}
+
+Expected<Plan> Instance::prepareForAnySize(const std::shared_ptr<Device> &device,
+                                           Operands operands) {
+  Expected<Plan> plan = prepare(device, operands);
+  if (plan && general) {
+    plan->sizes = sizesOf(*bind(signature, operands));
+    if (Expected<Plan> other = general->prepare(device, operands))
+      plan->general = std::make_shared<Plan>(std::move(*other));
+  }
+  return plan;
 }
 
 Status Instance::call(const std::shared_ptr<Device> &device, Operands operands,

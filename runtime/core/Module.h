@@ -17,10 +17,23 @@ namespace tilec::core {
 
 class Instance;
 
+/// The extents, the scalars but for floats, and whether the call is in place. Tuning stores this
+/// text, so no release may spell it differently.
+std::string sizesOf(const Call &call);
+
 struct Plan {
   std::shared_ptr<const Instance> instance;
   std::shared_ptr<Device> device;
   Prepared prepared;
+  /// Set if the code serves only calls with these `sizesOf`. Then `general`, if any, serves the
+  /// rest.
+  std::optional<std::string> sizes;
+  std::shared_ptr<const Plan> general;
+
+  /// This or `general`. The other methods do not choose.
+  Expected<const Plan *> choose(Operands operands) const;
+  /// Enough for either.
+  std::size_t workspaceBytes() const;
 
   Status launch(Operands operands, driver::Address workspace, driver::Stream stream) const;
   /// Checks the workspace, and gives `use` the launches for a call that has been checked.
@@ -32,12 +45,16 @@ class Instance : public std::enable_shared_from_this<Instance> {
 public:
   using Builder = std::function<Expected<std::shared_ptr<Code>>(Device &)>;
 
-  Instance(manifest::Signature signature, Builder build)
-      : signature(std::move(signature)), build(std::move(build)) {}
+  /// With `general`, this is known to be right only at the sizes for which it is chosen.
+  Instance(manifest::Signature signature, Builder build,
+           std::shared_ptr<Instance> general = nullptr)
+      : signature(std::move(signature)), build(std::move(build)), general(std::move(general)) {}
 
   /// Binds the operands, and checks that the device can reach them.
   Expected<Call> check(const Device &device, Operands operands, Destination stream = {}) const;
   Expected<Plan> prepare(const std::shared_ptr<Device> &device, Operands operands);
+  /// As `prepare`, for a plan that may be launched at other sizes.
+  Expected<Plan> prepareForAnySize(const std::shared_ptr<Device> &device, Operands operands);
   /// Prepares and launches, checking the operands once.
   Status call(const std::shared_ptr<Device> &device, Operands operands, driver::Stream stream);
 
@@ -51,6 +68,7 @@ private:
     std::shared_ptr<Code> code;
   };
   Builder build;
+  std::shared_ptr<Instance> general;
   std::mutex mutex;
   std::vector<Built> built;
 };

@@ -35,8 +35,7 @@ bool Replay::move(std::span<const driver::Address> addresses, driver::Address to
   if (!moved)
     return true;
   Expected<bool> disjoint = checkOverlap(plan.instance->signature, call.arguments);
-  call.disjoint = disjoint && *disjoint;
-  return disjoint && pack(stream);
+  return disjoint && *disjoint == call.disjoint && pack(stream);
 }
 
 Status Replay::run(driver::Stream stream) const {

@@ -23,6 +23,9 @@ double toleranceOf(ElementType type) {
                                      : 0x1p-8;
 }
 
+/// It makes NaN, or an unlikely integer, so that an element that is never written stands out.
+std::byte poisonFor(ElementType type) { return std::byte(isFloat(type) ? 0xff : 0xa5); }
+
 /// Calls `visit` with each element's distance from the start of the span, for as long as it holds.
 bool allOf(const Tensor &tensor, const auto &visit, int axis, std::int64_t offset) {
   if (axis == tensor.rank())
@@ -98,7 +101,8 @@ Status Scratch::reset(bool all) const {
     if (each.isRead)
       TILE_TRY(device->copy(each.to, each.from, each.bytes));
     else if (all)
-      TILE_TRY(device->write(each.to, std::vector<std::byte>(each.bytes).data(), each.bytes));
+      TILE_TRY(device->write(each.to, std::vector(each.bytes, poisonFor(each.original.type)).data(),
+                             each.bytes));
   return {};
 }
 

@@ -23,7 +23,7 @@ public:
 
   static Expected<Scratch> make(Device &device, const Call &call);
 
-  /// Gives each stand-in that is read the contents of its tensor, and with `all` the others zeros.
+  /// Gives each stand-in that is read the contents of its tensor, and with `all` the others poison.
   Status reset(bool all) const;
   /// Whether a launch changes what the next one reads.
   bool isRead() const;

@@ -1,4 +1,11 @@
 //===- Tunable.cpp - An instance, and those that `@tune` offers instead ---===//
+//
+// A hint never changes what a program means, but a parameter may: a block that
+// covers a row of 40 need not cover one of 60. So tuning keeps two winners. The
+// fastest serves exactly the sizes at which it was checked, and the fastest that
+// changes no parameter serves the rest of their size class.
+//
+//===----------------------------------------------------------------------===//
 #include "runtime/jit/Tunable.h"
 
 #include "runtime/core/Message.h"
@@ -14,6 +21,10 @@ using core::Candidate;
 using core::concat;
 
 constexpr std::size_t maxCandidates = 256, maxRecentCalls = 256;
+
+std::string exactKeyOf(const std::string &classKey, const core::Call &call) {
+  return concat(classKey, "exactly", core::sizesOf(call), "\n");
+}
 
 } // namespace
 
@@ -45,14 +56,33 @@ std::shared_ptr<core::Instance> Tunable::choose(const std::shared_ptr<core::Devi
   if (choice)
     return choice;
 
-  Candidate winner = winners->find(keyOf(*device, *call));
+  Candidate winner = winnerFor(*device, *call);
   std::shared_ptr<core::Instance> &instance = instances[winner];
   if (!instance) {
     auto made = instanceOf(winner, source->options);
     instance = made ? *made : defaults;
   }
-  // It won with other strides, or at another size in the class, which it may assert.
+  // It may have won with other strides, and not compile for these.
   return choice = instance != defaults && instance->prepare(device, operands) ? instance : defaults;
+}
+
+Candidate Tunable::winnerFor(core::Device &device, const core::Call &call) const {
+  std::string key = classKeyOf(device, call);
+  std::optional<Candidate> ofClass = winners->find(key);
+  if (!ofClass)
+    return {};
+  if (std::optional<Candidate> exact = winners->find(exactKeyOf(key, call)))
+    return *exact;
+  if (keepsParameters(*ofClass))
+    return *ofClass;
+  source->warn(concat(source->text->files.front().name, ": warning: `", request.entry,
+                      "` runs with its defaults, since its tuning does not say at which sizes "
+                      "the winner was checked; tune it again"));
+  return {};
+}
+
+bool Tunable::keepsParameters(const Candidate &candidate) const {
+  return std::ranges::includes(defaults->signature.parameters, candidate.definitions);
 }
 
 Expected<std::vector<core::Trial>> Tunable::tune(const std::shared_ptr<core::Device> &device,
@@ -61,7 +91,7 @@ Expected<std::vector<core::Trial>> Tunable::tune(const std::shared_ptr<core::Dev
     return core::wrongArgument("cannot tune on the interpreter, which compiles nothing");
   Expected<std::vector<Candidate>> all = listCandidates();
   TILE_TRY(all);
-  Expected<core::Call> call = defaults->check(*device, operands);
+  Expected<core::Call> call = defaults->check(*device, operands, driver::Stream());
   TILE_TRY(call);
 
   auto prepare = [&](std::size_t index, core::Operands scratch) -> Expected<core::Entrant> {
@@ -84,7 +114,12 @@ Expected<std::vector<core::Trial>> Tunable::tune(const std::shared_ptr<core::Dev
         {time ? *time : HUGE_VAL, {candidate, time ? *time : 0, time ? "" : time.error().message}});
   std::vector<core::Trial> trials;
   llvm::append_range(trials, llvm::make_second_range(ranked));
-  winners->keep(keyOf(*device, *call), trials.front().candidate);
+  auto general = std::ranges::find_if(trials, [&](const core::Trial &trial) {
+    return trial.skipped.empty() && keepsParameters(trial.candidate);
+  });
+  std::string key = classKeyOf(*device, *call);
+  winners->keep(exactKeyOf(key, *call), trials.front().candidate);
+  winners->keep(key, general == trials.end() ? Candidate() : general->candidate);
   return trials;
 }
 
@@ -108,9 +143,8 @@ Expected<std::vector<Candidate>> Tunable::listCandidates() const {
           more.hints[name] = int(std::get<std::int64_t>(value));
       }
   }
-  std::erase_if(all, [&](const Candidate &each) {
-    return each.hints.empty() && std::ranges::includes(parameters, each.definitions);
-  });
+  std::erase_if(all,
+                [&](const Candidate &each) { return each.hints.empty() && keepsParameters(each); });
   all.emplace(all.begin());
   return all;
 }
@@ -122,11 +156,12 @@ Expected<std::shared_ptr<core::Instance>> Tunable::instanceOf(const Candidate &c
   options.hints.insert(candidate.hints.begin(), candidate.hints.end());
   auto made = instantiate(std::make_shared<Source>(source->text, std::move(options)), changed);
   TILE_TRY(made);
-  return std::make_shared<core::Instance>(made->signature, made->build);
+  return std::make_shared<core::Instance>(made->signature, made->build,
+                                          keepsParameters(candidate) ? nullptr : defaults);
 }
 
 /// The size class rounds each extent up to a power of two. Files count by their text alone.
-std::string Tunable::keyOf(core::Device &device, const core::Call &call) const {
+std::string Tunable::classKeyOf(core::Device &device, const core::Call &call) const {
   const driver::Properties &gpu = device.driver()->properties();
   const core::Options &options = source->options;
   std::string key =

@@ -13,7 +13,7 @@ public:
   Tunable(std::shared_ptr<Source> source, Request request, Instantiated instantiated,
           std::shared_ptr<Winners> winners);
 
-  /// The winner for this GPU and size class, if there is one and it can serve `operands`.
+  /// The winner for this GPU and these sizes, if there is one and it can serve `operands`.
   std::shared_ptr<core::Instance> choose(const std::shared_ptr<core::Device> &device,
                                          core::Operands operands);
   Expected<std::vector<core::Trial>> tune(const std::shared_ptr<core::Device> &device,
@@ -23,9 +23,11 @@ public:
 
 private:
   Expected<std::vector<core::Candidate>> listCandidates() const;
+  bool keepsParameters(const core::Candidate &candidate) const;
+  core::Candidate winnerFor(core::Device &device, const core::Call &call) const;
   Expected<std::shared_ptr<core::Instance>> instanceOf(const core::Candidate &candidate,
                                                        core::Options options) const;
-  std::string keyOf(core::Device &device, const core::Call &call) const;
+  std::string classKeyOf(core::Device &device, const core::Call &call) const;
 
   std::shared_ptr<Source> source;
   Request request;

@@ -38,8 +38,10 @@ std::optional<core::Candidate> parse(llvm::StringRef text) {
 
 } // namespace
 
-core::Candidate Winners::find(const std::string &key) {
+std::optional<core::Candidate> Winners::find(const std::string &key) {
   std::lock_guard lock(mutex);
+  if (constexpr std::size_t most = 4096; known.size() % most == most - 1)
+    std::erase_if(known, [](const auto &each) { return !each.second; });
   auto [place, isNew] = known.try_emplace(key);
   std::string head = concat(format, key);
   if (auto text = isNew ? store.find(head) : std::nullopt; text && text->starts_with(head))

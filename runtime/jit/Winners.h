@@ -12,8 +12,7 @@ namespace tilec::jit {
 /// is text that no release may spell differently. Any thread may call any method.
 class Winners {
 public:
-  /// The defaults, where nothing has won.
-  core::Candidate find(const std::string &key);
+  std::optional<core::Candidate> find(const std::string &key);
   void keep(const std::string &key, const core::Candidate &winner);
 
   std::atomic<std::uint64_t> changes = 0; ///< How often `keep` has been called.
@@ -21,7 +20,7 @@ public:
 private:
   const Store store{"tuned"};
   std::mutex mutex;
-  std::map<std::string, core::Candidate> known;
+  std::map<std::string, std::optional<core::Candidate>> known;
 };
 
 } // namespace tilec::jit

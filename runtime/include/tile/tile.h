@@ -233,7 +233,7 @@ typedef struct TileTrial {
 } TileTrial;
 
 /* Compiles, checks and times each candidate, and writes none of the arguments. Later calls and
- * plans for this model of GPU and these sizes use the fastest. It reads as a buffer's copy does. */
+ * plans for this model of GPU and these sizes use the fastest. It waits as a buffer's copy does. */
 TILE_API TileError *tile_entry_tune(TileEntry *entry, TileDevice *device,
                                     const TileValue *arguments, size_t count, TileTuning **tuning);
 /* Trial `index`, the fastest first, or null past the last. It lives as long as `tuning`. */

@@ -7,7 +7,8 @@ target_compile_options(TileMockCuda PUBLIC -O0)
 target_link_libraries(TileMockCuda PRIVATE TileSim)
 
 add_executable(tile-cuda-test CudaTest.cpp LimitsTest.cpp TuneTest.cpp ../api/DriverTest.cpp)
-target_compile_definitions(tile-cuda-test PRIVATE TILE_TEST_CACHE="${CMAKE_CURRENT_BINARY_DIR}/cache")
+target_compile_definitions(tile-cuda-test PRIVATE TILE_TEST_CACHE="${CMAKE_CURRENT_BINARY_DIR}/cache"
+                           TILE_TEST_STORED="${CMAKE_CURRENT_SOURCE_DIR}/Inputs")
 # LD_LIBRARY_PATH must not put a real driver first.
 target_link_options(tile-cuda-test PRIVATE LINKER:--disable-new-dtags)
 target_link_libraries(tile-cuda-test PRIVATE tile::tile TileMockCuda GTest::gmock_main)

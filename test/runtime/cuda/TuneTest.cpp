@@ -28,6 +28,19 @@ kernel add[STEP = 1](x: f32[M, 4], y: inout f32[M, 4]):
 kernel noisy[NOISE = 0.0, COUNT = 7](x: f32[2, 4], y: out f32[2, 3], count: out i32[]):
     y[:, :] = x[:, :3] + NOISE
     count[...] = COUNT
+
+@tune(BLOCK = [48])
+@grid(1)
+kernel copy[BLOCK = 256](x: f32[N], y: out f32[N], count: int = 1000):
+    for i in range(BLOCK):
+        if i < count:
+            y[i] = x[i]
+
+@tune(warps = [1])
+@hint(warps = 8)
+@grid(M)
+kernel hinted(x: f32[M, 4], y: out f32[M, 4]):
+    y[program_id(0), :] = x[program_id(0), :] * 2
 )";
 
 struct Tune : testing::Test, Arguments {
@@ -77,7 +90,7 @@ TEST_F(Tune, RanksTheSoundCandidates) {
   EXPECT_EQ(mock.libraries, 0);
 }
 
-TEST_F(Tune, TheWinnerServesItsGpuAndSizeClass) {
+TEST_F(Tune, AParameterServesItsGpuAndItsVerySizes) {
   tile::Entry entry = open();
   tile::Buffer buffer = tile::Buffer::create(device, 8 * 16).value();
   tile::Tensor rows(buffer.data(), tile::f32, {8, 4});
@@ -88,11 +101,9 @@ TEST_F(Tune, TheWinnerServesItsGpuAndSizeClass) {
   entry.tune(device, rows, rows).value();
   for (const tile::Entry &each : {entry, open()}) {
     EXPECT_EQ(cost(each, 8), fast);
-    EXPECT_EQ(cost(each, 6), fast);
-    EXPECT_EQ(cost(each, 6, "cuda:1"), fast);
-    EXPECT_EQ(cost(each, 7), slow) << "the winner's assertion fails";
-    EXPECT_EQ(cost(each, 4), slow);
-    EXPECT_EQ(cost(each, 10), slow);
+    EXPECT_EQ(cost(each, 8, "cuda:1"), fast);
+    for (int other : {4, 6, 7, 10})
+      EXPECT_EQ(cost(each, other), slow);
     EXPECT_EQ(cost(each, 8, "cuda:2"), cost(withRounds(30), 8, "cuda:2"));
   }
   tile::Plan plan = open().prepare(device, rows, rows).value();
@@ -101,10 +112,107 @@ TEST_F(Tune, TheWinnerServesItsGpuAndSizeClass) {
   EXPECT_EQ(mock.instructions / 8, fast);
 }
 
+TEST_F(Tune, AHintServesItsSizeClass) {
+  std::uint64_t slow = cost(open("hinted"), 8);
+  std::uint64_t fast = cost(open("hinted", {.hints = {{"warps", 1}}}), 8);
+  ASSERT_LT(fast, slow);
+  tile::Buffer buffer = tile::Buffer::create(device, 8 * 16).value();
+  tile::Tensor rows(buffer.data(), tile::f32, {8, 4});
+  open("hinted").tune(device, rows, rows).value();
+  for (auto [count, wanted] : {std::pair(8, fast), {5, fast}, {4, slow}, {9, slow}})
+    EXPECT_EQ(cost(open("hinted"), count), wanted);
+}
+
+/// `BLOCK = 48` wins wherever it is enough, or seems to be.
+struct TuneCopy : Tune {
+  TuneCopy() { from.write(std::vector<float>(64, 1).data(), 256).value(); }
+
+  static tile::Tensor view(const tile::Buffer &buffer, std::int64_t length) {
+    return {buffer.data(), tile::f32, {length}};
+  }
+  void tune(const tile::Buffer &output, int length, int count) {
+    auto trials =
+        open("copy").tune(device, view(from, length), view(output, length), count).value();
+    ASSERT_EQ(integer(trials[0], "BLOCK"), 48);
+  }
+  /// How many elements `launch` copies. It leaves its own count of instructions.
+  std::int64_t copied(auto launch) {
+    std::vector<float> values(64);
+    to.write(values.data(), 256).value();
+    mock.instructions = 0;
+    launch().value();
+    to.read(values.data(), 256).value();
+    return std::ranges::count(values, 1);
+  }
+  std::int64_t call(const tile::Entry &entry, int length, int count) {
+    return copied([&] { return entry(stream, view(from, length), view(to, length), count); });
+  }
+  std::int64_t launch(const tile::Plan &plan, int length, int count) {
+    return copied(
+        [&] { return plan.launch(stream, nullptr, view(from, length), view(to, length), count); });
+  }
+
+  tile::Buffer from = tile::Buffer::create(device, 256).value();
+  tile::Buffer to = tile::Buffer::create(device, 256).value();
+};
+
+TEST_F(TuneCopy, OtherExtentsGetTheDefaults) {
+  call(open("copy"), 40, 99);
+  std::uint64_t slow = mock.instructions;
+  tune(to, 40, 99);
+  EXPECT_EQ(call(open("copy"), 60, 99), 60);
+  tile::Plan plan = open("copy").prepare(device, view(from, 40), view(to, 40), 99).value();
+  for (int round = 0; round < 2; ++round) {
+    EXPECT_EQ(launch(plan, 60, 99), 60);
+    EXPECT_EQ(launch(plan, 40, 99), 40);
+    EXPECT_LT(mock.instructions, slow);
+  }
+}
+
+TEST_F(TuneCopy, OtherIntegersGetTheDefaults) {
+  tune(to, 60, 40);
+  EXPECT_EQ(call(open("copy"), 60, 56), 56);
+  EXPECT_EQ(launch(open("copy").prepare(device, view(from, 60), view(to, 60), 40).value(), 60, 56),
+            56);
+}
+
+TEST_F(TuneCopy, AWinnerInPlaceServesNoOtherCall) {
+  tune(from, 60, 99);
+  EXPECT_EQ(call(open("copy"), 60, 99), 60);
+  tile::Plan plan = open("copy").prepare(device, view(from, 60), view(from, 60), 99).value();
+  plan.launch(stream, nullptr, view(from, 60), view(from, 60), 99).value();
+  EXPECT_EQ(launch(plan, 60, 99), 60);
+}
+
+TEST_F(TuneCopy, AZeroThatIsNeverWrittenIsMissed) {
+  from.write(std::vector<float>(64).data(), 256).value();
+  EXPECT_THAT(open("copy").tune(device, view(from, 60), view(to, 60)).value().back().skipped,
+              HasSubstr("nan in place of 0.0"));
+}
+
+/// Release 0.1.0 tuned both entries of `stored.tile` for 40 elements, and noted only the size
+/// class.
+TEST_F(TuneCopy, OpensStoredResults) {
+  namespace fs = std::filesystem;
+  fs::copy(TILE_TEST_STORED "/cache", TILE_TEST_CACHE, fs::copy_options::recursive);
+  for (const fs::path &path : fs::recursive_directory_iterator(TILE_TEST_CACHE))
+    fs::permissions(path, fs::perms::owner_all);
+  std::string warnings;
+  tile::Options options{
+      .warn = [](void *to, const char *text) { *static_cast<std::string *>(to) += text; },
+      .warnContext = &warnings};
+  tile::Module module = tile::Module::open(TILE_TEST_STORED "/stored.tile", options).value();
+  EXPECT_EQ(call(module.entry("hinted").value(), 60, 99), 60);
+  EXPECT_THAT(mock.ptx, HasSubstr(".maxntid 32"));
+  EXPECT_EQ(warnings, "");
+  EXPECT_EQ(call(module.entry("sized").value(), 60, 99), 60);
+  EXPECT_THAT(warnings, HasSubstr("`sized` runs with its defaults"));
+}
+
 TEST_F(Tune, TheModuleRemembersWithoutADisk) {
   setenv("TILE_CACHE_DIR", "", 1);
   tile::Module module = tile::Module::fromSource(source).value();
-  module.entry("slow").value().tune(device, x, y).value();
+  module.entry("slow").value().tune(device, x, x).value();
   EXPECT_EQ(cost(module.entry("slow").value(), 2), cost(withRounds(1), 2));
   EXPECT_EQ(cost(open(), 2), cost(withRounds(30), 2));
 }
