@@ -223,16 +223,22 @@ CUresult cuMemAllocFromPoolAsync(CUdeviceptr *address, size_t bytes, CUmemoryPoo
 CUresult cuMemAllocAsync(CUdeviceptr *address, size_t bytes, CUstream stream) {
   void *start = mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   auto allocate = [=, device = stream->context->device](CUstream) {
-    ANYWHERE(mprotect(start, bytes, PROT_READ | PROT_WRITE);
-             allocations[CUdeviceptr(start)] = {bytes, device});
+    std::lock_guard lock(mutex);
+    mprotect(start, bytes, PROT_READ | PROT_WRITE);
+    allocations[CUdeviceptr(start)] = {bytes, device};
+    return CUDA_SUCCESS;
   };
   IN_CONTEXT(*address = CUdeviceptr(start); stream->capture->launches.emplace_back(allocate));
 }
 CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream) {
   std::lock_guard lock(mutex);
+  auto forget = [=](CUstream) {
+    std::lock_guard later(mutex);
+    allocations.erase(address);
+    return CUDA_SUCCESS;
+  };
   if (captureOf(stream) && !allocations.contains(address))
-    IN_CONTEXT(stream->capture->launches.emplace_back(
-        [=](CUstream) { ANYWHERE(allocations.erase(address)); }));
+    IN_CONTEXT(stream->capture->launches.emplace_back(forget));
   IN_CONTEXT(cuMemFree(address); --mockState().borrowed; mockState().returnStream = stream);
 }
 CUresult cuMemcpyHtoD(CUdeviceptr to, const void *from, size_t bytes) {
