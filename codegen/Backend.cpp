@@ -8,6 +8,7 @@
 #include "codegen/explain/Work.h"
 #include "passes/Passes.h"
 #include "passes/analysis/Facts.h"
+#include "runtime/support/Interrupt.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -29,6 +30,13 @@ Expected<const sm::Target *> targetOf(std::string_view arch) {
   return Error{ErrorCode::Argument, llvm::formatv("there is no target `{0}`; there are {1}", arch,
                                                   llvm::join(names, ", "))};
 }
+
+struct StopIfInterrupted final : PassInstrumentation {
+  void runBeforePass(Pass *pass, Operation *) override {
+    if (isInterrupted())
+      signalPassFailure(pass);
+  }
+};
 
 /// A copy of `source` taken to `last`, and then to NVVM if there is a `record` to fill in.
 Expected<OwningOpRef<ModuleOp>> lower(ModuleOp source, const Options &options, Stage last,
@@ -52,7 +60,10 @@ Expected<OwningOpRef<ModuleOp>> lower(ModuleOp source, const Options &options, S
   buildPipeline(passes.nest<func::FuncOp>(), last);
   if (record)
     passes.addPass(createSmToNvvm(record));
-  if (failed(passes.run(*module)))
+  passes.addInstrumentation(std::make_unique<StopIfInterrupted>());
+  LogicalResult outcome = passes.run(*module);
+  TILE_TRY(checkInterrupt());
+  if (failed(outcome))
     return Error{ErrorCode::Program, "the kernel cannot be compiled for " + options.arch};
   return module;
 }

@@ -31,6 +31,9 @@ add_library(tile SHARED $<TARGET_OBJECTS:TileApi>)
 target_link_libraries(tile PRIVATE TileJit)
 # The disk cache tells builds of the compiler apart by this.
 target_link_options(tile PRIVATE LINKER:--build-id=sha1)
+# Another thread may be compiling when the process exits, so LLVM's globals are never destroyed.
+target_sources(tile PRIVATE support/NoDestructors.cpp)
+target_link_options(tile PRIVATE LINKER:--wrap=__cxa_atexit,-z,nodelete)
 # With $ORIGIN, the ANTLR runtime can travel beside the library.
 set_target_properties(tile PROPERTIES BUILD_RPATH $ORIGIN)
 tile_publish(tile tile)

@@ -41,6 +41,14 @@ size_t nextItem(CommonTokenStream &tokens, Place place) {
   return index;
 }
 
+/// ANTLR's library destroys its globals at exit, when another thread may still be parsing. These
+/// replace them or keep them alive, since libtile destroys none of its own.
+struct {
+  CommonTokenFactory factory;
+  std::array<std::shared_ptr<const void>, 3> shared{
+      atn::ATNSimulator::ERROR, atn::PredictionContext::EMPTY, atn::SemanticContext::NONE};
+} lasting;
+
 /// Stops at the first error, and before the stack runs out.
 class StrictParser : public TileParser {
 public:
@@ -160,6 +168,7 @@ std::vector<Item> parse(const Source &source, size_t &tokensSeen) {
 
   ANTLRInputStream input(source.text);
   TileLexer lexer(&input);
+  lexer.setTokenFactory(&lasting.factory);
   lexer.removeErrorListeners();
   ListTokenSource list(layOut(lexer, source, tokensSeen));
   CommonTokenStream tokens(&list);

@@ -1,6 +1,8 @@
 //===- Handles.cpp - References, errors and text --------------------------===//
 #include "runtime/api/Handles.h"
 
+#include "runtime/support/Interrupt.h"
+
 using namespace tilec;
 
 namespace {
@@ -48,6 +50,10 @@ void tile_release(const void *handle) {
 }
 
 const char *tile_version() { return TILE_VERSION; }
+
+void tile_set_interrupt_check(int32_t (*check)(void *), void *context) {
+  interruptCheck = {check, context};
+}
 
 TileErrorCode tile_error_code(const TileError *error) {
   switch (error ? error->value.code : ErrorCode::Internal) {

@@ -2,6 +2,7 @@
 #include "runtime/core/Race.h"
 
 #include "runtime/core/Scratch.h"
+#include "runtime/support/Workers.h"
 
 #include <algorithm>
 #include <atomic>
@@ -39,8 +40,11 @@ public:
         runners[i].entrant = prepare(i, scratch.operands);
     };
     std::vector<std::future<void>> workers(std::min(usableCores(), runners.size()));
+    InterruptRelay relay;
     for (std::future<void> &worker : workers)
-      worker = std::async(std::launch::async | std::launch::deferred, work);
+      worker = std::async(std::launch::async, relay.wrap(work));
+    for (const std::future<void> &worker : workers)
+      TILE_TRY(relay.await(worker));
     std::ranges::for_each(workers, &std::future<void>::get);
 
     std::size_t bytes = 0;
@@ -64,6 +68,7 @@ public:
         continue;
       TILE_TRY(scratch.reset(/*all=*/true));
       Status verdict = launch(runner);
+      TILE_TRY(checkInterrupt());
       // A fault on a GPU shows here, and leaves it unusable.
       TILE_TRY(stream->wait());
       Expected<Scratch::Contents> found = scratch.read();

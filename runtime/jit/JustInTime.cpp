@@ -13,6 +13,7 @@
 #include "runtime/jit/Bytes.h"
 #include "runtime/jit/Interpreted.h"
 #include "runtime/jit/Store.h"
+#include "runtime/support/Workers.h"
 
 namespace tilec::jit {
 namespace {
@@ -59,7 +60,7 @@ struct Choice {
 };
 
 /// The steps for one request, on any targets. Any thread may call any method.
-class Compilation {
+class Compilation : public std::enable_shared_from_this<Compilation> {
 public:
   Compilation(std::shared_ptr<Source> given, Request wanted)
       : source(std::move(given)), request(std::move(wanted)),
@@ -67,13 +68,13 @@ public:
                             source->options.debug, request.entry, request.definitions))) {}
 
   Expected<Declared> declare() {
-    return remembered<Declared>("declared", [&](const frontend::Instance &entry) {
+    return remembered<Declared>("declared", [](const frontend::Instance &entry) {
       return Declared{entry.signature, entry.candidates};
     });
   }
 
   Expected<Planned> plan(const sm::Target &target) {
-    auto make = [&](const frontend::Instance &func) -> Expected<Planned> {
+    auto make = [this, &target](const frontend::Instance &func) -> Expected<Planned> {
       Expected<const Derived *> found = derive(func, target);
       TILE_TRY(found);
       return (*found)->planned;
@@ -82,7 +83,7 @@ public:
   }
 
   Expected<Compiled> compile(const Choice &choice, const manifest::Facts &facts) {
-    auto make = [&](const frontend::Instance &entry) -> Expected<Compiled> {
+    auto make = [this, choice, facts](const frontend::Instance &entry) -> Expected<Compiled> {
       Expected<const frontend::Instance *> kernel = entry.func ? kernelOf(entry, choice) : &entry;
       TILE_TRY(kernel);
       frontend::Instance fitted{(*kernel)->module.get().clone(), (*kernel)->signature,
@@ -117,15 +118,23 @@ private:
     return "planned" + std::string(target.name);
   }
 
-  /// What the cache holds for `step`, or else what `make` gives for the entry's IR.
+  /// What the cache holds for `step`, or else what `make` gives for the entry's IR. `make` may
+  /// outlive this call.
   template <typename Result>
   Expected<Result> remembered(const std::string &step, const auto &make) {
-    if (std::optional<std::string> bytes = store.find(key + step)) {
-      auto result = decode<Result>(std::move(*bytes));
-      for (const std::string &warning : result.warnings)
-        source->warn(warning);
-      return result;
-    }
+    std::optional<std::string> bytes = store.find(key + step);
+    Expected<Result> result = bytes ? decode<Result>(std::move(*bytes))
+                                    : abandonable([self = shared_from_this(), step, make] {
+                                        return self->makeAndKeep<Result>(step, make);
+                                      });
+    TILE_TRY(result);
+    for (const std::string &warning : result->warnings)
+      source->warn(warning);
+    return result;
+  }
+
+  template <typename Result>
+  Expected<Result> makeAndKeep(const std::string &step, const auto &make) {
     std::lock_guard lock(mutex);
     if (!lowered) {
       Expected<Lowered> made = source->lower(request);
@@ -201,7 +210,8 @@ Expected<std::shared_ptr<core::Code>> codeFor(const std::shared_ptr<Compilation>
                                               const manifest::Signature &signature,
                                               core::Device &device) {
   if (!device.driver()) {
-    Expected<Lowered> lowered = compilation->source->lower(compilation->request);
+    Expected<Lowered> lowered =
+        abandonable([compilation] { return compilation->source->lower(compilation->request); });
     TILE_TRY(lowered);
     return interpret(device, std::move(*lowered));
   }

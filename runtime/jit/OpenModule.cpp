@@ -4,6 +4,7 @@
 #include "runtime/core/Message.h"
 #include "runtime/jit/AheadOfTime.h"
 #include "runtime/jit/Tunable.h"
+#include "runtime/support/Workers.h"
 
 #include <algorithm>
 
@@ -187,7 +188,8 @@ api::openModule(std::string text, const std::string &fileName, const core::Optio
   using namespace jit;
   if (manifest::isModule(text) || fileName.ends_with(".ptx"))
     return core::openCompiled(text, fileName, options, rebuild);
-  auto source = SourceText::open({fileName, std::move(text)}, options.includeFolders);
+  manifest::SourceFile file{fileName, std::move(text)};
+  auto source = abandonable(std::bind_front(SourceText::open, file, options.includeFolders));
   TILE_TRY(source);
   return std::shared_ptr<core::Module>(
       std::make_shared<SourceModule>(std::make_shared<Source>(*source, options)));

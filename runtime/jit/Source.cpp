@@ -73,7 +73,8 @@ auto Source::reporting(const frontend::Instance &instance, Warnings *heard, Step
       std::string warning = render(diagnostic, text->files);
       if (heard)
         heard->push_back(warning);
-      warn(warning);
+      else
+        warn(warning);
     }
   });
   auto result = step();

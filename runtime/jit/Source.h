@@ -33,7 +33,7 @@ public:
 
   /// The options' hints replace those of the source.
   Expected<Lowered> lower(const Request &request) const;
-  /// These two also add their warnings to `heard`, if it is given.
+  /// These two give their warnings to `heard`, if there is one, and otherwise to `warn`.
   Expected<fusion::Planned> plan(const frontend::Instance &func, const sm::Target &target,
                                  Warnings *heard = nullptr);
   Expected<codegen::CompiledKernel> compile(const frontend::Instance &kernel,

@@ -11,6 +11,7 @@
 #include "runtime/core/Message.h"
 #include "runtime/core/Race.h"
 #include "runtime/core/Schedule.h"
+#include "runtime/support/Interrupt.h"
 
 #include <bit>
 
@@ -60,10 +61,13 @@ std::shared_ptr<core::Instance> Tunable::choose(const std::shared_ptr<core::Devi
   std::shared_ptr<core::Instance> &instance = instances[winner];
   if (!instance) {
     auto made = instanceOf(winner, source->options);
+    if (isInterrupted())
+      return defaults;
     instance = made ? *made : defaults;
   }
   // It may have won with other strides, and not compile for these.
-  return choice = instance != defaults && instance->prepare(device, operands) ? instance : defaults;
+  bool serves = instance != defaults && instance->prepare(device, operands);
+  return isInterrupted() ? defaults : choice = serves ? instance : defaults;
 }
 
 Candidate Tunable::winnerFor(core::Device &device, const core::Call &call) const {

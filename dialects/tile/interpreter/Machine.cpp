@@ -52,8 +52,11 @@ Step Machine::compile(Block &block) {
   for (Operation &op : block.without_terminator())
     steps.push_back(compile(&op));
   return [steps = std::move(steps)] {
-    for (const Step &step : steps)
+    stopIfInterrupted();
+    for (const Step &step : steps) {
       step();
+      stopIfInterrupted();
+    }
   };
 }
 

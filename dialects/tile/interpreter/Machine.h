@@ -9,6 +9,7 @@
 #include "dialects/tile/TileDialect.h"
 #include "dialects/tile/interpreter/Cell.h"
 #include "dialects/tile/interpreter/Interpreter.h"
+#include "runtime/support/Interrupt.h"
 
 #include <array>
 #include <deque>
@@ -52,6 +53,11 @@ Step compileElementwise(Machine &machine, mlir::Operation *op);
 Step compileTileOp(Machine &machine, mlir::Operation *op);
 Step compileAccess(Machine &machine, mlir::Operation *op);
 Step compileDebugOp(Machine &machine, mlir::Operation *op);
+
+inline void stopIfInterrupted() {
+  if (isInterrupted())
+    throw Error(checkInterrupt().error());
+}
 
 /// Reports IR that the frontend should never have emitted.
 [[noreturn]] void reject(mlir::Operation *op, const std::string &problem);

@@ -172,13 +172,15 @@ Step dot(Machine &machine, tile::DotOp op) {
       return values;
     };
     std::vector<Total> a = decoded(lhs, narrow), b = decoded(rhs, narrow), c = decoded(acc, wide);
-    for (size_t row = 0; row * columns < c.size(); ++row)
+    for (size_t row = 0; row * columns < c.size(); ++row) {
+      stopIfInterrupted();
       for (size_t k = 0; k < depth; ++k) {
         Total factor = a[row * depth + k], *sums = &c[row * columns];
         const Total *terms = &b[(row / rows * depth + k) * columns];
         for (size_t column = 0; column < columns; ++column)
           sums[column] += factor * terms[column];
       }
+    }
     for (size_t i = 0; i < c.size(); ++i)
       result[i] = real ? wide.encode(double(c[i])) : wide.wrap(uint64_t(c[i]));
   };

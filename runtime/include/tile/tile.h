@@ -49,6 +49,11 @@ TILE_API TileErrorCode tile_error_code(const TileError *error);
 TILE_API const char *tile_error_message(const TileError *error);
 TILE_API const char *tile_text_data(const TileText *text);
 
+/* Until it is set again, or to null, this thread calls `check` very often while it compiles, tunes,
+ * simulates or interprets. Once that gives nonzero, all such work fails with `TILE_ERROR_DEVICE`.
+ * `check` must not call the library. */
+TILE_API void tile_set_interrupt_check(int32_t (*check)(void *context), void *context);
+
 /* Values */
 
 typedef enum TileTypeCode {

@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 #include "runtime/sim/machine/Machine.h"
+#include "runtime/support/Interrupt.h"
 
 #include <numeric>
 
@@ -51,6 +52,8 @@ public:
   void run() {
     std::optional<std::uint64_t> progressAtTimeout;
     for (admit(); !resident.empty(); admit()) {
+      if (Status status = checkInterrupt(); !status)
+        throw Fault(status.error().message);
       if (runRound())
         continue;
       // A wait on an mbarrier may time out, and the thread may then do something useful.
