@@ -36,6 +36,9 @@ target_compile_features(_native PRIVATE cxx_std_20)
 target_include_directories(_native PRIVATE ${root}/runtime/include)
 target_link_libraries(_native PRIVATE ${library})
 set_target_properties(_native PROPERTIES INSTALL_RPATH $ORIGIN/lib)
+# A RUNPATH would hide the interpreter's own search path. Under conda, the system's C++ library would
+# then be loaded first, and be too old for PyTorch.
+target_link_options(_native PRIVATE LINKER:--disable-new-dtags)
 install(TARGETS _native DESTINATION .)
 
 # nanobind and its hash table are linked in. The latter's notice is the top of its header.

@@ -22,7 +22,8 @@ if(NOT Python_FOUND)
 endif()
 
 add_test(NAME python.wheel COMMAND ${Python_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/check_wheel.py
-         --build ${PROJECT_BINARY_DIR} --mock-driver $<TARGET_FILE:TileMockCuda>)
+         --build ${PROJECT_BINARY_DIR} --mock-driver $<TARGET_FILE:TileMockCuda>
+         --frameworks ${PROJECT_BINARY_DIR}/frameworks)
 
 # The extension's sources are compiled here too, for the project's warnings and for clang-tidy.
 set(packages ${CMAKE_CURRENT_BINARY_DIR}/packages)

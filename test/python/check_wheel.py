@@ -17,6 +17,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, required=True)
     parser.add_argument("--mock-driver", type=Path, required=True)
+    parser.add_argument("--frameworks", type=Path, required=True, help="where `tools/dev frameworks` installs")
     options = parser.parse_args()
     variables = {name: text for name, text in os.environ.items() if name not in ("PYTHONPATH", "LD_LIBRARY_PATH")}
 
@@ -40,10 +41,20 @@ def main() -> None:
 
         for part in ("examples", "test/python"):
             shutil.copytree(ROOT / part, folder / part)
-        tests = ["venv/bin/python", "-B", "-m", "unittest", "discover", "--verbose", "-s", "test/python"]
-        run(*tests)
+        tests = ["-B", "-m", "unittest", "discover", "--verbose", "-s", "test/python"]
+        run("venv/bin/python", *tests)
         # A process has one driver.
-        run(*tests, "-p", "test_mock_gpu.py", TILE_MOCK_DRIVER=str(options.mock_driver.resolve()))
+        run("venv/bin/python", *tests, "-p", "test_mock_gpu.py", TILE_MOCK_DRIVER=str(options.mock_driver.resolve()))
+
+        python = options.frameworks.resolve() / "bin/python"
+        if not python.exists():
+            print("The tests of PyTorch and JAX were skipped. `tools/dev frameworks` installs those.")
+            return
+        run(*pip, "install", "--target", "site", wheel)
+        more = dict(PYTHONPATH=str(folder / "site"), TORCHINDUCTOR_CACHE_DIR=str(folder / "inductor"))
+        # The tests would skip what is missing. Coming first, Tile must load no library that is too old for the others.
+        run(python, "-c", "import tile, torch, jax", **more)
+        run(python, *tests, "-k", "test_torch", "-k", "test_frameworks", **more)
 
 
 if __name__ == "__main__":
