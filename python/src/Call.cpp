@@ -27,19 +27,6 @@ std::uintptr_t addressOf(const TileTensor &tensor) {
   return reinterpret_cast<std::uintptr_t>(tensor.data) + tensor.byteOffset;
 }
 
-/// Puts the argument's name on whatever its framework raises.
-auto exporting(const char *name, const auto &work) {
-  try {
-    return work();
-  } catch (nb::python_error &error) {
-    if (!error.matches(PyExc_Exception))
-      throw;
-    std::string reason = nb::str(error.value()).c_str();
-    error.restore();
-    refuseArgument(name, "cannot be read by DLPack: " + reason.substr(0, reason.find('\n')));
-  }
-}
-
 } // namespace
 
 std::string keyOf(const std::vector<TileSetting> &definitions) {
@@ -93,14 +80,46 @@ const Framework &Call::frameworkOf(std::size_t index) const {
   return *found;
 }
 
+bool Call::isTensor(std::size_t index) const {
+  return signature.arguments[index].role != TILE_ROLE_SCALAR && slots[index].object.is_valid();
+}
+
+bool Call::isWritten(std::size_t index) const {
+  return isTensor(index) && signature.arguments[index].role != TILE_ROLE_IN;
+}
+
+void Call::admit(std::size_t index) {
+  if (Slot &slot = slots[index]; framework->torch && !slot.storage)
+    slot.storage = framework->torch->admit(signature.arguments[index], slot.object);
+}
+
+/// Puts the argument's name on whatever its framework raises.
+void Call::exporting(std::size_t index, const auto &work) const {
+  const TileArgumentInfo &argument = signature.arguments[index];
+  try {
+    work();
+  } catch (nb::python_error &error) {
+    if (!error.matches(PyExc_Exception))
+      throw;
+    if (framework->torch)
+      framework->torch->examine(argument, slots[index].object); // It may know a remedy.
+    std::string reason = nb::str(error.value()).c_str();
+    error.restore();
+    refuseArgument(argument.name,
+                   "cannot be read by DLPack: " + reason.substr(0, reason.find('\n')));
+  }
+}
+
 void Call::chooseTarget(Module &module) {
   for (std::size_t i = 0; i < slots.size() && !framework; ++i) {
-    const TileArgumentInfo &argument = signature.arguments[i];
-    if (argument.role == TILE_ROLE_SCALAR || !slots[i].object.is_valid())
+    if (!isTensor(i))
       continue;
-    first = slots[i].object;
     framework = &frameworkOf(i);
-    place = exporting(argument.name, [&] { return framework->placeOf(first); });
+    if (framework->torch)
+      framework->torch->refuseIfTraced(signature.name);
+    admit(i);
+    first = slots[i].object;
+    exporting(i, [&] { place = framework->placeOf(first); });
   }
   if (!framework)
     framework = &Framework::numpy();
@@ -136,8 +155,13 @@ void Call::read(std::size_t index) {
     refuseArgument(argument.name, "is a `" + typeNameOf(slot.object) +
                                       "`, but the call's first tensor is a `" + typeNameOf(first) +
                                       "`; convert one with `from_dlpack`");
+  admit(index);
   readTensor(index);
-  if (slot.view.readOnly && argument.role != TILE_ROLE_IN)
+  if (slot.storage && !slot.storage->holds(slot.view.tensor))
+    refuseArgument(argument.name, "reaches past its storage, which has been freed or shrunk to " +
+                                      std::to_string(slot.storage->bytes) +
+                                      " bytes; restore that with `untyped_storage().resize_`");
+  if (slot.view.readOnly && isWritten(index))
     refuseArgument(argument.name,
                    "is written, but this `" + typeNameOf(slot.object) + "` is read-only");
 }
@@ -145,7 +169,7 @@ void Call::read(std::size_t index) {
 void Call::readTensor(std::size_t index) {
   const char *name = signature.arguments[index].name;
   Slot &slot = slots[index];
-  exporting(name, [&] { framework->read(slot.object, place, stream, slot.view); });
+  exporting(index, [&] { framework->read(slot.object, place, stream, slot.view); });
   if (Place own{slot.view.tensor.deviceType}; !own.isHost() && !own.isGpu())
     refuseArgument(name, "is neither in the host's memory nor on an NVIDIA GPU");
   values[index] = {TILE_VALUE_TENSOR, {.tensor = &slot.view.tensor}};
@@ -221,11 +245,42 @@ nb::object Call::outputs() const {
   return nb::tuple(all);
 }
 
+void Call::beforeWriting() {
+  bool differentiated = false;
+  for (std::size_t i = 0; framework->torch && i < slots.size() && !differentiated; ++i)
+    differentiated = isTensor(i) && framework->torch->mayBeDifferentiated(slots[i].object);
+  if (!differentiated)
+    return;
+  nb::dict given;
+  nb::list writtenNames;
+  for (std::size_t i = 0; i < slots.size(); ++i) {
+    if (isTensor(i))
+      given[signature.arguments[i].name] = slots[i].object;
+    if (isWritten(i))
+      writtenNames.append(signature.arguments[i].name);
+  }
+  recordWrites = framework->torch->prepareAutograd(signature.name, given, writtenNames);
+}
+
+void Call::afterWriting() const {
+  if (!framework->torch)
+    return;
+  bool records = recordWrites.is_valid() && !recordWrites.is_none();
+  nb::list written;
+  for (std::size_t i = 0; i < slots.size(); ++i)
+    if (isWritten(i) && (records || !slots[i].added))
+      written.append(slots[i].object);
+  if (!written.empty())
+    framework->torch->incrementVersions(written);
+  if (records)
+    callPython(recordWrites, written);
+}
+
 void Call::waitForFramework() const {
   if (ownStream)
     check(tile_stream_wait(ownStream));
   else if (place.isGpu())
-    framework->python.attr("wait")(place.index);
+    callPython(framework->python.attr("wait"), nb::int_(place.index));
 }
 
 } // namespace tilepy

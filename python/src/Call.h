@@ -3,6 +3,8 @@
 
 #include "Module.h"
 
+#include <optional>
+
 namespace tilepy {
 
 struct Signature {
@@ -34,6 +36,10 @@ public:
   /// `None`, the only `out` tensor, or a tuple of them.
   nb::object outputs() const;
 
+  /// These two tell PyTorch's autograd of a launch. The first refuses what it could not record.
+  void beforeWriting();
+  void afterWriting() const;
+
   /// Waits for what the framework has queued on its current stream.
   void waitForFramework() const;
 
@@ -49,13 +55,18 @@ private:
     nb::object object; ///< Null if it is left out.
     View view;
     bool added = false;
+    std::optional<Storage> storage; ///< Of a tensor of PyTorch's that the caller passed.
   };
 
   void bind(nb::handle positional, nb::handle keywords);
   void chooseTarget(Module &module);
   void read(std::size_t index);
   void readTensor(std::size_t index);
+  void admit(std::size_t index);
+  void exporting(std::size_t index, const auto &work) const;
   const Framework &frameworkOf(std::size_t index) const;
+  bool isTensor(std::size_t index) const;
+  bool isWritten(std::size_t index) const;
 
   const Signature &signature;
   std::vector<Slot> slots;
@@ -64,6 +75,7 @@ private:
   nb::handle first = Py_None;
   const Framework *framework = nullptr;
   Place place;
+  nb::object recordWrites; ///< Null or `None`, unless a gradient may be asked for.
 };
 
 } // namespace tilepy

@@ -36,6 +36,11 @@ struct Examples {
   std::vector<std::vector<std::int64_t>> shapes;
 };
 
+/// Whether a launch failed before it wrote anything.
+bool isRefusal(const Owned<TileError> &error) {
+  return error && tile_error_code(error.get()) == TILE_ERROR_ARGUMENT;
+}
+
 } // namespace
 
 Entry::Entry(Module &module, const nb::str &name) : signature{readName(name), {}}, module(module) {
@@ -46,13 +51,14 @@ Entry::Entry(Module &module, const nb::str &name) : signature{readName(name), {}
 
 nb::object Entry::call(nb::handle positional, nb::handle keywords) {
   Call call(module, signature, positional, keywords);
+  call.beforeWriting();
   std::string key = call.key();
   if (auto found = recent.find(key); found != recent.end()) {
     std::shared_ptr<const Ready> ready = found->second;
     for (const auto &[index, allocate] : ready->outputs)
-      call.addOutput(index, allocate());
-    Owned<TileError> error(launch(*ready, call));
-    if (!error || tile_error_code(error.get()) != TILE_ERROR_ARGUMENT) {
+      call.addOutput(index, callPython(allocate));
+    Owned<TileError> error = launch(*ready, call);
+    if (!isRefusal(error)) {
       check(error.release());
       return call.outputs();
     }
@@ -65,22 +71,34 @@ nb::object Entry::call(nb::handle positional, nb::handle keywords) {
   if (recent.size() >= maxRecentCalls)
     dropped.swap(recent);
   std::shared_ptr<const Ready> replaced = std::exchange(recent[key], ready);
-  check(launch(*ready, call));
+  check(launch(*ready, call).release());
   return call.outputs();
 }
 
-TileError *Entry::launch(const Ready &ready, Call &call) {
+Owned<TileError> Entry::launch(const Ready &ready, Call &call) {
   const nb::object &allocate = ready.allocateWorkspace;
   bool pooled = allocate.is_none();
-  void *workspace = allocate.is_valid() && !pooled ? call.addWorkspace(allocate()) : nullptr;
+  void *workspace =
+      allocate.is_valid() && !pooled ? call.addWorkspace(callPython(allocate)) : nullptr;
   const std::vector<TileValue> &values = call.values;
   // The simulator takes long, and the driver blocks when a stream's queue is full.
-  nb::gil_scoped_release released;
-  TileError *error = pooled ? tile_entry_call(ready.variant, call.device, call.stream,
-                                              values.data(), values.size())
-                            : tile_plan_launch(ready.plan.get(), call.stream, workspace,
-                                               values.data(), values.size());
-  return error || !call.ownStream ? error : tile_stream_wait(call.ownStream);
+  auto run = [&] {
+    TileError *error = pooled ? tile_entry_call(ready.variant, call.device, call.stream,
+                                                values.data(), values.size())
+                              : tile_plan_launch(ready.plan.get(), call.stream, workspace,
+                                                 values.data(), values.size());
+    return error || !call.ownStream ? error : tile_stream_wait(call.ownStream);
+  };
+  Owned<TileError> error;
+  try {
+    error = withoutGil(run);
+  } catch (const nb::python_error &) {
+    call.afterWriting(); // It was interrupted, perhaps halfway.
+    throw;
+  }
+  if (!isRefusal(error))
+    call.afterWriting();
+  return error;
 }
 
 std::shared_ptr<const Entry::Ready> Entry::prepare(Call &call) {
@@ -117,7 +135,7 @@ std::vector<Entry::Output> Entry::addOutputs(TileEntry *variant, Call &call) {
                      "is missing, and only PyTorch, CuPy, JAX and NumPy can allocate it");
   }
   for (const auto &[index, allocate] : outputs)
-    call.addOutput(index, allocate());
+    call.addOutput(index, callPython(allocate));
   return outputs;
 }
 

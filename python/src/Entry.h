@@ -48,7 +48,7 @@ private:
   TileEntry *variantFor(const std::vector<TileSetting> &definitions);
   std::vector<Output> addOutputs(TileEntry *variant, Call &call);
   std::shared_ptr<const Ready> prepare(Call &call);
-  static TileError *launch(const Ready &ready, Call &call);
+  static Owned<TileError> launch(const Ready &ready, Call &call);
 
   Module &module;
   std::unordered_map<std::string, Owned<TileEntry>> variants;

@@ -1,6 +1,7 @@
 //===- Framework.cpp - Reads any framework's tensors, by DLPack -----------===//
 #include "Framework.h"
 
+#include "Gil.h"
 #include "Values.h"
 
 #include <array>
@@ -50,7 +51,8 @@ const Framework *wrap(nb::handle python) {
 } // namespace
 
 Framework::Framework(nb::handle python)
-    : python(python), hasCurrentStream(nb::cast<bool>(python.attr("has_current_stream"))) {
+    : python(python), hasCurrentStream(nb::cast<bool>(python.attr("has_current_stream"))),
+      torch(nb::cast<bool>(python.attr("is_torch")) ? &Torch::get() : nullptr) {
   const auto *table = open<ExchangeTable>(python.attr("exchange"), "dlpack_exchange_api");
   while (table && table->major != dlpackMajor)
     table = table->older;
@@ -63,7 +65,8 @@ const Framework *Framework::of(nb::handle object) {
   nb::handle type = object.type();
   if (auto found = byType.find(type.ptr()); found != byType.end())
     return found->second;
-  nb::object python = nb::module_::import_("tile._frameworks").attr("framework_of")(type);
+  nb::object python =
+      callPython(nb::module_::import_("tile._frameworks").attr("framework_of"), type);
   if (python.is_none())
     return nullptr;
   const Framework *framework = wrap(python);
@@ -80,14 +83,14 @@ Place Framework::placeOf(nb::handle tensor) const {
     read(tensor, {}, nullptr, view);
     return {view.tensor.deviceType, view.tensor.deviceId};
   }
-  nb::object pair = python.attr("place")(tensor);
+  nb::object pair = callPython(python.attr("place"), tensor);
   return {nb::cast<int>(pair[0]), nb::cast<int>(pair[1])};
 }
 
 CUstream_st *Framework::currentStream(Place place) const {
   if (!exchange)
     return reinterpret_cast<CUstream_st *>(
-        nb::cast<std::uintptr_t>(python.attr("current_stream")(place.index)));
+        nb::cast<std::uintptr_t>(callPython(python.attr("current_stream"), nb::int_(place.index))));
   CUstream_st *stream = nullptr;
   if (exchange->currentStream(place.type, place.index, &stream) != 0)
     throw nb::python_error();
@@ -102,8 +105,8 @@ void Framework::read(nb::handle tensor, Place place, CUstream_st *stream, View &
   }
   // `__dlpack__` calls the legacy default stream 1.
   std::uintptr_t number = stream ? reinterpret_cast<std::uintptr_t>(stream) : 1;
-  nb::object pair =
-      python.attr("export")(tensor, place.isGpu() ? nb::object(nb::int_(number)) : nb::none());
+  nb::object pair = callPython(python.attr("export"), tensor,
+                               place.isGpu() ? nb::object(nb::int_(number)) : nb::none());
   // The capsule is never marked as used, so it frees its own content.
   view.capsule = pair[0];
   const auto *versioned = open<VersionedTensor>(view.capsule, "dltensor_versioned");
@@ -122,7 +125,7 @@ void Framework::read(nb::handle tensor, Place place, CUstream_st *stream, View &
 }
 
 nb::object Framework::allocator(nb::handle like, nb::handle type, nb::handle shape) const {
-  return python.attr("allocator")(like, type, shape);
+  return callPython(python.attr("allocator"), like, type, shape);
 }
 
 } // namespace tilepy

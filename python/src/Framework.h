@@ -1,7 +1,7 @@
 //===- Framework.h - Reads any framework's tensors, by DLPack -------------===//
 #pragma once
 
-#include "Handles.h"
+#include "Torch.h"
 
 namespace tilepy {
 
@@ -40,6 +40,7 @@ public:
 
   const nb::handle python;
   const bool hasCurrentStream;
+  const Torch *const torch; ///< Null for the others.
 
 private:
   const ExchangeTable *exchange = nullptr;

@@ -86,7 +86,7 @@ void Module::issueWarnings() {
     taken.swap(warnings);
   }
   for (const std::string &warning : taken)
-    nb::module_::import_("tile._errors").attr("warn")(textOf(warning));
+    callPython(nb::module_::import_("tile._errors").attr("warn"), textOf(warning));
 }
 
 } // namespace tilepy

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "Framework.h"
+#include "Gil.h"
 
 #include <map>
 #include <mutex>
@@ -21,13 +22,9 @@ public:
          const nb::dict &hints, const nb::list &folders, nb::handle arch, bool precise, bool debug,
          const nb::str &host);
 
-  /// Calls `work`, which may compile, without the GIL. Then issues its warnings, and its error.
+  /// Calls `work`, which may compile, by `withoutGil`. Then issues its warnings, and its error.
   void run(const auto &work) {
-    Owned<TileError> error;
-    {
-      nb::gil_scoped_release released;
-      error.reset(work());
-    }
+    Owned<TileError> error = withoutGil(work);
     issueWarnings();
     check(error.release());
   }

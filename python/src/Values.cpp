@@ -1,6 +1,8 @@
 //===- Values.cpp - Python's numbers and types as values of tile.h --------===//
 #include "Values.h"
 
+#include "Gil.h"
+
 #include <cstring>
 
 namespace tilepy {
@@ -52,11 +54,11 @@ nb::object writeValue(const TileValue &value) {
 std::optional<TileValue> readNumber(nb::handle object) {
   if (std::optional<TileValue> number = readBuiltin(object.ptr()))
     return number;
-  return readBuiltin(valuesModule().attr("plain_number")(object).ptr());
+  return readBuiltin(callPython(valuesModule().attr("plain_number"), object).ptr());
 }
 
 std::optional<TileType> readType(nb::handle object) {
-  nb::object found = valuesModule().attr("dlpack_type")(object);
+  nb::object found = callPython(valuesModule().attr("dlpack_type"), object);
   if (found.is_none())
     return std::nullopt;
   return TileType{nb::cast<std::uint8_t>(found[0]), nb::cast<std::uint8_t>(found[1]), 1};

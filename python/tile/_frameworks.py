@@ -22,6 +22,7 @@ class Framework:
 
     has_current_stream = False
     immutable = False
+    is_torch = False
 
     @property
     def exchange(self) -> object:
@@ -54,6 +55,10 @@ def _numpy_dtype(name: str) -> object:
 
 class NumPy(Framework):
     def export(self, tensor: Any, stream: int | None) -> tuple[object, str | None]:
+        if type(tensor).__name__ != "ndarray" and isinstance(tensor, importlib.import_module("numpy.ma").MaskedArray):
+            raise BufferError("its mask would be lost; pass its `filled(value)`, or its `data`")
+        if not tensor.dtype.isnative:
+            raise BufferError("its byte order is not the machine's; pass its `astype(dtype.newbyteorder())`")
         # NumPy refuses to export the types of ml_dtypes.
         if tensor.dtype.kind in "Vf" and tensor.dtype.name in ("bfloat16", "float8_e4m3fn", "float8_e5m2"):
             return super().export(tensor.view(f"u{tensor.itemsize}"), None)[0], tensor.dtype.name
@@ -65,10 +70,15 @@ class NumPy(Framework):
 
 class PyTorch(Framework):
     has_current_stream = True
+    is_torch = True
 
     @property
     def exchange(self) -> object:
         return getattr(sys.modules["torch"].Tensor, "__dlpack_c_exchange_api__", None)
+
+    def place(self, tensor: Any) -> tuple[int, int]:
+        # `__dlpack_device__` asks whether it is pinned, which copies a lazily negated view, even of a freed storage.
+        return (1, 0) if tensor.is_cpu else super().place(tensor)
 
     def export(self, tensor: Any, stream: int | None) -> tuple[object, None]:
         # `__dlpack__` is far slower, and refuses a tensor that requires a gradient.
@@ -85,7 +95,8 @@ class PyTorch(Framework):
         torch = sys.modules["torch"]
         element, device = getattr(torch, common_name(dtype)), like.device
         strides = tuple(math.prod(max(size, 1) for size in shape[axis + 1 :]) for axis in range(len(shape)))
-        return lambda: torch.empty_strided(shape, strides, dtype=element, device=device)  # Faster than `empty`.
+        # It is faster than `empty`, and `torch.compile` would trace a lambda.
+        return functools.partial(torch.empty_strided, shape, strides, dtype=element, device=device)
 
 
 class CuPy(Framework):
@@ -114,10 +125,35 @@ class CuPy(Framework):
 class Jax(Framework):
     immutable = True
 
+    def place(self, tensor: Any) -> tuple[int, int]:
+        return super().place(self._concrete(tensor))
+
+    def export(self, tensor: Any, stream: int | None) -> tuple[object, str | None]:
+        return super().export(self._concrete(tensor), stream)
+
+    @staticmethod
+    def _concrete(tensor: Any) -> Any:
+        if isinstance(tensor, sys.modules["jax"].core.Tracer):
+            raise BufferError("JAX is tracing it; make the call outside the transformation, or in `jax.pure_callback`")
+        if tensor.is_deleted():
+            raise BufferError("it has been deleted, or donated")
+        return tensor
+
     def allocator(self, like: Any, dtype: str, shape: Shape) -> Allocator:
-        numpy, device = importlib.import_module("jax.numpy"), like.device
-        # Without the copy, a constant may share its memory with another.
-        return lambda: numpy.zeros(shape, common_name(dtype), device=device).copy()
+        jax, device, element = importlib.import_module("jax"), like.device, common_name(dtype)
+
+        def allocate() -> object:
+            if dtype.endswith("64") and jax.dtypes.canonicalize_dtype(element) != element:
+                raise ArgumentError(
+                    f"a result is `{dtype}`, but JAX's 64-bit types are off; convert it to `{dtype[0]}32` in the "
+                    "program, or call `jax.config.update('jax_enable_x64', True)`"
+                )
+            # Under a trace, the call's arrays can only be constants, and so is its result.
+            with jax.ensure_compile_time_eval():
+                # Without the copy, a constant may share its memory with another.
+                return jax.numpy.zeros(shape, element, device=device).copy()
+
+        return allocate
 
 
 NUMPY, _JAX, _OTHER = NumPy(), Jax(), Framework()

@@ -47,6 +47,8 @@ def torch_op(entry: Entry, name: str | None = None, /, **definitions: object) ->
     import torch
 
     from ._shapes import Shapes
+    from ._torch_autograd import guard_operator
+    from ._torch_tensors import may_overlap
 
     if not isinstance(entry, Entry):
         raise ArgumentError(f"`torch_op` takes an entry, such as `tile.load(path).name`, not `{type(entry).__name__}`")
@@ -58,19 +60,29 @@ def torch_op(entry: Entry, name: str | None = None, /, **definitions: object) ->
     if not any(each.role in ("in", "inout") for each in declared):
         raise ArgumentError(f"`{entry.name}` reads no tensor, so PyTorch could not choose its device")
     inputs = [index for index, each in enumerate(declared) if each.role != "out"]
+    written = [each.name for each in declared if each.role == "inout"]
+    pairs = [(a, b) for a in inputs for b in inputs if (declared[a].role, declared[b].role) == ("in", "inout")]
     shapes = Shapes(entry, definitions)
 
-    def spread(given: tuple[object, ...]) -> list[object]:
-        arguments: list[object] = [None] * len(declared)
+    def spread(given: tuple[object, ...]) -> list[Any]:
+        arguments: list[Any] = [None] * len(declared)
         for index, each in zip(inputs, given, strict=False):
             arguments[index] = each
         return arguments
 
     def run(*given: object) -> Any:
-        return entry(*spread(given), **definitions)
+        arguments = spread(given)
+        # `torch.compile` may or may not hand an `inout` argument a copy, so the others must never see its writes.
+        for read, changed in pairs:
+            if may_overlap(arguments[read], arguments[changed]):
+                arguments[read] = arguments[read].clone()
+        return entry(*arguments, **definitions)
 
     def trace(*given: object) -> Any:
-        like = next(each for each in given if isinstance(each, torch.Tensor))
+        like, *others = (each for each in given if isinstance(each, torch.Tensor))
+        # One meta tensor among real ones brings a call here.
+        if other := next((each.device for each in others if each.device != like.device), None):
+            raise ArgumentError(f"`{entry.name}` has tensors on `{like.device}` and `{other}`; move them to one device")
         outputs = tuple(
             like.new_empty(shape, dtype=getattr(torch, common_name(dtype)))
             for dtype, shape in shapes.of_outputs(spread(given))
@@ -78,8 +90,10 @@ def torch_op(entry: Entry, name: str | None = None, /, **definitions: object) ->
         return outputs[0] if len(outputs) == 1 else outputs or None
 
     name = name or _new_name(entry, definitions)
-    written = [each.name for each in declared if each.role == "inout"]
     operator = torch.library.custom_op(name, run, mutates_args=written, schema=_schema(entry))
     operator.register_fake(trace)
+    # The entry deals with lazily negated views. PyTorch's fallback fails on one that is written.
+    operator._lib.impl(operator._name, torch.library.fallthrough_kernel, "Negative")
+    guard_operator(operator, entry.name, [declared[index].name for index in inputs], written)
     _taken.add(name)
     return operator

@@ -2,6 +2,9 @@
 
 import importlib
 import importlib.util
+import os
+import subprocess
+import sys
 import unittest
 from pathlib import Path
 
@@ -40,6 +43,12 @@ kernel negate[T = f32, BLOCK = 32](x: T[N], y: out T[N]):
     i = program_id(0) * BLOCK + arange(BLOCK)
     y[i] = -x[i]
 
+@grid(1)
+kernel twice_over(x: f32[8], total: inout f32[8]):
+    "Its second read of `x` follows a write to `total`."
+    total[:] += x[:]
+    total[:] += x[:]
+
 func moments(x: f32[M, N]) -> (f32[N], f32[]):
     return sum(x, axis=0), sum(x * x)
 
@@ -61,6 +70,11 @@ def require(name):
     if not importlib.util.find_spec(name):
         raise unittest.SkipTest(f"{name} is not installed")
     return importlib.import_module(name)
+
+
+def run_python(*words, **variables):
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)} | variables
+    subprocess.run([sys.executable, "-B", *words], env=environment, check=True)
 
 
 def randn(*shape, dtype=np.float32, seed=0):

@@ -84,6 +84,8 @@ class Calls(unittest.TestCase):
     def test_bfloat16(self):
         x = randn(70, dtype=require("ml_dtypes").bfloat16)
         np.testing.assert_array_equal(self.module.negate(x), -x, strict=True)
+        with self.assertRaisesRegex(tile.ArgumentError, "argument `x` .*byte order"):
+            self.module.negate(x.view(x.dtype.newbyteorder()))
 
     def test_results(self):
         x = randn(37, 21)

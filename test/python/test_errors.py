@@ -50,6 +50,7 @@ class Errors(unittest.TestCase):
             ([x, x.astype(np.float16)], {}, "argument `y` has `f16` elements, where `T` is `f32`"),
             ([x.astype(np.complex64)], {}, "argument `x` has an element type that Tile lacks"),
             ([x.astype(">f4")], {}, "argument `x` cannot be read by DLPack: .*byte order"),
+            ([np.ma.masked_less(x, 0)], {}, r"argument `x` .*its mask would be lost; pass its `filled\(value\)`"),
             ([x, np.broadcast_to(x, 8)], {}, "argument `y` is written, but this `numpy.ndarray` is read-only"),
             ([x, x[::-1]], {}, "argument `y` is written, and overlaps `x`"),
             ([x], {"SQUARED": True}, "`affine` has no parameter.* `SQUARED`"),

@@ -60,9 +60,42 @@ class Jax(unittest.TestCase):
             assert_close(squares, (a * a).sum())
         self.assertEqual(self.jax.numpy.zeros((), "float32"), 0)
 
+    def test_64_bit_results(self):
+        source = "func wide[T = i64](x: i32[N]) -> T[N]:\n    return T(x) * 65536 * 65536\n"
+        wide, x = tile.compile(source).wide, self.array(np.arange(5, dtype=np.int32))
+        self.addCleanup(self.jax.config.update, "jax_enable_x64", self.jax.config.jax_enable_x64)
+        for dtype in ("int64", "uint64", "float64"):
+            for _ in range(2):
+                self.jax.config.update("jax_enable_x64", False)
+                with self.assertRaisesRegex(tile.ArgumentError, "64-bit types are off; convert .*jax_enable_x64"):
+                    wide(x, T=dtype)
+                self.jax.config.update("jax_enable_x64", True)
+                np.testing.assert_array_equal(wide(x, T=dtype), np.arange(5, dtype=dtype) * 2**32, strict=True)
+
+    def test_constants_under_a_trace(self):
+        negate, x = programs().negate, self.array(randn(8))
+        assert_close(self.jax.jit(lambda y: negate(x) + y)(2 * x), x)
+        assert_close(self.jax.grad(lambda y: (negate(x) * y).sum())(x), -x)
+
+    def test_inputs_that_are_still_being_computed(self):
+        negate, a = programs().negate, self.array(randn(700, 700))
+        for gain in range(3):
+            pending = self.jax.jit(lambda a, gain: (a @ a @ a)[0, :8] * gain)(a, gain)
+            assert_close(negate(pending), -pending)
+
     def test_refusals(self):
         negate, x = programs().negate, self.array(randn(8))
         with self.assertRaisesRegex(tile.ArgumentError, "argument `y` is written, but .* is read-only"):
             negate(x, x + 1)
-        with self.assertRaisesRegex(tile.ArgumentError, "argument `x`"):
-            self.jax.jit(lambda x: negate(x))(x)
+        with self.assertRaisesRegex(tile.ArgumentError, "argument `total` is written, but .* is read-only"):
+            programs().accumulate(x, x + 1)
+        for transform in (self.jax.jit, self.jax.jacrev, self.jax.jacfwd, self.jax.vmap, self.jax.checkpoint):
+            with self.assertRaisesRegex(tile.ArgumentError, "argument `x` cannot .*JAX is tracing it; .*pure_callback"):
+                transform(lambda x: negate(x))(x)
+        x.delete()
+        with self.assertRaisesRegex(tile.ArgumentError, "argument `x` .*deleted"):
+            negate(x)
+
+    def test_a_callback_runs_under_jit(self):
+        negate, x = programs().negate, self.array(randn(8))
+        assert_close(self.jax.jit(lambda x: self.jax.pure_callback(lambda x: negate(x), x, 2 * x))(x), -2 * x)

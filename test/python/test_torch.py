@@ -1,29 +1,15 @@
-"""PyTorch's tensors, streams, graphs and custom operators, on the GPU if there is one."""
+"""PyTorch's tensors, streams and graphs."""
 
-import os
-import subprocess
-import sys
 import unittest
 
 import tile
-from common import EXAMPLES, assert_close, attention, attention_inputs, example, programs, randn, require
-
-torch = require("torch")
-DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
-needs_gpu = unittest.skipUnless(DEVICE == "cuda", "there is no GPU")
+from common import assert_close, attention, attention_inputs, example, programs, randn, require, run_python
+from torch_common import DEVICE, needs_gpu, same, tensor, torch
 
 
-def tensor(*shape, seed=0):
-    return torch.tensor(randn(*shape, seed=seed), device=DEVICE)
-
-
-def same(found, wanted):
-    torch.testing.assert_close(found, wanted, rtol=1e-3, atol=1e-3)
-
-
-def run_python(*words, **variables):
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)} | variables
-    subprocess.run([sys.executable, "-B", *words], env=environment, check=True)
+def in_mode(mode, function, *arguments):
+    with mode:
+        return function(*arguments)
 
 
 class Tensors(unittest.TestCase):
@@ -53,11 +39,141 @@ class Tensors(unittest.TestCase):
         x = tensor(8)
         for arguments, message in [
             ([x, randn(8)], "argument `y` is a `numpy.ndarray`, but the call's first tensor is a `torch.Tensor`"),
-            ([x.to("meta")], "argument `x` "),
-            ([x.cpu().to_sparse()], "argument `x` cannot be read by DLPack"),
+            ([x.to("meta")], "argument `x` is a meta tensor.*`tile.torch_op"),
+            ([x.cpu().to_sparse()], "argument `x` has the layout `torch.sparse_coo`; pass its `to_dense"),
         ]:
             with self.subTest(message), self.assertRaisesRegex(tile.ArgumentError, message):
                 self.module.negate(*arguments)
+
+    def test_tensors_that_are_not_plain_memory(self):
+        from torch._subclasses.fake_tensor import FakeTensorMode
+        from torch.testing._internal.two_tensor import TwoTensor
+
+        x = tensor(8)
+        for given, message in [
+            (x[:0].to("meta"), "is a meta tensor"),
+            (FakeTensorMode().from_tensor(x)[1:], "is a `FakeTensor`"),
+            (TwoTensor(x, x + 1)[1:], "is a `TwoTensor`"),
+            (torch.masked.masked_tensor(x, x > 0), "is a `MaskedTensor`"),
+            (x.view(2, 4).to_sparse_csr(), "has the layout `torch.sparse_csr`"),
+            (torch.nested.nested_tensor([x, x]), "is nested"),
+            (torch.nested.nested_tensor([x, x], layout=torch.jagged), "is nested"),
+            (torch.quantize_per_tensor(x.cpu(), 0.1, 0, torch.qint8), "is quantized; pass its `dequantize"),
+        ]:
+            with self.subTest(message), self.assertRaisesRegex(tile.ArgumentError, message):
+                self.module.negate(given)
+
+    def test_a_subclass_with_its_own_memory(self):
+        class Tagged(torch.Tensor):
+            pass
+
+        x, y = tensor(8), tensor(8, seed=1).as_subclass(Tagged)
+        self.assertIs(self.module.negate(x.as_subclass(Tagged), y), y)
+        same(y.as_subclass(torch.Tensor), -x)
+
+    def test_lazy_values(self):
+        z, x = torch.complex(tensor(8), tensor(8, seed=1)), tensor(8, seed=2)
+        negated, zeros = z.conj().imag, torch._efficientzerotensor(9, device=DEVICE)[1:]
+        operator = tile.torch_op(self.module.affine)
+        for affine in (self.module.affine, operator):
+            same(affine(z.imag), z.imag)
+            same(affine(negated), -z.imag)
+            same(affine(x, bias=negated), x - z.imag)
+            same(affine(zeros, bias=x), x)
+        for y in (negated, zeros):
+            with self.assertRaisesRegex(tile.ArgumentError, "argument `y` is written, but .*; pass its `clone"):
+                self.module.affine(x, y)
+        with self.assertRaisesRegex(tile.ArgumentError, "argument `total` is written, but is a lazily negated view"):
+            tile.torch_op(self.module.accumulate)(x, negated)
+        for backend in ("aot_eager", "inductor"):
+            torch.compiler.reset()
+            same(torch.compile(lambda z: operator(z.conj().imag), backend=backend, fullgraph=True)(z), -z.imag)
+
+    def test_a_lazy_copy_is_made_before_a_write(self):
+        x, y = tensor(8), tensor(8, seed=1)
+        self.module.negate(x, copy := y._lazy_clone())
+        same((y, copy), (tensor(8, seed=1), -x))
+
+    def test_views_past_a_resized_storage(self):
+        x, whole, operator = tensor(8), tensor(100), tile.torch_op(self.module.affine)
+        first, last, strided = whole[:8], whole[92:], whole[:96:12]
+        self.module.affine(last)
+        for size, views in [(399, [last]), (336, [last, strided]), (0, [first, last, strided])]:
+            whole.untyped_storage().resize_(size)
+            for view in views:
+                for call in (self.module.affine, self.module.negate.tune, operator, lambda y: self.module.affine(x, y)):
+                    with self.assertRaisesRegex(tile.ArgumentError, f"past its storage, .* shrunk to {size} bytes"):
+                        call(view)
+        whole.untyped_storage().resize_(400)
+        same(self.module.affine(last.copy_(x)), x)
+
+    def test_a_view_of_a_freed_storage_is_not_copied(self):
+        z, x = torch.complex(tensor(9), tensor(9)), tensor(9)
+        negated, view = z.conj().imag[1:], x[1:]
+        for each in (z, x):
+            each.untyped_storage().resize_(0)
+        accumulate = tile.torch_op(self.module.accumulate)
+        for call, *arguments in [(self.module.affine, negated), (accumulate, negated, view), (accumulate, view, view)]:
+            self.assertRaisesRegex(tile.ArgumentError, "past its storage", call, *arguments)
+
+    def test_a_plain_call_is_not_traced(self):
+        from torch._subclasses.fake_tensor import FakeTensorMode
+        from torch.fx.experimental.proxy_tensor import make_fx
+
+        x, negate = tensor(8), self.module.negate
+
+        class Model(torch.nn.Module):
+            def forward(self, y):
+                return negate(y) + 1
+
+        def on_a_constant(y):
+            return negate(x) + y
+
+        for function in (Model(), on_a_constant):
+            function(x)
+            for name, trace in {
+                "make_fx": make_fx(function),
+                "pre_dispatch": make_fx(function, pre_dispatch=True),
+                "symbolic": make_fx(function, tracing_mode="symbolic"),
+                "jit": lambda y, function=function: torch.jit.trace(function, y),
+                "functionalize": torch.func.functionalize(function),
+                "jacrev": torch.func.jacrev(function),
+                "jacfwd": torch.func.jacfwd(function),
+                "fake": lambda y, function=function: in_mode(FakeTensorMode(), function, y),
+                "export": lambda y: torch.export.export(Model(), (y,), strict=False),
+                "vmap": lambda y: torch.vmap(Model())(y.view(2, 4)),
+            }.items():
+                with self.subTest(name), self.assertRaisesRegex(tile.ArgumentError, r"call `tile.torch_op\(entry\)`"):
+                    trace(x)
+        same(torch.vmap(on_a_constant)(x.expand(2, 8)), torch.zeros_like(x).expand(2, 8))
+
+    def test_modes_that_only_watch(self):
+        from torch.utils.flop_counter import FlopCounterMode
+
+        x = tensor(8)
+        for mode in (FlopCounterMode(display=False), torch.device("meta"), torch.inference_mode()):
+            same(in_mode(mode, self.module.negate, x), -x)
+
+    def test_torch_compile_runs_a_plain_call_between_graphs(self):
+        def function(x):
+            total = x + 1
+            self.module.accumulate(self.module.negate(torch.complex(x, x).conj().imag), total)
+            return total * 2
+
+        compiled = torch.compile(function, backend="aot_eager")
+        for x in (tensor(8), tensor(8, seed=1), tensor(9), tensor(9).requires_grad_()):
+            same(compiled(x), 4 * x + 2)
+        with self.assertRaisesRegex(NotImplementedError, "`accumulate` has no derivative"):
+            compiled(x).sum().backward()
+
+    def test_daemon_threads_at_exit(self):
+        script = f"""if True:
+            import common, daemons, torch
+            negate, x = common.programs().negate, torch.ones(0, device="{DEVICE}")
+            y = negate(x)
+            daemons.exit_during(*[lambda: negate(x), lambda: negate(x, y)] * 4)
+        """
+        run_python("-c", script)
 
     def test_without_the_c_exchange_table(self):
         script = f"""if True:
@@ -118,107 +234,3 @@ class Tensors(unittest.TestCase):
         require("triton")
         x = tensor(70)
         same(programs().negate(x), -x)
-
-
-class Operators(unittest.TestCase):
-    module = programs()
-
-    def compiled(self, function, **options):
-        """Also gives the list of the graphs that have been traced."""
-        graphs = []
-
-        def backend(graph, inputs):
-            graphs.append(graph)
-            return torch._dynamo.lookup_backend("aot_eager")(graph, inputs)
-
-        torch.compiler.reset()
-        return torch.compile(function, backend=backend, fullgraph=True, **options), graphs
-
-    def test_pytorchs_own_checks(self):
-        x = tensor(70)
-        for entry, arguments, keywords in [
-            (self.module.affine, [x], {}),
-            (self.module.affine, [x], {"bias": x + 1, "gain": 0.5}),
-            (self.module.accumulate, [x, x + 1], {}),
-            (self.module.head, [x, 5], {}),
-            (self.module.moments, [tensor(37, 21)], {}),
-        ]:
-            with self.subTest(entry.name):
-                torch.library.opcheck(tile.torch_op(entry), arguments, keywords)
-
-    def test_definitions_and_names(self):
-        x = tensor(70)
-        plain, square = tile.torch_op(self.module.affine), tile.torch_op(self.module.affine, "mine::sq", SQUARE=True)
-        same(plain(x, 2), 2 * x)
-        same(square(x), x * x)
-        same(torch.ops.mine.sq(x, gain=2), 2 * x * x)
-        self.assertEqual(plain(x.to("meta")).shape, x.shape)
-
-    def test_an_edited_source_takes_another_name(self):
-        """Inductor's cache on disk would otherwise keep the old result's type."""
-        source = "func edited[T = {}](x: f32[N]) -> T[N]:\n    return T(x)\n"
-        entries = [tile.compile(source.format(kind)).edited for kind in ("f32", "i32")]
-        entries.append(tile.compile(source.format("f32"), define={"T": "i32"}).edited)
-        digests = {tile.torch_op(entry)._name.split("_")[1] for entry in entries}
-        self.assertEqual(len(digests), 3)
-
-    def test_one_graph_serves_every_size(self):
-        conv, head = tile.torch_op(example("conv1d").conv1d), tile.torch_op(self.module.head)
-        function, graphs = self.compiled(lambda x, w: head(conv(x, w), w.shape[0] // 2).flip(0), dynamic=True)
-        for size, width in [(70, 7), (90, 12), (33, 5)]:
-            x, w = tensor(size), tensor(width)
-            same(function(x, w), (x.unfold(0, width, 1) @ w)[: width // 2].flip(0))
-        self.assertEqual(len(graphs), 1)
-
-    def test_optional_arguments_with_symbolic_sizes(self):
-        affine = tile.torch_op(self.module.affine)
-        function, graphs = self.compiled(lambda x: affine(x) + affine(x, bias=x), dynamic=True)
-        for x in (tensor(70), tensor(90)):
-            same(function(x), 3 * x)
-        self.assertEqual(len(graphs), 1)
-
-    def test_a_parameter_on_an_axis_takes_a_graph_of_its_own(self):
-        source = "func f[C = 2](x: f32[N, C]) -> f32[N, C // 2]:\n    return x[:, : C // 2]\n"
-        operator = tile.torch_op(tile.compile(source).f)
-        function, graphs = self.compiled(lambda x: operator(x).flatten(), dynamic=True)
-        for rows, columns, count in [(5, 4, 1), (7, 4, 1), (7, 6, 2), (9, 6, 2)]:
-            x = tensor(rows, columns)
-            same(function(x), x[:, : columns // 2].flatten())
-            self.assertEqual(len(graphs), count)
-
-    def test_sizes_are_fixed_where_there_is_no_formula(self):
-        source = "@grid(1)\nkernel f(x: f32[N], y: out f32[next_pow2(N)]):\n    y[arange(16)] = x[arange(16)]\n"
-        operator = tile.torch_op(tile.compile(source).f)
-        function, _ = self.compiled(lambda x: operator(x).flip(0), dynamic=True)
-        for size, padding in [(5, 3), (11, 5)]:
-            x = tensor(size)
-            same(function(x), torch.nn.functional.pad(x, (0, padding)).flip(0))
-
-    def test_inductor(self):
-        accumulate, head = tile.torch_op(self.module.accumulate), tile.torch_op(self.module.head)
-        affine = tile.torch_op(self.module.affine)
-
-        def function(x):
-            total = x + 1
-            accumulate(affine(x, 0.5), total)
-            return head(total, x.shape[0] - 3) * 2
-
-        mode = "reduce-overhead" if DEVICE == "cuda" else "default"  # The first uses CUDA graphs.
-        compiled = torch.compile(function, fullgraph=True, dynamic=True, mode=mode)
-        for seed, size in enumerate([70, 70, 70, 70, 90]):
-            x = tensor(size, seed=seed)
-            same(compiled(x).clone(), (3 * x + 2)[:-3])
-
-    def test_refusals(self):
-        for arguments, keywords, message in [
-            ([self.module], {}, "takes an entry"),
-            ([self.module.affine], {"gain": 2}, "`gain` is an argument"),
-            ([self.module.affine, "plain"], {}, "as `namespace::name`"),
-            ([self.module.affine], {"ZZ": 1}, "`ZZ`"),
-            ([self.module.count], {}, "`count` reads no tensor"),
-        ]:
-            with self.subTest(message), self.assertRaisesRegex(tile.ArgumentError, message):
-                tile.torch_op(*arguments, **keywords)
-
-    def test_the_example_trains(self):
-        run_python(EXAMPLES / "torch_attention.py")
