@@ -27,13 +27,15 @@ def _schema(entry: Entry) -> str:
     return f"({', '.join(inputs)}) -> {'Tensor' if len(outputs) == 1 else f'({", ".join(outputs)})'}"
 
 
-def _new_name(entry: Entry, definitions: dict[str, object]) -> str:
-    """PyTorch's caches on disk know an operator by its name, so one name must not have several meanings."""
+def _digest(entry: Entry, definitions: dict[str, object]) -> str:
     try:
         meaning = entry._emit([], definitions)  # The signature, the definitions and the sources.
     except ProgramError:  # Only a call's tensors can complete it.
         meaning = uuid.uuid4().hex
-    digest = hashlib.sha256(meaning.encode()).hexdigest()[:12]
+    return hashlib.sha256(meaning.encode()).hexdigest()[:12]
+
+
+def _new_name(entry: Entry, digest: str) -> str:
     names = (f"tile::{entry.name}_{digest}{f'_{copy}' if copy else ''}" for copy in itertools.count())
     return next(name for name in names if name not in _taken)
 
@@ -45,6 +47,7 @@ def torch_op(entry: Entry, name: str | None = None, /, **definitions: object) ->
     a gradient.
     """
     import torch
+    import torch._inductor.config
 
     from ._shapes import Shapes
     from ._torch_autograd import guard_operator
@@ -62,7 +65,8 @@ def torch_op(entry: Entry, name: str | None = None, /, **definitions: object) ->
     inputs = [index for index, each in enumerate(declared) if each.role != "out"]
     written = [each.name for each in declared if each.role == "inout"]
     pairs = [(a, b) for a in inputs for b in inputs if (declared[a].role, declared[b].role) == ("in", "inout")]
-    shapes = Shapes(entry, definitions)
+    shapes, digest = Shapes(entry, definitions), _digest(entry, definitions)
+    name = name or _new_name(entry, digest)
 
     def spread(given: tuple[object, ...]) -> list[Any]:
         arguments: list[Any] = [None] * len(declared)
@@ -79,6 +83,8 @@ def torch_op(entry: Entry, name: str | None = None, /, **definitions: object) ->
         return entry(*arguments, **definitions)
 
     def trace(*given: object) -> Any:
+        # PyTorch's caches on disk know an operator only by its name, but this table is part of their keys.
+        torch._inductor.config.unsafe_marked_cacheable_functions[name] = digest
         like, *others = (each for each in given if isinstance(each, torch.Tensor))
         # One meta tensor among real ones brings a call here.
         if other := next((each.device for each in others if each.device != like.device), None):
@@ -89,7 +95,6 @@ def torch_op(entry: Entry, name: str | None = None, /, **definitions: object) ->
         )
         return outputs[0] if len(outputs) == 1 else outputs or None
 
-    name = name or _new_name(entry, definitions)
     operator = torch.library.custom_op(name, run, mutates_args=written, schema=_schema(entry))
     operator.register_fake(trace)
     # The entry deals with lazily negated views. PyTorch's fallback fails on one that is written.

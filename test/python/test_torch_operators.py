@@ -1,5 +1,6 @@
 """Entries as PyTorch's custom operators."""
 
+import tempfile
 import unittest
 
 import tile
@@ -42,12 +43,22 @@ class Operators(unittest.TestCase):
         self.assertEqual(plain(x.to("meta")).shape, x.shape)
 
     def test_an_edited_source_takes_another_name(self):
-        """Inductor's cache on disk would otherwise keep the old result's type."""
         source = "func edited[T = {}](x: f32[N]) -> T[N]:\n    return T(x)\n"
         entries = [tile.compile(source.format(kind)).edited for kind in ("f32", "i32")]
         entries.append(tile.compile(source.format("f32"), define={"T": "i32"}).edited)
         digests = {tile.torch_op(entry)._name.split("_")[1] for entry in entries}
         self.assertEqual(len(digests), 3)
+
+    def test_an_edited_source_that_keeps_its_name(self):
+        script = f"""if True:
+            import sys, tile, torch
+            source = "func edited(x: f32[N]) -> T[N]:\\n    return T(x)\\n".replace("T", sys.argv[1])
+            edited, x = tile.torch_op(tile.compile(source).edited, "mine::edited"), torch.arange(4.0, device="{DEVICE}")
+            assert torch.compile(lambda x: edited(x) + 1)(x).tolist() == [1, 2, 3, 4]
+        """
+        with tempfile.TemporaryDirectory() as cache:
+            for kind in ("f32", "i32"):
+                run_python("-c", script, kind, TORCHINDUCTOR_CACHE_DIR=cache)
 
     def test_one_graph_serves_every_size(self):
         conv, head = tile.torch_op(example("conv1d").conv1d), tile.torch_op(self.module.head)
