@@ -14,7 +14,7 @@ install(FILES ${antlr} DESTINATION lib/tile COMPONENT compiler)
 
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME development)
 install(TARGETS tile_runtime tile_runtime_static EXPORT Tile DESTINATION lib)
-install(DIRECTORY runtime/include/tile DESTINATION include)
+install(DIRECTORY api/include/tile DESTINATION include)
 install(EXPORT Tile NAMESPACE tile:: FILE TileTargets.cmake DESTINATION lib/cmake/Tile)
 write_basic_package_version_file(TileConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/package/TileConfig.cmake cmake/package/TileAddModule.cmake

@@ -3,12 +3,9 @@
 
 #include "codegen/Nvptx.h"
 #include "codegen/SmToNvvm.h"
-#include "codegen/explain/Resources.h"
-#include "codegen/explain/SlowPaths.h"
-#include "codegen/explain/Work.h"
 #include "passes/Passes.h"
 #include "passes/analysis/Facts.h"
-#include "runtime/support/Interrupt.h"
+#include "support/Interrupt.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -87,6 +84,10 @@ void registerDialects(DialectRegistry &registry) {
   registerNVVMDialectTranslation(registry);
 }
 
+Expected<OwningOpRef<ModuleOp>> lower(ModuleOp module, const Options &options, Stage last) {
+  return lower(module, options, last, nullptr);
+}
+
 Expected<CompiledKernel> compile(ModuleOp module, const Options &options) {
   manifest::Kernel record{options.symbol, options.facts};
   auto lowered = lower(module, options, Stage::Scheduled, &record);
@@ -115,23 +116,6 @@ Expected<std::string> emit(ModuleOp module, const Options &options, std::string_
   llvm::raw_string_ostream stream(text);
   (*lowered)->print(stream);
   return text;
-}
-
-Expected<report::Kernel> explain(ModuleOp module, const Options &options,
-                                 const manifest::Signature &signature, bool isDerived) {
-  auto lowered = lower(module, options, Stage::Scheduled, nullptr);
-  TILE_TRY(lowered);
-  func::FuncOp kernel = *(*lowered)->getOps<func::FuncOp>().begin();
-  SlowPaths(signature, isDerived).find(kernel);
-  return resourcesOf(kernel, signature);
-}
-
-Status countWork(ModuleOp module, const Options &options, std::span<const uint64_t> arguments,
-                 std::array<int64_t, 3> grid, report::Work &work) {
-  auto lowered = lower(module, options, Stage::Fused, nullptr);
-  TILE_TRY(lowered);
-  countWork(*(*lowered)->getOps<func::FuncOp>().begin(), arguments, grid, work);
-  return {};
 }
 
 int leastPtxVersion(const manifest::Kernel &kernel) {

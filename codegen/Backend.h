@@ -1,22 +1,23 @@
 //===- Backend.h - From the tile dialect to PTX ---------------------------===//
 #pragma once
 
-#include "runtime/manifest/Kernel.h"
-#include "runtime/manifest/Signature.h"
-#include "runtime/report/Explanation.h"
-#include "runtime/report/Work.h"
-#include "runtime/support/Expected.h"
+#include "manifest/Kernel.h"
+#include "support/Expected.h"
 
-#include <array>
 #include <map>
-#include <span>
 #include <string>
 #include <string_view>
 
 namespace mlir {
 class DialectRegistry;
 class ModuleOp;
+template <typename Op>
+class OwningOpRef;
 } // namespace mlir
+
+namespace tilec {
+enum class Stage;
+} // namespace tilec
 
 namespace tilec::codegen {
 
@@ -45,15 +46,9 @@ Expected<CompiledKernel> compile(mlir::ModuleOp module, const Options &options);
 /// The text of the kernel at `stage`: `fused`, `sm`, `scheduled`, `nvvm` or `llvm`.
 Expected<std::string> emit(mlir::ModuleOp module, const Options &options, std::string_view stage);
 
-/// What the kernel takes. The context's diagnostic handlers get a remark for each of its slow
-/// paths. See explain/SlowPaths.h for the last two arguments.
-Expected<report::Kernel> explain(mlir::ModuleOp module, const Options &options,
-                                 const manifest::Signature &signature, bool isDerived);
-
-/// Adds one launch of the kernel to `work`; see explain/Work.h.
-Status countWork(mlir::ModuleOp module, const Options &options,
-                 std::span<const std::uint64_t> arguments, std::array<std::int64_t, 3> grid,
-                 report::Work &work);
+/// A copy of the kernel, taken as far as `last`.
+Expected<mlir::OwningOpRef<mlir::ModuleOp>> lower(mlir::ModuleOp module, const Options &options,
+                                                  Stage last);
 
 /// The PTX version, times ten, that `kernel` needs whatever its target; or 0.
 int leastPtxVersion(const manifest::Kernel &kernel);

@@ -1,5 +1,5 @@
 tile_glob_sources(sources)
 add_library(TileCodegen STATIC ${sources})
-target_link_libraries(TileCodegen PUBLIC TilePasses PRIVATE TileReport)
+target_link_libraries(TileCodegen PUBLIC TilePasses)
 tile_use_mlir(TileCodegen)
 tile_embed(TileCodegen tileLibdevice ${TILE_LIBDEVICE})

@@ -1,8 +1,8 @@
 //===- Nvptx.h - From the LLVM dialect to PTX -----------------------------===//
 #pragma once
 
-#include "dialects/sm/Target.h"
-#include "runtime/support/Expected.h"
+#include "support/Expected.h"
+#include "target/Target.h"
 
 namespace mlir {
 class ModuleOp;

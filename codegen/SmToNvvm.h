@@ -1,7 +1,7 @@
 //===- SmToNvvm.h - From a scheduled kernel to the LLVM and NVVM dialects -===//
 #pragma once
 
-#include "runtime/manifest/Kernel.h"
+#include "manifest/Kernel.h"
 
 #include <memory>
 

@@ -9,8 +9,8 @@
 #pragma once
 
 #include "frontend/Func.h"
-#include "runtime/manifest/Signature.h"
-#include "runtime/support/Expected.h"
+#include "manifest/Signature.h"
+#include "support/Expected.h"
 
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/OwningOpRef.h"

@@ -8,7 +8,7 @@
 //===----------------------------------------------------------------------===//
 #pragma once
 
-#include "runtime/manifest/Plan.h"
+#include "manifest/Plan.h"
 
 namespace tilec::frontend {
 

@@ -1,8 +1,8 @@
 //===- Fusion.h - From a `func` to a plan of kernels ----------------------===//
 #pragma once
 
-#include "dialects/sm/Target.h"
 #include "frontend/Frontend.h"
+#include "target/Target.h"
 
 namespace tilec::fusion {
 

@@ -33,7 +33,7 @@ find_package(nanobind CONFIG REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
 nanobind_add_module(_native STABLE_ABI NOMINSIZE NB_DOMAIN tile ${sources})
 target_compile_features(_native PRIVATE cxx_std_20)
-target_include_directories(_native PRIVATE ${root}/runtime/include)
+target_include_directories(_native PRIVATE ${root}/api/include)
 target_link_libraries(_native PRIVATE ${library})
 set_target_properties(_native PROPERTIES INSTALL_RPATH $ORIGIN/lib)
 # A RUNPATH would hide the interpreter's own search path. Under conda, the system's C++ library would

@@ -9,7 +9,7 @@
 
 #include "codegen/lower/Builder.h"
 #include "dialects/sm/SmDialect.h"
-#include "runtime/manifest/Kernel.h"
+#include "manifest/Kernel.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 

@@ -1,7 +1,7 @@
 //===- Layout.cpp - The layout algebra ------------------------------------===//
 #include "dialects/sm/Layout.h"
 
-#include "dialects/sm/Target.h"
+#include "target/Target.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/Sequence.h"

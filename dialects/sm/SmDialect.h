@@ -2,8 +2,8 @@
 #pragma once
 
 #include "dialects/sm/Layout.h"
-#include "dialects/sm/Target.h"
 #include "dialects/tile/TileDialect.h"
+#include "target/Target.h"
 
 #include "mlir/Interfaces/InferTypeOpInterface.h"
 

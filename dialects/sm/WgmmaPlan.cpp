@@ -2,7 +2,7 @@
 #include "dialects/sm/WgmmaPlan.h"
 
 #include "dialects/sm/Fragments.h"
-#include "dialects/sm/Target.h"
+#include "target/Target.h"
 
 #include "llvm/Support/MathExtras.h"
 

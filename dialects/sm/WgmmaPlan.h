@@ -2,7 +2,7 @@
 #pragma once
 
 #include "dialects/sm/Layout.h"
-#include "dialects/sm/Target.h"
+#include "target/Target.h"
 
 namespace tilec::sm {
 

@@ -6,8 +6,6 @@ tile_tablegen(TileOps.td
   TileOps.h.inc -gen-op-decls
   TileOps.cpp.inc -gen-op-defs)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+tile_glob_sources(sources)
 add_library(TileDialect STATIC ${sources})
 tile_use_mlir(TileDialect)
-
-add_subdirectory(interpreter)

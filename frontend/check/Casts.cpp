@@ -2,7 +2,7 @@
 #include "frontend/check/Types.h"
 
 #include "frontend/check/WeakFloats.h"
-#include "runtime/manifest/Element.h"
+#include "manifest/Element.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 

@@ -4,7 +4,7 @@
 #include "frontend/check/Memory.h"
 #include "frontend/check/Outline.h"
 #include "frontend/check/Views.h"
-#include "runtime/manifest/Kernel.h"
+#include "manifest/Kernel.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 

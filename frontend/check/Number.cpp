@@ -1,7 +1,7 @@
 //===- Number.cpp - Literals and compile-time numbers ---------------------===//
 #include "frontend/check/Number.h"
 
-#include "runtime/manifest/Element.h"
+#include "manifest/Element.h"
 
 #include "llvm/ADT/StringExtras.h"
 

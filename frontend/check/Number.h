@@ -7,7 +7,7 @@
 #pragma once
 
 #include "frontend/syntax/Ast.h"
-#include "runtime/manifest/Expr.h"
+#include "manifest/Expr.h"
 
 #include "llvm/ADT/APInt.h"
 

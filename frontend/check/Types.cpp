@@ -1,7 +1,7 @@
 //===- Types.cpp - Promotion, and what a value must be --------------------===//
 #include "frontend/check/Types.h"
 
-#include "runtime/manifest/Element.h"
+#include "manifest/Element.h"
 
 #include <cmath>
 

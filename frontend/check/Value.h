@@ -2,8 +2,8 @@
 #pragma once
 
 #include "frontend/check/Symbol.h"
-#include "runtime/manifest/Plan.h"
-#include "runtime/manifest/Signature.h"
+#include "manifest/Plan.h"
+#include "manifest/Signature.h"
 
 #include "mlir/IR/Value.h"
 

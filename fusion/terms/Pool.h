@@ -2,8 +2,8 @@
 #pragma once
 
 #include "fusion/terms/Term.h"
-#include "runtime/manifest/Plan.h"
-#include "runtime/manifest/Signature.h"
+#include "manifest/Plan.h"
+#include "manifest/Signature.h"
 
 #include <deque>
 

@@ -1,8 +1,8 @@
 //===- Tiling.h - The schedules that are worth a kernel, and their costs --===//
 #pragma once
 
-#include "dialects/sm/Target.h"
 #include "fusion/Formula.h"
+#include "target/Target.h"
 
 namespace tilec::fusion {
 

@@ -1,12 +1,12 @@
 //===- Facts.h - What a kernel may assume, as attributes ------------------===//
 //
-// The launcher checks these facts (see runtime/manifest/Kernel.h). They ride on
+// The launcher checks these facts (see manifest/Kernel.h). They ride on
 // the kernel and its arguments, so that each stage of the IR stands alone.
 //
 //===----------------------------------------------------------------------===//
 #pragma once
 
-#include "runtime/manifest/Kernel.h"
+#include "manifest/Kernel.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 

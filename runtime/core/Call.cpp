@@ -1,10 +1,10 @@
 //===- Call.cpp - A caller's arguments, checked against a signature -------===//
 #include "runtime/core/Call.h"
 
+#include "manifest/Element.h"
+#include "manifest/Kernel.h"
 #include "runtime/core/Message.h"
 #include "runtime/core/Overlap.h"
-#include "runtime/manifest/Element.h"
-#include "runtime/manifest/Kernel.h"
 
 #include <algorithm>
 

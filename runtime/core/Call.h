@@ -1,8 +1,8 @@
 //===- Call.h - A caller's arguments, checked against a signature ---------===//
 #pragma once
 
+#include "manifest/Signature.h"
 #include "runtime/driver/Driver.h"
-#include "runtime/manifest/Signature.h"
 
 #include <array>
 

@@ -1,8 +1,8 @@
 //===- CompiledModule.h - A .ptx that tilec wrote -------------------------===//
 #pragma once
 
+#include "manifest/Manifest.h"
 #include "runtime/core/Module.h"
-#include "runtime/manifest/Manifest.h"
 
 namespace tilec::core {
 

@@ -1,8 +1,8 @@
 //===- Executable.h - Code that is ready to launch ------------------------===//
 #pragma once
 
+#include "manifest/Kernel.h"
 #include "runtime/core/Call.h"
-#include "runtime/manifest/Kernel.h"
 
 namespace tilec::core {
 

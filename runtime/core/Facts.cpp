@@ -1,8 +1,8 @@
 //===- Facts.cpp - What compiled code may assume of a call ----------------===//
 #include "runtime/core/Facts.h"
 
-#include "dialects/sm/Target.h"
 #include "runtime/core/Message.h"
+#include "target/Target.h"
 
 #include <algorithm>
 

@@ -1,8 +1,8 @@
 //===- Facts.h - What compiled code may assume of a call ------------------===//
 #pragma once
 
+#include "manifest/Kernel.h"
 #include "runtime/core/Call.h"
-#include "runtime/manifest/Kernel.h"
 
 namespace tilec::core {
 

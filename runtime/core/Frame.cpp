@@ -1,9 +1,9 @@
 //===- Frame.cpp - The tensors of one call of a `func` --------------------===//
 #include "runtime/core/Frame.h"
 
+#include "manifest/Element.h"
+#include "manifest/Kernel.h"
 #include "runtime/core/Message.h"
-#include "runtime/manifest/Element.h"
-#include "runtime/manifest/Kernel.h"
 
 #include <algorithm>
 

@@ -1,8 +1,8 @@
 //===- Frame.h - The tensors of one call of a `func` ----------------------===//
 #pragma once
 
+#include "manifest/Plan.h"
 #include "runtime/core/Call.h"
-#include "runtime/manifest/Plan.h"
 
 namespace tilec::core {
 

@@ -1,9 +1,9 @@
 //===- LikelyFacts.cpp - What a fast variant assumes ahead of time --------===//
 #include "runtime/core/LikelyFacts.h"
 
-#include "dialects/sm/Target.h"
 #include "runtime/core/Frame.h"
 #include "runtime/core/Message.h"
+#include "target/Target.h"
 
 #include <algorithm>
 

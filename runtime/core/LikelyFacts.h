@@ -1,8 +1,8 @@
 //===- LikelyFacts.h - What a fast variant assumes ahead of time ----------===//
 #pragma once
 
+#include "manifest/Plan.h"
 #include "runtime/core/Facts.h"
-#include "runtime/manifest/Plan.h"
 
 namespace tilec::core {
 

@@ -1,7 +1,7 @@
 //===- Message.h - Wording errors -----------------------------------------===//
 #pragma once
 
-#include "runtime/support/Expected.h"
+#include "support/Expected.h"
 
 #include <string_view>
 #include <type_traits>

@@ -15,8 +15,8 @@
 //===----------------------------------------------------------------------===//
 #include "runtime/core/Overlap.h"
 
+#include "manifest/Manifest.h"
 #include "runtime/core/Message.h"
-#include "runtime/manifest/Manifest.h"
 
 #include <algorithm>
 #include <numeric>

@@ -2,7 +2,7 @@
 #include "runtime/core/Race.h"
 
 #include "runtime/core/Scratch.h"
-#include "runtime/support/Workers.h"
+#include "support/Workers.h"
 
 #include <algorithm>
 #include <atomic>

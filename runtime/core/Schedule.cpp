@@ -1,10 +1,10 @@
 //===- Schedule.cpp - A plan, worked out for one call ---------------------===//
 #include "runtime/core/Schedule.h"
 
+#include "manifest/Element.h"
 #include "runtime/core/Message.h"
 #include "runtime/core/Overlap.h"
 #include "runtime/core/Workspace.h"
-#include "runtime/manifest/Element.h"
 
 #include <algorithm>
 #include <cmath>

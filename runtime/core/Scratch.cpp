@@ -1,8 +1,8 @@
 //===- Scratch.cpp - Stand-ins for the tensors that a call writes ---------===//
 #include "runtime/core/Scratch.h"
 
+#include "manifest/Element.h"
 #include "runtime/core/Message.h"
-#include "runtime/manifest/Element.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,8 +1,8 @@
 //===- Targets.h - Which code a GPU gets ----------------------------------===//
 #pragma once
 
-#include "dialects/sm/Target.h"
 #include "runtime/driver/Driver.h"
+#include "target/Target.h"
 
 #include <vector>
 

@@ -1,7 +1,7 @@
 //===- Library.h - The CUDA driver, opened at run time --------------------===//
 #pragma once
 
-#include "runtime/support/Expected.h"
+#include "support/Expected.h"
 
 #include <cuda.h>
 #include <string_view>

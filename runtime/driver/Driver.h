@@ -6,7 +6,7 @@
 //===----------------------------------------------------------------------===//
 #pragma once
 
-#include "runtime/support/Expected.h"
+#include "support/Expected.h"
 
 #include <array>
 #include <climits>

@@ -1,7 +1,7 @@
 //===- Module.cpp - Any bytes as a .ptx module ----------------------------===//
+#include "manifest/Manifest.h"
 #include "runtime/core/Facts.h"
 #include "runtime/core/Frame.h"
-#include "runtime/manifest/Manifest.h"
 
 using namespace tilec;
 

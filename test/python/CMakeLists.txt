@@ -32,6 +32,6 @@ file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/python/src/*.cpp)
 add_library(TilePythonChecked OBJECT ${sources})
 target_compile_definitions(TilePythonChecked PRIVATE Py_LIMITED_API=0x030C0000)
 target_compile_options(TilePythonChecked PRIVATE -O0)
-target_include_directories(TilePythonChecked PRIVATE ${PROJECT_SOURCE_DIR}/runtime/include)
+target_include_directories(TilePythonChecked PRIVATE ${PROJECT_SOURCE_DIR}/api/include)
 target_include_directories(TilePythonChecked SYSTEM PRIVATE ${Python_INCLUDE_DIRS}
                            ${packages}/nanobind/include)

@@ -126,7 +126,7 @@ def first_results(options: argparse.Namespace) -> None:
 def launches(options: argparse.Namespace) -> None:
     with tempfile.TemporaryDirectory() as folder:
         program, libraries = Path(folder, "launch"), options.build.resolve() / "lib"
-        flags = [f"-I{ROOT}/runtime/include", f"-L{libraries}", f"-Wl,-rpath,{libraries}", "-ltile", "-ldl"]
+        flags = [f"-I{ROOT}/api/include", f"-L{libraries}", f"-Wl,-rpath,{libraries}", "-ltile", "-ldl"]
         compiler = os.environ.get("CXX", "g++")
         subprocess.run([compiler, "-std=c++17", "-O2", HERE / "launch.cpp", "-o", program, *flags], check=True)
         subprocess.run([program, ROOT, str(options.launches)], check=True, env=os.environ | {"TILE_CACHE_DIR": ""})

@@ -1,8 +1,8 @@
 //===- Array.h - A dense tensor on the host -------------------------------===//
 #pragma once
 
-#include "runtime/manifest/Element.h"
-#include "runtime/support/Expected.h"
+#include "manifest/Element.h"
+#include "support/Expected.h"
 
 #include <map>
 #include <vector>

@@ -1,8 +1,8 @@
 //===- CommandLine.cpp - What the user asked tilec to do ------------------===//
 #include "tools/tilec/CommandLine.h"
 
+#include "api/Dlpack.h"
 #include "runtime/core/Message.h"
-#include "runtime/manifest/Dlpack.h"
 
 #include <algorithm>
 #include <charconv>

@@ -1,7 +1,7 @@
 //===- CommandLine.h - What the user asked tilec to do --------------------===//
 #pragma once
 
-#include "runtime/support/Expected.h"
+#include "support/Expected.h"
 
 #include <span>
 #include <tile/tile.hpp>

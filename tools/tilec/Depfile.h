@@ -1,7 +1,7 @@
 //===- Depfile.h - The rule that tells a build what an output depends on --===//
 #pragma once
 
-#include "runtime/support/Expected.h"
+#include "support/Expected.h"
 
 #include <vector>
 

@@ -7,8 +7,8 @@
 //===----------------------------------------------------------------------===//
 #include "tools/tilec/Header.h"
 
+#include "manifest/Element.h"
 #include "runtime/core/Message.h"
-#include "runtime/manifest/Element.h"
 
 #include <cmath>
 #include <set>

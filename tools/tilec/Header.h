@@ -1,7 +1,7 @@
 //===- Header.h - A C++ header that embeds a module -----------------------===//
 #pragma once
 
-#include "runtime/manifest/Manifest.h"
+#include "manifest/Manifest.h"
 
 namespace tilec::cli {
 

@@ -2,7 +2,7 @@
 #include "tools/tilec/Output.h"
 
 #include "runtime/core/Message.h"
-#include "runtime/support/File.h"
+#include "support/File.h"
 
 #include <charconv>
 #include <fcntl.h>

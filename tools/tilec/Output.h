@@ -1,7 +1,7 @@
 //===- Output.h - Writing a file whole, or not at all ---------------------===//
 #pragma once
 
-#include "runtime/support/Expected.h"
+#include "support/Expected.h"
 
 #include <string_view>
 

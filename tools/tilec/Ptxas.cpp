@@ -2,7 +2,7 @@
 #include "tools/tilec/Ptxas.h"
 
 #include "runtime/core/Message.h"
-#include "runtime/support/File.h"
+#include "support/File.h"
 #include "tools/tilec/Output.h"
 
 #include <atomic>

@@ -1,7 +1,7 @@
 //===- Ptxas.h - Asks `ptxas` how many registers each kernel takes --------===//
 #pragma once
 
-#include "runtime/report/Explanation.h"
+#include "explain/report/Explanation.h"
 
 namespace tilec::cli {
 

@@ -1,7 +1,7 @@
 //===- Roofline.h - The most that a GPU can compute and move --------------===//
 #pragma once
 
-#include "runtime/report/Work.h"
+#include "explain/report/Work.h"
 
 #include <tile/tile.hpp>
 

@@ -1,7 +1,7 @@
 //===- Slots.cpp - The arguments that the command line names --------------===//
 #include "tools/tilec/Slots.h"
 
-#include "runtime/manifest/Dlpack.h"
+#include "api/Dlpack.h"
 #include "tools/tilec/Clashes.h"
 #include "tools/tilec/TensorFile.h"
 

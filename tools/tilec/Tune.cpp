@@ -1,5 +1,5 @@
 //===- Tune.cpp - tilec tune ----------------------------------------------===//
-#include "runtime/manifest/Dlpack.h"
+#include "api/Dlpack.h"
 #include "tools/tilec/Commands.h"
 #include "tools/tilec/Output.h"
 #include "tools/tilec/Slots.h"

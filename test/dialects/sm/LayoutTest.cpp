@@ -1,7 +1,7 @@
 //===- LayoutTest.cpp - Properties of the layout algebra ------------------===//
 #include "dialects/sm/Fragments.h"
-#include "dialects/sm/Target.h"
 #include "dialects/sm/WgmmaPlan.h"
+#include "target/Target.h"
 
 #include "llvm/ADT/STLExtras.h"
 

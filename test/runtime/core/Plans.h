@@ -1,7 +1,7 @@
 //===- Plans.h - A func and its plan, for the tests -----------------------===//
 #pragma once
 
-#include "runtime/manifest/Manifest.h"
+#include "manifest/Manifest.h"
 #include "test/runtime/core/Signatures.h"
 
 #include <cmath>

@@ -1,6 +1,6 @@
 //===- ValueTest.cpp - Values, elements and expressions -------------------===//
-#include "runtime/manifest/Dlpack.h"
-#include "runtime/manifest/Element.h"
+#include "api/Dlpack.h"
+#include "manifest/Element.h"
 #include "test/runtime/core/Signatures.h"
 
 #include <cmath>

@@ -6,7 +6,7 @@ target_include_directories(TileMockCuda SYSTEM PUBLIC ${TILE_CUDA_INCLUDE})
 target_compile_options(TileMockCuda PUBLIC -O0)
 target_link_libraries(TileMockCuda PRIVATE TileSim)
 
-add_executable(tile-cuda-test CudaTest.cpp LimitsTest.cpp TuneTest.cpp ../api/DriverTest.cpp)
+add_executable(tile-cuda-test CudaTest.cpp LimitsTest.cpp TuneTest.cpp ../../api/DriverTest.cpp)
 target_compile_definitions(tile-cuda-test PRIVATE TILE_TEST_CACHE="${CMAKE_CURRENT_BINARY_DIR}/cache"
                            TILE_TEST_STORED="${CMAKE_CURRENT_SOURCE_DIR}/Inputs")
 # LD_LIBRARY_PATH must not put a real driver first.
@@ -31,6 +31,6 @@ target_link_libraries(tile-guest-leak-test PRIVATE tile::runtime_static)
 # ThreadSanitizer must compile the runtime itself.
 get_target_property(sources TileBitcode SOURCES)
 add_guest_test(thread 10 ${sources})
-target_include_directories(tile-guest-thread-test PRIVATE ${PROJECT_SOURCE_DIR}/runtime/include)
+target_include_directories(tile-guest-thread-test PRIVATE ${PROJECT_SOURCE_DIR}/api/include)
 target_compile_definitions(tile-guest-thread-test PRIVATE TILE_VERSION="")
 set_target_properties(tile-guest-thread-test PROPERTIES EXPORT_COMPILE_COMMANDS OFF)

@@ -1,5 +1,5 @@
 //===- CudaTest.cpp - The CUDA device, against a mock driver --------------===//
-#include "test/runtime/api/Fixture.h"
+#include "test/api/Fixture.h"
 #include "test/runtime/cuda/MockDriver.h"
 
 namespace tilec::test {

@@ -3,7 +3,7 @@
 // It uses only compiled modules, so that it serves libtile_runtime under sanitizers too.
 //
 //===----------------------------------------------------------------------===//
-#include "test/runtime/api/Fixture.h"
+#include "test/api/Fixture.h"
 #include "test/runtime/cuda/MockDriver.h"
 
 #include <thread>

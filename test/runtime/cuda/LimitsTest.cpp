@@ -1,5 +1,5 @@
 //===- LimitsTest.cpp - Old drivers, and GPUs that lack something ---------===//
-#include "test/runtime/api/Fixture.h"
+#include "test/api/Fixture.h"
 #include "test/runtime/cuda/MockDriver.h"
 
 namespace tilec::test {

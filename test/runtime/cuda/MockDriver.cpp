@@ -1,7 +1,7 @@
 //===- MockDriver.cpp - A libcuda.so.1 with the simulator behind it -------===//
 #include "test/runtime/cuda/MockDriver.h"
 
-#include "runtime/sim/Simulator.h"
+#include "simulator/Simulator.h"
 
 #include <algorithm>
 #include <array>

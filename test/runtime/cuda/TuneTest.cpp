@@ -1,5 +1,5 @@
 //===- TuneTest.cpp - Tuning, where the mock's clock counts instructions --===//
-#include "test/runtime/api/Fixture.h"
+#include "test/api/Fixture.h"
 #include "test/runtime/cuda/MockDriver.h"
 
 #include <filesystem>

@@ -1,0 +1,45 @@
+//===- Extents.cpp - Gives a func's named extents their values ------------===//
+#include "interpreter/Machine.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/Iterators.h"
+
+using namespace mlir;
+
+namespace tilec::interpreter {
+namespace {
+
+void eraseUnused(ModuleOp module) {
+  module.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
+    if (!isa<ModuleOp>(op) && isOpTriviallyDead(op))
+      op->erase();
+  });
+}
+
+} // namespace
+
+Expected<OwningOpRef<ModuleOp>> withExtents(ModuleOp module, std::span<const int64_t> extents) {
+  OwningOpRef<ModuleOp> copy = module.clone();
+  eraseUnused(*copy);
+  bool fits = true;
+  copy->walk([&](Operation *op) {
+    for (Value result : op->getResults()) {
+      SmallVector<int64_t> shape(tile::shapeOf(result.getType()));
+      double count = 1;
+      for (int64_t &extent : shape) {
+        if (tile::isNamed(extent))
+          extent = std::max<int64_t>(extents[-1 - extent], 0);
+        count *= double(std::max<int64_t>(extent, 1));
+      }
+      fits &= count <= double(maxCells);
+      result.setType(tile::typeOf(shape, getElementTypeOrSelf(result)));
+    }
+  });
+  if (!fits)
+    return Error{ErrorCode::Program, "the func's tensors are too large for the interpreter, which "
+                                     "holds each of them whole"};
+  return copy;
+}
+
+} // namespace tilec::interpreter

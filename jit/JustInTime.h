@@ -1,0 +1,20 @@
+//===- JustInTime.h - Code that is compiled for the facts it sees ---------===//
+#pragma once
+
+#include "jit/Source.h"
+
+namespace tilec::jit {
+
+/// What `@tune` lists. A name that is not a parameter is a hint.
+using Candidates = std::map<std::string, std::vector<manifest::Value>>;
+
+struct Instantiated {
+  manifest::Signature signature;
+  Candidates candidates;
+  /// Plans a `func` for the device, but compiles no kernel until a call needs it.
+  core::Instance::Builder build;
+};
+
+Expected<Instantiated> instantiate(std::shared_ptr<Source> source, Request request);
+
+} // namespace tilec::jit

@@ -1,0 +1,33 @@
+//===- SourceText.h - A file and its imports, parsed only if need be ------===//
+#pragma once
+
+#include "frontend/Frontend.h"
+#include "manifest/Manifest.h"
+
+#include <mutex>
+
+namespace tilec::jit {
+
+/// Any thread may call any method.
+class SourceText {
+public:
+  using Files = std::vector<manifest::SourceFile>;
+
+  /// Reads the file's imports from the disk. It parses them unless the cache knows them all.
+  static Expected<std::shared_ptr<SourceText>> open(const manifest::SourceFile &file,
+                                                    const std::vector<std::string> &folders);
+  explicit SourceText(Files files, std::vector<frontend::EntryOutline> outlines = {},
+                      std::optional<frontend::Program> parsed = {})
+      : files(std::move(files)), outlines(std::move(outlines)), parsed(std::move(parsed)) {}
+
+  Expected<frontend::Program> program();
+
+  const Files files; ///< The main file, and then all that it imports.
+  const std::vector<frontend::EntryOutline> outlines;
+
+private:
+  std::mutex mutex;
+  std::optional<frontend::Program> parsed;
+};
+
+} // namespace tilec::jit

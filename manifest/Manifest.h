@@ -1,0 +1,79 @@
+//===- Manifest.h - The .ptx file as a module -----------------------------===//
+//
+// A module is one PTX file: a comment block that holds the manifest as JSON,
+// a preamble, and the text of each variant after a line that names it. See
+// docs/module-format.md.
+//
+//===----------------------------------------------------------------------===//
+#pragma once
+
+#include "manifest/Kernel.h"
+#include "manifest/Plan.h"
+#include "manifest/Signature.h"
+#include "support/Expected.h"
+
+#include <span>
+
+namespace tilec::manifest {
+
+/// The newest format that this release reads. It writes the oldest that can hold a module.
+constexpr int formatVersion = 3;
+constexpr std::size_t maxModuleSize = 64 << 20;
+
+struct SourceFile {
+  std::string name, text;
+  std::map<std::string, std::string> imports; ///< The name of the file that each path led to.
+};
+
+inline bool isFunc(const Signature &signature) { return signature.grid.empty(); }
+
+/// One of the kernels that a plan launches.
+struct PlannedKernel {
+  Signature signature;
+  std::vector<Kernel> variants; ///< As in `Entry`.
+};
+
+/// A kernel has `variants`, and a `func` has a `plan` and its `kernels`.
+struct Entry {
+  Signature signature;
+  Definitions definitions;      ///< What `-D` set for this entry.
+  std::vector<Kernel> variants; ///< The launcher takes the first whose facts hold.
+  Plan plan;
+  std::vector<PlannedKernel> kernels;
+
+  /// Its own variants, and those of its kernels.
+  std::vector<const Kernel *> allVariants() const;
+};
+
+struct Manifest {
+  std::string arch;
+  std::map<std::string, int> hints;
+  bool precise = false, debug = false;
+  std::vector<Entry> entries;
+  std::vector<SourceFile> sources; ///< The main file comes first.
+};
+
+struct Module {
+  Manifest manifest;
+  std::string preamble;
+  std::map<std::string, std::string> texts; ///< Each variant's PTX, by its symbol.
+
+  /// What a driver needs to run one variant.
+  std::string ptxOf(const Kernel &variant) const { return preamble + texts.at(variant.symbol); }
+};
+
+/// The manifest as JSON, in ASCII.
+std::string toJson(const Manifest &manifest);
+/// Reads a manifest, and checks that every index in it is in range.
+Expected<Manifest> fromJson(std::string_view text);
+
+std::string writeModule(const Module &module);
+/// Whether `text` starts as a module of any version does.
+bool isModule(std::string_view text);
+/// One file from those that `writeModule` gave for several targets.
+std::string joinModules(std::span<const std::string> targets);
+/// One for each target. It pads their preambles and texts with empty lines, so that `ptxOf` keeps
+/// the file's numbering.
+Expected<std::vector<Module>> readModules(std::string_view text);
+
+} // namespace tilec::manifest

@@ -1,2 +1,0 @@
-add_test(NAME runtime.cache COMMAND ${TILE_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/cache.py
-                                    --build ${PROJECT_BINARY_DIR})
