@@ -131,9 +131,9 @@ Expected<std::string> ptxPreamble(std::string_view arch, std::string_view source
   std::string name(sourceName);
   for (char &c : name)
     c = llvm::isAlnum(c) || StringRef("._-+/ ").contains(c) ? c : '_';
-  int version = std::max(leastVersion, (*target)->ptxVersion);
+  int version = std::max(leastVersion, (*target)->code.ptxVersion);
   return llvm::formatv(".version {0}.{1}\n.target {2}\n.address_size 64\n.file 1 \"{3}\"\n",
-                       version / 10, version % 10, (*target)->instructions, name)
+                       version / 10, version % 10, (*target)->code.name, name)
       .str();
 }
 

@@ -50,7 +50,7 @@ Expected<std::unique_ptr<llvm::TargetMachine>> createMachine(const sm::Target &t
   llvm::TargetOptions options;
   options.AllowFPOpFusion = llvm::FPOpFusion::Strict; // FuseMultiplies.cpp decides what fuses.
   return std::unique_ptr<llvm::TargetMachine>(backend->createTargetMachine(
-      triple, target.instructions, "+ptx" + std::to_string(target.ptxVersion), options,
+      triple, target.code.name, "+ptx" + std::to_string(target.code.ptxVersion), options,
       std::nullopt));
 }
 

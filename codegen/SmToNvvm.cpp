@@ -215,7 +215,7 @@ void describeLaunch(func::FuncOp kernel, manifest::Kernel &record) {
       (sm::numWarpsOf(kernel) / record.cluster + hasProducer * sm::warpsPerGroup) * sm::warpSize;
   record.packed = packsPrograms(kernel) ? sm::warpsPerGroup : 1;
   record.residentBlocks = kernel->hasAttr(persistentName);
-  record.startsEarly = sm::targetOf(kernel).isHopper();
+  record.startsEarly = sm::targetOf(kernel).code.hasDependentLaunch;
   if (auto bytes = kernel->getAttrOfType<IntegerAttr>(sm::sharedBytesName))
     record.sharedBytes = bytes.getInt();
 }

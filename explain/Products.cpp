@@ -75,7 +75,7 @@ Cause whyUnforeseen(sm::CopyOp copy) {
   if (copy->getParentOfType<scf::WhileOp>())
     return {"its loop is a `while`, or may end early",
             "use a `for` with a computed bound, and no `break` or `return`"};
-  if (!sm::targetOf(copy).isHopper())
+  if (!sm::targetOf(copy).code.hasTma)
     return {"it is read under a condition", "read it on every trip of the loop"};
   return {"whether it is read depends on a tile, or on a tensor that the kernel writes"};
 }
@@ -87,7 +87,7 @@ void SlowPaths::checkProduct(Operation *product) const {
   bool takesTensorCores = !isa<sm::FmaProductOp>(product);
   if (!takesTensorCores)
     report(product->getLoc(), "this product does not use tensor cores", whyNoTensorCores(element));
-  if (isa<sm::MmaOp>(product) && sm::targetOf(product).isHopper())
+  if (isa<sm::MmaOp>(product) && sm::targetOf(product).code.hasWgmma)
     report(product->getLoc(), "this product takes `mma.sync`, not the faster `wgmma`",
            tile::shapeOf(product->getResultTypes()[0]).size() > 2
                ? Cause{"it has batch axes", "put them on the grid, or loop over them", true}

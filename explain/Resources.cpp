@@ -49,7 +49,7 @@ report::Access accessOf(Operation *op, const manifest::Signature &signature) {
                      : send || isa<tile::StoreOp>(op)            ? "write"
                                                                  : "read";
   const std::string &tensor = argumentBehind(signature, access.view).name;
-  if (send || (isa<sm::FillOp>(op) && sm::targetOf(op).isHopper()))
+  if (send || (isa<sm::FillOp>(op) && sm::targetOf(op).code.hasTma))
     return {kind, tensor, lineOf(op), "TMA"};
   return {kind, tensor, lineOf(op), isa<sm::FillOp>(op) ? "cp.async" : "threads",
           widthOf(op, access) * sm::bytesOf(access.element)};

@@ -74,7 +74,7 @@ Expected<std::shared_ptr<core::Device>> openDevice(std::string_view name) {
     TILE_TRY(target);
     return DevicePointer(std::make_shared<SimulatedDevice>(
         core::concat(", as ", (*target)->name),
-        sim::Options{.computeCapability = core::capabilityOf(**target),
+        sim::Options{.computeCapability = (*target)->capability,
                      .sharedBytesPerBlock = int((*target)->sharedBytes)}));
   }
   if (name == "interp")

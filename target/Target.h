@@ -9,8 +9,6 @@ namespace tilec::sm {
 constexpr int warpSize = 32;
 constexpr int warpsPerGroup = 4;
 constexpr int maxWarps = 32;
-/// The blocks of a cluster that every Hopper GPU can run.
-constexpr int maxCluster = 8;
 constexpr int registersPerBlock = 65536;
 /// The widest load or store, and the unit in which TMA and swizzles move data.
 constexpr int vectorBytes = 16;
@@ -25,22 +23,63 @@ constexpr int swizzleRows = 8;
 /// What TMA can copy at once.
 constexpr int maxBoxExtent = 256, maxBoxAxes = 5;
 
-struct Target {
-  std::string_view name;
-  std::string_view instructions; ///< PTX's `.target`.
-  int ptxVersion;                ///< The lowest that has every instruction used, times ten.
-  int64_t sharedBytes;
-
-  /// Whether it has `wgmma`, TMA and `setmaxnreg`.
-  constexpr bool isHopper() const { return instructions == "sm_90a"; }
+/// What a set of instructions can do. Ask for one of these, never for a generation.
+struct Instructions {
+  std::string_view name; ///< PTX's `.target`.
+  int ptxVersion;        ///< The lowest that has every instruction used, times ten.
+  bool runsOnLaterGpus = false;
+  bool hasWgmma = false;
+  /// With the `mbarrier`s that count its bytes, and `setmaxnreg` for the warp that drives it.
+  bool hasTma = false;
+  bool hasDependentLaunch = false; ///< A kernel may start while the one before it ends.
+  bool hasBf16Atomics = false;
+  int maxCluster = 1;
+  /// Dense operations in one cycle of one multiprocessor, on 16-bit elements in its tensor cores.
+  int tensorRate;
+  int multiprocessors; ///< Of the largest GPU that these were made for.
 };
 
-/// Every GPU but Hopper runs sm_80's instructions, within its own shared memory.
+inline constexpr Instructions ampere{.name = "sm_80",
+                                     .ptxVersion = 70,
+                                     .runsOnLaterGpus = true,
+                                     .tensorRate = 2048,
+                                     .multiprocessors = 108};
+inline constexpr Instructions hopper{.name = "sm_90a",
+                                     .ptxVersion = 80,
+                                     .hasWgmma = true,
+                                     .hasTma = true,
+                                     .hasDependentLaunch = true,
+                                     .hasBf16Atomics = true,
+                                     .maxCluster = 8,
+                                     .tensorRate = 4096,
+                                     .multiprocessors = 132};
+
+/// Dense operations in one cycle of one multiprocessor, or 0 if models of one capability differ.
+/// Tensor cores' are in inverse proportion to an element's bytes.
+struct Peaks {
+  int tensor = 0;       ///< On 16-bit elements.
+  int f32 = 0, f64 = 0; ///< Without tensor cores.
+  bool hasF8 = false;
+};
+
+struct Target {
+  std::string_view name;
+  int capability; ///< The compute capability, times ten.
+  const Instructions &code;
+  int64_t sharedBytes;
+  int warpSlots, blockSlots; ///< Of a multiprocessor.
+  Peaks peaks = {};
+};
+
+/// Every GPU but Hopper runs sm_80's instructions, within its own limits.
 inline constexpr Target targets[] = {
-    {"sm_90a", "sm_90a", 80, 227 * 1024}, {"sm_80", "sm_80", 70, 163 * 1024},
-    {"sm_86", "sm_80", 70, 99 * 1024},    {"sm_87", "sm_80", 70, 163 * 1024},
-    {"sm_89", "sm_80", 70, 99 * 1024},    {"sm_100", "sm_80", 70, 227 * 1024},
-    {"sm_120", "sm_80", 70, 99 * 1024},
+    {"sm_90a", 90, hopper, 227 * 1024, 64, 32, {hopper.tensorRate, 256, 128, true}},
+    {"sm_80", 80, ampere, 163 * 1024, 64, 32, {ampere.tensorRate, 128, 64}},
+    {"sm_86", 86, ampere, 99 * 1024, 48, 16},
+    {"sm_87", 87, ampere, 163 * 1024, 48, 16},
+    {"sm_89", 89, ampere, 99 * 1024, 48, 24},
+    {"sm_100", 100, ampere, 227 * 1024, 64, 32},
+    {"sm_120", 120, ampere, 99 * 1024, 48, 24},
 };
 
 inline const Target *findTarget(std::string_view name) {

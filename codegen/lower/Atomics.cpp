@@ -29,7 +29,7 @@ std::string instructionOf(tile::AtomicOp op) {
   if (op.getKind() == addf && keepsSubnormals(op))
     return "";
   if (op.getKind() == addf && element.isBF16())
-    return sm::targetOf(op).isHopper() ? "add.noftz.bf16" : "";
+    return sm::targetOf(op).code.hasBf16Atomics ? "add.noftz.bf16" : "";
   if (op.getKind() == addf)
     return element.isF16() ? "add.noftz.f16" : "add.f" + width;
   constexpr std::pair<arith::AtomicRMWKind, const char *> names[] = {

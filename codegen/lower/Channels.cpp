@@ -107,7 +107,7 @@ private:
 void lowerFill(Thread &thread, sm::FillOp fill) {
   Builder &b = thread.b;
   sm::BufferType type = fill.getChannel().getType().getBuffer();
-  if (!sm::targetOf(fill).isHopper())
+  if (!sm::targetOf(fill).code.hasTma)
     return copyWindow(thread, fill, type, advance(thread, fill.getChannel(), Filling).buffer);
   int inner = type.getInner();
   size_t rank = type.getShape().size();
@@ -257,7 +257,7 @@ bool lowerChannels(Thread &thread, Operation *op) {
     lowerFill(thread, fill);
   } else if (auto receive = dyn_cast<sm::ReceiveOp>(op)) {
     Slot slot = advance(thread, receive.getChannel(), Receiving);
-    if (sm::targetOf(op).isHopper())
+    if (sm::targetOf(op).code.hasTma)
       hardware::await(thread.b, slot.full, slot.parity);
     thread.set(receive, {slot.buffer});
   } else if (auto release = dyn_cast<sm::ReleaseOp>(op)) {

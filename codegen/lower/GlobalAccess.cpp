@@ -44,9 +44,9 @@ GlobalAccess::GlobalAccess(Thread &thread, Operation *op, const Placement &place
 }
 
 Values GlobalAccess::load(ArrayRef<Value> otherwise) {
-  // On Hopper a kernel starts early, while what it only reads may still be being written.
+  // A kernel may start while what it only reads is still being written by the one before it.
   bool staysConstant =
-      isConstant(access.view) && !sm::targetOf(access.view.getDefiningOp()).isHopper();
+      isConstant(access.view) && !sm::targetOf(access.view.getDefiningOp()).code.hasDependentLaunch;
   StringRef space = staysConstant ? "global.nc" : "global";
   auto loadRun = [&](const Run &run, Int active) {
     return b.load(space, addressOf(run[0]), run.size() * sm::bytesOf(access.element), active,

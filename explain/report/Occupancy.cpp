@@ -13,18 +13,6 @@ constexpr int registersInALane = sm::registersPerBlock / quarters / sm::warpSize
 /// The driver takes some shared memory for each block, which `Target::sharedBytes` leaves out once.
 constexpr int reservedBytes = 1024, sharedUnit = 128;
 
-struct Slots {
-  int warps, blocks;
-};
-
-Slots slotsOf(const sm::Target &target) {
-  if (target.name == "sm_86" || target.name == "sm_87")
-    return {48, 16};
-  if (target.name == "sm_89" || target.name == "sm_120")
-    return {48, 24};
-  return {64, 32};
-}
-
 int roundUp(std::int64_t value, int unit) { return int((value + unit - 1) / unit * unit); }
 
 } // namespace
@@ -35,18 +23,17 @@ int registerBound(const Kernel &kernel) {
 }
 
 Occupancy occupancyOf(const Kernel &kernel, const sm::Target &target) {
-  Slots slots = slotsOf(target);
   int warps = kernel.warps + kernel.producerWarps;
   int registers = roundUp(std::max(kernel.registers.count, 1), registerUnit);
   const std::pair<const char *, int> limits[] = {
       {"registers", registersInALane / registers * quarters / warps},
       {"shared memory", int(target.sharedBytes + reservedBytes) /
                             roundUp(kernel.sharedBytes + reservedBytes, sharedUnit)},
-      {"warp slots", slots.warps / warps},
-      {"block slots", slots.blocks},
+      {"warp slots", target.warpSlots / warps},
+      {"block slots", target.blockSlots},
       {"the persistent grid", kernel.persistent ? 1 : INT_MAX}};
   int blocks = std::ranges::min(limits, {}, [](auto limit) { return limit.second; }).second;
-  Occupancy occupancy{blocks, blocks * warps, slots.warps, {}};
+  Occupancy occupancy{blocks, blocks * warps, target.warpSlots, {}};
   for (auto [what, most] : limits)
     if (most == blocks)
       occupancy.limitedBy.emplace_back(what);

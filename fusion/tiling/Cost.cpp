@@ -22,8 +22,6 @@ constexpr double launchCycles = 4000, tripCycles = 700, programCycles = 1500;
 constexpr double bytesFromCache = 48, bytesFromMemory = 18, plainProducts = 64;
 constexpr int64_t maxShares = 1024;
 
-int64_t multiprocessorsOf(const sm::Target &target) { return target.isHopper() ? 132 : 108; }
-
 Expr apply(Op op, Expr a, Expr b) {
   bool isConstant = a.op == Op::Constant && b.op == Op::Constant;
   Expr result = Expr::apply(op, {std::move(a), std::move(b)});
@@ -56,7 +54,7 @@ int64_t slotsOf(const Formula &formula, const Schedule &schedule, const sm::Targ
   for (Term term : formula.terms())
     largest = std::max(largest, schedule.elements(term->free));
   int64_t resident = hasProducts(formula) ? 1 : std::clamp<int64_t>(32768 / largest, 1, 16);
-  return multiprocessorsOf(target) * resident;
+  return target.code.multiprocessors * resident;
 }
 
 } // namespace
@@ -113,7 +111,7 @@ Expr costOf(Pool &pool, const Formula &formula, const Schedule &schedule,
       axes.push_back(term->axis());
       double rate = !takesTensorCores(term)
                         ? plainProducts
-                        : (target.isHopper() ? 4096.0 : 2048.0) / bytesOf((*term)[1]);
+                        : static_cast<double>(target.code.tensorRate) / bytesOf((*term)[1]);
       // Few rows take as long as 64, and a chain has its exponentials to wait for.
       double rows =
           static_cast<double>(schedule.elements((*term)[1]->free)) / schedule.tile(term->axis());
@@ -129,7 +127,7 @@ Expr costOf(Pool &pool, const Formula &formula, const Schedule &schedule,
   Expr cycles =
       multiplies ? inWaves(slots, apply(Op::Add, Expr::real(programCycles),
                                         apply(Op::Max, moving.total(pool), computing.total(pool))))
-                 : apply(Op::Add, inWaves(multiprocessorsOf(target), moving.total(pool)),
+                 : apply(Op::Add, inWaves(target.code.multiprocessors, moving.total(pool)),
                          apply(Op::Multiply, Expr::real(0.5), inWaves(slots, waiting.total(pool))));
   return apply(Op::Add, Expr::real(launchCycles), cycles);
 }

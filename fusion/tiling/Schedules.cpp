@@ -131,8 +131,8 @@ private:
   void proposeChain(Term rows, Term columns, Term depth, bool isFast) {
     bool isOpen = columns && !knownExtent(columns);
     auto each = [&](int64_t width, Term whole) {
-      int64_t tall = !isFast ? 32 : width <= 64 && target.isHopper() ? 192 : 128;
-      int64_t deep = !isFast ? 32 : width <= 128 && target.isHopper() ? 128 : 64;
+      int64_t tall = !isFast ? 32 : width <= 64 && target.code.hasWgmma ? 192 : 128;
+      int64_t deep = !isFast ? 32 : width <= 128 && target.code.hasWgmma ? 128 : 64;
       propose({{rows, tall}, {columns, width}, {depth, deep}}, whole);
       propose({{rows, std::min<int64_t>(tall, 64)}, {columns, width}, {depth, deep}}, whole, depth);
     };
@@ -173,13 +173,13 @@ private:
       } else {
         if (rows == allRows[0]) {
           each(128, 128, 128, products.size() == 1 ? depth : nullptr);
-          if (target.isHopper())
+          if (target.code.hasWgmma)
             for (int64_t wide : {192, 256})
               each(128, wide, 128, nullptr);
           schedules.back().takesCopies = true;
         }
         each(64, products.size() == 1 ? 128 : 64, 256, depth);
-        if (target.isHopper())
+        if (target.code.hasWgmma)
           each(16, 128, 256, depth);
       }
     }
@@ -244,8 +244,9 @@ private:
     int64_t streams = llvm::count_if(
         terms, [&](Term term) { return term->kind == Kind::Read && term->varies(inner); });
     // A cluster can share a row that is only reduced.
-    bool spreads = target.isHopper() && streams <= 2 && scanned == order.end();
-    int64_t longest = streams > 2 ? longestRow / 2 : longestRow * (spreads ? sm::maxCluster : 1);
+    bool spreads = streams <= 2 && scanned == order.end();
+    int64_t longest =
+        streams > 2 ? longestRow / 2 : longestRow * (spreads ? target.code.maxCluster : 1);
     heldRow = rereads ? longest : 0;
     if (rereads && 0 < knownExtent(inner) && knownExtent(inner) <= std::min(longest, longestRow))
       return each(longestRow, 2048, nullptr, nullptr);

@@ -150,7 +150,7 @@ bool Access::movesInVectors(int inner) const {
 
 bool Access::fitsTma(int inner) const {
   Operation *op = view.getDefiningOp();
-  return sm::targetOf(op).isHopper() && isNarrow(op) && movesInVectors(inner) &&
+  return sm::targetOf(op).code.hasTma && isNarrow(op) && movesInVectors(inner) &&
          shape.size() == 2 && indices.size() <= sm::maxBoxAxes &&
          llvm::count(window, 1 - inner) == 1;
 }

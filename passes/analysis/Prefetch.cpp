@@ -57,7 +57,7 @@ std::optional<Obstacle> obstacleToChannel(sm::CopyOp copy) {
     return Obstacle::NoVectors;
   if (!buffer.getSwizzle() || copy.getShape() != buffer.getShape())
     return Obstacle::Shape;
-  return sm::targetOf(copy).isHopper() ? obstacleToProducer(copy) : obstacleToPipeline(copy);
+  return sm::targetOf(copy).code.hasTma ? obstacleToProducer(copy) : obstacleToPipeline(copy);
 }
 
 } // namespace tilec

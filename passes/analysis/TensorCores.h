@@ -23,7 +23,7 @@ inline bool canTurnOperands(tile::DotOp dot) { return operandBytesOf(dot) == 2; 
 /// The rest take `mma.sync`: batches, and deep products that padding to whole bands would not fit.
 inline bool fitsWgmma(tile::DotOp dot) {
   const sm::Target &target = sm::targetOf(dot);
-  if (!fitsTensorCores(dot) || dot.getType().getRank() != 2 || !target.isHopper())
+  if (!fitsTensorCores(dot) || dot.getType().getRank() != 2 || !target.code.hasWgmma)
     return false;
   int64_t lines =
       llvm::alignTo(dot.getType().getDimSize(0), sm::wgmmaRows) + dot.getType().getDimSize(1);

@@ -50,12 +50,12 @@ struct Survey {
     });
   }
 
-  /// How many blocks share a program.
-  int cluster() const {
+  /// How many blocks share a program, up to `most`.
+  int cluster(int most) const {
     if (exchanges || longestRow <= sm::longestRowInABlock)
       return 1;
     return std::min<int64_t>(llvm::PowerOf2Ceil(llvm::divideCeil(largest, sm::longestRowInABlock)),
-                             sm::maxCluster);
+                             most);
   }
 
   int warpsInEach(int cluster) const {
@@ -87,7 +87,7 @@ int warpsForTensorCores(func::FuncOp kernel, ArrayRef<tile::DotOp> products) {
   int64_t sums = 0;
   for (tile::DotOp dot : products)
     sums += dot.getType().getNumElements();
-  if (!sm::targetOf(kernel).isHopper() && sums <= mostSums * sm::warpsPerGroup * sm::warpSize)
+  if (!sm::targetOf(kernel).code.hasWgmma && sums <= mostSums * sm::warpsPerGroup * sm::warpSize)
     return sm::warpsPerGroup;
   tile::DotOp largest = *llvm::max_element(products, [](tile::DotOp a, tile::DotOp b) {
     return a.getType().getNumElements() < b.getType().getNumElements();
@@ -99,8 +99,8 @@ struct ChooseWarps : impl::ChooseWarpsBase<ChooseWarps> {
   void runOnOperation() override {
     func::FuncOp kernel = getOperation();
     Survey survey(kernel);
-    int most = sm::targetOf(kernel).isHopper() && !survey.multiplies ? sm::maxCluster : 1;
-    int cluster = hintOf(kernel, "cluster", 1, most).value_or(std::min(survey.cluster(), most));
+    int most = survey.multiplies ? 1 : sm::targetOf(kernel).code.maxCluster;
+    int cluster = hintOf(kernel, "cluster", 1, most).value_or(survey.cluster(most));
     SmallVector<tile::DotOp> products = tensorCoreProductsOf(kernel);
     int warps = products.empty()
                     ? hintOf(kernel, "warps", 1, sm::maxWarps).value_or(survey.warpsInEach(cluster))

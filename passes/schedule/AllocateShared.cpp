@@ -200,7 +200,7 @@ struct AllocateShared : impl::AllocateSharedBase<AllocateShared> {
         deepen(channels);
       SmallVector<sm::ChannelOp> &innermost = byDepth.begin()->second;
       // Four warps cannot keep a multiprocessor busy, so they leave room for a second block.
-      if (!hint && !target.isHopper() && sm::numWarpsOf(kernel) <= sm::warpsPerGroup)
+      if (!hint && !target.code.hasWgmma && sm::numWarpsOf(kernel) <= sm::warpsPerGroup)
         room /= 2;
       while (innermost[0].getStages() < wanted && deepen(innermost)) {
       }

@@ -78,7 +78,7 @@ void pipeline(scf::ForOp loop) {
 
 struct PipelineCopies : impl::PipelineCopiesBase<PipelineCopies> {
   void runOnOperation() override {
-    if (sm::targetOf(getOperation()).isHopper())
+    if (sm::targetOf(getOperation()).code.hasTma)
       return;
     SmallVector<scf::ForOp> loops;
     getOperation().walk([&](scf::ForOp loop) { loops.push_back(loop); });

@@ -70,7 +70,7 @@ struct SpecializeWarps : impl::SpecializeWarpsBase<SpecializeWarps> {
     func::FuncOp kernel = getOperation();
     SmallVector<sm::FillOp> fills;
     kernel.walk([&](sm::FillOp fill) { fills.push_back(fill); });
-    if (fills.empty() || !sm::targetOf(kernel).isHopper())
+    if (fills.empty() || !sm::targetOf(kernel).code.hasTma)
       return;
     ProducerSlice slice(fills);
 

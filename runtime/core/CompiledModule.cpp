@@ -46,7 +46,7 @@ File choose(std::span<const File> files, std::size_t index, const driver::Proper
             const sm::Target &wanted, bool insists) {
   auto merit = [&](const File &file) {
     const sm::Target *own = sm::findTarget(file->manifest.arch);
-    bool isAlike = own && own->instructions == wanted.instructions;
+    bool isAlike = own && &own->code == &wanted.code;
     bool serves = isAlike || (own && !insists && understands(gpu, *own));
     for (const manifest::Kernel *variant : file->manifest.entries[index].allVariants())
       serves &= variant->sharedBytes <= wanted.sharedBytes;

@@ -4,7 +4,6 @@
 #include "runtime/core/Message.h"
 
 #include <algorithm>
-#include <charconv>
 
 namespace tilec::core {
 namespace {
@@ -51,7 +50,7 @@ Expected<const sm::Target *> targetFor(const driver::Properties &gpu, std::strin
   auto merit = [&](const sm::Target *each) {
     const sm::Target &target = *each;
     bool fits = target.sharedBytes <= gpu.sharedBytesPerBlock;
-    return std::tuple(understands(gpu, target), fits, capabilityOf(target) == gpu.computeCapability,
+    return std::tuple(understands(gpu, target), fits, target.capability == gpu.computeCapability,
                       fits ? target.sharedBytes : -target.sharedBytes);
   };
   const sm::Target *best = *std::ranges::max_element(*allowed, {}, merit);
@@ -61,15 +60,8 @@ Expected<const sm::Target *> targetFor(const driver::Properties &gpu, std::strin
 }
 
 bool understands(const driver::Properties &gpu, const sm::Target &target) {
-  return target.isHopper() ? gpu.computeCapability == capabilityOf(target)
-                           : gpu.computeCapability >= oldestCapability;
-}
-
-int capabilityOf(const sm::Target &target) {
-  int capability = 0;
-  std::string_view digits = target.name.substr(target.name.find('_') + 1);
-  std::from_chars(digits.data(), digits.data() + digits.size(), capability);
-  return capability;
+  return target.code.runsOnLaterGpus ? gpu.computeCapability >= oldestCapability
+                                     : gpu.computeCapability == target.capability;
 }
 
 } // namespace tilec::core

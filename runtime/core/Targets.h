@@ -22,7 +22,4 @@ Expected<const sm::Target *> targetFor(const driver::Properties &gpu, std::strin
 /// Whether `gpu` has the instructions of `target`.
 bool understands(const driver::Properties &gpu, const sm::Target &target);
 
-/// 86 for `sm_86`.
-int capabilityOf(const sm::Target &target);
-
 } // namespace tilec::core

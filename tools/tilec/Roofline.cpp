@@ -2,23 +2,25 @@
 #include "tools/tilec/Roofline.h"
 
 #include "runtime/core/Message.h"
+#include "target/Target.h"
+
+#include <algorithm>
 
 namespace tilec::cli {
 namespace {
 
-/// Dense operations in one cycle of one multiprocessor, by compute capability; `f32` and `f64` are
-/// without tensor cores. Elsewhere, the rates differ between models of one capability.
-const std::map<std::int64_t, report::Work::ByType> rates{
-    {80, {{"f16", 2048}, {"bf16", 2048}, {"tf32", 1024}, {"i8", 4096}, {"f32", 128}, {"f64", 64}}},
-    {90,
-     {{"f16", 4096},
-      {"bf16", 4096},
-      {"tf32", 2048},
-      {"i8", 8192},
-      {"e4m3", 8192},
-      {"e5m2", 8192},
-      {"f32", 256},
-      {"f64", 128}}}};
+/// Operations on `type` in one cycle of one multiprocessor, or 0 if that is not known.
+int rateOf(const sm::Peaks &peaks, const std::string &type) {
+  const std::map<std::string, int> rates{{"f16", peaks.tensor},
+                                         {"bf16", peaks.tensor},
+                                         {"tf32", peaks.tensor / 2},
+                                         {"i8", peaks.tensor * 2},
+                                         {"e4m3", peaks.hasF8 * peaks.tensor * 2},
+                                         {"e5m2", peaks.hasF8 * peaks.tensor * 2},
+                                         {"f32", peaks.f32},
+                                         {"f64", peaks.f64}};
+  return rates.contains(type) ? rates.at(type) : 0;
+}
 
 /// Models that are cut down from their architecture, and parts of a GPU.
 bool isCutDown(const std::string &model) {
@@ -36,19 +38,21 @@ Expected<Roofs> roofsOf(const tile::Device &gpu, const report::Work::ByType &ope
     tile::Result<std::int64_t> value = gpu.property(name);
     return value ? *value : 0;
   };
-  auto known = rates.find(10 * property("major") + property("minor"));
+  const sm::Target *known = std::ranges::find(
+      sm::targets, 10 * property("major") + property("minor"), &sm::Target::capability);
   double cycles = 1e3 * double(property("clock_khz") * property("multiprocessors"));
   // Memory moves data on both edges of its clock.
   double bytes = 2e3 * double(property("memory_clock_khz") * property("memory_bus_bits")) / 8;
-  if (known == rates.end() || isCutDown(gpu.description()) || cycles <= 0 || bytes <= 0)
+  if (known == std::end(sm::targets) || known->peaks.tensor == 0 || isCutDown(gpu.description()) ||
+      cycles <= 0 || bytes <= 0)
     return core::wrongArgument("the peaks of this GPU are not known");
   double total = 0, seconds = 0;
   for (const auto &[type, count] : operations) {
-    auto rate = known->second.find(type);
-    if (rate == known->second.end())
+    int rate = rateOf(known->peaks, type);
+    if (rate == 0)
       return core::wrongArgument("this GPU's peak for `", type, "` is not known");
     total += count;
-    seconds += count / (rate->second * cycles);
+    seconds += count / (rate * cycles);
   }
   return Roofs{total > 0 ? total / seconds : 0, bytes};
 }
