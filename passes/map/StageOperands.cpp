@@ -15,6 +15,7 @@
 #include "dialects/sm/WgmmaPlan.h"
 #include "passes/Passes.h"
 #include "passes/analysis/Access.h"
+#include "passes/analysis/Facts.h"
 #include "passes/analysis/ProductOperand.h"
 #include "passes/analysis/Shapes.h"
 #include "passes/analysis/TensorCores.h"
@@ -30,9 +31,14 @@ namespace tilec {
 
 namespace {
 
-/// A computed operand that is transposed would go through shared memory anyway.
+/// A computed operand that is transposed would go through shared memory anyway. One that is made
+/// before a loop of `wgmma` waits there too, and so holds no registers through the loop.
 bool takesRegisters(tile::DotOp dot) {
   ProductOperand lhs(dot, ProductOperand::Left);
+  if (auto loop = dot->getParentOfType<scf::ForOp>(); loop && !loop->hasAttr(programLoopName) &&
+                                                      !lhs.window && fitsWgmma(dot) &&
+                                                      loop.isDefinedOutsideOfLoop(lhs.source))
+    return false;
   return canTurnOperands(dot) ? !lhs.window && !lhs.transposed : !lhs.window || lhs.liesAcross();
 }
 
