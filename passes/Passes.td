@@ -11,12 +11,14 @@ class KernelPass<string flag, string text> : Pass<flag, "::mlir::func::FuncOp"> 
 def ExpandF8 : KernelPass<"tile-expand-f8", "Turns 8-bit floats into bytes and arithmetic">;
 def FoldProducts : KernelPass<"tile-fold-products", "Accumulates products in place">;
 def ChooseRounding : KernelPass<"tile-choose-rounding", "Flags the ops that may round otherwise">;
+def RewriteInductions : KernelPass<"tile-rewrite-inductions", "Works counters out from the loop's">;
 def FindWindows : KernelPass<"tile-find-windows", "Turns `scalar + arange` subscripts into windows">;
 def OrientProducts : KernelPass<"tile-orient-products", "Swaps operands to suit the tensor cores">;
 def FoldScales : KernelPass<"tile-fold-scales", "Folds constant factors into exponentials">;
 def FuseMultiplies : KernelPass<"tile-fuse-multiplies", "Fuses multiplications into additions">;
 def NarrowMasks : KernelPass<"tile-narrow-masks", "Turns comparisons of indices into planes">;
 def NarrowConversions : KernelPass<"tile-narrow-conversions", "Makes floats of indices from 32 bits">;
+def DropImpliedMasks : KernelPass<"tile-drop-implied-masks", "Drops masks that only repeat a bound">;
 def GuardMasks : KernelPass<"tile-guard-masks", "Applies a mask only to the blocks that it cuts">;
 
 // grid/

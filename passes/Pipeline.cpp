@@ -26,16 +26,19 @@ void buildPipeline(OpPassManager &kernel, Stage last) {
   tidy();
   // After CSE, since it counts uses, and before any pass that makes a second copy of a value.
   kernel.addPass(createChooseRounding());
+  kernel.addPass(createRewriteInductions());
   kernel.addPass(createFindWindows());
-  // Windows show which way each operand lies in memory.
+  // These need the ranges of `program_id`, which the grid pass replaces.
+  kernel.addPass(createNarrowConversions());
+  kernel.addPass(createNarrowMasks());
+  // It compares planes with windows.
+  kernel.addPass(createDropImpliedMasks());
+  // Plain windows show which way each operand lies in memory.
   kernel.addPass(createOrientProducts());
   // Scales move across masks while those are still plain selects.
   kernel.addPass(createFoldScales());
   // An exponential has the first claim on a scale.
   kernel.addPass(createFuseMultiplies());
-  // These need the ranges of `program_id`, which the grid pass replaces.
-  kernel.addPass(createNarrowConversions());
-  kernel.addPass(createNarrowMasks());
   kernel.addPass(createGuardMasks());
   tidy();
   if (last == Stage::Fused)

@@ -18,6 +18,7 @@
 //===----------------------------------------------------------------------===//
 #include "passes/Passes.h"
 #include "passes/analysis/Facts.h"
+#include "passes/analysis/LinearForm.h"
 #include "passes/analysis/Scalars.h"
 #include "passes/analysis/TensorCores.h"
 
@@ -47,7 +48,11 @@ struct Order {
 
 Order chooseOrder(func::FuncOp kernel) {
   unsigned uneven = 0;
-  kernel.walk([&](scf::ForOp loop) { uneven |= gridAxesOf(loop.getInductionVar()); });
+  kernel.walk([&](scf::ForOp loop) {
+    LinearForm span(loop.getUpperBound());
+    span.add(loop.getLowerBound(), -1);
+    uneven |= gridAxesOf(span.variables()) | gridAxesOf(loop.getStep());
+  });
   if (uneven)
     return {llvm::countr_zero(uneven)};
   llvm::SmallDenseSet<unsigned> operandAxes;

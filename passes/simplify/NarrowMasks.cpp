@@ -6,7 +6,10 @@
 // The 64-bit work is then done once for the tile, and each element costs one
 // 32-bit comparison with a constant.
 //
-// Skips: sides that are not affine, or whose bases could be so large as to wrap.
+// One side may have any size. Its base is then saturated, and where it could wrap
+// round within the tile, another plane marks the elements that have.
+//
+// Skips: sides that are not affine; two sides that may both have any size.
 //
 //===----------------------------------------------------------------------===//
 #include "passes/Passes.h"
@@ -21,27 +24,71 @@ namespace tilec {
 
 namespace {
 
+constexpr int64_t limit = int64_t{1} << 61;
+
+bool isBounded(const AffineIndex &side) { return isWithin(side.base, -limit, limit); }
+
+Value integer(ImplicitLocOpBuilder &b, int64_t value) {
+  return arith::ConstantIntOp::create(b, value, 64);
+}
+
+/// The base of `side`, or a nearer one that is as far beyond every bounded side.
+Value saturated(ImplicitLocOpBuilder &b, const AffineIndex &side) {
+  constexpr int64_t beyond = limit + (int64_t{1} << 32);
+  if (isBounded(side))
+    return side.base;
+  return arith::MinSIOp::create(b, arith::MaxSIOp::create(b, side.base, integer(b, -beyond)),
+                                integer(b, beyond));
+}
+
+/// Makes `mask` `wanted` at the elements of `side` that have wrapped round the top, or the bottom.
+Value whereWrapped(ImplicitLocOpBuilder &b, Value mask, const AffineIndex &side, bool top,
+                   bool wanted) {
+  sm::Coordinates slopes = side.slopes;
+  if (isBounded(side) ||
+      llvm::none_of(slopes, [&](int64_t slope) { return top ? slope > 0 : slope < 0; }))
+    return mask;
+  // How far the elements may go that way. The complement of a negative base is as far from the top.
+  Value base = top ? side.base : arith::XOrIOp::create(b, side.base, integer(b, -1));
+  Value room = arith::SubIOp::create(b, integer(b, INT64_MAX),
+                                     arith::MaxSIOp::create(b, base, integer(b, 1)));
+  for (int64_t &slope : slopes)
+    slope = top == wanted ? -slope : slope;
+  if (wanted)
+    return arith::OrIOp::create(b, mask,
+                                tile::BelowOp::create(b, mask.getType(),
+                                                      arith::SubIOp::create(b, integer(b, 0), room),
+                                                      slopes));
+  return arith::AndIOp::create(b, mask,
+                               tile::BelowOp::create(b, mask.getType(),
+                                                     arith::AddIOp::create(b, room, integer(b, 1)),
+                                                     slopes));
+}
+
 void narrow(arith::CmpIOp compare, const AffineIndices &forms) {
   using enum arith::CmpIPredicate;
-  auto isTame = [](const AffineIndex *side) {
-    constexpr int64_t limit = int64_t{1} << 61;
-    return side && isWithin(side->base, -limit, limit);
-  };
   arith::CmpIPredicate predicate = compare.getPredicate();
   const AffineIndex *less = forms.of(compare.getLhs()), *more = forms.of(compare.getRhs());
-  if (!llvm::is_contained({slt, sle, sgt, sge}, predicate) || !isTame(less) || !isTame(more))
+  if (!llvm::is_contained({slt, sle, sgt, sge}, predicate) || !less || !more ||
+      (!isBounded(*less) && !isBounded(*more)))
     return;
   if (predicate == sgt || predicate == sge)
     std::swap(less, more);
 
   ImplicitLocOpBuilder b(compare.getLoc(), compare);
-  Value bound = b.createOrFold<arith::SubIOp>(more->base, less->base);
+  Value high = saturated(b, *more),
+        bound = b.createOrFold<arith::SubIOp>(high, saturated(b, *less));
   if (predicate == sle || predicate == sge)
-    bound = b.createOrFold<arith::AddIOp>(bound, arith::ConstantIntOp::create(b, 1, 64));
+    bound = b.createOrFold<arith::AddIOp>(bound, integer(b, 1));
   sm::Coordinates slopes;
   for (auto [left, right] : llvm::zip(less->slopes, more->slopes))
     slopes.push_back(left - right);
-  compare->replaceAllUsesWith(tile::BelowOp::create(b, compare.getType(), bound, slopes));
+  Value mask = tile::BelowOp::create(b, compare.getType(), bound, slopes);
+  for (bool top : {true, false}) {
+    mask = whereWrapped(b, mask, *less, top, /*wanted=*/top);
+    mask = whereWrapped(b, mask, *more, top, /*wanted=*/!top);
+  }
+  compare.replaceAllUsesWith(mask);
   compare.erase();
 }
 

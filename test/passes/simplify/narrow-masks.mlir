@@ -16,9 +16,22 @@ func.func @causal() -> tensor<4x8xi1> {
   return %mask : tensor<4x8xi1>
 }
 
-// An argument may be so large that adding to it wraps.
-// CHECK-LABEL: @unbounded
+// CHECK-LABEL: @both_unbounded
 // CHECK: arith.cmpi sge
+func.func @both_unbounded(%any: i64, %other: i64) -> tensor<4x8xi1> {
+  %first = tile.splat %any : !index
+  %down = tile.iota 0 : !index
+  %rows = arith.addi %first, %down : !index
+  %limit = tile.splat %other : !index
+  %mask = arith.cmpi sge, %rows, %limit : !index
+  return %mask : tensor<4x8xi1>
+}
+
+// An argument may be so large that adding to it wraps. The second plane is for those rows.
+// CHECK-LABEL: @unbounded
+// CHECK: %[[PLAIN:.*]] = tile.below %{{.*}} slopes [-1, 1]
+// CHECK: %[[UNWRAPPED:.*]] = tile.below %{{.*}} slopes [1, 0]
+// CHECK: arith.andi %[[PLAIN]], %[[UNWRAPPED]]
 func.func @unbounded(%any: i64) -> tensor<4x8xi1> {
   %first = tile.splat %any : !index
   %down = tile.iota 0 : !index
