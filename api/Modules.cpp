@@ -122,7 +122,7 @@ TileError *tile_entry_infer(TileEntry *entry, const TileValue *arguments, size_t
   return guard("tile_entry_infer", {entry, type}, [&]() -> Status {
     auto operands = operandsOf(entry, arguments, count, /*allowUntyped=*/true);
     TILE_TRY(operands);
-    auto instance = entry->value->instanceFor(*operands, nullptr);
+    auto instance = entry->value->instanceFor(*operands, nullptr, {});
     TILE_TRY(instance);
     const manifest::Signature &signature = (*instance)->signature;
     if (index >= signature.arguments.size())
@@ -151,7 +151,7 @@ TileError *tile_entry_prepare(TileEntry *entry, TileDevice *device, const TileVa
   return guard("tile_entry_prepare", {entry, device, plan}, [&]() -> Status {
     auto operands = operandsOf(entry, arguments, count);
     TILE_TRY(operands);
-    auto instance = entry->value->instanceFor(*operands, device->value);
+    auto instance = entry->value->instanceFor(*operands, device->value, {});
     TILE_TRY(instance);
     return deliver((*instance)->prepareForAnySize(device->value, *operands), plan);
   });
@@ -164,7 +164,7 @@ TileError *tile_entry_call(TileEntry *entry, TileDevice *device, CUstream_st *st
     TILE_TRY(operands);
     auto target = device ? device->value : cuda::deviceOf(stream);
     TILE_TRY(target);
-    auto instance = entry->value->instanceFor(*operands, *target);
+    auto instance = entry->value->instanceFor(*operands, *target, stream);
     TILE_TRY(instance);
     return (*instance)->call(*target, *operands, stream);
   });

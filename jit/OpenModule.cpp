@@ -24,11 +24,12 @@ public:
                            each.isTensor && isOpen(each.typeParameter), each.isResult});
   }
 
-  Expected<std::shared_ptr<core::Instance>>
-  instanceFor(core::Operands operands, const std::shared_ptr<core::Device> &device) override {
+  Expected<std::shared_ptr<core::Instance>> instanceFor(core::Operands operands,
+                                                        const std::shared_ptr<core::Device> &device,
+                                                        core::Destination stream) override {
     Expected<Tunable *> tunable = tunableFor(operands);
     TILE_TRY(tunable);
-    return device ? (*tunable)->choose(device, operands) : (*tunable)->defaults;
+    return device ? (*tunable)->choose(device, operands, stream) : (*tunable)->defaults;
   }
 
   Expected<std::vector<core::Trial>> tune(core::Operands operands,

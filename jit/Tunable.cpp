@@ -9,7 +9,6 @@
 #include "jit/Tunable.h"
 
 #include "runtime/core/Message.h"
-#include "runtime/core/Race.h"
 #include "runtime/core/Schedule.h"
 #include "support/Interrupt.h"
 
@@ -43,7 +42,7 @@ Tunable::Tunable(std::shared_ptr<Source> given, Request wanted, Instantiated ins
 }
 
 std::shared_ptr<core::Instance> Tunable::choose(const std::shared_ptr<core::Device> &device,
-                                                core::Operands operands) {
+                                                core::Operands operands, core::Destination stream) {
   if (candidates.empty() || !device->driver())
     return defaults;
   Expected<core::Call> call = defaults->check(*device, operands);
@@ -57,7 +56,7 @@ std::shared_ptr<core::Instance> Tunable::choose(const std::shared_ptr<core::Devi
   if (choice)
     return choice;
 
-  Candidate winner = winnerFor(*device, *call);
+  Candidate winner = winnerFor(device, *call, stream);
   std::shared_ptr<core::Instance> &instance = instances[winner];
   if (!instance) {
     auto made = instanceOf(winner, source->options);
@@ -70,19 +69,43 @@ std::shared_ptr<core::Instance> Tunable::choose(const std::shared_ptr<core::Devi
   return isInterrupted() ? defaults : choice = serves ? instance : defaults;
 }
 
-Candidate Tunable::winnerFor(core::Device &device, const core::Call &call) const {
-  std::string key = classKeyOf(device, call);
+Candidate Tunable::winnerFor(const std::shared_ptr<core::Device> &device, const core::Call &call,
+                             core::Destination stream) const {
+  std::string key = classKeyOf(*device, call), exactKey = exactKeyOf(key, call);
   std::optional<Candidate> ofClass = winners->find(key);
   if (!ofClass)
     return {};
-  if (std::optional<Candidate> exact = winners->find(exactKeyOf(key, call)))
+  if (std::optional<Candidate> exact = winners->find(exactKey))
     return *exact;
   if (keepsParameters(*ofClass))
     return *ofClass;
+
+  // It was stored with no exact sizes, and migrates to each size at which a call can check it.
+  if (stream && device->settle(*stream))
+    if (Expected<bool> agrees = core::agree(*device, call, preparerOf(device, {{}, *ofClass}))) {
+      Candidate winner = *agrees ? *ofClass : Candidate();
+      winners->keep(exactKey, winner);
+      return winner;
+    }
   source->warn(concat(source->text->files.front().name, ": warning: `", request.entry,
-                      "` runs with its defaults, since its tuning does not say at which sizes "
-                      "the winner was checked; tune it again"));
+                      "` runs with its defaults, since its tuned parameters have not been checked "
+                      "at these sizes; call it once without a plan, or tune it again"));
   return {};
+}
+
+core::Preparer Tunable::preparerOf(const std::shared_ptr<core::Device> &device,
+                                   std::vector<Candidate> entrants) const {
+  return [this, device, entrants = std::move(entrants)](
+             std::size_t index, core::Operands scratch) -> Expected<core::Entrant> {
+    auto warning = std::make_shared<std::string>();
+    core::Options options = source->options;
+    options.warn = [warning](const std::string &text) { *warning = text; };
+    auto instance = instanceOf(entrants[index], options);
+    TILE_TRY(instance);
+    Expected<core::Plan> plan = (*instance)->prepare(device, scratch);
+    TILE_TRY(plan);
+    return core::Entrant{std::move(*plan), *warning};
+  };
 }
 
 bool Tunable::keepsParameters(const Candidate &candidate) const {
@@ -98,17 +121,8 @@ Expected<std::vector<core::Trial>> Tunable::tune(const std::shared_ptr<core::Dev
   Expected<core::Call> call = defaults->check(*device, operands, driver::Stream());
   TILE_TRY(call);
 
-  auto prepare = [&](std::size_t index, core::Operands scratch) -> Expected<core::Entrant> {
-    auto warning = std::make_shared<std::string>();
-    core::Options options = source->options;
-    options.warn = [warning](const std::string &text) { *warning = text; };
-    auto instance = instanceOf((*all)[index], options);
-    TILE_TRY(instance);
-    Expected<core::Plan> plan = (*instance)->prepare(device, scratch);
-    TILE_TRY(plan);
-    return core::Entrant{std::move(*plan), *warning};
-  };
-  auto times = core::race(*device, *call, all->size(), prepare);
+  TILE_TRY(device->synchronize());
+  auto times = core::race(*device, *call, all->size(), preparerOf(device, *all));
   TILE_TRY(times);
 
   // Of equals, the first stays first.

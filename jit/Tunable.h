@@ -3,6 +3,7 @@
 
 #include "jit/JustInTime.h"
 #include "jit/Winners.h"
+#include "runtime/core/Race.h"
 
 namespace tilec::jit {
 
@@ -15,7 +16,7 @@ public:
 
   /// The winner for this GPU and these sizes, if there is one and it can serve `operands`.
   std::shared_ptr<core::Instance> choose(const std::shared_ptr<core::Device> &device,
-                                         core::Operands operands);
+                                         core::Operands operands, core::Destination stream);
   Expected<std::vector<core::Trial>> tune(const std::shared_ptr<core::Device> &device,
                                           core::Operands operands);
 
@@ -24,7 +25,10 @@ public:
 private:
   Expected<std::vector<core::Candidate>> listCandidates() const;
   bool keepsParameters(const core::Candidate &candidate) const;
-  core::Candidate winnerFor(core::Device &device, const core::Call &call) const;
+  core::Candidate winnerFor(const std::shared_ptr<core::Device> &device, const core::Call &call,
+                            core::Destination stream) const;
+  core::Preparer preparerOf(const std::shared_ptr<core::Device> &device,
+                            std::vector<core::Candidate> entrants) const;
   Expected<std::shared_ptr<core::Instance>> instanceOf(const core::Candidate &candidate,
                                                        core::Options options) const;
   std::string classKeyOf(core::Device &device, const core::Call &call) const;

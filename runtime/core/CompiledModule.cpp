@@ -86,8 +86,8 @@ public:
       arguments.push_back(
           {each.name, each.isTensor, each.mode, int(each.shape.size()), false, each.isResult});
   }
-  Expected<std::shared_ptr<Instance>> instanceFor(Operands,
-                                                  const std::shared_ptr<Device> &) override {
+  Expected<std::shared_ptr<Instance>> instanceFor(Operands, const std::shared_ptr<Device> &,
+                                                  Destination) override {
     return instance;
   }
   Expected<std::vector<Trial>> tune(Operands, const std::shared_ptr<Device> &) override {

@@ -53,6 +53,8 @@ public:
   virtual Expected<std::unique_ptr<Stream>> createStream() = 0;
   /// Waits for the work of every stream.
   virtual Status synchronize() { return {}; }
+  /// Waits for the work of one, and says whether it could. It spoils no capture.
+  virtual bool settle(driver::Stream stream) { return true; }
 
   /// Resetting a GPU frees all its memory, and ends an epoch.
   virtual std::uint64_t epoch() const { return 0; }

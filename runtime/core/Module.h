@@ -101,9 +101,9 @@ class Entry {
 public:
   virtual ~Entry() = default;
   /// Takes whatever is still open from `operands`, which it does not check. Unless `device` is
-  /// null, it gives what tuning has found best for them there.
+  /// null, it gives what tuning has found best for them there. A `stream` is about to run them.
   virtual Expected<std::shared_ptr<Instance>>
-  instanceFor(Operands operands, const std::shared_ptr<Device> &device) = 0;
+  instanceFor(Operands operands, const std::shared_ptr<Device> &device, Destination stream) = 0;
   /// Tries every candidate, and remembers the fastest, which comes first.
   virtual Expected<std::vector<Trial>> tune(Operands operands,
                                             const std::shared_ptr<Device> &device) = 0;

@@ -85,6 +85,8 @@ public:
     return standard ? Status() : runners.front().entrant.error();
   }
 
+  bool isIn(std::size_t index) const { return bool(runners[index].entrant); }
+
   Expected<std::vector<Expected<double>>> timeAll() {
     for (int round = 0; round < rounds; ++round)
       for (Runner &runner : runners)
@@ -126,11 +128,9 @@ private:
   Allocation workspace;
 };
 
-} // namespace
-
-Expected<std::vector<Expected<double>>> race(Device &device, const Call &call, std::size_t count,
-                                             const Preparer &prepare) {
-  TILE_TRY(device.synchronize());
+/// What `finish` gives for a race whose entrants have been checked.
+auto afterChecks(Device &device, const Call &call, std::size_t count, const Preparer &prepare,
+                 auto finish) -> std::invoke_result_t<decltype(finish), Race &> {
   Expected<Scratch> scratch = Scratch::make(device, call);
   TILE_TRY(scratch);
   Expected<std::unique_ptr<Stream>> stream = device.createStream();
@@ -138,7 +138,19 @@ Expected<std::vector<Expected<double>>> race(Device &device, const Call &call, s
   Race race(device, std::move(*scratch), std::move(*stream), count);
   TILE_TRY(race.prepareAll(prepare));
   TILE_TRY(race.checkAll());
-  return race.timeAll();
+  return finish(race);
+}
+
+} // namespace
+
+Expected<std::vector<Expected<double>>> race(Device &device, const Call &call, std::size_t count,
+                                             const Preparer &prepare) {
+  return afterChecks(device, call, count, prepare, [](Race &race) { return race.timeAll(); });
+}
+
+Expected<bool> agree(Device &device, const Call &call, const Preparer &prepare) {
+  return afterChecks(device, call, 2, prepare,
+                     [](Race &race) -> Expected<bool> { return race.isIn(1); });
 }
 
 } // namespace tilec::core

@@ -15,8 +15,12 @@ using Preparer = std::function<Expected<Entrant>(std::size_t, Operands)>;
 
 /// The milliseconds that each of `count` entrants takes over `call`, or why it is out. The first
 /// that runs sets the standard: another is out if its results differ, or if it alone warns. At
-/// least one has a time. Nothing that `call` points to is written.
+/// least one has a time. Nothing that `call` points to is written, nor may other work be writing
+/// it.
 Expected<std::vector<Expected<double>>> race(Device &device, const Call &call, std::size_t count,
                                              const Preparer &prepare);
+
+/// Whether the second of two entrants would stay in such a race. Neither is timed.
+Expected<bool> agree(Device &device, const Call &call, const Preparer &prepare);
 
 } // namespace tilec::core

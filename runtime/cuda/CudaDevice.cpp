@@ -38,6 +38,11 @@ public:
     return cuda::createStream(*gpu);
   }
 
+  bool settle(driver::Stream stream) override {
+    auto wait = [&] { return cu.check(cu.cuStreamSynchronize(native(stream)), "wait"); };
+    return !gpu->isCapturing(native(stream)) && gpu->inContextOf(native(stream), wait);
+  }
+
   Status synchronize() override {
     auto finish = [&]() -> Status {
       CUresult result = cu.cuCtxSynchronize();

@@ -2,6 +2,7 @@
 #include "simulator/machine/RacyReads.h"
 
 #include "simulator/machine/Machine.h"
+#include "support/Interrupt.h"
 
 #include <algorithm>
 
@@ -23,6 +24,8 @@ bool matters(const RacyReads &reads, const Machine &first, const Journal &result
   } catch (const Fault &) {
     failed = true;
   }
+  if (Status status = checkInterrupt(); !status)
+    throw Fault(status.error().message);
   return again.global.journal.restore() != results || failed || output != first.output;
 }
 
