@@ -45,11 +45,6 @@ Expected<OwningOpRef<ModuleOp>> lower(ModuleOp source, const Options &options, S
   for (const auto &[name, value] : options.hints)
     attachHint(kernel, name, value);
   kernel->setAttr(sm::archName, StringAttr::get(source.getContext(), options.arch));
-  if (!options.debug)
-    kernel.walk([](tile::AssertOp check) {
-      if (check.getDebug())
-        check.erase();
-    });
   if (options.precise)
     kernel->setAttr(preciseName, UnitAttr::get(source.getContext()));
 

@@ -27,7 +27,6 @@ struct Options {
   manifest::Facts facts;
   std::map<std::string, int> hints; ///< `warps` and `stages`.
   bool precise = false;
-  bool debug = false; ///< Keeps each `tile.assert` that has `debug`.
 };
 
 struct CompiledKernel {

@@ -96,7 +96,8 @@ Expected<Program> Program::parse(std::string_view text, std::string_view fileNam
 std::string Program::dumpAst() const { return dump(*file); }
 
 Expected<Instance> Program::instantiate(mlir::MLIRContext &context, std::string_view entry,
-                                        const manifest::Definitions &definitions) const {
+                                        const manifest::Definitions &definitions,
+                                        Language language) const {
   auto found = std::ranges::find(outlines, entry, &EntryOutline::name);
   if (found == outlines.end())
     return Error{ErrorCode::Argument, file->sources[0]->name + " has no entry " + quote(entry)};
@@ -108,8 +109,8 @@ Expected<Instance> Program::instantiate(mlir::MLIRContext &context, std::string_
   context.loadDialect<tile::TileDialect, mlir::func::FuncDialect, mlir::math::MathDialect,
                       mlir::scf::SCFDialect>();
   return guarded([&] {
-    Instance instance =
-        Checker(context, *file, prelude()).instantiate(*file->find(entry), *found, definitions);
+    Instance instance = Checker::check(context, *file, prelude(), language, *file->find(entry),
+                                       *found, definitions);
     finish(instance);
     return instance;
   });

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "frontend/Func.h"
+#include "manifest/Manifest.h"
 #include "manifest/Signature.h"
 #include "support/Expected.h"
 
@@ -21,6 +22,7 @@
 namespace tilec::frontend {
 
 struct File;
+using manifest::Language;
 
 /// What is known of an argument before any parameter has a value.
 struct ArgumentOutline {
@@ -89,7 +91,8 @@ public:
   /// Checks one entry and emits it. Parameters that `definitions` leaves open take their defaults;
   /// a definition that the entry does not take is an error. Loads the dialects that it needs.
   Expected<Instance> instantiate(mlir::MLIRContext &context, std::string_view entry,
-                                 const manifest::Definitions &definitions) const;
+                                 const manifest::Definitions &definitions,
+                                 Language language = Language::Checked) const;
 
 private:
   std::shared_ptr<const File> file;

@@ -50,10 +50,11 @@ public:
     Expected<std::string> preamble = source.preamble(target, leastVersion);
     TILE_TRY(preamble);
     const core::Options &options = source.options;
-    return manifest::writeModule({{std::string(target.name), options.hints, options.precise,
-                                   options.debug, std::move(entries), source.text->files},
-                                  *preamble,
-                                  std::move(variantTexts)});
+    return manifest::writeModule(
+        {{std::string(target.name), options.hints, options.precise,
+          /*debug=*/true, std::move(entries), source.text->files, int(options.language)},
+         *preamble,
+         std::move(variantTexts)});
   }
 
 private:

@@ -65,7 +65,7 @@ public:
   Compilation(std::shared_ptr<Source> given, Request wanted)
       : source(std::move(given)), request(std::move(wanted)),
         key(digestOf(encode(source->text->files, source->options.hints, source->options.precise,
-                            source->options.debug, request.entry, request.definitions))) {}
+                            int(source->options.language), request.entry, request.definitions))) {}
 
   Expected<Declared> declare() {
     return remembered<Declared>("declared", [](const frontend::Instance &entry) {

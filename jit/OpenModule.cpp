@@ -160,7 +160,7 @@ Expected<std::shared_ptr<core::Code>> rebuild(const manifest::Manifest &manifest
   core::Options options = given;
   options.hints = manifest.hints;
   options.precise = manifest.precise;
-  options.debug = manifest.debug;
+  options.language = manifest::Language(manifest.language);
   auto source = std::make_shared<Source>(std::make_shared<SourceText>(manifest.sources), options);
   Expected<Instantiated> made = instantiate(source, {entry.signature.name, entry.definitions});
   TILE_TRY(made);

@@ -46,7 +46,8 @@ Expected<Lowered> Source::lower(const Request &request) const {
   auto context =
       std::make_unique<mlir::MLIRContext>(registry, mlir::MLIRContext::Threading::DISABLED);
   context->printOpOnDiagnostic(false);
-  auto instance = program->instantiate(*context, request.entry, request.definitions);
+  auto instance =
+      program->instantiate(*context, request.entry, request.definitions, options.language);
   TILE_TRY(instance);
   for (const auto &[name, value] : options.hints) {
     instance->hints[name] = value;
@@ -59,7 +60,7 @@ Expected<Lowered> Source::lower(const Request &request) const {
 
 codegen::Options Source::settingsFor(const frontend::Instance &kernel, const manifest::Facts &facts,
                                      const std::string &symbol, const sm::Target &target) const {
-  return {std::string(target.name), symbol, facts, kernel.hints, options.precise, options.debug};
+  return {std::string(target.name), symbol, facts, kernel.hints, options.precise};
 }
 
 template <typename Step>

@@ -124,6 +124,7 @@ void fields(Manifest *, auto f) {
   f("hints", &Manifest::hints);
   f("precise", &Manifest::precise);
   f("debug", &Manifest::debug);
+  f("language", &Manifest::language);
   f("entries", &Manifest::entries);
   f("sources", &Manifest::sources);
 }

@@ -45,12 +45,19 @@ struct Entry {
   std::vector<const Kernel *> allVariants() const;
 };
 
+/// The rules under which a source was written, and so under which it is compiled again.
+enum class Language {
+  Unchecked = 1, ///< A func's subscripts are a kernel's.
+  Checked,
+};
+
 struct Manifest {
   std::string arch;
   std::map<std::string, int> hints;
   bool precise = false, debug = false;
   std::vector<Entry> entries;
   std::vector<SourceFile> sources; ///< The main file comes first.
+  int language = int(Language::Unchecked);
 };
 
 struct Module {

@@ -14,7 +14,6 @@ def Tile_PrintOp : Tile_Op<"print"> {
 
 def Tile_AssertOp : Tile_Op<"assert"> {
   let summary = "Fails the launch with `message` unless `condition` holds everywhere";
-  let description = [{ Generated code checks one that has `debug` only under `--debug`. }];
-  let arguments = (ins Tile_Mask:$condition, StrAttr:$message, UnitAttr:$debug);
+  let arguments = (ins Tile_Mask:$condition, StrAttr:$message);
   let assemblyFormat = "$condition `,` $message attr-dict `:` type($condition)";
 }

@@ -13,7 +13,7 @@ Value takeAlongAxis(Emitter &emitter, Arguments arguments) {
                                      ", have more axes than " + describe(tile));
   mlir::Value size = asTile(emitter, sizesOf(emitter, tile.shape())[axis]).ir;
   Tile taken = takeAlong(emitter, tile, indices.ir, axis);
-  if (emitter.inFunc() && !emitter.inPrelude())
+  if (emitter.inFunc() && emitter.isStrict())
     deferChecks(emitter, taken.ir.getDefiningOp(),
                 IndexCheck{size_t(axis), size,
                            /*mayPad=*/true,

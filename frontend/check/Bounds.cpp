@@ -35,35 +35,43 @@ constexpr const char *lenientForms =
 
 } // namespace
 
-void requireInside(Emitter &emitter, const Subscript &subscript, std::vector<IndexCheck> &checks) {
-  if (!emitter.inFunc() || emitter.inPrelude())
-    return;
+bool requireInside(Emitter &emitter, const Subscript &subscript, std::vector<IndexCheck> &checks) {
+  if (emitter.inPrelude())
+    return true;
   Symbol one = Symbol::of(1), size = sizeOf(emitter, subscript.extent), first = subscript.first;
   Symbol end = first + (subscript.count.unclamped() - one) * Symbol::of(subscript.step) + one;
   if (subscript.isTile || !first.knownAtLaunch() || !end.knownAtLaunch()) {
-    checks.push_back({subscript.axis, asTile(emitter, valueOf(emitter, size)).ir, subscript.isTile,
-                      outside(emitter, subscript) + "; if it may, use " + lenientForms,
-                      emitter.place, emitter.caller});
-    return;
+    if (emitter.isStrict())
+      checks.push_back({subscript.axis, asTile(emitter, valueOf(emitter, size)).ir,
+                        subscript.isTile,
+                        outside(emitter, subscript) + "; if it may, use " + lenientForms,
+                        emitter.place, emitter.caller});
+    return false;
   }
-  Formula starts = isLess(Symbol::of(-1), first), ends = isLess(end, size.unclamped() + one);
+  Formula starts = first.clamped().distanceFrom(first) == 0 ? Formula::constant(true)
+                                                            : isLess(Symbol::of(-1), first);
+  Formula ends = isLess(end, size.unclamped() + one);
   Formula fine = join(Op::Or, isLess(subscript.count, one), join(Op::And, starts, ends));
+  if (!emitter.isStrict())
+    return isConstant(fine, true);
   for (const Formula &guard : emitter.guards)
     fine = join(Op::Or, fine, Formula::apply(Op::Not, {guard}));
   if (isConstant(fine, true))
-    return;
-  std::string clamps;
+    return emitter.guards.empty();
+  bool isSpelled = !subscript.isSlice && !subscript.text.starts_with('-');
+  std::string clamps, start = isSpelled ? subscript.text : spell(emitter, first);
   if (!isConstant(starts, true))
-    clamps = quote("max(0, " + spell(emitter, first) + ")");
+    clamps = quote("max(0, " + start + ")");
   if (!isConstant(ends, true))
     clamps += (clamps.empty() ? "" : " and ") +
-              quote("min(" + spell(emitter, subscript.isSlice ? end : first) + ", " +
+              quote("min(" + (subscript.isSlice ? spell(emitter, end) : start) + ", " +
                     spell(emitter, subscript.isSlice ? size : size - one) + ")");
   std::string message = outside(emitter, subscript) + "; clamp it with " + clamps +
                         ", extend the tensor with `pad`, or use " + lenientForms;
   if (isConstant(fine, false))
     emitter.fail(Mistake::Subscript, message);
   emitter.requireAtLaunch(fine, message);
+  return emitter.guards.empty();
 }
 
 void deferChecks(Emitter &emitter, mlir::Operation *access, llvm::ArrayRef<IndexCheck> checks) {

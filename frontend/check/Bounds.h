@@ -21,8 +21,9 @@ struct Subscript {
   bool isSlice = false, isTile = false;
 };
 
-/// Checks `subscript` now or at launch, or else adds what the device must check to `checks`.
-void requireInside(Emitter &emitter, const Subscript &subscript, std::vector<IndexCheck> &checks);
+/// Checks `subscript` now or at launch, or else adds what the device must check to `checks`. False
+/// if a slice or a scalar may be outside when the func runs.
+bool requireInside(Emitter &emitter, const Subscript &subscript, std::vector<IndexCheck> &checks);
 
 /// Notes that the op of `access`, a load, a store, an atomic or a gather, has these checks.
 void deferChecks(Emitter &emitter, mlir::Operation *access, llvm::ArrayRef<IndexCheck> checks);

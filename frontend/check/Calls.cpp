@@ -1,9 +1,9 @@
 //===- Calls.cpp - Casts, built-ins, and inlining helpers -----------------===//
 #include "frontend/builtins/Builtin.h"
 #include "frontend/check/Checker.h"
-#include "frontend/check/WeakFloats.h"
 #include "frontend/syntax/Advice.h"
 
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "llvm/ADT/StringExtras.h"
 
 namespace tilec::frontend {
@@ -117,7 +117,20 @@ Value Checker::call(const Value &target, const std::string &name, llvm::ArrayRef
     for (const Parameter &parameter : (*helper)->arguments)
       formals.push_back({parameter.name, !parameter.value.is(Expr::Kind::Omitted)});
     std::vector<std::optional<Value>> values = match((*helper)->name, formals);
-    return isEntry(target) ? callEntry(**helper, settings, values) : callHelper(**helper, values);
+    if (isEntry(target))
+      return callEntry(**helper, settings, values);
+    // The prelude may send a weak float through memory, as a sort does.
+    Tuple present;
+    for (const std::optional<Value> &value : values)
+      present.push_back(value.value_or(Value()));
+    if (prelude.find((*helper)->name) != *helper || !emitter.weak.holds(present))
+      return callHelper(**helper, values);
+    auto withOperands = [&](Emitter &, llvm::ArrayRef<Value> operands) {
+      for (auto [value, operand] : llvm::zip_equal(values, operands))
+        value = value ? std::optional(operand) : std::nullopt;
+      return callHelper(**helper, values);
+    };
+    return emitter.weak.apply(withOperands, present);
   }
   if (!target.is<const Builtin *>())
     emitter.fail(Mistake::Call, "cannot call " + quote(name) + ", which is " + describe(target));
@@ -135,7 +148,7 @@ Value Checker::call(const Value &target, const std::string &name, llvm::ArrayRef
   if (combining && (largest || llvm::StringRef(builtin.name) == "min") && actuals.size() == 2 &&
       !values[1].is<None>())
     return binary(emitter, largest ? Op::Max : Op::Min, values[0], values[1]);
-  return applyWeakly(emitter, builtin.emit, variadic ? Tuple(1, values) : values);
+  return emitter.weak.apply(builtin.emit, variadic ? Tuple(1, values) : values);
 }
 
 Value Checker::evaluateElements(const Expr &actual, std::string_view callee) {
@@ -210,10 +223,14 @@ Value Checker::matchType(const Parameter &parameter, Value value) {
     std::optional<int64_t> excess =
         emitter.symbolOf(extent).distanceFrom(emitter.symbolOf(asTile(emitter, actual)));
     check(excess.value_or(0) == 0);
-    if (excess)
-      continue;
-    if (tile::AssertOp onDevice = require(binary(emitter, Op::Equal, extent, actual), message))
-      onDevice.setDebug(true);
+    // Only a branch can keep a wrong shape from being used, so a loop leaves the check to the
+    // launch.
+    mlir::Operation *around = emitter.builder.getBlock()->getParentOp();
+    while (mlir::isa<mlir::scf::ForOp>(around))
+      around = around->getParentOp();
+    if (!excess)
+      require(binary(emitter, Op::Equal, extent, actual), message,
+              around == emitter.entry->getParentOp());
   }
   return value;
 }

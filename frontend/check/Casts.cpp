@@ -1,7 +1,6 @@
 //===- Casts.cpp - Converts between element types -------------------------===//
 #include "frontend/check/Types.h"
 
-#include "frontend/check/WeakFloats.h"
 #include "manifest/Element.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -90,9 +89,9 @@ mlir::Value convert(Emitter &emitter, mlir::Value value, DType from, DType to) {
 } // namespace
 
 Tile cast(Emitter &emitter, const Value &value, DType to) {
-  if (const auto *tile = value.as<Tile>(); tile && (tile->recipe || tile->type == to)) {
-    Tile plain = to == DType::F64 || isInteger(to) ? strengthen(emitter, *tile) : *tile;
-    plain.recipe.reset();
+  if (const auto *tile = value.as<Tile>(); tile && (tile->weak || tile->type == to)) {
+    Tile plain = to == DType::F64 || isInteger(to) ? emitter.weak.strengthen(*tile) : *tile;
+    plain.weak.reset();
     return plain.type == to ? plain : cast(emitter, plain, to);
   }
   if (std::optional<Number> known = asNumeric(emitter, value).constant()) {

@@ -39,15 +39,22 @@ inline bool isAlways(const Value &flag, bool value) {
 
 class Checker {
 public:
-  Checker(mlir::MLIRContext &context, const File &file, const File &prelude)
-      : emitter(context, instance, *file.sources[0], *prelude.sources[0]), file(file),
-        prelude(prelude) {}
-
   /// Throws a `Diagnostic`, `Diagnostics`, or an `Error` for a wrong definition.
+  static Instance check(mlir::MLIRContext &context, const File &file, const File &prelude,
+                        Language language, const Item &entry, const EntryOutline &outline,
+                        const manifest::Definitions &definitions,
+                        const Checker *launcher = nullptr);
+
+private:
+  Checker(mlir::MLIRContext &context, const File &file, const File &prelude, Language language,
+          WeakFloats::Sites wide)
+      : emitter(context, instance, *file.sources[0], *prelude.sources[0], language,
+                std::move(wide)),
+        file(file), prelude(prelude) {}
+
   Instance instantiate(const Item &entry, const EntryOutline &outline,
                        const manifest::Definitions &definitions);
 
-private:
   using Scope = std::map<std::string, Value, std::less<>>;
   using Block = llvm::ArrayRef<Statement>;
   using Thunk = llvm::function_ref<Value()>;
@@ -218,8 +225,8 @@ private:
   void update(const Statement &statement);
   Access destination(const Expr &target);
   void checkAssertion(const Statement &statement);
-  /// Checks `truth` as early as can be: now, at launch, or else on the device, by the op it gives.
-  tile::AssertOp require(const Value &truth, const std::string &message, bool atTop = false);
+  /// Checks `truth` as early as can be: now, at launch, or on the device.
+  void require(const Value &truth, const std::string &message, bool atTop = false);
 
   // Branches.cpp
   Value choose(const Value &condition, Thunk ifTrue, Thunk ifFalse);

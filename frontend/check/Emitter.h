@@ -10,36 +10,24 @@
 #include "dialects/tile/TileDialect.h"
 #include "frontend/Frontend.h"
 #include "frontend/check/Value.h"
+#include "frontend/check/WeakFloats.h"
 
 #include "mlir/IR/Builders.h"
-
-#include <deque>
 
 namespace tilec::frontend {
 
 namespace arith = mlir::arith;
 
-class Emitter;
-using Operation = std::function<Value(Emitter &, llvm::ArrayRef<Value>)>;
-
-/// How a weak float was made; see WeakFloats.h.
-// NOLINTNEXTLINE(bugprone-exception-escape): as for `Value`.
-struct Recipe {
-  Operation operation;
-  Value operands;
-  size_t place; ///< Among the tiles of the operation's result.
-  mlir::Value ir;
-  std::optional<Tile> wide;
-};
-
 class Emitter {
 public:
   Emitter(mlir::MLIRContext &context, Instance &instance, const Source &source,
-          const Source &prelude)
-      : builder(&context), instance(instance), source(source), prelude(prelude) {}
+          const Source &prelude, Language language, WeakFloats::Sites wide)
+      : builder(&context), instance(instance), language(language), weak(*this, std::move(wide)),
+        source(source), prelude(prelude) {}
 
   mlir::OpBuilder builder;
   Instance &instance;
+  const Language language;
   mlir::Block *entry = nullptr;
   std::vector<Symbol> sizes; ///< Of a func's named extents; see Extents.h.
   Place place;               ///< Of the construct that is being checked.
@@ -48,8 +36,7 @@ public:
   std::function<Value(const Value &callee, llvm::ArrayRef<Value> arguments)> invoke;
   /// Calls a helper of the prelude.
   std::function<Value(const std::string &name, llvm::ArrayRef<Value> arguments)> invokePrelude;
-  DType defaultFloat = DType::F32; ///< The type of a float that no operand gives one.
-  std::deque<Recipe> recipes;
+  WeakFloats weak;
   /// In a func, what the conditional expressions around `place` need, if the launcher can tell.
   std::vector<manifest::Expr> guards;
   /// The loads, stores, atomics and gathers that have indices to check.
@@ -57,6 +44,8 @@ public:
 
   bool inPrelude() const { return place.source == &prelude; }
   bool inFunc() const { return instance.func.has_value(); }
+  /// Whether this is the user's own code, in a language that refuses lost elements and updates.
+  bool isStrict() const { return language >= Language::Checked && !inPrelude(); }
   /// How many times a kernel's limits on unrolled size apply. A func may be a whole model.
   int room() const { return inFunc() ? 8 : 1; }
 

@@ -48,6 +48,21 @@ bool isPlain(const Formula &formula) {
 
 } // namespace
 
+Instance Checker::check(mlir::MLIRContext &context, const File &file, const File &prelude,
+                        Language language, const Item &entry, const EntryOutline &outline,
+                        const manifest::Definitions &definitions, const Checker *launcher) {
+  for (WeakFloats::Sites wide;;) {
+    bool isSecondRound = !wide.empty();
+    Checker checker(context, file, prelude, language, wide);
+    checker.depth = launcher ? launcher->depth : 0;
+    if (launcher && prelude.find(entry.name) == &entry)
+      checker.emitter.caller = launcher->emitter.caller;
+    Instance instance = checker.instantiate(entry, outline, definitions);
+    if (wide = checker.emitter.weak.wanted(); wide.empty() || isSecondRound)
+      return instance;
+  }
+}
+
 Instance Checker::instantiate(const Item &entry, const EntryOutline &outline,
                               const manifest::Definitions &definitions) {
   Frame top{&entry};

@@ -310,12 +310,9 @@ int Checker::instantiateKernel(const EntryOutline &outline,
     return int(index);
   if (index == maxKernels)
     emitter.fail(Mistake::Limit, "a func launches at most " + count(index, "different kernel"));
-  Checker checker(*emitter.builder.getContext(), file, prelude);
-  checker.depth = depth;
-  if (prelude.find(kernel.name) == &kernel)
-    checker.emitter.caller = emitter.caller;
   try {
-    instance.func->kernels.push_back(checker.instantiate(kernel, outline, definitions));
+    instance.func->kernels.push_back(check(*emitter.builder.getContext(), file, prelude,
+                                           emitter.language, kernel, outline, definitions, this));
   } catch (const Diagnostics &found) {
     throw Diagnostic(found.front());
   }

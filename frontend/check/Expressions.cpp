@@ -2,7 +2,6 @@
 #include "frontend/builtins/Builtin.h"
 #include "frontend/check/Checker.h"
 #include "frontend/check/Memory.h"
-#include "frontend/check/WeakFloats.h"
 
 namespace tilec::frontend {
 namespace {
@@ -59,7 +58,7 @@ Value Checker::evaluate(const Expr &expr) {
                                                                    llvm::ArrayRef<Value> x) {
       return unary(emitter, op, x[0]);
     };
-    return applyWeakly(emitter, apply, expr.text == "not" ? choiceOf(operand) : operand);
+    return emitter.weak.apply(apply, expr.text == "not" ? choiceOf(operand) : operand);
   }
   case Binary: {
     Value left = evaluate(operands[0]);
@@ -117,7 +116,7 @@ Value Checker::makeTuple(llvm::ArrayRef<Expr> items) {
 
 Value Checker::operate(std::string_view op, const Value &a, const Value &b) {
   if (op == "@")
-    return applyWeakly(emitter, findBuiltin("dot")->emit, {a, b, Value()});
+    return emitter.weak.apply(findBuiltin("dot")->emit, {a, b, Value()});
   if (op.starts_with("is") && !a.is<manifest::None>() && !b.is<manifest::None>())
     emitter.fail(Mistake::Type, "`is` compares with `None`; use `==` for anything else");
   bool equality = op == "==" || op == "!=";
@@ -127,7 +126,7 @@ Value Checker::operate(std::string_view op, const Value &a, const Value &b) {
   auto apply = [known = binaryOp(op)](Emitter &emitter, llvm::ArrayRef<Value> x) {
     return binary(emitter, known, x[0], x[1]);
   };
-  return applyWeakly(emitter, apply, {a, b});
+  return emitter.weak.apply(apply, {a, b});
 }
 
 Value Checker::compare(const Value &left, llvm::ArrayRef<Expr> comparators) {

@@ -2,7 +2,6 @@
 #include "frontend/builtins/Builtin.h"
 #include "frontend/check/Checker.h"
 #include "frontend/check/Extents.h"
-#include "frontend/check/WeakFloats.h"
 #include "frontend/syntax/Advice.h"
 
 namespace tilec::frontend {
@@ -88,7 +87,7 @@ Value Checker::attribute(const Value &base, const std::string &name) {
     if (name == "dtype")
       return tensor ? tensor->type : base.type();
     if (name == "T")
-      return applyWeakly(emitter, transpose, read(base));
+      return emitter.weak.apply(transpose, read(base));
   }
   if (name == "to")
     emitter.fail(Mistake::UnknownName, "`.to` must be called, as in `x.to(f32)`");

@@ -2,7 +2,6 @@
 #include "frontend/check/Operators.h"
 
 #include "frontend/check/Extents.h"
-#include "frontend/check/WeakFloats.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 
@@ -258,7 +257,7 @@ Value product(Emitter &emitter, const Value &a, const Value &b, std::string_view
   std::string both = describe(a) + " and " + describe(b);
   if (left.type == DType::F64 || right.type == DType::F64)
     for (Tile *operand : {&left, &right})
-      *operand = strengthen(emitter, *operand);
+      *operand = emitter.weak.strengthen(*operand);
   if (left.type != right.type && isFloat8(left.type) && isFloat8(right.type))
     for (Tile *operand : {&left, &right})
       *operand = cast(emitter, *operand, DType::F16);

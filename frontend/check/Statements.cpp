@@ -124,7 +124,7 @@ void Checker::assign(const Expr &target, const Value &value) {
   if (isWritten && (*tensor)->name == target.text && (*tensor)->declared &&
       (!emitter.inFunc() || item.kind == Item::Kind::Func))
     emitter.fail(Mistake::Assignment, notWritten(target.text));
-  if (item.kind == Item::Kind::Helper && !emitter.inPrelude() && value.isNumeric() &&
+  if (item.kind == Item::Kind::Helper && emitter.isStrict() && value.isNumeric() &&
       std::ranges::count(item.arguments, target.text, &Parameter::name)) {
     if (isWritten)
       frame->unread.try_emplace(target.text, target.place, notWritten(target.text));
@@ -193,19 +193,19 @@ void Checker::checkAssertion(const Statement &statement) {
           atTop);
 }
 
-tile::AssertOp Checker::require(const Value &truth, const std::string &message, bool atTop) {
+void Checker::require(const Value &truth, const std::string &message, bool atTop) {
   if (std::optional<Number> known = truth.constant()) {
     if (known->integer() == 0 && emitter.inPrelude())
       emitter.fail(Mistake::Call, message);
     if (known->integer() == 0)
       emitter.fail(Mistake::Assertion, "assertion failed: " + message);
-    return {};
+    return;
   }
   Symbol symbol = emitter.symbolOf(*truth.as<Tile>());
-  if ((!atTop && emitter.builder.getBlock() != emitter.entry) || !symbol.knownAtLaunch())
-    return emitter.create<tile::AssertOp>(truth.as<Tile>()->ir, message);
-  emitter.requireAtLaunch(symbol.expr(), message);
-  return {};
+  if ((atTop || emitter.builder.getBlock() == emitter.entry) && symbol.knownAtLaunch())
+    emitter.requireAtLaunch(symbol.expr(), message);
+  else
+    emitter.create<tile::AssertOp>(truth.as<Tile>()->ir, message);
 }
 
 } // namespace tilec::frontend

@@ -1,7 +1,6 @@
 //===- Subscripts.cpp - Subscripts of tensors, tiles and tuples -----------===//
 #include "frontend/check/Bounds.h"
 #include "frontend/check/Checker.h"
-#include "frontend/check/WeakFloats.h"
 
 #include "mlir/IR/Matchers.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
@@ -78,7 +77,7 @@ void checkIsNotAmbiguous(Emitter &emitter, const Tensor &tensor, llvm::ArrayRef<
 Shape arrange(Emitter &emitter, const Tensor &tensor, llvm::MutableArrayRef<Index> indices,
               bool paired) {
   paired |= llvm::any_of(indices, [](const Index &index) { return index.shape().size() > 1; });
-  if (!paired && emitter.inFunc())
+  if (!paired && emitter.inFunc() && emitter.language >= Language::Checked)
     checkIsNotAmbiguous(emitter, tensor, indices);
   Shape together, shape;
   for (const Index &index : indices)
@@ -175,6 +174,7 @@ Access Checker::accessTensor(const Tensor &tensor, llvm::ArrayRef<Expr> subscrip
                              bool mayLeave) {
   llvm::SmallVector<Index> indices;
   std::vector<IndexCheck> checks;
+  bool isInside = true;
   size_t axis = 0;
   for (const Expr *each : expand(emitter, subscripts, tensor.shape.size(), tensor.name)) {
     Step step(*this, each->place.source ? each->place : emitter.place);
@@ -194,11 +194,11 @@ Access Checker::accessTensor(const Tensor &tensor, llvm::ArrayRef<Expr> subscrip
       index.first = emitter.symbolOf(at);
     }
     if (emitter.inFunc() && !mayLeave && !isWholeAxis(*each))
-      requireInside(emitter,
-                    {spell(*each), tensor.name, axis, asExtent(emitter, tensor.shape[axis]),
-                     index.first, countOf(emitter, index.shape()), index.step, isSlice,
-                     index.gathers},
-                    checks);
+      isInside &= requireInside(
+          emitter,
+          {spell(*each), tensor.name, axis, asExtent(emitter, tensor.shape[axis]), index.first,
+           countOf(emitter, index.shape()), index.step, isSlice, index.gathers},
+          checks);
     ++axis;
   }
 
@@ -213,7 +213,8 @@ Access Checker::accessTensor(const Tensor &tensor, llvm::ArrayRef<Expr> subscrip
         index.shape().empty() ? index.ir
                               : emitter.broadcast(emitter.reshape(index.ir, placed), access.shape));
   }
-  if (emitter.inFunc())
+  // The launcher of every language has checked the views that are written.
+  if (emitter.inFunc() && (isInside || tensor.mode != manifest::Mode::In))
     access.part = asView(emitter, indices);
   return access;
 }
@@ -281,16 +282,15 @@ Value Checker::subscriptTile(const Tile &tile, const Expr &expr) {
     moves |= !isWholeAxis(*each) && !dropsUnitAxis;
     ++axis;
   }
-  auto pick = [moves, indices = access.indices, shape = access.shape,
-               checks = access.checks](Emitter &emitter, llvm::ArrayRef<Value> source) -> Value {
+  auto pick = [&](Emitter &, llvm::ArrayRef<Value> source) -> Value {
     const Tile &whole = *source[0].as<Tile>();
     if (!moves)
-      return Tile{whole.type, emitter.reshape(whole.ir, shape)};
-    mlir::Value picked = emitter.gather(whole.ir, indices, shape);
-    deferChecks(emitter, picked.getDefiningOp(), checks);
+      return Tile{whole.type, emitter.reshape(whole.ir, access.shape)};
+    mlir::Value picked = emitter.gather(whole.ir, access.indices, access.shape);
+    deferChecks(emitter, picked.getDefiningOp(), access.checks);
     return Tile{whole.type, picked};
   };
-  return applyWeakly(emitter, pick, Value(tile));
+  return emitter.weak.apply(pick, Value(tile));
 }
 
 Value Checker::subscriptTuple(const Tuple &tuple, llvm::ArrayRef<Expr> subscripts) {

@@ -73,7 +73,7 @@ DType commonType(Emitter &emitter, llvm::ArrayRef<Value> operands, Promotion pro
       type = adopt(emitter, *number, *type);
   if (promotion == Promotion::Real && !isFloat(*type))
     type = DType::F32;
-  return type == DType::F32 ? emitter.defaultFloat : *type;
+  return type == DType::F32 ? emitter.weak.defaultType : *type;
 }
 
 Tile promote(Emitter &emitter, const Value &value, DType to) {

@@ -26,7 +26,7 @@ struct Tile {
   mlir::Value ir;
   Symbol symbol;
   Origin origin = Origin::Computed;
-  std::optional<size_t> recipe; ///< Of a weak float, among the emitter's; see WeakFloats.h.
+  std::optional<size_t> weak; ///< Its place among the weak floats; see WeakFloats.h.
 
   llvm::ArrayRef<int64_t> shape() const;
 };

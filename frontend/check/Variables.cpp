@@ -34,7 +34,7 @@ void settle(Emitter &emitter, Value &value) {
   if (value.is<Number>())
     value = asTile(emitter, value);
   if (auto *tile = value.as<Tile>())
-    tile->recipe.reset();
+    tile->weak.reset();
   if (auto *tuple = value.as<Tuple>())
     for (Value &item : *tuple)
       settle(emitter, item);

@@ -11,6 +11,7 @@
 //===----------------------------------------------------------------------===//
 #pragma once
 
+#include "manifest/Manifest.h"
 #include "runtime/core/Code.h"
 
 namespace tilec::core {
@@ -119,6 +120,7 @@ struct Options {
   std::vector<std::string> includeFolders;
   std::string arch; ///< Targets, with commas between them; or empty, to suit each device.
   bool precise = false, debug = false;
+  manifest::Language language = manifest::Language::Checked;
   std::function<void(const std::string &)> warn = [](const std::string &) {};
 };
 

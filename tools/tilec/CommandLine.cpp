@@ -49,7 +49,7 @@ Options:
                      sm_90a, or for `run` what suits the device; a module may have several
   --precise          forbids the hardware's approximate functions
   -I FOLDER          where to look for imports
-  --debug            also checks helpers' extents on the device
+  --debug            refuses a module whose asserts are not checked
   --help, --version
 
 TILE_CACHE_DIR holds compiled code and what tuning found: by default ~/.cache/tile, and if it is

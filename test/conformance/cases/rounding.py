@@ -58,6 +58,7 @@ CASES = [
     formula("whole_exponentials", "k: int[N]", "int[N]", "int(exp2(k))", dict(k=np.arange(63)), 2 ** np.arange(63)),
     formula("halves_as_powers", "k: int[N]", "int[N]", "int((k * k) ** 0.5)", dict(k=np.arange(300)), np.arange(300)),
     formula("squares", "a: i32[N]", "int[N]", "int(a ** 2)", dict(a=A), np.int64(A) ** 2),
+    formula("sorted_squares", "a: i32[N]", "int[N]", "int(sort(a ** 2))", dict(a=A), np.sort(np.int64(A) ** 2)),
     formula("whole_roots", "a: int[N]", "int[N]", "int(sqrt(a * a))", dict(a=np.int64(A) * 1000), abs(A) * 1000),
     formula("mean_of_bytes", "x: u8[N]", "f32[]", "mean(x)", dict(x=np.full(9_000_000, 255, np.uint8)), 255.0, 1e-6),
     formula("mean_of_large_integers", "x: i32[N]", "f32[]", "mean(x)", dict(x=np.full(5, 2**30, np.int32)), 2.0**30),
@@ -67,6 +68,22 @@ CASES = [
     quotients("floors_of_whole_quotients", "f32(f16(floor(a / b)))", 1),
     long_f8_product("long_f8_product", "func f"),
     long_f8_product("long_f8_product_in_a_kernel", "@grid(1)\nkernel f"),
+    *(
+        Case(
+            f"rounding_interpolation_{name}",
+            f"""
+            func f(x: f32[N], m: int) -> f32[m]:
+                p = arange(m) * ((N - 1) / (m - 1))
+                w = p - floor(p)
+                i = {index}
+                return x[i] * (1 - w) + x[minimum(i + 1, N - 1)] * w
+            """,
+            dict(x=np.arange(16.0), m=12),
+            {"result": np.linspace(0, 15, 12)},
+            1e-6,
+        )
+        for name, index in (("at_floors", "int(floor(p))"), ("at_truncations", "int(p)"))
+    ),
     Case(
         "rounding_wide_f8_product",
         """
