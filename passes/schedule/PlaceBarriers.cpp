@@ -98,7 +98,9 @@ void visitAccess(Operation *op, State &state) {
   };
   bool proxy = isa<sm::WgmmaOp>(op) && meets(state.unfenced);
   if (proxy || meets(state.unordered)) {
-    OpBuilder b(op);
+    // A warpgroup that has the turn would wait for those that are waiting for it.
+    auto turn = dyn_cast_if_present<sm::TurnOp>(op->getPrevNode());
+    OpBuilder b(turn && !turn.getPasses() ? turn : op);
     state.pass(sm::BarrierOp::create(b, op->getLoc(), proxy));
   }
   for (Effect effect : effects) {

@@ -1,7 +1,7 @@
-"""Counters and masks that the compiler rewrites give what they say, at the ends of their types too."""
+"""Counters, masks and operands that the compiler rewrites give what they say, at the ends of their types too."""
 
 import numpy as np
-from case import Case
+from case import Case, bf16
 
 TOP, BOTTOM = 2**63 - 1, -(2**63)
 X = np.arange(1, 36, dtype=np.float32).reshape(5, 7)
@@ -61,7 +61,26 @@ def masks(margin):
     return Case(f"spelling_mask_with_a_margin_of_{margin}", source, dict(x=X), {"y": want}, defines={"MARGIN": margin})
 
 
+def attention(name, mode, queries):
+    """Threads put these queries in shared memory, which takes a barrier beside the warpgroups' turns."""
+    source = f"""
+        @grid(cdiv(S, 128))
+        kernel f(q: {mode} bf16[S, 64], k: bf16[L, 64], v: bf16[L, 64], o: out f32[S, 64]):
+            rows = program_id(0) * 128 + arange(128)
+            queries, acc = {queries}, zeros([128, 64], f32)
+            for start in range(0, L, 64):
+                cols = start + arange(64)
+                acc += bf16(relu(queries @ k[cols, :].T)) @ v[cols, :]
+            o[rows, :] = acc
+    """
+    q, k, v = (np.float32(np.random.default_rng(rows).integers(-2, 3, (rows, 64))) for rows in (600, 150, 150))
+    want = bf16(np.maximum((q * 2 if "* 2" in queries else q) @ k.T, 0)) @ v
+    return Case(f"spelling_queries_that_are_{name}", source, dict(q=q, k=k, v=v), {"o": want})
+
+
 CASES = [
+    attention("scaled", "", "bf16(q[rows, :] * 2)"),
+    attention("writable", "inout", "q[rows, :]"),
     *map(comparisons, [0, 3, TOP, TOP - 4, TOP - 8, BOTTOM, BOTTOM + 4, BOTTOM + 8, 2**61, -(2**62)]),
     *(counters(*each) for each in [(0, 17, 5), (-7, 9, -2), (3, 3, 1), (9, 2, 1)]),
     *map(masks, [-1, 0, 1]),
