@@ -93,21 +93,21 @@ Values lowerRescale(Thread &thread, tile::RescaleOp op) {
       found = found | b.wrap(arith::CmpFOp::create(b, predicate, factor, b.f32(other)));
     return found;
   };
-  auto scaled = [&] {
-    Values products = mapRegisters({sources, factors}, [&](ArrayRef<Value> in) {
-      return arith::MulFOp::create(b, in[0], in[1]);
+  auto unchanged = [&] { return sources; };
+  auto cleared = [&] {
+    return mapRegisters({sources, factors}, [&](ArrayRef<Value> in) {
+      Value isZero = arith::CmpFOp::create(b, arith::CmpFPredicate::OEQ, in[1], b.f32(0));
+      return arith::SelectOp::create(b, isZero, b.f32(0), in[0]);
     });
-    auto cleared = [&] {
-      return mapRegisters({products, factors}, [&](ArrayRef<Value> in) {
-        Value isZero = arith::CmpFOp::create(b, arith::CmpFPredicate::OEQ, in[1], b.f32(0));
-        return arith::SelectOp::create(b, isZero, b.f32(0), in[0]);
-      });
-    };
-    if (!op.getClears())
-      return products;
-    return b.choose(anyFactor(arith::CmpFPredicate::OEQ, 0), cleared, [&] { return products; });
   };
-  return b.choose(anyFactor(arith::CmpFPredicate::UNE, 1), scaled, [&] { return sources; });
+  auto scaled = [&] {
+    Values finite = op.getClears()
+                        ? b.choose(anyFactor(arith::CmpFPredicate::OEQ, 0), cleared, unchanged)
+                        : sources;
+    return mapRegisters({finite, factors},
+                        [&](ArrayRef<Value> in) { return arith::MulFOp::create(b, in[0], in[1]); });
+  };
+  return b.choose(anyFactor(arith::CmpFPredicate::UNE, 1), scaled, unchanged);
 }
 
 /// The registers of `op` by the hardware's approximations, or none if it has no such form.

@@ -2,7 +2,7 @@ set(run ${TILE_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/run.py --build ${PROJECT_B
 # The seeds take the two targets in turn.
 add_test(NAME random.sim COMMAND ${run})
 add_test(NAME random.cuda COMMAND ${run} --device cuda)
-add_test(NAME random.funcs.sim COMMAND ${run} --kind func --count 250)
+add_test(NAME random.funcs.sim COMMAND ${run} --kind func --count 350)
 set_tests_properties(random.sim random.cuda random.funcs.sim PROPERTIES SKIP_RETURN_CODE 77 PROCESSORS 2)
 
 foreach(arch sm_90a sm_80)
