@@ -24,16 +24,10 @@ void LinearForm::add(Value value, uint64_t factor) {
   }
 }
 
-SmallVector<Value> LinearForm::variables() const {
-  SmallVector<Value> all;
-  for (auto [value, factor] : factors)
-    if (factor != 0)
-      all.push_back(value);
-  return all;
-}
-
 std::optional<int64_t> LinearForm::constant() const {
-  return variables().empty() ? std::optional<int64_t>(offset) : std::nullopt;
+  if (llvm::any_of(factors, [](const auto &each) { return each.second != 0; }))
+    return std::nullopt;
+  return offset;
 }
 
 } // namespace tilec

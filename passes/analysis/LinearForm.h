@@ -6,7 +6,7 @@
 #pragma once
 
 #include "mlir/IR/Value.h"
-#include "llvm/ADT/MapVector.h"
+#include "llvm/ADT/DenseMap.h"
 
 namespace tilec {
 
@@ -17,12 +17,10 @@ public:
   /// Adds `value * factor`.
   void add(mlir::Value value, uint64_t factor);
 
-  /// The values that it depends on.
-  llvm::SmallVector<mlir::Value> variables() const;
   std::optional<int64_t> constant() const;
 
 private:
-  llvm::MapVector<mlir::Value, uint64_t> factors;
+  llvm::DenseMap<mlir::Value, uint64_t> factors;
   uint64_t offset = 0;
   int budget = 200; ///< Of ops to look through. Any others count as variables.
 };

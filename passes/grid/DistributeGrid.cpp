@@ -18,7 +18,6 @@
 //===----------------------------------------------------------------------===//
 #include "passes/Passes.h"
 #include "passes/analysis/Facts.h"
-#include "passes/analysis/LinearForm.h"
 #include "passes/analysis/Scalars.h"
 #include "passes/analysis/TensorCores.h"
 
@@ -48,11 +47,7 @@ struct Order {
 
 Order chooseOrder(func::FuncOp kernel) {
   unsigned uneven = 0;
-  kernel.walk([&](scf::ForOp loop) {
-    LinearForm span(loop.getUpperBound());
-    span.add(loop.getLowerBound(), -1);
-    uneven |= gridAxesOf(span.variables()) | gridAxesOf(loop.getStep());
-  });
+  kernel.walk([&](scf::ForOp loop) { uneven |= gridAxesOf(loop.getInductionVar()); });
   if (uneven)
     return {llvm::countr_zero(uneven)};
   llvm::SmallDenseSet<unsigned> operandAxes;
