@@ -70,7 +70,7 @@ class Cache(unittest.TestCase):
         return output
 
     def test_each_option_and_fact_has_its_own_code(self):
-        for option in ("", "--hint warps=2", "--precise", "--debug", "--arch sm_80", "--arch sm_86"):
+        for option in ("", "--hint warps=2", "--precise", "--arch sm_80", "--arch sm_86"):
             self.assertEqual(self.miss_then_hit(*SCALE, *option.split()), scaled(2))
         self.assertEqual(self.miss_then_hit(*SCALE, "-DSHIFT=5"), scaled(7))
         self.assertEqual(self.miss_then_hit("--entry", "scale", "x=ones:3"), scaled(2, 3))

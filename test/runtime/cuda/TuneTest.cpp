@@ -205,7 +205,12 @@ TEST_F(TuneCopy, OpensStoredResults) {
   EXPECT_EQ(call(module.entry("hinted").value(), 60, 99), 60);
   EXPECT_THAT(mock.ptx, HasSubstr(".maxntid 32"));
   EXPECT_EQ(warnings, "");
-  EXPECT_EQ(call(module.entry("sized").value(), 60, 99), 60);
+  // A call checks the winner at its own size, and a plan cannot.
+  tile::Entry sized = module.entry("sized").value();
+  EXPECT_EQ(call(sized, 60, 99), 60);
+  EXPECT_EQ(call(sized, 40, 99), 40);
+  EXPECT_EQ(warnings, "");
+  EXPECT_EQ(launch(sized.prepare(device, view(from, 50), view(to, 50), 99).value(), 50, 99), 50);
   EXPECT_THAT(warnings, HasSubstr("`sized` runs with its defaults"));
 }
 
