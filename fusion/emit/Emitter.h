@@ -71,6 +71,7 @@ private:
   TileBuilder b;
   llvm::DenseMap<Term, mlir::Value> gridStarts;
   mlir::Value ticket;
+  llvm::DenseSet<Term> unfinished; ///< The reductions whose loops are being built.
 };
 
 } // namespace tilec::fusion

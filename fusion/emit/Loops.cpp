@@ -140,12 +140,18 @@ void Emitter::buildLoopOf(Term reduction, Scope &outer) {
       scope = scope->parent;
     return scope || !isLooped(each);
   };
+  // This loop may be for the sake of another, whose results it then cannot use.
+  auto mustWait = [&](Term term) {
+    return term != reduction && !unfinished.empty() &&
+           llvm::any_of(termsIn(term), [&](Term each) { return unfinished.contains(each); });
+  };
   Terms siblings;
   for (Term term : terms)
     if (term->binds() && term->axis() == axis && term->passes(axis) == reduction->passes(axis) &&
         llvm::all_of(term->free, isAtHand) && &homeOf(term, outer) == &outer &&
-        !outer.tiles.contains(term))
+        !outer.tiles.contains(term) && !mustWait(term))
       siblings.push_back(term);
+  unfinished.insert_range(siblings);
   SmallVector<std::pair<size_t, Terms>> places;
   ValueRange results = loop(axis, reduction->passes(axis), outer, [&](Scope &scope) {
     for (Term term : siblings) {
@@ -161,6 +167,7 @@ void Emitter::buildLoopOf(Term reduction, Scope &outer) {
     }
   });
   for (auto [term, place] : llvm::zip(siblings, places)) {
+    unfinished.erase(term);
     Tile total{results[place.first], place.second};
     outer.tiles[term] =
         llvm::is_contained(total.axes, axis) ? b.reduce(term->reduction(), total, axis) : total;

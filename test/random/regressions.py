@@ -3,7 +3,40 @@
 import numpy as np
 from case import Case
 
+SQUARE = np.float32(np.random.default_rng(0).integers(-4, 5, (37, 37)))
+
+
+def rows_and_columns_in_turn(x):
+    x = x - x.mean(0, keepdims=True)
+    x = x - x.max(1, keepdims=True)
+    x = x + x.T
+    return (x / np.sqrt((x * x).mean(1, keepdims=True) + 0.5)).max(0)
+
+
 CASES = [
+    Case(
+        "loops_along_two_axes_that_each_need_the_other",
+        """
+        func turns(x: f32[M, M]) -> f32[M]:
+            a = x - mean(x, axis=0, keepdims=true)
+            b = a - max(a, axis=1, keepdims=true)
+            c = b + b.T
+            return max(c * rsqrt(mean(c * c, axis=1, keepdims=true) + 0.5), axis=0)
+        """,
+        {"x": SQUARE},
+        {"result": rows_and_columns_in_turn(np.float64(SQUARE))},
+        1e-4,
+    ),
+    Case(
+        "unsigned_sum_that_is_kept_and_sorted",
+        """
+        func both(x: u32[N], y: f32[M]) -> (u32[M, N], u32[M]):
+            total = sum(x)
+            return broadcast_to(total, [M, N]), sort(broadcast_to(total, [M]))
+        """,
+        {"x": np.uint32([2**31, 5]), "y": np.zeros(3, np.float32)},
+        {"result0": np.full((3, 2), 2**31 + 5, np.uint32), "result1": np.full(3, 2**31 + 5, np.uint32)},
+    ),
     Case(
         "scalar_16_bit_float_to_f8",
         """
