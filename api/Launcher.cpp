@@ -67,7 +67,7 @@ Status Launcher::launch(const TileValue *values, std::size_t count, driver::Addr
   if (!replay || !replay->move(summary.addresses, workspace, stream)) {
     auto operands = readOperands(values, count, namesOf(plan.instance->signature.arguments));
     TILE_TRY(operands);
-    Expected<const core::Plan *> chosen = plan.choose(*operands);
+    Expected<const core::Launchable *> chosen = plan.choose(*operands);
     TILE_TRY(chosen);
     if (!lock)
       return (*chosen)->launch(*operands, workspace, stream);

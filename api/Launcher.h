@@ -12,11 +12,11 @@ namespace tilec::api {
 /// finds it without allocating. Any thread may call `launch`.
 class Launcher {
 public:
-  explicit Launcher(core::Plan plan) : plan(std::move(plan)) {}
+  explicit Launcher(core::Launchable plan) : plan(std::move(plan)) {}
   Status launch(const TileValue *values, std::size_t count, driver::Address workspace,
                 driver::Stream stream);
 
-  const core::Plan plan;
+  const core::Launchable plan;
 
 private:
   struct Slot {

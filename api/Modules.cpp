@@ -30,7 +30,7 @@ struct TileEntry final : api::Holder<std::shared_ptr<core::Entry>> {
 };
 
 struct TilePlan final : api::Object {
-  explicit TilePlan(core::Plan plan) : launcher(std::move(plan)) {}
+  explicit TilePlan(core::Launchable plan) : launcher(std::move(plan)) {}
   api::Launcher launcher;
 };
 

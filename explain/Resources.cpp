@@ -42,7 +42,7 @@ int64_t widthOf(Operation *op, const Access &access) {
   return std::min<int64_t>(access.vectorWidth(), sm::layoutOf(tile.getType()).runAlong(axis));
 }
 
-report::Access accessOf(Operation *op, const manifest::Signature &signature) {
+report::Transfer accessOf(Operation *op, const manifest::Signature &signature) {
   Access access(op);
   auto send = dyn_cast<sm::SendOp>(op);
   const char *kind = access.isAtomic || (send && send.getAdds()) ? "atomic"

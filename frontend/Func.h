@@ -8,7 +8,7 @@
 //===----------------------------------------------------------------------===//
 #pragma once
 
-#include "manifest/Plan.h"
+#include "manifest/LaunchPlan.h"
 
 namespace tilec::frontend {
 

@@ -7,7 +7,7 @@
 namespace tilec::fusion {
 
 struct Planned {
-  manifest::Plan plan; ///< Its temporaries start with those of the func.
+  manifest::LaunchPlan plan; ///< Its temporaries start with those of the func.
   /// What the plan launches, in the func's context. Each has a name of its own, which is ASCII
   /// letters, digits and underscores unless the user's names are not.
   std::vector<frontend::Instance> kernels;

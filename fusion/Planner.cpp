@@ -1,7 +1,7 @@
 //===- Planner.cpp - From one formula to the ways of running it -----------===//
 #include "fusion/Planner.h"
 
-#include "fusion/emit/Emitter.h"
+#include "fusion/emit/KernelEmitter.h"
 #include "fusion/terms/Sizes.h"
 #include "fusion/tiling/Tiling.h"
 
@@ -124,7 +124,7 @@ manifest::Launch Planner::emit(Draft &draft) {
   formViews(pool, draft.formula);
   padEdges(pool, draft.formula, draft.schedule);
   LoopBounds bounds = boundLoops(pool, draft.formula, draft.schedule);
-  Derived derived = Emitter(pool, draft.formula, draft.schedule, bounds).run();
+  Derived derived = KernelEmitter(pool, draft.formula, draft.schedule, bounds).run();
   IRRewriter rewriter(pool.builder.getContext());
   DominanceInfo dominance;
   eliminateCommonSubExpressions(rewriter, dominance, *derived.kernel.module);

@@ -15,9 +15,10 @@ using core::concat;
 using frontend::Instance;
 
 /// Takes entries as far as one stage, and gathers what that gives.
-class Emitter {
+class StageWriter {
 public:
-  Emitter(Source &source, const sm::Target &target, std::string_view stage, core::Operands examples)
+  StageWriter(Source &source, const sm::Target &target, std::string_view stage,
+              core::Operands examples)
       : source(source), target(target), stage(stage), examples(examples) {}
 
   Status add(const Request &request) {
@@ -158,10 +159,10 @@ Expected<std::string> emitAsNamed(Source &source, std::span<const Request> entri
                                stage.starts_with("explain") ? "explain" : stage, "`");
   std::vector<std::string> parts;
   for (const sm::Target *target : *targets) {
-    Emitter emitter(source, *target, stage, examples);
+    StageWriter writer(source, *target, stage, examples);
     for (const Request &entry : entries)
-      TILE_TRY(emitter.add(entry));
-    Expected<std::string> part = emitter.finish();
+      TILE_TRY(writer.add(entry));
+    Expected<std::string> part = writer.finish();
     TILE_TRY(part);
     parts.push_back(std::move(*part));
   }

@@ -30,7 +30,7 @@ void fields(Declared *, auto f) {
 }
 
 struct Planned {
-  manifest::Plan plan;
+  manifest::LaunchPlan plan;
   std::vector<manifest::Signature> kernels;
   Warnings warnings;
 };

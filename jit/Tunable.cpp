@@ -8,8 +8,8 @@
 //===----------------------------------------------------------------------===//
 #include "jit/Tunable.h"
 
+#include "runtime/core/BoundPlan.h"
 #include "runtime/core/Message.h"
-#include "runtime/core/Schedule.h"
 #include "support/Interrupt.h"
 
 #include <bit>
@@ -52,7 +52,7 @@ std::shared_ptr<core::Instance> Tunable::choose(const std::shared_ptr<core::Devi
   if (std::uint64_t now = winners->changes;
       std::exchange(changes, now) != now || chosen.size() == maxRecentCalls)
     chosen.clear();
-  std::shared_ptr<core::Instance> &choice = chosen[{device, core::Schedule::keyOf(*call)}];
+  std::shared_ptr<core::Instance> &choice = chosen[{device, core::BoundPlan::keyOf(*call)}];
   if (choice)
     return choice;
 
@@ -102,7 +102,7 @@ core::Preparer Tunable::preparerOf(const std::shared_ptr<core::Device> &device,
     options.warn = [warning](const std::string &text) { *warning = text; };
     auto instance = instanceOf(entrants[index], options);
     TILE_TRY(instance);
-    Expected<core::Plan> plan = (*instance)->prepare(device, scratch);
+    Expected<core::Launchable> plan = (*instance)->prepare(device, scratch);
     TILE_TRY(plan);
     return core::Entrant{std::move(*plan), *warning};
   };

@@ -1,8 +1,8 @@
 //===- Work.cpp - The arithmetic of one call of an entry ------------------===//
 #include "jit/Work.h"
 
+#include "runtime/core/BoundPlan.h"
 #include "runtime/core/Facts.h"
-#include "runtime/core/Schedule.h"
 
 namespace tilec::jit {
 

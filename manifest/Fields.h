@@ -98,10 +98,10 @@ void fields(Snapshot *, auto f) {
   f("temporary", &Snapshot::temporary);
   f("step", &Snapshot::step);
 }
-void fields(Plan *, auto f) {
-  f("temporaries", &Plan::temporaries);
-  f("snapshots", &Plan::snapshots);
-  f("steps", &Plan::steps);
+void fields(LaunchPlan *, auto f) {
+  f("temporaries", &LaunchPlan::temporaries);
+  f("snapshots", &LaunchPlan::snapshots);
+  f("steps", &LaunchPlan::steps);
 }
 void fields(PlannedKernel *, auto f) {
   f("signature", &PlannedKernel::signature);

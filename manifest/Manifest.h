@@ -8,7 +8,7 @@
 #pragma once
 
 #include "manifest/Kernel.h"
-#include "manifest/Plan.h"
+#include "manifest/LaunchPlan.h"
 #include "manifest/Signature.h"
 #include "support/Expected.h"
 
@@ -38,7 +38,7 @@ struct Entry {
   Signature signature;
   Definitions definitions;      ///< What `-D` set for this entry.
   std::vector<Kernel> variants; ///< The launcher takes the first whose facts hold.
-  Plan plan;
+  LaunchPlan plan;
   std::vector<PlannedKernel> kernels;
 
   /// Its own variants, and those of its kernels.

@@ -22,14 +22,14 @@ struct Buffer {
   std::int64_t bytes = 0, copies = 1;
 };
 
-struct Access {
+struct Transfer {
   std::string kind; ///< `read`, `write` or `atomic`.
   std::string tensor;
   int line = 0;
   std::string by;         ///< `TMA`, `cp.async` or `threads`.
   std::int64_t bytes = 0; ///< That a thread moves at once; 0 for TMA.
 
-  bool operator==(const Access &) const = default;
+  bool operator==(const Transfer &) const = default;
 };
 
 struct Product {
@@ -61,7 +61,7 @@ struct Kernel {
   std::vector<Buffer> buffers;
   Registers registers;
   Occupancy occupancy;
-  std::vector<Access> accesses;
+  std::vector<Transfer> accesses;
   std::vector<Product> products;
   std::string ptx; ///< Only on its way to `ptxas`.
 };

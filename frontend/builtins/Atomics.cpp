@@ -10,7 +10,7 @@ using enum Kind;
 
 template <Kind ofFloats, Kind ofSigned = ofFloats, Kind ofUnsigned = ofSigned>
 Value update(Emitter &emitter, Arguments arguments) {
-  const Access &access = *arguments[0].as<Access>();
+  const Selection &access = *arguments[0].as<Selection>();
   DType type = access.tensor->type;
   Kind kind = isFloat(type) ? ofFloats : isSigned(type) ? ofSigned : ofUnsigned;
   return exchange(emitter, access, kind, arguments[1], {}, arguments[2], arguments[3]);
@@ -18,7 +18,7 @@ Value update(Emitter &emitter, Arguments arguments) {
 
 template <Kind kind>
 Value updateBits(Emitter &emitter, Arguments arguments) {
-  const Tensor &tensor = *arguments[0].as<Access>()->tensor;
+  const Tensor &tensor = *arguments[0].as<Selection>()->tensor;
   if (isFloat(tensor.type))
     emitter.fail(Mistake::Type, "a bitwise atomic takes integers, and " + quote(tensor.name) +
                                     " holds " + quote(tensor.type));
@@ -26,7 +26,7 @@ Value updateBits(Emitter &emitter, Arguments arguments) {
 }
 
 Value compareAndSwap(Emitter &emitter, Arguments arguments) {
-  return exchange(emitter, *arguments[0].as<Access>(), assign, arguments[2],
+  return exchange(emitter, *arguments[0].as<Selection>(), assign, arguments[2],
                   asNumeric(emitter, arguments[1]), arguments[3], arguments[4]);
 }
 

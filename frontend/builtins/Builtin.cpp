@@ -22,11 +22,11 @@ Value gridValue(Emitter &emitter, Arguments arguments) {
 }
 
 Value loadElements(Emitter &emitter, Arguments arguments) {
-  return load(emitter, *arguments[0].as<Access>(), arguments[1], arguments[2]);
+  return load(emitter, *arguments[0].as<Selection>(), arguments[1], arguments[2]);
 }
 
 Value storeElements(Emitter &emitter, Arguments arguments) {
-  store(emitter, *arguments[0].as<Access>(), arguments[1], arguments[2]);
+  store(emitter, *arguments[0].as<Selection>(), arguments[1], arguments[2]);
   return {};
 }
 

@@ -157,7 +157,7 @@ Value Checker::evaluateElements(const Expr &actual, std::string_view callee) {
   Value access = actual.is(Expr::Kind::Subscript)
                      ? subscript(actual, true, callee == "load" || callee == "store")
                      : evaluate(actual);
-  if (!access.is<Access>())
+  if (!access.is<Selection>())
     emitter.fail(Mistake::Call,
                  quote(callee) + " takes a tensor with its subscripts, such as `x[i]`");
   return access;

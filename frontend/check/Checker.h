@@ -138,7 +138,7 @@ private:
   // EntryCalls.cpp
   manifest::Definitions evaluateSettings(const EntryOutline &outline,
                                          llvm::ArrayRef<Expr> settings);
-  /// Evaluates an entry's argument. A tensor, or a part of one, gives an `Access`.
+  /// Evaluates an entry's argument. A tensor, or a part of one, gives a `Selection`.
   Value evaluatePassed(const Expr &actual);
   Value callEntry(const Item &callee, llvm::ArrayRef<Expr> settings,
                   llvm::ArrayRef<std::optional<Value>> given);
@@ -198,12 +198,12 @@ private:
   Value enter(const Item &item, Thunk body);
 
   // Subscripts.cpp
-  /// An `Access` if the base is a tensor, and otherwise the value. In a func, any tile counts as a
-  /// tensor if the result is to stay `unread`.
+  /// A `Selection` if the base is a tensor, and otherwise the value. In a func, any tile counts as
+  /// a tensor if the result is to stay `unread`.
   Value subscript(const Expr &expr, bool unread = false, bool mayLeave = false);
   /// In a func the subscripts must stay inside the tensor, unless they `mayLeave` it.
-  Access accessTensor(const Tensor &tensor, llvm::ArrayRef<Expr> subscripts, bool paired,
-                      bool mayLeave = false);
+  Selection accessTensor(const Tensor &tensor, llvm::ArrayRef<Expr> subscripts, bool paired,
+                         bool mayLeave = false);
   Tile position(const Expr &expr, const Tensor &tensor, size_t axis);
   /// The positions, and the first of them.
   std::pair<Tile, Tile> slice(const Expr &expr, const Tensor &tensor, size_t axis, int64_t &step);
@@ -223,7 +223,7 @@ private:
   void noteRead(const std::string &name);
   void checkUpdatesAreRead();
   void update(const Statement &statement);
-  Access destination(const Expr &target);
+  Selection destination(const Expr &target);
   void checkAssertion(const Statement &statement);
   /// Checks `truth` as early as can be: now, at launch, or on the device.
   void require(const Value &truth, const std::string &message, bool atTop = false);

@@ -146,7 +146,7 @@ void Checker::declareSignature(const EntryOutline &outline,
     const Tensor &tensor = makeView(*parameter.type, outline.arguments[index], int(index), input);
     // A func passes a scalar that it computes on the device as a tensor of no axes.
     variables[parameter.name] =
-        parameter.type->isTensor ? Value(&tensor) : load(emitter, Access{&tensor});
+        parameter.type->isTensor ? Value(&tensor) : load(emitter, Selection{&tensor});
   }
   checkDimensionsAreBound();
   for (const TypeExpr &type : entry.results) {

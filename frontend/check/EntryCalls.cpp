@@ -18,18 +18,18 @@ using manifest::Mode;
 
 constexpr size_t maxKernels = 256;
 
-bool isElements(const Value &value) { return value.is<Access>() || value.is<Tile>(); }
+bool isElements(const Value &value) { return value.is<Selection>() || value.is<Tile>(); }
 
-/// These two are for an `Access` or a numeric value.
+/// These two are for a `Selection` or a numeric value.
 DType typeOf(const Value &value) {
-  return value.is<Access>() ? value.as<Access>()->tensor->type : value.type();
+  return value.is<Selection>() ? value.as<Selection>()->tensor->type : value.type();
 }
 llvm::ArrayRef<int64_t> shapeOf(const Value &value) {
-  return value.is<Access>() ? value.as<Access>()->shape : value.shape();
+  return value.is<Selection>() ? value.as<Selection>()->shape : value.shape();
 }
 
 Value loaded(Emitter &emitter, const Value &value) {
-  return value.is<Access>() ? load(emitter, *value.as<Access>()) : value;
+  return value.is<Selection>() ? load(emitter, *value.as<Selection>()) : value;
 }
 
 std::string mismatch(Emitter &emitter, const Item &callee, const Parameter &parameter,
@@ -57,7 +57,7 @@ void infer(Emitter &emitter, const EntryOutline &outline, llvm::ArrayRef<Value> 
 }
 
 void checkWritable(Emitter &emitter, const Parameter &parameter, const Value &value) {
-  const auto *access = value.as<Access>();
+  const auto *access = value.as<Selection>();
   std::string start = quote(parameter.name) + " is " + quote(parameter.mode) + ", so it ";
   if (!access || (access->tensor->mode == Mode::In && !access->tensor->declared))
     emitter.fail(Mistake::Mode, start + "takes a written argument, or a temporary made with "
@@ -232,7 +232,7 @@ Value Checker::inlineFunc(const EntryOutline &outline, llvm::ArrayRef<Value> val
     if (!argument.isTensor || value.is<None>())
       continue;
     Tensor tensor = declared(parameter.name, *parameter.type, argument.mode);
-    const auto *access = value.as<Access>();
+    const auto *access = value.as<Selection>();
     bool isWhole =
         access && access->part == wholeView(emitter, 0, shapeOf(emitter, *access->tensor));
     if (argument.mode != Mode::In) {
@@ -262,20 +262,20 @@ void Checker::launchKernel(EntryOutline outline, manifest::Definitions definitio
   std::vector<manifest::View> written;
   for (auto [argument, value] : llvm::zip(outline.arguments, values))
     if (argument.mode != Mode::In)
-      written.push_back(placeOf(emitter, *value.as<Access>()));
+      written.push_back(placeOf(emitter, *value.as<Selection>()));
   // A kernel that reads the very view that it writes must see its own stores.
-  auto isWritten = [&](const Access &access) {
+  auto isWritten = [&](const Selection &access) {
     return access.part && access.tensor->mode == Mode::InOut && !access.tensor->contents &&
            llvm::is_contained(written, placeOf(emitter, access));
   };
   // The interpreter makes every copy that is asked for, and these may be a whole model's weights.
-  auto neverChanges = [&](const Access &access) {
+  auto neverChanges = [&](const Selection &access) {
     const Tensor &tensor = *access.tensor;
     return access.part && tensor.mode == Mode::In && tensor.declared && !tensor.contents;
   };
   manifest::Launch launch{.line = emitter.line()};
   for (auto [argument, value] : llvm::zip(outline.arguments, values)) {
-    const auto *access = value.as<Access>();
+    const auto *access = value.as<Selection>();
     if (value.is<None>()) {
       definitions[argument.name] = None();
       launch.operands.emplace_back();

@@ -82,7 +82,7 @@ Value Checker::evaluate(const Expr &expr) {
     return call(expr);
   case Subscript: {
     Value result = subscript(expr);
-    return reuseRead(result.is<Access>() ? load(emitter, *result.as<Access>()) : result);
+    return reuseRead(result.is<Selection>() ? load(emitter, *result.as<Selection>()) : result);
   }
   default:
     emitter.fail(Mistake::Subscript, quote(spell(expr)) + " cannot stand here");

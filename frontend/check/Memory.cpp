@@ -7,7 +7,7 @@
 namespace tilec::frontend {
 namespace {
 
-mlir::Value maskOf(Emitter &emitter, const Access &access, const Value &mask) {
+mlir::Value maskOf(Emitter &emitter, const Selection &access, const Value &mask) {
   if (mask.is<None>())
     return {};
   if (asNumeric(emitter, mask).type() != DType::Bool)
@@ -15,17 +15,18 @@ mlir::Value maskOf(Emitter &emitter, const Access &access, const Value &mask) {
   return emitter.broadcast(asTile(emitter, mask).ir, access.shape);
 }
 
-mlir::Value asStored(Emitter &emitter, const Access &access, const Tile &tile) {
+mlir::Value asStored(Emitter &emitter, const Selection &access, const Tile &tile) {
   return emitter.broadcast(cast(emitter, tile, storedType(tile.type)).ir, access.shape);
 }
 
-mlir::Value toStore(Emitter &emitter, const Access &access, const Value &value) {
+mlir::Value toStore(Emitter &emitter, const Selection &access, const Value &value) {
   DType type = access.tensor->type;
   return asStored(emitter, access, cast(emitter, checkStorable(emitter, value, type), type));
 }
 
 /// `load` for a tensor that is still a value.
-Tile loadContents(Emitter &emitter, const Access &access, const Value &mask, const Value &other) {
+Tile loadContents(Emitter &emitter, const Selection &access, const Value &mask,
+                  const Value &other) {
   const Tile &contents = *access.tensor->contents;
   Tile read{contents.type, contents.shape().empty()
                                ? emitter.broadcast(contents.ir, access.shape)
@@ -58,7 +59,7 @@ void checkIsNotComputed(Emitter &emitter, const Tensor &tensor) {
 
 DType storedType(DType type) { return type == DType::Bool ? DType::U8 : type; }
 
-Tile load(Emitter &emitter, const Access &access, const Value &mask, const Value &other) {
+Tile load(Emitter &emitter, const Selection &access, const Value &mask, const Value &other) {
   const Tensor &tensor = *access.tensor;
   if (tensor.mode == manifest::Mode::Out)
     emitter.fail(Mistake::Mode, "cannot read " + quote(tensor.name) +
@@ -77,7 +78,7 @@ Tile load(Emitter &emitter, const Access &access, const Value &mask, const Value
   return cast(emitter, Tile{stored, read}, tensor.type);
 }
 
-void store(Emitter &emitter, const Access &access, const Value &value, const Value &mask) {
+void store(Emitter &emitter, const Selection &access, const Value &value, const Value &mask) {
   const Tensor &tensor = *access.tensor;
   checkIsNotComputed(emitter, tensor);
   if (tensor.mode == manifest::Mode::In)
@@ -90,8 +91,8 @@ void store(Emitter &emitter, const Access &access, const Value &value, const Val
   deferChecks(emitter, op, access.checks);
 }
 
-Tile exchange(Emitter &emitter, const Access &access, arith::AtomicRMWKind kind, const Value &value,
-              const Value &expected, const Value &mask, const Value &order) {
+Tile exchange(Emitter &emitter, const Selection &access, arith::AtomicRMWKind kind,
+              const Value &value, const Value &expected, const Value &mask, const Value &order) {
   const Tensor &tensor = *access.tensor;
   checkIsNotComputed(emitter, tensor);
   if (tensor.mode != manifest::Mode::InOut)

@@ -9,11 +9,12 @@ namespace tilec::frontend {
 DType storedType(DType type);
 
 /// `mask` and `other` may be `None`.
-Tile load(Emitter &emitter, const Access &access, const Value &mask = {}, const Value &other = {});
-void store(Emitter &emitter, const Access &access, const Value &value, const Value &mask = {});
+Tile load(Emitter &emitter, const Selection &access, const Value &mask = {},
+          const Value &other = {});
+void store(Emitter &emitter, const Selection &access, const Value &value, const Value &mask = {});
 
 /// Updates the elements atomically, and gives their old values. `expected` may be `None` too.
-Tile exchange(Emitter &emitter, const Access &access, arith::AtomicRMWKind kind, const Value &value,
-              const Value &expected, const Value &mask, const Value &order);
+Tile exchange(Emitter &emitter, const Selection &access, arith::AtomicRMWKind kind,
+              const Value &value, const Value &expected, const Value &mask, const Value &order);
 
 } // namespace tilec::frontend

@@ -163,11 +163,11 @@ void Checker::update(const Statement &statement) {
   };
   if (!target.is(Expr::Kind::Subscript))
     return assign(target, updated(evaluate(target)));
-  Access access = destination(target);
+  Selection access = destination(target);
   store(emitter, access, updated(load(emitter, access)));
 }
 
-Access Checker::destination(const Expr &target) {
+Selection Checker::destination(const Expr &target) {
   Step step(*this, target.place);
   const Expr &head = target.operands.front();
   bool paired = head.is(Expr::Kind::Attribute) && head.text == "at";

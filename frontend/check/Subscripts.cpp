@@ -170,8 +170,8 @@ Value Checker::subscript(const Expr &expr, bool unread, bool mayLeave) {
                "cannot subscript " + quote(spell(whole)) + ", which is " + describe(base));
 }
 
-Access Checker::accessTensor(const Tensor &tensor, llvm::ArrayRef<Expr> subscripts, bool paired,
-                             bool mayLeave) {
+Selection Checker::accessTensor(const Tensor &tensor, llvm::ArrayRef<Expr> subscripts, bool paired,
+                                bool mayLeave) {
   llvm::SmallVector<Index> indices;
   std::vector<IndexCheck> checks;
   bool isInside = true;
@@ -202,7 +202,7 @@ Access Checker::accessTensor(const Tensor &tensor, llvm::ArrayRef<Expr> subscrip
     ++axis;
   }
 
-  Access access{&tensor, arrange(emitter, tensor, indices, paired)};
+  Selection access{&tensor, arrange(emitter, tensor, indices, paired)};
   access.checks = std::move(checks);
   for (const Index &index : indices) {
     if (!index.ir)
@@ -271,7 +271,7 @@ Value Checker::subscriptTile(const Tile &tile, const Expr &expr) {
   llvm::ArrayRef<Expr> subscripts = llvm::ArrayRef(expr.operands).drop_front();
   Tensor standIn{.name = spell(paired ? head.operands[0] : head),
                  .shape = *attribute(tile, "shape").as<Tuple>()};
-  Access access = accessTensor(standIn, subscripts, paired);
+  Selection access = accessTensor(standIn, subscripts, paired);
   bool moves = false;
   size_t axis = 0;
   for (const Expr *each : expand(emitter, subscripts, tile.shape().size(), standIn.name)) {

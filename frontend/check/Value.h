@@ -2,7 +2,7 @@
 #pragma once
 
 #include "frontend/check/Symbol.h"
-#include "manifest/Plan.h"
+#include "manifest/LaunchPlan.h"
 #include "manifest/Signature.h"
 
 #include "mlir/IR/Value.h"
@@ -43,7 +43,7 @@ struct IndexCheck {
 };
 
 /// Some elements of a tensor, not yet read or written: `x[rows, :]`.
-struct Access {
+struct Selection {
   const Tensor *tensor;
   Shape shape;
   std::vector<mlir::Value> indices;
@@ -59,8 +59,8 @@ struct Unset {
 };
 
 // NOLINTNEXTLINE(bugprone-exception-escape): it sees a throw in `std::variant` that cannot happen.
-struct Value : std::variant<None, Number, Tile, DType, std::string, Tuple, const Tensor *, Access,
-                            const Item *, const Builtin *, Unset> {
+struct Value : std::variant<None, Number, Tile, DType, std::string, Tuple, const Tensor *,
+                            Selection, const Item *, const Builtin *, Unset> {
   using variant::variant;
 
   template <typename T>

@@ -28,8 +28,8 @@ View wholeView(Emitter &emitter, int number, llvm::ArrayRef<int64_t> shape) {
   return view;
 }
 
-Access wholeOf(Emitter &emitter, const Tensor &tensor) {
-  Access access{&tensor, shapeOf(emitter, tensor)};
+Selection wholeOf(Emitter &emitter, const Tensor &tensor) {
+  Selection access{&tensor, shapeOf(emitter, tensor)};
   for (int64_t axis : llvm::seq<int64_t>(access.shape.size()))
     access.indices.push_back(emitter.coordinates(access.shape, axis));
   access.part = wholeView(emitter, 0, access.shape);
@@ -65,7 +65,7 @@ void giveMemory(Emitter &emitter, const Tensor &tensor) {
     store(emitter, wholeOf(emitter, tensor), *contents);
 }
 
-View placeOf(Emitter &emitter, const Access &access) {
+View placeOf(Emitter &emitter, const Selection &access) {
   const View &outer = access.tensor->place, &part = *access.part;
   View place{outer.tensor, outer.start, part.axes};
   for (auto [start, axis] : llvm::zip_equal(part.start, outer.axes))

@@ -9,7 +9,7 @@ Shape shapeOf(Emitter &emitter, const Tensor &tensor);
 /// All of the tensor that has this number and shape.
 manifest::View wholeView(Emitter &emitter, int number, llvm::ArrayRef<int64_t> shape);
 /// `tensor[...]`.
-Access wholeOf(Emitter &emitter, const Tensor &tensor);
+Selection wholeOf(Emitter &emitter, const Tensor &tensor);
 
 /// The `tile.view` of `place`, which holds elements of `type`.
 mlir::Value emitView(Emitter &emitter, const manifest::View &place, DType type);
@@ -17,6 +17,6 @@ mlir::Value emitView(Emitter &emitter, const manifest::View &place, DType type);
 void giveMemory(Emitter &emitter, const Tensor &tensor);
 
 /// Where the elements of `access` are. It must have a `part`, of a tensor that is in memory.
-manifest::View placeOf(Emitter &emitter, const Access &access);
+manifest::View placeOf(Emitter &emitter, const Selection &access);
 
 } // namespace tilec::frontend

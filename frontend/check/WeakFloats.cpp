@@ -23,7 +23,7 @@ bool WeakFloats::leavesTypeOpen(const Value &value) const {
     return llvm::all_of(*tuple, [&](const Value &item) { return leavesTypeOpen(item); });
   if (const auto *tile = value.as<Tile>())
     return !isFloat(tile->type) || find(*tile);
-  return !value.is<DType>() && !value.is<Access>() && !value.is<const Tensor *>();
+  return !value.is<DType>() && !value.is<Selection>() && !value.is<const Tensor *>();
 }
 
 Value WeakFloats::apply(Operation operation, llvm::ArrayRef<Value> operands) {

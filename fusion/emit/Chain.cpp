@@ -14,7 +14,7 @@
 //
 //===----------------------------------------------------------------------===//
 #include "dialects/tile/Scans.h"
-#include "fusion/emit/Emitter.h"
+#include "fusion/emit/KernelEmitter.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -77,13 +77,13 @@ SmallVector<Value> valuesOf(TileBuilder &b, ValueRange words, ValueRange models)
 } // namespace
 
 /// The first flag is no slot's, and counts the tickets.
-Value Emitter::takeTicket() {
+Value KernelEmitter::takeTicket() {
   Value flags = interface.view(schedule.flags, manifest::Mode::InOut), one = b.integer(1);
   return ticket = tile::AtomicOp::create(b, one.getType(), addi, one, flags, b.integer(0), {}, {},
                                          false, false, nullptr);
 }
 
-SmallVector<Value> Emitter::lookBack(tile::ScanOp scan, ValueRange totals) {
+SmallVector<Value> KernelEmitter::lookBack(tile::ScanOp scan, ValueRange totals) {
   ArrayRef<int64_t> rows = tile::shapeOf(totals[0].getType());
   SmallVector<Value> ownWords = wordsOf(b, totals);
   int64_t numRows = llvm::product_of(rows), slotWords = numRows * std::ssize(ownWords);

@@ -6,7 +6,7 @@
 //
 //===----------------------------------------------------------------------===//
 #include "dialects/tile/Scans.h"
-#include "fusion/emit/Emitter.h"
+#include "fusion/emit/KernelEmitter.h"
 #include "fusion/rewrite/Factors.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -24,14 +24,15 @@ constexpr double peakSlack = 8 * std::numbers::ln2;
 
 } // namespace
 
-Emitter::Scope &Emitter::homeOf(Term term, Scope &scope) {
+KernelEmitter::Scope &KernelEmitter::homeOf(Term term, Scope &scope) {
   Scope *home = &scope;
   while (home->parent && !term->varies(home->axis))
     home = home->parent;
   return *home;
 }
 
-ValueRange Emitter::loop(Term axis, int pass, Scope &outer, function_ref<void(Scope &)> fill) {
+ValueRange KernelEmitter::loop(Term axis, int pass, Scope &outer,
+                               function_ref<void(Scope &)> fill) {
   OpBuilder::InsertionGuard guard(b);
   auto body = std::make_unique<Block>();
   Scope scope(&outer, axis, body.get());
@@ -66,7 +67,7 @@ ValueRange Emitter::loop(Term axis, int pass, Scope &outer, function_ref<void(Sc
   return made.getResults();
 }
 
-Tile Emitter::carry(Scope &scope, Term first, const Terms &axes) {
+Tile KernelEmitter::carry(Scope &scope, Term first, const Terms &axes) {
   OpBuilder::InsertionGuard guard(b);
   b.setInsertionPointToEnd(scope.parent->block);
   scope.firsts.push_back(b.spread(b.constant(first), axes));
@@ -74,7 +75,7 @@ Tile Emitter::carry(Scope &scope, Term first, const Terms &axes) {
   return {scope.nexts.back(), axes};
 }
 
-Tile Emitter::buildPeak(Term peak, Scope &scope) {
+Tile KernelEmitter::buildPeak(Term peak, Scope &scope) {
   const llvm::fltSemantics &format = cast<FloatType>(peak->type).getFloatSemantics();
   double largest = APFloat::getLargest(format).convertToDouble();
   Tile top = b.reduce(arith::AtomicRMWKind::maximumf, emit((*peak)[1], scope), peak->axis());
@@ -98,7 +99,7 @@ Tile Emitter::buildPeak(Term peak, Scope &scope) {
 }
 
 /// Adds this trip's part of `reduction` to a new carried value, and gives that one's next value.
-Tile Emitter::accumulate(Term reduction, Scope &scope) {
+Tile KernelEmitter::accumulate(Term reduction, Scope &scope) {
   Term axis = reduction->axis(), peak = reduction->peak();
   arith::AtomicRMWKind kind = reduction->reduction();
   SmallVector<Tile> factors = emitAll(reduction->factors(), scope);
@@ -132,7 +133,7 @@ Tile Emitter::accumulate(Term reduction, Scope &scope) {
   return {arith::getReductionOp(kind, b, b.getLoc(), soFar(part.axes), addend), part.axes};
 }
 
-void Emitter::buildLoopOf(Term reduction, Scope &outer) {
+void KernelEmitter::buildLoopOf(Term reduction, Scope &outer) {
   Term axis = reduction->axis();
   auto isAtHand = [&](Term each) {
     Scope *scope = &outer;
@@ -174,7 +175,7 @@ void Emitter::buildLoopOf(Term reduction, Scope &outer) {
   }
 }
 
-Tile Emitter::buildReduction(Term reduction, Scope &scope) {
+Tile KernelEmitter::buildReduction(Term reduction, Scope &scope) {
   Term axis = reduction->axis();
   if (!schedule.isWhole(axis)) {
     buildLoopOf(reduction, scope);
@@ -190,7 +191,7 @@ Tile Emitter::buildReduction(Term reduction, Scope &scope) {
   });
 }
 
-Tile Emitter::buildScan(Term term, Scope &scope) {
+Tile KernelEmitter::buildScan(Term term, Scope &scope) {
   auto scan = cast<tile::ScanOp>(term->op);
   Term axis = term->axis();
   SmallVector<Tile> sources = emitAll(ArrayRef(term->operands).drop_front(), scope);

@@ -42,53 +42,54 @@ bool isView(Operation *op) {
 
 } // namespace
 
-Work Cuts::definitionOf(Value value) {
+Effort Cuts::definitionOf(Value value) {
   Operation *op = value.getDefiningOp();
   if (auto found = known.find(value); !op || found != known.end())
-    return op ? found->second : Work();
-  Work work;
+    return op ? found->second : Effort();
+  Effort effort;
   if (isa<tile::LoadOp>(op))
-    work.inputs = {value};
+    effort.inputs = {value};
   for (Value operand : op->getOperands()) {
-    Work part = workOf(operand);
+    Effort part = effortOf(operand);
     for (Value input : part.inputs)
-      if (work.inputs.size() <= maxRepeatedInputs && !llvm::is_contained(work.inputs, input))
-        work.inputs.push_back(input);
-    work.products = std::max(work.products, part.products);
-    work.gathers = std::max(work.gathers, part.gathers);
-    work.depth = std::max(work.depth, part.depth + 1);
-    work.passes = std::max(work.passes, part.passes);
-    work.computes |= part.computes;
+      if (effort.inputs.size() <= maxRepeatedInputs && !llvm::is_contained(effort.inputs, input))
+        effort.inputs.push_back(input);
+    effort.products = std::max(effort.products, part.products);
+    effort.gathers = std::max(effort.gathers, part.gathers);
+    effort.depth = std::max(effort.depth, part.depth + 1);
+    effort.passes = std::max(effort.passes, part.passes);
+    effort.computes |= part.computes;
     for (int64_t row : part.rows)
-      if (!llvm::is_contained(work.rows, row))
-        work.rows.push_back(row);
-    work.ownsReduction |= part.ownsReduction;
-    for (auto field : {&Work::ownProduct, &Work::ownScan, &Work::repeated})
-      work.*field = work.*field ? work.*field : part.*field;
+      if (!llvm::is_contained(effort.rows, row))
+        effort.rows.push_back(row);
+    effort.ownsReduction |= part.ownsReduction;
+    for (auto field : {&Effort::ownProduct, &Effort::ownScan, &Effort::repeated})
+      effort.*field = effort.*field ? effort.*field : part.*field;
   }
   if (SmallVector<int64_t> repeats = repeatsOf(op); !repeats.empty()) {
-    if (work.isHeavy() && !llvm::all_of(repeats, isSmall))
-      work.repeated = op->getOperand(0);
-    work.passes += std::exchange(work.ownsReduction, false);
-    work.inputs.clear();
+    if (effort.isHeavy() && !llvm::all_of(repeats, isSmall))
+      effort.repeated = op->getOperand(0);
+    effort.passes += std::exchange(effort.ownsReduction, false);
+    effort.inputs.clear();
   } else if (auto reduce = dyn_cast<tile::ReduceOp>(op)) {
-    work.rows.push_back(tile::shapeOf(reduce.getSource().getType())[reduce.getAxis()]);
-    work.ownsReduction = true;
-    work.ownProduct = work.repeated = {};
+    effort.rows.push_back(tile::shapeOf(reduce.getSource().getType())[reduce.getAxis()]);
+    effort.ownsReduction = true;
+    effort.ownProduct = effort.repeated = {};
   } else if (isa<tile::DotOp>(op)) {
-    ++work.products;
-    work.ownProduct = value;
-    work.repeated = {};
-  } else if (isa<tile::ScanOp>(op) || (work.ownScan && isa<tile::PermuteOp>(op))) {
-    work.ownScan = value; // Transposed, it runs along another axis, and so is another scan.
+    ++effort.products;
+    effort.ownProduct = value;
+    effort.repeated = {};
+  } else if (isa<tile::ScanOp>(op) || (effort.ownScan && isa<tile::PermuteOp>(op))) {
+    effort.ownScan = value; // Transposed, it runs along another axis, and so is another scan.
   } else if (isa<tile::GatherOp>(op)) {
-    Work source = workOf(op->getOperand(0));
-    work.gathers = std::max(work.gathers, source.gathers + source.computes);
+    Effort source = effortOf(op->getOperand(0));
+    effort.gathers = std::max(effort.gathers, source.gathers + source.computes);
   }
-  work.computes = isa<tile::GatherOp>(op) ? workOf(op->getOperand(0)).computes
-                  : isa<tile::LoadOp>(op) ? false
-                                          : work.computes || (!isView(op) && op->getNumOperands());
-  return known[value] = work;
+  effort.computes = isa<tile::GatherOp>(op) ? effortOf(op->getOperand(0)).computes
+                    : isa<tile::LoadOp>(op)
+                        ? false
+                        : effort.computes || (!isView(op) && op->getNumOperands());
+  return known[value] = effort;
 }
 
 /// Looks back through ops that cost nothing to repeat and that only add bytes.
@@ -111,7 +112,7 @@ Value Cuts::sink(Value value) {
     Operation *user = *value.user_begin();
     if (!user->hasTrait<OpTrait::Elementwise>() ||
         llvm::any_of(user->getOperands(),
-                     [&](Value other) { return other != value && workOf(other).isHeavy(); }))
+                     [&](Value other) { return other != value && effortOf(other).isHeavy(); }))
       break;
     value = user->getResult(0);
     if (bits(value) <= bits(best) || body.homeOf(value))
@@ -135,11 +136,11 @@ bool Cuts::keep(Value value, const std::string &reason) {
 bool Cuts::cut(Value value, const std::string &reason) { return keep(sink(rise(value)), reason); }
 
 void Cuts::cutRoot(Value value) {
-  for (Work work = definitionOf(value); work.ownProduct && work.repeated;
-       work = definitionOf(value)) {
-    bool isNews = workOf(work.repeated).products
-                      ? cut(work.ownProduct, "its rows are too long to hold, and are read twice")
-                      : cut(work.repeated, "every block of a product's row needs it");
+  for (Effort effort = definitionOf(value); effort.ownProduct && effort.repeated;
+       effort = definitionOf(value)) {
+    bool isNews = effortOf(effort.repeated).products
+                      ? cut(effort.ownProduct, "its rows are too long to hold, and are read twice")
+                      : cut(effort.repeated, "every block of a product's row needs it");
     if (!isNews)
       break;
   }
@@ -147,25 +148,25 @@ void Cuts::cutRoot(Value value) {
 
 void Cuts::cutBroadcast(Operation *op) {
   Value source = op->getOperand(0);
-  Work work = workOf(source);
+  Effort effort = effortOf(source);
   SmallVector<int64_t> repeats = repeatsOf(op);
-  if (repeats.empty() || !work.isHeavy())
+  if (repeats.empty() || !effort.isHeavy())
     return;
   // A program that has reduced a row can go over it again.
-  for (int64_t row : work.rows)
+  for (int64_t row : effort.rows)
     if (auto *again = llvm::find(repeats, row); again != repeats.end()) {
       repeats.erase(again);
       break;
     }
-  if (work.ownProduct || work.ownScan || !llvm::all_of(repeats, isSmall) ||
+  if (effort.ownProduct || effort.ownScan || !llvm::all_of(repeats, isSmall) ||
       !isSmall(llvm::product_of(repeats)))
     cut(source, "it is broadcast to more than one program holds");
 }
 
 void Cuts::cutDot(tile::DotOp dot) {
-  if (workOf(dot.getRhs()).isHeavy())
+  if (effortOf(dot.getRhs()).isHeavy())
     cut(dot.getRhs(), "every block of a product's rows needs it");
-  Work left = workOf(dot.getLhs());
+  Effort left = effortOf(dot.getLhs());
   // Weights that are normalised along the contracted axis are as many as the product has terms.
   bool areWeights = left.ownProduct && left.repeated &&
                     llvm::is_contained(left.rows, tile::shapeOf(dot.getLhs().getType()).back());
@@ -177,13 +178,13 @@ void Cuts::cutDot(tile::DotOp dot) {
 }
 
 void Cuts::cutReshape(tile::ReshapeOp reshape) {
-  Work work = workOf(reshape.getSource());
-  if (!work.isHeavy() || llvm::all_of(regroupingsOf(body, reshape), [](const Regrouping &run) {
+  Effort effort = effortOf(reshape.getSource());
+  if (!effort.isHeavy() || llvm::all_of(regroupingsOf(body, reshape), [](const Regrouping &run) {
         return run.before.size() == 1 && run.after.size() == 1;
       }))
     return;
   bool isMerge = merges(body, reshape);
-  if (work.ownScan || work.repeated || (!isMerge && !work.rows.empty()))
+  if (effort.ownScan || effort.repeated || (!isMerge && !effort.rows.empty()))
     cut(reshape.getSource(), "a reshape cuts up its rows");
   else if (isMerge)
     keep(sink(reshape), "a reshape merges its axes");
@@ -193,22 +194,22 @@ void Cuts::cutOperands(Operation *op) {
   // A scan is carried along a loop, so it has to reach the store that runs that loop.
   Value scan;
   for (Value operand : op->getOperands()) {
-    Work work = workOf(operand);
+    Effort effort = effortOf(operand);
     bool passesScan =
         !isa<tile::ScanOp, tile::ReduceOp, tile::DotOp>(op) &&
-        (!scan || !work.ownScan || scan.getDefiningOp() == work.ownScan.getDefiningOp());
-    if (work.ownScan && !passesScan)
+        (!scan || !effort.ownScan || scan.getDefiningOp() == effort.ownScan.getDefiningOp());
+    if (effort.ownScan && !passesScan)
       cut(operand, "a scan's results are needed in another order");
-    else if (work.ownProduct && isa<tile::ScanOp>(op))
+    else if (effort.ownProduct && isa<tile::ScanOp>(op))
       cut(operand, "a scan needs a product's results in another order");
-    else if (work.passes >= maxPasses && isa<tile::ReduceOp>(op))
+    else if (effort.passes >= maxPasses && isa<tile::ReduceOp>(op))
       cut(operand, "a kernel makes at most four passes that wait for one another");
-    else if (work.depth >= maxDepth)
+    else if (effort.depth >= maxDepth)
       keep(operand, "its formula is too long for one kernel");
-    scan = scan ? scan : workOf(operand).ownScan;
+    scan = scan ? scan : effortOf(operand).ownScan;
   }
   if (auto gather = dyn_cast<tile::GatherOp>(op)) {
-    Work source = workOf(gather.getSource());
+    Effort source = effortOf(gather.getSource());
     if (source.isHeavy() || (source.computes && source.gathers >= maxGathers))
       cut(gather.getSource(), "a subscript picks from it");
   } else if (auto dot = dyn_cast<tile::DotOp>(op)) {

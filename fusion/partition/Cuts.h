@@ -12,7 +12,7 @@ constexpr int64_t smallExtent = 256;
 constexpr size_t maxRepeatedInputs = 4;
 
 /// What an element of a value takes, as far back as values that are kept.
-struct Work {
+struct Effort {
   int products = 0; ///< How deeply they nest.
   int gathers = 0;  ///< How deeply gathers of computed values nest.
   int passes = 0;   ///< How many broadcast reductions wait for one another.
@@ -45,12 +45,12 @@ public:
   bool keep(mlir::Value value, const std::string &reason);
 
   /// What a user of `value` takes on.
-  Work workOf(mlir::Value value) {
-    return body.isKept(value) ? Work{.inputs = {value}} : definitionOf(value);
+  Effort effortOf(mlir::Value value) {
+    return body.isKept(value) ? Effort{.inputs = {value}} : definitionOf(value);
   }
 
 private:
-  Work definitionOf(mlir::Value value);
+  Effort definitionOf(mlir::Value value);
   void cutOperands(mlir::Operation *op);
   void cutBroadcast(mlir::Operation *op);
   void cutDot(tile::DotOp dot);
@@ -60,7 +60,7 @@ private:
   mlir::Value sink(mlir::Value value);
 
   Body &body;
-  llvm::DenseMap<mlir::Value, Work> known;
+  llvm::DenseMap<mlir::Value, Effort> known;
 };
 
 } // namespace tilec::fusion

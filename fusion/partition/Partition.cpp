@@ -152,7 +152,7 @@ bool keepCrossed(Cuts &cuts, const std::vector<Part> &parts) {
     Value chosen;
     for (Operation *op : ops)
       for (Value operand : op->getOperands())
-        if (Value source = cuts.workOf(operand).repeated;
+        if (Value source = cuts.effortOf(operand).repeated;
             source &&
             (!chosen || tile::shapeOf(chosen.getType()).take_back() == ArrayRef<int64_t>(1)))
           chosen = source;
@@ -175,7 +175,7 @@ bool keepShared(Body &body, Cuts &cuts, const std::vector<Part> &parts) {
     if (!owners.contains(&op))
       continue;
     for (Value result : op.getResults())
-      if (!owners[&op] && !result.use_empty() && !cuts.workOf(result).isCheapToRepeat())
+      if (!owners[&op] && !result.use_empty() && !cuts.effortOf(result).isCheapToRepeat())
         changed |= cuts.cut(result, "more than one kernel needs it");
     Operation *owner = !owners[&op] && body.isRoot(&op) ? &op : owners[&op];
     for (Value operand : op.getOperands())

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fusion/terms/Term.h"
-#include "manifest/Plan.h"
+#include "manifest/LaunchPlan.h"
 #include "manifest/Signature.h"
 
 #include <deque>

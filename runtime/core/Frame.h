@@ -1,7 +1,7 @@
 //===- Frame.h - The tensors of one call of a `func` ----------------------===//
 #pragma once
 
-#include "manifest/Plan.h"
+#include "manifest/LaunchPlan.h"
 #include "runtime/core/Call.h"
 
 namespace tilec::core {

@@ -7,14 +7,14 @@
 namespace tilec::core {
 namespace {
 
-/// A schedule, and the code for those of its launches that have any programs.
+/// A boundPlan, and the code for those of its launches that have any programs.
 struct Ready {
-  Schedule schedule;
+  BoundPlan boundPlan;
   std::vector<Job> jobs;
 
   Status run(Device &device, const Call &call, driver::Address workspace, driver::Stream stream) {
-    schedule.aim(call, workspace);
-    return device.run(jobs, schedule.workspaceBytes, stream);
+    boundPlan.aim(call, workspace);
+    return device.run(jobs, boundPlan.workspaceBytes, stream);
   }
 };
 
@@ -24,7 +24,7 @@ public:
   /// Calls `use` with what `make` gave for a call like this one. It is out of the table meanwhile,
   /// so another thread makes its own, and none waits.
   Status with(const Call &call, const auto &make, const auto &use) {
-    std::vector<std::int64_t> key = Schedule::keyOf(call);
+    std::vector<std::int64_t> key = BoundPlan::keyOf(call);
     std::unique_lock lock(mutex);
     auto node = table.extract(key);
     lock.unlock();
@@ -59,8 +59,8 @@ public:
 
   Status withJobs(const Call &call, driver::Address workspace, const JobsUser &use) {
     auto aim = [&](Ready &ready) {
-      ready.schedule.aim(call, workspace);
-      return use(ready.jobs, ready.schedule.workspaceBytes);
+      ready.boundPlan.aim(call, workspace);
+      return use(ready.jobs, ready.boundPlan.workspaceBytes);
     };
     return recent.with(call, [&] { return makeReady(call); }, aim);
   }
@@ -69,14 +69,14 @@ private:
   Expected<Ready> makeReady(const Call &call) const {
     if (std::optional<std::string> obstacle = findObstacle(func, route, call))
       return outgrown(*obstacle);
-    Expected<Schedule> schedule = Schedule::make(func, route, call);
-    TILE_TRY(schedule);
-    if (schedule->workspaceBytes > workspaceBytes)
+    Expected<BoundPlan> boundPlan = BoundPlan::make(func, route, call);
+    TILE_TRY(boundPlan);
+    if (boundPlan->workspaceBytes > workspaceBytes)
       return outgrown(concat("a workspace of ", workspaceBytes, " bytes is enough, but it takes ",
-                             schedule->workspaceBytes));
-    Ready ready{std::move(*schedule)};
+                             boundPlan->workspaceBytes));
+    Ready ready{std::move(*boundPlan)};
     for (std::size_t i = 0; i < executables.size(); ++i) {
-      const Schedule::Launch &launch = ready.schedule.launches[i];
+      const BoundPlan::Launch &launch = ready.boundPlan.launches[i];
       if (launch.call.programs == 0)
         continue;
       if (std::optional<std::string> fact = findBrokenFact(executables[i]->facts, launch.call))
@@ -99,9 +99,9 @@ public:
 
   Status call(const Call &call, driver::Stream stream) override {
     auto run = [&](Ready &ready) -> Status {
-      if (ready.schedule.workspaceBytes == 0)
+      if (ready.boundPlan.workspaceBytes == 0)
         return ready.run(device, call, 0, stream);
-      Expected<driver::Address> workspace = device.borrow(ready.schedule.workspaceBytes, stream);
+      Expected<driver::Address> workspace = device.borrow(ready.boundPlan.workspaceBytes, stream);
       TILE_TRY(workspace);
       Status status = ready.run(device, call, *workspace, stream);
       device.giveBack(*workspace, stream);
@@ -113,15 +113,15 @@ public:
   Expected<Prepared> prepare(const Call &call) override {
     Expected<Route> route = chooseRoute(func, call);
     TILE_TRY(route);
-    Expected<Schedule> schedule = Schedule::make(func, *route, call);
-    TILE_TRY(schedule);
+    Expected<BoundPlan> boundPlan = BoundPlan::make(func, *route, call);
+    TILE_TRY(boundPlan);
     std::vector<const Executable *> executables;
-    for (const Schedule::Launch &launch : schedule->launches) {
+    for (const BoundPlan::Launch &launch : boundPlan->launches) {
       Expected<const Executable *> executable = launch.kernel->executableFor(launch.call);
       TILE_TRY(executable);
       executables.push_back(*executable);
     }
-    std::size_t bytes = schedule->workspaceBytes;
+    std::size_t bytes = boundPlan->workspaceBytes;
     auto prepared = std::make_shared<PreparedFunc>(func, *route, executables, bytes);
     return Prepared{bytes, std::bind_front(&PreparedFunc::withJobs, prepared)};
   }
@@ -130,10 +130,10 @@ private:
   Expected<Ready> makeReady(const Call &call) const {
     Expected<Route> route = chooseRoute(func, call);
     TILE_TRY(route);
-    Expected<Schedule> schedule = Schedule::make(func, *route, call);
-    TILE_TRY(schedule);
-    Ready ready{std::move(*schedule)};
-    for (const Schedule::Launch &launch : ready.schedule.launches) {
+    Expected<BoundPlan> boundPlan = BoundPlan::make(func, *route, call);
+    TILE_TRY(boundPlan);
+    Ready ready{std::move(*boundPlan)};
+    for (const BoundPlan::Launch &launch : ready.boundPlan.launches) {
       if (launch.call.programs == 0)
         continue;
       Expected<const Executable *> executable = launch.kernel->executableFor(launch.call);

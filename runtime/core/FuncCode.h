@@ -1,7 +1,7 @@
 //===- FuncCode.h - Runs a `func` by its plan -----------------------------===//
 #pragma once
 
-#include "runtime/core/Schedule.h"
+#include "runtime/core/BoundPlan.h"
 
 namespace tilec::core {
 

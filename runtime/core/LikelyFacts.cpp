@@ -111,7 +111,7 @@ Facts likelyFacts(const Signature &signature, Operands examples) {
   return facts;
 }
 
-std::vector<Facts> likelyFacts(const Signature &func, const manifest::Plan &plan,
+std::vector<Facts> likelyFacts(const Signature &func, const manifest::LaunchPlan &plan,
                                std::span<const Signature *const> kernels, Operands examples) {
   Call call = sampleCall(func, examples);
   Frame frame(func, call, plan.temporaries);

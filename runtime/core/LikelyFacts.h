@@ -1,7 +1,7 @@
 //===- LikelyFacts.h - What a fast variant assumes ahead of time ----------===//
 #pragma once
 
-#include "manifest/Plan.h"
+#include "manifest/LaunchPlan.h"
 #include "runtime/core/Facts.h"
 
 namespace tilec::core {
@@ -14,7 +14,7 @@ manifest::Facts likelyFacts(const manifest::Signature &signature, Operands examp
 /// Likewise for each of a plan's `kernels`: what holds of the views in its first launch, where the
 /// func's own tensors are so.
 std::vector<manifest::Facts> likelyFacts(const manifest::Signature &func,
-                                         const manifest::Plan &plan,
+                                         const manifest::LaunchPlan &plan,
                                          std::span<const manifest::Signature *const> kernels,
                                          Operands examples = {});
 

@@ -34,7 +34,7 @@ std::string sizesOf(const Call &call) {
   return call.disjoint ? text : text + " in place";
 }
 
-Expected<const Plan *> Plan::choose(Operands operands) const {
+Expected<const Launchable *> Launchable::choose(Operands operands) const {
   if (!sizes)
     return this;
   Expected<Call> call = bind(instance->signature, operands);
@@ -45,11 +45,12 @@ Expected<const Plan *> Plan::choose(Operands operands) const {
   return call ? outgrown("the sizes are those at which it was tuned") : call.error();
 }
 
-std::size_t Plan::workspaceBytes() const {
+std::size_t Launchable::workspaceBytes() const {
   return std::max(prepared.workspaceBytes, general ? general->workspaceBytes() : 0);
 }
 
-Status Plan::launch(Operands operands, driver::Address workspace, driver::Stream stream) const {
+Status Launchable::launch(Operands operands, driver::Address workspace,
+                          driver::Stream stream) const {
   Expected<Call> call = instance->check(*device, operands, stream);
   TILE_TRY(call);
   return withJobs(*call, workspace, stream,
@@ -58,8 +59,8 @@ Status Plan::launch(Operands operands, driver::Address workspace, driver::Stream
                   });
 }
 
-Status Plan::withJobs(const Call &call, driver::Address workspace, driver::Stream stream,
-                      const JobsUser &use) const {
+Status Launchable::withJobs(const Call &call, driver::Address workspace, driver::Stream stream,
+                            const JobsUser &use) const {
   if (prepared.workspaceBytes > 0)
     TILE_TRY(checkWorkspace(*device, call, workspace, prepared.workspaceBytes, stream));
   return prepared.withJobs(call, workspace, use);
@@ -74,23 +75,23 @@ Expected<Call> Instance::check(const Device &device, Operands operands, Destinat
   return call;
 }
 
-Expected<Plan> Instance::prepare(const std::shared_ptr<Device> &device, Operands operands) {
+Expected<Launchable> Instance::prepare(const std::shared_ptr<Device> &device, Operands operands) {
   Expected<Call> call = check(*device, operands);
   TILE_TRY(call);
   Expected<Code *> code = codeFor(device);
   TILE_TRY(code);
   Expected<Prepared> prepared = (*code)->prepare(*call);
   TILE_TRY(prepared);
-  return Plan{shared_from_this(), device, std::move(*prepared)};
+  return Launchable{shared_from_this(), device, std::move(*prepared)};
 }
 
-Expected<Plan> Instance::prepareForAnySize(const std::shared_ptr<Device> &device,
-                                           Operands operands) {
-  Expected<Plan> plan = prepare(device, operands);
+Expected<Launchable> Instance::prepareForAnySize(const std::shared_ptr<Device> &device,
+                                                 Operands operands) {
+  Expected<Launchable> plan = prepare(device, operands);
   if (plan && general) {
     plan->sizes = sizesOf(*bind(signature, operands));
-    if (Expected<Plan> other = general->prepare(device, operands))
-      plan->general = std::make_shared<Plan>(std::move(*other));
+    if (Expected<Launchable> other = general->prepare(device, operands))
+      plan->general = std::make_shared<Launchable>(std::move(*other));
   }
   return plan;
 }

@@ -1,10 +1,10 @@
 //===- Module.h - From a file down to a launch ----------------------------===//
 //
-//   Module    a source file, or a .ptx that `tilec` wrote
-//   Entry     one of its kernels or funcs, with what the caller defined
-//   Instance  that entry once every parameter has a value: it has a signature
-//   Code      what runs that instance on one device
-//   Plan      that code, loaded for one set of facts
+//   Module      a source file, or a .ptx that `tilec` wrote
+//   Entry       one of its kernels or funcs, with what the caller defined
+//   Instance    that entry once every parameter has a value: it has a signature
+//   Code        what runs that instance on one device
+//   Launchable  that code, loaded for one set of facts: what the API calls a plan
 //
 // Any thread may call any method.
 //
@@ -22,17 +22,17 @@ class Instance;
 /// text, so no release may spell it differently.
 std::string sizesOf(const Call &call);
 
-struct Plan {
+struct Launchable {
   std::shared_ptr<const Instance> instance;
   std::shared_ptr<Device> device;
   Prepared prepared;
   /// Set if the code serves only calls with these `sizesOf`. Then `general`, if any, serves the
   /// rest.
   std::optional<std::string> sizes;
-  std::shared_ptr<const Plan> general;
+  std::shared_ptr<const Launchable> general;
 
   /// This or `general`. The other methods do not choose.
-  Expected<const Plan *> choose(Operands operands) const;
+  Expected<const Launchable *> choose(Operands operands) const;
   /// Enough for either.
   std::size_t workspaceBytes() const;
 
@@ -53,9 +53,9 @@ public:
 
   /// Binds the operands, and checks that the device can reach them.
   Expected<Call> check(const Device &device, Operands operands, Destination stream = {}) const;
-  Expected<Plan> prepare(const std::shared_ptr<Device> &device, Operands operands);
+  Expected<Launchable> prepare(const std::shared_ptr<Device> &device, Operands operands);
   /// As `prepare`, for a plan that may be launched at other sizes.
-  Expected<Plan> prepareForAnySize(const std::shared_ptr<Device> &device, Operands operands);
+  Expected<Launchable> prepareForAnySize(const std::shared_ptr<Device> &device, Operands operands);
   /// Prepares and launches, checking the operands once.
   Status call(const std::shared_ptr<Device> &device, Operands operands, driver::Stream stream);
 

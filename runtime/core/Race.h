@@ -6,7 +6,7 @@
 namespace tilec::core {
 
 struct Entrant {
-  Plan plan;
+  Launchable plan;
   std::string warning; ///< Any that compiling it drew.
 };
 

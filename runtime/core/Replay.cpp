@@ -7,7 +7,8 @@
 
 namespace tilec::core {
 
-Expected<std::unique_ptr<Replay>> Replay::record(const Plan &plan, std::vector<Operand> operands,
+Expected<std::unique_ptr<Replay>> Replay::record(const Launchable &plan,
+                                                 std::vector<Operand> operands,
                                                  driver::Address workspace, driver::Stream stream) {
   std::unique_ptr<Replay> replay(new Replay(plan, std::move(operands), workspace));
   Expected<Call> call = plan.instance->check(*plan.device, replay->operands, stream);

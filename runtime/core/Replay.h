@@ -9,8 +9,9 @@ namespace tilec::core {
 /// the next call of the same shapes. Only for a GPU. The plan outlives it.
 class Replay {
 public:
-  /// Makes every check that `Plan::launch` does.
-  static Expected<std::unique_ptr<Replay>> record(const Plan &plan, std::vector<Operand> operands,
+  /// Makes every check that `Launchable::launch` does.
+  static Expected<std::unique_ptr<Replay>> record(const Launchable &plan,
+                                                  std::vector<Operand> operands,
                                                   driver::Address workspace, driver::Stream stream);
 
   /// Moves the tensors to `addresses`, one for each operand, and checks what that may change. If it
@@ -19,11 +20,11 @@ public:
   Status run(driver::Stream stream) const;
 
 private:
-  Replay(const Plan &plan, std::vector<Operand> operands, driver::Address workspace)
+  Replay(const Launchable &plan, std::vector<Operand> operands, driver::Address workspace)
       : plan(plan), operands(std::move(operands)), workspace(workspace) {}
   Status pack(driver::Stream stream);
 
-  const Plan &plan;
+  const Launchable &plan;
   std::vector<Operand> operands;
   driver::Address workspace;
   Call call;

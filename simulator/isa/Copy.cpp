@@ -46,7 +46,8 @@ Action copyAsync(Decoder &decoder) {
         ranges.emplace_back(reinterpret_cast<std::uint64_t>(source), present);
       }
       Queue &queue = queueOf(step, step.warp.copies, lane);
-      Access access = step.backgroundAccess(lane, Use::Read, queue.agent, queue.issued + 1, false);
+      MemoryAccess access =
+          step.backgroundAccess(lane, Use::Read, queue.agent, queue.issued + 1, false);
       const Knowledge &knowledge = step.warp.knowledge;
       Mask spoilt = step.machine.global.visit(
           {step.block.cluster, access, lane, knowledge.of(lane), &knowledge}, source, int(present));
@@ -176,7 +177,8 @@ struct BulkCopy {
 
   void store(Step &step, int lane, const std::vector<Piece> &pieces) const {
     Queue &queue = queueOf(step, step.warp.bulkStores, lane);
-    Access access = step.backgroundAccess(lane, Use::Read, queue.agent, queue.issued + 1, true);
+    MemoryAccess access =
+        step.backgroundAccess(lane, Use::Read, queue.agent, queue.issued + 1, true);
     // Any change to the source before the wait is reported, so it may as well be read now.
     std::vector<std::byte> staged;
     SharedMemory &memory = step.block.shared;
@@ -192,8 +194,8 @@ struct BulkCopy {
     Cluster &cluster = step.block.cluster;
     if (!queue.writer)
       queue.writer = cluster.newAgent();
-    Access write = step.backgroundAccess(lane, adds ? Use::Update : Use::Write, queue.writer,
-                                         queue.issued + 1, true);
+    MemoryAccess write = step.backgroundAccess(lane, adds ? Use::Update : Use::Write, queue.writer,
+                                               queue.issued + 1, true);
     queue.issue(step.pc, [pieces, sum, staged = std::move(staged), &cluster, write, lane,
                           clock = clockAtStart(step, lane, pieces)] {
       const std::byte *from = staged.data();

@@ -84,7 +84,7 @@ struct Wgmma {
     Descriptor descriptor(step, row);
     SharedMemory &memory = step.block.shared;
     const Queue &queue = step.warp.products;
-    Access access = step.backgroundAccess(0, Use::Read, queue.agent, queue.issued, true);
+    MemoryAccess access = step.backgroundAccess(0, Use::Read, queue.agent, queue.issued, true);
     int size = type.bytes(), perChunk = 16 / size;
     for (int chunk = 0; chunk < 2 * extent; ++chunk) {
       int mn = transposed ? chunk / 16 * 8 : chunk / 2;

@@ -14,14 +14,14 @@ bool holds(const driver::Region &region, const std::byte *at) {
   return region.writable && reinterpret_cast<std::uint64_t>(at) - region.begin < region.bytes;
 }
 
-std::string describe(const Access &access, bool atomic) {
+std::string describe(const MemoryAccess &access, bool atomic) {
   return text(access.background ? "asynchronous " : "", atomic ? "atomic " : "",
               access.use == Use::Read     ? "read"
               : access.use == Use::Update ? "update"
                                           : "write");
 }
 
-RacyReads::Read readOf(std::uint64_t cluster, const Access &access, int lane,
+RacyReads::Read readOf(std::uint64_t cluster, const MemoryAccess &access, int lane,
                        std::uint64_t address) {
   return {cluster, address / 16, access.agent + lane, access.time, access.pc};
 }
@@ -106,7 +106,7 @@ void GlobalMemory::keep(Page &page, size_t cell, Stamp stamp) {
 
 bool GlobalMemory::follows(const Visit &visit, Stamp earlier) const {
   const Event &event = events[earlier.event];
-  const Access &access = event.access;
+  const MemoryAccess &access = event.access;
   bool local = event.cluster == visit.cluster.index;
   bool isLoad = access.use == Use::Read && !access.background;
   if (const Knowledge *warp = visit.knowledge;
@@ -132,7 +132,7 @@ bool GlobalMemory::isOneStore(const Visit &visit, Stamp earlier) {
        (!own.line || own != machine.program.instructions[event.access.pc].source)))
     return false;
   // Programs that share a block have a row of threads each.
-  auto rowOf = [&](const Access &access, int lane) {
+  auto rowOf = [&](const MemoryAccess &access, int lane) {
     return (access.warp % visit.cluster.blocks[0].warps.size() * 32 + lane) /
            machine.launch.block[0];
   };
@@ -221,7 +221,8 @@ std::string GlobalMemory::describeRace(const Visit &visit, Stamp earlier,
                                        const std::byte *at) const {
   const Machine &machine = visit.cluster.machine;
   const Event &event = events[earlier.event];
-  auto where = [&](std::uint64_t cluster, const Access &access, int lane, const std::string &what) {
+  auto where = [&](std::uint64_t cluster, const MemoryAccess &access, int lane,
+                   const std::string &what) {
     int warps = int(visit.cluster.blocks[0].warps.size());
     return report(machine, blockId(machine.launch, cluster, access.warp / warps),
                   access.warp % warps * 32 + lane, access.pc, what);

@@ -1,4 +1,4 @@
-//===- GlobalMemory.h - Who last touched the arguments that a kernel writes -===//
+//===- GlobalMemory.h - Who last touched the arguments that a kernel writes ===//
 //
 // Memory is divided into cells, as small as the accesses to their page need. A
 // cell remembers its last plain write and three other accesses, each as a stamp
@@ -21,7 +21,7 @@ struct Cluster;
 /// One lane's access, and what is ordered before it.
 struct Visit {
   const Cluster &cluster;
-  Access access;
+  MemoryAccess access;
   int lane;
   const Clock &clock;
   /// Of the lane's warp. Null for a copy that is landing, whose `clock` is that of its start.
@@ -52,7 +52,7 @@ private:
   /// What the lanes of one instruction have in common.
   struct Event {
     std::uint64_t cluster;
-    Access access;
+    MemoryAccess access;
     bool atomic;
     std::uint32_t stamps; ///< When none is left, its place is used again.
   };

@@ -206,7 +206,7 @@ struct Step {
           "\n" + report(block, warp, firstLane(these), pc, "note: waits for " + reason());
   }
   /// An access by these lanes, now.
-  Access access(Mask these, Use use) const {
+  MemoryAccess access(Mask these, Use use) const {
     return {.agent = warp.knowledge.first,
             .lanes = these,
             .time = warp.knowledge.now,
@@ -215,7 +215,7 @@ struct Step {
             .use = use};
   }
   /// An access that a lane starts and `agent` carries out.
-  Access backgroundAccess(int lane, Use use, Agent agent, Time time, bool asyncProxy) const {
+  MemoryAccess backgroundAccess(int lane, Use use, Agent agent, Time time, bool asyncProxy) const {
     return {.agent = agent - lane,
             .lanes = bit(lane),
             .time = time,

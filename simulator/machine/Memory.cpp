@@ -1,4 +1,4 @@
-//===- Memory.cpp - Finds, checks and counts the accesses of an instruction -===//
+//===- Memory.cpp - Finds, checks and counts the accesses of an instruction ===//
 #include "simulator/machine/Memory.h"
 
 #include <algorithm>
@@ -177,7 +177,7 @@ Places accessMemory(Step &step, Mask lanes, const AddressOperand &operand, int b
   countShared(step.machine.counters, sharedAddresses, shared, bytes);
   forEachValue(sharedAddresses, shared, [&](Mask same, std::uint64_t) {
     const Place &place = places[firstLane(same)];
-    Access access = step.access(same, use);
+    MemoryAccess access = step.access(same, use);
     place.block->shared.check(step, same, access, place.address, bytes);
     place.block->shared.record(access, place.address, bytes);
   });
@@ -198,8 +198,8 @@ void startCopy(Step &step, int lane, const Place &barrierPlace, std::vector<Piec
                bool asyncProxy, const std::shared_ptr<void> &keep) {
   Mbarrier &barrier = mbarrierAt(step, bit(lane), barrierPlace);
   SharedMemory &shared = barrierPlace.block->shared;
-  Access access =
-      step.backgroundAccess(lane, Use::Write, barrier.agent, Access::unfinished, asyncProxy);
+  MemoryAccess access =
+      step.backgroundAccess(lane, Use::Write, barrier.agent, MemoryAccess::unfinished, asyncProxy);
   if (!barrier.initFenced)
     shared.check(step, bit(lane), step.backgroundAccess(lane, Use::Read, 0, 0, asyncProxy),
                  barrierPlace.address, 8);
@@ -211,7 +211,7 @@ void startCopy(Step &step, int lane, const Place &barrierPlace, std::vector<Piec
   auto land = [&barrier, &shared, &cluster = step.block.cluster, pieces = std::move(pieces), keep,
                clock, access, lane] {
     barrier.current.raise(barrier.agent, ++barrier.landed);
-    Access read = access;
+    MemoryAccess read = access;
     read.use = Use::Read;
     read.time = barrier.landed;
     for (const Piece &piece : pieces) {

@@ -11,8 +11,8 @@ std::uint16_t byteMask(std::uint32_t address, int bytes) {
 }
 
 /// The lanes of `earlier` that `viewers`, which share `clock`, are not ordered after.
-Mask unordered(const Access &earlier, const Knowledge &knowledge, const Clock &clock, Mask viewers,
-               bool fenced) {
+Mask unordered(const MemoryAccess &earlier, const Knowledge &knowledge, const Clock &clock,
+               Mask viewers, bool fenced) {
   bool programOrder = !fenced && !earlier.background && earlier.agent == knowledge.first;
   if (earlier.use == Use::Read && !earlier.background &&
       (clock.at(earlier.agent + Knowledge::allReads, fenced) >= earlier.time ||
@@ -33,8 +33,8 @@ std::string describe(Use use, std::uint32_t address) {
   return text(names[int(use)], " of shared address ", hex(address));
 }
 
-[[noreturn]] void reportRace(const Step &step, int lane, const Access &access,
-                             std::uint32_t address, const Access &earlier, int earlierLane,
+[[noreturn]] void reportRace(const Step &step, int lane, const MemoryAccess &access,
+                             std::uint32_t address, const MemoryAccess &earlier, int earlierLane,
                              bool onlyUnfenced) {
   const char *other = earlier.use == Use::Read ? "read" : "write";
   std::string what = describe(access.use, address);
@@ -55,12 +55,12 @@ std::string describe(Use use, std::uint32_t address) {
 
 } // namespace
 
-void SharedMemory::check(const Step &step, Mask viewers, const Access &access,
+void SharedMemory::check(const Step &step, Mask viewers, const MemoryAccess &access,
                          std::uint32_t address, int bytes) const {
   const Chunk &chunk = chunks[address / 16];
   const Knowledge &knowledge = step.warp.knowledge;
   std::uint16_t wanted = byteMask(address, bytes), written = 0;
-  auto compare = [&](const Access &earlier) {
+  auto compare = [&](const MemoryAccess &earlier) {
     if (!(earlier.bytes & wanted) || (earlier.use == Use::Update && access.use == Use::Update))
       return;
     bool fenced = access.asyncProxy && !earlier.asyncProxy;
@@ -71,42 +71,42 @@ void SharedMemory::check(const Step &step, Mask viewers, const Access &access,
                      address, earlier, firstLane(culprits),
                      fenced && !unordered(earlier, knowledge, clock, these, false));
   };
-  for (const Access &earlier : chunk.writes) {
+  for (const MemoryAccess &earlier : chunk.writes) {
     written |= earlier.bytes;
     compare(earlier);
   }
   if (access.use != Use::Read)
-    for (const Access &earlier : chunk.reads)
+    for (const MemoryAccess &earlier : chunk.reads)
       compare(earlier);
   if (Mask missing = wanted & ~written; missing && access.use != Use::Write)
     step.fail(firstLane(viewers), text(describe(access.use, address / 16 * 16 + firstLane(missing)),
                                        ", which nothing has written"));
 }
 
-void SharedMemory::record(Access access, std::uint32_t address, int bytes) {
+void SharedMemory::record(MemoryAccess access, std::uint32_t address, int bytes) {
   Chunk &chunk = chunks[address / 16];
   access.bytes = byteMask(address, bytes);
-  std::vector<Access> &list = access.use == Use::Read ? chunk.reads : chunk.writes;
+  std::vector<MemoryAccess> &list = access.use == Use::Read ? chunk.reads : chunk.writes;
   // Whatever follows this access follows those that it was ordered after, so they can go.
   if (access.use == Use::Write) {
-    for (std::vector<Access> *accesses : {&chunk.reads, &chunk.writes}) {
-      for (Access &earlier : *accesses)
+    for (std::vector<MemoryAccess> *accesses : {&chunk.reads, &chunk.writes}) {
+      for (MemoryAccess &earlier : *accesses)
         earlier.bytes &= ~access.bytes;
-      std::erase_if(*accesses, [](const Access &earlier) { return !earlier.bytes; });
+      std::erase_if(*accesses, [](const MemoryAccess &earlier) { return !earlier.bytes; });
     }
   } else {
-    for (Access &earlier : list)
+    for (MemoryAccess &earlier : list)
       if (earlier.agent == access.agent && earlier.use == access.use &&
           !(earlier.bytes & ~access.bytes))
         earlier.lanes &= ~access.lanes;
-    std::erase_if(list, [](const Access &earlier) { return !earlier.lanes; });
+    std::erase_if(list, [](const MemoryAccess &earlier) { return !earlier.lanes; });
   }
   list.push_back(access);
 }
 
 void SharedMemory::finish(std::uint32_t address, int bytes, Time time) {
-  for (Access &write : chunks[address / 16].writes)
-    if (write.time == Access::unfinished && write.bytes & byteMask(address, bytes))
+  for (MemoryAccess &write : chunks[address / 16].writes)
+    if (write.time == MemoryAccess::unfinished && write.bytes & byteMask(address, bytes))
       write.time = time;
 }
 

@@ -12,7 +12,7 @@ struct Step;
 enum class Use : std::uint8_t { Read, Write, Update };
 
 /// An access to some bytes of one aligned 16-byte chunk.
-struct Access {
+struct MemoryAccess {
   /// The time of a copy that has not yet signalled its mbarrier.
   static constexpr Time unfinished = ~0U;
 
@@ -26,7 +26,7 @@ struct Access {
   bool background = false; ///< The agent is not the thread that started it.
   bool asyncProxy = false;
 
-  bool operator==(const Access &) const = default;
+  bool operator==(const MemoryAccess &) const = default;
 };
 
 class SharedMemory {
@@ -35,9 +35,9 @@ public:
 
   /// Reports a race with an earlier access, or a read of what nothing wrote. All of `viewers` must
   /// be ordered after the earlier accesses. The bytes lie in one chunk.
-  void check(const Step &step, Mask viewers, const Access &access, std::uint32_t address,
+  void check(const Step &step, Mask viewers, const MemoryAccess &access, std::uint32_t address,
              int bytes) const;
-  void record(Access access, std::uint32_t address, int bytes);
+  void record(MemoryAccess access, std::uint32_t address, int bytes);
   /// Gives its time to an unfinished write.
   void finish(std::uint32_t address, int bytes, Time time);
 
@@ -45,7 +45,7 @@ public:
 
 private:
   struct Chunk {
-    std::vector<Access> writes, reads;
+    std::vector<MemoryAccess> writes, reads;
   };
   std::vector<Chunk> chunks;
 };

@@ -65,7 +65,7 @@ struct Func : testing::Test {
     forget();
     return messageOf(instance->call(device, operands, nullptr));
   }
-  std::string launch(const core::Plan &plan, const std::vector<Operand> &operands,
+  std::string launch(const core::Launchable &plan, const std::vector<Operand> &operands,
                      driver::Address workspace = own) {
     forget();
     return messageOf(plan.launch(operands, workspace, nullptr));
@@ -137,7 +137,7 @@ TEST_F(Func, ASnapshotStandsForAnArgumentThatIsAlsoWritten) {
 TEST_F(Func, RefusesToOverwriteWhatItsPlanCannotCopy) {
   entry.plan.snapshots.clear();
   std::vector<Operand> inPlace{matrix(base, 4, 16), None(), matrix(base, 4, 16)};
-  core::Plan plan = *instance->prepare(device, apart(4, 16));
+  core::Launchable plan = *instance->prepare(device, apart(4, 16));
   for (const std::string &message : {call(inPlace), launch(plan, inPlace)})
     EXPECT_THAT(message, HasSubstr("pass a copy, or compile the module again"));
   EXPECT_THAT(device->launched, testing::IsEmpty());
@@ -177,7 +177,7 @@ TEST_F(Func, OnlyATemporaryThatIsUsedMustFit) {
 }
 
 TEST_F(Func, APlanKeepsItsWaysAndUsesTheCallersWorkspace) {
-  core::Plan plan = *instance->prepare(device, apart(8, 48));
+  core::Launchable plan = *instance->prepare(device, apart(8, 48));
   EXPECT_EQ(plan.prepared.workspaceBytes, 8u * 48 * 4);
   EXPECT_EQ(launch(plan, apart(2, 100)), "no error");
   EXPECT_THAT(device->launched, ElementsAre("short", "copy", "copy"));
@@ -189,7 +189,7 @@ TEST_F(Func, APlanKeepsItsWaysAndUsesTheCallersWorkspace) {
 }
 
 TEST_F(Func, APlanSaysWhatItCannotServe) {
-  core::Plan plan = *instance->prepare(device, apart(8, 48));
+  core::Launchable plan = *instance->prepare(device, apart(8, 48));
   EXPECT_THAT(launch(plan, apart(9, 48)), HasSubstr("1536 bytes is enough, but it takes 1728"));
   EXPECT_THAT(launch(plan, apart(1, 104)), HasSubstr("the sizes suit the kernels that it chose"));
   EXPECT_THAT(launch(plan, apart(2, 7)), HasSubstr("multiples of 16 bytes, in its kernel `short`"));

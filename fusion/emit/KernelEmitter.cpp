@@ -1,5 +1,5 @@
-//===- Emitter.cpp - The grid, elementwise terms and memory ---------------===//
-#include "fusion/emit/Emitter.h"
+//===- KernelEmitter.cpp - The grid, elementwise terms and memory ---------===//
+#include "fusion/emit/KernelEmitter.h"
 
 #include "dialects/sm/WgmmaPlan.h"
 #include "fusion/terms/Polynomial.h"
@@ -9,8 +9,8 @@ using namespace mlir;
 
 namespace tilec::fusion {
 
-Emitter::Emitter(Pool &pool, const Formula &formula, const Schedule &schedule,
-                 const LoopBounds &bounds)
+KernelEmitter::KernelEmitter(Pool &pool, const Formula &formula, const Schedule &schedule,
+                             const LoopBounds &bounds)
     : pool(pool), formula(formula), schedule(schedule), bounds(bounds), terms(formula.terms()),
       grid(schedule.grid(formula)), order(formula.axes),
       interface(pool, formula.effects[0]->location), b(formula.effects[0]->location, schedule) {
@@ -19,7 +19,7 @@ Emitter::Emitter(Pool &pool, const Formula &formula, const Schedule &schedule,
       order.push_back(term->axis());
 }
 
-Derived Emitter::run() {
+Derived KernelEmitter::run() {
   Scope top(nullptr, nullptr, &interface.entry());
   b.setInsertionPointToEnd(top.block);
   emitGrid();
@@ -29,7 +29,7 @@ Derived Emitter::run() {
 
 /// Where loops grow along `axis` and their blocks do not divide its tile, the tile that is partly
 /// empty should be the first. It then starts below 0, where every write must be outside its view.
-bool Emitter::endsOnTile(Term axis) const {
+bool KernelEmitter::endsOnTile(Term axis) const {
   int64_t tile = schedule.tile(axis);
   auto grows = [&](const auto &loop) {
     return loop.second.growsWith == axis && loop.second.low->integer() &&
@@ -43,7 +43,7 @@ bool Emitter::endsOnTile(Term axis) const {
 }
 
 /// A grid has three axes, so its last one numbers all that are left. Tickets have only one.
-void Emitter::emitGrid() {
+void KernelEmitter::emitGrid() {
   size_t rank = std::min<size_t>(grid.size(), schedule.chained ? 1 : 3);
   for (size_t place = 0; place < rank; ++place) {
     ArrayRef<Term> axes =
@@ -71,11 +71,11 @@ void Emitter::emitGrid() {
   }
 }
 
-bool Emitter::isLooped(Term axis) const {
+bool KernelEmitter::isLooped(Term axis) const {
   return !schedule.isWhole(axis) && !llvm::is_contained(grid, axis);
 }
 
-void Emitter::emitEffects(Terms effects, Scope &scope) {
+void KernelEmitter::emitEffects(Terms effects, Scope &scope) {
   auto isOpen = [&](Term axis) {
     for (Scope *each = &scope; each; each = each->parent)
       if (each->axis == axis)
@@ -97,7 +97,7 @@ void Emitter::emitEffects(Terms effects, Scope &scope) {
     emit(effect, scope);
 }
 
-Tile Emitter::emit(Term term, Scope &scope) {
+Tile KernelEmitter::emit(Term term, Scope &scope) {
   Scope &home = homeOf(term, scope);
   if (auto known = home.tiles.find(term); known != home.tiles.end())
     return known->second;
@@ -110,7 +110,7 @@ Tile Emitter::emit(Term term, Scope &scope) {
   return home.tiles[term] = tile;
 }
 
-SmallVector<Tile> Emitter::emitAll(ArrayRef<Term> all, Scope &scope) {
+SmallVector<Tile> KernelEmitter::emitAll(ArrayRef<Term> all, Scope &scope) {
   // Loops go first, so that an epilogue's operands do not hold registers through them.
   for (Term term : all)
     if (!term->nesting.empty())
@@ -118,14 +118,14 @@ SmallVector<Tile> Emitter::emitAll(ArrayRef<Term> all, Scope &scope) {
   return llvm::map_to_vector(all, [&](Term term) { return emit(term, scope); });
 }
 
-Value Emitter::startOf(Term axis, Scope &scope) {
+Value KernelEmitter::startOf(Term axis, Scope &scope) {
   for (Scope *each = &scope; each; each = each->parent)
     if (each->axis == axis)
       return each->block->getArgument(0);
   return schedule.isWhole(axis) ? b.integer(0) : gridStarts.at(axis);
 }
 
-Tile Emitter::buildAxis(Term axis, Scope &scope) {
+Tile KernelEmitter::buildAxis(Term axis, Scope &scope) {
   Tile start{startOf(axis, scope)};
   if (schedule.tile(axis) == 1)
     return start;
@@ -134,7 +134,7 @@ Tile Emitter::buildAxis(Term axis, Scope &scope) {
 }
 
 /// A load pads for free, if nothing else uses it and only padding lies outside its view.
-bool Emitter::isPaddedRead(Term term) const {
+bool KernelEmitter::isPaddedRead(Term term) const {
   if (!term->is<arith::SelectOp>() || (*term)[0]->kind != Kind::Inside ||
       (*term)[1]->kind != Kind::Read || (*term)[2]->kind != Kind::Constant)
     return false;
@@ -149,7 +149,7 @@ bool Emitter::isPaddedRead(Term term) const {
          });
 }
 
-Tile Emitter::buildMap(Term term, Scope &scope) {
+Tile KernelEmitter::buildMap(Term term, Scope &scope) {
   if (isPaddedRead(term))
     return buildAccess((*term)[1], scope, (*term)[2]);
   SmallVector<Tile> operands = emitAll(term->operands, scope);
@@ -168,7 +168,7 @@ Tile Emitter::buildMap(Term term, Scope &scope) {
           axes};
 }
 
-Tile Emitter::buildAccess(Term access, Scope &scope, Term other) {
+Tile KernelEmitter::buildAccess(Term access, Scope &scope, Term other) {
   bool isRead = access->kind == Kind::Read;
   SmallVector<Tile> data;
   if (!isRead)
@@ -216,7 +216,7 @@ Tile Emitter::buildAccess(Term access, Scope &scope, Term other) {
           axes};
 }
 
-Tile Emitter::build(Term term, Scope &scope) {
+Tile KernelEmitter::build(Term term, Scope &scope) {
   switch (term->kind) {
   case Kind::Constant:
     return b.constant(term);

@@ -1,5 +1,5 @@
-//===- Schedule.cpp - A plan, worked out for one call ---------------------===//
-#include "runtime/core/Schedule.h"
+//===- BoundPlan.cpp - A plan, worked out for one call --------------------===//
+#include "runtime/core/BoundPlan.h"
 
 #include "manifest/Element.h"
 #include "runtime/core/Message.h"
@@ -118,13 +118,13 @@ std::optional<std::string> findObstacle(const PlannedFunc &func, const Route &ro
   return std::nullopt;
 }
 
-Expected<Schedule> Schedule::make(const PlannedFunc &func, const Route &route, const Call &call) {
+Expected<BoundPlan> BoundPlan::make(const PlannedFunc &func, const Route &route, const Call &call) {
   TILE_TRY(checkSnapshots(func, call));
   Frame frame(func.signature, call, func.plan.temporaries);
   Expected<std::size_t> bytes = placeTemporaries(func, route, frame);
   TILE_TRY(bytes);
-  Schedule schedule;
-  schedule.workspaceBytes = *bytes;
+  BoundPlan boundPlan;
+  boundPlan.workspaceBytes = *bytes;
   std::vector<bool> inWorkspace(func.signature.arguments.size());
   inWorkspace.resize(frame.tensors.size(), true);
 
@@ -136,21 +136,21 @@ Expected<Schedule> Schedule::make(const PlannedFunc &func, const Route &route, c
       for (std::size_t i = 0; i < launch.operands.size(); ++i)
         if (auto *view = std::get_if<Tensor>(&(*bound->operands)[i])) {
           int tensor = std::get<View>(launch.operands[i]).tensor;
-          schedule.pointers.push_back(
+          boundPlan.pointers.push_back(
               inWorkspace[tensor] ? Pointer{view, -1, view->data - provisionalWorkspace}
                                   : Pointer{view, tensor, view->data - frame.tensors[tensor].data});
         }
-      schedule.launches.push_back({std::move(*bound), &kernel});
+      boundPlan.launches.push_back({std::move(*bound), &kernel});
     }
     if (leg.snapshot) {
       frame.tensors[leg.snapshot->argument] = frame.tensors[leg.snapshot->temporary];
       inWorkspace[leg.snapshot->argument] = true;
     }
   }
-  return schedule;
+  return boundPlan;
 }
 
-std::vector<std::int64_t> Schedule::keyOf(const Call &call) {
+std::vector<std::int64_t> BoundPlan::keyOf(const Call &call) {
   std::vector<std::int64_t> key;
   key.reserve(10 * call.arguments.size() + 1);
   key.push_back(call.disjoint);
@@ -168,7 +168,7 @@ std::vector<std::int64_t> Schedule::keyOf(const Call &call) {
   return key;
 }
 
-void Schedule::aim(const Call &call, driver::Address workspace) {
+void BoundPlan::aim(const Call &call, driver::Address workspace) {
   for (auto [view, argument, offset] : pointers)
     view->data = offset + (argument < 0 ? workspace : tensorAt(call.operands, argument)->data);
 }

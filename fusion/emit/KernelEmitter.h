@@ -1,4 +1,4 @@
-//===- Emitter.h - From a formula and its schedule to a kernel ------------===//
+//===- KernelEmitter.h - From a scheduled formula to a kernel -------------===//
 #pragma once
 
 #include "fusion/emit/Interface.h"
@@ -8,9 +8,10 @@
 namespace tilec::fusion {
 
 /// Every term is emitted once, in the outermost loop that has all of its axes.
-class Emitter {
+class KernelEmitter {
 public:
-  Emitter(Pool &pool, const Formula &formula, const Schedule &schedule, const LoopBounds &bounds);
+  KernelEmitter(Pool &pool, const Formula &formula, const Schedule &schedule,
+                const LoopBounds &bounds);
   Derived run();
 
 private:
@@ -29,7 +30,7 @@ private:
         : parent(parent), axis(axis), block(block) {}
   };
 
-  // Emitter.cpp
+  // KernelEmitter.cpp
   void emitGrid();
   bool endsOnTile(Term axis) const;
   void emitEffects(Terms effects, Scope &scope);

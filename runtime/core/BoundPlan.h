@@ -1,4 +1,4 @@
-//===- Schedule.h - A plan, worked out for one call -----------------------===//
+//===- BoundPlan.h - A plan, worked out for one call ----------------------===//
 #pragma once
 
 #include "runtime/core/Code.h"
@@ -9,7 +9,7 @@ namespace tilec::core {
 /// A `func` for one device.
 struct PlannedFunc {
   manifest::Signature signature;
-  manifest::Plan plan;
+  manifest::LaunchPlan plan;
   std::vector<std::unique_ptr<KernelCode>> kernels;
 };
 
@@ -28,15 +28,15 @@ std::optional<std::string> findObstacle(const PlannedFunc &func, const Route &ro
                                         const Call &call);
 
 /// Every launch of a route, checked and ready but for its code and its addresses.
-class Schedule {
+class BoundPlan {
 public:
   struct Launch : BoundLaunch {
     KernelCode *kernel;
   };
 
-  static Expected<Schedule> make(const PlannedFunc &func, const Route &route, const Call &call);
+  static Expected<BoundPlan> make(const PlannedFunc &func, const Route &route, const Call &call);
 
-  /// Calls with equal keys have the same schedule, and their launches have the same facts.
+  /// Calls with equal keys have the same bound plan, and their launches have the same facts.
   static std::vector<std::int64_t> keyOf(const Call &call);
   /// Points the launches at the tensors of `call`, whose key is that of the first call.
   void aim(const Call &call, driver::Address workspace);

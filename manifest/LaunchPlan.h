@@ -1,4 +1,4 @@
-//===- Plan.h - A `func` as a list of launches ----------------------------===//
+//===- LaunchPlan.h - A `func` as a list of launches ----------------------===//
 //
 // Every `Expr` here is over the func's own dimensions and scalar arguments.
 // Its tensors are numbered: first its arguments, as in its signature, and then
@@ -69,12 +69,12 @@ struct Snapshot {
   bool operator==(const Snapshot &) const = default;
 };
 
-struct Plan {
+struct LaunchPlan {
   std::vector<Temporary> temporaries;
   std::vector<Snapshot> snapshots;
   std::vector<Step> steps;
 
-  bool operator==(const Plan &) const = default;
+  bool operator==(const LaunchPlan &) const = default;
 };
 
 } // namespace tilec::manifest
