@@ -106,7 +106,7 @@ LogicalResult lowerKernel(func::FuncOp kernel, manifest::Kernel &record) {
   if (record.cluster > 1) {
     lowerOverCluster(thread, kernel);
   } else {
-    if (record.startsEarly && !hasProducer) // With one, it first sets up its channels.
+    if (record.dependentLaunch && !hasProducer) // With one, it first sets up its channels.
       hardware::awaitPreviousKernel(thread.b);
     if (record.packed > 1)
       lowerPacked(thread, kernel, record.packed);
@@ -215,7 +215,7 @@ void describeLaunch(func::FuncOp kernel, manifest::Kernel &record) {
       (sm::numWarpsOf(kernel) / record.cluster + hasProducer * sm::warpsPerGroup) * sm::warpSize;
   record.packed = packsPrograms(kernel) ? sm::warpsPerGroup : 1;
   record.residentBlocks = kernel->hasAttr(persistentName);
-  record.startsEarly = sm::targetOf(kernel).code.hasDependentLaunch;
+  record.dependentLaunch = sm::targetOf(kernel).code.hasDependentLaunch;
   if (auto bytes = kernel->getAttrOfType<IntegerAttr>(sm::sharedBytesName))
     record.sharedBytes = bytes.getInt();
 }

@@ -57,12 +57,12 @@ std::string typeOf(const Pool &pool, int number) {
 std::string explainStep(int number, const Part &part, const Explained &explained) {
   std::string text = llvm::formatv("step {0}, {1}: ", number, linesOf(part.ops.getArrayRef()));
   if (part.launch)
-    return text + "launches " + explained.ways[0] + "\n";
+    return text + "launches " + explained.candidates[0] + "\n";
   text += "fuses " + workOf(part.formula) + "\n";
   for (const std::string &note : explained.notes)
     text += "  " + note + "\n";
-  for (auto [index, way] : llvm::enumerate(explained.ways))
-    text += (index ? "  or " : "  as ") + way + "\n";
+  for (auto [index, candidate] : llvm::enumerate(explained.candidates))
+    text += (index ? "  or " : "  as ") + candidate + "\n";
   return text;
 }
 

@@ -35,7 +35,8 @@ struct Schedule {
   llvm::MapVector<Term, int64_t> tiles; ///< The first of them changes fastest in the grid.
   Terms assumedWhole;   ///< The schedule applies only where these fit one tile, and are not empty.
   Term split = nullptr; ///< A serial axis that programs could share, if the grid is small.
-  bool takesCopies = false; ///< Whether it is also worth a way that aligns its operands first.
+  bool takesCopies =
+      false; ///< Whether it is also worth a candidate that aligns its operands first.
   /// A scanned axis that programs do share, and a view of the zeros in which they meet.
   Term chained = nullptr;
   int flags = 0;

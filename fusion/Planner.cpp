@@ -1,4 +1,4 @@
-//===- Planner.cpp - From one formula to the ways of running it -----------===//
+//===- Planner.cpp - From one formula to the candidates for running it ----===//
 #include "fusion/Planner.h"
 
 #include "fusion/emit/KernelEmitter.h"
@@ -198,7 +198,7 @@ Explained Planner::plan(const Formula &formula, int line, bool onlyFirst) {
     addChoices(formula, isInexact, choices, /*onlyFirst=*/true);
   }
 
-  // Where every extent is known, so is the best way.
+  // Where every extent is known, so is the best candidate.
   auto isFixed = [](const Choice &choice) {
     std::vector<const Expr *> work{&choice.cost};
     for (size_t next = 0; next < work.size(); ++next)
@@ -215,16 +215,16 @@ Explained Planner::plan(const Formula &formula, int line, bool onlyFirst) {
 
   Explained explained;
   for (Choice &choice : choices) {
-    manifest::Way &way =
+    manifest::Candidate &candidate =
         explained.step.emplace_back(choices.size() == 1 ? Expr::real(0) : choice.cost);
     SmallVector<std::string> texts;
     for (Draft &draft : choice.drafts) {
-      way.launches.push_back(emit(draft));
-      way.launches.back().line = line;
-      texts.push_back(describe(draft, way.launches.back().kernel));
+      candidate.launches.push_back(emit(draft));
+      candidate.launches.back().line = line;
+      texts.push_back(describe(draft, candidate.launches.back().kernel));
       explained.notes.merge(draft.formula.notes);
     }
-    explained.ways.push_back(llvm::join(texts, "\n     then "));
+    explained.candidates.push_back(llvm::join(texts, "\n     then "));
   }
   return explained;
 }

@@ -1,4 +1,4 @@
-//===- Planner.h - From one formula to the ways of running it -------------===//
+//===- Planner.h - From one formula to the candidates for running it ------===//
 #pragma once
 
 #include "fusion/Formula.h"
@@ -9,7 +9,7 @@ namespace tilec::fusion {
 /// A step of the plan, and what `tilec explain` says of it.
 struct Explained {
   manifest::Step step;
-  std::vector<std::string> ways;
+  std::vector<std::string> candidates;
   std::set<std::string> notes;
 };
 
@@ -19,7 +19,7 @@ public:
           std::vector<frontend::Instance> &kernels)
       : pool(pool), func(func), target(target), kernels(kernels) {}
 
-  /// With `onlyFirst`, there is one way for every size.
+  /// With `onlyFirst`, there is one candidate for every size.
   Explained plan(const Formula &formula, int line, bool onlyFirst = false);
   /// Adds a kernel under a name of its own, unless it is there already, and gives its place.
   int add(frontend::Instance kernel);

@@ -56,8 +56,8 @@ Expected<report::Entry> explain(Source &source, const frontend::Instance &func,
   report::Entry entry{func.signature.name, "func", planned.explanation};
   std::set<int> seen;
   for (const manifest::Step &step : planned.plan.steps)
-    for (const manifest::Way &way : step)
-      for (const manifest::Launch &launch : way.launches) {
+    for (const manifest::Candidate &candidate : step)
+      for (const manifest::Launch &launch : candidate.launches) {
         if (!seen.insert(launch.kernel).second)
           continue;
         const frontend::Instance &kernel = planned.kernels[launch.kernel];

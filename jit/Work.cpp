@@ -35,7 +35,7 @@ Expected<report::Work> workOf(Source &source, const frontend::Instance &entry,
   // Temporaries need addresses that are apart from each other and from every argument.
   driver::Address unused = driver::Address{1} << 62;
   for (const core::Leg &leg : *route)
-    for (const manifest::Launch &launch : leg.way->launches) {
+    for (const manifest::Launch &launch : leg.candidate->launches) {
       for (const manifest::Operand &operand : launch.operands) {
         const auto *view = std::get_if<manifest::View>(&operand);
         if (!view || view->tensor < std::ssize(func.signature.arguments) ||

@@ -98,8 +98,10 @@ private:
   bool check(const Expr &expr) const { return isSound(expr, entry.signature); }
   bool check(const PlannedKernel &each) const { return isSound(each.variants, each.signature); }
   bool check(const Temporary &temporary) const { return check(temporary.shape); }
-  bool check(const Step &step) const { return !step.empty() && check<Way>(step); }
-  bool check(const Way &way) const { return check(way.cost) && check(way.launches); }
+  bool check(const Step &step) const { return !step.empty() && check<Candidate>(step); }
+  bool check(const Candidate &candidate) const {
+    return check(candidate.cost) && check(candidate.launches);
+  }
 
   bool check(const Snapshot &snapshot) const {
     if (!inside(snapshot.argument, entry.signature.arguments) ||

@@ -63,7 +63,7 @@ void fields(Kernel *, auto f) {
   f("threads", &Kernel::threads);
   f("sharedBytes", &Kernel::sharedBytes);
   f("residentBlocks", &Kernel::residentBlocks);
-  f("startsEarly", &Kernel::startsEarly);
+  f("startsEarly", &Kernel::dependentLaunch);
   f("cluster", &Kernel::cluster);
   f("packed", &Kernel::packed);
   f("facts", &Kernel::facts);
@@ -89,9 +89,9 @@ void fields(Launch *, auto f) {
   f("dimensions", &Launch::dimensions);
   f("operands", &Launch::operands);
 }
-void fields(Way *, auto f) {
-  f("cost", &Way::cost);
-  f("launches", &Way::launches);
+void fields(Candidate *, auto f) {
+  f("cost", &Candidate::cost);
+  f("launches", &Candidate::launches);
 }
 void fields(Snapshot *, auto f) {
   f("argument", &Snapshot::argument);

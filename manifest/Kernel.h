@@ -64,8 +64,9 @@ struct Kernel {
   int threads = 0;
   int sharedBytes = 0;
   int residentBlocks = 0; ///< 0 for no limit.
-  /// It may start while the stream's previous kernel runs, and waits before it touches memory.
-  bool startsEarly = false;
+  /// Programmatic dependent launch: it may start while the stream's previous kernel runs, and
+  /// waits before it touches memory.
+  bool dependentLaunch = false;
   int cluster = 1;
   int packed = 1; ///< Each block has this many times `threads`, and acts as that many blocks.
 };

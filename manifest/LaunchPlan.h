@@ -49,16 +49,16 @@ struct Launch {
   bool operator==(const Launch &) const = default;
 };
 
-/// One way to take a step.
-struct Way {
-  Expr cost; ///< Infinite where this way does not apply.
+/// One of the lists of launches that can take a step.
+struct Candidate {
+  Expr cost; ///< Infinite where this candidate does not apply.
   std::vector<Launch> launches;
 
-  bool operator==(const Way &) const = default;
+  bool operator==(const Candidate &) const = default;
 };
 
-/// The launcher takes the first of the ways that cost least.
-using Step = std::vector<Way>;
+/// The launcher takes the first of the candidates that cost least.
+using Step = std::vector<Candidate>;
 
 /// Where a read-only argument is the very same view as a written one, `step` first copies it to
 /// `temporary`, which then stands for it.

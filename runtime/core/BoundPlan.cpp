@@ -14,13 +14,12 @@ namespace {
 
 using manifest::Snapshot;
 using manifest::View;
-using manifest::Way;
 
 /// Where the workspace is taken to be until it is known. No argument lies there.
 constexpr driver::Address provisionalWorkspace = driver::Address{1} << 62;
 
-double costOf(const Way &way, const Call &call) {
-  double cost = manifest::toDouble(evaluate(way.cost, call.dimensions, call.scalars));
+double costOf(const manifest::Candidate &candidate, const Call &call) {
+  double cost = manifest::toDouble(evaluate(candidate.cost, call.dimensions, call.scalars));
   return std::isnan(cost) ? HUGE_VAL : cost;
 }
 
@@ -52,7 +51,7 @@ Expected<std::size_t> placeTemporaries(const PlannedFunc &func, const Route &rou
     block.last = time;
   };
   for (const Leg &leg : route) {
-    for (const manifest::Launch &launch : leg.way->launches) {
+    for (const manifest::Launch &launch : leg.candidate->launches) {
       ++time;
       for (const manifest::Operand &operand : launch.operands)
         if (const auto *view = std::get_if<View>(&operand))
@@ -91,11 +90,12 @@ Expected<std::size_t> placeTemporaries(const PlannedFunc &func, const Route &rou
 Expected<Route> chooseRoute(const PlannedFunc &func, const Call &call) {
   Route route;
   auto take = [&](const manifest::Step &step, const Snapshot *snapshot) -> Status {
-    auto way = std::ranges::min_element(step, {}, [&](auto &each) { return costOf(each, call); });
-    if (way == step.end() || costOf(*way, call) == HUGE_VAL)
+    auto candidate =
+        std::ranges::min_element(step, {}, [&](auto &each) { return costOf(each, call); });
+    if (candidate == step.end() || costOf(*candidate, call) == HUGE_VAL)
       return Error{ErrorCode::Program, concat("the plan of `", func.signature.name,
                                               "` has no kernel for arguments of these sizes")};
-    route.push_back({&*way, snapshot});
+    route.push_back({&*candidate, snapshot});
     return {};
   };
   for (const Snapshot &snapshot : func.plan.snapshots)
@@ -113,7 +113,7 @@ std::optional<std::string> findObstacle(const PlannedFunc &func, const Route &ro
       return concat("`", func.signature.arguments[snapshot.argument].name,
                     "` is not also a written argument");
   for (const Leg &leg : route)
-    if (costOf(*leg.way, call) == HUGE_VAL)
+    if (costOf(*leg.candidate, call) == HUGE_VAL)
       return "the sizes suit the kernels that it chose";
   return std::nullopt;
 }
@@ -129,7 +129,7 @@ Expected<BoundPlan> BoundPlan::make(const PlannedFunc &func, const Route &route,
   inWorkspace.resize(frame.tensors.size(), true);
 
   for (const Leg &leg : route) {
-    for (const manifest::Launch &launch : leg.way->launches) {
+    for (const manifest::Launch &launch : leg.candidate->launches) {
       KernelCode &kernel = *func.kernels[launch.kernel];
       Expected<BoundLaunch> bound = frame.bind(launch, kernel.signature);
       TILE_TRY(bound);

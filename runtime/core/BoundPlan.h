@@ -13,14 +13,14 @@ struct PlannedFunc {
   std::vector<std::unique_ptr<KernelCode>> kernels;
 };
 
-/// The way that a call takes through one step, which may be a snapshot's.
+/// The candidate that a call takes for one step, which may be a snapshot's.
 struct Leg {
-  const manifest::Way *way;
+  const manifest::Candidate *candidate;
   const manifest::Snapshot *snapshot = nullptr;
 };
 using Route = std::vector<Leg>;
 
-/// The snapshots that `call` needs and then the steps, each by its cheapest way.
+/// The snapshots that `call` needs and then the steps, each by its cheapest candidate.
 Expected<Route> chooseRoute(const PlannedFunc &func, const Call &call);
 /// Why a route that was chosen for another call does not serve this one, as an assumption that
 /// fails; nothing if it serves.

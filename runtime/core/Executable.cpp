@@ -57,7 +57,7 @@ driver::Launch launchOf(const manifest::Kernel &kernel, std::int64_t blocks) {
           .block = {std::uint32_t(kernel.threads), std::uint32_t(kernel.packed), 1},
           .cluster = {1, std::uint32_t(kernel.cluster), 1},
           .sharedBytes = std::uint32_t(kernel.sharedBytes),
-          .startsEarly = kernel.startsEarly};
+          .dependentLaunch = kernel.dependentLaunch};
 }
 
 class LoadedKernel final : public Executable {

@@ -7,7 +7,7 @@
 namespace tilec::core {
 namespace {
 
-/// A boundPlan, and the code for those of its launches that have any programs.
+/// A bound plan, and the code for those of its launches that have any programs.
 struct Ready {
   BoundPlan boundPlan;
   std::vector<Job> jobs;

@@ -127,8 +127,8 @@ std::vector<Facts> likelyFacts(const Signature &func, const manifest::LaunchPlan
   std::vector<Facts> all(kernels.size());
   std::vector<bool> seen(kernels.size());
   auto visit = [&](const Step &step) {
-    for (const Way &way : step)
-      for (const Launch &launch : way.launches) {
+    for (const manifest::Candidate &candidate : step)
+      for (const Launch &launch : candidate.launches) {
         if (seen[launch.kernel])
           continue;
         seen[launch.kernel] = true;

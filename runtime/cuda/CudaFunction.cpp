@@ -7,8 +7,8 @@ namespace {
 
 using core::concat;
 
-/// The first drivers that read PTX 8.1, and that can put an early start in a graph.
-constexpr int withPtx81 = 12010, withEarlyGraphs = 12030;
+/// The first drivers that read PTX 8.1, and whose graphs take a programmatic dependent launch.
+constexpr int withPtx81 = 12010, withDependentGraphs = 12030;
 
 CUlaunchConfig configOf(const driver::Launch &launch) {
   return {launch.grid[0],  launch.grid[1],  launch.grid[2],    launch.block[0],
@@ -73,11 +73,12 @@ public:
       attributes[0].value.programmaticStreamSerializationAllowed = 1;
       attributes[1].value.clusterDim = {launch.cluster[0], launch.cluster[1], launch.cluster[2]};
       bool clustered = launch.cluster != std::array<std::uint32_t, 3>{1, 1, 1};
-      bool early = launch.startsEarly && (graphsStartEarly || !driver.isCapturing(stream));
+      bool dependent =
+          launch.dependentLaunch && (graphsTakeDependents || !driver.isCapturing(stream));
       CUlaunchConfig config = configOf(launch);
       config.hStream = stream;
-      config.attrs = &attributes[!early];
-      config.numAttrs = unsigned{early} + clustered;
+      config.attrs = &attributes[!dependent];
+      config.numAttrs = unsigned{dependent} + clustered;
       return cu.check(cu.cuLaunchKernelEx(&config, function, launch.parameters.data(), nullptr),
                       launching);
     });
@@ -87,7 +88,7 @@ private:
   const CudaDriver &driver;
   const Library &cu;
   std::string launching;
-  bool graphsStartEarly = cu.version() >= withEarlyGraphs;
+  bool graphsTakeDependents = cu.version() >= withDependentGraphs;
   CUlibrary library = nullptr;
   CUkernel kernel = nullptr;
   // The driver may use these whenever it assembles the library for a context.

@@ -59,7 +59,7 @@ struct Launch {
   std::uint32_t sharedBytes = 0;
   std::span<void *> parameters; ///< One pointer for each parameter, as in `cuLaunchKernel`.
   std::span<const Region> regions;
-  bool startsEarly = false; ///< As in `manifest::Kernel`.
+  bool dependentLaunch = false; ///< As in `manifest::Kernel`.
   /// Its blocks may share one store of a func, which may name an element twice.
   bool ofFunc = false;
 };

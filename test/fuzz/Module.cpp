@@ -5,7 +5,7 @@
 
 using namespace tilec;
 
-/// Makes the views of every launch in every way.
+/// Makes the views of every launch in every candidate.
 static void bindPlan(const manifest::Entry &entry, const core::Call &call) {
   core::Frame frame(entry.signature, call, entry.plan.temporaries);
   for (std::size_t i = entry.signature.arguments.size(); i < frame.tensors.size(); ++i) {
@@ -17,9 +17,9 @@ static void bindPlan(const manifest::Entry &entry, const core::Call &call) {
   for (const manifest::Snapshot &snapshot : entry.plan.snapshots)
     steps.push_back(snapshot.step);
   for (const manifest::Step &step : steps)
-    for (const manifest::Way &way : step)
-      for (const manifest::Launch &launch : way.launches) {
-        frame.valueOf(way.cost);
+    for (const manifest::Candidate &candidate : step)
+      for (const manifest::Launch &launch : candidate.launches) {
+        frame.valueOf(candidate.cost);
         const manifest::PlannedKernel &kernel = entry.kernels[launch.kernel];
         if (Expected<core::BoundLaunch> bound = frame.bind(launch, kernel.signature))
           for (const manifest::Kernel &variant : kernel.variants)

@@ -11,7 +11,7 @@ struct Race {
   std::uint32_t blocks, threads;
   std::string body; ///< As `chooseTwin` takes it.
   std::uint32_t cluster = 1;
-  bool startsEarly = false;
+  bool dependentLaunch = false;
 };
 
 std::string errorOf(const Race &race, bool mended, std::uint64_t seed) {
@@ -23,7 +23,7 @@ std::string errorOf(const Race &race, bool mended, std::uint64_t seed) {
   probe.mapsOutput = true;
   probe.blocks = race.blocks;
   probe.cluster = race.cluster;
-  probe.startsEarly = race.startsEarly;
+  probe.dependentLaunch = race.dependentLaunch;
   return simulate(probe, {seed}).error;
 }
 
@@ -130,8 +130,9 @@ class Global : public testing::TestWithParam<size_t> {};
 TEST_P(Global, ReportsOnlyTheRace) {
   const Race &race = races[GetParam()];
   for (std::uint64_t seed = 0; seed < 6; ++seed) {
-    EXPECT_TRUE(mentions(errorOf(race, false, seed),
-                         {"race: ", "of `out`", race.startsEarly ? "previous" : "note: that "}));
+    EXPECT_TRUE(
+        mentions(errorOf(race, false, seed),
+                 {"race: ", "of `out`", race.dependentLaunch ? "previous" : "note: that "}));
     EXPECT_EQ(errorOf(race, true, seed), "");
   }
 }

@@ -84,7 +84,7 @@ struct Func : testing::Test {
       });
 };
 
-TEST_F(Func, TakesTheFirstOfTheCheapestWaysAndBuildsOnlyThat) {
+TEST_F(Func, TakesTheFirstOfTheCheapestCandidatesAndBuildsOnlyThat) {
   EXPECT_EQ(call(apart(3, 48)), "no error");
   EXPECT_THAT(device->launched, ElementsAre("short", "copy", "copy"));
   EXPECT_THAT(device->built, ElementsAre("short", "copy"));
@@ -95,7 +95,7 @@ TEST_F(Func, TakesTheFirstOfTheCheapestWaysAndBuildsOnlyThat) {
   EXPECT_EQ(device->launched.at(0), "short");
 }
 
-TEST_F(Func, SaysWhenNoWayApplies) {
+TEST_F(Func, SaysWhenNoCandidateApplies) {
   entry.plan.steps[0].pop_back();
   EXPECT_THAT(call(apart(1, 101)), HasSubstr("has no kernel for arguments of these sizes"));
 }
@@ -176,7 +176,7 @@ TEST_F(Func, OnlyATemporaryThatIsUsedMustFit) {
   EXPECT_THAT(call(apart(3, 80)), HasSubstr("a temporary of more than 2^48 elements"));
 }
 
-TEST_F(Func, APlanKeepsItsWaysAndUsesTheCallersWorkspace) {
+TEST_F(Func, APlanKeepsItsCandidatesAndUsesTheCallersWorkspace) {
   core::Launchable plan = *instance->prepare(device, apart(8, 48));
   EXPECT_EQ(plan.prepared.workspaceBytes, 8u * 48 * 4);
   EXPECT_EQ(launch(plan, apart(2, 100)), "no error");

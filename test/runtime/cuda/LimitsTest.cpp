@@ -52,14 +52,14 @@ TEST_F(Limits, RefusesMoreParametersThanALaunchHolds) {
   EXPECT_THAT(run(withScalars(4100)), FailsWith(TILE_ERROR_PROGRAM, "but a launch holds 32764"));
 }
 
-TEST_F(Limits, AGraphStartsKernelsEarlyFromCuda123) {
+TEST_F(Limits, AGraphTakesDependentLaunchesFromCuda123) {
   for (int version : {12020, 12030}) {
     mock.version = version;
     tile::Entry entry = scale();
     entry(on.stream, on.x, on.y).value();
-    EXPECT_TRUE(mock.launchedEarly);
+    EXPECT_TRUE(mock.launchedAsDependent);
     on.stream.capture([&] { return entry(on.stream, on.x, on.y); }).value();
-    EXPECT_EQ(mock.launchedEarly, version == 12030);
+    EXPECT_EQ(mock.launchedAsDependent, version == 12030);
   }
 }
 

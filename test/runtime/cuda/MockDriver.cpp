@@ -381,7 +381,7 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, voi
   std::vector<std::string> values = copyParameters(kernel.ptx, parameters);
   std::size_t count = values.size();
   std::vector attributes(config->attrs, config->attrs + config->numAttrs);
-  mockState().launchedEarly =
+  mockState().launchedAsDependent =
       std::ranges::count(attributes, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
                          &CUlaunchAttribute::id) > 0;
   if (CUstream own = created(config->hStream); own && (own->capture || own->isNonBlocking)) {

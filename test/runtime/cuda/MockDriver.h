@@ -15,7 +15,7 @@ struct MockState {
   int version = 13000, largestCluster = 8;
   bool lacksPools = false; ///< Read when a GPU first lends a workspace.
   unsigned launchCluster = 0;
-  bool launchedEarly = false;
+  bool launchedAsDependent = false;
   int lookups = 0; ///< Of pointers.
   std::uint64_t instructions = 0;
   float millisecondsPerInstruction = 0; ///< What a timer shows, beyond 1.5.

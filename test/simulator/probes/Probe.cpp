@@ -38,7 +38,7 @@ Status launch(driver::Driver &driver, const Probe &probe, driver::Address in, dr
                               probe.sharedBytes,
                               parameters,
                               regions,
-                              probe.startsEarly},
+                              probe.dependentLaunch},
                              nullptr);
 }
 

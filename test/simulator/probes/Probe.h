@@ -1,4 +1,4 @@
-//===- Probe.h - Small kernels that run both on a GPU and on the simulator -===//
+//===- Probe.h - Small kernels that run both on a GPU and on the simulator ===//
 //
 // `tile-sim-record` keeps what a GPU makes of each, and HardwareTest.cpp holds
 // the simulator to the same bytes. See docs/simulator.md.
@@ -31,7 +31,7 @@ struct Probe {
   std::optional<driver::TensorMapSpec> map; ///< Its base is set at launch.
   bool mapsOutput = false;
   std::uint32_t blocks = 1, cluster = 1;
-  bool startsEarly = false;
+  bool dependentLaunch = false;
 };
 
 /// The two buffers are the driver's, and the output starts as zeros.
