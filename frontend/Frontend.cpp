@@ -37,24 +37,11 @@ void eraseUnused(mlir::ModuleOp module) {
   });
 }
 
-void eraseUnusedInputs(mlir::ModuleOp module, Func &func) {
-  auto function = *module.getOps<mlir::func::FuncOp>().begin();
-  for (unsigned index : llvm::reverse(llvm::seq(function.getNumArguments())))
-    if (function.getArgument(index).use_empty()) {
-      function.front().eraseArgument(index);
-      func.inputs.erase(func.inputs.begin() + index);
-    }
-  function.setType(
-      mlir::FunctionType::get(module.getContext(), function.front().getArgumentTypes(), {}));
-}
-
 /// Tidies and verifies what the checker has emitted.
 void finish(Instance &instance) {
   eraseUnused(*instance.module);
-  if (instance.func) {
-    eraseUnusedInputs(*instance.module, *instance.func);
-    llvm::for_each(instance.func->kernels, finish);
-  }
+  if (tile::FuncOp func = instance.func())
+    tile::eraseUnusedInputs(func);
   std::string fault;
   mlir::ScopedDiagnosticHandler handler(instance.module->getContext(),
                                         [&](mlir::Diagnostic &found) { fault += found.str(); });

@@ -8,13 +8,10 @@
 //===----------------------------------------------------------------------===//
 #pragma once
 
-#include "frontend/Func.h"
+#include "dialects/tile/Entries.h"
 #include "manifest/Manifest.h"
 #include "manifest/Signature.h"
 #include "support/Expected.h"
-
-#include "mlir/IR/BuiltinOps.h"
-#include "mlir/IR/OwningOpRef.h"
 
 #include <functional>
 #include <memory>
@@ -50,12 +47,8 @@ struct EntryOutline {
   bool takes(std::string_view key) const;
 };
 
-/// An entry whose parameters all have values.
-struct Instance {
-  mlir::OwningOpRef<mlir::ModuleOp> module; ///< Holds one kernel, named as the entry is.
-  manifest::Signature signature;
-  std::map<std::string, int> hints; ///< From `@hint`: `warps`, `stages` and `cluster`.
-  std::optional<Func> func;         ///< Of a `func`, whose signature has no grid.
+/// An entry that has been checked, with what only the tuner needs.
+struct Instance : tile::EntryModule {
   /// From `@tune`. A name that is not a parameter is a hint.
   std::map<std::string, std::vector<manifest::Value>> candidates;
 };

@@ -8,6 +8,7 @@
 #include "fusion/Explain.h"
 #include "fusion/terms/Sizes.h"
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -53,25 +54,25 @@ std::vector<manifest::Snapshot> snapshotsOf(Pool &pool, Planner &planner) {
 
 } // namespace
 
-Expected<Planned> plan(const frontend::Instance &func, const sm::Target &target) {
+Expected<Planned> plan(ModuleOp module, const sm::Target &target) {
   Planned planned;
-  ModuleOp module = func.module.get();
-  module.getContext()->loadDialect<math::MathDialect, scf::SCFDialect>();
-  Pool pool((*module.getOps<func::FuncOp>().begin()).getLoc(), func.signature,
-            func.func->temporaries);
+  module.getContext()->loadDialect<func::FuncDialect, math::MathDialect, scf::SCFDialect>();
+  tile::FuncOp func = *module.getOps<tile::FuncOp>().begin();
+  manifest::Signature signature = tile::signatureOf(func);
+  Pool pool(func.getLoc(), signature, tile::temporariesOf(func));
   Body body(pool, func);
-  Planner planner(pool, func, target, planned.kernels);
+  Planner planner(pool, tile::hintsOf(func), target, planned.kernels);
   std::vector<Part> parts = partition(body);
   dropCopies(body, parts);
-  planned.explanation = "func " + func.signature.name + "\n";
+  planned.explanation = "func " + signature.name + "\n";
   for (const Part &part : parts) {
     Explained explained;
     if (manifest::Launch launch; part.launch) {
       launch = *part.launch;
-      const frontend::Instance &kernel = func.func->kernels[launch.kernel];
-      launch.kernel =
-          planner.add({kernel.module.get().clone(), kernel.signature, kernel.hints, {}});
-      explained = {{{manifest::Expr::real(0), {launch}}}, {kernel.signature.name}, {}};
+      tile::EntryModule kernel = tile::extract(body.kernelOf(cast<tile::LaunchOp>(part.ops[0])));
+      std::string name = kernel.signature.name;
+      launch.kernel = planner.add(std::move(kernel));
+      explained = {{{manifest::Expr::real(0), {launch}}}, {name}, {}};
     } else {
       explained = planner.plan(part.formula, lineOf(part.ops[0]));
     }

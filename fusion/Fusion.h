@@ -1,7 +1,8 @@
 //===- Fusion.h - From a `func` to a plan of kernels ----------------------===//
 #pragma once
 
-#include "frontend/Frontend.h"
+#include "dialects/tile/Entries.h"
+#include "support/Expected.h"
 #include "target/Target.h"
 
 namespace tilec::fusion {
@@ -10,11 +11,11 @@ struct Planned {
   manifest::LaunchPlan plan; ///< Its temporaries start with those of the func.
   /// What the plan launches, in the func's context. Each has a name of its own, which is ASCII
   /// letters, digits and underscores unless the user's names are not.
-  std::vector<frontend::Instance> kernels;
+  std::vector<tile::EntryModule> kernels;
   std::string explanation; ///< What `tilec explain` prints.
 };
 
-/// Derives the kernels of `func`, which is left as it was.
-Expected<Planned> plan(const frontend::Instance &func, const sm::Target &target);
+/// Derives the kernels of the `tile.func` in `module`, which is left as it was.
+Expected<Planned> plan(mlir::ModuleOp module, const sm::Target &target);
 
 } // namespace tilec::fusion

@@ -128,12 +128,12 @@ manifest::Launch Planner::emit(Draft &draft) {
   IRRewriter rewriter(pool.builder.getContext());
   DominanceInfo dominance;
   eliminateCommonSubExpressions(rewriter, dominance, *derived.kernel.module);
-  derived.kernel.hints = func.hints;
+  derived.kernel.hints = hints;
   derived.launch.kernel = add(std::move(derived.kernel));
   return derived.launch;
 }
 
-int Planner::add(frontend::Instance kernel) {
+int Planner::add(tile::EntryModule kernel) {
   std::string text;
   llvm::raw_string_ostream stream(text);
   kernel.module->print(stream, OpPrintingFlags().printGenericOpForm().assumeVerified());
@@ -144,7 +144,7 @@ int Planner::add(frontend::Instance kernel) {
     return a.mode == b.mode && a.type == b.type;
   };
   for (int place : byText[text])
-    if (const frontend::Instance &known = kernels[place];
+    if (const tile::EntryModule &known = kernels[place];
         known.signature.grid == kernel.signature.grid && known.hints == kernel.hints &&
         (kernel.signature.name.empty()
              ? llvm::equal(known.signature.arguments, kernel.signature.arguments, passedAlike)
@@ -156,7 +156,7 @@ int Planner::add(frontend::Instance kernel) {
   auto isTaken = [&](const std::string &wanted) {
     return llvm::any_of(kernels, [&](const auto &each) { return each.signature.name == wanted; });
   };
-  std::string stem = name.empty() ? func.signature.name : name;
+  std::string stem = name.empty() ? pool.signature.name : name;
   for (size_t number = kernels.size(); name.empty() || isTaken(name); ++number)
     name = stem + "_" + std::to_string(number);
   (*kernel.module->getOps<func::FuncOp>().begin()).setName(name);

@@ -15,14 +15,14 @@ struct Explained {
 
 class Planner {
 public:
-  Planner(Pool &pool, const frontend::Instance &func, const sm::Target &target,
-          std::vector<frontend::Instance> &kernels)
-      : pool(pool), func(func), target(target), kernels(kernels) {}
+  Planner(Pool &pool, tile::Hints hints, const sm::Target &target,
+          std::vector<tile::EntryModule> &kernels)
+      : pool(pool), hints(std::move(hints)), target(target), kernels(kernels) {}
 
   /// With `onlyFirst`, there is one candidate for every size.
   Explained plan(const Formula &formula, int line, bool onlyFirst = false);
   /// Adds a kernel under a name of its own, unless it is there already, and gives its place.
-  int add(frontend::Instance kernel);
+  int add(tile::EntryModule kernel);
 
 private:
   /// A kernel that has its tiles, and has not been emitted.
@@ -42,9 +42,9 @@ private:
   std::string describe(const Draft &draft, int kernel) const;
 
   Pool &pool;
-  const frontend::Instance &func;
+  tile::Hints hints;
   const sm::Target &target;
-  std::vector<frontend::Instance> &kernels;
+  std::vector<tile::EntryModule> &kernels;
   llvm::StringMap<llvm::SmallVector<int>> byText;
   llvm::DenseMap<Term, std::string> names; ///< Of extents that the source does not have.
 };

@@ -3,6 +3,7 @@
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Iterators.h"
 
 using namespace mlir;
@@ -17,10 +18,23 @@ void eraseUnused(ModuleOp module) {
   });
 }
 
+OwningOpRef<ModuleOp> asKernel(tile::FuncOp func) {
+  OwningOpRef<ModuleOp> module = ModuleOp::create(func.getLoc());
+  auto builder = OpBuilder::atBlockEnd(module->getBody());
+  auto kernel =
+      func::FuncOp::create(builder, func.getLoc(), func.getSymName(),
+                           builder.getFunctionType(func.getBody()->getArgumentTypes(), {}));
+  IRMapping mapping;
+  func.getRegion().cloneInto(&kernel.getBody(), mapping);
+  builder.setInsertionPointToEnd(&kernel.front());
+  func::ReturnOp::create(builder, func.getLoc());
+  return module;
+}
+
 } // namespace
 
 Expected<OwningOpRef<ModuleOp>> withExtents(ModuleOp module, std::span<const int64_t> extents) {
-  OwningOpRef<ModuleOp> copy = module.clone();
+  OwningOpRef<ModuleOp> copy = asKernel(*module.getOps<tile::FuncOp>().begin());
   eraseUnused(*copy);
   bool fits = true;
   copy->walk([&](Operation *op) {

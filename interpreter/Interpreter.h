@@ -16,6 +16,7 @@
 
 namespace mlir {
 class ModuleOp;
+class Operation;
 template <typename>
 class OwningOpRef;
 } // namespace mlir
@@ -32,8 +33,8 @@ struct Argument {
 /// Takes the text of each `tile.print`, which may be less than a line.
 using Printer = std::function<void(std::string_view)>;
 
-/// Runs the launch with this index among a func's, for a `tile.launch`.
-using Launcher = std::function<Status(int)>;
+/// Runs the kernel of a `tile.launch`.
+using Launcher = std::function<Status(mlir::Operation *)>;
 
 /// Runs the one kernel in `module` at each point of `grid`, one program after another with axis 0
 /// changing fastest. It only reads the module, so several threads may run one at once.
@@ -44,7 +45,7 @@ Status run(mlir::ModuleOp module, std::span<const Argument> arguments,
            std::span<const std::int64_t> dimensions, std::span<const std::int64_t> grid,
            const Printer &printer = {}, const Launcher &launcher = {});
 
-/// A copy of a func's `module` that `run` takes, in which the named extent `-1 - i` is
+/// The `tile.func` in `module` as a kernel that `run` takes, in which the named extent `-1 - i` is
 /// `extents[i]`, or 0 if that is negative. It runs as one program: its arguments are the func's
 /// `inputs`, it has no dimensions, and its grid is `{1}`. Fails if a tensor is too large to hold.
 Expected<mlir::OwningOpRef<mlir::ModuleOp>> withExtents(mlir::ModuleOp module,

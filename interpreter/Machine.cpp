@@ -102,9 +102,9 @@ Step Machine::compileControlFlow(Operation *op) {
       yield();
     };
   };
-  if (auto launch = dyn_cast<tile::LaunchOp>(op); launch && launcher)
-    return [this, index = int(launch.getIndex())] {
-      if (Status status = launcher(index); !status)
+  if (isa<tile::LaunchOp>(op) && launcher)
+    return [this, op] {
+      if (Status status = launcher(op); !status)
         throw Error(status.error());
     };
   if (auto branch = dyn_cast<scf::IfOp>(op))

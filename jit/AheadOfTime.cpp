@@ -12,7 +12,7 @@ namespace tilec::jit {
 namespace {
 
 using core::concat;
-using frontend::Instance;
+using tile::EntryModule;
 
 /// Takes entries as far as one stage, and gathers what that gives.
 class StageWriter {
@@ -24,7 +24,7 @@ public:
   Status add(const Request &request) {
     Expected<Lowered> lowered = source.lower(request);
     TILE_TRY(lowered);
-    const Instance &instance = lowered->instance;
+    const EntryModule &instance = lowered->instance;
     manifest::Entry &entry = entries.emplace_back(instance.signature, request.definitions);
     if (stage == "signature")
       return {};
@@ -33,7 +33,7 @@ public:
     TILE_TRY(core::checkExamples(instance.signature, examples));
     if (stage == "tile")
       return addIr(instance);
-    if (instance.func)
+    if (instance.func())
       return addFunc(instance, entry);
     manifest::Facts likely = core::likelyFacts(instance.signature, examples);
     if (explains())
@@ -59,12 +59,12 @@ public:
   }
 
 private:
-  Status addFunc(const Instance &func, manifest::Entry &entry) {
+  Status addFunc(const EntryModule &func, manifest::Entry &entry) {
     Expected<fusion::Planned> planned = source.plan(func, target);
     TILE_TRY(planned);
     entry.plan = planned->plan;
     std::vector<const manifest::Signature *> signatures;
-    for (const Instance &kernel : planned->kernels)
+    for (const EntryModule &kernel : planned->kernels)
       signatures.push_back(&kernel.signature);
     std::vector<manifest::Facts> likely =
         core::likelyFacts(func.signature, entry.plan, signatures, examples);
@@ -78,7 +78,7 @@ private:
     return {};
   }
 
-  Status addKernel(const Instance &kernel, const manifest::Facts &likely,
+  Status addKernel(const EntryModule &kernel, const manifest::Facts &likely,
                    std::vector<manifest::Kernel> &variants) {
     if (stage != "ptx") {
       Expected<std::string> part = source.emit(kernel, likely, target, stage);
@@ -108,13 +108,13 @@ private:
     return {};
   }
 
-  Status addWork(const Instance &instance) {
+  Status addWork(const EntryModule &instance) {
     Expected<report::Work> work = workOf(source, instance, examples, target);
     TILE_TRY(work);
     return addText(toJson(*work));
   }
 
-  Status addIr(const Instance &instance) {
+  Status addIr(const EntryModule &instance) {
     std::string part;
     llvm::raw_string_ostream(part) << *instance.module << "\n";
     return addText(part);

@@ -15,7 +15,7 @@ manifest::Signature namedAsIn(const manifest::Signature &func, const manifest::L
 }
 
 /// Each slow path comes once, where it first came, with all the kernels that take it.
-Status addKernel(report::Entry &entry, Source &source, const frontend::Instance &kernel,
+Status addKernel(report::Entry &entry, Source &source, const tile::EntryModule &kernel,
                  const manifest::Facts &facts, const sm::Target &target,
                  const manifest::Signature *derived, bool withPtx) {
   std::vector<report::SlowPath> paths;
@@ -41,7 +41,7 @@ Status addKernel(report::Entry &entry, Source &source, const frontend::Instance 
 
 } // namespace
 
-Expected<report::Entry> explain(Source &source, const frontend::Instance &kernel,
+Expected<report::Entry> explain(Source &source, const tile::EntryModule &kernel,
                                 const manifest::Facts &facts, const sm::Target &target,
                                 bool withPtx) {
   report::Entry entry{kernel.signature.name, "kernel"};
@@ -49,7 +49,7 @@ Expected<report::Entry> explain(Source &source, const frontend::Instance &kernel
   return entry;
 }
 
-Expected<report::Entry> explain(Source &source, const frontend::Instance &func,
+Expected<report::Entry> explain(Source &source, const tile::EntryModule &func,
                                 const fusion::Planned &planned,
                                 std::span<const manifest::Facts> facts, const sm::Target &target,
                                 bool withPtx) {
@@ -60,11 +60,12 @@ Expected<report::Entry> explain(Source &source, const frontend::Instance &func,
       for (const manifest::Launch &launch : candidate.launches) {
         if (!seen.insert(launch.kernel).second)
           continue;
-        const frontend::Instance &kernel = planned.kernels[launch.kernel];
+        const tile::EntryModule &kernel = planned.kernels[launch.kernel];
         manifest::Signature named = namedAsIn(func.signature, launch, kernel.signature);
-        bool isWritten = llvm::any_of(func.func->kernels, [&](const frontend::Instance &each) {
-          return each.module.get().getLoc() == kernel.module.get().getLoc();
-        });
+        bool isWritten =
+            llvm::any_of(func.module.get().getOps<tile::KernelOp>(), [&](tile::KernelOp each) {
+              return each.getLoc() == kernel.module.get().getLoc();
+            });
         TILE_TRY(addKernel(entry, source, kernel, facts[launch.kernel], target,
                            isWritten ? nullptr : &named, withPtx));
       }

@@ -1,6 +1,7 @@
 //===- Interpreted.cpp - The interpreter as something to launch -----------===//
 #include "jit/Interpreted.h"
 
+#include "dialects/tile/ElementTypes.h"
 #include "interpreter/Interpreter.h"
 #include "manifest/Element.h"
 #include "runtime/core/Frame.h"
@@ -21,24 +22,12 @@ interpreter::Argument toArgument(const Tensor &tensor) {
 }
 
 interpreter::Argument toArgument(manifest::Scalar value, mlir::Type type) {
-  using enum manifest::ElementType;
-  manifest::ElementType element = type.isInteger(1)                       ? Bool
-                                  : type.isInteger(8)                     ? I8
-                                  : type.isInteger(16)                    ? I16
-                                  : type.isInteger(32)                    ? I32
-                                  : type.isInteger(64)                    ? I64
-                                  : type.isF16()                          ? F16
-                                  : type.isBF16()                         ? BF16
-                                  : type.isF32()                          ? F32
-                                  : type.isF64()                          ? F64
-                                  : mlir::isa<mlir::Float8E5M2Type>(type) ? F8E5M2
-                                                                          : F8E4M3;
   interpreter::Argument argument;
-  writeElement(element, value, &argument.bits);
+  writeElement(*tile::elementTypeOf(type), value, &argument.bits);
   return argument;
 }
 
-Status runKernel(const frontend::Instance &kernel, const core::Call &call) {
+Status runKernel(const tile::EntryModule &kernel, const core::Call &call) {
   if (call.programs == 0)
     return {};
   std::vector<interpreter::Argument> arguments;
@@ -85,13 +74,16 @@ private:
   std::vector<std::unique_ptr<void, void (*)(void *)>> blocks;
 };
 
-Status runFunc(const frontend::Instance &instance, const core::Call &call) {
-  const frontend::Func &func = *instance.func;
+/// The kernels that a func launches, by their symbols.
+using Kernels = llvm::StringMap<tile::EntryModule>;
+
+Status runFunc(const tile::EntryModule &instance, const Kernels &kernels, const core::Call &call) {
+  tile::FuncOp func = instance.func();
   const manifest::Signature &signature = instance.signature;
-  core::Frame frame(signature, call, func.temporaries);
+  std::vector<manifest::Temporary> temporaries = tile::temporariesOf(func);
+  core::Frame frame(signature, call, temporaries);
   std::vector<std::int64_t> extents;
-  extents.reserve(func.extents.size());
-  for (const frontend::NamedExtent &extent : func.extents)
+  for (const manifest::Extent &extent : tile::extentsOf(func))
     extents.push_back(frame.extentOf(extent.value));
   auto module = interpreter::withExtents(*instance.module, extents);
   TILE_TRY(module);
@@ -111,42 +103,49 @@ Status runFunc(const frontend::Instance &instance, const core::Call &call) {
     }
   }
 
-  std::vector<core::BoundLaunch> launches;
-  for (const manifest::Launch &launch : func.launches) {
-    Expected<core::BoundLaunch> bound = frame.bind(launch, func.kernels[launch.kernel].signature);
+  // Every launch is checked before the first one runs.
+  auto body = *(*module)->getOps<mlir::FunctionOpInterface>().begin();
+  llvm::DenseMap<mlir::Operation *, core::BoundLaunch> launches;
+  auto kernelOf = [&](mlir::Operation *launch) -> const tile::EntryModule & {
+    return kernels.at(mlir::cast<tile::LaunchOp>(launch).getKernel());
+  };
+  for (tile::LaunchOp launch : body.getFunctionBody().getOps<tile::LaunchOp>()) {
+    Expected<core::BoundLaunch> bound =
+        frame.bind(tile::launchOf(launch), kernelOf(launch).signature);
     TILE_TRY(bound);
-    launches.push_back(std::move(*bound));
+    launches.try_emplace(launch, std::move(*bound));
   }
   std::vector<interpreter::Argument> arguments;
-  auto body = *(*module)->getOps<mlir::FunctionOpInterface>().begin();
-  for (auto [input, type] : llvm::zip_equal(func.inputs, body.getArgumentTypes())) {
+  for (auto [input, type] : llvm::zip_equal(tile::inputsOf(func), body.getArgumentTypes())) {
     const auto *view = std::get_if<manifest::View>(&input);
     if (view)
       TILE_TRY(frame.checkInside(*view));
     arguments.push_back(view ? toArgument(frame.viewOf(*view))
                              : toArgument(frame.valueOf(std::get<manifest::Expr>(input)), type));
   }
-  auto launch = [&](int index) {
-    return runKernel(func.kernels[func.launches[index].kernel], launches[index].call);
-  };
+  auto launch = [&](mlir::Operation *op) { return runKernel(kernelOf(op), launches.at(op).call); };
   return interpreter::run(**module, arguments, {}, std::array<std::int64_t, 1>{1},
                           core::showPrinted, launch);
 }
 
 class Interpreted final : public core::Executable {
 public:
-  explicit Interpreted(Lowered lowered) : Executable({}), lowered(std::move(lowered)) {}
+  explicit Interpreted(Lowered given) : Executable({}), lowered(std::move(given)) {
+    for (tile::KernelOp kernel : lowered.instance.module->getOps<tile::KernelOp>())
+      kernels[kernel.getSymName()] = tile::extract(kernel);
+  }
 
   Status run(const core::Call &call, driver::Stream) const override {
-    if (!lowered.instance.func)
+    if (!lowered.instance.func())
       return runKernel(lowered.instance, call);
     // Giving a func its extents adds to the context.
     std::lock_guard lock(mutex);
-    return runFunc(lowered.instance, call);
+    return runFunc(lowered.instance, kernels, call);
   }
 
 private:
   Lowered lowered;
+  Kernels kernels;
   mutable std::mutex mutex;
 };
 

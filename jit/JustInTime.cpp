@@ -74,7 +74,7 @@ public:
   }
 
   Expected<Planned> plan(const sm::Target &target) {
-    auto make = [this, &target](const frontend::Instance &func) -> Expected<Planned> {
+    auto make = [this, &target](const tile::EntryModule &func) -> Expected<Planned> {
       Expected<const Derived *> found = derive(func, target);
       TILE_TRY(found);
       return (*found)->planned;
@@ -83,11 +83,11 @@ public:
   }
 
   Expected<Compiled> compile(const Choice &choice, const manifest::Facts &facts) {
-    auto make = [this, choice, facts](const frontend::Instance &entry) -> Expected<Compiled> {
-      Expected<const frontend::Instance *> kernel = entry.func ? kernelOf(entry, choice) : &entry;
+    auto make = [this, choice, facts](const tile::EntryModule &entry) -> Expected<Compiled> {
+      Expected<const tile::EntryModule *> kernel = entry.func() ? kernelOf(entry, choice) : &entry;
       TILE_TRY(kernel);
-      frontend::Instance fitted{(*kernel)->module.get().clone(), (*kernel)->signature,
-                                (*kernel)->hints};
+      tile::EntryModule fitted{(*kernel)->module.get().clone(), (*kernel)->signature,
+                               (*kernel)->hints};
       if (choice.cluster)
         fitted.hints["cluster"] = choice.cluster;
       Warnings warnings;
@@ -111,7 +111,7 @@ public:
 private:
   struct Derived {
     Planned planned;
-    std::vector<frontend::Instance> kernels;
+    std::vector<tile::EntryModule> kernels;
   };
 
   static std::string planStep(const sm::Target &target) {
@@ -147,20 +147,20 @@ private:
     return result;
   }
 
-  Expected<const Derived *> derive(const frontend::Instance &func, const sm::Target &target) {
+  Expected<const Derived *> derive(const tile::EntryModule &func, const sm::Target &target) {
     if (auto found = derived.find(&target); found != derived.end())
       return &found->second;
     Warnings warnings;
     Expected<fusion::Planned> made = source->plan(func, target, &warnings);
     TILE_TRY(made);
     Derived &result = derived[&target] = {{made->plan, {}, warnings}, std::move(made->kernels)};
-    for (const frontend::Instance &kernel : result.kernels)
+    for (const tile::EntryModule &kernel : result.kernels)
       result.planned.kernels.push_back(kernel.signature);
     return &result;
   }
 
-  Expected<const frontend::Instance *> kernelOf(const frontend::Instance &func,
-                                                const Choice &choice) {
+  Expected<const tile::EntryModule *> kernelOf(const tile::EntryModule &func,
+                                               const Choice &choice) {
     Expected<const Derived *> found = derive(func, choice.target);
     TILE_TRY(found);
     // The plan in use may have come from another process.

@@ -49,22 +49,18 @@ Expected<Lowered> Source::lower(const Request &request) const {
   auto instance =
       program->instantiate(*context, request.entry, request.definitions, options.language);
   TILE_TRY(instance);
-  for (const auto &[name, value] : options.hints) {
-    instance->hints[name] = value;
-    if (instance->func)
-      for (frontend::Instance &kernel : instance->func->kernels)
-        kernel.hints[name] = value;
-  }
+  for (const auto &[name, value] : options.hints)
+    instance->setHint(name, value);
   return Lowered{std::move(context), std::move(*instance)};
 }
 
-codegen::Options Source::settingsFor(const frontend::Instance &kernel, const manifest::Facts &facts,
+codegen::Options Source::settingsFor(const tile::EntryModule &kernel, const manifest::Facts &facts,
                                      const std::string &symbol, const sm::Target &target) const {
   return {std::string(target.name), symbol, facts, kernel.hints, options.precise};
 }
 
 template <typename Step>
-auto Source::reporting(const frontend::Instance &instance, Warnings *heard, Step step) {
+auto Source::reporting(const tile::EntryModule &instance, Warnings *heard, Step step) {
   std::string errors;
   mlir::MLIRContext *context = instance.module.get().getContext();
   mlir::ScopedDiagnosticHandler handler(context, [&](mlir::Diagnostic &diagnostic) {
@@ -84,12 +80,12 @@ auto Source::reporting(const frontend::Instance &instance, Warnings *heard, Step
   return result;
 }
 
-Expected<fusion::Planned> Source::plan(const frontend::Instance &func, const sm::Target &target,
+Expected<fusion::Planned> Source::plan(const tile::EntryModule &func, const sm::Target &target,
                                        Warnings *heard) {
-  return reporting(func, heard, [&] { return fusion::plan(func, target); });
+  return reporting(func, heard, [&] { return fusion::plan(*func.module, target); });
 }
 
-Expected<codegen::CompiledKernel> Source::compile(const frontend::Instance &kernel,
+Expected<codegen::CompiledKernel> Source::compile(const tile::EntryModule &kernel,
                                                   const manifest::Facts &facts,
                                                   const std::string &symbol,
                                                   const sm::Target &target, Warnings *heard) {
@@ -102,13 +98,13 @@ Expected<codegen::CompiledKernel> Source::compile(const frontend::Instance &kern
   return compiled;
 }
 
-Expected<std::string> Source::emit(const frontend::Instance &kernel, const manifest::Facts &facts,
+Expected<std::string> Source::emit(const tile::EntryModule &kernel, const manifest::Facts &facts,
                                    const sm::Target &target, std::string_view stage) {
   codegen::Options settings = settingsFor(kernel, facts, kernel.signature.name + "_fast", target);
   return reporting(kernel, nullptr, [&] { return codegen::emit(*kernel.module, settings, stage); });
 }
 
-Expected<report::Kernel> Source::explain(const frontend::Instance &kernel,
+Expected<report::Kernel> Source::explain(const tile::EntryModule &kernel,
                                          const manifest::Facts &facts, const sm::Target &target,
                                          const manifest::Signature *derived,
                                          std::vector<report::SlowPath> &found) {
@@ -129,7 +125,7 @@ Expected<report::Kernel> Source::explain(const frontend::Instance &kernel,
   });
 }
 
-Status Source::countWork(const frontend::Instance &kernel, const manifest::Facts &facts,
+Status Source::countWork(const tile::EntryModule &kernel, const manifest::Facts &facts,
                          const sm::Target &target, std::span<const std::uint64_t> arguments,
                          std::array<std::int64_t, 3> grid, report::Work &work) {
   return reporting(kernel, nullptr, [&] {
@@ -139,7 +135,7 @@ Status Source::countWork(const frontend::Instance &kernel, const manifest::Facts
 }
 
 Expected<std::string> Source::preamble(const sm::Target &target, int leastVersion,
-                                       const frontend::Instance *kernel) const {
+                                       const tile::EntryModule *kernel) const {
   auto home =
       kernel
           ? kernel->module.get().getBody()->front().getLoc()->findInstanceOf<mlir::FileLineColLoc>()

@@ -34,26 +34,26 @@ public:
   /// The options' hints replace those of the source.
   Expected<Lowered> lower(const Request &request) const;
   /// These two give their warnings to `heard`, if there is one, and otherwise to `warn`.
-  Expected<fusion::Planned> plan(const frontend::Instance &func, const sm::Target &target,
+  Expected<fusion::Planned> plan(const tile::EntryModule &func, const sm::Target &target,
                                  Warnings *heard = nullptr);
-  Expected<codegen::CompiledKernel> compile(const frontend::Instance &kernel,
+  Expected<codegen::CompiledKernel> compile(const tile::EntryModule &kernel,
                                             const manifest::Facts &facts, const std::string &symbol,
                                             const sm::Target &target, Warnings *heard = nullptr);
   /// The text of any stage from `fused` to `llvm`, for the fast variant, which has `facts`.
-  Expected<std::string> emit(const frontend::Instance &kernel, const manifest::Facts &facts,
+  Expected<std::string> emit(const tile::EntryModule &kernel, const manifest::Facts &facts,
                              const sm::Target &target, std::string_view stage);
   /// What that variant takes. Its slow paths go to `found`, and not to `warn`. A kernel that is
   /// derived from a func comes with a signature that has the func's names.
-  Expected<report::Kernel> explain(const frontend::Instance &kernel, const manifest::Facts &facts,
+  Expected<report::Kernel> explain(const tile::EntryModule &kernel, const manifest::Facts &facts,
                                    const sm::Target &target, const manifest::Signature *derived,
                                    std::vector<report::SlowPath> &found);
   /// As `codegen::countWork`.
-  Status countWork(const frontend::Instance &kernel, const manifest::Facts &facts,
+  Status countWork(const tile::EntryModule &kernel, const manifest::Facts &facts,
                    const sm::Target &target, std::span<const std::uint64_t> arguments,
                    std::array<std::int64_t, 3> grid, report::Work &work);
   /// Its `.file` is the one that `kernel` is written in, or else the main one.
   Expected<std::string> preamble(const sm::Target &target, int leastVersion,
-                                 const frontend::Instance *kernel = nullptr) const;
+                                 const tile::EntryModule *kernel = nullptr) const;
   /// Passes a warning on, unless it has been already.
   void warn(const std::string &warning);
 
@@ -61,11 +61,11 @@ public:
   const core::Options options;
 
 private:
-  codegen::Options settingsFor(const frontend::Instance &kernel, const manifest::Facts &facts,
+  codegen::Options settingsFor(const tile::EntryModule &kernel, const manifest::Facts &facts,
                                const std::string &symbol, const sm::Target &target) const;
   /// Calls `step`, and words what it reports in the context of `instance`.
   template <typename Step>
-  auto reporting(const frontend::Instance &instance, Warnings *heard, Step step);
+  auto reporting(const tile::EntryModule &instance, Warnings *heard, Step step);
 
   std::mutex mutex;
   std::set<std::string> warned; ///< Several variants tend to have the same warning.

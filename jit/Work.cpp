@@ -6,10 +6,10 @@
 
 namespace tilec::jit {
 
-Expected<report::Work> workOf(Source &source, const frontend::Instance &entry,
+Expected<report::Work> workOf(Source &source, const tile::EntryModule &entry,
                               core::Operands operands, const sm::Target &target) {
   report::Work work;
-  auto add = [&](const frontend::Instance &kernel, const core::Call &call) -> Status {
+  auto add = [&](const tile::EntryModule &kernel, const core::Call &call) -> Status {
     if (call.programs == 0)
       return {};
     std::vector<std::uint64_t> arguments;
@@ -21,7 +21,7 @@ Expected<report::Work> workOf(Source &source, const frontend::Instance &entry,
   };
   Expected<core::Call> call = core::bind(entry.signature, operands);
   TILE_TRY(call);
-  if (!entry.func) {
+  if (!entry.func()) {
     TILE_TRY(add(entry, *call));
     return work;
   }
@@ -46,7 +46,7 @@ Expected<report::Work> workOf(Source &source, const frontend::Instance &entry,
         frame.tensors[view->tensor].data = unused;
         unused += llvm::alignTo(*bytes, sm::lineBytes);
       }
-      const frontend::Instance &kernel = planned->kernels[launch.kernel];
+      const tile::EntryModule &kernel = planned->kernels[launch.kernel];
       Expected<core::BoundLaunch> bound = frame.bind(launch, kernel.signature);
       TILE_TRY(bound);
       TILE_TRY(add(kernel, bound->call));

@@ -2,31 +2,12 @@
 #include "manifest/Consistency.h"
 
 #include <algorithm>
+#include <functional>
 
 namespace tilec::manifest {
 namespace {
 
 bool inside(int index, const auto &items) { return index >= 0 && index < std::ssize(items); }
-
-bool isSound(const Expr &expr, const Signature &signature) {
-  if (expr.op == Op::Dimension)
-    return inside(expr.index, signature.dimensions);
-  if (expr.op == Op::Argument)
-    return inside(expr.index, signature.arguments);
-  return std::ranges::all_of(expr.operands, [&](auto &each) { return isSound(each, signature); });
-}
-
-bool isSound(const Signature &signature) {
-  bool sound = signature.grid.size() <= 3;
-  for (const Expr &axis : signature.grid)
-    sound &= isSound(axis, signature);
-  for (const Assertion &assertion : signature.assertions)
-    sound &= isSound(assertion.condition, signature);
-  for (const Argument &argument : signature.arguments)
-    for (const Extent &extent : argument.shape)
-      sound &= argument.absent || (argument.isTensor && isSound(extent.value, signature));
-  return sound;
-}
 
 bool isSound(const Parameter &parameter, const Signature &signature,
              const std::vector<const Argument *> &arguments) {
@@ -68,16 +49,10 @@ bool isSound(const std::vector<Kernel> &variants, const Signature &signature) {
          std::ranges::all_of(variants, [&](auto &each) { return isSound(each, signature); });
 }
 
-/// Checks a func's plan. What depends on a call, such as the reach of a view, waits for the call.
 class PlanChecker {
 public:
-  explicit PlanChecker(const Entry &entry) : entry(entry) {
-    for (const Argument &argument : entry.signature.arguments)
-      tensors.push_back({argument.isTensor && !argument.absent, argument.mode != Mode::In,
-                         argument.type, argument.shape.size()});
-    for (const Temporary &temporary : entry.plan.temporaries)
-      tensors.push_back({true, true, temporary.type, temporary.shape.size()});
-  }
+  explicit PlanChecker(const Entry &entry)
+      : entry(entry), scope(entry.signature, entry.plan.temporaries) {}
 
   bool check() const {
     return isSound(entry.signature) && entry.variants.empty() && check(entry.kernels) &&
@@ -85,67 +60,93 @@ public:
   }
 
 private:
-  struct Tensor {
-    bool exists, writable;
-    ElementType type;
-    std::size_t rank;
-  };
-
   template <typename T>
   bool check(const std::vector<T> &items) const {
     return std::ranges::all_of(items, [this](const T &item) { return check(item); });
   }
-  bool check(const Expr &expr) const { return isSound(expr, entry.signature); }
   bool check(const PlannedKernel &each) const { return isSound(each.variants, each.signature); }
-  bool check(const Temporary &temporary) const { return check(temporary.shape); }
+  bool check(const Temporary &temporary) const { return scope.has(temporary.shape); }
   bool check(const Step &step) const { return !step.empty() && check<Candidate>(step); }
-  bool check(const Candidate &candidate) const {
-    return check(candidate.cost) && check(candidate.launches);
-  }
-
-  bool check(const Snapshot &snapshot) const {
-    if (!inside(snapshot.argument, entry.signature.arguments) ||
-        !inside(snapshot.temporary, tensors) ||
-        inside(snapshot.temporary, entry.signature.arguments))
-      return false;
-    const Tensor &from = tensors[snapshot.argument], &to = tensors[snapshot.temporary];
-    return from.exists && !from.writable && from.type == to.type && from.rank == to.rank &&
-           check(snapshot.step);
-  }
+  bool check(const Candidate &each) const { return scope.has(each.cost) && check(each.launches); }
+  bool check(const Snapshot &each) const { return scope.canTake(each) && check(each.step); }
 
   bool check(const Launch &launch) const {
     if (!inside(launch.kernel, entry.kernels))
       return false;
     const Signature &kernel = entry.kernels[launch.kernel].signature;
-    auto suits = [this](auto &operand, auto &argument) { return check(operand, argument); };
     return (launch.dimensions.empty() || launch.dimensions.size() == kernel.dimensions.size()) &&
-           check(launch.dimensions) && std::ranges::equal(launch.operands, kernel.arguments, suits);
-  }
-
-  bool check(const Operand &operand, const Argument &argument) const {
-    if (const auto *scalar = std::get_if<Expr>(&operand))
-      return !argument.isTensor && check(*scalar);
-    const auto *view = std::get_if<View>(&operand);
-    if (!view)
-      return argument.absent || argument.defaultValue;
-    if (!inside(view->tensor, tensors))
-      return false;
-    const Tensor &tensor = tensors[view->tensor];
-    bool sound = tensor.exists && argument.isTensor && tensor.type == argument.type &&
-                 (tensor.writable || argument.mode == Mode::In) &&
-                 view->start.size() == tensor.rank && check(view->start) &&
-                 view->axes.size() == argument.shape.size();
-    for (const View::Axis &axis : view->axes)
-      sound &= check(axis.extent) && check(axis.step) &&
-               (axis.along == -1 || inside(axis.along, view->start));
-    return sound;
+           scope.has(launch.dimensions) &&
+           std::ranges::equal(launch.operands, kernel.arguments,
+                              std::bind_front(&FuncScope::canPass, &scope));
   }
 
   const Entry &entry;
-  std::vector<Tensor> tensors;
+  FuncScope scope;
 };
 
 } // namespace
+
+bool isSound(const Expr &expr, const Signature &signature) {
+  if (expr.op == Op::Dimension)
+    return inside(expr.index, signature.dimensions);
+  if (expr.op == Op::Argument)
+    return inside(expr.index, signature.arguments);
+  return std::ranges::all_of(expr.operands, [&](auto &each) { return isSound(each, signature); });
+}
+
+bool isSound(const Signature &signature) {
+  bool sound = signature.grid.size() <= 3;
+  for (const Expr &axis : signature.grid)
+    sound &= isSound(axis, signature);
+  for (const Assertion &assertion : signature.assertions)
+    sound &= isSound(assertion.condition, signature);
+  for (const Argument &argument : signature.arguments)
+    for (const Extent &extent : argument.shape)
+      sound &= argument.absent || (argument.isTensor && isSound(extent.value, signature));
+  return sound;
+}
+
+FuncScope::FuncScope(const Signature &func, std::span<const Temporary> temporaries) : func(func) {
+  for (const Argument &argument : func.arguments)
+    tensors.push_back({argument.isTensor && !argument.absent, argument.mode != Mode::In,
+                       argument.type, argument.shape.size()});
+  for (const Temporary &temporary : temporaries)
+    tensors.push_back({true, true, temporary.type, temporary.shape.size()});
+}
+
+bool FuncScope::has(std::span<const Expr> exprs) const {
+  return std::ranges::all_of(exprs, [this](const Expr &each) { return has(each); });
+}
+
+bool FuncScope::has(const View &view) const {
+  if (!inside(view.tensor, tensors))
+    return false;
+  const Tensor &tensor = tensors[view.tensor];
+  bool sound = tensor.exists && view.start.size() == tensor.rank && has(view.start);
+  for (const View::Axis &axis : view.axes)
+    sound &=
+        has(axis.extent) && has(axis.step) && (axis.along == -1 || inside(axis.along, view.start));
+  return sound;
+}
+
+bool FuncScope::canPass(const Operand &operand, const Argument &argument) const {
+  if (const auto *scalar = std::get_if<Expr>(&operand))
+    return !argument.isTensor && has(*scalar);
+  const auto *view = std::get_if<View>(&operand);
+  if (!view)
+    return argument.absent || argument.defaultValue;
+  return has(*view) && argument.isTensor && tensors[view->tensor].type == argument.type &&
+         (tensors[view->tensor].writable || argument.mode == Mode::In) &&
+         view->axes.size() == argument.shape.size();
+}
+
+bool FuncScope::canTake(const Snapshot &snapshot) const {
+  if (!inside(snapshot.argument, func.arguments) || !inside(snapshot.temporary, tensors) ||
+      inside(snapshot.temporary, func.arguments))
+    return false;
+  const Tensor &from = tensors[snapshot.argument], &to = tensors[snapshot.temporary];
+  return from.exists && !from.writable && from.type == to.type && from.rank == to.rank;
+}
 
 Status checkConsistency(const Manifest &manifest) {
   if (manifest.entries.empty() || manifest.sources.empty())

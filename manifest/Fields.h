@@ -1,7 +1,7 @@
 //===- Fields.h - The members of the manifest's structs -------------------===//
 //
-// Each struct lists its members once, for reading and writing both modules and
-// the cache. The names are part of the module format, and must not change.
+// Each struct lists its members once, for reading and writing modules, the cache
+// and IR. The names are part of the module format, and must not change.
 //
 //===----------------------------------------------------------------------===//
 #pragma once

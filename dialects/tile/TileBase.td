@@ -18,10 +18,11 @@ def Tile_Dialect : Dialect {
     A tile is a builtin `tensor` of static shape with at least one axis; a scalar is a plain
     value. Arithmetic is upstream's `arith` and `math`, and control flow is `scf`.
 
-    A `func` is one block of the same ops on whole tensors. An extent that is known only at launch
-    is *named*: the type is dynamic on that axis, and its encoding lists every extent, with a
+    A `tile.func` is one block of the same ops on whole tensors. An extent that is known only at
+    launch is *named*: the type is dynamic on that axis, and its encoding lists every extent, with a
     negative number for each name, as in `tensor<?x128xf32, [array<i64: -1, 128>]>`.
   }];
+  let useDefaultAttributePrinterParser = 1;
   let useDefaultTypePrinterParser = 1;
   let dependentDialects = ["::mlir::arith::ArithDialect"];
 }

@@ -1,10 +1,14 @@
 //===- TileDialect.cpp - Registers the tile dialect -----------------------===//
 #include "dialects/tile/TileDialect.h"
 
+#include "dialects/tile/ExprAttr.h"
+
 #include "mlir/IR/DialectImplementation.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 #include "dialects/tile/TileDialect.cpp.inc"
+#define GET_ATTRDEF_CLASSES
+#include "dialects/tile/TileAttrs.cpp.inc"
 #define GET_TYPEDEF_CLASSES
 #include "dialects/tile/TileTypes.cpp.inc"
 #define GET_OP_CLASSES
@@ -36,6 +40,10 @@ bool hasKnownExtents(Type type) {
 }
 
 void TileDialect::initialize() {
+  addAttributes<
+#define GET_ATTRDEF_LIST
+#include "dialects/tile/TileAttrs.cpp.inc"
+      >();
   addTypes<
 #define GET_TYPEDEF_LIST
 #include "dialects/tile/TileTypes.cpp.inc"

@@ -152,8 +152,8 @@ private:
   Value inlineFunc(const EntryOutline &outline, llvm::ArrayRef<Value> values);
   void launchKernel(EntryOutline outline, manifest::Definitions definitions,
                     llvm::ArrayRef<Value> values);
-  /// Gives the kernel's place among the func's.
-  int instantiateKernel(const EntryOutline &outline, const manifest::Definitions &definitions);
+  tile::KernelOp instantiateKernel(const EntryOutline &outline,
+                                   const manifest::Definitions &definitions);
 
   // Decorators.cpp
   void applyDecorator(const Expr &decorator);
@@ -252,7 +252,7 @@ private:
   Emitter emitter;
   const File &file, &prelude;
   std::deque<Tensor> tensors;
-  std::vector<KernelKey> kernelKeys;
+  std::vector<std::pair<KernelKey, tile::KernelOp>> kernels;
   Frame *frame = nullptr;
   int depth = 0, steps = 0;
   bool combining = false; ///< In a `combine` helper: written for scalars, but run on tiles.

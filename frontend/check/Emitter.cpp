@@ -1,6 +1,7 @@
 //===- Emitter.cpp - Builds IR at a place in the source -------------------===//
 #include "frontend/check/Emitter.h"
 
+#include "dialects/tile/ElementTypes.h"
 #include "frontend/check/Extents.h"
 
 #include "mlir/IR/Matchers.h"
@@ -59,38 +60,19 @@ int Emitter::line() {
 }
 
 mlir::Value Emitter::addInput(mlir::Type type, const manifest::Operand &operand) {
-  if (instance.func)
-    instance.func->inputs.push_back(operand);
+  if (func)
+    func->inputs.push_back(operand);
   return entry->addArgument(type, location());
 }
 
 mlir::Value Emitter::input(mlir::Type type, const manifest::Operand &operand) {
-  for (auto [argument, given] : llvm::zip_equal(entry->getArguments(), instance.func->inputs))
+  for (auto [argument, given] : llvm::zip_equal(entry->getArguments(), func->inputs))
     if (argument.getType() == type && given == operand)
       return argument;
   return addInput(type, operand);
 }
 
-mlir::Type Emitter::irType(DType type) {
-  switch (type) {
-  case DType::Bool:
-    return builder.getI1Type();
-  case DType::F8E4M3:
-    return builder.getType<mlir::Float8E4M3FNType>();
-  case DType::F8E5M2:
-    return builder.getType<mlir::Float8E5M2Type>();
-  case DType::F16:
-    return builder.getF16Type();
-  case DType::BF16:
-    return builder.getBF16Type();
-  case DType::F32:
-    return builder.getF32Type();
-  case DType::F64:
-    return builder.getF64Type();
-  default:
-    return builder.getIntegerType(8 * bytesOf(type));
-  }
-}
+mlir::Type Emitter::irType(DType type) { return tile::scalarTypeOf(builder.getContext(), type); }
 
 mlir::Type Emitter::irType(mlir::Type element, ArrayRef<int64_t> shape) {
   if (shape.empty())

@@ -18,6 +18,20 @@ namespace tilec::frontend {
 
 namespace arith = mlir::arith;
 
+/// What is known so far of the func that is being checked. It ends up in the attributes of `op`.
+struct FuncDraft {
+  /// A named extent; see Extents.h.
+  struct Extent {
+    Symbol value; ///< It may be negative.
+    Symbol size;  ///< The number of elements.
+  };
+
+  tile::FuncOp op;
+  std::vector<manifest::Operand> inputs;
+  std::vector<Extent> extents;
+  std::vector<manifest::Temporary> temporaries;
+};
+
 class Emitter {
 public:
   Emitter(mlir::MLIRContext &context, Instance &instance, const Source &source,
@@ -29,7 +43,7 @@ public:
   Instance &instance;
   const Language language;
   mlir::Block *entry = nullptr;
-  std::vector<Symbol> sizes; ///< Of a func's named extents; see Extents.h.
+  std::optional<FuncDraft> func;
   Place place;               ///< Of the construct that is being checked.
   mlir::LocationAttr caller; ///< Where the helper that is being inlined was called, if one is.
   /// Calls a helper or a built-in, for the built-ins that take one.
@@ -43,7 +57,7 @@ public:
   llvm::MapVector<mlir::Operation *, std::vector<IndexCheck>> unchecked;
 
   bool inPrelude() const { return place.source == &prelude; }
-  bool inFunc() const { return instance.func.has_value(); }
+  bool inFunc() const { return func.has_value(); }
   /// Whether this is the user's own code, in a language that refuses lost elements and updates.
   bool isStrict() const { return language >= Language::Checked && !inPrelude(); }
   /// How many times a kernel's limits on unrolled size apply. A func may be a whole model.

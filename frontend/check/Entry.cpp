@@ -46,6 +46,38 @@ bool isPlain(const Formula &formula) {
   return formula.op != Op::Cast && llvm::all_of(formula.operands, isPlain);
 }
 
+/// Makes the entry's op, and goes on emitting in its block.
+void beginEntry(Emitter &emitter, const EntryOutline &outline) {
+  mlir::OpBuilder &builder = emitter.builder;
+  emitter.instance.module = mlir::ModuleOp::create(emitter.location());
+  builder.setInsertionPointToEnd(emitter.instance.module->getBody());
+  if (outline.isFunc) {
+    auto op = emitter.create<tile::FuncOp>(outline.name, builder.getDictionaryAttr({}), nullptr,
+                                           nullptr, nullptr, nullptr);
+    emitter.func = {op};
+    emitter.entry = &op.getRegion().emplaceBlock();
+  } else {
+    auto op = emitter.create<mlir::func::FuncOp>(outline.name, builder.getFunctionType({}, {}));
+    emitter.entry = op.addEntryBlock();
+  }
+  builder.setInsertionPointToEnd(emitter.entry);
+}
+
+/// Gives that op what is known only once its body has been checked.
+void endEntry(Emitter &emitter) {
+  const manifest::Signature &signature = emitter.instance.signature;
+  if (const std::optional<FuncDraft> &func = emitter.func)
+    return tile::describe(func->op, signature, emitter.instance.hints, func->temporaries,
+                          func->inputs);
+  mlir::OpBuilder &builder = emitter.builder;
+  emitter.create<mlir::func::ReturnOp>();
+  auto kernel = mlir::cast<mlir::func::FuncOp>(emitter.entry->getParentOp());
+  kernel.setType(builder.getFunctionType(emitter.entry->getArgumentTypes(), {}));
+  size_t numArguments = kernel.getNumArguments() - signature.dimensions.size();
+  kernel->setAttr(tile::numArgumentsName, builder.getI32IntegerAttr(numArguments));
+  kernel->setAttr(tile::gridRankName, builder.getI32IntegerAttr(signature.grid.size()));
+}
+
 } // namespace
 
 Instance Checker::check(mlir::MLIRContext &context, const File &file, const File &prelude,
@@ -77,18 +109,12 @@ Instance Checker::instantiate(const Item &entry, const EntryOutline &outline,
     return call(prelude.find(name), name,
                 std::vector(arguments.size(), Expr{.place = emitter.place}), arguments);
   };
-  if (outline.isFunc)
-    instance.func.emplace();
-  else if (!entry.results.empty())
+  if (!outline.isFunc && !entry.results.empty())
     emitter.fail(Mistake::Declaration, "a kernel has no results; give it an `out` argument");
 
-  mlir::OpBuilder &builder = emitter.builder;
   manifest::Signature &signature = instance.signature;
   signature.name = entry.name;
-  instance.module = mlir::ModuleOp::create(emitter.location());
-  builder.setInsertionPointToEnd(instance.module->getBody());
-  auto function = emitter.create<mlir::func::FuncOp>(entry.name, builder.getFunctionType({}, {}));
-  builder.setInsertionPointToEnd(emitter.entry = function.addEntryBlock());
+  beginEntry(emitter, outline);
 
   declareSignature(outline, definitions);
   for (const Expr &decorator : entry.decorators)
@@ -106,13 +132,7 @@ Instance Checker::instantiate(const Item &entry, const EntryOutline &outline,
   if (!mistakes.empty())
     throw Diagnostics(mistakes);
   emitIndexChecks(emitter);
-  emitter.create<mlir::func::ReturnOp>();
-  function.setType(builder.getFunctionType(emitter.entry->getArgumentTypes(), {}));
-  if (!outline.isFunc) {
-    size_t numArguments = function.getNumArguments() - signature.dimensions.size();
-    function->setAttr(tile::numArgumentsName, builder.getI32IntegerAttr(numArguments));
-    function->setAttr(tile::gridRankName, builder.getI32IntegerAttr(signature.grid.size()));
-  }
+  endEntry(emitter);
   return std::move(instance);
 }
 
@@ -286,9 +306,9 @@ const Tensor &Checker::makeView(const TypeExpr &type, const ArgumentOutline &out
   auto viewType = tile::ViewType::get(pointer.getContext(), emitter.irType(storedType(tensor.type)),
                                       extents.size());
   tensor.view = emitter.create<tile::ViewOp>(viewType, pointer, extents);
-  if (instance.func) {
+  if (emitter.inFunc()) {
     tensor.place = wholeView(emitter, index, shapeOf(emitter, tensor));
-    instance.func->inputs[mlir::cast<mlir::BlockArgument>(pointer).getArgNumber()] = tensor.place;
+    emitter.func->inputs[mlir::cast<mlir::BlockArgument>(pointer).getArgNumber()] = tensor.place;
   }
   return tensors.emplace_back(std::move(tensor));
 }

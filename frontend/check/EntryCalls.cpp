@@ -273,51 +273,52 @@ void Checker::launchKernel(EntryOutline outline, manifest::Definitions definitio
     const Tensor &tensor = *access.tensor;
     return access.part && tensor.mode == Mode::In && tensor.declared && !tensor.contents;
   };
-  manifest::Launch launch{.line = emitter.line()};
+  std::vector<manifest::Operand> operands;
   for (auto [argument, value] : llvm::zip(outline.arguments, values)) {
     const auto *access = value.as<Selection>();
     if (value.is<None>()) {
       definitions[argument.name] = None();
-      launch.operands.emplace_back();
+      operands.emplace_back();
     } else if (argument.mode != Mode::In ||
                (access && (isWritten(*access) || neverChanges(*access)))) {
-      launch.operands.emplace_back(placeOf(emitter, *access));
+      operands.emplace_back(placeOf(emitter, *access));
     } else if (!argument.isTensor && emitter.symbolOf(*value.as<Tile>()).knownAtLaunch()) {
-      launch.operands.emplace_back(emitter.symbolOf(*value.as<Tile>()).expr());
+      operands.emplace_back(emitter.symbolOf(*value.as<Tile>()).expr());
     } else {
       Tile contents = asTile(emitter, loaded(emitter, value));
       const Tensor &copy = *hold(argument.name, {contents.type, contents.ir}, Mode::InOut);
       giveMemory(emitter, copy);
-      launch.operands.emplace_back(copy.place);
+      operands.emplace_back(copy.place);
       argument.hasDefault &= argument.isTensor;
       argument.isTensor = true;
     }
   }
-  launch.kernel = instantiateKernel(outline, definitions);
-  std::vector<manifest::Launch> &launches = instance.func->launches;
-  emitter.create<tile::LaunchOp>(uint32_t(launches.size()));
-  launches.push_back(std::move(launch));
+  tile::KernelOp kernel = instantiateKernel(outline, definitions);
+  auto passed = tile::Record<decltype(operands)>::write(kernel.getContext(), operands);
+  emitter.create<tile::LaunchOp>(kernel.getSymName(), emitter.line(),
+                                 mlir::cast<mlir::ArrayAttr>(passed));
 }
 
-int Checker::instantiateKernel(const EntryOutline &outline,
-                               const manifest::Definitions &definitions) {
+tile::KernelOp Checker::instantiateKernel(const EntryOutline &outline,
+                                          const manifest::Definitions &definitions) {
   const Item &kernel = *frame->item;
   KernelKey key{&kernel, definitions, {}};
   for (const ArgumentOutline &argument : outline.arguments)
     key.areTensors.push_back(argument.isTensor);
-  size_t index = llvm::find(kernelKeys, key) - kernelKeys.begin();
-  if (index < kernelKeys.size())
-    return int(index);
-  if (index == maxKernels)
-    emitter.fail(Mistake::Limit, "a func launches at most " + count(index, "different kernel"));
+  for (const auto &[known, op] : kernels)
+    if (known == key)
+      return op;
+  if (kernels.size() == maxKernels)
+    emitter.fail(Mistake::Limit,
+                 "a func launches at most " + count(maxKernels, "different kernel"));
   try {
-    instance.func->kernels.push_back(check(*emitter.builder.getContext(), file, prelude,
-                                           emitter.language, kernel, outline, definitions, this));
+    Instance checked = check(*emitter.builder.getContext(), file, prelude, emitter.language, kernel,
+                             outline, definitions, this);
+    return kernels.emplace_back(std::move(key), tile::embed(*instance.module, std::move(checked)))
+        .second;
   } catch (const Diagnostics &found) {
     throw Diagnostic(found.front());
   }
-  kernelKeys.push_back(std::move(key));
-  return int(index);
 }
 
 } // namespace tilec::frontend

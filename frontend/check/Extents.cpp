@@ -70,23 +70,20 @@ int64_t extentOf(Emitter &emitter, const Symbol &size, bool isChecked) {
       return *known;
     plain = Symbol::of(0);
   }
-  std::vector<NamedExtent> &extents = emitter.instance.func->extents;
+  std::vector<FuncDraft::Extent> &extents = emitter.func->extents;
   size_t index = llvm::find_if(extents,
-                               [&](const NamedExtent &each) {
-                                 return plain.distanceFrom(Symbol(each.value)) == 0;
+                               [&](const FuncDraft::Extent &each) {
+                                 return plain.distanceFrom(each.value) == 0;
                                }) -
                  extents.begin();
   if (index == maxNamedExtents)
     emitter.fail(Mistake::Limit, "a func has at most " + count(index, "different extent"));
   if (index == extents.size()) {
-    extents.push_back({plain.expr(), spell(emitter, plain.formal())});
-    emitter.sizes.push_back(atLaunch(emitter, plain.clamped()));
-    auto texts =
-        llvm::map_to_vector(extents, [](auto &each) { return llvm::StringRef(each.text); });
-    emitter.entry->getParentOp()->setAttr(extentsName, emitter.builder.getStrArrayAttr(texts));
+    extents.push_back({Symbol(plain.expr()), atLaunch(emitter, plain.clamped())});
+    tile::addExtent(emitter.func->op, {plain.expr(), spell(emitter, plain.formal())});
   }
   if (isChecked && plain.distanceFrom(size) == 0)
-    emitter.sizes[index] = Symbol(extents[index].value);
+    extents[index].size = extents[index].value;
   return -1 - int64_t(index);
 }
 
@@ -114,7 +111,7 @@ std::string spell(const Emitter &emitter, const Symbol &integer) {
 }
 
 Symbol sizeOf(const Emitter &emitter, int64_t extent) {
-  return tile::isNamed(extent) ? emitter.sizes[-1 - extent] : Symbol::of(extent);
+  return tile::isNamed(extent) ? emitter.func->extents[-1 - extent].size : Symbol::of(extent);
 }
 
 Symbol countOf(const Emitter &emitter, llvm::ArrayRef<int64_t> shape) {

@@ -1,7 +1,7 @@
 //===- Value.cpp - What an expression stands for --------------------------===//
 #include "frontend/check/Value.h"
 
-#include "dialects/tile/TileDialect.h"
+#include "dialects/tile/Entries.h"
 #include "frontend/builtins/Builtin.h"
 
 #include "mlir/IR/Matchers.h"
@@ -42,11 +42,13 @@ std::string quote(DType type) { return quote(type == DType::I64 ? "int" : nameOf
 
 std::string spellExtents(llvm::ArrayRef<int64_t> shape, mlir::Block *block) {
   mlir::ArrayAttr names;
-  for (mlir::Operation *op = block->getParentOp(); op && !names; op = op->getParentOp())
-    names = op->getAttrOfType<mlir::ArrayAttr>(extentsName);
+  for (mlir::Operation *op = block->getParentOp(); op; op = op->getParentOp())
+    if (auto func = mlir::dyn_cast<tile::FuncOp>(op))
+      names = func.getExtentsAttr();
   auto text = [&](int64_t extent) {
-    return names && tile::isNamed(extent) ? mlir::cast<mlir::StringAttr>(names[-1 - extent]).str()
-                                          : std::to_string(extent);
+    return names && tile::isNamed(extent)
+               ? tile::Record<manifest::Extent>::read(names[-1 - extent])->text
+               : std::to_string(extent);
   };
   return llvm::join(llvm::map_range(shape, text), ", ");
 }

@@ -102,9 +102,6 @@ struct Tensor {
 /// Whether two values that hold no run-time data are the same.
 bool sameConstant(const Value &a, const Value &b);
 
-/// The attribute in which a func lists the text of its named extents.
-constexpr llvm::StringLiteral extentsName = "tile.extents";
-
 // Phrases for messages.
 std::string quote(DType type);
 /// The extents with commas between them, as the entry that holds `block` names them.

@@ -54,7 +54,7 @@ void giveMemory(Emitter &emitter, const Tensor &tensor) {
   std::optional<Tile> contents = std::exchange(tensor.contents, {});
   if (!contents)
     return;
-  std::vector<manifest::Temporary> &temporaries = emitter.instance.func->temporaries;
+  std::vector<manifest::Temporary> &temporaries = emitter.func->temporaries;
   size_t number = emitter.instance.signature.arguments.size() + temporaries.size();
   tensor.place = wholeView(emitter, int(number), contents->shape());
   temporaries.push_back({tensor.type});

@@ -1,7 +1,7 @@
 //===- Interface.h - What a derived kernel takes, and is launched with ----===//
 #pragma once
 
-#include "frontend/Frontend.h"
+#include "dialects/tile/Entries.h"
 #include "fusion/terms/Pool.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -9,7 +9,7 @@
 namespace tilec::fusion {
 
 struct Derived {
-  frontend::Instance kernel; ///< It has no name yet.
+  tile::EntryModule kernel; ///< It has no name yet.
   manifest::Launch launch;
 };
 

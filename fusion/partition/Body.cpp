@@ -5,7 +5,6 @@
 #include "fusion/partition/Inliner.h"
 #include "fusion/terms/Sizes.h"
 
-#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/Dominance.h"
 #include "mlir/IR/PatternMatch.h"
 #include "mlir/Transforms/CSE.h"
@@ -14,28 +13,40 @@ using namespace mlir;
 
 namespace tilec::fusion {
 
-Body::Body(Pool &pool, const frontend::Instance &instance)
-    : pool(pool), func(*instance.func), module(instance.module.get().clone()),
-      entry(&(*module->getOps<func::FuncOp>().begin()).front()) {
-  IRRewriter rewriter(module->getContext());
+static SmallVector<int> writesOf(tile::LaunchOp launch, tile::KernelOp kernel) {
+  SmallVector<int> tensors;
+  manifest::Launch call = tile::launchOf(launch);
+  manifest::Signature signature = tile::signatureOf(kernel);
+  for (auto [operand, argument] : llvm::zip_equal(call.operands, signature.arguments))
+    if (const auto *view = std::get_if<manifest::View>(&operand);
+        view && argument.mode != manifest::Mode::In)
+      tensors.push_back(view->tensor);
+  return tensors;
+}
+
+Body::Body(Pool &pool, tile::FuncOp func)
+    : pool(pool), copy(func.clone()), symbols(func->getParentOp()), inputs(tile::inputsOf(func)) {
+  IRRewriter rewriter(func.getContext());
   DominanceInfo dominance;
-  eliminateCommonSubExpressions(rewriter, dominance, *module);
-  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(*entry)))
+  eliminateCommonSubExpressions(rewriter, dominance, *copy);
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block())))
     if (isOpTriviallyDead(&op))
       op.erase();
-  tile::chooseRounding(entry->getParentOp());
+  tile::chooseRounding(*copy);
 
-  for (const frontend::NamedExtent &extent : func.extents)
+  for (const manifest::Extent &extent : tile::extentsOf(func))
     named.push_back(termOf(pool, extent.value));
-  for (Operation &op : *entry) {
+  for (Operation &op : block()) {
     if (auto view = dyn_cast<tile::ViewOp>(op)) {
-      const auto &input = func.inputs[cast<BlockArgument>(view.getPointer()).getArgNumber()];
+      const auto &input = inputs[cast<BlockArgument>(view.getPointer()).getArgNumber()];
       views[view] = fusion::viewOf(pool, std::get<manifest::View>(input));
     }
     if (auto scan = dyn_cast<tile::ScanOp>(op); scan && scan.removeReverseAttr())
       backwards.insert(scan);
     if (auto load = dyn_cast<tile::LoadOp>(op))
       ++accesses[pool.view(viewOf(load.getView())).tensor];
+    if (auto launch = dyn_cast<tile::LaunchOp>(op))
+      launchWrites[launch] = writesOf(launch, kernelOf(launch));
     for (int tensor : writtenBy(&op))
       ++accesses[tensor];
   }
@@ -56,16 +67,7 @@ Terms Body::axesOf(Value value) const {
 SmallVector<int> Body::writtenBy(Operation *op) const {
   if (isa<tile::StoreOp, tile::AtomicOp>(op))
     return {pool.view(viewOf(op->getOperand(1))).tensor};
-  SmallVector<int> tensors;
-  if (auto launch = dyn_cast<tile::LaunchOp>(op)) {
-    const manifest::Launch &call = func.launches[launch.getIndex()];
-    for (auto [operand, argument] :
-         llvm::zip(call.operands, func.kernels[call.kernel].signature.arguments))
-      if (const auto *view = std::get_if<manifest::View>(&operand);
-          view && argument.mode != manifest::Mode::In)
-        tensors.push_back(view->tensor);
-  }
-  return tensors;
+  return launchWrites.lookup(op);
 }
 
 Operation *Body::homeOf(Value value) const {

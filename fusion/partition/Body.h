@@ -1,8 +1,7 @@
 //===- Body.h - A func's ops, and which values go through memory ----------===//
 #pragma once
 
-#include "dialects/tile/TileDialect.h"
-#include "frontend/Frontend.h"
+#include "dialects/tile/Entries.h"
 #include "fusion/terms/Pool.h"
 
 namespace tilec::fusion {
@@ -16,9 +15,10 @@ struct Kept {
 
 class Body {
 public:
-  Body(Pool &pool, const frontend::Instance &instance);
+  /// Works on a copy of `func`.
+  Body(Pool &pool, tile::FuncOp func);
 
-  mlir::Block &block() const { return *entry; }
+  mlir::Block &block() const { return *copy.get().getBody(); }
   Term extent(int64_t extent) const {
     return extent < 0 ? named[-1 - extent] : pool.integer(extent);
   }
@@ -27,6 +27,13 @@ public:
   Terms axesOf(mlir::Value value) const;
   /// The number in the pool of what a `tile.view` gives.
   int viewOf(mlir::Value view) const { return views.at(view); }
+  /// The value of a scalar argument of the block.
+  const manifest::Expr &inputOf(mlir::BlockArgument argument) const {
+    return std::get<manifest::Expr>(inputs[argument.getArgNumber()]);
+  }
+  tile::KernelOp kernelOf(tile::LaunchOp launch) const {
+    return symbols.lookup<tile::KernelOp>(launch.getKernelAttr().getAttr());
+  }
   /// The tensors that `op` writes.
   llvm::SmallVector<int> writtenBy(mlir::Operation *op) const;
 
@@ -42,14 +49,15 @@ public:
   llvm::SetVector<mlir::Operation *> coneOf(mlir::Operation *root) const;
 
   Pool &pool;
-  const frontend::Func &func;
   llvm::MapVector<mlir::Value, Kept> kept;
   /// The scans that were reversed. They now run forwards, and have to be given flipped indices.
   llvm::DenseSet<mlir::Operation *> backwards;
 
 private:
-  mlir::OwningOpRef<mlir::ModuleOp> module;
-  mlir::Block *entry;
+  mlir::OwningOpRef<tile::FuncOp> copy;
+  mlir::SymbolTable symbols;
+  std::vector<manifest::Operand> inputs;
+  llvm::DenseMap<mlir::Operation *, llvm::SmallVector<int>> launchWrites;
   Terms named;
   llvm::DenseMap<mlir::Value, int> views;
   llvm::DenseMap<int, int> accesses; ///< How many ops load or write each tensor.

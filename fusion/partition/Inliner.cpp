@@ -111,7 +111,7 @@ Term Inliner::defineScan(OpResult result, ArrayRef<Term> indices) {
 Term Inliner::define(Value value, ArrayRef<Term> indices) {
   Type type = getElementTypeOrSelf(value);
   if (auto argument = dyn_cast<BlockArgument>(value)) {
-    const auto &expr = std::get<manifest::Expr>(body.func.inputs[argument.getArgNumber()]);
+    const manifest::Expr &expr = body.inputOf(argument);
     return type.isInteger(64) ? termOf(pool, expr) : pool.input(expr, type);
   }
   llvm::SaveAndRestore here(pool.location, value.getLoc());

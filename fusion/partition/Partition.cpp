@@ -115,7 +115,7 @@ std::vector<Part> group(const Body &body) {
       continue;
     Part part{{}, {}, body.coneOf(&root)};
     if (auto launch = dyn_cast<tile::LaunchOp>(root))
-      part.launch = body.func.launches[launch.getIndex()];
+      part.launch = tile::launchOf(launch);
     else
       part.formula = inliner.formulaOf(&root);
     if (isa<tile::AssertOp>(root)) {

@@ -1,8 +1,10 @@
 //===- Sizes.cpp - Between terms and what the launcher computes -----------===//
 #include "fusion/terms/Sizes.h"
 
+#include "dialects/tile/ElementTypes.h"
 #include "fusion/terms/Polynomial.h"
 #include "fusion/terms/Simplify.h"
+#include "support/Expected.h"
 
 using namespace mlir;
 
@@ -60,23 +62,14 @@ bool isInteger(const Pool &pool, const Expr &expr) {
 } // namespace
 
 ElementType elementTypeOf(Type type) {
-  if (auto integer = dyn_cast<IntegerType>(type))
-    return integer.getWidth() == 1 ? ElementType::Bool : integerType(integer.getWidth(), true);
-  return type.isF16()                ? ElementType::F16
-         : type.isBF16()             ? ElementType::BF16
-         : type.isF32()              ? ElementType::F32
-         : type.isF64()              ? ElementType::F64
-         : isa<Float8E5M2Type>(type) ? ElementType::F8E5M2
-                                     : ElementType::F8E4M3;
+  if (std::optional<ElementType> known = tile::elementTypeOf(type))
+    return *known;
+  throw Error{ErrorCode::Internal, "a value has a type that the language lacks"};
 }
 
 Type storedTypeOf(Builder &builder, ElementType type) {
-  for (Type each : std::initializer_list<Type>{
-           builder.getF16Type(), builder.getBF16Type(), builder.getF32Type(), builder.getF64Type(),
-           builder.getType<Float8E5M2Type>(), builder.getType<Float8E4M3FNType>()})
-    if (elementTypeOf(each) == type)
-      return each;
-  return builder.getIntegerType(8 * bytesOf(type));
+  return tile::scalarTypeOf(builder.getContext(),
+                            type == ElementType::Bool ? ElementType::I8 : type);
 }
 
 Term termOf(Pool &pool, const Expr &expr) {

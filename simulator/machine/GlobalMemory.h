@@ -1,4 +1,4 @@
-//===- GlobalMemory.h - Who last touched the arguments that a kernel writes ===//
+//===- GlobalMemory.h - Who last touched a kernel's written arguments -----===//
 //
 // Memory is divided into cells, as small as the accesses to their page need. A
 // cell remembers its last plain write and three other accesses, each as a stamp

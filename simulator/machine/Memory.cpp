@@ -1,4 +1,4 @@
-//===- Memory.cpp - Finds, checks and counts the accesses of an instruction ===//
+//===- Memory.cpp - Finds, checks and counts an instruction's accesses ----===//
 #include "simulator/machine/Memory.h"
 
 #include <algorithm>

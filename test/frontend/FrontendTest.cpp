@@ -83,10 +83,12 @@ func f[T = f16](result0: T[N], y: inout T[3, N], n: i32) -> (T[N - 1], f32):
   ASSERT_TRUE(instance);
   EXPECT_TRUE(instance->signature.grid.empty());
   EXPECT_EQ(instance->signature.arguments.at(3).mode, manifest::Mode::Out);
-  Func func = std::move(instance->func).value_or(Func());
-  ASSERT_EQ(func.launches.size(), 3U);
+  ASSERT_TRUE(instance->func());
+  EXPECT_EQ(tile::signatureOf(instance->func()), instance->signature);
+  auto launches = llvm::to_vector(instance->func().getOps<tile::LaunchOp>());
+  ASSERT_EQ(launches.size(), 3U);
   auto view = [&](int launch, int operand) {
-    return std::get<manifest::View>(func.launches[launch].operands.at(operand));
+    return std::get<manifest::View>(tile::launchOf(launches[launch]).operands.at(operand));
   };
   EXPECT_EQ(view(0, 0).tensor, 0); // A read-only argument needs no copy.
   EXPECT_EQ(view(0, 1).start.at(0), manifest::Expr::argument(2));
@@ -94,10 +96,11 @@ func f[T = f16](result0: T[N], y: inout T[3, N], n: i32) -> (T[N - 1], f32):
   EXPECT_EQ(view(2, 2).tensor, 5); // The first temporary.
   EXPECT_TRUE(view(2, 2).axes.empty());
   // Only the scalar that the device computes needs another instance of the kernel.
-  ASSERT_EQ(func.kernels.size(), 2U);
-  EXPECT_EQ(func.launches[1].kernel, 0);
-  EXPECT_TRUE(func.kernels[1].signature.arguments.at(2).isTensor);
-  EXPECT_EQ(func.kernels[1].signature.arguments[2].type, manifest::ElementType::F16);
+  auto kernels = llvm::to_vector(instance->module->getOps<tile::KernelOp>());
+  ASSERT_EQ(kernels.size(), 2U);
+  EXPECT_TRUE(launches[1].getKernel() == kernels[0].getSymName());
+  EXPECT_TRUE(tile::signatureOf(kernels[1]).arguments.at(2).isTensor);
+  EXPECT_EQ(tile::signatureOf(kernels[1]).arguments[2].type, manifest::ElementType::F16);
 }
 
 /// What parsing `main.tile` among `files` gives: its entries' names, or else its error.
