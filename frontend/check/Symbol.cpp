@@ -1,7 +1,7 @@
 //===- Symbol.cpp - A scalar as a formula ---------------------------------===//
 #include "frontend/check/Symbol.h"
 
-#include <set>
+#include "support/Polynomial.h"
 
 namespace tilec::frontend {
 namespace {
@@ -50,31 +50,31 @@ bool cannotBeNegative(const Formula &formula) {
          llvm::all_of(formula.operands, cannotBeNegative);
 }
 
-/// Expands formulas into sums of products of atoms. Coefficients wrap, as the language's do.
+/// Its atoms are places in an `Expander`'s list.
+using Expanded = Polynomial<std::vector<size_t>>;
+
+/// Turns formulas into polynomials and back. It points into the formulas that it has expanded.
 class Expander {
 public:
-  using Polynomial = std::map<std::multiset<size_t>, uint64_t>;
-
-  Polynomial expand(const Formula &formula) {
+  Expanded expand(const Formula &formula) {
     if (auto *integer = std::get_if<int64_t>(&formula.value); integer && formula.op == Op::Constant)
-      return sum({}, {{{}, 1}}, *integer);
-    std::vector<Polynomial> parts;
+      return Expanded(*integer);
+    std::vector<Expanded> parts;
     parts.reserve(formula.operands.size());
     for (const Formula &operand : formula.operands)
       parts.push_back(expand(operand));
     if (formula.op == Op::Cast && keepsIndices(formula))
       return parts[0];
     if (formula.op == Op::Negate)
-      return sum({}, parts[0], -1);
+      return -parts[0];
     if (formula.op == Op::Add || formula.op == Op::Subtract)
-      return sum(parts[0], parts[1], formula.op == Op::Add ? 1 : -1);
-    if (formula.op == Op::Multiply && parts[0].size() * parts[1].size() <= maxTerms)
-      return product(parts[0], parts[1]);
-    if (formula.op == Op::ShiftLeft) {
-      Polynomial bits = parts[1];
-      if (uint64_t by = bits[{}]; bits.size() == 1 && by < 64)
-        return sum({}, parts[0], uint64_t(1) << by);
-    }
+      return formula.op == Op::Add ? parts[0] + parts[1] : parts[0] - parts[1];
+    if (formula.op == Op::Multiply &&
+        parts[0].monomials().size() * parts[1].monomials().size() <= maxTerms)
+      return parts[0] * parts[1];
+    if (formula.op == Op::ShiftLeft)
+      if (std::optional<int64_t> bits = parts[1].constant(); bits && uint64_t(*bits) < 64)
+        return parts[0] * Expanded(int64_t(uint64_t(1) << *bits));
     auto isSame = [&](const Atom &atom) {
       const Formula &other = *atom.formula;
       return other.op == formula.op && other.value == formula.value &&
@@ -83,13 +83,13 @@ public:
     size_t atom = llvm::find_if(atoms, isSame) - atoms.begin();
     if (atom == atoms.size())
       atoms.push_back({&formula, parts});
-    return {{{atom}, 1}};
+    return Expanded::of(atom);
   }
 
   /// The terms that are added, then those that are subtracted, with the constant last among each.
-  Formula collect(const Polynomial &polynomial) const {
-    std::vector<std::pair<std::multiset<size_t>, uint64_t>> terms(polynomial.begin(),
-                                                                  polynomial.end());
+  Formula collect(const Expanded &polynomial) const {
+    std::vector<std::pair<std::vector<size_t>, uint64_t>> terms(polynomial.monomials().begin(),
+                                                                polynomial.monomials().end());
     std::ranges::sort(terms, {}, [](const auto &term) {
       return std::tuple(int64_t(term.second) < 0, term.first.empty(), term.first);
     });
@@ -106,20 +106,11 @@ public:
     return total.value_or(Formula::constant(0));
   }
 
-  static Polynomial sum(Polynomial a, const Polynomial &b, uint64_t factor) {
-    for (const auto &[term, coefficient] : b) {
-      a[term] += factor * coefficient;
-      if (a[term] == 0)
-        a.erase(term);
-    }
-    return a;
-  }
-
 private:
   /// A leaf, or an operation that polynomials do not have, with its operands expanded.
   struct Atom {
     const Formula *formula;
-    std::vector<Polynomial> parts;
+    std::vector<Expanded> parts;
   };
 
   static void join(std::optional<Formula> &left, Op op, const Formula &right) {
@@ -129,17 +120,6 @@ private:
   /// Whether a cast changes only values that have overflowed a 32-bit index.
   static bool keepsIndices(const Formula &cast) {
     return manifest::bytesOf(cast.type) >= 4 && !contains(cast, isReal);
-  }
-
-  static Polynomial product(const Polynomial &a, const Polynomial &b) {
-    Polynomial result;
-    for (const auto &[left, factor] : a)
-      for (const auto &[right, coefficient] : b) {
-        std::multiset<size_t> term = left;
-        term.insert(right.begin(), right.end());
-        result = sum(std::move(result), {{term, coefficient}}, factor);
-      }
-    return result;
   }
 
   std::vector<Atom> atoms;
@@ -188,10 +168,7 @@ std::optional<int64_t> Symbol::distanceFrom(const Symbol &other) const {
   if (!formula || !other)
     return std::nullopt;
   Expander expander;
-  Expander::Polynomial rest =
-      Expander::sum(expander.expand(expr()), expander.expand(other.expr()), -1);
-  uint64_t constant = rest[{}];
-  return rest.size() == 1 ? std::optional(int64_t(constant)) : std::nullopt;
+  return (expander.expand(expr()) - expander.expand(other.expr())).constant();
 }
 
 Symbol Symbol::simplified() const {
@@ -206,14 +183,13 @@ Symbol Symbol::dividedUp(int64_t divisor) const {
   if (!formula)
     return {};
   Expander expander;
-  Expander::Polynomial quotient = expander.expand(expr());
-  for (auto &[term, coefficient] : quotient) {
-    int64_t rest = int64_t(coefficient) % divisor;
-    if (rest != 0 && !term.empty())
-      return apply(Op::CeilDiv, DType::I64, {simplified(), of(divisor)});
-    coefficient = int64_t(coefficient) / divisor + (rest > 0);
-  }
-  return Symbol(expander.collect(quotient)).simplified();
+  Expanded whole = expander.expand(expr());
+  int64_t constant = whole.constantPart();
+  auto [quotient, rest] = (whole - Expanded(constant)).divide(Expanded(divisor));
+  if (!rest.isZero())
+    return apply(Op::CeilDiv, DType::I64, {simplified(), of(divisor)});
+  Expanded roundedUp(constant / divisor + (constant % divisor > 0));
+  return Symbol(expander.collect(quotient + roundedUp)).simplified();
 }
 
 Symbol Symbol::clamped() const {

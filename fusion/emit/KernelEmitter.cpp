@@ -2,7 +2,7 @@
 #include "fusion/emit/KernelEmitter.h"
 
 #include "dialects/sm/WgmmaPlan.h"
-#include "fusion/terms/Polynomial.h"
+#include "fusion/terms/NormalForm.h"
 #include "fusion/terms/Simplify.h"
 
 using namespace mlir;

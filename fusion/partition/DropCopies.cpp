@@ -7,7 +7,7 @@
 //
 //===----------------------------------------------------------------------===//
 #include "fusion/partition/Partition.h"
-#include "fusion/terms/Polynomial.h"
+#include "fusion/terms/NormalForm.h"
 #include "fusion/terms/Sizes.h"
 
 using namespace mlir;

@@ -7,7 +7,7 @@
 #include "fusion/partition/Hazards.h"
 
 #include "fusion/partition/Inliner.h"
-#include "fusion/terms/Polynomial.h"
+#include "fusion/terms/NormalForm.h"
 
 using namespace mlir;
 

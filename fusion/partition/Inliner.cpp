@@ -11,7 +11,7 @@
 //===----------------------------------------------------------------------===//
 #include "fusion/partition/Inliner.h"
 
-#include "fusion/terms/Polynomial.h"
+#include "fusion/terms/NormalForm.h"
 #include "fusion/terms/Sizes.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -31,12 +31,12 @@ SmallVector<Regrouping> regroupingsOf(const Body &body, tile::ReshapeOp reshape)
   ArrayRef<int> before = allBefore, after = allAfter;
   // The fewest leading axes on each side that provably hold equally many elements, or else all.
   auto nextRun = [&] {
-    Polynomial left(1);
+    Expanded left(1);
     for (size_t i = 0; i < before.size(); ++i) {
-      left = left * Polynomial(from[before[i]]);
-      Polynomial right(1);
+      left = left * expand(from[before[i]]);
+      Expanded right(1);
       for (size_t j = 0; j < after.size(); ++j)
-        if (right = right * Polynomial(to[after[j]]); (left - right).isZero())
+        if (right = right * expand(to[after[j]]); (left - right).isZero())
           return std::pair(i + 1, j + 1);
     }
     return std::pair(before.size(), after.size());

@@ -12,7 +12,7 @@
 //
 //===----------------------------------------------------------------------===//
 #include "fusion/rewrite/Rewrites.h"
-#include "fusion/terms/Polynomial.h"
+#include "fusion/terms/NormalForm.h"
 #include "fusion/terms/Sizes.h"
 
 using namespace mlir;

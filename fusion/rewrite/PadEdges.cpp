@@ -9,7 +9,7 @@
 //===----------------------------------------------------------------------===//
 #include "fusion/rewrite/Assume.h"
 #include "fusion/rewrite/Rewrites.h"
-#include "fusion/terms/Polynomial.h"
+#include "fusion/terms/NormalForm.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 

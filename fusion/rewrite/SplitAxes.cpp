@@ -12,7 +12,7 @@
 //
 //===----------------------------------------------------------------------===//
 #include "fusion/rewrite/Rewrites.h"
-#include "fusion/terms/Polynomial.h"
+#include "fusion/terms/NormalForm.h"
 #include "fusion/terms/Simplify.h"
 #include "fusion/terms/Sizes.h"
 
@@ -28,10 +28,10 @@ Term split(Pool &pool, Formula &formula, Term quotient) {
       !isKnownAtLaunch(inner) || !isAtMost(pool, pool.integer(1), inner))
     return nullptr;
   Term outer = pool.floorDiv(axis->extent(), inner);
-  auto [whole, rest] = Polynomial(axis->extent()).divide(Polynomial(unguarded(inner)));
+  auto [whole, rest] = expand(axis->extent()).divide(expand(unguarded(inner)));
   if (rest.isZero() && isAtMost(pool, pool.integer(0), unguarded(inner))) {
     inner = unguarded(inner);
-    outer = whole.build(pool);
+    outer = collect(pool, whole);
   }
   Term isExact =
       pool.compare(arith::CmpIPredicate::eq, pool.multiply(outer, inner), axis->extent());

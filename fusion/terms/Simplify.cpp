@@ -7,7 +7,7 @@
 //===----------------------------------------------------------------------===//
 #include "fusion/terms/Simplify.h"
 
-#include "fusion/terms/Polynomial.h"
+#include "fusion/terms/NormalForm.h"
 
 using namespace mlir;
 
@@ -50,7 +50,7 @@ Term decide(Pool &pool, arith::CmpIPredicate predicate, Term a, Term b) {
   Term zero = pool.integer(0);
   // A sum that holds a number of unknown size may wrap.
   auto isTame = [&](Term side) {
-    return llvm::all_of(Polynomial(side).atoms(), [&](Term atom) {
+    return llvm::all_of(expand(side).atoms(), [&](Term atom) {
       return !atom->reads && (atom == side || !atom->isWild) && isAtMost(pool, zero, atom);
     });
   };
@@ -96,9 +96,9 @@ Term simplifyQuotient(Pool &pool, Term dividend, Term divisor) {
   if (dividend->isWild || !isAtMost(pool, pool.integer(0), dividend))
     return nullptr;
   for (Term each : {divisor, unguarded(divisor)}) {
-    auto [quotient, rest] = Polynomial(dividend).divide(Polynomial(each));
-    if (isInRange(pool, rest.build(pool), each))
-      return quotient.build(pool);
+    auto [quotient, rest] = expand(dividend).divide(expand(each));
+    if (isInRange(pool, collect(pool, rest), each))
+      return collect(pool, quotient);
   }
   return nullptr;
 }
@@ -115,13 +115,20 @@ Term simplifyGuard(Pool &pool, const Node &select) {
                                               : nullptr;
 }
 
+/// Whether it is short enough to be worth multiplying out.
+bool isSmall(const Expanded &polynomial) {
+  return polynomial.monomials().size() <= 12 &&
+         llvm::all_of(polynomial.monomials(),
+                      [](const auto &each) { return each.first.size() <= 6; });
+}
+
 Term simplifyIntegers(Pool &pool, const Node &node) {
   Term a = node[0], b = node[1];
   if (node.is<arith::AddIOp, arith::SubIOp, arith::MulIOp>()) {
-    Polynomial x(a), y(b);
-    Polynomial result = node.is<arith::AddIOp>() ? x + y : node.is<arith::SubIOp>() ? x - y : x * y;
+    Expanded x = expand(a), y = expand(b);
+    Expanded result = node.is<arith::AddIOp>() ? x + y : node.is<arith::SubIOp>() ? x - y : x * y;
     bool multipliesData = node.is<arith::MulIOp>() && a->reads && b->reads;
-    return result.isSmall() && !multipliesData ? result.build(pool) : nullptr;
+    return isSmall(result) && !multipliesData ? collect(pool, result) : nullptr;
   }
   if (node.is<arith::CmpIOp>()) {
     Term known = decide(pool, node.predicate(), a, b);

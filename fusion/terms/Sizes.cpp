@@ -2,7 +2,7 @@
 #include "fusion/terms/Sizes.h"
 
 #include "dialects/tile/ElementTypes.h"
-#include "fusion/terms/Polynomial.h"
+#include "fusion/terms/NormalForm.h"
 #include "fusion/terms/Simplify.h"
 #include "support/Expected.h"
 

@@ -6,7 +6,7 @@
 //
 //===----------------------------------------------------------------------===//
 #include "fusion/partition/Cuts.h"
-#include "fusion/terms/Polynomial.h"
+#include "fusion/terms/NormalForm.h"
 #include "fusion/tiling/Tiling.h"
 
 using namespace mlir;
