@@ -70,12 +70,12 @@ std::string explainMemory(const Body &body, const std::vector<Part> &parts) {
   const Pool &pool = body.pool;
   std::multimap<int, std::string> lines;
   DenseSet<int> listed;
-  for (const auto &[value, kept] : body.kept) {
-    if (kept.store && value.hasOneUse())
+  for (const auto &[value, stored] : body.materialised) {
+    if (stored.store && value.hasOneUse())
       continue; // It is only a result.
     int line = value.getDefiningOp() ? lineOf(value.getDefiningOp()) : 0;
-    lines.emplace(line, typeOf(pool, kept.view) + ", because " + kept.reason);
-    listed.insert(pool.view(kept.view).tensor);
+    lines.emplace(line, typeOf(pool, stored.view) + ", because " + stored.reason);
+    listed.insert(pool.view(stored.view).tensor);
   }
   // The func's own temporaries, where they are first written.
   auto list = [&](int view, const Part &part, const char *reason) {

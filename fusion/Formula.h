@@ -29,16 +29,16 @@ struct Formula {
   bool isSerial(Term axis) const { return passes(axis) || scans(axis); }
 };
 
-/// How a formula's axes are cut into tiles. Any schedule gives the right result. An axis is whole,
-/// or else a loop if it is serial, or else shared out among the programs.
+/// How a formula's axes are divided into tiles. Any schedule gives the right result. An axis is
+/// whole, or else a loop if it is serial, or else shared out among the programs.
 struct Schedule {
   llvm::MapVector<Term, int64_t> tiles; ///< The first of them changes fastest in the grid.
   Terms assumedWhole;   ///< The schedule applies only where these fit one tile, and are not empty.
-  Term split = nullptr; ///< A serial axis that programs could share, if the grid is small.
+  Term split = nullptr; ///< A serial axis that could be split among programs, if the grid is small.
   bool takesCopies =
       false; ///< Whether it is also worth a candidate that aligns its operands first.
-  /// A scanned axis that programs do share, and a view of the zeros in which they meet.
-  Term chained = nullptr;
+  /// A scanned axis that is split with look-back, and a view of the zeros in which programs meet.
+  Term lookBackAxis = nullptr;
   int flags = 0;
 
   int64_t tile(Term axis) const { return std::max<int64_t>(tiles.lookup(axis), 1); }
@@ -48,7 +48,9 @@ struct Schedule {
            ((0 < extent && extent <= tile(axis)) || llvm::is_contained(assumedWhole, axis));
   }
   /// Whether a tile may reach past the end of `axis`.
-  bool isRagged(Term axis) const { return axis->extent()->integer().value_or(1) % tile(axis) != 0; }
+  bool isPartial(Term axis) const {
+    return axis->extent()->integer().value_or(1) % tile(axis) != 0;
+  }
   int64_t elements(llvm::ArrayRef<Term> axes) const {
     return llvm::product_of(llvm::map_range(axes, [&](Term axis) { return tile(axis); }));
   }
@@ -57,7 +59,7 @@ struct Schedule {
   }
   /// The axes of the grid, fastest first.
   Terms grid(const Formula &formula) const {
-    Terms axes(chained != nullptr, chained);
+    Terms axes(lookBackAxis != nullptr, lookBackAxis);
     for (Term axis : llvm::concat<const Term>(llvm::to_vector(llvm::make_first_range(tiles)),
                                               llvm::to_vector(llvm::reverse(formula.axes))))
       if (llvm::is_contained(formula.axes, axis) && !llvm::is_contained(axes, axis) &&

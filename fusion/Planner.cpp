@@ -14,7 +14,7 @@ namespace tilec::fusion {
 
 using manifest::Expr;
 
-/// A long row that is not whole vectors also needs room to start early; see SkewRows.cpp.
+/// A long row that is not whole vectors also needs room to be skewed; see SkewRows.cpp.
 static Term fitsTile(Pool &pool, Term extent, int64_t tile) {
   Term needed = extent;
   if (tile > sm::longestRowInABlock) {
@@ -25,43 +25,43 @@ static Term fitsTile(Pool &pool, Term extent, int64_t tile) {
   return pool.both(pool.less(pool.integer(0), extent), pool.less(needed, pool.integer(tile + 1)));
 }
 
-/// The kernels that make `draft`'s passes along its split axis in shares, and the one that ends it.
+/// The kernels that make `draft`'s passes along its split axis in splits, and the one that ends it.
 std::vector<Planner::Draft> Planner::split(Draft draft) {
-  Term axis = draft.schedule.split, parts = sharesOf(pool, draft.formula, draft.schedule, target);
+  Term axis = draft.schedule.split, parts = splitsOf(pool, draft.formula, draft.schedule, target);
   if (!parts->integer())
-    names[parts] = "shares";
+    names[parts] = "splits";
   std::vector<Draft> drafts;
   while (draft.formula.passes(axis)) {
     Schedule schedule = draft.schedule;
-    Formula shares = splitReductions(pool, draft.formula, schedule, axis, parts);
-    if (shares.effects.empty())
+    Formula splits = splitReductions(pool, draft.formula, schedule, axis, parts);
+    if (splits.effects.empty())
       return {};
-    // A later pass also combines the shares of the earlier ones.
-    for (Term term : shares.terms())
+    // A later pass also combines the splits of the earlier ones.
+    for (Term term : splits.terms())
       if (term->binds())
         schedule.tiles.insert(
             {term->axis(),
              std::clamp<int64_t>(sm::longestRowInABlock / schedule.elements(term->free), 1, 32)});
-    drafts.push_back({shares, schedule});
+    drafts.push_back({splits, schedule});
   }
-  draft.formula.notes.insert("where the grid is small, programs share " +
+  draft.formula.notes.insert("where the grid is small, programs split " +
                              spell(pool, axis->extent()) +
                              ", and their partial results go through memory");
   drafts.push_back({draft.formula, schedulesOf(pool, draft.formula, target)[0]});
   return drafts;
 }
 
-/// The kernel that clears the flags of a chained scan, and the scan.
-std::vector<Planner::Draft> Planner::chain(Draft draft) {
+/// The kernel that clears the flags of a scan with look-back, and the scan.
+std::vector<Planner::Draft> Planner::lookBack(Draft draft) {
   auto &[formula, schedule] = draft;
   auto isLoop = [&](Term axis) {
     return axis != schedule.split && formula.isSerial(axis) && !schedule.isWhole(axis);
   };
   if (llvm::any_of(formula.axes, isLoop))
     return {};
-  schedule.chained = schedule.split;
+  schedule.lookBackAxis = schedule.split;
   Term programs = pool.max(schedule.programs(pool, formula), pool.integer(0));
-  int64_t words = 0; // In each program's slot; see Chain.cpp.
+  int64_t words = 0; // In each program's slot; see LookBack.cpp.
   for (Term term : formula.terms())
     if (term->kind == Kind::Scan) {
       int64_t each = 0;
@@ -73,7 +73,8 @@ std::vector<Planner::Draft> Planner::chain(Draft draft) {
       pool.freshAxis(pool.add(pool.multiply(programs, pool.integer(words)), pool.integer(1)));
   schedule.flags = pool.addTemporary(slot->type, slot->extent());
   Formula clear{{slot}, {pool.write(schedule.flags, slot, pool.integer(0), slot)}};
-  formula.notes.insert("programs share a long scan, and pass their totals on in one pass");
+  formula.notes.insert(
+      "programs split a long scan, and find the totals before theirs by look-back");
   names[slot->extent()] = "flags";
   return {{clear, schedulesOf(pool, clear, target)[0]}, draft};
 }
@@ -116,7 +117,7 @@ void Planner::addChoices(const Formula &formula, Term condition, std::vector<Cho
       continue;
     applies = pool.both(applies, isWorthSplitting(pool, draft.formula, schedule, target));
     if (applies->integer() != 0)
-      choose(formula.scans(schedule.split) ? chain(draft) : split(draft), applies);
+      choose(formula.scans(schedule.split) ? lookBack(draft) : split(draft), applies);
   }
 }
 
@@ -180,7 +181,7 @@ std::string Planner::describe(const Draft &draft, int kernel) const {
           llvm::formatv("{0} up to {1}", spell(pool, axis->extent()), schedule.tile(axis)));
   for (Term term : formula.terms())
     if (term->kind == Kind::Axis && !schedule.isWhole(term) && formula.isSerial(term) &&
-        term != schedule.chained)
+        term != schedule.lookBackAxis)
       loops.push_back(tiled(term));
   std::string text = kernels[kernel].signature.name + ": ";
   text += grid.empty() ? "one program" : "grid " + llvm::join(grid, ", ");

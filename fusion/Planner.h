@@ -37,7 +37,7 @@ private:
   void addChoices(const Formula &formula, Term condition, std::vector<Choice> &choices,
                   bool onlyFirst);
   std::vector<Draft> split(Draft draft);
-  std::vector<Draft> chain(Draft draft);
+  std::vector<Draft> lookBack(Draft draft);
   manifest::Launch emit(Draft &draft);
   std::string describe(const Draft &draft, int kernel) const;
 

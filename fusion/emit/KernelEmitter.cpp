@@ -44,14 +44,14 @@ bool KernelEmitter::endsOnTile(Term axis) const {
 
 /// A grid has three axes, so its last one numbers all that are left. Tickets have only one.
 void KernelEmitter::emitGrid() {
-  size_t rank = std::min<size_t>(grid.size(), schedule.chained ? 1 : 3);
+  size_t rank = std::min<size_t>(grid.size(), schedule.lookBackAxis ? 1 : 3);
   for (size_t place = 0; place < rank; ++place) {
     ArrayRef<Term> axes =
         place + 1 < rank ? ArrayRef(grid[place]) : ArrayRef(grid).drop_front(place);
     interface.addGridAxis(llvm::map_to_vector(
         axes, [&](Term axis) { return std::pair(axis->extent(), schedule.tile(axis)); }));
     Value rest =
-        schedule.chained ? takeTicket() : tile::ProgramIdOp::create(b, b.getI64Type(), place);
+        schedule.lookBackAxis ? takeTicket() : tile::ProgramIdOp::create(b, b.getI64Type(), place);
     for (Term axis : axes) {
       Value tile = b.integer(schedule.tile(axis)), block = rest;
       if (axis != axes.back()) {
@@ -237,10 +237,10 @@ Tile KernelEmitter::build(Term term, Scope &scope) {
     return buildAccess(term, scope);
   case Kind::Reduce:
   case Kind::Product:
-  case Kind::LastPeak:
+  case Kind::FinalMax:
     return buildReduction(term, scope);
-  case Kind::Peak:
-    return buildPeak(term, scope);
+  case Kind::RunningMax:
+    return buildRunningMax(term, scope);
   case Kind::Scan:
     return buildScan(term, scope);
   case Kind::Debug: {

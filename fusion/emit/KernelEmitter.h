@@ -21,10 +21,11 @@ private:
     Term axis;
     mlir::Block *block;
     llvm::DenseMap<Term, Tile> tiles;
-    /// What each carried value is before the loop, and after a trip.
+    /// What each carried value is before the loop, and after an iteration.
     llvm::SmallVector<mlir::Value> firsts, nexts;
-    /// For each peak, its place among the carried values and what this trip rescales sums by.
-    llvm::DenseMap<Term, std::pair<size_t, Tile>> peaks;
+    /// For each running maximum, its place among the carried values and what this iteration
+    /// rescales sums by.
+    llvm::DenseMap<Term, std::pair<size_t, Tile>> runningMaxima;
 
     Scope(Scope *parent, Term axis, mlir::Block *block)
         : parent(parent), axis(axis), block(block) {}
@@ -53,10 +54,10 @@ private:
   Tile buildReduction(Term reduction, Scope &scope);
   void buildLoopOf(Term reduction, Scope &outer);
   Tile accumulate(Term reduction, Scope &scope);
-  Tile buildPeak(Term peak, Scope &scope);
+  Tile buildRunningMax(Term runningMax, Scope &scope);
   Tile buildScan(Term scan, Scope &scope);
 
-  // Chain.cpp
+  // LookBack.cpp
   mlir::Value takeTicket();
   /// Given this block's `totals`, the combination of all the blocks before it.
   llvm::SmallVector<mlir::Value> lookBack(tile::ScanOp scan, mlir::ValueRange totals);

@@ -19,8 +19,9 @@ using namespace mlir;
 namespace tilec::fusion {
 namespace {
 
-/// A peak stays where it is until a score is this far above it, which is a factor of 256.
-constexpr double peakSlack = 8 * std::numbers::ln2;
+/// A running maximum stays where it is until a score is this far above it, which is a factor of
+/// 256.
+constexpr double runningMaxSlack = 8 * std::numbers::ln2;
 
 } // namespace
 
@@ -57,9 +58,9 @@ ValueRange KernelEmitter::loop(Term axis, int pass, Scope &outer,
   if (Term part = axis->part()) {
     Value all = arith::MaxSIOp::create(b, arith::SubIOp::create(b, high, low), b.integer(0));
     Value round = arith::MulIOp::create(b, interface.extent(part->extent()), step);
-    Value share = arith::MulIOp::create(b, arith::CeilDivUIOp::create(b, all, round), step);
-    low = arith::AddIOp::create(b, low, arith::MulIOp::create(b, startOf(part, outer), share));
-    high = arith::MinSIOp::create(b, high, arith::AddIOp::create(b, low, share));
+    Value length = arith::MulIOp::create(b, arith::CeilDivUIOp::create(b, all, round), step);
+    low = arith::AddIOp::create(b, low, arith::MulIOp::create(b, startOf(part, outer), length));
+    high = arith::MinSIOp::create(b, high, arith::AddIOp::create(b, low, length));
   }
   auto made = scf::ForOp::create(b, low, high, step, scope.firsts);
   made.getRegion().getBlocks().clear();
@@ -75,41 +76,44 @@ Tile KernelEmitter::carry(Scope &scope, Term first, const Terms &axes) {
   return {scope.nexts.back(), axes};
 }
 
-Tile KernelEmitter::buildPeak(Term peak, Scope &scope) {
-  const llvm::fltSemantics &format = cast<FloatType>(peak->type).getFloatSemantics();
+Tile KernelEmitter::buildRunningMax(Term runningMax, Scope &scope) {
+  const llvm::fltSemantics &format = cast<FloatType>(runningMax->type).getFloatSemantics();
   double largest = APFloat::getLargest(format).convertToDouble();
-  Tile top = b.reduce(arith::AtomicRMWKind::maximumf, emit((*peak)[1], scope), peak->axis());
+  Tile top =
+      b.reduce(arith::AtomicRMWKind::maximumf, emit((*runningMax)[1], scope), runningMax->axis());
   // What ends a split reduction has a schedule of its own, which may hold the axis in one tile.
-  bool isLoop = !schedule.isWhole(peak->axis());
-  Term lowest = pool.real(peak->type, -largest);
+  bool isLoop = !schedule.isWhole(runningMax->axis());
+  Term lowest = pool.real(runningMax->type, -largest);
   Tile old = isLoop ? carry(scope, lowest, top.axes) : b.constant(lowest);
-  Term slack = pool.map<arith::DivFOp>({pool.real(peak->type, peakSlack), (*peak)[2]});
+  Term slack =
+      pool.map<arith::DivFOp>({pool.real(runningMax->type, runningMaxSlack), (*runningMax)[2]});
   Tile limit = b.map<arith::AddFOp>({old, emit(slack, scope)});
   Tile grows = b.map<arith::CmpFOp>({top, limit}, arith::CmpFPredicate::OGT);
-  Tile finite = b.map<arith::MinimumFOp>({top, b.constant(pool.real(peak->type, largest))});
+  Tile finite = b.map<arith::MinimumFOp>({top, b.constant(pool.real(runningMax->type, largest))});
   Tile now = b.map<arith::SelectOp>({grows, finite, old});
   if (!isLoop)
     return now;
   scope.nexts.back() = now.value;
   Tile fall = b.map<arith::SubFOp>({old, now});
-  if ((*peak)[2]->real() != 1.0)
-    fall = b.map<arith::MulFOp>({fall, emit((*peak)[2], scope)});
-  scope.peaks[peak] = {scope.nexts.size() - 1, b.map<math::ExpOp>(fall)};
+  if ((*runningMax)[2]->real() != 1.0)
+    fall = b.map<arith::MulFOp>({fall, emit((*runningMax)[2], scope)});
+  scope.runningMaxima[runningMax] = {scope.nexts.size() - 1, b.map<math::ExpOp>(fall)};
   return now;
 }
 
-/// Adds this trip's part of `reduction` to a new carried value, and gives that one's next value.
+/// Adds this iteration's part of `reduction` to a new carried value, and gives that one's next
+/// value.
 Tile KernelEmitter::accumulate(Term reduction, Scope &scope) {
-  Term axis = reduction->axis(), peak = reduction->peak();
+  Term axis = reduction->axis(), runningMax = reduction->runningMax();
   arith::AtomicRMWKind kind = reduction->reduction();
   SmallVector<Tile> factors = emitAll(reduction->factors(), scope);
   auto soFar = [&](const Terms &axes) -> Value {
     Tile total = carry(scope, pool.identity(kind, reduction->type), axes);
-    if (!peak)
+    if (!runningMax)
       return total.value;
-    Tile factor = scope.peaks[peak].second;
+    Tile factor = scope.runningMaxima[runningMax].second;
     Value scale = b.spread(factor, axes), sum = total.value;
-    bool clears = mayOverflow(reduction);
+    bool clears = sumMayOverflow(reduction);
     if (axes.size() > factor.axes.size() && reduction->type.isF32())
       return tile::RescaleOp::create(b, sum.getType(), sum, scale, clears);
     if (clears) {
@@ -123,13 +127,14 @@ Tile KernelEmitter::accumulate(Term reduction, Scope &scope) {
     return b.product(factors[0], factors[1], axis, reduction->attribute, soFar);
 
   // Threads keep their own totals until the loop ends, if products do not need the registers, and
-  // unless a peak combines them on each trip anyway.
-  bool isPeaked = llvm::any_of(
-      terms, [&](Term term) { return term->kind == Kind::Peak && (*term)[1] == (*reduction)[1]; });
+  // unless a running maximum combines them on each iteration anyway.
+  bool isOnline = llvm::any_of(terms, [&](Term term) {
+    return term->kind == Kind::RunningMax && (*term)[1] == (*reduction)[1];
+  });
   bool multiplies = llvm::any_of(formula.effects, [](Term effect) { return effect->products; });
-  Tile part = isPeaked || multiplies ? b.reduce(kind, factors[0], axis) : factors[0];
-  part.axes = isPeaked || multiplies ? part.axes : b.with(part.axes, axis);
-  Value addend = isPeaked || multiplies ? part.value : b.spread(factors[0], part.axes);
+  Tile part = isOnline || multiplies ? b.reduce(kind, factors[0], axis) : factors[0];
+  part.axes = isOnline || multiplies ? part.axes : b.with(part.axes, axis);
+  Value addend = isOnline || multiplies ? part.value : b.spread(factors[0], part.axes);
   return {arith::getReductionOp(kind, b, b.getLoc(), soFar(part.axes), addend), part.axes};
 }
 
@@ -157,9 +162,9 @@ void KernelEmitter::buildLoopOf(Term reduction, Scope &outer) {
   ValueRange results = loop(axis, reduction->passes(axis), outer, [&](Scope &scope) {
     for (Term term : siblings) {
       b.setLoc(term->location);
-      if (term->kind == Kind::LastPeak) {
-        Terms axes = emit(term->peak(), scope).axes;
-        places.emplace_back(scope.peaks[term->peak()].first, axes);
+      if (term->kind == Kind::FinalMax) {
+        Terms axes = emit(term->runningMax(), scope).axes;
+        places.emplace_back(scope.runningMaxima[term->runningMax()].first, axes);
         continue;
       }
       Tile next = accumulate(term, scope);
@@ -181,8 +186,8 @@ Tile KernelEmitter::buildReduction(Term reduction, Scope &scope) {
     buildLoopOf(reduction, scope);
     return scope.tiles.at(reduction);
   }
-  if (reduction->kind == Kind::LastPeak)
-    return emit(reduction->peak(), scope);
+  if (reduction->kind == Kind::FinalMax)
+    return emit(reduction->runningMax(), scope);
   SmallVector<Tile> factors = emitAll(reduction->factors(), scope);
   if (reduction->kind == Kind::Reduce)
     return b.reduce(reduction->reduction(), factors[0], axis);

@@ -85,22 +85,23 @@ Operation *Body::homeOf(Value value) const {
   return nullptr;
 }
 
-bool Body::keep(Value value, const std::string &reason) {
-  if (isKept(value))
+bool Body::materialise(Value value, const std::string &reason) {
+  if (isMaterialised(value))
     return false;
   Operation *store = homeOf(value);
   Type element = getElementTypeOrSelf(value);
   element = element.isInteger(1) ? pool.builder.getI8Type() : element;
   int view = store ? viewOf(store->getOperand(1)) : pool.addTemporary(element, shapeOf(value));
-  kept.insert({value, {view, reason, store}});
+  materialised.insert({value, {view, reason, store}});
   return true;
 }
 
 bool Body::isRoot(Operation *op) const {
   if (auto store = dyn_cast<tile::StoreOp>(op))
-    return !isKept(store.getValue()) || kept.find(store.getValue())->second.store != op;
+    return !isMaterialised(store.getValue()) ||
+           materialised.find(store.getValue())->second.store != op;
   return isa<tile::AtomicOp, tile::LaunchOp, tile::PrintOp, tile::AssertOp>(op) ||
-         llvm::any_of(op->getResults(), [&](Value result) { return isKept(result); });
+         llvm::any_of(op->getResults(), [&](Value result) { return isMaterialised(result); });
 }
 
 SetVector<Operation *> Body::coneOf(Operation *root) const {
@@ -108,7 +109,7 @@ SetVector<Operation *> Body::coneOf(Operation *root) const {
   cone.insert(root);
   for (size_t next = 0; next < cone.size(); ++next)
     for (Value operand : cone[next]->getOperands())
-      if (operand.getDefiningOp() && !isKept(operand))
+      if (operand.getDefiningOp() && !isMaterialised(operand))
         cone.insert(operand.getDefiningOp());
   return cone;
 }

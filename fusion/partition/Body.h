@@ -7,7 +7,7 @@
 namespace tilec::fusion {
 
 /// A value that one kernel computes where the func defines it, and that the others read.
-struct Kept {
+struct Materialised {
   int view;
   std::string reason;
   mlir::Operation *store; ///< The func's own store that this stands for, if there is one.
@@ -38,18 +38,18 @@ public:
   llvm::SmallVector<int> writtenBy(mlir::Operation *op) const;
 
   /// Sends `value` through memory, and says whether that is news.
-  bool keep(mlir::Value value, const std::string &reason);
-  bool isKept(mlir::Value value) const { return kept.contains(value); }
+  bool materialise(mlir::Value value, const std::string &reason);
+  bool isMaterialised(mlir::Value value) const { return materialised.contains(value); }
   /// A store of the whole of `value`, to a tensor in which nothing else ever stands.
   mlir::Operation *homeOf(mlir::Value value) const;
 
   /// Whether `op` writes memory, prints, asserts or launches.
   bool isRoot(mlir::Operation *op) const;
-  /// `root`, and the ops that it needs as far back as values that are kept.
+  /// `root`, and the ops that it needs as far back as values that are materialised.
   llvm::SetVector<mlir::Operation *> coneOf(mlir::Operation *root) const;
 
   Pool &pool;
-  llvm::MapVector<mlir::Value, Kept> kept;
+  llvm::MapVector<mlir::Value, Materialised> materialised;
   /// The scans that were reversed. They now run forwards, and have to be given flipped indices.
   llvm::DenseSet<mlir::Operation *> backwards;
 

@@ -63,10 +63,11 @@ void dropCopies(const Body &body, std::vector<Part> &parts) {
         });
         if (write == copy.formula.effects.end())
           continue;
-        bool isKept = llvm::any_of(
-            body.kept, [&](const auto &each) { return each.second.view == (*write)->number; });
+        bool isMaterialised = llvm::any_of(body.materialised, [&](const auto &each) {
+          return each.second.view == (*write)->number;
+        });
         if (auto view = copiedView(body.pool, {{}, {*write}});
-            view && !isKept && !llvm::is_contained(written, view->tensor) &&
+            view && !isMaterialised && !llvm::is_contained(written, view->tensor) &&
             body.pool.typeOfTensor(view->tensor) == body.pool.typeOfTensor(passed->tensor)) {
           *passed = manifestOf(body.pool, *view);
           copy.formula.effects.erase(write);

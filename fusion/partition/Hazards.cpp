@@ -1,4 +1,4 @@
-//===- Hazards.cpp - Keeps what inlining would read too late --------------===//
+//===- Hazards.cpp - Stores what inlining would read too late -------------===//
 //
 // Inlining moves a load to the kernel that needs it. That is wrong if its tensor
 // is written in between, or by that very kernel at other indices.
@@ -14,8 +14,8 @@ using namespace mlir;
 namespace tilec::fusion {
 namespace {
 
-/// Keeps each load that a root would otherwise make after its tensor has been written.
-bool keepStaleLoads(Body &body, Cuts &cuts) {
+/// Materialises each load that a root would otherwise make after its tensor has been written.
+bool materialiseStaleLoads(Body &body, Materialiser &materialiser) {
   bool changed = false;
   DenseMap<int, Operation *> lastWrite;
   for (Operation &root : body.block()) {
@@ -24,7 +24,8 @@ bool keepStaleLoads(Body &body, Cuts &cuts) {
         if (auto load = dyn_cast<tile::LoadOp>(op)) {
           Operation *write = lastWrite.lookup(body.pool.view(body.viewOf(load.getView())).tensor);
           if (write && op->isBeforeInBlock(write))
-            changed |= cuts.keep(load, "its tensor is overwritten before it is used");
+            changed |=
+                materialiser.materialise(load, "its tensor is overwritten before it is used");
         }
     for (int tensor : body.writtenBy(&root))
       lastWrite[tensor] = &root;
@@ -55,28 +56,29 @@ bool races(Pool &pool, Term write, Term term) {
   });
 }
 
-/// Keeps the operands of a write that read other elements of the same tensor.
-bool keepRacingOperands(Body &body, Cuts &cuts) {
+/// Materialises the operands of a write that read other elements of the same tensor.
+bool materialiseRacingOperands(Body &body, Materialiser &materialiser) {
   bool changed = false;
   for (Operation &root : body.block()) {
     if (!isa<tile::StoreOp, tile::AtomicOp>(root) || !body.isRoot(&root))
       continue;
     Inliner inliner(body);
     Term write = inliner.formulaOf(&root).effects[0];
-    write = root.getNumResults() && body.isKept(root.getResult(0)) ? write->value() : write;
+    write = root.getNumResults() && body.isMaterialised(root.getResult(0)) ? write->value() : write;
     Terms axes = body.axesOf(root.getOperand(0));
     for (Value operand : root.getOperands())
       if (!isa<tile::ViewType>(operand.getType()) &&
           races(body.pool, write, inliner.element(operand, axes)))
-        changed |= cuts.keep(operand, "it is made from the tensor that it overwrites");
+        changed |=
+            materialiser.materialise(operand, "it is made from the tensor that it overwrites");
   }
   return changed;
 }
 
 } // namespace
 
-bool keepHazards(Body &body, Cuts &cuts) {
-  return keepStaleLoads(body, cuts) || keepRacingOperands(body, cuts);
+bool materialiseHazards(Body &body, Materialiser &materialiser) {
+  return materialiseStaleLoads(body, materialiser) || materialiseRacingOperands(body, materialiser);
 }
 
 } // namespace tilec::fusion

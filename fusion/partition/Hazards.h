@@ -1,11 +1,11 @@
-//===- Hazards.h - Keeps what inlining would read too late ----------------===//
+//===- Hazards.h - Stores what inlining would read too late ---------------===//
 #pragma once
 
-#include "fusion/partition/Cuts.h"
+#include "fusion/partition/Materialiser.h"
 
 namespace tilec::fusion {
 
-/// Says whether it kept anything, after which there may be new hazards.
-bool keepHazards(Body &body, Cuts &cuts);
+/// Says whether it materialised anything, after which there may be new hazards.
+bool materialiseHazards(Body &body, Materialiser &materialiser);
 
 } // namespace tilec::fusion

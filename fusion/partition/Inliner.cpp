@@ -6,7 +6,7 @@
 //
 //   (x.T + b)[1:, :]  at [i, j]  =>  x[j, i + 1] + b[j]
 //
-// Stops at: values that are kept, which it reads from memory.
+// Stops at: values that are materialised, which it reads from memory.
 //
 //===----------------------------------------------------------------------===//
 #include "fusion/partition/Inliner.h"
@@ -94,7 +94,7 @@ Term Inliner::defineDot(tile::DotOp dot, ArrayRef<Term> indices) {
 Term Inliner::defineScan(OpResult result, ArrayRef<Term> indices) {
   auto scan = cast<tile::ScanOp>(result.getOwner());
   Terms operands = elements(scan.getSources(), indices);
-  // `Cuts` has seen to it that this runs along one axis, in the direction of the scan.
+  // `Materialiser` has seen to it that this runs along one axis, in the direction of the scan.
   Terms axes = indices[scan.getAxis()]->free;
   if (axes.empty())
     return operands[result.getResultNumber()];
@@ -174,10 +174,10 @@ Term Inliner::element(Value value, ArrayRef<Term> indices) {
   Term &term = known[{value.getAsOpaquePointer(), Terms(indices)}];
   if (term)
     return term;
-  if (!body.isKept(value))
+  if (!body.isMaterialised(value))
     return term = define(value, indices);
   llvm::SaveAndRestore here(pool.location, value.getLoc());
-  Term read = pool.read(body.kept.find(value)->second.view, indices);
+  Term read = pool.read(body.materialised.find(value)->second.view, indices);
   return term = getElementTypeOrSelf(value).isInteger(1)
                     ? pool.compare(arith::CmpIPredicate::ne, read, pool.zero(read->type))
                     : read;
@@ -227,12 +227,13 @@ Formula Inliner::formulaOf(Operation *root) {
   if (store)
     effects.push_back(effectOf(store, axes, {}, nullptr));
   for (Value result : root->getResults()) {
-    if (!body.isKept(result))
+    if (!body.isMaterialised(result))
       continue;
     Term value = define(result, indices);
     if (value->type.isInteger(1))
       value = pool.map<arith::ExtUIOp>(value, pool.builder.getI8Type());
-    effects.push_back(pool.write(body.kept.find(result)->second.view, indices, value, axes));
+    effects.push_back(
+        pool.write(body.materialised.find(result)->second.view, indices, value, axes));
   }
   if (effects.empty()) // An atomic whose old values nothing reads.
     effects.push_back(define(first, axes));

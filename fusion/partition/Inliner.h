@@ -8,12 +8,12 @@
 
 namespace tilec::fusion {
 
-/// It remembers its answers, so it must not outlive a change to what is kept.
+/// It remembers its answers, so it must not outlive a change to what is materialised.
 class Inliner {
 public:
   explicit Inliner(const Body &body) : body(body), pool(body.pool) {}
 
-  /// What `root` does, with everything that it needs and that is not kept.
+  /// What `root` does, with everything that it needs and that is not materialised.
   Formula formulaOf(mlir::Operation *root);
 
   /// The place in its tensor of the element at `indices` of a load, store or atomic.

@@ -1,9 +1,9 @@
 //===- Partition.cpp - Divides a func into kernels ------------------------===//
 //
-// Each root (a store, an atomic, a kept value) is a kernel, in program order.
+// Each root (a store, an atomic, a materialised value) is a kernel, in program order.
 // Neighbours that share work become one, and an assert joins a kernel that reads
-// the same elements, so that checking an index costs no launch. Beyond what `Cuts`
-// and `Hazards` keep, a value goes through memory if two kernels would repeat its
+// the same elements, so that checking an index costs no launch. Beyond what `Materialiser`
+// and `Hazards` find, a value goes through memory if two kernels would repeat its
 // product, reduction, scan or many reads, or if one would have to reduce both rows
 // and columns.
 //
@@ -140,8 +140,8 @@ std::vector<Part> group(const Body &body) {
   return parts;
 }
 
-/// Keeps a row's or a column's statistic where one program would have to loop over both.
-bool keepCrossed(Cuts &cuts, const std::vector<Part> &parts) {
+/// Materialises a row's or a column's statistic where one program would have to loop over both.
+bool materialiseCrossed(Materialiser &materialiser, const std::vector<Part> &parts) {
   for (const auto &[formula, launch, ops] : parts) {
     auto isLongLoop = [&](Term axis) {
       return formula.passes(axis) && axis->extent()->integer().value_or(INT64_MAX) > smallExtent;
@@ -152,18 +152,18 @@ bool keepCrossed(Cuts &cuts, const std::vector<Part> &parts) {
     Value chosen;
     for (Operation *op : ops)
       for (Value operand : op->getOperands())
-        if (Value source = cuts.effortOf(operand).repeated;
+        if (Value source = materialiser.effortOf(operand).repeated;
             source &&
             (!chosen || tile::shapeOf(chosen.getType()).take_back() == ArrayRef<int64_t>(1)))
           chosen = source;
-    if (chosen && cuts.cut(chosen, "both the rows and the columns are reduced"))
+    if (chosen && materialiser.materialiseNear(chosen, "both the rows and the columns are reduced"))
       return true;
   }
   return false;
 }
 
-/// Keeps the last values that two kernels need, and that are not cheap to repeat.
-bool keepShared(Body &body, Cuts &cuts, const std::vector<Part> &parts) {
+/// Materialises the last values that two kernels need, and that are not cheap to repeat.
+bool materialiseShared(Body &body, Materialiser &materialiser, const std::vector<Part> &parts) {
   // Each kernel is known by one of its ops, and null stands for several.
   DenseMap<Operation *, Operation *> owners;
   for (const Part &part : parts)
@@ -175,13 +175,14 @@ bool keepShared(Body &body, Cuts &cuts, const std::vector<Part> &parts) {
     if (!owners.contains(&op))
       continue;
     for (Value result : op.getResults())
-      if (!owners[&op] && !result.use_empty() && !cuts.effortOf(result).isCheapToRepeat())
-        changed |= cuts.cut(result, "more than one kernel needs it");
+      if (!owners[&op] && !result.use_empty() && !materialiser.effortOf(result).isCheapToRepeat())
+        changed |= materialiser.materialiseNear(result, "more than one kernel needs it");
     Operation *owner = !owners[&op] && body.isRoot(&op) ? &op : owners[&op];
     for (Value operand : op.getOperands())
       if (Operation *source = operand.getDefiningOp()) {
-        auto [known, isNew] = owners.try_emplace(source, body.isKept(operand) ? source : owner);
-        if (!isNew && !body.isKept(operand) && known->second != owner)
+        auto [known, isNew] =
+            owners.try_emplace(source, body.isMaterialised(operand) ? source : owner);
+        if (!isNew && !body.isMaterialised(operand) && known->second != owner)
           known->second = nullptr;
       }
   }
@@ -191,13 +192,13 @@ bool keepShared(Body &body, Cuts &cuts, const std::vector<Part> &parts) {
 } // namespace
 
 std::vector<Part> partition(Body &body) {
-  Cuts cuts(body);
-  cuts.cutAll();
+  Materialiser materialiser(body);
+  materialiser.run();
   while (true) {
-    if (keepHazards(body, cuts))
+    if (materialiseHazards(body, materialiser))
       continue;
     std::vector<Part> parts = group(body);
-    if (!keepShared(body, cuts, parts) && !keepCrossed(cuts, parts))
+    if (!materialiseShared(body, materialiser, parts) && !materialiseCrossed(materialiser, parts))
       return parts;
   }
 }

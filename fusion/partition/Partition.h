@@ -13,7 +13,7 @@ struct Part {
   llvm::SetVector<mlir::Operation *> ops; ///< What it does of the func. The first is a root.
 };
 
-/// Decides what `body` keeps, and gives its parts in the order in which they run.
+/// Decides what `body` materialises, and gives its parts in the order in which they run.
 std::vector<Part> partition(Body &body);
 
 /// Passes each launch the views that were only copied for it to read.

@@ -22,7 +22,7 @@ Term Assumption::derive(Term term) {
   for (Term &operand : operands)
     if (Term value = valueOf(operand))
       operand = value;
-  if (term->is<arith::SubFOp>() && isInfinite(operands[0]) && operands[1]->kind == Kind::Peak)
+  if (term->is<arith::SubFOp>() && isInfinite(operands[0]) && operands[1]->kind == Kind::RunningMax)
     return operands[0];
   if (dropsAlong && term->is<arith::AddFOp, arith::SubFOp, arith::MulFOp, arith::DivFOp>()) {
     auto hides = term->is<arith::AddFOp, arith::SubFOp>() ? isInfinite : isZero;

@@ -22,8 +22,8 @@ namespace {
 
 bool vanishes(Assumption &assumption, Term reduction) {
   using enum arith::AtomicRMWKind;
-  if (Term peak = reduction->peak())
-    return assumption.isIdentity((*peak)[1], maximumf);
+  if (Term runningMax = reduction->runningMax())
+    return assumption.isIdentity((*runningMax)[1], maximumf);
   return llvm::any_of(reduction->factors(), [&](Term factor) {
     return assumption.isIdentity(factor, reduction->reduction());
   });
@@ -35,7 +35,7 @@ bool narrow(Pool &pool, const Schedule &schedule, Term axis, Term less, Term mor
   auto inTile = [&](Term each) { return each == axis || schedule.tile(each) > 1; };
   // With these limits, neither side wraps.
   constexpr int64_t largestStep = 1 << 8, largestStart = int64_t{1} << 60;
-  Term isTame = pool.boolean(true);
+  Term isBounded = pool.boolean(true);
   for (Term side : {less, more}) {
     Affine form = affineOf(pool, side, inTile);
     if (llvm::any_of(form.start->free, inTile) || form.start->passes(axis) ||
@@ -44,8 +44,8 @@ bool narrow(Pool &pool, const Schedule &schedule, Term axis, Term less, Term mor
           return step <= -largestStep || step >= largestStep;
         }))
       return false;
-    isTame = pool.both(isTame, pool.both(pool.less(pool.integer(-largestStart), form.start),
-                                         pool.less(form.start, pool.integer(largestStart))));
+    isBounded = pool.both(isBounded, pool.both(pool.less(pool.integer(-largestStart), form.start),
+                                               pool.less(form.start, pool.integer(largestStart))));
   }
   // The most that `more + slack - less` comes to in the tile is `room + slope * axis`.
   Affine form = affineOf(pool, pool.subtract(more, less), inTile);
@@ -62,12 +62,12 @@ bool narrow(Pool &pool, const Schedule &schedule, Term axis, Term less, Term mor
   }
   if (slope < 0) {
     Term end = pool.ceilDiv(room, pool.integer(-slope));
-    bounds.high = pool.min(bounds.high, pool.select(isTame, end, axis->extent()));
+    bounds.high = pool.min(bounds.high, pool.select(isBounded, end, axis->extent()));
     for (auto [each, step] : form.steps)
       bounds.growsWith = step->integer() > 0 ? each : bounds.growsWith;
   } else if (slope > 0) {
     Term start = pool.ceilDiv(pool.subtract(pool.integer(1), room), pool.integer(slope));
-    bounds.low = pool.max(bounds.low, pool.select(isTame, start, pool.integer(0)));
+    bounds.low = pool.max(bounds.low, pool.select(isBounded, start, pool.integer(0)));
   }
   return slope != 0;
 }

@@ -114,12 +114,12 @@ private:
     Term rest = inner.rest;
     while (rest && rest->is<arith::SelectOp>())
       rest = (*rest)[(*rest)[1]->real() ? 2 : 1];
-    bool isBelowPeak =
+    bool isBelowRunningMax =
         rest && rest->is<math::ExpOp>() && llvm::any_of(termsIn(rest), [&](Term each) {
-          return each->kind == Kind::Peak && rest == weightOf(pool, (*each)[1], each, each);
+          return each->kind == Kind::RunningMax && rest == weightOf(pool, (*each)[1], each, each);
         });
     return type.isBF16() ||
-           (type.isF16() && rest && (isBelowPeak || matchShifted(pool, rest, axis)));
+           (type.isF16() && rest && (isBelowRunningMax || matchShifted(pool, rest, axis)));
   }
 
   Pool &pool;
@@ -205,18 +205,18 @@ bool isShiftedSum(Pool &pool, Term sum) {
                       [&](Term term) { return matchShifted(pool, term, sum->axis()).has_value(); });
 }
 
-bool mayOverflow(Term sum) {
+bool sumMayOverflow(Term sum) {
   Term term = sum->factors()[0];
   if (term->is<arith::SelectOp>() && (*term)[2]->real() == 0.0)
     term = (*term)[1];
   return sum->kind == Kind::Product || !term->is<math::ExpOp>();
 }
 
-Term weightOf(Pool &pool, Term source, Term shift, Term peak) {
+Term weightOf(Pool &pool, Term source, Term shift, Term runningMax) {
   NamedAttribute onlySummed(
       "fastmath", pool.builder.getAttr<arith::FastMathFlagsAttr>(arith::FastMathFlags::afn));
-  return pool.map<math::ExpOp>(times(pool, pool.map<arith::SubFOp>({source, shift}), (*peak)[2]),
-                               {}, onlySummed);
+  return pool.map<math::ExpOp>(
+      times(pool, pool.map<arith::SubFOp>({source, shift}), (*runningMax)[2]), {}, onlySummed);
 }
 
 Term takeFactors(Pool &pool, Term sum, Leaf leaf, function_ref<Term(Term)> finish) {

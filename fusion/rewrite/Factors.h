@@ -24,10 +24,10 @@ struct Shifted {
 std::optional<Shifted> matchShifted(Pool &pool, Term term, Term axis);
 /// Whether the terms of `sum` hold such an exponential.
 bool isShiftedSum(Pool &pool, Term sum);
-/// Whether a sum that has a peak may have overflowed in terms whose final weight is zero, such as
-/// those that a mask of the lowest float hides. A sum of the weights alone cannot.
-bool mayOverflow(Term sum);
-/// Such an exponential, at the rate of `peak`.
-Term weightOf(Pool &pool, Term source, Term shift, Term peak);
+/// Whether a sum that has a running maximum may have overflowed in terms whose final weight is
+/// zero, such as those that a mask of the lowest float hides. A sum of the weights alone cannot.
+bool sumMayOverflow(Term sum);
+/// Such an exponential, at the rate of `runningMax`.
+Term weightOf(Pool &pool, Term source, Term shift, Term runningMax);
 
 } // namespace tilec::fusion

@@ -33,7 +33,9 @@ bool isOneToOne(Pool &pool, const Affine &form) {
 
 /// The extent of each axis of `form` in a view that stays below `extent`, if there is such a view.
 std::optional<Terms> extentsOf(Pool &pool, Term index, const Affine &form, Term extent) {
-  auto isKnown = [](auto each) { return isKnownAtLaunch(each.second) && !each.second->isWild; };
+  auto isKnown = [](auto each) {
+    return isKnownAtLaunch(each.second) && !each.second->mayOverflow;
+  };
   if (!isKnownAtLaunch(form.start) || !llvm::all_of(form.steps, isKnown))
     return std::nullopt;
   if (isInRange(pool, index, extent))

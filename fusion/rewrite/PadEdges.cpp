@@ -68,23 +68,24 @@ void padEdges(Pool &pool, Formula &formula, const Schedule &schedule) {
   DenseMap<Term, Term> reducers;
   for (Term term : formula.terms())
     if (term->kind == Kind::Reduce && schedule.isWhole(term->axis()) &&
-        schedule.isRagged(term->axis()) && (*term)[1]->reads && (*term)[1]->varies(term->axis()))
+        schedule.isPartial(term->axis()) && (*term)[1]->reads && (*term)[1]->varies(term->axis()))
       reducers.try_emplace((*term)[1], term);
   formula.effects = pool.rewrite(formula.effects, [&](Term old, Term term) {
     Terms operands = term->operands;
-    if (term->is<arith::SubFOp>() && operands[1]->kind == Kind::Peak) {
-      operands[0] = (*operands[1])[1]; // An exponential sees the scores as their peak does.
+    if (term->is<arith::SubFOp>() && operands[1]->kind == Kind::RunningMax) {
+      operands[0] =
+          (*operands[1])[1]; // An exponential sees the scores as their running maximum does.
     } else if (term->kind == Kind::Write) {
       for (Term axis : term->free)
-        if (schedule.isRagged(axis) && !endsWith(pool, term, axis))
+        if (schedule.isPartial(axis) && !endsWith(pool, term, axis))
           operands[1] = pool.both(operands[1], insideOf(pool, axis));
     } else if (term->kind == Kind::Debug) {
       for (Term axis : term->free)
-        if (schedule.isRagged(axis))
+        if (schedule.isPartial(axis))
           operands[0] = pool.select(insideOf(pool, axis), operands[0], pool.boolean(true));
-    } else if (term->kind == Kind::Peak && schedule.isRagged(term->axis())) {
+    } else if (term->kind == Kind::RunningMax && schedule.isPartial(term->axis())) {
       operands[1] = pad(pool, operands[1], term->axis(), arith::AtomicRMWKind::maximumf);
-    } else if (term->binds() && schedule.isRagged(term->axis())) {
+    } else if (term->binds() && schedule.isPartial(term->axis())) {
       for (Term &factor : MutableArrayRef(operands).slice(1, term->factors().size()))
         factor = pad(pool, factor, term->axis(), term->reduction());
     }

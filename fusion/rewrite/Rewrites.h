@@ -22,7 +22,7 @@ Term alignOperands(Pool &pool, Formula &formula, const Schedule &schedule,
                    std::vector<Formula> &copies);
 
 /// Takes the first pass along `axis` out of `formula`, and gives a formula that makes it in `parts`
-/// shares. `formula` is left to combine them. `schedule` gains the new axis's tile.
+/// splits. `formula` is left to combine them. `schedule` gains the new axis's tile.
 Formula splitReductions(Pool &pool, Formula &formula, Schedule &schedule, Term axis, Term parts);
 
 void formViews(Pool &pool, Formula &formula);

@@ -1,10 +1,10 @@
-//===- SplitReductions.cpp - Shares a long reduction out among programs ---===//
+//===- SplitReductions.cpp - Splits a long reduction among programs -------===//
 //
-// One kernel reduces each share of the axis, and the next combines the shares:
+// One kernel reduces each split of the axis, and the next combines the splits:
 //
-//   sum(k, x[k])  =>  partial[p] = sum(k in share p, x[k]);  sum(p, partial[p])
+//   sum(k, x[k])  =>  partial[p] = sum(k in split p, x[k]);  sum(p, partial[p])
 //
-// A sum that has a peak brings its last one along, to be rescaled by. For a
+// A sum that has a running maximum brings its last one along, to be rescaled by. For a
 // product that is split-K, and for attention it is split-KV decoding.
 //
 // Skips:    a reduction inside one of another kind, along another axis.
@@ -25,35 +25,36 @@ class Splitter {
 public:
   Splitter(Pool &pool, const Formula &formula, Term axis, Term parts)
       : pool(pool), formula(formula), axis(axis), part(pool.freshAxis(parts)),
-        share(pool.freshAxis(axis->extent(), part)) {}
+        split(pool.freshAxis(axis->extent(), part)) {}
 
-  /// `term` over one share of the axis, if it is a first pass that can be combined; or null.
-  Term shareOf(Term term) {
+  /// `term` over one split of the axis, if it is a first pass that can be combined; or null.
+  Term splitOf(Term term) {
     if (!term->binds() || term->passes(axis) != 1)
       return nullptr;
     if (term->axis() == axis)
-      return pool.rebuild(term, pool.substitute(term->operands, axis, share));
+      return pool.rebuild(term, pool.substitute(term->operands, axis, split));
     Term body = term->operands.back();
-    bool commutes = term->kind == Kind::Reduce && body->kind == Kind::Reduce && !body->peak() &&
-                    body->number == term->number;
-    Term inner = commutes ? shareOf(body) : nullptr;
+    bool commutes = term->kind == Kind::Reduce && body->kind == Kind::Reduce &&
+                    !body->runningMax() && body->number == term->number;
+    Term inner = commutes ? splitOf(body) : nullptr;
     return inner ? pool.rebuild(term, {term->axis(), inner}) : nullptr;
   }
 
-  /// What stands for `term` once its shares are in memory, or null.
+  /// What stands for `term` once its splits are in memory, or null.
   Term combine(Term term) {
     llvm::SaveAndRestore here(pool.location, Location(term->location));
     bool isOutermost =
         llvm::all_of(term->free, [&](Term each) { return llvm::is_contained(formula.axes, each); });
-    Term one = isOutermost ? shareOf(term) : nullptr;
+    Term one = isOutermost ? splitOf(term) : nullptr;
     if (!one)
       return nullptr;
     Term partial = throughMemory(one);
-    if (term->kind != Kind::LastPeak && term->peak()) {
-      Term own = throughMemory(pool.intern({Kind::LastPeak, term->type, {share, one->peak()}}));
-      Term last = pool.intern({Kind::LastPeak, term->type, {axis, term->peak()}});
-      Term weight = weightOf(pool, own, combine(last), term->peak());
-      partial = mayOverflow(term) ? pool.unlessZero(weight, partial) : partial;
+    if (term->kind != Kind::FinalMax && term->runningMax()) {
+      Term own =
+          throughMemory(pool.intern({Kind::FinalMax, term->type, {split, one->runningMax()}}));
+      Term last = pool.intern({Kind::FinalMax, term->type, {axis, term->runningMax()}});
+      Term weight = weightOf(pool, own, combine(last), term->runningMax());
+      partial = sumMayOverflow(term) ? pool.unlessZero(weight, partial) : partial;
       partial = pool.map<arith::MulFOp>({partial, weight});
     }
     return pool.reduce(term->reduction(), part, partial);
@@ -61,7 +62,7 @@ public:
 
   Pool &pool;
   const Formula &formula;
-  Term axis, part, share;
+  Term axis, part, split;
   bool isPartLast = false;
   Terms effects;
 
@@ -94,14 +95,14 @@ Formula splitReductions(Pool &pool, Formula &formula, Schedule &schedule, Term a
                         llvm::any_of(formula.effects, [](Term each) { return each->products; });
   formula.effects =
       pool.rewrite(formula.effects, {}, [&](Term term) { return splitter.combine(term); });
-  Formula shares{{}, splitter.effects, std::exchange(formula.notes, {})};
+  Formula splits{{}, splitter.effects, std::exchange(formula.notes, {})};
   for (Term each : llvm::concat<const Term>(formula.axes, ArrayRef(splitter.part)))
-    if (llvm::any_of(shares.effects, [&](Term effect) { return effect->varies(each); }))
-      shares.axes.push_back(each);
+    if (llvm::any_of(splits.effects, [&](Term effect) { return effect->varies(each); }))
+      splits.axes.push_back(each);
   int64_t tile = schedule.tile(axis);
-  schedule.tiles[splitter.share] = tile;
+  schedule.tiles[splitter.split] = tile;
   schedule.tiles[splitter.part] = 1;
-  return shares;
+  return splits;
 }
 
 } // namespace tilec::fusion

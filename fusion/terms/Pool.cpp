@@ -30,7 +30,7 @@ void summarise(Node &node) {
     }
     node.products = std::max(node.products, operand->products);
     node.reads |= operand->reads;
-    node.isWild |= operand->isWild && node.kind != Kind::Axis;
+    node.mayOverflow |= operand->mayOverflow && node.kind != Kind::Axis;
   }
   if (node.kind == Kind::Axis)
     node.free.push_back(&node);
@@ -94,7 +94,7 @@ Term Pool::identity(arith::AtomicRMWKind kind, Type type) {
 
 Term Pool::input(const manifest::Expr &value, Type type) {
   Node node{Kind::Input, type, {}, placeIn(inputs, value)};
-  node.isWild = type.isInteger(64) && value.op != manifest::Op::Dimension;
+  node.mayOverflow = type.isInteger(64) && value.op != manifest::Op::Dimension;
   return intern(node);
 }
 

@@ -49,12 +49,12 @@ Term decide(Pool &pool, arith::CmpIPredicate predicate, Term a, Term b) {
   using enum arith::CmpIPredicate;
   Term zero = pool.integer(0);
   // A sum that holds a number of unknown size may wrap.
-  auto isTame = [&](Term side) {
+  auto isBounded = [&](Term side) {
     return llvm::all_of(expand(side).atoms(), [&](Term atom) {
-      return !atom->reads && (atom == side || !atom->isWild) && isAtMost(pool, zero, atom);
+      return !atom->reads && (atom == side || !atom->mayOverflow) && isAtMost(pool, zero, atom);
     });
   };
-  if (!isTame(a) || !isTame(b) ||
+  if (!isBounded(a) || !isBounded(b) ||
       (predicate >= ult && !(isAtMost(pool, zero, a) && isAtMost(pool, zero, b))))
     return nullptr;
   auto isBelow = [&](Term x, Term y) { return isAtMost(pool, pool.add(x, pool.integer(1)), y); };
@@ -70,7 +70,7 @@ Term decide(Pool &pool, arith::CmpIPredicate predicate, Term a, Term b) {
                                 : nullptr;
 }
 
-/// `abs(i - j) < w` is two planes: `max(a, b) < c` is `a < c` and `b < c`, and so on.
+/// `abs(i - j) < w` is two affine masks: `max(a, b) < c` is `a < c` and `b < c`, and so on.
 Term compareEach(Pool &pool, const Node &test) {
   using enum arith::CmpIPredicate;
   if (!llvm::is_contained({slt, sle, sgt, sge}, test.predicate()))
@@ -93,7 +93,7 @@ Term compareEach(Pool &pool, const Node &test) {
 }
 
 Term simplifyQuotient(Pool &pool, Term dividend, Term divisor) {
-  if (dividend->isWild || !isAtMost(pool, pool.integer(0), dividend))
+  if (dividend->mayOverflow || !isAtMost(pool, pool.integer(0), dividend))
     return nullptr;
   for (Term each : {divisor, unguarded(divisor)}) {
     auto [quotient, rest] = expand(dividend).divide(expand(each));

@@ -16,7 +16,7 @@ arith::AtomicRMWKind Node::reduction() const {
   using enum arith::AtomicRMWKind;
   if (kind == Kind::Reduce)
     return static_cast<arith::AtomicRMWKind>(number);
-  return kind == Kind::LastPeak ? maximumf : isa<FloatType>(type) ? addf : addi;
+  return kind == Kind::FinalMax ? maximumf : isa<FloatType>(type) ? addf : addi;
 }
 
 arith::CmpIPredicate Node::predicate() const {

@@ -23,23 +23,23 @@ enum class Kind {
   Constant, ///< Its value is `attribute`.
   Input,    ///< A number that the launcher passes: `Pool::input(number)`.
   /// {extent} or {extent, part}. It takes each value below its extent. With a `part`, which is
-  /// another axis, it takes only that one's share of them.
+  /// another axis, it takes only that one's split of them.
   Axis,
   Map,  ///< The elementwise op `name`, with the dictionary `attribute`.
   Read, ///< {indices...} of `Pool::view(number)`. It is zero outside the view.
 
-  // These three bind their axis. With a peak, a sum weighs each term by
-  // exp((peak - last peak) * rate).
-  Reduce, ///< {axis, body} or {axis, body, peak}; `number` is an `AtomicRMWKind`.
-  /// {axis, left, right} or {axis, left, right, peak}: the sum of left * right. Its `attribute` is
+  // These three bind their axis. With `max`, which is a `RunningMax`, a sum weighs each term by
+  // exp((max - final max) * rate).
+  Reduce, ///< {axis, body} or {axis, body, max}; `number` is an `AtomicRMWKind`.
+  /// {axis, left, right} or {axis, left, right, max}: the sum of left * right. Its `attribute` is
   /// the format of `tile.dot`.
   Product,
-  LastPeak, ///< {axis, peak}: where a peak ends.
+  FinalMax, ///< {axis, max}: where a running maximum ends.
 
-  Peak,   ///< {axis, source, rate}: a finite number, never far below any source so far.
-  Scan,   ///< {axis, sources...}: result `number` of `op`, from the axis's start.
-  Inside, ///< {axis}: false where a tile reaches past the axis's end.
-  First,  ///< {axis}: its first value in the tile.
+  RunningMax, ///< {axis, source, rate}: a finite number, never far below any source so far.
+  Scan,       ///< {axis, sources...}: result `number` of `op`, from the axis's start.
+  Inside,     ///< {axis}: false where a tile reaches past the axis's end.
+  First,      ///< {axis}: its first value in the tile.
 
   Domain, ///< Has no value. It makes a write happen for each value of its operands' axes.
   Write,  ///< {domain, mask, value, expected, indices...}; with an `op`, that atomic's old value.
@@ -61,15 +61,15 @@ struct Node {
   Terms free = {}; ///< The axes that it varies along.
   /// For each axis that is bound anywhere in it, how deeply its reductions nest.
   llvm::SmallVector<std::pair<Term, int>, 2> nesting = {};
-  int products = 0;    ///< How deeply products nest in it.
-  bool isWild = false; ///< Whether it is made from a number that may have any size.
-  bool reads = false;  ///< Whether it depends on memory.
+  int products = 0;         ///< How deeply products nest in it.
+  bool mayOverflow = false; ///< Whether it is made from a number that may have any size.
+  bool reads = false;       ///< Whether it depends on memory.
 
   template <typename... Ops>
   bool is() const {
     return name && ((name == Ops::getOperationName()) || ...);
   }
-  bool binds() const { return kind >= Kind::Reduce && kind <= Kind::LastPeak; }
+  bool binds() const { return kind >= Kind::Reduce && kind <= Kind::FinalMax; }
   bool isAccess() const { return kind == Kind::Read || kind == Kind::Write; }
   bool isSum() const {
     return kind == Kind::Product ||
@@ -83,11 +83,13 @@ struct Node {
   Term axis() const { return operands[0]; }
   Term extent() const { return operands[0]; }
   Term part() const { return operands.size() > 1 ? operands[1] : nullptr; }
-  /// The peak of a term that binds, or null.
-  Term peak() const { return operands.back()->kind == Kind::Peak ? operands.back() : nullptr; }
+  /// The running maximum of a term that binds, or null.
+  Term runningMax() const {
+    return operands.back()->kind == Kind::RunningMax ? operands.back() : nullptr;
+  }
   /// What a `Reduce` or `Product` combines.
   llvm::ArrayRef<Term> factors() const {
-    return llvm::ArrayRef(operands).drop_front().drop_back(peak() ? 1 : 0);
+    return llvm::ArrayRef(operands).drop_front().drop_back(runningMax() ? 1 : 0);
   }
   llvm::ArrayRef<Term> indices() const {
     return llvm::ArrayRef(operands).drop_front(kind == Kind::Write ? 4 : 0);

@@ -17,10 +17,10 @@ namespace {
 using manifest::Expr;
 using manifest::Op;
 
-constexpr double launchCycles = 4000, tripCycles = 700, programCycles = 1500;
+constexpr double launchCycles = 4000, iterationCycles = 700, programCycles = 1500;
 /// What one multiprocessor does in a cycle. Products reuse their operands through L2.
 constexpr double bytesFromCache = 48, bytesFromMemory = 18, plainProducts = 64;
-constexpr int64_t maxShares = 1024;
+constexpr int64_t maxSplits = 1024;
 
 Expr apply(Op op, Expr a, Expr b) {
   bool isConstant = a.op == Op::Constant && b.op == Op::Constant;
@@ -28,15 +28,16 @@ Expr apply(Op op, Expr a, Expr b) {
   return isConstant ? Expr{.value = evaluate(result, {}, {})} : result;
 }
 
-/// A sum of counts of trips, each with a weight.
+/// A sum of counts of iterations, each with a weight.
 class Tally {
 public:
-  void add(Term trips, double weight) { weights[trips] += weight; }
+  void add(Term iterations, double weight) { weights[iterations] += weight; }
   Expr total(const Pool &pool) const {
     Expr sum = Expr::real(0);
-    for (auto [trips, weight] : weights)
-      if (trips->integer() != 0)
-        sum = apply(Op::Add, sum, apply(Op::Multiply, Expr::real(weight), exprOf(pool, trips)));
+    for (auto [iterations, weight] : weights)
+      if (iterations->integer() != 0)
+        sum =
+            apply(Op::Add, sum, apply(Op::Multiply, Expr::real(weight), exprOf(pool, iterations)));
     return sum;
   }
 
@@ -67,9 +68,9 @@ Term isWorthSplitting(Pool &pool, const Formula &formula, const Schedule &schedu
       pool.less(pool.integer(schedule.tile(schedule.split)), schedule.split->extent()));
 }
 
-Term sharesOf(Pool &pool, const Formula &formula, const Schedule &schedule,
+Term splitsOf(Pool &pool, const Formula &formula, const Schedule &schedule,
               const sm::Target &target) {
-  Term spare = pool.floorDiv(pool.integer(std::min(slotsOf(formula, schedule, target), maxShares)),
+  Term spare = pool.floorDiv(pool.integer(std::min(slotsOf(formula, schedule, target), maxSplits)),
                              schedule.programs(pool, formula));
   // The fewest that are as short as `spare` would be, so that none is empty.
   Term blocks = schedule.blocks(pool, schedule.split), one = pool.integer(1);
@@ -79,32 +80,33 @@ Term sharesOf(Pool &pool, const Formula &formula, const Schedule &schedule,
 
 Expr costOf(Pool &pool, const Formula &formula, const Schedule &schedule,
             const sm::Target &target) {
-  auto tripsOf = [&](ArrayRef<Term> axes) {
-    Term trips = pool.integer(1);
+  auto iterationsOf = [&](ArrayRef<Term> axes) {
+    Term iterations = pool.integer(1);
     for (Term axis : axes) {
-      if (schedule.isWhole(axis) || !formula.isSerial(axis) || axis == schedule.chained)
+      if (schedule.isWhole(axis) || !formula.isSerial(axis) || axis == schedule.lookBackAxis)
         continue;
       Term blocks = schedule.blocks(pool, axis);
       blocks = axis->part() ? pool.ceilDiv(blocks, axis->part()->extent()) : blocks;
       int passes = formula.passes(axis) + llvm::is_contained(formula.axes, axis);
-      trips = pool.multiply(trips, pool.multiply(blocks, pool.integer(passes)));
+      iterations = pool.multiply(iterations, pool.multiply(blocks, pool.integer(passes)));
     }
-    return trips;
+    return iterations;
   };
   bool multiplies = hasProducts(formula);
   Tally moving, computing, waiting;
-  waiting.add(pool.integer(1), schedule.chained ? 4 * tripCycles : 0);
+  waiting.add(pool.integer(1), schedule.lookBackAxis ? 4 * iterationCycles : 0);
   DenseSet<Term> loops;
   for (Term term : formula.terms()) {
     auto elements = static_cast<double>(schedule.elements(term->free));
     if (term->isAccess()) {
-      Term trips = tripsOf(term->free);
-      moving.add(trips, elements * bytesOf(term) / (multiplies ? bytesFromCache : bytesFromMemory));
-      if (loops.insert(trips).second)
-        waiting.add(trips, tripCycles);
+      Term iterations = iterationsOf(term->free);
+      moving.add(iterations,
+                 elements * bytesOf(term) / (multiplies ? bytesFromCache : bytesFromMemory));
+      if (loops.insert(iterations).second)
+        waiting.add(iterations, iterationCycles);
     } else if (term->kind == Kind::Product) {
       for (Term operand : term->factors()) // Threads move such rows themselves, and slowly.
-        moving.add(pool.select(needsCopy(pool, schedule, operand), tripsOf(operand->free),
+        moving.add(pool.select(needsCopy(pool, schedule, operand), iterationsOf(operand->free),
                                pool.integer(0)),
                    3.0 * schedule.elements(operand->free) * bytesOf(operand) / bytesFromCache);
       Terms axes = term->free;
@@ -116,7 +118,7 @@ Expr costOf(Pool &pool, const Formula &formula, const Schedule &schedule,
       double rows =
           static_cast<double>(schedule.elements((*term)[1]->free)) / schedule.tile(term->axis());
       double padded = elements * schedule.tile(term->axis()) * std::max(64 / rows, 1.0);
-      computing.add(tripsOf(axes), padded / rate * (rows <= 64 ? 1.4 : 1));
+      computing.add(iterationsOf(axes), padded / rate * (rows <= 64 ? 1.4 : 1));
     }
   }
   Expr programs = exprOf(pool, schedule.programs(pool, formula));

@@ -5,7 +5,7 @@
 // is contiguous in memory. Either way, tiles then shrink until they fit.
 //
 //===----------------------------------------------------------------------===//
-#include "fusion/partition/Cuts.h"
+#include "fusion/partition/Materialiser.h"
 #include "fusion/terms/NormalForm.h"
 #include "fusion/tiling/Tiling.h"
 
@@ -44,7 +44,7 @@ private:
   using Wishes = SmallVector<std::pair<Term, int64_t>>;
 
   static int64_t knownExtent(Term axis) { return axis->extent()->integer().value_or(0); }
-  /// A long row that is not whole vectors starts early in its tile; see SkewRows.cpp.
+  /// A long row that is not whole vectors is skewed in its tile; see SkewRows.cpp.
   static int64_t roomFor(Term axis) {
     int64_t extent = knownExtent(axis);
     return extent > longestRow && extent % 8 ? llvm::alignTo(extent + sm::lineBytes, 4096) : extent;

@@ -13,11 +13,11 @@ std::vector<Schedule> schedulesOf(Pool &pool, const Formula &formula, const sm::
 manifest::Expr costOf(Pool &pool, const Formula &formula, const Schedule &schedule,
                       const sm::Target &target);
 
-/// Whether the grid leaves the GPU room for shares, and `schedule.split` is long enough for two.
+/// Whether the grid leaves the GPU room for splits, and `schedule.split` is long enough for two.
 Term isWorthSplitting(Pool &pool, const Formula &formula, const Schedule &schedule,
                       const sm::Target &target);
-/// In how many shares `schedule.split` would fill the GPU.
-Term sharesOf(Pool &pool, const Formula &formula, const Schedule &schedule,
+/// In how many splits `schedule.split` would fill the GPU.
+Term splitsOf(Pool &pool, const Formula &formula, const Schedule &schedule,
               const sm::Target &target);
 
 inline int64_t bytesOf(Term term) { return (term->type.getIntOrFloatBitWidth() + 7) / 8; }

@@ -1,4 +1,4 @@
-"""What the numerical tests share. They stand on the examples' harness, and assume no tile size or list of ways."""
+"""What the numerical tests share. They stand on the examples' harness, and assume no tile size or list of candidates."""
 
 import functools
 import json
@@ -24,16 +24,16 @@ def is_simulated():
 
 
 @functools.cache
-def ways_of(source, **definitions):
-    """For each way of a func of one step, a module that takes that way wherever it applies, and else does nothing."""
+def candidates_of(source, **definitions):
+    """For each candidate of a func of one step, a module that takes that candidate wherever it applies, and else does nothing."""
     header, text = harness.entry_of(source, **definitions).emit("ptx").split("\n", 1)
     comments, code = text.split(END)
     manifest = json.loads("".join(line.removeprefix("//") for line in comments.splitlines()))
     plan = manifest["entries"][0]["plan"]
-    [ways] = plan["steps"]
+    [candidates] = plan["steps"]
     modules = []
-    for way in ways:
-        plan["steps"] = [[way, {"cost": "1e300"}]]
+    for candidate in candidates:
+        plan["steps"] = [[candidate, {"cost": "1e300"}]]
         modules.append(f"{header}\n// {json.dumps(manifest)}\n{END}{code}")
     return modules
 

@@ -1,6 +1,6 @@
-"""Every way of a step gives what the unfused formula gives: on ordinary values, special ones, and empty axes.
+"""Every candidate of a step gives what the unfused formula gives: on ordinary values, special ones, and empty axes.
 
-The launcher would pick most ways only at sizes too large to simulate, so each is forced in turn. A way that
+The launcher would pick most candidates only at sizes too large to simulate, so each is forced in turn. A candidate that
 holds a whole row runs at the sizes that it can hold.
 """
 
@@ -68,7 +68,7 @@ def special_rows(rows, length):
     x[9] -= 1e4
     x[10, :middle] -= 1e4
     x[11, middle] = 1e4
-    x[12] += np.linspace(-60, 60, length)  # The peak moves in every block.
+    x[12] += np.linspace(-60, 60, length)  # The running maximum moves in every block.
     x[13] += np.linspace(0, 5, length)  # It stays, though the maximum grows.
     return x
 
@@ -79,19 +79,19 @@ def has_launched(results):
     return not all(np.isnan(each.download()[0]).all() for each in results)
 
 
-class Ways(checks.FusionTest):
-    def check_ways(self, source, cases, tolerances):
-        """Each case is a list of arguments. Some case that is not empty must suit each way."""
-        ways = checks.ways_of(source)
-        self.assertGreater(len(ways), 1)
+class Candidates(checks.FusionTest):
+    def check_candidates(self, source, cases, tolerances):
+        """Each case is a list of arguments. Some case that is not empty must suit each candidate."""
+        candidates = checks.candidates_of(source)
+        self.assertGreater(len(candidates), 1)
         taken = set()
         for arguments in cases:
             shapes = [each.values.shape for each in arguments if isinstance(each, Placed)]
             expected, is_empty = checks.interpret(source, *arguments), not all(map(all, shapes))
             has_run = False
-            for number, way in enumerate(ways):
-                with self.subTest(way=number, shapes=shapes):
-                    results = call(way, *arguments)
+            for number, candidate in enumerate(candidates):
+                with self.subTest(candidate=number, shapes=shapes):
+                    results = call(candidate, *arguments)
                     if not has_launched(results):
                         continue
                     has_run = True
@@ -99,7 +99,7 @@ class Ways(checks.FusionTest):
                     for result, values, tolerance in zip(results, expected, tolerances, strict=True):
                         self.compare(result, values, tolerance)
             self.assertTrue(has_run or not expected[0].size)
-        self.assertEqual(taken, set(range(len(ways))))
+        self.assertEqual(taken, set(range(len(candidates))))
 
     def test_attention(self):
         def case(heads, groups, queries, keys, window=1000, scale=1):
@@ -119,30 +119,30 @@ class Ways(checks.FusionTest):
             case(2, 1, 0, 8),
             case(0, 0, 2, 8),
         ]
-        self.check_ways(ATTENTION, cases, [ATTENTION_FACTOR * BF16, F32])
+        self.check_candidates(ATTENTION, cases, [ATTENTION_FACTOR * BF16, F32])
 
     def rows(self):
         return [[place("f32", special_rows(*shape))] for shape in [(14, 13), (14, 9001), (2, 0), (0, 5)]]
 
     def test_softmax(self):
-        self.check_ways(SOFTMAX, self.rows(), [4 * F32])
+        self.check_candidates(SOFTMAX, self.rows(), [4 * F32])
 
     def test_logsumexp_by_hand(self):
         """Unlike the prelude's, it is NaN for a row of -inf, and must stay so."""
-        self.check_ways(BY_HAND, self.rows(), [F32])
+        self.check_candidates(BY_HAND, self.rows(), [F32])
 
     def test_a_mask_hides_the_nan_of_a_fully_masked_row(self):
-        self.check_ways(GUARDED, self.rows(), [4 * F32, 4 * F32])
+        self.check_candidates(GUARDED, self.rows(), [4 * F32, 4 * F32])
 
     def test_scans(self):
         for axes, shape in [("N", (20001,)), ("M, N", (41, 7))]:
             x = random.integers(-9, 10, shape).astype(float)
             x.flat[[x.size // 2, -99]] = np.inf, np.nan
-            self.check_ways(SCAN.format(axes), [[place("f32", each)] for each in (x, x[:13], x[:0])], [0])
+            self.check_candidates(SCAN.format(axes), [[place("f32", each)] for each in (x, x[:13], x[:0])], [0])
 
     def test_columns(self):
         cases = [special_rows(21, 301).T, special_rows(300, 7).T, np.zeros((0, 3)), np.zeros((3, 0))]
-        self.check_ways(COLUMNS, [[place("f32", x)] for x in cases], [4 * F32, 0])
+        self.check_candidates(COLUMNS, [[place("f32", x)] for x in cases], [4 * F32, 0])
 
     def test_product(self):
         def case(m, k, n):
@@ -150,13 +150,13 @@ class Ways(checks.FusionTest):
             a[:1, -1:], a[1:2, :1] = np.nan, np.inf
             return [place("bf16", a), place("bf16", (k, n)), place("f32", (n,))]
 
-        self.check_ways(PRODUCT, [case(70, 264, 136), case(70, 67, 133), case(5, 0, 8), case(0, 8, 8)], [4 * F32])
+        self.check_candidates(PRODUCT, [case(70, 264, 136), case(70, 67, 133), case(5, 0, 8), case(0, 8, 8)], [4 * F32])
 
     def test_product_of_gathered_rows(self):
         def case(m, k, n):
             return [place("bf16", (50, k)), place("i32", random.integers(-3, 55, m)), place("bf16", (k, n))]
 
-        self.check_ways(GATHERED, [case(70, 264, 136), case(131, 67, 33), case(0, 8, 8)], [4 * F32])
+        self.check_candidates(GATHERED, [case(70, 264, 136), case(131, 67, 33), case(0, 8, 8)], [4 * F32])
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-//===- Chain.cpp - One scan that many programs share, in one pass ---------===//
+//===- LookBack.cpp - A scan by many programs, in one pass ----------------===//
 //
 // Each program scans its own block, and needs the total of all blocks before it.
 // Blocks go in groups. Block `n` fills slot `n + 1`: with its own total, or if it
@@ -7,7 +7,7 @@
 //
 // A slot is a word for each 32 bits of each row's total. The words start as zeros,
 // and a filled one has a mark in its upper half. So each is its own flag, and needs
-// no fence: one trip to memory both finds it ready and fetches it.
+// no fence: one access both finds it ready and fetches it.
 //
 // Programs take their blocks by ticket, so each waits only for programs that have
 // started. The order of operands is fixed, so every run gives the same bits.
@@ -89,8 +89,8 @@ SmallVector<Value> KernelEmitter::lookBack(tile::ScanOp scan, ValueRange totals)
   int64_t numRows = llvm::product_of(rows), slotWords = numRows * std::ssize(ownWords);
   int64_t group = std::clamp<int64_t>(llvm::bit_floor<uint64_t>(4096 / slotWords), 2, 256);
   Value flags = interface.view(schedule.flags, manifest::Mode::InOut), one = b.integer(1);
-  Value block = arith::DivUIOp::create(b, gridStarts.at(schedule.chained),
-                                       b.integer(schedule.tile(schedule.chained)));
+  Value block = arith::DivUIOp::create(b, gridStarts.at(schedule.lookBackAxis),
+                                       b.integer(schedule.tile(schedule.lookBackAxis)));
   Value place = arith::RemUIOp::create(b, block, b.integer(group));
 
   // Applies `kind` with word `word` of each row, in the slot that `writer` fills and any after it.

@@ -1,11 +1,11 @@
-//===- Cuts.cpp - Decides which values are not worth computing twice ------===//
+//===- Materialiser.cpp - Decides which values go through memory ----------===//
 //
-// Everything is inlined into its users unless a rule here keeps it in memory.
+// Everything is inlined into its users unless a rule here materialises it.
 // Elementwise work is cheap to repeat. Products, reductions and scans are not,
-// so each rule names a way in which several programs would need one element.
+// so each rule names a case in which several programs would need one element.
 //
 //===----------------------------------------------------------------------===//
-#include "fusion/partition/Cuts.h"
+#include "fusion/partition/Materialiser.h"
 
 #include "fusion/partition/Inliner.h"
 
@@ -42,7 +42,7 @@ bool isView(Operation *op) {
 
 } // namespace
 
-Effort Cuts::definitionOf(Value value) {
+Effort Materialiser::definitionOf(Value value) {
   Operation *op = value.getDefiningOp();
   if (auto found = known.find(value); !op || found != known.end())
     return op ? found->second : Effort();
@@ -93,11 +93,11 @@ Effort Cuts::definitionOf(Value value) {
 }
 
 /// Looks back through ops that cost nothing to repeat and that only add bytes.
-Value Cuts::rise(Value value) {
+Value Materialiser::rise(Value value) {
   while (Operation *op = value.getDefiningOp()) {
     auto reshape = dyn_cast<tile::ReshapeOp>(op);
     bool isFree = reshape ? !merges(body, reshape) : isView(op) || isa<arith::ExtFOp>(op);
-    if (!isFree || body.isKept(op->getOperand(0)))
+    if (!isFree || body.isMaterialised(op->getOperand(0)))
       break;
     value = op->getOperand(0);
   }
@@ -105,10 +105,10 @@ Value Cuts::rise(Value value) {
 }
 
 /// Looks on through the only user, while that is an epilogue, for the narrowest type or a result.
-Value Cuts::sink(Value value) {
+Value Materialiser::sink(Value value) {
   Value best = value;
   auto bits = [](Value each) { return getElementTypeOrSelf(each).getIntOrFloatBitWidth(); };
-  while (!body.isKept(value) && value.hasOneUse()) {
+  while (!body.isMaterialised(value) && value.hasOneUse()) {
     Operation *user = *value.user_begin();
     if (!user->hasTrait<OpTrait::Elementwise>() ||
         llvm::any_of(user->getOperands(),
@@ -121,32 +121,35 @@ Value Cuts::sink(Value value) {
   return best;
 }
 
-bool Cuts::keep(Value value, const std::string &reason) {
-  if (!body.keep(value, reason))
+bool Materialiser::materialise(Value value, const std::string &reason) {
+  if (!body.materialise(value, reason))
     return false;
   for (SmallVector<Value> stale{value}; !stale.empty();)
     for (Operation *user : stale.pop_back_val().getUsers())
       for (Value result : user->getResults())
-        if (known.erase(result) && !body.isKept(result))
+        if (known.erase(result) && !body.isMaterialised(result))
           stale.push_back(result);
-  cutRoot(value);
+  visitRoot(value);
   return true;
 }
 
-bool Cuts::cut(Value value, const std::string &reason) { return keep(sink(rise(value)), reason); }
+bool Materialiser::materialiseNear(Value value, const std::string &reason) {
+  return materialise(sink(rise(value)), reason);
+}
 
-void Cuts::cutRoot(Value value) {
+void Materialiser::visitRoot(Value value) {
   for (Effort effort = definitionOf(value); effort.ownProduct && effort.repeated;
        effort = definitionOf(value)) {
     bool isNews = effortOf(effort.repeated).products
-                      ? cut(effort.ownProduct, "its rows are too long to hold, and are read twice")
-                      : cut(effort.repeated, "every block of a product's row needs it");
+                      ? materialiseNear(effort.ownProduct,
+                                        "its rows are too long to hold, and are read twice")
+                      : materialiseNear(effort.repeated, "every block of a product's row needs it");
     if (!isNews)
       break;
   }
 }
 
-void Cuts::cutBroadcast(Operation *op) {
+void Materialiser::visitBroadcast(Operation *op) {
   Value source = op->getOperand(0);
   Effort effort = effortOf(source);
   SmallVector<int64_t> repeats = repeatsOf(op);
@@ -160,24 +163,24 @@ void Cuts::cutBroadcast(Operation *op) {
     }
   if (effort.ownProduct || effort.ownScan || !llvm::all_of(repeats, isSmall) ||
       !isSmall(llvm::product_of(repeats)))
-    cut(source, "it is broadcast to more than one program holds");
+    materialiseNear(source, "it is broadcast to more than one program holds");
 }
 
-void Cuts::cutDot(tile::DotOp dot) {
+void Materialiser::visitDot(tile::DotOp dot) {
   if (effortOf(dot.getRhs()).isHeavy())
-    cut(dot.getRhs(), "every block of a product's rows needs it");
+    materialiseNear(dot.getRhs(), "every block of a product's rows needs it");
   Effort left = effortOf(dot.getLhs());
   // Weights that are normalised along the contracted axis are as many as the product has terms.
   bool areWeights = left.ownProduct && left.repeated &&
                     llvm::is_contained(left.rows, tile::shapeOf(dot.getLhs().getType()).back());
   int64_t columns = tile::shapeOf(dot.getType()).back();
   if (left.isHeavy() && !isSmall(columns) && !(areWeights && tile::isNamed(columns)))
-    cut(dot.getLhs(), "every block of a product's columns needs it");
+    materialiseNear(dot.getLhs(), "every block of a product's columns needs it");
   else if (left.products > 1)
-    cut(dot.getLhs(), "a program holds at most two products in a chain");
+    materialiseNear(dot.getLhs(), "a program holds at most two products in a chain");
 }
 
-void Cuts::cutReshape(tile::ReshapeOp reshape) {
+void Materialiser::visitReshape(tile::ReshapeOp reshape) {
   Effort effort = effortOf(reshape.getSource());
   if (!effort.isHeavy() || llvm::all_of(regroupingsOf(body, reshape), [](const Regrouping &run) {
         return run.before.size() == 1 && run.after.size() == 1;
@@ -185,12 +188,12 @@ void Cuts::cutReshape(tile::ReshapeOp reshape) {
     return;
   bool isMerge = merges(body, reshape);
   if (effort.ownScan || effort.repeated || (!isMerge && !effort.rows.empty()))
-    cut(reshape.getSource(), "a reshape cuts up its rows");
+    materialiseNear(reshape.getSource(), "a reshape divides its rows");
   else if (isMerge)
-    keep(sink(reshape), "a reshape merges its axes");
+    materialise(sink(reshape), "a reshape merges its axes");
 }
 
-void Cuts::cutOperands(Operation *op) {
+void Materialiser::visitOperands(Operation *op) {
   // A scan is carried along a loop, so it has to reach the store that runs that loop.
   Value scan;
   for (Value operand : op->getOperands()) {
@@ -199,39 +202,39 @@ void Cuts::cutOperands(Operation *op) {
         !isa<tile::ScanOp, tile::ReduceOp, tile::DotOp>(op) &&
         (!scan || !effort.ownScan || scan.getDefiningOp() == effort.ownScan.getDefiningOp());
     if (effort.ownScan && !passesScan)
-      cut(operand, "a scan's results are needed in another order");
+      materialiseNear(operand, "a scan's results are needed in another order");
     else if (effort.ownProduct && isa<tile::ScanOp>(op))
-      cut(operand, "a scan needs a product's results in another order");
+      materialiseNear(operand, "a scan needs a product's results in another order");
     else if (effort.passes >= maxPasses && isa<tile::ReduceOp>(op))
-      cut(operand, "a kernel makes at most four passes that wait for one another");
+      materialiseNear(operand, "a kernel makes at most four passes that wait for one another");
     else if (effort.depth >= maxDepth)
-      keep(operand, "its formula is too long for one kernel");
+      materialise(operand, "its formula is too long for one kernel");
     scan = scan ? scan : effortOf(operand).ownScan;
   }
   if (auto gather = dyn_cast<tile::GatherOp>(op)) {
     Effort source = effortOf(gather.getSource());
     if (source.isHeavy() || (source.computes && source.gathers >= maxGathers))
-      cut(gather.getSource(), "a subscript picks from it");
+      materialiseNear(gather.getSource(), "a subscript picks from it");
   } else if (auto dot = dyn_cast<tile::DotOp>(op)) {
-    cutDot(dot);
+    visitDot(dot);
   } else if (auto reshape = dyn_cast<tile::ReshapeOp>(op)) {
-    cutReshape(reshape);
+    visitReshape(reshape);
   } else if (isView(op)) {
-    cutBroadcast(op);
+    visitBroadcast(op);
   } else if (isa<tile::StoreOp, tile::AtomicOp, tile::AssertOp>(op) &&
-             !body.isKept(op->getOperand(0))) {
-    cutRoot(op->getOperand(0));
+             !body.isMaterialised(op->getOperand(0))) {
+    visitRoot(op->getOperand(0));
   }
 }
 
-void Cuts::cutAll() {
+void Materialiser::run() {
   for (Operation &op : body.block()) {
-    cutOperands(&op);
+    visitOperands(&op);
     bool isBackwards = body.backwards.contains(&op);
     for (Value result : op.getResults()) {
       definitionOf(result); // In order, so that it never recurses far.
       if (!result.use_empty() && (isa<tile::AtomicOp>(op) || isBackwards))
-        keep(result, isBackwards ? "a scan runs backwards" : "an atomic happens only once");
+        materialise(result, isBackwards ? "a scan runs backwards" : "an atomic happens only once");
     }
   }
 }

@@ -1,4 +1,4 @@
-//===- Cuts.h - Decides which values are not worth computing twice --------===//
+//===- Materialiser.h - Decides which values go through memory ------------===//
 #pragma once
 
 #include "fusion/partition/Body.h"
@@ -11,15 +11,16 @@ constexpr int64_t smallExtent = 256;
 /// Beyond this many, reading a value's inputs again costs more than storing it.
 constexpr size_t maxRepeatedInputs = 4;
 
-/// What an element of a value takes, as far back as values that are kept.
+/// What an element of a value takes, as far back as values that are materialised.
 struct Effort {
   int products = 0; ///< How deeply they nest.
   int gathers = 0;  ///< How deeply gathers of computed values nest.
   int passes = 0;   ///< How many broadcast reductions wait for one another.
-  int depth = 0;    ///< The longest chain of ops.
+  int depth = 0;    ///< The longest path of ops.
   bool computes = false;
   llvm::SmallVector<int64_t, 2> rows; ///< The extents that it reduces.
-  /// The loads and kept values that it reads, other than through a broadcast: at most one too many.
+  /// The loads and materialised values that it reads, other than through a broadcast: at most one
+  /// too many.
   llvm::SmallVector<mlir::Value, maxRepeatedInputs + 1> inputs;
 
   // What each element has of its own, and does not share with others through a broadcast.
@@ -33,29 +34,29 @@ struct Effort {
   bool isCheapToRepeat() const { return !ownsHeavy() && inputs.size() <= maxRepeatedInputs; }
 };
 
-class Cuts {
+class Materialiser {
 public:
-  explicit Cuts(Body &body) : body(body) {}
+  explicit Materialiser(Body &body) : body(body) {}
 
-  /// Keeps what each op of the func cannot take as an operand.
-  void cutAll();
-  /// Keeps `value`, or something nearby that is cheaper to keep. Says whether that is news.
-  bool cut(mlir::Value value, const std::string &reason);
-  /// Keeps just `value`.
-  bool keep(mlir::Value value, const std::string &reason);
+  /// Materialises what each op of the func cannot take as an operand.
+  void run();
+  /// Materialises `value`, or something nearby that is cheaper to store. Says whether that is news.
+  bool materialiseNear(mlir::Value value, const std::string &reason);
+  /// Materialises just `value`.
+  bool materialise(mlir::Value value, const std::string &reason);
 
   /// What a user of `value` takes on.
   Effort effortOf(mlir::Value value) {
-    return body.isKept(value) ? Effort{.inputs = {value}} : definitionOf(value);
+    return body.isMaterialised(value) ? Effort{.inputs = {value}} : definitionOf(value);
   }
 
 private:
   Effort definitionOf(mlir::Value value);
-  void cutOperands(mlir::Operation *op);
-  void cutBroadcast(mlir::Operation *op);
-  void cutDot(tile::DotOp dot);
-  void cutReshape(tile::ReshapeOp reshape);
-  void cutRoot(mlir::Value value);
+  void visitOperands(mlir::Operation *op);
+  void visitBroadcast(mlir::Operation *op);
+  void visitDot(tile::DotOp dot);
+  void visitReshape(tile::ReshapeOp reshape);
+  void visitRoot(mlir::Value value);
   mlir::Value rise(mlir::Value value);
   mlir::Value sink(mlir::Value value);
 
