@@ -54,6 +54,29 @@ std::string typeOf(const Pool &pool, int number) {
 
 } // namespace
 
+std::string explainTiles(const Pool &pool, const Draft &draft, const ExtentNames &names) {
+  const auto &[formula, schedule] = draft;
+  auto tiled = [&](Term axis) {
+    std::string text = names.lookup_or(axis->extent(), spell(pool, axis->extent()));
+    return schedule.tile(axis) > 1 ? llvm::formatv("{0} by {1}", text, schedule.tile(axis)).str()
+                                   : text;
+  };
+  SmallVector<std::string> grid, loops, held;
+  for (Term axis : schedule.grid(formula))
+    grid.push_back(tiled(axis));
+  for (Term axis : llvm::make_first_range(schedule.tiles))
+    if (llvm::is_contained(schedule.assumedWhole, axis))
+      held.push_back(
+          llvm::formatv("{0} up to {1}", spell(pool, axis->extent()), schedule.tile(axis)));
+  for (Term term : formula.terms())
+    if (term->kind == Kind::Axis && !schedule.isWhole(term) && formula.isSerial(term) &&
+        term != schedule.lookBackAxis)
+      loops.push_back(tiled(term));
+  std::string text = grid.empty() ? "one program" : "grid " + llvm::join(grid, ", ");
+  text += loops.empty() ? "" : "; loops " + llvm::join(loops, ", ");
+  return text + (held.empty() ? "" : "; holds " + llvm::join(held, ", "));
+}
+
 std::string explainStep(int number, const Part &part, const Explained &explained) {
   std::string text = llvm::formatv("step {0}, {1}: ", number, linesOf(part.ops.getArrayRef()));
   if (part.launch)

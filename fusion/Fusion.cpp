@@ -61,27 +61,22 @@ Expected<Planned> plan(ModuleOp module, const sm::Target &target) {
   manifest::Signature signature = tile::signatureOf(func);
   Pool pool(func.getLoc(), signature, tile::temporariesOf(func));
   Body body(pool, func);
-  Planner planner(pool, tile::hintsOf(func), target, planned.kernels);
+  KernelSet kernels(signature.name);
+  Planner planner(pool, tile::hintsOf(func), target, kernels);
   std::vector<Part> parts = partition(body);
   dropCopies(body, parts);
   planned.explanation = "func " + signature.name + "\n";
   for (const Part &part : parts) {
-    Explained explained;
-    if (manifest::Launch launch; part.launch) {
-      launch = *part.launch;
-      tile::EntryModule kernel = tile::extract(body.kernelOf(cast<tile::LaunchOp>(part.ops[0])));
-      std::string name = kernel.signature.name;
-      launch.kernel = planner.add(std::move(kernel));
-      explained = {{{manifest::Expr::real(0), {launch}}}, {name}, {}};
-    } else {
-      explained = planner.plan(part.formula, lineOf(part.ops[0]));
-    }
+    auto launch = dyn_cast<tile::LaunchOp>(part.ops[0]);
+    Explained explained = launch ? planner.plan(*part.launch, tile::extract(body.kernelOf(launch)))
+                                 : planner.plan(part.formula, lineOf(part.ops[0]));
     planned.plan.steps.push_back(explained.step);
     planned.explanation += explainStep(planned.plan.steps.size(), part, explained);
   }
   planned.explanation += explainMemory(body, parts);
   planned.plan.snapshots = snapshotsOf(pool, planner);
   planned.plan.temporaries = pool.temporaries;
+  planned.kernels = std::move(kernels).take();
   return planned;
 }
 
