@@ -52,12 +52,8 @@ std::vector<manifest::Snapshot> snapshotsOf(Pool &pool, Planner &planner) {
   return snapshots;
 }
 
-} // namespace
-
-Expected<Planned> plan(ModuleOp module, const sm::Target &target) {
+Planned planFunc(tile::FuncOp func, const sm::Target &target) {
   Planned planned;
-  module.getContext()->loadDialect<func::FuncDialect, math::MathDialect, scf::SCFDialect>();
-  tile::FuncOp func = *module.getOps<tile::FuncOp>().begin();
   manifest::Signature signature = tile::signatureOf(func);
   Pool pool(func.getLoc(), signature, tile::temporariesOf(func));
   Body body(pool, func);
@@ -78,6 +74,19 @@ Expected<Planned> plan(ModuleOp module, const sm::Target &target) {
   planned.plan.temporaries = pool.temporaries;
   planned.kernels = std::move(kernels).take();
   return planned;
+}
+
+} // namespace
+
+Expected<Planned> plan(ModuleOp module, const sm::Target &target) {
+  module.getContext()->loadDialect<func::FuncDialect, math::MathDialect, scf::SCFDialect>();
+  tile::FuncOp func = *module.getOps<tile::FuncOp>().begin();
+  try {
+    return planFunc(func, target);
+  } catch (const Error &error) {
+    return Error{error.code,
+                 "a bug in Tile: cannot fuse `" + func.getSymName().str() + "`: " + error.message};
+  }
 }
 
 } // namespace tilec::fusion

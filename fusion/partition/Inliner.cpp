@@ -13,6 +13,7 @@
 
 #include "fusion/terms/NormalForm.h"
 #include "fusion/terms/Sizes.h"
+#include "support/Expected.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -165,7 +166,12 @@ Term Inliner::define(Value value, ArrayRef<Term> indices) {
       })
       .Case([&](tile::DotOp op) { return defineDot(op, indices); })
       .Case([&](tile::ScanOp) { return defineScan(cast<OpResult>(value), indices); })
-      .Default([&](Operation *op) { return pool.map(op, elements(op->getOperands(), indices)); });
+      .Default([&](Operation *op) {
+        if (!op->hasTrait<OpTrait::Elementwise>())
+          throw Error{ErrorCode::Internal,
+                      "`" + op->getName().getStringRef().str() + "` has no term"};
+        return pool.map(op, elements(op->getOperands(), indices));
+      });
 }
 
 Term Inliner::element(Value value, ArrayRef<Term> indices) {

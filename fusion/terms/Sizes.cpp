@@ -153,10 +153,13 @@ Expr exprOf(const Pool &pool, Term term) {
     return Expr::cast(
         integerType((*term)[0]->type.getIntOrFloatBitWidth(), term->is<arith::ExtSIOp>()),
         exprOf(pool, (*term)[0]));
+  std::optional<Op> op = opOf(term);
+  if (!op)
+    throw Error{ErrorCode::Internal, "a size is not one that the launcher can compute"};
   std::vector<Expr> operands;
   for (Term operand : term->operands)
     operands.push_back(exprOf(pool, operand));
-  return Expr::apply(opOf(term).value_or(Op::Add), operands);
+  return Expr::apply(*op, operands);
 }
 
 manifest::View manifestOf(const Pool &pool, const View &view) {

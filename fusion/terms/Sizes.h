@@ -16,6 +16,7 @@ int viewOf(Pool &pool, const manifest::View &view);
 
 /// Whether the launcher can compute this integer, as it can every extent.
 bool isKnownAtLaunch(Term term);
+/// Throws an `Error` for a term with an op that the launcher lacks.
 manifest::Expr exprOf(const Pool &pool, Term term);
 manifest::View manifestOf(const Pool &pool, const View &view);
 

@@ -1,6 +1,8 @@
 //===- Term.cpp - One element of a tensor, as a formula of its axes -------===//
 #include "fusion/terms/Term.h"
 
+#include "support/Expected.h"
+
 using namespace mlir;
 
 namespace tilec::fusion {
@@ -16,6 +18,8 @@ arith::AtomicRMWKind Node::reduction() const {
   using enum arith::AtomicRMWKind;
   if (kind == Kind::Reduce)
     return static_cast<arith::AtomicRMWKind>(number);
+  if (!binds())
+    throw Error{ErrorCode::Internal, "a term that binds no axis is taken for a reduction"};
   return kind == Kind::FinalMax ? maximumf : isa<FloatType>(type) ? addf : addi;
 }
 
