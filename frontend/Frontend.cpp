@@ -2,7 +2,7 @@
 #include "frontend/Frontend.h"
 
 #include "frontend/Imports.h"
-#include "frontend/check/Checker.h"
+#include "frontend/check/Entry.h"
 #include "frontend/check/Outline.h"
 #include "frontend/syntax/Advice.h"
 
@@ -96,8 +96,8 @@ Expected<Instance> Program::instantiate(mlir::MLIRContext &context, std::string_
   context.loadDialect<tile::TileDialect, mlir::func::FuncDialect, mlir::math::MathDialect,
                       mlir::scf::SCFDialect>();
   return guarded([&] {
-    Instance instance = Checker::check(context, *file, prelude(), language, *file->find(entry),
-                                       *found, definitions);
+    Instance instance =
+        checkEntry(context, *file, prelude(), language, *file->find(entry), *found, definitions);
     finish(instance);
     return instance;
   });

@@ -1,5 +1,9 @@
 //===- Branches.cpp - `if`, conditional expressions, short circuits -------===//
-#include "frontend/check/Checker.h"
+#include "frontend/check/Branches.h"
+
+#include "frontend/check/Expressions.h"
+#include "frontend/check/Funcs.h"
+#include "frontend/check/Statements.h"
 #include "frontend/check/Variables.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -150,7 +154,8 @@ private:
 
 } // namespace
 
-Value Checker::choose(const Value &condition, Thunk ifTrue, Thunk ifFalse) {
+Value choose(Context &context, const Value &condition, Thunk ifTrue, Thunk ifFalse) {
+  Emitter &emitter = context.emitter;
   if (std::optional<Number> known = condition.constant()) {
     Value chosen = known->integer() ? ifTrue() : ifFalse();
     // Fixing a dimension with `-D` must not change the type of `1 if N > 4 else 2`.
@@ -173,66 +178,25 @@ Value Checker::choose(const Value &condition, Thunk ifTrue, Thunk ifFalse) {
   return branch.finish(values[true], values[false]);
 }
 
-void Checker::executeIf(const Statement &statement) {
-  // The elements of a tile cannot leave a loop one by one.
-  Value tested = evaluate(statement.exprs[0]);
-  Value condition = frame->loop ? truthOf(tested) : choiceOf(tested);
-  if (const auto *number = condition.as<Number>())
-    return execute(number->integer() ? statement.body : statement.otherwise);
-  if (emitter.inFunc() && !combining && !condition.constant())
-    failBranch();
-
-  Names names = assignedNames(statement);
-  auto settleAll = [&] {
-    for (const std::string &name : names)
-      if (auto found = frame->variables.find(name); found != frame->variables.end())
-        settle(emitter, found->second);
-  };
-  settleAll();
-  if (std::optional<Number> known = condition.constant()) {
-    execute(known->integer() ? statement.body : statement.otherwise);
-    return settleAll();
-  }
-
-  branchOn(
-      *condition.as<Tile>(), names, [&] { execute(statement.body); },
-      [&] { execute(statement.otherwise); });
-}
-
-void Checker::unlessSkipped(const Names &names, Action rest) {
-  if (isAlways(frame->exits.skips, false))
-    return rest();
-  // Unless something else could have set `skips`, the other flags are known where it is true.
-  Exits skipped = frame->exits;
-  skipped.skips = Number{true};
-  if (!frame->loop || !frame->loop->hasContinue)
-    skipped.breaks = Number{true};
-  if (!frame->loop || !(frame->loop->hasContinue || frame->loop->hasBreak))
-    skipped.returns = Number{true};
-  branchOn(
-      *unary(emitter, Op::Invert, frame->exits.skips).as<Tile>(), names,
-      [&] {
-        frame->exits = {};
-        rest();
-      },
-      [&] { frame->exits = skipped; });
-}
-
-void Checker::branchOn(const Tile &condition, const Names &names, Action ifTrue, Action ifFalse) {
+/// Emits both arms, and merges what they do to `names` and to the frame's exits.
+static void branchOn(Context &context, const Tile &condition, const Names &names, Action ifTrue,
+                     Action ifFalse) {
+  Emitter &emitter = context.emitter;
+  Frame &frame = *context.frame;
   Branch branch(emitter, condition);
   std::array<Scope, 2> scopes;
-  std::array<Exits, 2> exits = {frame->exits, frame->exits};
+  std::array<Exits, 2> exits = {frame.exits, frame.exits};
   for (bool arm : {true, false}) {
     auto exchangeAll = [&] {
-      std::swap(frame->exits, exits[arm]);
+      std::swap(frame.exits, exits[arm]);
       for (const std::string &name : names) {
-        auto mine = scopes[arm].extract(name), current = frame->variables.extract(name);
-        frame->variables.insert(std::move(mine));
+        auto mine = scopes[arm].extract(name), current = frame.variables.extract(name);
+        frame.variables.insert(std::move(mine));
         scopes[arm].insert(std::move(current));
       }
     };
     for (const std::string &name : names)
-      if (auto found = frame->variables.find(name); found != frame->variables.end())
+      if (auto found = frame.variables.find(name); found != frame.variables.end())
         scopes[arm].insert(*found);
     branch.enter(arm);
     exchangeAll();
@@ -265,7 +229,7 @@ void Checker::branchOn(const Tile &condition, const Names &names, Action ifTrue,
         values[!gone] = scopes[!gone][name];
         values[gone] = branch.standIn(values[!gone]);
         if (!returned(gone))
-          frame->loop->lost.insert(name);
+          frame.loop->lost.insert(name);
       } else if (a.is<Unset>() || b.is<Unset>()) {
         a = b = a.is<Unset>() ? a : b;
       } else {
@@ -276,27 +240,75 @@ void Checker::branchOn(const Tile &condition, const Names &names, Action ifTrue,
       }
     }
     merge(a, b);
-    targets.push_back(&frame->variables[name]);
+    targets.push_back(&frame.variables[name]);
   }
   if (exits[true].result || exits[false].result) {
     std::array<Value, 2> results;
     for (bool arm : {true, false})
       results[arm] = exits[arm].result ? *exits[arm].result : branch.standIn(*exits[!arm].result);
     if (exits[true].result && exits[false].result && !branch.promote(results))
-      emitter.fail(Mistake::Exit, quote(frame->item->name) + " returns " +
-                                      describe(results[false]) + " on one path and " +
-                                      describe(results[true]) + " on another");
+      emitter.fail(Mistake::Exit, quote(frame.item->name) + " returns " + describe(results[false]) +
+                                      " on one path and " + describe(results[true]) +
+                                      " on another");
     merge(results[true], results[false]);
-    targets.push_back(&frame->exits.result.emplace());
+    targets.push_back(&frame.exits.result.emplace());
   }
   for (Value Exits::*flag : {&Exits::skips, &Exits::breaks, &Exits::returns}) {
     branch.unifyFlags(exits[true].*flag, exits[false].*flag);
     merge(exits[true].*flag, exits[false].*flag);
-    targets.push_back(&(frame->exits.*flag));
+    targets.push_back(&(frame.exits.*flag));
   }
   Value results = branch.finish(merged[true], merged[false]);
   for (auto [target, value] : llvm::zip_equal(targets, *results.as<Tuple>()))
     *target = value;
+}
+
+void executeIf(Context &context, const Statement &statement) {
+  Emitter &emitter = context.emitter;
+  Frame &frame = *context.frame;
+  // The elements of a tile cannot leave a loop one by one.
+  Value tested = evaluate(context, statement.exprs[0]);
+  Value condition = frame.loop ? truthOf(context, tested) : choiceOf(context, tested);
+  if (const auto *number = condition.as<Number>())
+    return execute(context, number->integer() ? statement.body : statement.otherwise);
+  if (emitter.inFunc() && !context.combining && !condition.constant())
+    failBranch(context);
+
+  Names names = assignedNames(statement);
+  auto settleAll = [&] {
+    for (const std::string &name : names)
+      if (auto found = frame.variables.find(name); found != frame.variables.end())
+        settle(emitter, found->second);
+  };
+  settleAll();
+  if (std::optional<Number> known = condition.constant()) {
+    execute(context, known->integer() ? statement.body : statement.otherwise);
+    return settleAll();
+  }
+
+  branchOn(
+      context, *condition.as<Tile>(), names, [&] { execute(context, statement.body); },
+      [&] { execute(context, statement.otherwise); });
+}
+
+void unlessSkipped(Context &context, const Names &names, Action rest) {
+  Frame &frame = *context.frame;
+  if (isAlways(frame.exits.skips, false))
+    return rest();
+  // Unless something else could have set `skips`, the other flags are known where it is true.
+  Exits skipped = frame.exits;
+  skipped.skips = Number{true};
+  if (!frame.loop || !frame.loop->hasContinue)
+    skipped.breaks = Number{true};
+  if (!frame.loop || !(frame.loop->hasContinue || frame.loop->hasBreak))
+    skipped.returns = Number{true};
+  branchOn(
+      context, *unary(context.emitter, Op::Invert, frame.exits.skips).as<Tile>(), names,
+      [&] {
+        frame.exits = {};
+        rest();
+      },
+      [&] { frame.exits = skipped; });
 }
 
 } // namespace tilec::frontend

@@ -1,6 +1,14 @@
 //===- Calls.cpp - Casts, built-ins, and inlining helpers -----------------===//
+#include "frontend/check/Calls.h"
+
 #include "frontend/builtins/Builtin.h"
-#include "frontend/check/Checker.h"
+#include "frontend/check/Assignments.h"
+#include "frontend/check/EntryCalls.h"
+#include "frontend/check/Expressions.h"
+#include "frontend/check/Funcs.h"
+#include "frontend/check/Names.h"
+#include "frontend/check/Statements.h"
+#include "frontend/check/Subscripts.h"
 #include "frontend/syntax/Advice.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -8,8 +16,6 @@
 
 namespace tilec::frontend {
 namespace {
-
-constexpr size_t maxInlining = 50;
 
 struct Formal {
   llvm::StringRef name;
@@ -83,31 +89,125 @@ bool isEntry(const Value &value) {
 
 } // namespace
 
-Value Checker::call(const Expr &expr) {
+Value evaluateCall(Context &context, const Expr &expr) {
+  Emitter &emitter = context.emitter;
   const Expr &callee = expr.operands.front();
   llvm::ArrayRef<Expr> actuals = llvm::ArrayRef(expr.operands).drop_front();
   if (callee.is(Expr::Kind::Subscript) && callee.operands[0].is(Expr::Kind::Name))
-    if (Value base = refer(callee.operands[0]); isEntry(base))
-      return call(base, spell(callee), actuals, {}, llvm::ArrayRef(callee.operands).drop_front());
+    if (Value base = refer(context, callee.operands[0]); isEntry(base))
+      return callValue(context, base, spell(callee), actuals, {},
+                       llvm::ArrayRef(callee.operands).drop_front());
   if (!callee.is(Expr::Kind::Attribute) || callee.text != "to")
-    return call(evaluate(callee), spell(callee), actuals);
-  Value value = evaluate(callee.operands[0]);
+    return callValue(context, evaluate(context, callee), spell(callee), actuals);
+  Value value = evaluate(context, callee.operands[0]);
   auto type = matchArguments(emitter, "to", Formal{"T", false}, actuals,
-                             [&](const Expr &actual, size_t) { return evaluate(actual); });
+                             [&](const Expr &actual, size_t) { return evaluate(context, actual); });
   return cast(emitter, value, asType(emitter, *type[0]));
 }
 
-Value Checker::call(const Value &target, const std::string &name, llvm::ArrayRef<Expr> actuals,
-                    llvm::ArrayRef<Value> given, llvm::ArrayRef<Expr> settings) {
+static Value evaluateElements(Context &context, const Expr &actual, std::string_view callee) {
+  Step step(context, actual.place);
+  // Evaluating anything else first explains pointer arithmetic.
+  Value access =
+      actual.is(Expr::Kind::Subscript)
+          ? evaluateSubscript(context, actual, true, callee == "load" || callee == "store")
+          : evaluate(context, actual);
+  if (!access.is<Selection>())
+    context.emitter.fail(Mistake::Call,
+                         quote(callee) + " takes a tensor with its subscripts, such as `x[i]`");
+  return access;
+}
+
+/// Checks `value` against its parameter's type, and binds the new names in that type.
+static Value matchType(Context &context, const Parameter &parameter, Value value) {
+  Emitter &emitter = context.emitter;
+  const TypeExpr &declared = *parameter.type;
+  std::string message = quote(parameter.name) + " must be " + quote(spell(declared));
+  auto check = [&](bool matches) {
+    const auto *tensor = value.as<const Tensor *>();
+    if (!matches)
+      emitter.fail(Mistake::Type, message + ", not " + describe(value) +
+                                      (tensor && (*tensor)->declared
+                                           ? ", which is " + quote(spell(*(*tensor)->declared)) +
+                                                 " with elements of " + quote((*tensor)->type)
+                                           : ""));
+  };
+  auto bindOrEvaluate = [&](const Expr &expr, const Value &actual) {
+    if (expr.is(Expr::Kind::Name) && !isDeclared(context, expr.text))
+      context.frame->variables[expr.text] = actual;
+    return evaluate(context, expr);
+  };
+  check(value.isNumeric() || (declared.isTensor && value.is<const Tensor *>()));
+  DType type =
+      asType(emitter, bindOrEvaluate(declared.element, attributeOf(context, value, "dtype")));
+  if (value.is<Number>())
+    value = promote(emitter, checkStorable(emitter, value, type), type);
+  check(*attributeOf(context, value, "dtype").as<DType>() == type);
+  if (!declared.isTensor)
+    return value;
+  Tuple shape = *attributeOf(context, value, "shape").as<Tuple>();
+  check(shape.size() == declared.shape.size());
+  for (auto [expr, actual] : llvm::zip_equal(declared.shape, shape)) {
+    Tile extent = asScalarIndex(emitter, bindOrEvaluate(expr, actual), "an extent");
+    std::optional<int64_t> excess =
+        emitter.symbolOf(extent).distanceFrom(emitter.symbolOf(asTile(emitter, actual)));
+    check(excess.value_or(0) == 0);
+    // Only a branch can keep a wrong shape from being used, so a loop leaves the check to the
+    // launch.
+    mlir::Operation *around = emitter.builder.getBlock()->getParentOp();
+    while (mlir::isa<mlir::scf::ForOp>(around))
+      around = around->getParentOp();
+    if (!excess)
+      require(context, binary(emitter, Op::Equal, extent, actual), message,
+              around == emitter.entry->getParentOp());
+  }
+  return value;
+}
+
+static Value callHelper(Context &context, const Item &helper,
+                        llvm::ArrayRef<std::optional<Value>> values) {
+  Emitter &emitter = context.emitter;
+  const Statement *around = context.frame->statement;
+  bool isDiscarded = around && around->kind == Statement::Kind::Evaluate &&
+                     around->exprs[0].place == emitter.place;
+  return enter(context, helper, [&] {
+    context.frame->isDiscarded = isDiscarded;
+    for (auto [parameter, given] : llvm::zip_equal(helper.arguments, values)) {
+      Step step(context, parameter.place);
+      Value value = given ? *given : evaluate(context, parameter.value);
+      // The prelude writes to no argument, and may ask an `out` one for its shape.
+      const auto *tensor = value.as<const Tensor *>();
+      if (emitter.inPrelude() ? tensor && (*tensor)->mode != manifest::Mode::Out
+                              : parameter.type && !parameter.type->isTensor)
+        value = read(context, value);
+      bool absent = value.is<None>() && parameter.value.is(Expr::Kind::None);
+      context.frame->variables[parameter.name] =
+          parameter.type && !absent ? matchType(context, parameter, value) : value;
+    }
+    execute(context, helper.body);
+    checkUpdatesAreRead(context);
+    Value result = context.frame->exits.result.value_or(Value());
+    if (!result.is<None>() && !isAlways(context.frame->exits.returns, true))
+      fail(Mistake::Exit, helper.place,
+           quote(helper.name) + " returns " + describe(result) +
+               " on some paths, and nothing on others");
+    return result;
+  });
+}
+
+Value callValue(Context &context, const Value &target, const std::string &name,
+                llvm::ArrayRef<Expr> actuals, llvm::ArrayRef<Value> given,
+                llvm::ArrayRef<Expr> settings) {
+  Emitter &emitter = context.emitter;
   auto match = [&](std::string_view callee, llvm::ArrayRef<Formal> formals) {
     return matchArguments(emitter, callee, formals, actuals, [&](const Expr &actual, size_t slot) {
       if (target.is<const Builtin *>() && formals[slot].name == "elements")
-        return evaluateElements(actual, callee);
+        return evaluateElements(context, actual, callee);
       if (!given.empty())
         return given[slot];
-      return isEntry(target)             ? evaluatePassed(actual)
-             : target.is<const Item *>() ? refer(actual)
-                                         : evaluate(actual);
+      return isEntry(target)             ? evaluatePassed(context, actual)
+             : target.is<const Item *>() ? refer(context, actual)
+                                         : evaluate(context, actual);
     });
   };
   if (const auto *type = target.as<DType>())
@@ -118,17 +218,17 @@ Value Checker::call(const Value &target, const std::string &name, llvm::ArrayRef
       formals.push_back({parameter.name, !parameter.value.is(Expr::Kind::Omitted)});
     std::vector<std::optional<Value>> values = match((*helper)->name, formals);
     if (isEntry(target))
-      return callEntry(**helper, settings, values);
+      return callEntry(context, **helper, settings, values);
     // The prelude may send a weak float through memory, as a sort does.
     Tuple present;
     for (const std::optional<Value> &value : values)
       present.push_back(value.value_or(Value()));
-    if (prelude.find((*helper)->name) != *helper || !emitter.weak.holds(present))
-      return callHelper(**helper, values);
+    if (context.prelude.find((*helper)->name) != *helper || !emitter.weak.holds(present))
+      return callHelper(context, **helper, values);
     auto withOperands = [&](Emitter &, llvm::ArrayRef<Value> operands) {
       for (auto [value, operand] : llvm::zip_equal(values, operands))
         value = value ? std::optional(operand) : std::nullopt;
-      return callHelper(**helper, values);
+      return callHelper(context, **helper, values);
     };
     return emitter.weak.apply(withOperands, present);
   }
@@ -145,118 +245,10 @@ Value Checker::call(const Value &target, const std::string &name, llvm::ArrayRef
                                     : formalsOf(builtin)))
     values.push_back(value.value_or(Value()));
   bool largest = llvm::StringRef(builtin.name) == "max";
-  if (combining && (largest || llvm::StringRef(builtin.name) == "min") && actuals.size() == 2 &&
-      !values[1].is<None>())
+  if (context.combining && (largest || llvm::StringRef(builtin.name) == "min") &&
+      actuals.size() == 2 && !values[1].is<None>())
     return binary(emitter, largest ? Op::Max : Op::Min, values[0], values[1]);
   return emitter.weak.apply(builtin.emit, variadic ? Tuple(1, values) : values);
-}
-
-Value Checker::evaluateElements(const Expr &actual, std::string_view callee) {
-  Step step(*this, actual.place);
-  // Evaluating anything else first explains pointer arithmetic.
-  Value access = actual.is(Expr::Kind::Subscript)
-                     ? subscript(actual, true, callee == "load" || callee == "store")
-                     : evaluate(actual);
-  if (!access.is<Selection>())
-    emitter.fail(Mistake::Call,
-                 quote(callee) + " takes a tensor with its subscripts, such as `x[i]`");
-  return access;
-}
-
-Value Checker::callHelper(const Item &helper, llvm::ArrayRef<std::optional<Value>> values) {
-  const Statement *around = frame->statement;
-  bool isDiscarded = around && around->kind == Statement::Kind::Evaluate &&
-                     around->exprs[0].place == emitter.place;
-  return enter(helper, [&] {
-    frame->isDiscarded = isDiscarded;
-    for (auto [parameter, given] : llvm::zip_equal(helper.arguments, values)) {
-      Step step(*this, parameter.place);
-      Value value = given ? *given : evaluate(parameter.value);
-      // The prelude writes to no argument, and may ask an `out` one for its shape.
-      const auto *tensor = value.as<const Tensor *>();
-      if (emitter.inPrelude() ? tensor && (*tensor)->mode != manifest::Mode::Out
-                              : parameter.type && !parameter.type->isTensor)
-        value = read(value);
-      bool absent = value.is<None>() && parameter.value.is(Expr::Kind::None);
-      frame->variables[parameter.name] =
-          parameter.type && !absent ? matchType(parameter, value) : value;
-    }
-    execute(helper.body);
-    checkUpdatesAreRead();
-    Value result = frame->exits.result.value_or(Value());
-    if (!result.is<None>() && !isAlways(frame->exits.returns, true))
-      fail(Mistake::Exit, helper.place,
-           quote(helper.name) + " returns " + describe(result) +
-               " on some paths, and nothing on others");
-    return result;
-  });
-}
-
-Value Checker::matchType(const Parameter &parameter, Value value) {
-  const TypeExpr &declared = *parameter.type;
-  std::string message = quote(parameter.name) + " must be " + quote(spell(declared));
-  auto check = [&](bool matches) {
-    const auto *tensor = value.as<const Tensor *>();
-    if (!matches)
-      emitter.fail(Mistake::Type, message + ", not " + describe(value) +
-                                      (tensor && (*tensor)->declared
-                                           ? ", which is " + quote(spell(*(*tensor)->declared)) +
-                                                 " with elements of " + quote((*tensor)->type)
-                                           : ""));
-  };
-  auto bindOrEvaluate = [&](const Expr &expr, const Value &actual) {
-    if (expr.is(Expr::Kind::Name) && !isDeclared(expr.text))
-      frame->variables[expr.text] = actual;
-    return evaluate(expr);
-  };
-  check(value.isNumeric() || (declared.isTensor && value.is<const Tensor *>()));
-  DType type = asType(emitter, bindOrEvaluate(declared.element, attribute(value, "dtype")));
-  if (value.is<Number>())
-    value = promote(emitter, checkStorable(emitter, value, type), type);
-  check(*attribute(value, "dtype").as<DType>() == type);
-  if (!declared.isTensor)
-    return value;
-  Tuple shape = *attribute(value, "shape").as<Tuple>();
-  check(shape.size() == declared.shape.size());
-  for (auto [expr, actual] : llvm::zip_equal(declared.shape, shape)) {
-    Tile extent = asScalarIndex(emitter, bindOrEvaluate(expr, actual), "an extent");
-    std::optional<int64_t> excess =
-        emitter.symbolOf(extent).distanceFrom(emitter.symbolOf(asTile(emitter, actual)));
-    check(excess.value_or(0) == 0);
-    // Only a branch can keep a wrong shape from being used, so a loop leaves the check to the
-    // launch.
-    mlir::Operation *around = emitter.builder.getBlock()->getParentOp();
-    while (mlir::isa<mlir::scf::ForOp>(around))
-      around = around->getParentOp();
-    if (!excess)
-      require(binary(emitter, Op::Equal, extent, actual), message,
-              around == emitter.entry->getParentOp());
-  }
-  return value;
-}
-
-Value Checker::enter(const Item &item, Thunk body) {
-  bool inPrelude = prelude.find(item.name) == &item;
-  size_t inlined = 0;
-  for (const Frame *outer = frame; outer; outer = outer->caller, ++inlined)
-    if (outer->item == &item && !inPrelude)
-      emitter.fail(Mistake::Recursion, quote(item.name) + " is defined in terms of itself");
-  if (inlined > maxInlining && !inPrelude)
-    emitter.fail(Mistake::Limit, "this passes the limit on inlining depth, which is " +
-                                     std::to_string(maxInlining) + " helpers and constants");
-  Place site = emitter.place;
-  Frame inner{&item, frame};
-  llvm::SaveAndRestore inFrame(frame, &inner);
-  llvm::SaveAndRestore<mlir::LocationAttr> atSite(emitter.caller, emitter.location());
-  try {
-    return body();
-  } catch (Diagnostic &mistake) {
-    if (mistake.place.source == prelude.sources[0].get())
-      mistake.place = site;
-    else if (!emitter.inPrelude() && mistake.place != site)
-      mistake.notes.push_back({site, quote(item.name) + " is used here"});
-    throw;
-  }
 }
 
 } // namespace tilec::frontend

@@ -1,5 +1,9 @@
 //===- Decorators.cpp - `@grid`, `@hint` and `@tune` ----------------------===//
-#include "frontend/check/Checker.h"
+#include "frontend/check/Decorators.h"
+
+#include "frontend/check/Expressions.h"
+#include "frontend/check/Names.h"
+#include "frontend/check/Signature.h"
 #include "frontend/syntax/Advice.h"
 
 namespace tilec::frontend {
@@ -19,24 +23,9 @@ bool suits(const Value &value, const Value &model) {
 
 } // namespace
 
-void Checker::applyDecorator(const Expr &decorator) {
-  Step step(*this, decorator.place);
-  const std::string &name = decorator.operands[0].text;
-  llvm::ArrayRef<Expr> actuals = llvm::ArrayRef(decorator.operands).drop_front();
-  if (name == "grid")
-    return applyGrid(actuals);
-  if (name != "hint" && name != "tune")
-    emitter.fail(Mistake::UnknownName, "unknown decorator " + quote("@" + name) +
-                                           adviceForName(name) +
-                                           didYouMean(name, {"grid", "hint", "tune"}));
-  for (const Expr &actual : actuals) {
-    Step atActual(*this, actual.place);
-    name == "hint" ? applyHint(actual) : listCandidates(actual);
-  }
-}
-
-void Checker::applyGrid(llvm::ArrayRef<Expr> extents) {
-  std::vector<manifest::Expr> &grid = instance.signature.grid;
+static void applyGrid(Context &context, llvm::ArrayRef<Expr> extents) {
+  Emitter &emitter = context.emitter;
+  std::vector<manifest::Expr> &grid = context.instance.signature.grid;
   if (emitter.inFunc())
     emitter.fail(Mistake::Declaration, "a `func` has no `@grid`, as the compiler tiles it; write "
                                        "a `kernel` to choose the grid");
@@ -45,27 +34,40 @@ void Checker::applyGrid(llvm::ArrayRef<Expr> extents) {
   if (extents.empty() || extents.size() > 3)
     emitter.fail(Mistake::Declaration, "a grid has 1 to 3 axes");
   for (const Expr &extent : extents) {
-    Step step(*this, extent.place);
-    grid.push_back(launchInteger(extent, evaluate(extent), "a grid's extent"));
+    Step step(context, extent.place);
+    grid.push_back(launchInteger(context, extent, evaluate(context, extent), "a grid's extent"));
   }
 }
 
-void Checker::applyHint(const Expr &setting) {
+static int hintValue(Context &context, const std::string &name, const Value &value) {
+  Emitter &emitter = context.emitter;
+  int64_t number = asConstantInteger(emitter, value, "a hint");
+  if (number < 1 || number > INT32_MAX)
+    emitter.fail(Mistake::Range, std::to_string(number) + " is no value for " + quote(name));
+  return int(number);
+}
+
+static void applyHint(Context &context, const Expr &setting) {
+  Emitter &emitter = context.emitter;
   if (!setting.is(Expr::Kind::Keyword) || !isHint(setting.text))
     emitter.fail(Mistake::Declaration, "`@hint` takes `warps=`, `stages=` and `cluster=`");
-  if (!instance.hints.emplace(setting.text, hintValue(setting.text, evaluate(setting.operands[0])))
+  if (!context.instance.hints
+           .emplace(setting.text,
+                    hintValue(context, setting.text, evaluate(context, setting.operands[0])))
            .second)
     emitter.fail(Mistake::Duplicate, quote(setting.text) + " is given twice");
 }
 
-void Checker::listCandidates(const Expr &setting) {
-  Value candidates = setting.is(Expr::Kind::Keyword) ? evaluate(setting.operands[0]) : Value();
+static void listCandidates(Context &context, const Expr &setting) {
+  Emitter &emitter = context.emitter;
+  Value candidates =
+      setting.is(Expr::Kind::Keyword) ? evaluate(context, setting.operands[0]) : Value();
   if (!candidates.is<Tuple>() || candidates.as<Tuple>()->empty())
     emitter.fail(Mistake::Declaration,
                  "`@tune` takes lists of candidates, as in `BLOCK = [64, 128]`");
   std::vector<std::string> parameters;
-  llvm::append_range(parameters,
-                     llvm::map_range(frame->item->parameters, std::mem_fn(&Parameter::name)));
+  llvm::append_range(
+      parameters, llvm::map_range(context.frame->item->parameters, std::mem_fn(&Parameter::name)));
   const std::string &name = setting.text;
   bool isParameter = llvm::is_contained(parameters, name);
   if (!isParameter && !isHint(name))
@@ -74,21 +76,30 @@ void Checker::listCandidates(const Expr &setting) {
                                            adviceForKeyword(name) + didYouMean(name, parameters));
   std::vector<manifest::Value> values;
   for (const Value &candidate : *candidates.as<Tuple>()) {
-    if (isParameter && !suits(candidate, lookUp(name)))
+    if (isParameter && !suits(candidate, lookUp(context, name)))
       emitter.fail(Mistake::Type, describe(candidate) + " is no candidate for " + quote(name) +
-                                      ", which is " + describe(lookUp(name)));
-    values.push_back(isParameter ? asSetting(name, candidate)
-                                 : int64_t{hintValue(name, candidate)});
+                                      ", which is " + describe(lookUp(context, name)));
+    values.push_back(isParameter ? asSetting(context, name, candidate)
+                                 : int64_t{hintValue(context, name, candidate)});
   }
-  if (!instance.candidates.emplace(name, std::move(values)).second)
+  if (!context.instance.candidates.emplace(name, std::move(values)).second)
     emitter.fail(Mistake::Duplicate, quote(name) + " is given twice");
 }
 
-int Checker::hintValue(const std::string &name, const Value &value) {
-  int64_t number = asConstantInteger(emitter, value, "a hint");
-  if (number < 1 || number > INT32_MAX)
-    emitter.fail(Mistake::Range, std::to_string(number) + " is no value for " + quote(name));
-  return int(number);
+void applyDecorator(Context &context, const Expr &decorator) {
+  Step step(context, decorator.place);
+  const std::string &name = decorator.operands[0].text;
+  llvm::ArrayRef<Expr> actuals = llvm::ArrayRef(decorator.operands).drop_front();
+  if (name == "grid")
+    return applyGrid(context, actuals);
+  if (name != "hint" && name != "tune")
+    context.emitter.fail(Mistake::UnknownName, "unknown decorator " + quote("@" + name) +
+                                                   adviceForName(name) +
+                                                   didYouMean(name, {"grid", "hint", "tune"}));
+  for (const Expr &actual : actuals) {
+    Step atActual(context, actual.place);
+    name == "hint" ? applyHint(context, actual) : listCandidates(context, actual);
+  }
 }
 
 } // namespace tilec::frontend

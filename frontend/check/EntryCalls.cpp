@@ -1,13 +1,19 @@
 //===- EntryCalls.cpp - A func calls a func, or launches a kernel ---------===//
 //
 // Both bind the callee's parameters and dimensions as a launcher would, but to
-// formulas over the caller's. Then a func is inlined, and a kernel is compiled
-// by a checker of its own.
+// formulas over the caller's. Then a func is inlined, and a kernel is launched.
 //
 //===----------------------------------------------------------------------===//
-#include "frontend/check/Checker.h"
+#include "frontend/check/EntryCalls.h"
+
+#include "frontend/check/Expressions.h"
+#include "frontend/check/Funcs.h"
+#include "frontend/check/Launches.h"
 #include "frontend/check/Memory.h"
 #include "frontend/check/Outline.h"
+#include "frontend/check/Signature.h"
+#include "frontend/check/Statements.h"
+#include "frontend/check/Subscripts.h"
 #include "frontend/check/Views.h"
 #include "frontend/syntax/Advice.h"
 
@@ -15,8 +21,6 @@ namespace tilec::frontend {
 namespace {
 
 using manifest::Mode;
-
-constexpr size_t maxKernels = 256;
 
 bool isElements(const Value &value) { return value.is<Selection>() || value.is<Tile>(); }
 
@@ -26,10 +30,6 @@ DType typeOf(const Value &value) {
 }
 llvm::ArrayRef<int64_t> shapeOf(const Value &value) {
   return value.is<Selection>() ? value.as<Selection>()->shape : value.shape();
-}
-
-Value loaded(Emitter &emitter, const Value &value) {
-  return value.is<Selection>() ? load(emitter, *value.as<Selection>()) : value;
 }
 
 std::string mismatch(Emitter &emitter, const Item &callee, const Parameter &parameter,
@@ -75,11 +75,12 @@ void checkWritable(Emitter &emitter, const Parameter &parameter, const Value &va
 
 } // namespace
 
-manifest::Definitions Checker::evaluateSettings(const EntryOutline &outline,
-                                                llvm::ArrayRef<Expr> settings) {
+static manifest::Definitions evaluateSettings(Context &context, const EntryOutline &outline,
+                                              llvm::ArrayRef<Expr> settings) {
+  Emitter &emitter = context.emitter;
   manifest::Definitions definitions;
   for (const Expr &setting : settings) {
-    Step step(*this, setting.place.source ? setting.place : emitter.place);
+    Step step(context, setting.place.source ? setting.place : emitter.place);
     const std::string &name = setting.text;
     if (!setting.is(Expr::Kind::Keyword))
       emitter.fail(Mistake::Call, "square brackets set parameters by name, as in " +
@@ -89,58 +90,34 @@ manifest::Definitions Checker::evaluateSettings(const EntryOutline &outline,
         !llvm::is_contained(outline.dimensions, name))
       emitter.fail(Mistake::Call, quote(outline.name) + " has no parameter " + quote(name) +
                                       didYouMean(name, outline.parameters));
-    if (!definitions.emplace(name, asSetting(name, evaluate(setting.operands[0]))).second)
+    if (!definitions.emplace(name, asSetting(context, name, evaluate(context, setting.operands[0])))
+             .second)
       emitter.fail(Mistake::Call, quote(name) + " is given twice");
   }
   return definitions;
 }
 
-Value Checker::evaluatePassed(const Expr &actual) {
-  Step step(*this, actual.place);
-  Value value = actual.is(Expr::Kind::Subscript) ? subscript(actual, true) : refer(actual);
-  return value.is<const Tensor *>() ? wholeOf(emitter, **value.as<const Tensor *>()) : value;
+Value evaluatePassed(Context &context, const Expr &actual) {
+  Step step(context, actual.place);
+  Value value = actual.is(Expr::Kind::Subscript) ? evaluateSubscript(context, actual, true)
+                                                 : refer(context, actual);
+  return value.is<const Tensor *>() ? wholeOf(context.emitter, **value.as<const Tensor *>())
+                                    : value;
 }
 
-Value Checker::callEntry(const Item &callee, llvm::ArrayRef<Expr> settings,
-                         llvm::ArrayRef<std::optional<Value>> given) {
-  if (combining)
-    emitter.fail(Mistake::Call, "`combine` can call only a `def`, not " + quote(callee.name));
-  EntryOutline outline = outlineOf(callee, prelude.find(callee.name) == &callee ? prelude : file);
-  manifest::Definitions definitions = evaluateSettings(outline, settings);
-  Tuple values;
-  for (const std::optional<Value> &value : given)
-    values.push_back(value.value_or(Value()));
-  infer(emitter, outline, values, definitions);
-  return enter(callee, [&]() -> Value {
-    try {
-      for (const Parameter &parameter : callee.parameters)
-        definitions[parameter.name] = bindParameter(parameter, definitions);
-      for (const std::string &name : outline.dimensions)
-        if (definitions.contains(name))
-          fixDimension(name, definitions.at(name));
-    } catch (const Error &error) {
-      emitter.fail(Mistake::Call, error.message);
-    }
-    for (auto [parameter, value, passed] : llvm::zip_equal(callee.arguments, values, given))
-      value = matchArgument(parameter, passed);
-    bindDimensions(outline, values);
-    for (auto [parameter, value] : llvm::zip_equal(callee.arguments, values))
-      if (parameter.type->isTensor && !value.is<None>())
-        matchExtents(parameter, value);
-    if (callee.kind == Item::Kind::Func)
-      return inlineFunc(outline, values);
-    launchKernel(outline, definitions, values);
-    return {};
-  });
-}
+// The functions from here to `callEntry` run in the callee's frame.
 
-Value Checker::matchArgument(const Parameter &parameter, const std::optional<Value> &given) {
+/// Checks all but the extents, and binds a scalar.
+static Value matchArgument(Context &context, const Parameter &parameter,
+                           const std::optional<Value> &given) {
+  Emitter &emitter = context.emitter;
+  Frame &frame = *context.frame;
   const TypeExpr &declared = *parameter.type;
-  DType type = asType(emitter, evaluate(declared.element));
-  Value value = given ? *given : evaluate(parameter.value);
+  DType type = asType(emitter, evaluate(context, declared.element));
+  Value value = given ? *given : evaluate(context, parameter.value);
   if (declared.isTensor && value.is<None>() && parameter.value.is(Expr::Kind::None))
-    return frame->variables[parameter.name] = value;
-  std::string message = mismatch(emitter, *frame->item, parameter, value);
+    return frame.variables[parameter.name] = value;
+  std::string message = mismatch(emitter, *frame.item, parameter, value);
   if (!isElements(value) && !value.is<Number>())
     emitter.fail(Mistake::Type, message);
   if (shapeOf(value).size() != declared.shape.size())
@@ -151,14 +128,17 @@ Value Checker::matchArgument(const Parameter &parameter, const std::optional<Val
     emitter.fail(Mistake::Type, message + "; a call never casts a tensor to " + quote(type));
   if (!parameter.mode.empty())
     checkWritable(emitter, parameter, value);
-  frame->variables[parameter.name] =
+  frame.variables[parameter.name] =
       declared.isTensor ? Unset{Mistake::Unset, "is a tensor with no shape yet"} : value;
   return value;
 }
 
-void Checker::bindDimensions(const EntryOutline &outline, llvm::ArrayRef<Value> values) {
+static void bindDimensions(Context &context, const EntryOutline &outline,
+                           llvm::ArrayRef<Value> values) {
+  Emitter &emitter = context.emitter;
+  Frame &frame = *context.frame;
   auto isOpen = [&](const std::string &name) {
-    return llvm::is_contained(outline.dimensions, name) && !frame->variables.contains(name);
+    return llvm::is_contained(outline.dimensions, name) && !frame.variables.contains(name);
   };
   // Evaluating an extent with an unknown for its dimension tells how far apart the two are.
   auto offsetOf = [&](const Expr &extent, const std::string &name) {
@@ -166,9 +146,9 @@ void Checker::bindDimensions(const EntryOutline &outline, llvm::ArrayRef<Value> 
     Tile probe{
         DType::I64,
         emitter.create<mlir::UnrealizedConversionCastOp>(type, mlir::ValueRange()).getResult(0)};
-    frame->variables[name] = probe;
-    Symbol size = emitter.symbolOf(asScalarIndex(emitter, evaluate(extent), "an extent"));
-    frame->variables.erase(name);
+    frame.variables[name] = probe;
+    Symbol size = emitter.symbolOf(asScalarIndex(emitter, evaluate(context, extent), "an extent"));
+    frame.variables.erase(name);
     return size.distanceFrom(emitter.symbolOf(probe));
   };
   auto bind = [&](const Expr &extent, const Symbol &size) {
@@ -182,37 +162,41 @@ void Checker::bindDimensions(const EntryOutline &outline, llvm::ArrayRef<Value> 
     Symbol value = size - Symbol::of(*offset);
     Tile dimension = asTile(emitter, valueOf(emitter, value));
     if (*offset > 0) {
-      require(binary(emitter, Op::GreaterEqual, dimension, Number::of(0)),
+      require(context, binary(emitter, Op::GreaterEqual, dimension, Number::of(0)),
               "the dimension " + quote(open[0]) + " of " + quote(outline.name) + " is negative");
       extentOf(emitter, value, true);
     }
-    frame->variables[open[0]] = dimension;
+    frame.variables[open[0]] = dimension;
   };
   for (bool alone : {true, false})
-    for (auto [parameter, value] : llvm::zip_equal(frame->item->arguments, values))
+    for (auto [parameter, value] : llvm::zip_equal(frame.item->arguments, values))
       if (!value.is<None>())
         for (auto [expr, extent] : llvm::zip_equal(parameter.type->shape, shapeOf(value)))
           if (expr.is(Expr::Kind::Name) == alone)
             bind(expr, sizeOf(emitter, extent));
   for (const std::string &name : outline.dimensions)
-    frame->variables.try_emplace(name, Unset{Mistake::Unset, "is given by no argument"});
+    frame.variables.try_emplace(name, Unset{Mistake::Unset, "is given by no argument"});
 }
 
-Tensor Checker::declared(const std::string &name, const TypeExpr &type, Mode mode) {
-  Tensor tensor{name, asType(emitter, evaluate(type.element)), mode};
+/// A tensor of `type` that is nowhere yet.
+static Tensor declaredTensor(Context &context, const std::string &name, const TypeExpr &type,
+                             Mode mode) {
+  Emitter &emitter = context.emitter;
+  Tensor tensor{name, asType(emitter, evaluate(context, type.element)), mode};
   tensor.declared = &type;
   for (const Expr &expr : type.shape) {
-    Step step(*this, expr.place);
-    Value size = evaluate(expr);
-    launchInteger(expr, size, "an extent");
+    Step step(context, expr.place);
+    Value size = evaluate(context, expr);
+    launchInteger(context, expr, size, "an extent");
     tensor.shape.push_back(size.is<Number>() ? size : asIndex(emitter, size, ""));
   }
   return tensor;
 }
 
-void Checker::matchExtents(const Parameter &parameter, const Value &value) {
-  std::string message = mismatch(emitter, *frame->item, parameter, value);
-  Tensor wanted = declared(parameter.name, *parameter.type, Mode::In);
+static void matchExtents(Context &context, const Parameter &parameter, const Value &value) {
+  Emitter &emitter = context.emitter;
+  std::string message = mismatch(emitter, *context.frame->item, parameter, value);
+  Tensor wanted = declaredTensor(context, parameter.name, *parameter.type, Mode::In);
   for (auto [expr, size, extent] :
        llvm::zip_equal(parameter.type->shape, wanted.shape, shapeOf(value))) {
     Symbol own = emitter.symbolOf(asTile(emitter, size));
@@ -226,12 +210,15 @@ void Checker::matchExtents(const Parameter &parameter, const Value &value) {
   }
 }
 
-Value Checker::inlineFunc(const EntryOutline &outline, llvm::ArrayRef<Value> values) {
-  const Item &func = *frame->item;
+static Value inlineFunc(Context &context, const EntryOutline &outline,
+                        llvm::ArrayRef<Value> values) {
+  Emitter &emitter = context.emitter;
+  Frame &frame = *context.frame;
+  const Item &func = *frame.item;
   for (auto [parameter, argument, value] : llvm::zip(func.arguments, outline.arguments, values)) {
     if (!argument.isTensor || value.is<None>())
       continue;
-    Tensor tensor = declared(parameter.name, *parameter.type, argument.mode);
+    Tensor tensor = declaredTensor(context, parameter.name, *parameter.type, argument.mode);
     const auto *access = value.as<Selection>();
     bool isWhole =
         access && access->part == wholeView(emitter, 0, shapeOf(emitter, *access->tensor));
@@ -243,82 +230,55 @@ Value Checker::inlineFunc(const EntryOutline &outline, llvm::ArrayRef<Value> val
       tensor.view = access->tensor->view;
     } else {
       // What may yet be written is read now, so that the func sees a copy.
-      Tile contents =
-          cast(emitter, isWhole ? read(access->tensor) : loaded(emitter, value), tensor.type);
+      Tile contents = cast(
+          emitter, isWhole ? read(context, access->tensor) : loaded(emitter, value), tensor.type);
       tensor.contents = retype(emitter, contents, shapeOf(emitter, tensor), Mistake::Shape,
                                mismatch(emitter, func, parameter, value));
     }
-    frame->variables[parameter.name] = &std::as_const(tensors.emplace_back(std::move(tensor)));
+    frame.variables[parameter.name] =
+        &std::as_const(context.tensors.emplace_back(std::move(tensor)));
   }
   for (const TypeExpr &type : func.results)
-    frame->results.push_back(&tensors.emplace_back(declared("result", type, Mode::Out)));
-  execute(func.body);
-  checkFuncReturned();
-  return frame->exits.result.value_or(Value());
+    frame.results.push_back(
+        &context.tensors.emplace_back(declaredTensor(context, "result", type, Mode::Out)));
+  execute(context, func.body);
+  checkFuncReturned(context);
+  return frame.exits.result.value_or(Value());
 }
 
-void Checker::launchKernel(EntryOutline outline, manifest::Definitions definitions,
-                           llvm::ArrayRef<Value> values) {
-  std::vector<manifest::View> written;
-  for (auto [argument, value] : llvm::zip(outline.arguments, values))
-    if (argument.mode != Mode::In)
-      written.push_back(placeOf(emitter, *value.as<Selection>()));
-  // A kernel that reads the very view that it writes must see its own stores.
-  auto isWritten = [&](const Selection &access) {
-    return access.part && access.tensor->mode == Mode::InOut && !access.tensor->contents &&
-           llvm::is_contained(written, placeOf(emitter, access));
-  };
-  // The interpreter makes every copy that is asked for, and these may be a whole model's weights.
-  auto neverChanges = [&](const Selection &access) {
-    const Tensor &tensor = *access.tensor;
-    return access.part && tensor.mode == Mode::In && tensor.declared && !tensor.contents;
-  };
-  std::vector<manifest::Operand> operands;
-  for (auto [argument, value] : llvm::zip(outline.arguments, values)) {
-    const auto *access = value.as<Selection>();
-    if (value.is<None>()) {
-      definitions[argument.name] = None();
-      operands.emplace_back();
-    } else if (argument.mode != Mode::In ||
-               (access && (isWritten(*access) || neverChanges(*access)))) {
-      operands.emplace_back(placeOf(emitter, *access));
-    } else if (!argument.isTensor && emitter.symbolOf(*value.as<Tile>()).knownAtLaunch()) {
-      operands.emplace_back(emitter.symbolOf(*value.as<Tile>()).expr());
-    } else {
-      Tile contents = asTile(emitter, loaded(emitter, value));
-      const Tensor &copy = *hold(argument.name, {contents.type, contents.ir}, Mode::InOut);
-      giveMemory(emitter, copy);
-      operands.emplace_back(copy.place);
-      argument.hasDefault &= argument.isTensor;
-      argument.isTensor = true;
+Value callEntry(Context &context, const Item &callee, llvm::ArrayRef<Expr> settings,
+                llvm::ArrayRef<std::optional<Value>> given) {
+  Emitter &emitter = context.emitter;
+  if (context.combining)
+    emitter.fail(Mistake::Call, "`combine` can call only a `def`, not " + quote(callee.name));
+  EntryOutline outline = outlineOf(
+      callee, context.prelude.find(callee.name) == &callee ? context.prelude : context.file);
+  manifest::Definitions definitions = evaluateSettings(context, outline, settings);
+  Tuple values;
+  for (const std::optional<Value> &value : given)
+    values.push_back(value.value_or(Value()));
+  infer(emitter, outline, values, definitions);
+  return enter(context, callee, [&]() -> Value {
+    try {
+      for (const Parameter &parameter : callee.parameters)
+        definitions[parameter.name] = bindParameter(context, parameter, definitions);
+      for (const std::string &name : outline.dimensions)
+        if (definitions.contains(name))
+          fixDimension(context, name, definitions.at(name));
+    } catch (const Error &error) {
+      emitter.fail(Mistake::Call, error.message);
     }
-  }
-  tile::KernelOp kernel = instantiateKernel(outline, definitions);
-  auto passed = tile::Record<decltype(operands)>::write(kernel.getContext(), operands);
-  emitter.create<tile::LaunchOp>(kernel.getSymName(), emitter.line(),
-                                 mlir::cast<mlir::ArrayAttr>(passed));
-}
-
-tile::KernelOp Checker::instantiateKernel(const EntryOutline &outline,
-                                          const manifest::Definitions &definitions) {
-  const Item &kernel = *frame->item;
-  KernelKey key{&kernel, definitions, {}};
-  for (const ArgumentOutline &argument : outline.arguments)
-    key.areTensors.push_back(argument.isTensor);
-  for (const auto &[known, op] : kernels)
-    if (known == key)
-      return op;
-  if (kernels.size() == maxKernels)
-    emitter.fail(Mistake::Limit,
-                 "a func launches at most " + count(maxKernels, "different kernel"));
-  try {
-    Instance checked = check(*emitter.builder.getContext(), file, prelude, emitter.language, kernel,
-                             outline, definitions, this);
-    return kernels.emplace_back(std::move(key), tile::embed(*instance.module, std::move(checked)))
-        .second;
-  } catch (const Diagnostics &found) {
-    throw Diagnostic(found.front());
-  }
+    for (auto [parameter, value, passed] : llvm::zip_equal(callee.arguments, values, given))
+      value = matchArgument(context, parameter, passed);
+    bindDimensions(context, outline, values);
+    for (auto [parameter, value] : llvm::zip_equal(callee.arguments, values))
+      if (parameter.type->isTensor && !value.is<None>())
+        matchExtents(context, parameter, value);
+    if (callee.kind == Item::Kind::Func)
+      return inlineFunc(context, outline, values);
+    launchKernel(context, outline, definitions, values);
+    return {};
+  });
 }
 
 } // namespace tilec::frontend

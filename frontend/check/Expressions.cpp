@@ -1,15 +1,20 @@
 //===- Expressions.cpp - Operators, tuples and conditions -----------------===//
+#include "frontend/check/Expressions.h"
+
 #include "frontend/builtins/Builtin.h"
-#include "frontend/check/Checker.h"
+#include "frontend/check/Branches.h"
+#include "frontend/check/Calls.h"
+#include "frontend/check/Funcs.h"
 #include "frontend/check/Memory.h"
+#include "frontend/check/Names.h"
+#include "frontend/check/RepeatedReads.h"
+#include "frontend/check/Subscripts.h"
 
 namespace tilec::frontend {
 namespace {
 
 using enum Expr::Kind;
 
-constexpr int maxDepth = 400;
-constexpr int maxSteps = 100'000;
 constexpr size_t maxTupleSize = 1024;
 
 size_t sizeOf(const Value &value) {
@@ -22,23 +27,38 @@ size_t sizeOf(const Value &value) {
 
 } // namespace
 
-Checker::Step::Step(Checker &checker, Place place)
-    : place(checker.emitter.place, place), depth(checker.depth, checker.depth + 1) {
-  if (checker.depth > maxDepth)
-    checker.emitter.fail(Mistake::Limit, "this passes the limit on nesting, which is " +
-                                             std::to_string(maxDepth) +
-                                             " levels, counting inlined helpers and early exits");
-  if (++checker.steps > maxSteps * checker.emitter.room())
-    checker.emitter.failSize(count(size_t(maxSteps) * checker.emitter.room(), "expression") +
-                             " and statements");
+static Value makeTuple(Context &context, llvm::ArrayRef<Expr> items) {
+  frontend::Tuple tuple;
+  size_t size = 0;
+  for (const Expr &item : items) {
+    size += sizeOf(tuple.emplace_back(evaluate(context, item)));
+    if (size > maxTupleSize)
+      context.emitter.fail(Mistake::Limit, "a tuple holds at most " + count(maxTupleSize, "value"));
+  }
+  return tuple;
 }
 
-Value Checker::evaluate(const Expr &expr) {
-  Step step(*this, expr.place);
+static Value compare(Context &context, const Value &left, llvm::ArrayRef<Expr> comparators) {
+  const Expr &first = comparators.front();
+  Step step(context, first.place);
+  const Expr &operand = first.operands[0];
+  Value right = first.text.starts_with("is") ? refer(context, operand) : evaluate(context, operand);
+  Value result = operate(context, first.text, left, right);
+  if (comparators.size() == 1)
+    return result;
+  return choose(
+      context, choiceOf(context, result),
+      [&] { return choiceOf(context, compare(context, right, comparators.drop_front())); },
+      []() -> Value { return Number{false}; });
+}
+
+Value evaluate(Context &context, const Expr &expr) {
+  Emitter &emitter = context.emitter;
+  Step step(context, expr.place);
   llvm::ArrayRef<Expr> operands = expr.operands;
   switch (expr.kind) {
   case Name:
-    return read(lookUp(expr.text));
+    return read(context, lookUp(context, expr.text));
   case Integer:
   case Float:
   case Boolean:
@@ -49,72 +69,68 @@ Value Checker::evaluate(const Expr &expr) {
   case String:
     return expr.text;
   case Expr::Kind::Tuple:
-    return makeTuple(operands);
+    return makeTuple(context, operands);
   case Unary: {
-    Value operand = evaluate(operands[0]);
+    Value operand = evaluate(context, operands[0]);
     if (expr.text == "+")
       return asNumeric(emitter, operand);
     auto apply = [op = expr.text == "-" ? Op::Negate : Op::Invert](Emitter &emitter,
                                                                    llvm::ArrayRef<Value> x) {
       return unary(emitter, op, x[0]);
     };
-    return emitter.weak.apply(apply, expr.text == "not" ? choiceOf(operand) : operand);
+    return emitter.weak.apply(apply, expr.text == "not" ? choiceOf(context, operand) : operand);
   }
   case Binary: {
-    Value left = evaluate(operands[0]);
-    return operate(expr.text, left, evaluate(operands[1]));
+    Value left = evaluate(context, operands[0]);
+    return operate(context, expr.text, left, evaluate(context, operands[1]));
   }
   case Logical: {
-    Value left = choiceOf(evaluate(operands[0]));
-    auto right = [&] { return choiceOf(evaluate(operands[1])); };
+    Value left = choiceOf(context, evaluate(context, operands[0]));
+    auto right = [&] { return choiceOf(context, evaluate(context, operands[1])); };
     auto decided = [&]() -> Value { return Number{expr.text == "or"}; };
-    return expr.text == "and" ? choose(left, right, decided) : choose(left, decided, right);
+    return expr.text == "and" ? choose(context, left, right, decided)
+                              : choose(context, left, decided, right);
   }
   case Comparison:
-    return compare(operands[1].text.starts_with("is") ? refer(operands[0]) : evaluate(operands[0]),
+    return compare(context,
+                   operands[1].text.starts_with("is") ? refer(context, operands[0])
+                                                      : evaluate(context, operands[0]),
                    operands.drop_front());
   case Conditional:
-    return read(conditional(operands));
+    return read(context, evaluateConditional(context, operands));
   case Attribute:
-    rejectModule(expr);
-    return attribute(refer(operands[0]), expr.text);
+    rejectModule(context, expr);
+    return attributeOf(context, refer(context, operands[0]), expr.text);
   case Call:
-    return call(expr);
+    return evaluateCall(context, expr);
   case Subscript: {
-    Value result = subscript(expr);
-    return reuseRead(result.is<Selection>() ? load(emitter, *result.as<Selection>()) : result);
+    Value result = evaluateSubscript(context, expr);
+    return reuseRead(context,
+                     result.is<Selection>() ? load(emitter, *result.as<Selection>()) : result);
   }
   default:
     emitter.fail(Mistake::Subscript, quote(spell(expr)) + " cannot stand here");
   }
 }
 
-Value Checker::conditional(llvm::ArrayRef<Expr> operands) {
-  Value condition = choiceOf(evaluate(operands[0]));
+Value evaluateConditional(Context &context, llvm::ArrayRef<Expr> operands) {
+  Value condition = choiceOf(context, evaluate(context, operands[0]));
   auto arm = [&](const Expr &chosen) {
     if (condition.constant())
-      return refer(chosen);
-    Value value = evaluate(chosen);
+      return refer(context, chosen);
+    Value value = evaluate(context, chosen);
     // Between scalars it is only a `where`.
-    if (emitter.inFunc() && !combining && !(value.isNumeric() && value.shape().empty()))
-      failBranch();
+    if (context.emitter.inFunc() && !context.combining &&
+        !(value.isNumeric() && value.shape().empty()))
+      failBranch(context);
     return value;
   };
-  return choose(condition, [&] { return arm(operands[1]); }, [&] { return arm(operands[2]); });
+  return choose(
+      context, condition, [&] { return arm(operands[1]); }, [&] { return arm(operands[2]); });
 }
 
-Value Checker::makeTuple(llvm::ArrayRef<Expr> items) {
-  frontend::Tuple tuple;
-  size_t size = 0;
-  for (const Expr &item : items) {
-    size += sizeOf(tuple.emplace_back(evaluate(item)));
-    if (size > maxTupleSize)
-      emitter.fail(Mistake::Limit, "a tuple holds at most " + count(maxTupleSize, "value"));
-  }
-  return tuple;
-}
-
-Value Checker::operate(std::string_view op, const Value &a, const Value &b) {
+Value operate(Context &context, std::string_view op, const Value &a, const Value &b) {
+  Emitter &emitter = context.emitter;
   if (op == "@")
     return emitter.weak.apply(findBuiltin("dot")->emit, {a, b, Value()});
   if (op.starts_with("is") && !a.is<manifest::None>() && !b.is<manifest::None>())
@@ -129,24 +145,13 @@ Value Checker::operate(std::string_view op, const Value &a, const Value &b) {
   return emitter.weak.apply(apply, {a, b});
 }
 
-Value Checker::compare(const Value &left, llvm::ArrayRef<Expr> comparators) {
-  const Expr &first = comparators.front();
-  Step step(*this, first.place);
-  const Expr &operand = first.operands[0];
-  Value right = first.text.starts_with("is") ? refer(operand) : evaluate(operand);
-  Value result = operate(first.text, left, right);
-  if (comparators.size() == 1)
-    return result;
-  return choose(
-      choiceOf(result), [&] { return choiceOf(compare(right, comparators.drop_front())); },
-      []() -> Value { return Number{false}; });
+Value choiceOf(Context &context, const Value &value) {
+  return context.combining && value.is<Tile>() ? cast(context.emitter, value, DType::Bool)
+                                               : truthOf(context, value);
 }
 
-Value Checker::choiceOf(const Value &value) {
-  return combining && value.is<Tile>() ? cast(emitter, value, DType::Bool) : truthOf(value);
-}
-
-Value Checker::truthOf(const Value &value) {
+Value truthOf(Context &context, const Value &value) {
+  Emitter &emitter = context.emitter;
   if (const auto *number = value.as<Number>())
     return Number{number->real() != 0};
   if (!asNumeric(emitter, value).shape().empty())

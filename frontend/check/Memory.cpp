@@ -78,6 +78,10 @@ Tile load(Emitter &emitter, const Selection &access, const Value &mask, const Va
   return cast(emitter, Tile{stored, read}, tensor.type);
 }
 
+Value loaded(Emitter &emitter, const Value &value) {
+  return value.is<Selection>() ? load(emitter, *value.as<Selection>()) : value;
+}
+
 void store(Emitter &emitter, const Selection &access, const Value &value, const Value &mask) {
   const Tensor &tensor = *access.tensor;
   checkIsNotComputed(emitter, tensor);

@@ -11,6 +11,8 @@ DType storedType(DType type);
 /// `mask` and `other` may be `None`.
 Tile load(Emitter &emitter, const Selection &access, const Value &mask = {},
           const Value &other = {});
+/// The elements of a `Selection`. Any other value is its own.
+Value loaded(Emitter &emitter, const Value &value);
 void store(Emitter &emitter, const Selection &access, const Value &value, const Value &mask = {});
 
 /// Updates the elements atomically, and gives their old values. `expected` may be `None` too.

@@ -1,9 +1,12 @@
 //===- Subscripts.cpp - Subscripts of tensors, tiles and tuples -----------===//
+#include "frontend/check/Subscripts.h"
+
 #include "frontend/check/Bounds.h"
-#include "frontend/check/Checker.h"
+#include "frontend/check/Expressions.h"
+#include "frontend/check/Funcs.h"
+#include "frontend/check/Names.h"
 
 #include "mlir/IR/Matchers.h"
-#include "mlir/Interfaces/SideEffectInterfaces.h"
 
 namespace tilec::frontend {
 namespace {
@@ -111,84 +114,150 @@ std::optional<manifest::View> asView(Emitter &emitter, llvm::ArrayRef<Index> ind
   return view;
 }
 
-/// Whether `later` repeats `earlier` on equal operands, with nothing written in between.
-bool repeats(mlir::Operation *earlier, mlir::Operation *later) {
-  if (!earlier || !later || earlier->getBlock() != later->getBlock())
-    return false;
-  for (mlir::Operation *op = earlier; op != later; op = op->getNextNode())
-    if (!op || !mlir::wouldOpBeTriviallyDead(op))
-      return false;
-  llvm::SmallVector<std::pair<mlir::Operation *, mlir::Operation *>> pairs = {{earlier, later}};
-  llvm::DenseSet<std::pair<mlir::Value, mlir::Value>> seen;
-  auto assumeEqual = [&](mlir::Value a, mlir::Value b) {
-    if (a == b || !seen.insert({a, b}).second)
-      return mlir::success();
-    pairs.emplace_back(a.getDefiningOp(), b.getDefiningOp());
-    return mlir::success(a.getDefiningOp() && b.getDefiningOp() &&
-                         mlir::isMemoryEffectFree(a.getDefiningOp()));
-  };
-  while (!pairs.empty()) {
-    auto [a, b] = pairs.pop_back_val();
-    if (a->getNumResults() != 1 || a->getNumRegions() != 0 ||
-        !mlir::OperationEquivalence::isEquivalentTo(a, b, assumeEqual, nullptr,
-                                                    mlir::OperationEquivalence::IgnoreLocations))
-      return false;
-  }
-  return true;
-}
-
 } // namespace
 
-Value Checker::reuseRead(const Value &value) {
-  const auto *read = value.as<Tile>();
-  std::optional<std::vector<Tile>> &reads = frame->reads;
-  if (!reads || !read || !read->shape().empty())
-    return value;
-  for (const Tile &earlier : *reads)
-    if (earlier.type == read->type && repeats(earlier.ir.getDefiningOp(), read->ir.getDefiningOp()))
-      return earlier;
-  reads->push_back(*read);
-  return value;
+static Value subscriptTile(Context &context, const Tile &tile, const Expr &expr) {
+  Emitter &emitter = context.emitter;
+  const Expr &head = expr.operands.front();
+  bool paired = head.is(Kind::Attribute) && head.text == "at";
+  llvm::ArrayRef<Expr> subscripts = llvm::ArrayRef(expr.operands).drop_front();
+  Tensor standIn{.name = spell(paired ? head.operands[0] : head),
+                 .shape = *attributeOf(context, tile, "shape").as<Tuple>()};
+  Selection access = accessTensor(context, standIn, subscripts, paired);
+  bool moves = false;
+  size_t axis = 0;
+  for (const Expr *each : expand(emitter, subscripts, tile.shape().size(), standIn.name)) {
+    if (each->is(Kind::None))
+      continue;
+    bool dropsUnitAxis = emitter.inFunc() && !access.shape.empty() && tile.shape()[axis] == 1 &&
+                         mlir::matchPattern(access.indices[axis], mlir::m_Zero());
+    moves |= !isWholeAxis(*each) && !dropsUnitAxis;
+    ++axis;
+  }
+  auto pick = [&](Emitter &, llvm::ArrayRef<Value> source) -> Value {
+    const Tile &whole = *source[0].as<Tile>();
+    if (!moves)
+      return Tile{whole.type, emitter.reshape(whole.ir, access.shape)};
+    mlir::Value picked = emitter.gather(whole.ir, access.indices, access.shape);
+    deferChecks(emitter, picked.getDefiningOp(), access.checks);
+    return Tile{whole.type, picked};
+  };
+  return emitter.weak.apply(pick, Value(tile));
 }
 
-Value Checker::subscript(const Expr &expr, bool unread, bool mayLeave) {
+static Value subscriptTuple(Context &context, const Tuple &tuple, llvm::ArrayRef<Expr> subscripts) {
+  Emitter &emitter = context.emitter;
+  auto size = int64_t(tuple.size());
+  auto offset = [&](const Expr &expr, int64_t otherwise) {
+    if (expr.is(Kind::Omitted))
+      return otherwise;
+    int64_t index = asConstantInteger(emitter, evaluate(context, expr), "a tuple's subscript");
+    return index < 0 ? index + size : index;
+  };
+  if (subscripts.size() != 1)
+    emitter.fail(Mistake::Subscript, "a tuple takes one subscript");
+  const Expr &only = subscripts.front();
+  if (only.is(Kind::Slice) && only.operands[2].is(Kind::Omitted)) {
+    int64_t lo = std::clamp<int64_t>(offset(only.operands[0], 0), 0, size);
+    int64_t hi = std::clamp(offset(only.operands[1], size), lo, size);
+    return Tuple(tuple.begin() + lo, tuple.begin() + hi);
+  }
+  int64_t index = offset(only, 0);
+  if (index < 0 || index >= size)
+    emitter.fail(Mistake::Subscript, quote(spell(only)) + " is outside " + describe(tuple));
+  return tuple[index];
+}
+
+Value evaluateSubscript(Context &context, const Expr &expr, bool unread, bool mayLeave) {
+  Emitter &emitter = context.emitter;
   const Expr &head = expr.operands.front();
   llvm::ArrayRef<Expr> subscripts = llvm::ArrayRef(expr.operands).drop_front();
   bool paired = head.is(Kind::Attribute) && head.text == "at";
   const Expr &whole = paired ? head.operands[0] : head;
-  Value base = refer(whole);
+  Value base = refer(context, whole);
   if (unread && emitter.inFunc() && base.is<Tile>())
-    base = hold(spell(whole), *base.as<Tile>(), manifest::Mode::In);
+    base = hold(context, spell(whole), *base.as<Tile>(), manifest::Mode::In);
   if (const auto *tensor = base.as<const Tensor *>(); tensor && (unread || !(*tensor)->contents))
-    return accessTensor(**tensor, subscripts, paired, mayLeave);
-  base = read(base);
+    return accessTensor(context, **tensor, subscripts, paired, mayLeave);
+  base = read(context, base);
   if (base.isNumeric())
-    return subscriptTile(asTile(emitter, base), expr);
+    return subscriptTile(context, asTile(emitter, base), expr);
   if (base.is<Tuple>() && !paired)
-    return subscriptTuple(*base.as<Tuple>(), subscripts);
+    return subscriptTuple(context, *base.as<Tuple>(), subscripts);
   emitter.fail(Mistake::Subscript,
                "cannot subscript " + quote(spell(whole)) + ", which is " + describe(base));
 }
 
-Selection Checker::accessTensor(const Tensor &tensor, llvm::ArrayRef<Expr> subscripts, bool paired,
-                                bool mayLeave) {
+static Tile positionOf(Context &context, const Expr &expr, const Tensor &tensor, size_t axis) {
+  Emitter &emitter = context.emitter;
+  if (isNegated(expr, Kind::Name)) {
+    std::string extent = tensor.declared
+                             ? spell(tensor.declared->shape[axis])
+                             : spellExtents(asExtent(emitter, tensor.shape[axis]), emitter.entry);
+    emitter.fail(Mistake::Subscript, "only a negative literal counts from the end; write " +
+                                         quote(extent + " - " + expr.operands[0].text));
+  }
+  Tile index = asIndex(emitter, evaluate(context, expr), "a subscript");
+  if (isNegated(expr, Kind::Integer) && Value(index).constant()->integer() != 0)
+    return *binary(emitter, Op::Add, tensor.shape[axis], index).as<Tile>();
+  return index;
+}
+
+/// The positions, and the first of them.
+static std::pair<Tile, Tile> sliceOf(Context &context, const Expr &expr, const Tensor &tensor,
+                                     size_t axis, int64_t &step) {
+  Emitter &emitter = context.emitter;
+  Frame &frame = *context.frame;
+  llvm::SaveAndRestore inBounds(frame.reads,
+                                std::optional(frame.reads.value_or(std::vector<Tile>())));
+  auto bound = [&](const Expr &part, const Value &otherwise) {
+    Value value = part.is(Kind::Omitted) ? otherwise : positionOf(context, part, tensor, axis);
+    return asScalarIndex(emitter, value, "a slice's bound");
+  };
+  Tile lo = bound(expr.operands[0], Number::of(0)),
+       hi = bound(expr.operands[1], tensor.shape[axis]);
+  step = expr.operands[2].is(Kind::Omitted)
+             ? 1
+             : asConstantInteger(emitter, evaluate(context, expr.operands[2]), "a slice's step");
+  if (step <= 0)
+    emitter.fail(Mistake::Subscript, "a slice's step must be positive, not " +
+                                         std::to_string(step) +
+                                         (step < 0 ? "; reverse a tile with `flip`" : ""));
+  if (emitter.inFunc()) {
+    Symbol length = (emitter.symbolOf(hi) - emitter.symbolOf(lo)).dividedUp(step);
+    return {{DType::I64, emitter.sequence(lo.ir, extentOf(emitter, length), step)}, lo};
+  }
+  std::optional<int64_t> span = emitter.symbolOf(hi).distanceFrom(emitter.symbolOf(lo));
+  if (!span)
+    emitter.fail(Mistake::CompileTime,
+                 "the length of " + quote(spell(expr)) + " on axis " + std::to_string(axis) +
+                     " of " + quote(tensor.name) + " must be known at compile time" +
+                     (isWholeAxis(expr) ? "; make that extent a parameter, or use `arange`" : ""));
+  if (*span <= 0)
+    emitter.fail(Mistake::Shape, quote(spell(expr)) + " is empty, and a tile cannot be");
+  return {{DType::I64, emitter.sequence(lo.ir, (*span - 1) / step + 1, step)}, lo};
+}
+
+Selection accessTensor(Context &context, const Tensor &tensor, llvm::ArrayRef<Expr> subscripts,
+                       bool paired, bool mayLeave) {
+  Emitter &emitter = context.emitter;
   llvm::SmallVector<Index> indices;
   std::vector<IndexCheck> checks;
   bool isInside = true;
   size_t axis = 0;
   for (const Expr *each : expand(emitter, subscripts, tensor.shape.size(), tensor.name)) {
-    Step step(*this, each->place.source ? each->place : emitter.place);
+    Step step(context, each->place.source ? each->place : emitter.place);
     Index &index = indices.emplace_back();
     index.expr = each;
     if (each->is(Kind::None))
       continue;
     bool isSlice = each->is(Kind::Slice);
     if (isSlice) {
-      auto [positions, first] = slice(*each, tensor, axis, index.step);
+      auto [positions, first] = sliceOf(context, *each, tensor, axis, index.step);
       index.ir = positions.ir;
       index.first = emitter.symbolOf(first);
     } else {
-      Tile at = position(*each, tensor, axis);
+      Tile at = positionOf(context, *each, tensor, axis);
       index.ir = at.ir;
       index.gathers = !at.shape().empty();
       index.first = emitter.symbolOf(at);
@@ -217,102 +286,6 @@ Selection Checker::accessTensor(const Tensor &tensor, llvm::ArrayRef<Expr> subsc
   if (emitter.inFunc() && (isInside || tensor.mode != manifest::Mode::In))
     access.part = asView(emitter, indices);
   return access;
-}
-
-Tile Checker::position(const Expr &expr, const Tensor &tensor, size_t axis) {
-  if (isNegated(expr, Kind::Name)) {
-    std::string extent = tensor.declared
-                             ? spell(tensor.declared->shape[axis])
-                             : spellExtents(asExtent(emitter, tensor.shape[axis]), emitter.entry);
-    emitter.fail(Mistake::Subscript, "only a negative literal counts from the end; write " +
-                                         quote(extent + " - " + expr.operands[0].text));
-  }
-  Tile index = asIndex(emitter, evaluate(expr), "a subscript");
-  if (isNegated(expr, Kind::Integer) && Value(index).constant()->integer() != 0)
-    return *binary(emitter, Op::Add, tensor.shape[axis], index).as<Tile>();
-  return index;
-}
-
-std::pair<Tile, Tile> Checker::slice(const Expr &expr, const Tensor &tensor, size_t axis,
-                                     int64_t &step) {
-  llvm::SaveAndRestore inBounds(frame->reads,
-                                std::optional(frame->reads.value_or(std::vector<Tile>())));
-  auto bound = [&](const Expr &part, const Value &otherwise) {
-    Value value = part.is(Kind::Omitted) ? otherwise : position(part, tensor, axis);
-    return asScalarIndex(emitter, value, "a slice's bound");
-  };
-  Tile lo = bound(expr.operands[0], Number::of(0)),
-       hi = bound(expr.operands[1], tensor.shape[axis]);
-  step = expr.operands[2].is(Kind::Omitted)
-             ? 1
-             : asConstantInteger(emitter, evaluate(expr.operands[2]), "a slice's step");
-  if (step <= 0)
-    emitter.fail(Mistake::Subscript, "a slice's step must be positive, not " +
-                                         std::to_string(step) +
-                                         (step < 0 ? "; reverse a tile with `flip`" : ""));
-  if (emitter.inFunc()) {
-    Symbol length = (emitter.symbolOf(hi) - emitter.symbolOf(lo)).dividedUp(step);
-    return {{DType::I64, emitter.sequence(lo.ir, extentOf(emitter, length), step)}, lo};
-  }
-  std::optional<int64_t> span = emitter.symbolOf(hi).distanceFrom(emitter.symbolOf(lo));
-  if (!span)
-    emitter.fail(Mistake::CompileTime,
-                 "the length of " + quote(spell(expr)) + " on axis " + std::to_string(axis) +
-                     " of " + quote(tensor.name) + " must be known at compile time" +
-                     (isWholeAxis(expr) ? "; make that extent a parameter, or use `arange`" : ""));
-  if (*span <= 0)
-    emitter.fail(Mistake::Shape, quote(spell(expr)) + " is empty, and a tile cannot be");
-  return {{DType::I64, emitter.sequence(lo.ir, (*span - 1) / step + 1, step)}, lo};
-}
-
-Value Checker::subscriptTile(const Tile &tile, const Expr &expr) {
-  const Expr &head = expr.operands.front();
-  bool paired = head.is(Kind::Attribute) && head.text == "at";
-  llvm::ArrayRef<Expr> subscripts = llvm::ArrayRef(expr.operands).drop_front();
-  Tensor standIn{.name = spell(paired ? head.operands[0] : head),
-                 .shape = *attribute(tile, "shape").as<Tuple>()};
-  Selection access = accessTensor(standIn, subscripts, paired);
-  bool moves = false;
-  size_t axis = 0;
-  for (const Expr *each : expand(emitter, subscripts, tile.shape().size(), standIn.name)) {
-    if (each->is(Kind::None))
-      continue;
-    bool dropsUnitAxis = emitter.inFunc() && !access.shape.empty() && tile.shape()[axis] == 1 &&
-                         mlir::matchPattern(access.indices[axis], mlir::m_Zero());
-    moves |= !isWholeAxis(*each) && !dropsUnitAxis;
-    ++axis;
-  }
-  auto pick = [&](Emitter &, llvm::ArrayRef<Value> source) -> Value {
-    const Tile &whole = *source[0].as<Tile>();
-    if (!moves)
-      return Tile{whole.type, emitter.reshape(whole.ir, access.shape)};
-    mlir::Value picked = emitter.gather(whole.ir, access.indices, access.shape);
-    deferChecks(emitter, picked.getDefiningOp(), access.checks);
-    return Tile{whole.type, picked};
-  };
-  return emitter.weak.apply(pick, Value(tile));
-}
-
-Value Checker::subscriptTuple(const Tuple &tuple, llvm::ArrayRef<Expr> subscripts) {
-  auto size = int64_t(tuple.size());
-  auto offset = [&](const Expr &expr, int64_t otherwise) {
-    if (expr.is(Kind::Omitted))
-      return otherwise;
-    int64_t index = asConstantInteger(emitter, evaluate(expr), "a tuple's subscript");
-    return index < 0 ? index + size : index;
-  };
-  if (subscripts.size() != 1)
-    emitter.fail(Mistake::Subscript, "a tuple takes one subscript");
-  const Expr &only = subscripts.front();
-  if (only.is(Kind::Slice) && only.operands[2].is(Kind::Omitted)) {
-    int64_t lo = std::clamp<int64_t>(offset(only.operands[0], 0), 0, size);
-    int64_t hi = std::clamp(offset(only.operands[1], size), lo, size);
-    return Tuple(tuple.begin() + lo, tuple.begin() + hi);
-  }
-  int64_t index = offset(only, 0);
-  if (index < 0 || index >= size)
-    emitter.fail(Mistake::Subscript, quote(spell(only)) + " is outside " + describe(tuple));
-  return tuple[index];
 }
 
 } // namespace tilec::frontend

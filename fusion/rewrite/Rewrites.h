@@ -1,4 +1,4 @@
-//===- Rewrites.h - The passes on a formula, in the order in which they run ===//
+//===- Rewrites.h - The passes on a formula, in the order of use ----------===//
 //
 // Each one's file opens with what it rewrites and what it leaves alone.
 //

@@ -1,0 +1,14 @@
+//===- Names.h - What a name or an attribute means ------------------------===//
+#pragma once
+
+#include "frontend/check/Context.h"
+
+namespace tilec::frontend {
+
+Value lookUp(Context &context, const std::string &name);
+bool isDeclared(const Context &context, const std::string &name);
+/// Explains `tl.load` and its like, if `expr` is such.
+void rejectModule(Context &context, const Expr &expr);
+Value attributeOf(Context &context, const Value &base, const std::string &name);
+
+} // namespace tilec::frontend
