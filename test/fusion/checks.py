@@ -1,4 +1,4 @@
-"""What the numerical tests share. They stand on the examples' harness, and assume no tile size or list of candidates."""
+"""What the numerical tests share. They stand on the examples' harness, and assume no tile size or candidates."""
 
 import functools
 import json
@@ -25,7 +25,7 @@ def is_simulated():
 
 @functools.cache
 def candidates_of(source, **definitions):
-    """For each candidate of a func of one step, a module that takes that candidate wherever it applies, and else does nothing."""
+    """For each candidate of a func of one step, a module that takes it where it applies, and else does nothing."""
     header, text = harness.entry_of(source, **definitions).emit("ptx").split("\n", 1)
     comments, code = text.split(END)
     manifest = json.loads("".join(line.removeprefix("//") for line in comments.splitlines()))

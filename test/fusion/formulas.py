@@ -1,4 +1,4 @@
-"""Fused formulas agree with NumPy at ragged sizes, and move no more than they need to."""
+"""Fused formulas agree with NumPy at sizes that leave partial tiles, and move no more than they need to."""
 
 import checks
 import harness
