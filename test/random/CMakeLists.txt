@@ -3,7 +3,12 @@ set(run ${TILE_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/run.py --build ${PROJECT_B
 add_test(NAME random.sim COMMAND ${run})
 add_test(NAME random.cuda COMMAND ${run} --device cuda)
 add_test(NAME random.funcs.sim COMMAND ${run} --kind func --count 350)
-set_tests_properties(random.sim random.cuda random.funcs.sim PROPERTIES SKIP_RETURN_CODE 77 PROCESSORS 2)
+# Here each seed takes both targets, and one respelling in turn, so there must be a seed for each.
+add_test(NAME random.respelled.sim COMMAND ${run} --kind respelled --count 61)
+set_tests_properties(random.sim random.cuda random.funcs.sim random.respelled.sim
+                     PROPERTIES SKIP_RETURN_CODE 77 PROCESSORS 2)
+# NumPy's threads would spin between the references' products.
+set_tests_properties(random.respelled.sim PROPERTIES ENVIRONMENT OPENBLAS_NUM_THREADS=1)
 
 foreach(arch sm_90a sm_80)
   add_test(NAME random.regressions.${arch}

@@ -6,6 +6,7 @@ INTS = ["i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64"]
 FLOATS = ["f8e4m3", "f8e5m2", "f16", "bf16", "f32", "f64"]
 TYPES = ["bool", *INTS, *FLOATS]
 SMALL = 4  # Whole numbers up to this are exact in every float type.
+ROUNDING = {"f16": 2.0**-11, "bf16": 2.0**-8}  # The largest relative error of a cast.
 AWKWARD = [np.nan, np.inf, -np.inf, -0.0, 0.5, 1.5, -2.5, 127.5, 255.5, 448, 464, 65520, 2.0**31, -(2.0**63), 2.0**64]
 
 
@@ -44,6 +45,14 @@ def decode(stored, kind):
         return stored.astype(np.float64) if kind in FLOATS else stored
 
 
+def encode(values, kind):
+    """Floats as a type of at least 16 bits stores them. `bf16` truncates."""
+    if kind == "bf16":
+        return (values.astype(np.float32).view(np.uint32) >> 16).astype(np.uint16)
+    with np.errstate(over="ignore"):
+        return values.astype(storage(kind))
+
+
 def sample(random, kind, count, wild):
     """`count` stored elements: small whole numbers or, if `wild`, values from the type's whole range."""
     whole = random.integers(-SMALL, SMALL + 1, count)
@@ -59,7 +68,4 @@ def sample(random, kind, count, wild):
     if wild:
         values = random.standard_normal(count) * 10.0 ** random.integers(-3, 6, count)
         values = np.where(random.random(count) < 0.1, random.choice(AWKWARD, count), values)
-    if kind == "bf16":
-        return (values.astype(np.float32).view(np.uint32) >> 16).astype(np.uint16)
-    with np.errstate(over="ignore"):
-        return values.astype(storage(kind))
+    return encode(values, kind)

@@ -14,6 +14,8 @@ import generate
 import operations
 import products
 import program
+import respell_attention
+import respell_matmul
 
 KERNELS = {
     "hint": ["warps", "stages", "cluster"],
@@ -74,12 +76,18 @@ FUNCS = {group: KERNELS[group] for group in ["layout", "mask", "arithmetic", "se
     "write": func_effects.WRITES,
     "call": [*func_effects.CALLEES],
 }
+RESPELLED = respell_attention.Attention.RESPELLINGS | {
+    "looped": ["matmul", "attention", "causal attention"],
+    "prologue": respell_matmul.PROLOGUES,
+    "epilogue": respell_matmul.EPILOGUES,
+}
+FETCHES = {"sm_90a": ["TMA"], "sm_80": ["cp.async"]}
 # Each lowering path leaves an op of its own in the `scheduled` stage.
 COMMON = """scf.for scf.if scf.while tile.load tile.store tile.atomic tile.reduce tile.below tile.scaled_exp
     sm.write sm.read sm.gather sm.copy sm.barrier sm.convert sm.warp_reduce sm.mma sm.fma_product
     sm.channel sm.fill sm.receive""".split()
 PATHS = {
-    "sm_90a": [*COMMON, "sm.wgmma", "sm.wait", "sm.release", "sm.roles", "sm.outbox", "sm.send"],
+    "sm_90a": [*COMMON, "sm.wgmma", "sm.wait", "sm.release", "sm.roles", "sm.store_staging", "sm.send"],
     "sm_80": [*COMMON, "sm.commit_copies", "sm.await_copies"],
 }
 COUNTERS = ["shared_accesses", "tensor_core_flops", "atomics", "barriers"]
@@ -88,6 +96,11 @@ COUNTERS = ["shared_accesses", "tensor_core_flops", "atomics", "barriers"]
 def wanted_by(options):
     if options.kind == "func":
         return FUNCS
+    if options.kind == "respelled":
+        wanted = RESPELLED | {arch: FETCHES[arch] for arch in options.arch}
+        if options.device == "sim" and "sm_90a" in options.arch:
+            wanted["simulator"] = ["bulk_copies"]
+        return wanted
     wanted = KERNELS | {arch: PATHS[arch] for arch in options.arch}
     if options.device == "sim":
         wanted["simulator"] = COUNTERS + ["bulk_copies"] * ("sm_90a" in options.arch)

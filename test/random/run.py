@@ -1,4 +1,7 @@
-"""Compares a device with the interpreter on random programs, and reports what they reached."""
+"""Compares a device with the interpreter on random programs, and reports what they reached.
+
+`--kind respelled` compares two spellings of a kernel instead, with NumPy and with each other.
+"""
 
 import argparse
 import collections
@@ -12,49 +15,55 @@ from pathlib import Path
 import reach
 from compare import ROOT, Comparer, Fault, libtile, source_of
 from generate import KINDS
+from respell import Respelled
+from respell_compare import RespellingComparer
 
 SKIPPED = 77  # ctest's exit status for a test that cannot run here.
 PATIENCE = 120  # Seconds for one program.
 
 
-def arch_of(seed, options):
-    return options.arch[seed % len(options.arch)]
+def trials(options):
+    """Each seed with its target. A respelled kernel takes every target, and the others take them in turn."""
+    seeds = range(options.first, options.first + options.count)
+    if options.kind == "respelled":
+        return [(seed, arch) for seed in seeds for arch in options.arch]
+    return [(seed, options.arch[seed % len(options.arch)]) for seed in seeds]
 
 
 def work(options, pipe):
-    """Answers each seed with what it reached. After a fault, which may have spoilt the device, it ends."""
-    compare = Comparer(options)
-    while (seed := pipe.recv()) is not None:
+    """Answers each trial with what it reached. After a fault, which may have spoilt the device, it ends."""
+    compare = (RespellingComparer if options.kind == "respelled" else Comparer)(options)
+    while (trial := pipe.recv()) is not None:
         signal.alarm(PATIENCE)
         try:
-            pipe.send(compare(seed, arch_of(seed, options)))
+            pipe.send(compare(*trial))
         except (Fault, libtile.TileError) as fault:
             return pipe.send(str(fault))
         signal.alarm(0)
 
 
 def outcomes(options):
-    """Each seed, with the set of what it reached or the text of its fault."""
-    seeds, busy = collections.deque(range(options.first, options.first + options.count)), {}
-    while seeds or busy:
-        while seeds and len(busy) < options.jobs:
+    """Each trial, with the set of what it reached or the text of its fault."""
+    waiting, busy = collections.deque(trials(options)), {}
+    while waiting or busy:
+        while waiting and len(busy) < options.jobs:
             pipe, other_end = multiprocessing.Pipe()
             worker = multiprocessing.get_context("spawn").Process(target=work, args=(options, other_end), daemon=True)
             worker.start()
             other_end.close()
-            busy[pipe] = worker, seeds.popleft()
+            busy[pipe] = worker, waiting.popleft()
             pipe.send(busy[pipe][1])
         for pipe in multiprocessing.connection.wait(busy):
-            worker, seed = busy.pop(pipe)
+            worker, trial = busy.pop(pipe)
             try:
                 outcome = pipe.recv()
             except (EOFError, ConnectionError):
                 worker.join()
                 hung = worker.exitcode == -signal.SIGALRM
                 outcome = f"no answer in {PATIENCE} s" if hung else f"a crash, with status {worker.exitcode}"
-            yield seed, outcome
-            if isinstance(outcome, set) and seeds:
-                busy[pipe] = worker, seeds.popleft()
+            yield trial, outcome
+            if isinstance(outcome, set) and waiting:
+                busy[pipe] = worker, waiting.popleft()
                 pipe.send(busy[pipe][1])
             elif isinstance(outcome, set):
                 pipe.send(None)
@@ -71,7 +80,7 @@ def show(program):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=ROOT / "build")
-    parser.add_argument("--kind", default="kernel", choices=KINDS)
+    parser.add_argument("--kind", default="kernel", choices=[*KINDS, "respelled"])
     parser.add_argument("--device", default="sim", choices=["sim", "cuda"])
     parser.add_argument("--arch", nargs="+", default=list(reach.PATHS), choices=reach.PATHS, help="taken in turn")
     parser.add_argument("--first", type=int, default=0, help="the first seed")
@@ -80,6 +89,8 @@ def main():
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("--ptxas", help="compile ahead of time, and assemble both variants with this program")
     options = parser.parse_args()
+    if options.ptxas and options.kind == "respelled":
+        parser.error("--ptxas does not apply to --kind respelled")
     if options.device == "cuda":
         why = libtile.Device(libtile.Library(options.build), "auto").description
         if "simulator" in why:
@@ -87,21 +98,25 @@ def main():
             return SKIPPED
     if options.seed is not None:
         options.first, options.count = options.seed, 1
-        show(KINDS[options.kind](options.seed))
+        if options.kind == "respelled":
+            print(Respelled(options.seed))
+        else:
+            show(KINDS[options.kind](options.seed))
 
     counts, faults = collections.Counter(), 0
-    for done, (seed, outcome) in enumerate(outcomes(options), 1):
+    for done, ((seed, arch), outcome) in enumerate(outcomes(options), 1):
         if isinstance(outcome, set):
             counts.update(outcome)
         else:
             faults += 1
-            print(f"--kind {options.kind} --seed {seed} --arch {arch_of(seed, options)}: {outcome}", flush=True)
+            print(f"--kind {options.kind} --seed {seed} --arch {arch}: {outcome}", flush=True)
         if done % 250 == 0:
             print(f"{done} programs so far, {faults} faults", flush=True)
     missed = reach.report(counts, reach.wanted_by(options)) if options.seed is None else []
     if missed:
         print(f"Never reached: {', '.join(missed)}")
-    print(f"{options.count} {options.kind}s on {options.device} as {' and '.join(options.arch)}, {faults} faults")
+    what = "respelled kernel" if options.kind == "respelled" else options.kind
+    print(f"{options.count} {what}s on {options.device} as {' and '.join(options.arch)}, {faults} faults")
     return 1 if faults or missed else 0
 
 
