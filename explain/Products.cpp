@@ -76,7 +76,7 @@ Cause whyUnforeseen(sm::CopyOp copy) {
     return {"its loop is a `while`, or may end early",
             "use a `for` with a computed bound, and no `break` or `return`"};
   if (!sm::targetOf(copy).code.hasTma)
-    return {"it is read under a condition", "read it on every trip of the loop"};
+    return {"it is read under a condition", "read it on every iteration of the loop"};
   return {"whether it is read depends on a tile, or on a tensor that the kernel writes"};
 }
 

@@ -110,8 +110,9 @@ report::Kernel resourcesOf(func::FuncOp kernel, const manifest::Signature &signa
           addBuffer("ring", ring.getType().getBuffer(), ring.getStages());
           found.stages = std::max<int>(found.stages, ring.getStages());
         })
-        .Case([&](sm::OutboxOp outbox) {
-          addBuffer("outbox", outbox.getType().getBuffer(), outbox.getSlots() * sm::numWarpsOf(op));
+        .Case([&](sm::StoreStagingOp staging) {
+          addBuffer("outbox", staging.getType().getBuffer(),
+                    staging.getSlots() * sm::numWarpsOf(op));
         })
         .Case<tile::LoadOp, tile::StoreOp, tile::AtomicOp, sm::CopyOp, sm::FillOp, sm::SendOp>(
             [&](auto) { addOnce(found.accesses, accessOf(op, signature)); })

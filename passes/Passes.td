@@ -16,7 +16,7 @@ def FindWindows : KernelPass<"tile-find-windows", "Turns `scalar + arange` subsc
 def OrientProducts : KernelPass<"tile-orient-products", "Swaps operands to suit the tensor cores">;
 def FoldScales : KernelPass<"tile-fold-scales", "Folds constant factors into exponentials">;
 def FuseMultiplies : KernelPass<"tile-fuse-multiplies", "Fuses multiplications into additions">;
-def NarrowMasks : KernelPass<"tile-narrow-masks", "Turns comparisons of indices into planes">;
+def NarrowMasks : KernelPass<"tile-narrow-masks", "Turns comparisons of indices into affine masks">;
 def NarrowConversions : KernelPass<"tile-narrow-conversions", "Makes floats of indices from 32 bits">;
 def DropImpliedMasks : KernelPass<"tile-drop-implied-masks", "Drops masks that only repeat a bound">;
 def GuardMasks : KernelPass<"tile-guard-masks", "Applies a mask only to the blocks that it cuts">;
@@ -34,11 +34,11 @@ def LowerExchanges : KernelPass<"sm-lower-exchanges", "Moves data between warps 
 // schedule/
 def FormChannels : KernelPass<"sm-form-channels", "Feeds buffers asynchronously, through rings">;
 def StreamVectors : KernelPass<"sm-stream-vectors", "Feeds a loop's row vectors through rings too">;
-def FormOutboxes : KernelPass<"sm-form-outboxes", "Stores accumulators by TMA">;
+def StageStores : KernelPass<"sm-stage-stores", "Stores accumulators by TMA">;
 def AllocateShared : KernelPass<"sm-allocate-shared", "Budgets and lays out shared memory">;
 def PipelineCopies : KernelPass<"sm-pipeline-copies", "On sm_80, fills rings some iterations ahead">;
 def OverlapProducts : KernelPass<"sm-overlap-products", "Leaves products in flight round a loop">;
-def RotateProducts : KernelPass<"sm-rotate-products", "Computes under the previous trip's product">;
+def RotateProducts : KernelPass<"sm-rotate-products", "Computes under the previous iteration's product">;
 def SinkWaits : KernelPass<"sm-sink-waits", "Waits for each product where its result is needed">;
 def SpecializeWarps : KernelPass<"sm-specialize-warps", "Gives the copies to a producer warpgroup">;
 def PlaceBarriers : KernelPass<"sm-place-barriers", "Orders conflicting accesses to memory">;

@@ -31,7 +31,7 @@ void buildPipeline(OpPassManager &kernel, Stage last) {
   // These need the ranges of `program_id`, which the grid pass replaces.
   kernel.addPass(createNarrowConversions());
   kernel.addPass(createNarrowMasks());
-  // It compares planes with windows.
+  // It compares affine masks with windows.
   kernel.addPass(createDropImpliedMasks());
   // Plain windows show which way each operand lies in memory.
   kernel.addPass(createOrientProducts());
@@ -59,7 +59,7 @@ void buildPipeline(OpPassManager &kernel, Stage last) {
 
   kernel.addPass(createFormChannels());
   kernel.addPass(createStreamVectors());
-  kernel.addPass(createFormOutboxes());
+  kernel.addPass(createStageStores());
   // Every buffer is known by now. What follows needs to know how many stages each ring got.
   kernel.addPass(createAllocateShared());
   // sm_80 takes the first of these five, and Hopper the others.

@@ -1,4 +1,4 @@
-//===- Channels.cpp - Lowers rings, outboxes and the roles of warps -------===//
+//===- Channels.cpp - Lowers rings, store staging and the roles of warps --===//
 //
 // Each slot of a ring has two `mbarrier`s. `full` counts one arrival and TMA's
 // bytes; `empty` counts one arrival from each consumer warp. A thread keeps its
@@ -167,14 +167,14 @@ void writeSlab(Thread &thread, sm::BufferType slab, Int address, const sm::Layou
 
 void lowerSend(Thread &thread, sm::SendOp send) {
   Builder &b = thread.b;
-  auto outbox = send.getOutbox().getDefiningOp<sm::OutboxOp>();
-  sm::BufferType slab = outbox.getType().getBuffer();
+  auto staging = send.getStaging().getDefiningOp<sm::StoreStagingOp>();
+  sm::BufferType slab = staging.getType().getBuffer();
   Boxes boxes(thread, send, slab, sm::wgmmaWarpRows);
   Placement placement = thread.placementOf(send.getValue());
   Values registers = thread.get(send.getValue());
   Ints origin = thread.warpOriginIn(placement);
-  int64_t slots = outbox.getSlots(), sent = 0;
-  Int first = thread.sharedBase + *outbox.getOffset() + thread.warp * (slots * slab.bytes());
+  int64_t slots = staging.getSlots(), sent = 0;
+  Int first = thread.sharedBase + *staging.getOffset() + thread.warp * (slots * slab.bytes());
   for (int64_t index = 0; index < placement.numRegisters(); ++index) {
     sm::Coordinates corner = placement.offsetOf(index);
     if (corner[0] % sm::wgmmaWarpRows || corner[1] % slab.getShape()[1])
@@ -198,7 +198,7 @@ void lowerSend(Thread &thread, sm::SendOp send) {
 Int groupOf(Thread &thread) { return thread.warp / sm::warpsPerGroup; }
 
 /// Each warpgroup has a barrier, at which it meets the one before it.
-void lowerTurn(Thread &thread, bool passes) {
+void lowerPingPong(Thread &thread, bool passes) {
   constexpr int firstBarrier = 2, pair = 2 * sm::warpsPerGroup * sm::warpSize;
   Int group = groupOf(thread);
   if (!passes)
@@ -226,7 +226,8 @@ void lowerRoles(Thread &thread, sm::RolesOp roles) {
   hardware::admitNextKernel(b);
 
   bool rebalances = groups > 1;
-  bool hasTurns = roles.walk([](sm::TurnOp) { return WalkResult::interrupt(); }).wasInterrupted();
+  bool hasPingPong =
+      roles.walk([](sm::PingPongOp) { return WalkResult::interrupt(); }).wasInterrupted();
   auto produce = [&] {
     if (rebalances)
       hardware::setRegisters(b, sm::producerRegisters(groups), /*increase=*/false);
@@ -239,11 +240,11 @@ void lowerRoles(Thread &thread, sm::RolesOp roles) {
     if (rebalances)
       hardware::setRegisters(b, sm::consumerRegisters(groups), /*increase=*/true);
     // The last warpgroup gives the first its first turn, and the first takes the one left over.
-    if (hasTurns)
-      b.when(groupOf(thread).equals(groups - 1), [&] { lowerTurn(thread, /*passes=*/true); });
+    if (hasPingPong)
+      b.when(groupOf(thread).equals(groups - 1), [&] { lowerPingPong(thread, /*passes=*/true); });
     thread.lower(roles.getConsumer().front());
-    if (hasTurns)
-      b.when(groupOf(thread).equals(0), [&] { lowerTurn(thread, /*passes=*/false); });
+    if (hasPingPong)
+      b.when(groupOf(thread).equals(0), [&] { lowerPingPong(thread, /*passes=*/false); });
     return Values();
   });
 }
@@ -262,8 +263,8 @@ bool lowerChannels(Thread &thread, Operation *op) {
     thread.set(receive, {slot.buffer});
   } else if (auto release = dyn_cast<sm::ReleaseOp>(op)) {
     lowerRelease(thread, release);
-  } else if (auto turn = dyn_cast<sm::TurnOp>(op)) {
-    lowerTurn(thread, turn.getPasses());
+  } else if (auto turn = dyn_cast<sm::PingPongOp>(op)) {
+    lowerPingPong(thread, turn.getPasses());
   } else if (auto send = dyn_cast<sm::SendOp>(op)) {
     lowerSend(thread, send);
   } else if (isa<sm::CommitCopiesOp>(op)) {
@@ -275,7 +276,7 @@ bool lowerChannels(Thread &thread, Operation *op) {
   } else if (auto roles = dyn_cast<sm::RolesOp>(op)) {
     lowerRoles(thread, roles);
   } else {
-    return isa<sm::OutboxOp>(op);
+    return isa<sm::StoreStagingOp>(op);
   }
   return true;
 }

@@ -16,10 +16,10 @@ using namespace mlir;
 namespace tilec::codegen {
 namespace {
 
-/// The terms of each sum that one trip adds, and the most multiplications in it.
+/// The terms of each sum that one iteration adds, and the most multiplications in it.
 constexpr int64_t longestStep = 8, largestTrip = 1024;
 
-/// One trip's part of an operand. Each run is read when it is first needed.
+/// One iteration's part of an operand. Each run is read when it is first needed.
 class Factors {
 public:
   Factors(Thread &thread, TypedValue<sm::BufferType> buffer, const Placement &sums, int contracted,
@@ -36,7 +36,7 @@ public:
     values.resize(placement.numRegisters());
   }
 
-  /// Term `k` of the trip, for the sum at `offset`.
+  /// Term `k` of the iteration, for the sum at `offset`.
   Value at(sm::Coordinates offset, int64_t k) {
     offset[contracted] = k;
     int64_t wanted = placement.layout.registerAt(offset);
@@ -83,7 +83,7 @@ void lowerFmaProduct(Thread &thread, sm::FmaProductOp op) {
   while (step > 1 && step * placement.numRegisters() > largestTrip)
     step /= 2;
   int64_t vector = std::gcd(step, sm::vectorBytes / sm::bytesOf(wide));
-  auto trip = [&](Int k, Values sums) {
+  auto iteration = [&](Int k, Values sums) {
     Factors lhs(thread, op.getLhs(), placement, rank - 1, k, step, wide);
     Factors rhs(thread, op.getRhs(), placement, rank - 2, k, step, wide);
     // Each sum takes a vector's terms together, so that few rows are live at once.
@@ -95,7 +95,7 @@ void lowerFmaProduct(Thread &thread, sm::FmaProductOp op) {
         }
     return sums;
   };
-  thread.set(op, b.loop(b.i32(0), b.i32(depth), b.i32(step), thread.get(op.getAcc()), trip));
+  thread.set(op, b.loop(b.i32(0), b.i32(depth), b.i32(step), thread.get(op.getAcc()), iteration));
 }
 
 } // namespace tilec::codegen

@@ -14,8 +14,8 @@ using namespace mlir;
 namespace tilec::codegen {
 namespace {
 
-/// Enough independent chains of arithmetic in a thread to hide their latency.
-constexpr int64_t chainsInFlight = 4;
+/// Enough independent partial results in a thread to hide their latency.
+constexpr int64_t partialsInFlight = 4;
 
 template <typename Op>
 void lowerReduction(Thread &thread, Op op) {
@@ -43,12 +43,12 @@ void lowerReduction(Thread &thread, Op op) {
   }
 
   Values results;
-  size_t numChains = std::max<int64_t>(chainsInFlight / std::ssize(terms), 1);
+  size_t numPartials = std::max<int64_t>(partialsInFlight / std::ssize(terms), 1);
   for (const Values &row : terms) {
-    Values chains(ArrayRef(row).take_front(numChains));
-    for (size_t i = numChains; i < row.size(); ++i)
-      chains[i % numChains] = combine(chains[i % numChains], row[i]);
-    results.push_back(std::accumulate(chains.begin() + 1, chains.end(), chains[0], combine));
+    Values partials(ArrayRef(row).take_front(numPartials));
+    for (size_t i = numPartials; i < row.size(); ++i)
+      partials[i % numPartials] = combine(partials[i % numPartials], row[i]);
+    results.push_back(std::accumulate(partials.begin() + 1, partials.end(), partials[0], combine));
   }
   for (auto [bit, digit] : llvm::enumerate(from.layout.lanes))
     if (digit.axis == axis)

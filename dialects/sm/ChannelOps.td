@@ -46,7 +46,7 @@ def Sm_ReleaseOp : Sm_Op<"release"> {
   let assemblyFormat = "$channel (`proxy` $proxy^)? attr-dict `:` qualified(type($channel))";
 }
 
-def Sm_TurnOp : Sm_Op<"turn"> {
+def Sm_PingPongOp : Sm_Op<"ping_pong"> {
   let summary = "Waits for this warpgroup's turn or, if it `passes`, gives the next one its turn";
   let arguments = (ins UnitAttr:$passes);
   let assemblyFormat = "(`passes` $passes^)? attr-dict";
@@ -73,7 +73,7 @@ def Sm_RolesOp : Sm_Op<"roles", [SingleBlock, NoTerminator, NoRegionArguments]> 
   let assemblyFormat = "`producer` $producer `consumer` $consumer attr-dict";
 }
 
-def Sm_OutboxOp : Sm_Op<"outbox"> {
+def Sm_StoreStagingOp : Sm_Op<"store_staging"> {
   let summary = "For each warp, `slots` buffers from which TMA stores drain";
   let arguments = (ins I64Attr:$slots, OptionalAttr<I64Attr>:$offset);
   let results = (outs Sm_ChannelType:$result);
@@ -81,21 +81,21 @@ def Sm_OutboxOp : Sm_Op<"outbox"> {
 }
 
 def Sm_SendOp : Sm_Op<"send"> {
-  let summary = "Stores a tile in an accumulator's layout to a window, through an outbox and TMA";
+  let summary = "Stores a tile in an accumulator's layout to a window, through store staging and TMA";
   let description = [{
     Each warp sends its own rows, a buffer at a time, so no warp waits for another. The tensor is
     written some time before the kernel ends, and no other op may touch the same elements. If it
     `adds`, each element is added atomically instead, and others may add to it too.
   }];
-  let arguments = (ins Tile_Tile:$value, Sm_ChannelType:$outbox, Tile_ViewType:$view,
+  let arguments = (ins Tile_Tile:$value, Sm_ChannelType:$staging, Tile_ViewType:$view,
                        Variadic<I64>:$indices, DenseI32ArrayAttr:$window, UnitAttr:$adds);
   let assemblyFormat = [{
-    (`adds` $adds^)? $value `through` $outbox `to` $view `[` $indices `]` `window` $window attr-dict
-    `:` type($value) `,` qualified(type($outbox)) `,` qualified(type($view))
+    (`adds` $adds^)? $value `through` $staging `to` $view `[` $indices `]` `window` $window attr-dict
+    `:` type($value) `,` qualified(type($staging)) `,` qualified(type($view))
   }];
 }
 
 def Sm_DrainOp : Sm_Op<"drain"> {
-  let summary = "Waits until TMA has read every outbox, so that the block may end";
+  let summary = "Waits until TMA has read all store staging, so that the block may end";
   let assemblyFormat = "attr-dict";
 }

@@ -18,7 +18,7 @@ inline int64_t operandBytesOf(tile::DotOp dot) {
 }
 
 /// Whether tensor cores can read the operands across their rows, as well as along them.
-inline bool canTurnOperands(tile::DotOp dot) { return operandBytesOf(dot) == 2; }
+inline bool canPingPongOperands(tile::DotOp dot) { return operandBytesOf(dot) == 2; }
 
 /// The rest take `mma.sync`: batches, and deep products that padding to whole bands would not fit.
 inline bool fitsWgmma(tile::DotOp dot) {

@@ -10,10 +10,10 @@
 //
 // Programs may run in any order, and a persistent kernel gets a good one:
 //
-// - If the trip count of a loop varies along an axis of the grid, each block
+// - If the iteration count of a loop varies along an axis of the grid, each block
 //   takes programs in pairs from the two ends of that axis, to even out the work.
 // - If some operands are shared along axis 0 and others along axis 1, programs
-//   go in bands, so that those that run together form a square and share L2.
+//   go in stripes, so that those that run together form a square and share L2.
 //
 //===----------------------------------------------------------------------===//
 #include "passes/Passes.h"
@@ -29,7 +29,7 @@ namespace tilec {
 
 namespace {
 
-constexpr int64_t bandHeight = 16;
+constexpr int64_t stripeHeight = 16;
 
 /// One bit for each axis of the grid along which `values` vary.
 unsigned gridAxesOf(ValueRange values) {
@@ -42,7 +42,7 @@ unsigned gridAxesOf(ValueRange values) {
 
 struct Order {
   int pairedAxis = -1;
-  bool banded = false;
+  bool striped = false;
 };
 
 Order chooseOrder(func::FuncOp kernel) {
@@ -81,13 +81,13 @@ public:
       return {loop, loop.getInductionVar()};
     }
     Value several = arith::CmpIOp::create(b, arith::CmpIPredicate::ugt, total, blocks);
-    Value turn = arith::SelectOp::create(b, several, number(2), number(1));
-    Value round = mul(blocks, turn), offset = mul(first, turn);
+    Value together = arith::SelectOp::create(b, several, number(2), number(1));
+    Value round = mul(blocks, together), offset = mul(first, together);
     Value extra = make<arith::MaxSIOp>(sub(rem(total, round), offset), number(0));
-    Value laps = add(mul(div(total, round), turn), make<arith::MinSIOp>(extra, turn));
+    Value laps = add(mul(div(total, round), together), make<arith::MinSIOp>(extra, together));
     auto loop = scf::ForOp::create(b, number(0), laps, number(1));
     b.setInsertionPointToStart(loop.getBody());
-    Value second = make<arith::AndIOp>(loop.getInductionVar(), sub(turn, number(1)));
+    Value second = make<arith::AndIOp>(loop.getInductionVar(), sub(together, number(1)));
     return {loop, add(add(mul(sub(loop.getInductionVar(), second), blocks), offset), second)};
   }
 
@@ -107,8 +107,8 @@ public:
       Value half = div(id, number(2)), last = sub(extents[order.pairedAxis], number(1));
       id = arith::SelectOp::create(b, arith::TruncIOp::create(b, b.getI1Type(), id), half,
                                    sub(last, half));
-    } else if (order.banded) {
-      Value place = add(mul(ids[1], extents[0]), ids[0]), tall = number(bandHeight);
+    } else if (order.striped) {
+      Value place = add(mul(ids[1], extents[0]), ids[0]), tall = number(stripeHeight);
       Value top = mul(div(div(place, extents[1]), tall), tall);
       Value height = make<arith::MinUIOp>(sub(extents[0], top), tall);
       place = sub(place, mul(top, extents[1]));

@@ -14,7 +14,7 @@ namespace tilec {
 
 static bool isTile(Value value) { return isa<TensorType>(value.getType()); }
 
-/// Recomputing recurses, so it stops at chains of ops this long.
+/// Recomputing recurses, so it stops this many ops deep.
 constexpr int longestRecomputed = 200;
 
 static bool isTensorCore(Operation *op) { return isa<sm::WgmmaOp, sm::MmaOp>(op); }
@@ -50,13 +50,13 @@ LayoutChoice::LayoutChoice(func::FuncOp kernel) : numWarps(sm::numWarpsOf(kernel
   kernel.walk([&](Operation *op) {
     bool isCheap = op->hasTrait<OpTrait::Elementwise>() || sourceAxesOf(op) ||
                    isa<tile::IotaOp, tile::SplatOp, tile::BelowOp, arith::ConstantOp>(op);
-    int chain = 0;
+    int depth = 0;
     for (Value operand : op->getOperands())
       if (isTile(operand))
-        chain = std::max(chain, free.lookup_or(operand, longestRecomputed) + 1);
+        depth = std::max(depth, free.lookup_or(operand, longestRecomputed) + 1);
     if (isCheap && op->getNumResults() == 1 && isTile(op->getResult(0)) &&
-        chain <= longestRecomputed)
-      free[op->getResult(0)] = chain;
+        depth <= longestRecomputed)
+      free[op->getResult(0)] = depth;
     else
       tie(op);
   });
@@ -207,7 +207,8 @@ sm::Layout LayoutChoice::forAccess(Operation *op, const sm::Layout &wanted) cons
     if (auto near =
             wanted.withWarpRun(axis, access.vectorWidth(), runOf(sectors * sm::sectorBytes)))
       return *near;
-  // A row or column that lanes hold copies of is too small to be worth a trip to shared memory.
+  // A row or column that lanes hold copies of is too small to be worth a pass through shared
+  // memory.
   bool isSmall = llvm::any_of(wanted.lanes, [](const sm::Digit &digit) { return digit.copies(); });
   int64_t half = runOf(sm::vectorBytes);
   return isSmall && wanted.warpRunAlong(axis, half) >= half ? wanted : coalesced(op);

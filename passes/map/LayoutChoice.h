@@ -45,7 +45,7 @@ private:
   mlir::Value leaderOf(mlir::Value tile) const;
 
   int numWarps;
-  /// The tiles that take no part, each with the longest chain of ops that makes it.
+  /// The tiles that take no part, each with the depth of the ops that make it.
   llvm::DenseMap<mlir::Value, int> free;
   /// A region's argument that must match a result of its op, and that result.
   llvm::DenseMap<mlir::Value, mlir::Value> leaders;

@@ -39,7 +39,8 @@ bool takesRegisters(tile::DotOp dot) {
                                                       !lhs.window && fitsWgmma(dot) &&
                                                       loop.isDefinedOutsideOfLoop(lhs.source))
     return false;
-  return canTurnOperands(dot) ? !lhs.window && !lhs.transposed : !lhs.window || lhs.liesAcross();
+  return canPingPongOperands(dot) ? !lhs.window && !lhs.transposed
+                                  : !lhs.window || lhs.liesAcross();
 }
 
 class Stager {
@@ -80,14 +81,14 @@ private:
         std::swap(wanted[m], wanted[n]);
         std::swap(padded[m], padded[n]);
       }
-      int inner = canTurnOperands(dot) ? operand.contiguous : operand.contracted;
+      int inner = canPingPongOperands(dot) ? operand.contiguous : operand.contracted;
       auto type = sm::BufferType::swizzled(padded, getElementTypeOrSelf(operand.source), inner);
       return stage(operand.source, inner == operand.contiguous ? operand.window : nullptr, type,
                    wanted);
     };
     ProductOperand lhs(dot, ProductOperand::Left), rhs(dot, ProductOperand::Right);
     for (const ProductOperand &operand : {lhs, rhs})
-      if (!canTurnOperands(dot) && operand.liesAcross())
+      if (!canPingPongOperands(dot) && operand.liesAcross())
         stageAsItLies(operand.source, operand.window);
     bool inRegisters = takesRegisters(dot), flipsLeft = lhs.transposed && !inRegisters;
     Value left = inRegisters ? dot.getLhs() : stageMatrix(lhs, n), right = stageMatrix(rhs, m);

@@ -73,8 +73,8 @@ int64_t placeBuffers(func::FuncOp kernel) {
 int64_t bytesOf(Operation *op) {
   if (auto channel = dyn_cast<sm::ChannelOp>(op))
     return channel.getStages() * channel.getType().getBuffer().bytes();
-  auto outbox = cast<sm::OutboxOp>(op);
-  return outbox.getSlots() * sm::numWarpsOf(op) * outbox.getType().getBuffer().bytes();
+  auto staging = cast<sm::StoreStagingOp>(op);
+  return staging.getSlots() * sm::numWarpsOf(op) * staging.getType().getBuffer().bytes();
 }
 
 /// Places the rings, as they stand, from `end` on. Returns the new end.
@@ -84,13 +84,13 @@ int64_t placeRings(func::FuncOp kernel, int64_t end) {
     ring.setOffset(llvm::alignTo(end, alignment));
     end = *ring.getOffset() + bytesOf(ring);
   };
-  // A warp waits for its sends in one queue, so outboxes whose slots coincide can share them.
-  std::map<std::pair<uint64_t, int64_t>, sm::OutboxOp> alike;
-  for (sm::OutboxOp outbox : kernel.getOps<sm::OutboxOp>()) {
-    auto [first, isNew] = alike.try_emplace({outbox.getSlots(), bytesOf(outbox)}, outbox);
+  // A warp waits for its sends in one queue, so store staging whose slots coincide can share them.
+  std::map<std::pair<uint64_t, int64_t>, sm::StoreStagingOp> alike;
+  for (sm::StoreStagingOp staging : kernel.getOps<sm::StoreStagingOp>()) {
+    auto [first, isNew] = alike.try_emplace({staging.getSlots(), bytesOf(staging)}, staging);
     if (isNew)
-      place(outbox);
-    outbox.setOffset(first->second.getOffset());
+      place(staging);
+    staging.setOffset(first->second.getOffset());
   }
   llvm::for_each(kernel.getOps<sm::ChannelOp>(), place);
   for (sm::ChannelOp channel : kernel.getOps<sm::ChannelOp>()) {
@@ -112,13 +112,13 @@ void storeDirectly(ImplicitLocOpBuilder &b, sm::SendOp send) {
                           send.getWindowAttr());
 }
 
-/// Undoes `sm-form-outboxes` for one outbox, or else `sm-form-channels` for one ring, if it can.
+/// Undoes `sm-stage-stores` for one staging, or else `sm-form-channels` for one ring, if it can.
 bool dissolveRing(func::FuncOp kernel) {
   auto rings = llvm::to_vector(kernel.getOps<sm::ChannelOp>());
-  auto outboxes = kernel.getOps<sm::OutboxOp>();
-  if (rings.empty() && outboxes.empty())
+  auto stagings = kernel.getOps<sm::StoreStagingOp>();
+  if (rings.empty() && stagings.empty())
     return false;
-  Operation *ring = outboxes.empty() ? rings.front().getOperation() : *outboxes.begin();
+  Operation *ring = stagings.empty() ? rings.front().getOperation() : *stagings.begin();
   for (Operation *user : llvm::to_vector(ring->getUsers())) {
     ImplicitLocOpBuilder b(user->getLoc(), user);
     if (auto send = dyn_cast<sm::SendOp>(user))

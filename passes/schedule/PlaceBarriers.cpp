@@ -6,7 +6,7 @@
 // taken to be involved. `wgmma` reads through the asynchronous proxy, so an
 // ordinary write needs a fence too before `wgmma` may see it.
 //
-// Channels and outboxes order their own buffers. All that they need from here is
+// Channels and store staging order their own buffers. All that they need from here is
 // a fence between ordinary reads of a slot and the copy that refills it.
 //
 //===----------------------------------------------------------------------===//
@@ -99,7 +99,7 @@ void visitAccess(Operation *op, State &state) {
   bool proxy = isa<sm::WgmmaOp>(op) && meets(state.unfenced);
   if (proxy || meets(state.unordered)) {
     // A warpgroup that has the turn would wait for those that are waiting for it.
-    auto turn = dyn_cast_if_present<sm::TurnOp>(op->getPrevNode());
+    auto turn = dyn_cast_if_present<sm::PingPongOp>(op->getPrevNode());
     OpBuilder b(turn && !turn.getPasses() ? turn : op);
     state.pass(sm::BarrierOp::create(b, op->getLoc(), proxy));
   }

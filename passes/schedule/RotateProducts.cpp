@@ -1,7 +1,7 @@
-//===- RotateProducts.cpp - Compute under the previous trip's product -----===//
+//===- RotateProducts.cpp - Compute under the previous iteration's product ===//
 //
 // Where a loop computes one product's left operand from another's result, tensor
-// cores would idle in between. So the second product moves to the next trip:
+// cores would idle in between. So the second product moves to the next iteration:
 //
 //   for { s = q @ k; p = f(s); acc += p @ v }
 //     =>  p = f(q @ k)
@@ -39,8 +39,8 @@ struct Rotation {
   sm::ReceiveOp receive; ///< Of the second's right operand.
   sm::ReleaseOp release;
   unsigned accumulator;        ///< Its place among the loop's carried values.
-  SetVector<Operation *> tail; ///< What moves to the next trip.
-  SetVector<Value> passed;     ///< What the tail needs of its own trip.
+  SetVector<Operation *> tail; ///< What moves to the next iteration.
+  SetVector<Value> passed;     ///< What the tail needs of its own iteration.
 };
 
 /// The receive of a buffer that only products read, from a ring that holds another meanwhile.
@@ -134,7 +134,7 @@ public:
   }
 
   void run() {
-    // That ring is now emptied a trip later, and its fill must not hold the others up.
+    // That ring is now emptied a iteration later, and its fill must not hold the others up.
     for (sm::FillOp fill : llvm::to_vector(loop.getOps<sm::FillOp>()))
       if (fill.getChannel() == r.receive.getChannel() && fill->isBeforeInBlock(r.first))
         fill->moveAfter(r.firstWait);
@@ -144,15 +144,16 @@ public:
     b.setInsertionPointToStart(branch.elseBlock());
     scf::YieldOp::create(b, loop.getInitArgs());
     b.setInsertionPointToStart(branch.thenBlock());
-    SmallVector<Value> state = trip(loop.getLowerBound(), loop.getInitArgs(), /*hasTail=*/false);
+    SmallVector<Value> state =
+        iteration(loop.getLowerBound(), loop.getInitArgs(), /*hasTail=*/false);
 
     Value second = arith::AddIOp::create(b, loop.getLowerBound(), loop.getStep());
     auto rest = scf::ForOp::create(b, second, loop.getUpperBound(), loop.getStep(), state);
     b.setInsertionPointToStart(rest.getBody());
-    scf::YieldOp::create(b, trip(rest.getInductionVar(), rest.getRegionIterArgs(), true));
+    scf::YieldOp::create(b, iteration(rest.getInductionVar(), rest.getRegionIterArgs(), true));
 
     b.setInsertionPointAfter(rest);
-    // The pin hides from LLVM that both tails start alike, or it would move that to the trip
+    // The pin hides from LLVM that both tails start alike, or it would move that to the iteration
     // before.
     state = rest.getResults();
     state[r.accumulator] = sm::PinOp::create(b, state[r.accumulator]);
@@ -164,7 +165,7 @@ public:
   }
 
 private:
-  /// `state` is the loop's carried values, and then what the last trip passed on.
+  /// `state` is the loop's carried values, and then what the last iteration passed on.
   Value startTail(ValueRange state) {
     IRMapping copies;
     copies.map(loop.getRegionIterArg(r.accumulator), state[r.accumulator]);
@@ -181,24 +182,25 @@ private:
     return done;
   }
 
-  SmallVector<Value> trip(Value position, ValueRange state, bool hasTail) {
+  SmallVector<Value> iteration(Value position, ValueRange state, bool hasTail) {
     IRMapping copies;
     copies.map(loop.getInductionVar(), position);
     copies.map(loop.getRegionIterArgs(), state.take_front(loop.getNumResults()));
-    bool takesTurns = sm::numWarpsOf(loop) > sm::warpsPerGroup;
+    bool hasPingPong = sm::numWarpsOf(loop) > sm::warpsPerGroup;
     Value acc = state[r.accumulator];
-    // The product in flight still reads the last trip's operand, so this trip's is made afterwards.
+    // The product in flight still reads the last iteration's operand, so this iteration's is made
+    // afterwards.
     Operation *operand = r.second.getLhs().getDefiningOp();
     for (Operation &op : loop.getBody()->without_terminator()) {
       if (r.tail.contains(&op))
         continue;
-      if (&op == r.first && takesTurns)
-        sm::TurnOp::create(b, /*passes=*/false);
+      if (&op == r.first && hasPingPong)
+        sm::PingPongOp::create(b, /*passes=*/false);
       Operation *copy = b.clone(op, copies);
       if (&op == r.first && hasTail)
         acc = startTail(state);
-      if (&op == r.first && takesTurns)
-        sm::TurnOp::create(b, /*passes=*/true);
+      if (&op == r.first && hasPingPong)
+        sm::PingPongOp::create(b, /*passes=*/true);
       if (&op == r.firstWait)
         cast<sm::WaitOp>(copy).setPending(hasTail);
     }

@@ -79,7 +79,7 @@ struct SpecializeWarps : impl::SpecializeWarpsBase<SpecializeWarps> {
     auto roles = sm::RolesOp::create(b, kernel.getLoc());
     Block &consumer = roles.getConsumer().emplaceBlock();
     for (Operation &op : llvm::make_early_inc_range(body.without_terminator()))
-      if (!isa<sm::ChannelOp, sm::OutboxOp, sm::RolesOp>(op))
+      if (!isa<sm::ChannelOp, sm::StoreStagingOp, sm::RolesOp>(op))
         op.moveBefore(&consumer, consumer.end());
     hoistScalars(consumer, roles);
     slice.copy(consumer, OpBuilder::atBlockEnd(&roles.getProducer().emplaceBlock()));

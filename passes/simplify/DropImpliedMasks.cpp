@@ -1,11 +1,11 @@
 //===- DropImpliedMasks.cpp - Drop masks that only repeat a bound ---------===//
 //
-// Every access already stops at its tensor's ends. A plane that cuts off nothing
+// Every access already stops at its tensor's ends. An affine mask that cuts off nothing
 // else goes, so that the access can still be a plain copy:
 //
 //   load x[start + arange(N)] mask (start + arange(N) < extent of x)  =>  load x[start + arange(N)]
 //
-// Skips: a plane under `|` or `~`; one that is not along a window.
+// Skips: an affine mask under `|` or `~`; one that is not along a window.
 //
 //===----------------------------------------------------------------------===//
 #include "passes/Passes.h"
@@ -23,16 +23,16 @@ namespace tilec {
 
 namespace {
 
-/// Whether every element of `access` that is inside its tensor is below `plane`. `along` gives the
-/// plane's axis behind each axis of the access's tile, or -1.
-bool isImplied(tile::BelowOp plane, ArrayRef<int> along, const Access &access) {
-  ArrayRef<int64_t> slopes = plane.getSlopes();
+/// Whether every element of `access` that is inside its tensor passes `affine`. `along` gives the
+/// mask's axis behind each axis of the access's tile, or -1.
+bool isImplied(tile::BelowOp affine, ArrayRef<int> along, const Access &access) {
+  ArrayRef<int64_t> slopes = affine.getSlopes();
   if (llvm::count(slopes, 0) + 1 != std::ssize(slopes))
     return false;
   ValueRange extents = access.view.getDefiningOp<tile::ViewOp>().getExtents();
   for (auto [start, axis, extent] : llvm::zip_equal(access.indices, access.window, extents)) {
     int64_t slope = axis < 0 || along[axis] < 0 ? 0 : slopes[along[axis]];
-    LinearForm spare(plane.getBound());
+    LinearForm spare(affine.getBound());
     spare.add(start, slope);
     if (slope == 1)
       spare.add(extent, -1);
@@ -43,13 +43,13 @@ bool isImplied(tile::BelowOp plane, ArrayRef<int> along, const Access &access) {
   return false;
 }
 
-/// `mask` without the planes that are implied, or null if that leaves nothing.
+/// `mask` without the affine masks that are implied, or null if that leaves nothing.
 Value without(OpBuilder &b, Value mask, ArrayRef<int> along, const Access &access, int &budget) {
   Operation *op = mask.getDefiningOp();
   if (!op || --budget < 0)
     return mask;
-  if (auto plane = dyn_cast<tile::BelowOp>(op))
-    return isImplied(plane, along, access) ? Value() : mask;
+  if (auto affine = dyn_cast<tile::BelowOp>(op))
+    return isImplied(affine, along, access) ? Value() : mask;
   SmallVector<int> inner(along);
   if (std::optional<SmallVector<int>> axes = sourceAxesOf(op))
     for (int &axis : inner)

@@ -1,6 +1,6 @@
 //===- GuardMasks.cpp - Apply a mask only to the blocks that it cuts ------===//
 //
-// A mask made of planes is all true, or all false, if it is so at the right
+// A mask made of affine masks is all true, or all false, if it is so at the right
 // corner of the tile. That is a scalar test, so most blocks skip the mask:
 //
 //   where(mask, x, fill)  =>  x if <mask is all true> else where(mask, x, fill)
@@ -28,15 +28,15 @@ namespace {
 constexpr int64_t smallestGuardedTile = 2048;
 constexpr size_t largestMask = 32;
 
-/// Adds the ops that make `mask` to `ops`, operands first, if it is made of planes alone.
-bool collectPlanes(Value mask, SmallVector<Operation *> &ops, size_t depth = 0) {
+/// Adds the ops that make `mask` to `ops`, operands first, if it is made of affine masks alone.
+bool collectAffine(Value mask, SmallVector<Operation *> &ops, size_t depth = 0) {
   Operation *op = mask.getDefiningOp();
   if (!op || ops.size() + depth > largestMask)
     return false;
   bool isNot = isa<arith::XOrIOp>(op) && splatConstantOf(op->getOperand(1));
   if (isNot || isa<arith::AndIOp, arith::OrIOp>(op) || sourceAxesOf(op)) {
     for (Value operand : op->getOperands().drop_back(isNot))
-      if (!collectPlanes(operand, ops, depth + 1))
+      if (!collectAffine(operand, ops, depth + 1))
         return false;
   } else if (!isa<tile::BelowOp>(op)) {
     return false;
@@ -48,12 +48,12 @@ bool collectPlanes(Value mask, SmallVector<Operation *> &ops, size_t depth = 0) 
 /// A scalar that is true only if every element of `mask` is `wanted`.
 Value buildIsAll(ImplicitLocOpBuilder &b, Value mask, bool wanted) {
   Operation *op = mask.getDefiningOp();
-  if (auto plane = dyn_cast<tile::BelowOp>(op)) {
+  if (auto affine = dyn_cast<tile::BelowOp>(op)) {
     int64_t corner = 0;
-    for (auto [slope, extent] : llvm::zip(plane.getSlopes(), plane.getType().getShape()))
+    for (auto [slope, extent] : llvm::zip(affine.getSlopes(), affine.getType().getShape()))
       corner += (slope > 0) == wanted ? slope * (extent - 1) : 0;
     return arith::CmpIOp::create(b, wanted ? arith::CmpIPredicate::slt : arith::CmpIPredicate::sge,
-                                 arith::ConstantIntOp::create(b, corner, 64), plane.getBound());
+                                 arith::ConstantIntOp::create(b, corner, 64), affine.getBound());
   }
   bool flips = isa<arith::XOrIOp>(op) && !isZero(op->getOperand(1));
   Value first = buildIsAll(b, op->getOperand(0), wanted != flips);
@@ -70,7 +70,7 @@ void guard(arith::SelectOp select) {
   SmallVector<Operation *> maskOps;
   if (!type || type.getNumElements() < smallestGuardedTile ||
       !select->getParentOfType<LoopLikeOpInterface>() ||
-      !collectPlanes(select.getCondition(), maskOps))
+      !collectAffine(select.getCondition(), maskOps))
     return;
   // The common side is the one that is not a constant fill.
   bool common = !splatConstantOf(select.getTrueValue());

@@ -1,4 +1,4 @@
-//===- NarrowMasks.cpp - Turn comparisons of indices into planes ----------===//
+//===- NarrowMasks.cpp - Turn comparisons of indices into affine masks ----===//
 //
 //   start + arange(N)[None, :] <= first + arange(M)[:, None]
 //     =>  below (first - start + 1) slopes [-1, 1]
@@ -7,7 +7,7 @@
 // 32-bit comparison with a constant.
 //
 // One side may have any size. Its base is then saturated, and where it could wrap
-// round within the tile, another plane marks the elements that have.
+// round within the tile, another affine mask marks the elements that have.
 //
 // Skips: sides that are not affine; two sides that may both have any size.
 //

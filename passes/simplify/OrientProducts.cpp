@@ -23,14 +23,15 @@ namespace tilec {
 
 namespace {
 
-bool isBetterSwapped(tile::DotOp dot, bool hasChain) {
+bool isBetterSwapped(tile::DotOp dot, bool mayFeedAnother) {
   ProductOperand lhs(dot, ProductOperand::Left), rhs(dot, ProductOperand::Right);
   if (!lhs.window || !rhs.window)
     return false;
-  if (!canTurnOperands(dot) && (lhs.liesAcross() || rhs.liesAcross()))
+  if (!canPingPongOperands(dot) && (lhs.liesAcross() || rhs.liesAcross()))
     return !lhs.liesAcross();
   ArrayRef<int64_t> shape = dot.getType().getShape();
-  return !hasChain && fitsWgmma(dot) && shape[0] <= sm::wgmmaRows / 2 && shape[1] >= sm::wgmmaRows;
+  return !mayFeedAnother && fitsWgmma(dot) && shape[0] <= sm::wgmmaRows / 2 &&
+         shape[1] >= sm::wgmmaRows;
 }
 
 void swapOperands(tile::DotOp dot) {
@@ -50,11 +51,11 @@ void swapOperands(tile::DotOp dot) {
 struct OrientProducts : impl::OrientProductsBase<OrientProducts> {
   void runOnOperation() override {
     SmallVector<tile::DotOp> products = tensorCoreProductsOf(getOperation());
-    bool hasChain = llvm::any_of(products, [](tile::DotOp dot) {
+    bool mayFeedAnother = llvm::any_of(products, [](tile::DotOp dot) {
       return !ProductOperand(dot, ProductOperand::Left).window;
     });
     for (tile::DotOp dot : products)
-      if (isBetterSwapped(dot, hasChain))
+      if (isBetterSwapped(dot, mayFeedAnother))
         swapOperands(dot);
   }
 };

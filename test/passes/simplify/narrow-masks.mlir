@@ -27,7 +27,7 @@ func.func @both_unbounded(%any: i64, %other: i64) -> tensor<4x8xi1> {
   return %mask : tensor<4x8xi1>
 }
 
-// An argument may be so large that adding to it wraps. The second plane is for those rows.
+// An argument may be so large that adding to it wraps. The second affine mask is for those rows.
 // CHECK-LABEL: @unbounded
 // CHECK: %[[PLAIN:.*]] = tile.below %{{.*}} slopes [-1, 1]
 // CHECK: %[[UNWRAPPED:.*]] = tile.below %{{.*}} slopes [1, 0]

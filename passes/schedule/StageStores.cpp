@@ -1,7 +1,7 @@
-//===- FormOutboxes.cpp - Store accumulators by TMA -----------------------===//
+//===- StageStores.cpp - Store accumulators by TMA ------------------------===//
 //
 // In an accumulator's layout a thread holds pairs of elements, so direct stores
-// are narrow and many. Through an outbox they leave as whole rows, and drain
+// are narrow and many. Through store staging they leave as whole rows, and drain
 // while the next program runs. So does an `atomic_add` whose result is unused:
 // TMA does the adding.
 //
@@ -24,7 +24,7 @@
 using namespace mlir;
 
 namespace tilec {
-#define GEN_PASS_DEF_FORMOUTBOXES
+#define GEN_PASS_DEF_STAGESTORES
 #include "passes/Passes.h.inc"
 
 namespace {
@@ -63,7 +63,7 @@ bool slabsStartInside(const Access &access) {
 }
 
 /// Whether `op`, a store or an atomic, can send `stored`.
-bool fitsOutbox(Operation *op, Value stored) {
+bool canStage(Operation *op, Value stored) {
   Access access(op);
   access.isAtomic = false; // TMA adds whole vectors.
   if (!access.fitsTma(1) || !factsOf(access.view).wholeVectors || !slabsStartInside(access) ||
@@ -87,10 +87,10 @@ void send(Operation *op, Value stored) {
   int64_t slots = plan.bands * plan.columns / width % 2 ? 1 : 2;
 
   auto b = ImplicitLocOpBuilder::atBlockBegin(op->getLoc(), &kernelOf(op).front());
-  Value outbox =
-      sm::OutboxOp::create(b, sm::ChannelType::get(b.getContext(), slab), slots, nullptr);
+  Value staging =
+      sm::StoreStagingOp::create(b, sm::ChannelType::get(b.getContext(), slab), slots, nullptr);
   b.setInsertionPoint(op);
-  sm::SendOp::create(b, sourceOf(stored), outbox, access.view, access.indices, access.window,
+  sm::SendOp::create(b, sourceOf(stored), staging, access.view, access.indices, access.window,
                      /*adds=*/access.isAtomic);
   op->erase();
   if (stored.use_empty())
@@ -103,7 +103,7 @@ bool ordersMemory(func::FuncOp kernel) {
   return orders;
 }
 
-struct FormOutboxes : impl::FormOutboxesBase<FormOutboxes> {
+struct StageStores : impl::StageStoresBase<StageStores> {
   void runOnOperation() override {
     func::FuncOp kernel = getOperation();
     if (!isDisjoint(kernel) || ordersMemory(kernel))
@@ -111,13 +111,13 @@ struct FormOutboxes : impl::FormOutboxesBase<FormOutboxes> {
     SmallVector<Operation *> leaving;
     kernel.walk([&](Operation *op) {
       TypeSwitch<Operation *>(op).Case<tile::StoreOp, tile::AtomicOp>([&](auto access) {
-        if (!access.getMask() && isUnordered(access) && fitsOutbox(op, access.getValue()))
+        if (!access.getMask() && isUnordered(access) && canStage(op, access.getValue()))
           leaving.push_back(op);
       });
     });
     for (Operation *op : leaving)
       send(op, op->getOperand(0));
-    if (!kernel.getOps<sm::OutboxOp>().empty()) {
+    if (!kernel.getOps<sm::StoreStagingOp>().empty()) {
       OpBuilder b(kernel.front().getTerminator());
       sm::DrainOp::create(b, kernel.getLoc());
     }

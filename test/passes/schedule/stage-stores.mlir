@@ -1,12 +1,12 @@
-// RUN: tile-opt %s --sm-form-outboxes | FileCheck %s
+// RUN: tile-opt %s --sm-stage-stores | FileCheck %s
 
 !view = !tile.view<f32, 2>
 #sum = #sm.layout<register [1:1, 0:8, 1:8, 1:16, 1:32] lane [1:2, 1:4, 0:1, 0:2, 0:4] warp [0:16, 0:32]>
 !sum = tensor<64x64xf32, #sum>
 
 // CHECK-LABEL: @whole_vectors
-// CHECK-NEXT: %[[OUTBOX:.*]] = sm.outbox slots 2 : !sm.channel<<tensor<16x32xf32>, inner 1, swizzle 128>>
-// CHECK: sm.send %{{.*}} through %[[OUTBOX]]
+// CHECK-NEXT: %[[STAGING:.*]] = sm.store_staging slots 2 : !sm.channel<<tensor<16x32xf32>, inner 1, swizzle 128>>
+// CHECK: sm.send %{{.*}} through %[[STAGING]]
 // CHECK-NEXT: sm.drain
 func.func @whole_vectors(%y: !tile.pointer {tile.unit_axis = 1 : i32, tile.aligned, tile.whole_vectors},
                          %n: i64, %sum: !sum) attributes {tile.narrow, tile.disjoint} {
@@ -18,7 +18,7 @@ func.func @whole_vectors(%y: !tile.pointer {tile.unit_axis = 1 : i32, tile.align
 
 // TMA would write on to the next 16 bytes.
 // CHECK-LABEL: @ragged_rows
-// CHECK-NOT: sm.outbox
+// CHECK-NOT: sm.store_staging
 // CHECK: tile.store
 func.func @ragged_rows(%y: !tile.pointer {tile.unit_axis = 1 : i32, tile.aligned}, %n: i64, %sum: !sum)
     attributes {tile.narrow, tile.disjoint} {
