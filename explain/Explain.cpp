@@ -12,10 +12,19 @@ namespace tilec::explain {
 
 Expected<report::Kernel> describe(ModuleOp module, const codegen::Options &options,
                                   const manifest::Signature &signature, bool isDerived) {
-  auto lowered = codegen::lower(module, options, Stage::Scheduled);
+  OwningOpRef<ModuleOp> named = module.clone();
+  func::FuncOp kernel = *named->getOps<func::FuncOp>().begin();
+  Builder b(kernel);
+  unsigned index = 0;
+  for (const manifest::Argument &argument : signature.arguments)
+    if (!argument.absent)
+      kernel.setArgAttr(index++, sourceNameName, b.getStringAttr(argument.name));
+  if (isDerived)
+    kernel->setAttr(derivedName, b.getUnitAttr());
+  auto lowered = codegen::lower(*named, options, Stage::Scheduled);
   TILE_TRY(lowered);
-  func::FuncOp kernel = *(*lowered)->getOps<func::FuncOp>().begin();
-  SlowPaths(signature, isDerived).find(kernel);
+  kernel = *(*lowered)->getOps<func::FuncOp>().begin();
+  remarkOnLowering(kernel, signature);
   return resourcesOf(kernel, signature);
 }
 

@@ -12,7 +12,7 @@
 namespace tilec::explain {
 
 /// What the kernel takes. The context's diagnostic handlers get a remark for each of its slow
-/// paths. See SlowPaths.h for the last two arguments.
+/// paths. Those name tensors as `signature` does, where an empty name is a func's temporary.
 Expected<report::Kernel> describe(mlir::ModuleOp module, const codegen::Options &options,
                                   const manifest::Signature &signature, bool isDerived);
 

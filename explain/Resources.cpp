@@ -33,25 +33,28 @@ int lineOf(Operation *op) {
 /// The elements that a thread moves with one instruction, away from edges and masks.
 int64_t widthOf(Operation *op, const Access &access) {
   int axis = access.contiguousAxis();
-  if (access.vectorWidth() == 1 || axis < 0 ||
-      llvm::any_of(access.indices, [&](Value index) { return variesAlong(index, axis, false); }))
+  if (auto copy = dyn_cast<sm::CopyOp>(op))
+    return copy.isMapped() || copy.getEngine() != sm::Engine::Threads
+               ? sm::vectorBytes / sm::bytesOf(access.element)
+               : access.vectorWidth();
+  if (access.vectorWidth() == 1 || axis < 0 || isScattered(access))
     return 1;
-  if (isa<sm::CopyOp, sm::FillOp>(op))
-    return access.vectorWidth();
   Value tile = isa<tile::LoadOp>(op) ? op->getResult(0) : op->getOperand(0);
   return std::min<int64_t>(access.vectorWidth(), sm::layoutOf(tile.getType()).runAlong(axis));
 }
 
-report::Transfer accessOf(Operation *op, const manifest::Signature &signature) {
+report::Traffic accessOf(Operation *op, const manifest::Signature &signature) {
   Access access(op);
   auto send = dyn_cast<sm::SendOp>(op);
   const char *kind = access.isAtomic || (send && send.getAdds()) ? "atomic"
                      : send || isa<tile::StoreOp>(op)            ? "write"
                                                                  : "read";
   const std::string &tensor = argumentBehind(signature, access.view).name;
-  if (send || (isa<sm::FillOp>(op) && sm::targetOf(op).code.hasTma))
+  auto copy = dyn_cast<sm::CopyOp>(op);
+  sm::Engine engine = copy ? copy.getEngine() : sm::Engine::Threads;
+  if (send || engine == sm::Engine::Tma || (engine == sm::Engine::Movers && copy.getUncut()))
     return {kind, tensor, lineOf(op), "TMA"};
-  return {kind, tensor, lineOf(op), isa<sm::FillOp>(op) ? "cp.async" : "threads",
+  return {kind, tensor, lineOf(op), engine == sm::Engine::Threads ? "threads" : "cp.async",
           widthOf(op, access) * sm::bytesOf(access.element)};
 }
 
@@ -59,7 +62,7 @@ report::Transfer accessOf(Operation *op, const manifest::Signature &signature) {
 report::Buffer bufferOf(Operation *op, const char *kind, sm::BufferType type, int64_t copies,
                         const manifest::Signature &signature) {
   for (Operation *user : op->getUsers())
-    if (isa<sm::FillOp, sm::CopyOp, sm::SendOp>(user))
+    if (isa<sm::CopyOp, sm::SendOp>(user))
       return {kind, argumentBehind(signature, Access(user).view).name, lineOf(user), type.bytes(),
               copies};
   return {kind, "", lineOf(op), type.bytes(), copies};
@@ -89,6 +92,8 @@ report::Kernel resourcesOf(func::FuncOp kernel, const manifest::Signature &signa
   manifest::Kernel launch;
   codegen::describeLaunch(kernel, launch);
   report::Kernel found{signature.name};
+  if (auto home = kernel.getLoc()->findInstanceOf<FileLineColLoc>())
+    found = {signature.name, home.getFilename().str(), int(home.getLine())};
   found.warps = sm::numWarpsOf(kernel) / launch.cluster * launch.packed;
   found.producerWarps = launch.threads * launch.packed / sm::warpSize - found.warps;
   found.cluster = launch.cluster;
@@ -114,7 +119,7 @@ report::Kernel resourcesOf(func::FuncOp kernel, const manifest::Signature &signa
           addBuffer("outbox", staging.getType().getBuffer(),
                     staging.getSlots() * sm::numWarpsOf(op));
         })
-        .Case<tile::LoadOp, tile::StoreOp, tile::AtomicOp, sm::CopyOp, sm::FillOp, sm::SendOp>(
+        .Case<tile::LoadOp, tile::StoreOp, tile::AtomicOp, sm::CopyOp, sm::SendOp>(
             [&](auto) { addOnce(found.accesses, accessOf(op, signature)); })
         .Case([&](sm::WgmmaOp product) {
           ArrayRef<int64_t> shape = product.getType().getShape();

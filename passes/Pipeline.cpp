@@ -26,11 +26,13 @@ void buildPipeline(OpPassManager &kernel, Stage last) {
   tidy();
   // After CSE, since it counts uses, and before any pass that makes a second copy of a value.
   kernel.addPass(createChooseRounding());
+  kernel.addPass(createCountLoops());
   kernel.addPass(createRewriteInductions());
   kernel.addPass(createFindWindows());
   // These need the ranges of `program_id`, which the grid pass replaces.
   kernel.addPass(createNarrowConversions());
   kernel.addPass(createNarrowMasks());
+  kernel.addPass(createFoldOperands());
   // It compares affine masks with windows.
   kernel.addPass(createDropImpliedMasks());
   // Plain windows show which way each operand lies in memory.
@@ -58,16 +60,15 @@ void buildPipeline(OpPassManager &kernel, Stage last) {
     return;
 
   kernel.addPass(createFormChannels());
-  kernel.addPass(createStreamVectors());
   kernel.addPass(createStageStores());
   // Every buffer is known by now. What follows needs to know how many stages each ring got.
   kernel.addPass(createAllocateShared());
-  // sm_80 takes the first of these five, and Hopper the others.
   kernel.addPass(createPipelineCopies());
-  kernel.addPass(createOverlapProducts());
-  kernel.addPass(createRotateProducts());
-  kernel.addPass(createSinkWaits());
+  kernel.addPass(createScheduleLoops());
+  kernel.addPass(createPingPong());
   kernel.addPass(createSpecializeWarps());
+  // Each role has loops of its own by now, so what one of them carries hides nothing from another.
+  kernel.addPass(createPrefetchLoads());
   // Last, since it goes by addresses, and nothing may move an access afterwards.
   kernel.addPass(createPlaceBarriers());
 }

@@ -160,6 +160,7 @@ std::vector<std::pair<std::string_view, std::uint64_t>> namedValues(const Counte
           {"bank_conflicts", counters.bankConflicts},
           {"tensor_core_flops", counters.tensorCoreFlops},
           {"bulk_copies", counters.bulkCopies},
+          {"async_load_bytes", counters.asyncLoadBytes},
           {"atomics", counters.atomics},
           {"barriers", counters.barriers},
           {"instructions", counters.instructions}};

@@ -28,6 +28,7 @@ struct Counters {
   std::uint64_t bankConflicts = 0;   ///< The extra passes that those took.
   std::uint64_t tensorCoreFlops = 0; ///< Two for each multiply-add.
   std::uint64_t bulkCopies = 0;      ///< TMA loads and stores.
+  std::uint64_t asyncLoadBytes = 0;  ///< Of shared memory, that TMA and `cp.async` fill.
   std::uint64_t atomics = 0;         ///< Of a thread.
   std::uint64_t barriers = 0;        ///< Arrivals of a warp at a named or cluster barrier.
   std::uint64_t instructions = 0;    ///< Of a warp, of any kind.

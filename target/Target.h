@@ -33,6 +33,7 @@ struct Instructions {
   bool hasTma = false;
   bool hasDependentLaunch = false; ///< A kernel may start while the one before it ends.
   bool hasBf16Atomics = false;
+  bool convertsF8 = false;
   int maxCluster = 1;
   /// Dense operations in one cycle of one multiprocessor, on 16-bit elements in its tensor cores.
   int tensorRate;
@@ -50,6 +51,7 @@ inline constexpr Instructions hopper{.name = "sm_90a",
                                      .hasTma = true,
                                      .hasDependentLaunch = true,
                                      .hasBf16Atomics = true,
+                                     .convertsF8 = true,
                                      .maxCluster = 8,
                                      .tensorRate = 4096,
                                      .multiprocessors = 132};

@@ -10,7 +10,7 @@
 #include "passes/analysis/Facts.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/IR/IRMapping.h"
+#include "mlir/IR/Matchers.h"
 
 #include <map>
 #include <numbers>
@@ -54,8 +54,11 @@ Values lowerScaledExp(Thread &thread, tile::ScaledExpOp op) {
   // Up to here, rounding `shift * log2(e)` costs the result less than 2^-15 of itself.
   constexpr float largestFusedShift = 256;
   Builder &b = thread.b;
-  float given = op.getScale().convertToFloat();
-  double scale = op.getDivides() ? 1.0 / given : given;
+  double toBinary = op.getBinary() ? 1 : log2e;
+  Value given = thread.get(op.getScale())[0];
+  std::optional<double> scale;
+  if (APFloat known(0.0); matchPattern(op.getScale(), m_ConstantFloat(&known)))
+    scale = op.getDivides() ? 1.0 / known.convertToFloat() : known.convertToFloat();
   Values sources = thread.get(op.getSource()), shifts = thread.get(op.getShift());
   SetVector<Value> distinct(llvm::from_range, shifts);
   Int isLarge = b.boolean(false);
@@ -64,10 +67,11 @@ Values lowerScaledExp(Thread &thread, tile::ScaledExpOp op) {
                                                      math::AbsFOp::create(b, shift),
                                                      b.f32(largestFusedShift)));
   auto subtracted = [&] {
+    Value inverse = scale ? b.f32(1 / *scale) : b.f32Instruction("rcp.approx.f32", given);
     Values all = mapRegisters({sources, shifts}, [&](ArrayRef<Value> in) {
-      Value scaled =
-          op.getDivides() ? Divisor(b, b.f32(given)).divide(in[0]) : times(b, in[0], given);
-      return times(b, arith::SubFOp::create(b, scaled, in[1]), 1 / scale);
+      Value scaled = op.getDivides() ? Divisor(b, given).divide(in[0])
+                                     : b.createOrFold<arith::MulFOp>(in[0], given);
+      return b.createOrFold<arith::MulFOp>(arith::SubFOp::create(b, scaled, in[1]), inverse);
     });
     all.append(distinct.size(), b.f32(0));
     return all;
@@ -77,10 +81,11 @@ Values lowerScaledExp(Thread &thread, tile::ScaledExpOp op) {
 
   DenseMap<Value, Value> addends;
   for (auto [shift, left] : llvm::zip(distinct, llvm::drop_begin(chosen, sources.size())))
-    addends[shift] = times(b, left, -log2e);
+    addends[shift] = times(b, left, -toBinary);
   chosen.truncate(sources.size());
+  Value factor = scale ? b.f32(*scale * toBinary) : times(b, given, toBinary);
   return mapRegisters({chosen, shifts}, [&](ArrayRef<Value> in) {
-    return exp2(b, math::FmaOp::create(b, in[0], b.f32(scale * log2e), addends[in[1]]));
+    return exp2(b, math::FmaOp::create(b, in[0], factor, addends[in[1]]));
   });
 }
 
@@ -108,6 +113,28 @@ Values lowerRescale(Thread &thread, tile::RescaleOp op) {
                         [&](ArrayRef<Value> in) { return arith::MulFOp::create(b, in[0], in[1]); });
   };
   return b.choose(anyFactor(arith::CmpFPredicate::UNE, 1), scaled, unchanged);
+}
+
+/// The instructions convert two elements at a time.
+Values lowerF8(Thread &thread, Operation *op, StringRef format) {
+  Builder &b = thread.b;
+  Values sources = thread.get(op->getOperand(0));
+  SetVector<Value> distinct(llvm::from_range, sources);
+  DenseMap<Value, Value> converted;
+  for (size_t first = 0; first < distinct.size(); first += 2) {
+    Values pair{distinct[first], distinct[std::min(first + 1, distinct.size() - 1)]};
+    Values word =
+        isa<sm::WidenF8Op>(op)
+            ? b.ptx(Builder::Purity::Pure, ("cvt.rn.f16x2." + format + "x2 $0, $1;").str(),
+                    b.getI32Type(), b.pack(pair))
+            : b.ptx(Builder::Purity::Pure,
+                    ("cvt.rn.satfinite." + format + "x2.f32 $0, $2, $1;").str(), b.getI16Type(),
+                    pair);
+    for (auto [from, to] :
+         llvm::zip(pair, b.unpack(word, getElementTypeOrSelf(op->getResult(0)), 2)))
+      converted.try_emplace(from, to);
+  }
+  return llvm::map_to_vector(sources, [&](Value source) { return converted[source]; });
 }
 
 /// The registers of `op` by the hardware's approximations, or none if it has no such form.
@@ -143,7 +170,7 @@ Value buildScalar(Builder &b, OpResult result, ArrayRef<Value> inputs) {
     return arith::DivFOp::create(b, b.f32(1), math::SqrtOp::create(b, inputs[0]));
   Operation *scalar = b.clone(*result.getOwner());
   scalar->setOperands(inputs);
-  if (isa<arith::MulFOp, arith::DivFOp, math::ExpOp>(scalar))
+  if (isa<arith::MulFOp, arith::DivFOp, math::ExpOp, math::Exp2Op>(scalar))
     scalar->setAttr("fastmath", b.getAttr<arith::FastMathFlagsAttr>(arith::FastMathFlags::none));
   for (Value each : scalar->getResults())
     each.setType(getElementTypeOrSelf(each));
@@ -164,6 +191,10 @@ bool lowerArithmetic(Thread &thread, Operation *op) {
   }
   if (auto rescale = dyn_cast<tile::RescaleOp>(op)) {
     thread.set(rescale, lowerRescale(thread, rescale));
+    return true;
+  }
+  if (isa<sm::WidenF8Op, sm::NarrowF8Op>(op)) {
+    thread.set(op->getResult(0), lowerF8(thread, op, op->getAttrOfType<StringAttr>("format")));
     return true;
   }
   if (!op->hasTrait<OpTrait::Elementwise>())

@@ -1,16 +1,16 @@
-//===- Channels.cpp - Lowers rings, store staging and the roles of warps --===//
+//===- Channels.cpp - Lowers rings, what fills them, and the roles of warps ===//
 //
-// Each slot of a ring has two `mbarrier`s. `full` counts one arrival and TMA's
-// bytes; `empty` counts one arrival from each consumer warp. A thread keeps its
-// own cursors into the ring: for the next fill, receive and release.
+// Each slot of a ring has two `mbarrier`s. `full` counts TMA's bytes and one arrival,
+// or one from each of the movers; `empty` counts one from each warp that reads it. A
+// thread keeps its own cursors into the ring: for the next fill, receive and release.
 //
 //===----------------------------------------------------------------------===//
-#include "codegen/lower/GlobalAccess.h"
+#include "codegen/lower/Copies.h"
 #include "codegen/lower/Hardware.h"
+#include "codegen/lower/Tma.h"
 #include "dialects/sm/WgmmaPlan.h"
-#include "passes/analysis/Access.h"
 #include "passes/analysis/Facts.h"
-#include "passes/analysis/Scalars.h"
+#include "passes/analysis/Roles.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
@@ -55,77 +55,77 @@ Slot advance(Thread &thread, Value ring, Cursor cursor) {
   return {thread, channel, index, parity};
 }
 
-/// A plain buffer, which holds a vector, is one panel.
-int64_t boxColumnsOf(sm::BufferType buffer) {
-  return buffer.getSwizzle() ? buffer.panelColumns() : buffer.getShape()[0];
+constexpr int numMovers = sm::moverWarps * sm::warpSize;
+
+Team moversOf(Thread &thread) {
+  return {thread.id - (thread.numWarps + 1) * sm::warpSize, numMovers};
 }
 
-/// A window of a tensor, as TMA moves it: in boxes of one panel's width and `rows` rows.
-class Boxes {
-public:
-  Boxes(Thread &thread, Operation *op, sm::BufferType buffer, int64_t rows) {
-    Access access(op);
-    manifest::Parameter wanted{manifest::Parameter::Kind::TensorMap,
-                               static_cast<int>(argumentOf(access.view))};
-    wanted.swizzleBytes = buffer.getSwizzle();
-    wanted.axes = {factsOf(access.view).unitAxis};
-    for (int axis : llvm::reverse(llvm::seq<int>(access.indices.size())))
-      if (axis != wanted.axes[0])
-        wanted.axes.push_back(axis);
-    for (int axis : wanted.axes) {
-      int along = access.window[axis];
-      wanted.box.push_back(along < 0                    ? 1
-                           : along == buffer.getInner() ? boxColumnsOf(buffer)
-                                                        : rows);
-      // A clamped corner is as far outside a narrow tensor as the true one.
-      constexpr int64_t far = manifest::maxNarrowExtent;
-      Int index = thread.integer(access.indices[axis]);
-      index = isWithin(access.indices[axis], -far, far) ? index : index.clamped(-far, far);
-      if (!isNonNegative(access.indices[axis]))
-        signedAxes.push_back(axes.size());
-      axes.emplace_back(index.to(32), along);
-    }
-    map = thread.parameter(wanted, LLVM::LLVMPointerType::get(thread.b.getContext()));
-  }
+/// The next slot of `ring`, once it is empty.
+Slot acquire(Thread &thread, Value ring) {
+  Slot slot = advance(thread, ring, Filling);
+  hardware::await(thread.b, slot.empty, slot.parity ^ 1);
+  return slot;
+}
 
-  /// The tensor map's coordinates of the element at `offset` in the window.
-  template <typename Offsets>
-  Values cornerAt(const Offsets &offset) const {
-    Values corner;
-    for (auto [first, along] : axes)
-      corner.push_back(along < 0 ? first : first + offset[along]);
-    return corner;
-  }
+/// Signals that this mover's writes are done, and that `wgmma` may read them.
+void publish(Builder &b, const Slot &slot) {
+  hardware::fenceProxy(b);
+  hardware::arrive(b, slot.full);
+}
 
-  Value map;
-  SmallVector<size_t> signedAxes; ///< Those on which a corner may be negative.
-
-private:
-  SmallVector<std::pair<Int, int>> axes;
-};
-
-void lowerFill(Thread &thread, sm::FillOp fill) {
+void copyByMovers(Thread &thread, sm::CopyOp copy) {
   Builder &b = thread.b;
-  sm::BufferType type = fill.getChannel().getType().getBuffer();
-  if (!sm::targetOf(fill).code.hasTma)
-    return copyWindow(thread, fill, type, advance(thread, fill.getChannel(), Filling).buffer);
-  int inner = type.getInner();
-  size_t rank = type.getShape().size();
-  int64_t allRows = type.getTile().getNumElements() / type.getShape()[inner];
-  int64_t rows = std::min<int64_t>(allRows, sm::maxBoxExtent);
-  while (allRows % rows)
-    rows -= sm::swizzleRows;
-  Boxes boxes(thread, fill, type, rows);
+  Team movers = moversOf(thread);
+  Slot slot = acquire(thread, copy.getTarget());
+  if (!copy.getUncut()) {
+    startVectors(thread, copy, slot.buffer, movers);
+    return hardware::arriveAfterCopies(b, slot.full);
+  }
+  Int isUncut = thread.integer(copy.getUncut()), isFirst = movers.member.equals(0);
+  b.when(isUncut & isFirst,
+         [&] { loadBoxes(thread, copy, [&] { return Destination{slot.buffer, slot.full}; }); });
+  b.when(isUncut & (movers.member > 0), [&] { hardware::arrive(b, slot.full); });
+  // Few tiles are cut, so they are waited for here, and the consumer needs no fence for any.
+  b.when(isUncut ^ b.boolean(true), [&] {
+    startVectors(thread, copy, slot.buffer, movers);
+    hardware::awaitAllCopies(b);
+    publish(b, slot);
+  });
+}
 
-  Slot slot = advance(thread, fill.getChannel(), Filling);
-  hardware::await(b, slot.empty, slot.parity ^ 1);
-  // What lies outside the tensor arrives as zeros, and counts.
-  hardware::arriveExpecting(b, slot.full, type.bytes());
-  sm::Coordinates at(2);
-  for (at[inner] = 0; at[inner] < type.getShape()[inner]; at[inner] += boxColumnsOf(type))
-    for (at[1 - inner] = 0; at[1 - inner] < allRows; at[1 - inner] += rows)
-      hardware::loadBox(b, slot.buffer + type.offsetOf(ArrayRef(at).take_front(rank)), boxes.map,
-                        boxes.cornerAt(at), slot.full);
+void lowerCopy(Thread &thread, sm::CopyOp copy) {
+  switch (copy.getEngine()) {
+  case sm::Engine::Threads:
+    return copyByThreads(thread, copy, thread.integer(copy.getTarget()));
+  case sm::Engine::Pipeline:
+    return copyByThreads(thread, copy, advance(thread, copy.getTarget(), Filling).buffer);
+  case sm::Engine::Movers:
+    return copyByMovers(thread, copy);
+  case sm::Engine::Tma:
+    return loadBoxes(thread, copy, [&] {
+      Slot slot = acquire(thread, copy.getTarget());
+      return Destination{slot.buffer, slot.full};
+    });
+  }
+}
+
+void lowerTransform(Thread &thread, sm::TransformOp transform) {
+  if (roleOf(transform) == Role::Consumer)
+    return transformBuffer(thread, transform, thread.integer(transform.getTarget()),
+                           {thread.id, thread.numWarps * sm::warpSize});
+  Slot slot = acquire(thread, transform.getTarget());
+  transformBuffer(thread, transform, slot.buffer, moversOf(thread));
+  publish(thread.b, slot);
+}
+
+void lowerReceive(Thread &thread, sm::ReceiveOp receive) {
+  Slot slot = advance(thread, receive.getChannel(), Receiving);
+  if (sm::channelOf(receive).getEngine() != sm::Engine::Pipeline)
+    hardware::await(thread.b, slot.full, slot.parity);
+  if (receive.getProxy())
+    hardware::fenceProxy(thread.b);
+  thread.set(receive, {slot.buffer});
 }
 
 void lowerRelease(Thread &thread, sm::ReleaseOp release) {
@@ -136,63 +136,6 @@ void lowerRelease(Thread &thread, sm::ReleaseOp release) {
     hardware::syncWarp(b);
   }
   b.when(hardware::elected(b), [&] { hardware::arrive(b, slot.empty); });
-}
-
-/// Writes this warp's 16 rows of `registers` from `corner` on into the slab at `address`.
-void writeSlab(Thread &thread, sm::BufferType slab, Int address, const sm::Layout &layout,
-               ArrayRef<Value> registers, ArrayRef<int64_t> corner) {
-  Builder &b = thread.b;
-  auto pairAt = [&](int64_t row, int64_t column) {
-    auto at = [&](int64_t i) {
-      return registers[layout.registerAt({corner[0] + row, corner[1] + i})];
-    };
-    return Values{at(column), at(column + 1)};
-  };
-  Int lane = thread.lane;
-  if (slab.elementBytes() == 2) {
-    SharedAccess rows(b, slab, address, {lane % 16, lane / 16 * 8});
-    for (int64_t column = 0; column < slab.getShape()[1]; column += 16) {
-      Values words;
-      for (int block = 0; block < 4; ++block)
-        words.push_back(b.pack(pairAt(block % 2 * 8, column + block / 2 * 8))[0]);
-      hardware::storeMatrices(b, rows.addressOf({0, column}), words);
-    }
-    return;
-  }
-  SharedAccess pairs(b, slab, address, {lane / 4, lane % 4 * 2});
-  for (int64_t column = 0; column < slab.getShape()[1]; column += 8)
-    for (int64_t row : {0, 8})
-      b.store("shared", pairs.addressOf({row, column}), pairAt(row, column), b.boolean(true));
-}
-
-void lowerSend(Thread &thread, sm::SendOp send) {
-  Builder &b = thread.b;
-  auto staging = send.getStaging().getDefiningOp<sm::StoreStagingOp>();
-  sm::BufferType slab = staging.getType().getBuffer();
-  Boxes boxes(thread, send, slab, sm::wgmmaWarpRows);
-  Placement placement = thread.placementOf(send.getValue());
-  Values registers = thread.get(send.getValue());
-  Ints origin = thread.warpOriginIn(placement);
-  int64_t slots = staging.getSlots(), sent = 0;
-  Int first = thread.sharedBase + *staging.getOffset() + thread.warp * (slots * slab.bytes());
-  for (int64_t index = 0; index < placement.numRegisters(); ++index) {
-    sm::Coordinates corner = placement.offsetOf(index);
-    if (corner[0] % sm::wgmmaWarpRows || corner[1] % slab.getShape()[1])
-      continue;
-    Int address = first + sent++ % slots * slab.bytes();
-    hardware::awaitStores(b, slots - 1);
-    hardware::syncWarp(b);
-    writeSlab(thread, slab, address, placement.layout, registers, corner);
-    hardware::fenceProxy(b);
-    hardware::syncWarp(b);
-    b.when(hardware::elected(b), [&] {
-      Values at = boxes.cornerAt(Ints{origin[0] + corner[0], origin[1] + corner[1]});
-      Int isInside = b.boolean(true);
-      for (size_t axis : boxes.signedAxes)
-        isInside = isInside & (b.wrap(at[axis]) >= 0);
-      hardware::storeBox(b, address, boxes.map, at, send.getAdds(), isInside);
-    });
-  }
 }
 
 Int groupOf(Thread &thread) { return thread.warp / sm::warpsPerGroup; }
@@ -216,8 +159,10 @@ void lowerRoles(Thread &thread, sm::RolesOp roles) {
     for (sm::ChannelOp channel : kernelOf(roles).getOps<sm::ChannelOp>())
       for (uint64_t index = 0; index < channel.getStages(); ++index) {
         Slot slot(thread, channel, b.i32(index), {});
-        hardware::initSignal(b, slot.full, 1);
-        hardware::initSignal(b, slot.empty, thread.numWarps);
+        hardware::initSignal(b, slot.full,
+                             channel.getEngine() == sm::Engine::Movers ? numMovers : 1);
+        hardware::initSignal(b, slot.empty,
+                             readerOf(channel) == Role::Movers ? sm::moverWarps : thread.numWarps);
       }
     hardware::fenceProxy(b);
   });
@@ -226,14 +171,18 @@ void lowerRoles(Thread &thread, sm::RolesOp roles) {
   hardware::admitNextKernel(b);
 
   bool rebalances = groups > 1;
-  bool hasPingPong =
-      roles.walk([](sm::PingPongOp) { return WalkResult::interrupt(); }).wasInterrupted();
+  bool hasPingPong = holds<sm::PingPongOp>(roles);
   auto produce = [&] {
     if (rebalances)
       hardware::setRegisters(b, sm::producerRegisters(groups), /*increase=*/false);
     b.when(thread.warp.equals(thread.numWarps), [&] {
       b.when(hardware::elected(b), [&] { thread.lower(roles.getProducer().front()); });
     });
+    if (!roles.getMovers().empty())
+      b.when(thread.warp > thread.numWarps, [&] {
+        thread.lower(roles.getMovers().front());
+        hardware::awaitAllCopies(b);
+      });
     return Values();
   };
   b.choose(thread.warp >= thread.numWarps, produce, [&] {
@@ -254,13 +203,12 @@ void lowerRoles(Thread &thread, sm::RolesOp roles) {
 bool lowerChannels(Thread &thread, Operation *op) {
   if (auto channel = dyn_cast<sm::ChannelOp>(op)) {
     lowerChannel(thread, channel);
-  } else if (auto fill = dyn_cast<sm::FillOp>(op)) {
-    lowerFill(thread, fill);
+  } else if (auto copy = dyn_cast<sm::CopyOp>(op)) {
+    lowerCopy(thread, copy);
+  } else if (auto transform = dyn_cast<sm::TransformOp>(op)) {
+    lowerTransform(thread, transform);
   } else if (auto receive = dyn_cast<sm::ReceiveOp>(op)) {
-    Slot slot = advance(thread, receive.getChannel(), Receiving);
-    if (sm::targetOf(op).code.hasTma)
-      hardware::await(thread.b, slot.full, slot.parity);
-    thread.set(receive, {slot.buffer});
+    lowerReceive(thread, receive);
   } else if (auto release = dyn_cast<sm::ReleaseOp>(op)) {
     lowerRelease(thread, release);
   } else if (auto turn = dyn_cast<sm::PingPongOp>(op)) {

@@ -1,6 +1,7 @@
 //===- GlobalAccess.cpp - Where a thread's elements lie in a tensor -------===//
 #include "codegen/lower/GlobalAccess.h"
 
+#include "codegen/lower/Hardware.h"
 #include "passes/analysis/Facts.h"
 #include "passes/analysis/Scalars.h"
 
@@ -14,8 +15,7 @@ static Values pick(ArrayRef<Value> registers, const Run &run) {
   return llvm::map_to_vector(run, [&](int64_t index) { return registers[index]; });
 }
 
-/// In elements.
-static Int strideOf(Thread &thread, Value view, int axis) {
+Int strideOf(Thread &thread, Value view, int axis) {
   Builder &b = thread.b;
   int argument = argumentOf(view);
   return axis == factsOf(view).unitAxis
@@ -209,11 +209,9 @@ void GlobalAccess::startCopy(const SharedAccess &buffer, Int owns) {
     Int elements = b.i32(run.size());
     if (!wholeRuns)
       elements = elements.min(highs[axis] - offset[axis]);
-    // The instruction reads this many bytes, and writes zeros for the rest.
     Int bytes = isActive(run[0]).select(elements * sm::bytesOf(access.element), b.i32(0));
-    b.ptx(Builder::Purity::Ordered, "@$0 cp.async.cg.shared.global [$1], [$2], 16, $3;", {},
-          {owns & buffer.isInside(placement, run[0]), buffer.addressOf(offset), addressOf(run[0]),
-           bytes});
+    Int active = owns & buffer.isInside(placement, run[0]), to = buffer.addressOf(offset);
+    hardware::startCopy(b, to, addressOf(run[0]), bytes, active);
   }
 }
 

@@ -56,10 +56,9 @@ private:
   bool wholeRuns = false;
 };
 
-Int skewOf(Thread &thread, sm::SkewOp op);
+/// In elements.
+Int strideOf(Thread &thread, mlir::Value view, int axis);
 
-/// Has all threads fill the buffer at `address` with the window of `op`, an `sm.copy` or, in which
-/// case the copy is only started, an `sm.fill`.
-void copyWindow(Thread &thread, mlir::Operation *op, sm::BufferType type, Int address);
+Int skewOf(Thread &thread, sm::SkewOp op);
 
 } // namespace tilec::codegen

@@ -150,6 +150,21 @@ void awaitStores(Builder &b, int pending) {
   NVVM::CpAsyncBulkWaitGroupOp::create(b, pending, /*read=*/b.getUnitAttr());
 }
 
+void startCopy(Builder &b, Int to, Int from, Int bytes, Int active) {
+  b.ptx(Builder::Purity::Ordered, "@$0 cp.async.cg.shared.global [$1], [$2], 16, $3;", {},
+        {active, to, from, bytes});
+}
+
+void awaitAllCopies(Builder &b) {
+  commitCopies(b);
+  awaitCopies(b, 0);
+}
+
+void arriveAfterCopies(Builder &b, Int signal) {
+  b.ptx(Builder::Purity::Ordered, "cp.async.mbarrier.arrive.noinc.shared::cta.b64 [$0];", {},
+        {signal});
+}
+
 void commitCopies(Builder &b) { NVVM::CpAsyncCommitGroupOp::create(b); }
 
 void awaitCopies(Builder &b, int pending) { NVVM::CpAsyncWaitGroupOp::create(b, pending); }

@@ -54,8 +54,13 @@ void storeBox(Builder &b, Int from, mlir::Value map, llvm::ArrayRef<mlir::Value>
 /// Waits until all but this thread's newest `pending` stores have read their buffers.
 void awaitStores(Builder &b, int pending);
 
+/// Starts to fill 16 bytes of shared memory with `bytes` of global memory, and then zeros.
+void startCopy(Builder &b, Int to, Int from, Int bytes, Int active);
 void commitCopies(Builder &b);
 void awaitCopies(Builder &b, int pending);
+void awaitAllCopies(Builder &b);
+/// Arrives once this thread's copies so far have ended, without waiting for that.
+void arriveAfterCopies(Builder &b, Int signal);
 
 /// The reverse of `storeMatrices`, which may transpose each block.
 Values loadMatrices(Builder &b, Int row, bool transpose);

@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 #include "passes/analysis/Shapes.h"
-#include "passes/analysis/Scalars.h"
+#include "passes/analysis/Steps.h"
 
 #include "codegen/lower/Hardware.h"
 #include "codegen/lower/Thread.h"
@@ -105,6 +105,8 @@ bool lowerShapes(Thread &thread, Operation *op) {
     thread.set(op->getResult(0),
                rename(thread.placementOf(op->getOperand(0)), thread.get(op->getOperand(0)),
                       thread.placementOf(op->getResult(0)), *axes));
+  else if (reshapesInPlace(op))
+    thread.set(op->getResult(0), thread.get(op->getOperand(0)));
   else
     return false;
   return true;

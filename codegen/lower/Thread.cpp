@@ -46,7 +46,7 @@ Thread::Thread(func::FuncOp kernel, Block *entry, Value sharedMemory, manifest::
   lane = id % sm::warpSize;
   warp = id / sm::warpSize;
   // Descriptors are computed from the warp's number, and belong in uniform registers.
-  if (kernel.walk([](sm::WgmmaOp) { return WalkResult::interrupt(); }).wasInterrupted())
+  if (holds<sm::WgmmaOp>(kernel))
     warp = hardware::uniform(b, warp);
   sharedBase = b.wrap(sharedMemory);
 }

@@ -75,6 +75,8 @@ public:
   Values lower() {
     Values acc = thread.get(op.getAcc());
     int64_t depth = op.getRhs().getType().getShape()[op.getRhsTransposed()];
+    Values earlier = thread.inFlight.lookup(op.getAcc());
+    thread.inFlight[op] = earlier;
     if (!op.getPromotes())
       return start(pieces(sm::wgmmaMaxColumns), 0, depth, acc, isZero(op.getAcc()), "");
     for (int64_t k = 0; k < depth; k += tile::promotionInterval)

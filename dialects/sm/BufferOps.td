@@ -43,20 +43,7 @@ def Sm_GatherOp : Sm_Op<"gather"> {
     $buffer `[` $indices `]` attr-dict `:` qualified(type($buffer)) `[` type($indices) `]`
     `->` type($result)
   }];
-}
-
-def Sm_CopyOp : Sm_Op<"copy"> {
-  let summary = "Fills a buffer with a window of a tensor, by ordinary loads";
-  let description = [{
-    `window` is as in `tile.load`. What lies outside the tensor or beyond `shape` becomes zero.
-  }];
-  let arguments = (ins Arg<Tile_ViewType, "", [MemRead]>:$view, Variadic<I64>:$indices,
-                       Arg<Sm_BufferType, "", [MemWrite]>:$buffer, DenseI32ArrayAttr:$window,
-                       DenseI64ArrayAttr:$shape);
-  let assemblyFormat = [{
-    $view `[` $indices `]` `window` $window `shape` $shape `into` $buffer attr-dict
-    `:` qualified(type($view)) `,` qualified(type($buffer))
-  }];
+  let hasVerifier = 1;
 }
 
 def Sm_BarrierOp : Sm_Op<"barrier"> {

@@ -1,3 +1,4 @@
+tile_tablegen(SmEnums.td SmEnums.h.inc -gen-enum-decls SmEnums.cpp.inc -gen-enum-defs)
 tile_tablegen(SmOps.td
   SmDialect.h.inc "-gen-dialect-decls -dialect=sm"
   SmDialect.cpp.inc "-gen-dialect-defs -dialect=sm"

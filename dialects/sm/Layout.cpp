@@ -98,6 +98,24 @@ int64_t Layout::warpRunAlong(int axis, int64_t vector) const {
   return extendRun(lanes, axis, std::min(vector, runAlong(axis)));
 }
 
+std::optional<Layout> Layout::reshaped(ArrayRef<int64_t> from, ArrayRef<int64_t> to) const {
+  for (ArrayRef<int64_t> shape : {from, to})
+    if (shape.empty() || !all_of(shape.drop_front(), isPowerOf2_64))
+      return std::nullopt;
+  for (auto [axis, extent] : enumerate(from))
+    if (covered(axis) != extent)
+      return std::nullopt;
+  Layout result = *this;
+  for (Digit &digit : concat<Digit>(result.registers, result.lanes, result.warps)) {
+    if (digit.copies())
+      continue;
+    digit.stride *= product_of(from.drop_front(digit.axis + 1));
+    for (digit.axis = to.size() - 1; digit.axis > 0 && digit.stride >= to[digit.axis]; --digit.axis)
+      digit.stride /= to[digit.axis];
+  }
+  return result;
+}
+
 bool Layout::shufflesTo(const Layout &other) const {
   return warps == other.warps && equal(lanes, other.lanes, [&](const Digit &from, const Digit &to) {
            return from == to || (!from.copies() && is_contained(registers, to));

@@ -88,6 +88,10 @@ struct Layout {
   /// The layout that is left when `axis` is reduced away.
   Layout withoutAxis(int axis) const;
 
+  /// The layout in which each register stays where it is, when a tile is reshaped. There is none if
+  /// the tile has padding, or if an extent other than the first is not a power of two.
+  std::optional<Layout> reshaped(llvm::ArrayRef<int64_t> from, llvm::ArrayRef<int64_t> to) const;
+
   /// Whether converting to `other` only trades lane digits for register digits, a shuffle each.
   bool shufflesTo(const Layout &other) const;
 

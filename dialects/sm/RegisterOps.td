@@ -12,6 +12,22 @@ def Sm_ConvertOp : Sm_Op<"convert", [Pure, SameOperandsAndResultShape,
   let assemblyFormat = "$source attr-dict `:` type($source) `->` type($result)";
 }
 
+class Sm_F8Op<string mnemonic, Type from, Type to> :
+    Sm_Op<mnemonic, [Pure, Elementwise]> {
+  let arguments = (ins AnyTypeOf<[from, Tile_TileOf<[from]>]>:$source, StrAttr:$format);
+  let results = (outs AnyTypeOf<[to, Tile_TileOf<[to]>]>:$result);
+  let assemblyFormat = "$source `as` $format attr-dict `:` type($source) `->` type($result)";
+  let hasVerifier = 1;
+}
+
+def Sm_WidenF8Op : Sm_F8Op<"widen_f8", I8, F16> {
+  let summary = "The value of each byte, as an `e4m3` or an `e5m2`";
+}
+
+def Sm_NarrowF8Op : Sm_F8Op<"narrow_f8", F32, I8> {
+  let summary = "The byte of the nearest `e4m3` or `e5m2` that is finite, or of NaN";
+}
+
 def Sm_SkewOp : Sm_Op<"skew", [Pure]> {
   let summary = "The step back from an element to the start of its line of memory";
   let description = [{
@@ -21,6 +37,7 @@ def Sm_SkewOp : Sm_Op<"skew", [Pure]> {
   let arguments = (ins Tile_ViewType:$view, Variadic<I64>:$indices, I64:$room);
   let results = (outs I64:$result);
   let assemblyFormat = "$view `[` $indices `]` `room` $room attr-dict `:` qualified(type($view))";
+  let hasVerifier = 1;
 }
 
 def Sm_WarpReduceOp : Sm_Op<"warp_reduce", [Pure, SameOperandsAndResultElementType]> {
@@ -28,6 +45,7 @@ def Sm_WarpReduceOp : Sm_Op<"warp_reduce", [Pure, SameOperandsAndResultElementTy
   let arguments = (ins AtomicRMWKindAttr:$kind, Tile_Tile:$source, I32Attr:$axis);
   let results = (outs Tile_Tile:$result);
   let assemblyFormat = "$kind $source `along` $axis attr-dict `:` type($source) `->` type($result)";
+  let hasVerifier = 1;
 }
 
 // The tile with an element for each span has the other's layout, less the digits within a span,
@@ -36,6 +54,7 @@ class Sm_SpanOp<string mnemonic, dag more = (ins)> :
     Sm_Op<mnemonic, [Pure, SameOperandsAndResultElementType]> {
   let arguments = !con((ins Tile_Tile:$source, I32Attr:$axis, I64Attr:$span), more);
   let results = (outs Tile_Tile:$result);
+  let hasVerifier = 1;
 }
 
 def Sm_PickOp : Sm_SpanOp<"pick", (ins I64Attr:$place)> {
@@ -101,4 +120,5 @@ def Sm_FmaProductOp : Sm_ProductOp<"fma_product", [MemoryEffects<[MemRead]>]> {
   let assemblyFormat = [{
     operands attr-dict `:` qualified(type($lhs)) `,` qualified(type($rhs)) `->` type($result)
   }];
+  let hasVerifier = 1;
 }

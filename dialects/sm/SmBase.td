@@ -2,6 +2,7 @@
 #ifndef SM_BASE
 #define SM_BASE
 
+include "dialects/sm/SmEnums.td"
 include "dialects/tile/TileBase.td"
 
 def Sm_Dialect : Dialect {
@@ -64,6 +65,8 @@ def Sm_ChannelType : TypeDef<Sm_Dialect, "Channel"> {
   let parameters = (ins "BufferType":$buffer);
   let assemblyFormat = "`<` $buffer `>`";
 }
+
+def Sm_Place : AnyTypeOf<[Sm_BufferType, Sm_ChannelType], "buffer or channel">;
 
 class Sm_Op<string mnemonic, list<Trait> traits = []> : Op<Sm_Dialect, mnemonic, traits>;
 

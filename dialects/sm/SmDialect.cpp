@@ -1,4 +1,4 @@
-//===- SmDialect.cpp - Registers the sm dialect, and verifies its ops -----===//
+//===- SmDialect.cpp - Registers the sm dialect ---------------------------===//
 #include "dialects/sm/SmDialect.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -6,6 +6,7 @@
 #include "llvm/ADT/TypeSwitch.h"
 
 #include "dialects/sm/SmDialect.cpp.inc"
+#include "dialects/sm/SmEnums.cpp.inc"
 #define GET_ATTRDEF_CLASSES
 #include "dialects/sm/SmAttrs.cpp.inc"
 #define GET_TYPEDEF_CLASSES
@@ -64,37 +65,5 @@ const Target &targetOf(Operation *op) {
   const Target *target = name ? findTarget(name.getValue()) : nullptr;
   return target ? *target : targets[0];
 }
-
-static LogicalResult verifyFits(Operation *op, Type value, BufferType buffer) {
-  ArrayRef<int64_t> shape = tile::shapeOf(value);
-  if (getElementTypeOrSelf(value) != buffer.getTile().getElementType() ||
-      !(shape.empty() || llvm::equal(shape, buffer.getShape(), std::less_equal<>())))
-    return op->emitOpError() << "cannot fit " << value << " in " << buffer;
-  return success();
-}
-
-LogicalResult WriteOp::verify() {
-  return getCorner() ? success() : verifyFits(*this, getSource().getType(), getBuffer().getType());
-}
-
-LogicalResult ReadOp::verify() {
-  BufferType buffer = getBuffer().getType();
-  if (!getReshape())
-    return verifyFits(*this, getType(), buffer);
-  if (buffer.getSwizzle() ||
-      buffer.getTile().getNumElements() != llvm::product_of(tile::shapeOf(getType())))
-    return emitOpError() << "cannot reshape " << buffer << " to " << getType();
-  return success();
-}
-
-static LogicalResult verifySwizzled(Operation *product) {
-  for (Type operand : product->getOperandTypes())
-    if (auto buffer = dyn_cast<BufferType>(operand); buffer && !buffer.getSwizzle())
-      return product->emitOpError() << "needs a swizzle, which " << buffer << " lacks";
-  return success();
-}
-
-LogicalResult MmaOp::verify() { return verifySwizzled(*this); }
-LogicalResult WgmmaOp::verify() { return verifySwizzled(*this); }
 
 } // namespace tilec::sm

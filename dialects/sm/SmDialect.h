@@ -8,10 +8,17 @@
 #include "mlir/Interfaces/InferTypeOpInterface.h"
 
 #include "dialects/sm/SmDialect.h.inc"
+#include "dialects/sm/SmEnums.h.inc"
 #define GET_ATTRDEF_CLASSES
 #include "dialects/sm/SmAttrs.h.inc"
 #define GET_TYPEDEF_CLASSES
 #include "dialects/sm/SmTypes.h.inc"
+
+namespace tilec::sm {
+/// The type of a buffer, or of each of a channel's.
+BufferType bufferIn(mlir::Type place);
+} // namespace tilec::sm
+
 #define GET_OP_CLASSES
 #include "dialects/sm/SmOps.h.inc"
 
@@ -34,6 +41,9 @@ const Target &targetOf(mlir::Operation *op);
 
 /// The bytes that an element takes in memory.
 int64_t bytesOf(mlir::Type element);
+
+/// The channel that `buffer` was received from, or null.
+ChannelOp channelOf(mlir::Value buffer);
 
 /// The layout of a tile that has one.
 const Layout &layoutOf(mlir::Type tile);

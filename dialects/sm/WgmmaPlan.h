@@ -16,6 +16,9 @@ constexpr int64_t wgmmaWarpRows = 16;
 /// With a producer beside them, more warpgroups would leave too few registers for an accumulator.
 constexpr int maxGroups = 4;
 
+/// The warps of the producer's warpgroup that do not drive TMA.
+constexpr int moverWarps = warpsPerGroup - 1;
+
 /// The registers of a thread once `setmaxnreg` has shared out, in eights, what a block with this
 /// many consumer warpgroups got at launch. One consumer has all that a thread can use already.
 constexpr int producerRegisters(int groups) { return groups == 2 ? 40 : 32; }

@@ -1,6 +1,8 @@
 //===- DerivedOps.cpp - Verifies the ops that passes make -----------------===//
 #include "dialects/tile/TileDialect.h"
 
+#include "mlir/IR/Matchers.h"
+
 using namespace mlir;
 
 namespace tilec::tile {
@@ -18,8 +20,12 @@ LogicalResult BelowOp::verify() {
 }
 
 LogicalResult ScaledExpOp::verify() {
-  if (!getScale().isFinite())
+  APFloat scale(0.0);
+  bool isKnown = matchPattern(getScale(), m_ConstantFloat(&scale));
+  if (isKnown && !scale.isFinite())
     return emitOpError("needs a finite scale");
+  if (!isKnown && getDivides())
+    return emitOpError("divides only by a constant");
   return success();
 }
 

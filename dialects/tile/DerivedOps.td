@@ -2,7 +2,7 @@
 include "dialects/tile/TileBase.td"
 
 def Tile_BelowOp : Tile_Op<"below", [Pure]> {
-  let summary = "A mask that is true on one side of a plane";
+  let summary = "An affine mask";
   let description = [{
     An element is true where the sum of its coordinates, each times its axis's slope, is less than
     `bound`. A causal mask has the slopes `[-1, 1]`. No such sum reaches 2^30 in magnitude.
@@ -17,12 +17,13 @@ def Tile_ScaledExpOp : Tile_Op<"scaled_exp", [Pure, Elementwise,
                                               AllTypesMatch<["source", "shift", "result"]>]> {
   let summary = "`exp(source * scale - shift)`, for a `shift` that many elements share";
   let description = [{
-    It costs one `fma` and one `exp2` for each element. That form exposes the rounding of
-    `shift * log2(e)`, so where `shift` is large a rare branch subtracts first. With `divides`, it
-    is `source / scale`.
+    Every scaled exponential takes this one form, which costs one `fma` and one `exp2` for each
+    element. It exposes the rounding of `shift * log2(e)`, so where `shift` is large a rare branch
+    subtracts first. `scale` lies between 2^-30 and 2^30. With `divides`, it is a constant, and the
+    form is `source / scale`. With `binary`, the base is 2.
   }];
   let arguments = (ins StaticShapeTensorOf<[F32]>:$source, StaticShapeTensorOf<[F32]>:$shift,
-                       F32Attr:$scale, UnitAttr:$divides);
+                       F32:$scale, UnitAttr:$divides, UnitAttr:$binary);
   let results = (outs StaticShapeTensorOf<[F32]>:$result);
   let assemblyFormat = "$source `*` $scale `,` $shift attr-dict `:` type($result)";
   let hasVerifier = 1;

@@ -116,10 +116,12 @@ void chooseRounding(Operation *function) {
       op.setFastmath(FastMathFlags::arcp | ifSummed(op));
   });
   Showings showings(function);
-  function->walk([&](math::ExpOp op) {
-    if (isSingle(op) && !showings.areSeveral(op))
-      op.setFastmath(FastMathFlags::afn);
-  });
+  auto flag = [&](auto exp) {
+    if (isSingle(exp) && !showings.areSeveral(exp))
+      exp.setFastmath(FastMathFlags::afn);
+  };
+  function->walk([&](math::ExpOp exp) { flag(exp); });
+  function->walk([&](math::Exp2Op exp) { flag(exp); });
 }
 
 } // namespace tilec::tile

@@ -22,14 +22,14 @@ struct Buffer {
   std::int64_t bytes = 0, copies = 1;
 };
 
-struct Transfer {
+struct Traffic {
   std::string kind; ///< `read`, `write` or `atomic`.
   std::string tensor;
   int line = 0;
   std::string by;         ///< `TMA`, `cp.async` or `threads`.
   std::int64_t bytes = 0; ///< That a thread moves at once; 0 for TMA.
 
-  bool operator==(const Transfer &) const = default;
+  bool operator==(const Traffic &) const = default;
 };
 
 struct Product {
@@ -53,7 +53,8 @@ struct Occupancy {
 };
 
 struct Kernel {
-  std::string name;
+  std::string name, file;
+  int line = 0;
   int warps = 0, producerWarps = 0; ///< In each block.
   int cluster = 1, packed = 1, stages = 0;
   bool persistent = false;
@@ -61,7 +62,7 @@ struct Kernel {
   std::vector<Buffer> buffers;
   Registers registers;
   Occupancy occupancy;
-  std::vector<Transfer> accesses;
+  std::vector<Traffic> accesses;
   std::vector<Product> products;
   std::string ptx; ///< Only on its way to `ptxas`.
 };

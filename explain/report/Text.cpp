@@ -83,11 +83,11 @@ std::string trafficOf(const Kernel &kernel) {
   Items groups;
   for (auto [kind, verb] :
        {std::pair("read", "reads "), {"write", "writes "}, {"atomic", "updates "}})
-    for (const Transfer &first : kernel.accesses) {
+    for (const Traffic &first : kernel.accesses) {
       if (first.kind != kind)
         continue;
       Items names;
-      for (const Transfer &each : kernel.accesses)
+      for (const Traffic &each : kernel.accesses)
         if (each.kind == kind && each.by == first.by && each.bytes == first.bytes)
           addOnce(names, nameOf(each.tensor));
       addOnce(groups,

@@ -1,6 +1,7 @@
 //===- Tiling.h - The schedules that are worth a kernel, and their costs --===//
 #pragma once
 
+#include "dialects/sm/TensorCores.h"
 #include "fusion/Formula.h"
 #include "target/Target.h"
 
@@ -22,9 +23,8 @@ Term splitsOf(Pool &pool, const Formula &formula, const Schedule &schedule,
 
 inline int64_t bytesOf(Term term) { return (term->type.getIntOrFloatBitWidth() + 7) / 8; }
 
-/// Tensor cores take floats of up to 16 bits, tf32 and i8.
 inline bool takesTensorCores(Term product) {
-  return product->attribute || bytesOf((*product)[1]) <= (product->type.isF32() ? 2 : 1);
+  return sm::takesTensorCores((*product)[1]->type, product->type, bool(product->attribute));
 }
 
 } // namespace tilec::fusion

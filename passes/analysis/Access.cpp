@@ -2,11 +2,10 @@
 #include "passes/analysis/Access.h"
 
 #include "passes/analysis/Facts.h"
-#include "passes/analysis/Scalars.h"
-#include "passes/analysis/Shapes.h"
+#include "passes/analysis/Steps.h"
 
-#include "mlir/Interfaces/ControlFlowInterfaces.h"
 #include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/FormatVariadic.h"
 
 #include <numeric>
 
@@ -14,63 +13,6 @@ using namespace mlir;
 
 namespace tilec {
 namespace {
-
-/// How far an index usually moves in one step along an axis of its tile.
-enum class Step { None, One, Far };
-
-/// The last axis that is longer than 1, or -1.
-int innermostAxisOf(Value tile) {
-  ArrayRef<int64_t> shape = tile::shapeOf(tile.getType());
-  return llvm::find_if(llvm::reverse(shape), [](int64_t extent) { return extent > 1; }).base() -
-         shape.begin() - 1;
-}
-
-/// The first thing that control flow may hand on as `value`, or null if it does not come that way.
-Value firstValueOf(Value value) {
-  auto argument = dyn_cast<BlockArgument>(value);
-  Operation *op = argument ? argument.getOwner()->getParentOp() : value.getDefiningOp();
-  RegionBranchInverseSuccessorMapping sources;
-  if (auto branch = dyn_cast<RegionBranchOpInterface>(op))
-    branch.getSuccessorInputOperandMapping(sources);
-  // The mapping lists them by address, which differs from run to run.
-  auto position = [&](OpOperand *source) {
-    Operation *owner = source->getOwner();
-    return owner == op ? 0 : owner->getParentRegion()->getRegionNumber() + 1;
-  };
-  ArrayRef<OpOperand *> found = sources[value];
-  auto isEarlier = [&](OpOperand *a, OpOperand *b) { return position(a) < position(b); };
-  return found.empty() ? Value() : (*llvm::min_element(found, isEarlier))->get();
-}
-
-/// A guess, from at most `budget` ops. Unlike an `AffineIndex`, it needs no other slope to be
-/// known, and looks through casts, remainders and control flow.
-Step stepAlong(Value index, int axis, int &budget) {
-  if (axis < 0 || !isa<TensorType>(index.getType()) || tile::shapeOf(index.getType())[axis] == 1 ||
-      splatConstantOf(index))
-    return Step::None;
-  if (--budget < 0)
-    return Step::Far;
-  if (Value first = firstValueOf(index))
-    return stepAlong(first, axis, budget);
-  Operation *op = index.getDefiningOp();
-  if (!op)
-    return Step::Far;
-  if (auto iota = dyn_cast<tile::IotaOp>(op))
-    return static_cast<int>(iota.getAxis()) == axis ? Step::One : Step::None;
-  if (auto axes = sourceAxesOf(op))
-    return stepAlong(op->getOperand(0), (*axes)[axis], budget);
-  if (isa<tile::ReshapeOp>(op))
-    return axis == innermostAxisOf(index)
-               ? stepAlong(op->getOperand(0), innermostAxisOf(op->getOperand(0)), budget)
-               : Step::Far;
-  if (!op->hasTrait<OpTrait::Elementwise>() && !isa<tile::SplatOp>(op))
-    return Step::Far;
-  Step step = Step::None;
-  for (Value operand : op->getOperands())
-    if (!getElementTypeOrSelf(operand).isInteger(1))
-      step = std::max(step, stepAlong(operand, axis, budget));
-  return step != Step::None && isa<arith::MulIOp, arith::ShLIOp>(op) ? Step::Far : step;
-}
 
 /// How many elements along the contiguous axis one aligned instruction can move.
 int64_t alignedWidthOf(const Access &access) {
@@ -95,9 +37,8 @@ Access::Access(Operation *op) : isAtomic(isa<tile::AtomicOp>(op)) {
       .Case([&](tile::LoadOp load) { take(load, tile::shapeOf(load.getType())); })
       .Case<tile::StoreOp, tile::AtomicOp, sm::SendOp>(
           [&](auto store) { take(store, tile::shapeOf(store.getValue().getType())); })
-      .Case([&](sm::CopyOp copy) { take(copy, copy.getShape()); })
-      .Case(
-          [&](sm::FillOp fill) { take(fill, fill.getChannel().getType().getBuffer().getShape()); });
+      .Case([&](sm::CopyOp copy) { take(copy, copy.getShape()); });
+  assert(view && "the op does not touch a tensor");
   window.resize(indices.size(), -1);
   element = cast<tile::ViewType>(view.getType()).getElementType();
 }
@@ -119,8 +60,7 @@ int Access::likelyContiguousAxis() const {
     return last;
   int unit = factsOf(view).unitAxis;
   for (int axis = last; axis >= 0; --axis)
-    if (int budget = 100;
-        stepAlong(unit < 0 ? indices.back() : indices[unit], axis, budget) == Step::One)
+    if (stepsOf(unit < 0 ? indices.back() : indices[unit], axis).likely == Steps::One)
       return axis;
   return window.back() < 0 ? last : window.back();
 }
@@ -148,11 +88,39 @@ bool Access::movesInVectors(int inner) const {
          alignedWidthOf(*this) * sm::bytesOf(element) == sm::vectorBytes;
 }
 
+Cause Access::whyNoVectors() const {
+  manifest::TensorFacts facts = factsOf(view);
+  int64_t width = sm::vectorBytes / sm::bytesOf(element);
+  if (facts.unitAxis < 0)
+    return {"it is taken backwards, or with a step"};
+  Value index = indices[facts.unitAxis];
+  if (isa<TensorType>(index.getType()))
+    return {"its last subscript has a step or is gathered, and is not `start + arange(n)`"};
+  if (contiguousAxis() < 0)
+    return {"the tile does not run along the tensor's last axis, whose elements adjoin",
+            "store the tensor with the tile's axis last"};
+  if (!facts.aligned)
+    return {"its rows do not start on multiples of 16 bytes",
+            llvm::formatv("pad them to a multiple of {0} elements", width)};
+  if (alignmentOf(index) < width)
+    return {llvm::formatv("the start of its last subscript is not known to be a multiple of {0}",
+                          width),
+            llvm::formatv("write it as `n * {0}` if it is one", width), true};
+  return {"the tile's rows are not a multiple of 16 bytes long",
+          llvm::formatv("make them a multiple of {0} elements", width), true};
+}
+
+bool Access::isLarge() const {
+  constexpr int64_t fewestEach = 4;
+  int warps = std::max(sm::numWarpsOf(view.getDefiningOp()), sm::warpsPerGroup);
+  return llvm::product_of(shape) >= fewestEach * warps * sm::warpSize;
+}
+
 bool Access::fitsTma(int inner) const {
   Operation *op = view.getDefiningOp();
   return sm::targetOf(op).code.hasTma && isNarrow(op) && movesInVectors(inner) &&
-         shape.size() == 2 && indices.size() <= sm::maxBoxAxes &&
-         llvm::count(window, 1 - inner) == 1;
+         indices.size() <= sm::maxBoxAxes &&
+         (shape.size() == 1 || (shape.size() == 2 && llvm::count(window, 1 - inner) == 1));
 }
 
 } // namespace tilec

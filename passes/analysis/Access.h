@@ -2,10 +2,11 @@
 #pragma once
 
 #include "dialects/sm/SmDialect.h"
+#include "passes/analysis/Remarks.h"
 
 namespace tilec {
 
-/// One view of `tile.load`, `tile.store`, `tile.atomic`,  `sm.copy`, `sm.fill` and `sm.send`.
+/// One view of `tile.load`, `tile.store`, `tile.atomic`, `sm.copy` and `sm.send`.
 struct Access {
   explicit Access(mlir::Operation *op);
 
@@ -26,6 +27,12 @@ struct Access {
 
   /// Whether it can move 16 bytes at a time to or from a buffer whose contiguous axis is `inner`.
   bool movesInVectors(int inner) const;
+
+  /// Why it cannot move 16 bytes at a time, given that it cannot.
+  Cause whyNoVectors() const;
+
+  /// With fewer elements for each thread, vectors would save next to nothing.
+  bool isLarge() const;
 
   /// Whether TMA can move it so.
   bool fitsTma(int inner) const;

@@ -30,8 +30,6 @@ public:
   }
 
 private:
-  std::optional<AffineIndex> derive(mlir::Operation *op) const;
-
   llvm::DenseMap<mlir::Value, AffineIndex> known;
 };
 

@@ -3,6 +3,8 @@
 
 #include "dialects/sm/SmDialect.h"
 
+#include "mlir/Interfaces/LoopLikeInterface.h"
+
 using namespace mlir;
 
 namespace tilec {
@@ -70,6 +72,34 @@ manifest::TensorFacts factsOf(Value view) {
 bool isConstant(Value view) {
   return isDisjoint(view.getDefiningOp()) &&
          llvm::none_of(view.getUsers(), llvm::IsaPred<tile::StoreOp, tile::AtomicOp, sm::SendOp>);
+}
+
+bool isUnchangedAt(Operation *read, Value view) {
+  if (isConstant(view))
+    return true;
+  if (!isDisjoint(read) || ordersMemory(kernelOf(read)))
+    return false;
+  while (Operation *loop = loopAround(read))
+    read = loop;
+  return llvm::all_of(view.getUsers(), [&](Operation *user) {
+    if (!isa<tile::StoreOp, tile::AtomicOp, sm::SendOp>(user))
+      return true;
+    for (Operation *op = read; !op->isAncestor(user); op = op->getParentOp())
+      if (Operation *sibling = op->getBlock()->findAncestorOpInBlock(*user))
+        return op->isBeforeInBlock(sibling);
+    return false;
+  });
+}
+
+bool ordersMemory(func::FuncOp kernel) {
+  bool orders = false;
+  kernel.walk([&](tile::AtomicOp atomic) { orders |= atomic.getAcquire() || atomic.getRelease(); });
+  return orders;
+}
+
+Operation *loopAround(Operation *op) {
+  auto loop = op->getParentOfType<LoopLikeOpInterface>();
+  return loop && !loop->hasAttr(programLoopName) ? loop.getOperation() : nullptr;
 }
 
 } // namespace tilec

@@ -40,4 +40,23 @@ manifest::TensorFacts factsOf(mlir::Value view);
 /// Whether nothing can change the elements of `view` while the kernel runs.
 bool isConstant(mlir::Value view);
 
+/// Whether nothing can have changed them by the time that `read` runs. Programs have no order
+/// among themselves, so only this one's earlier writes count.
+bool isUnchangedAt(mlir::Operation *read, mlir::Value view);
+
+/// Whether an atomic of the kernel orders other accesses.
+bool ordersMemory(mlir::func::FuncOp kernel);
+
+/// The innermost loop of the program's own that holds `op`, or null.
+mlir::Operation *loopAround(mlir::Operation *op);
+
+template <typename... Ops>
+bool holds(mlir::Operation *op) {
+  return op
+      ->walk([](mlir::Operation *inner) {
+        return mlir::WalkResult(mlir::failure(mlir::isa<Ops...>(inner)));
+      })
+      .wasInterrupted();
+}
+
 } // namespace tilec

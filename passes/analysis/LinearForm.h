@@ -1,4 +1,4 @@
-//===- LinearForm.h - An i64 as a sum of multiples of other values --------===//
+//===- LinearForm.h - An integer as a sum of multiples of other values ----===//
 //
 // `(K - 64 * i) + (64 * i + 3) - K` is the constant 3. It wraps as the values do.
 //
@@ -19,9 +19,10 @@ public:
 
   std::optional<int64_t> constant() const;
 
-private:
   llvm::DenseMap<mlir::Value, uint64_t> factors;
   uint64_t offset = 0;
+
+private:
   int budget = 200; ///< Of ops to look through. Any others count as variables.
 };
 

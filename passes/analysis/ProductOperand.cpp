@@ -1,21 +1,14 @@
 //===- ProductOperand.cpp - Where an operand of a product comes from ------===//
 #include "passes/analysis/ProductOperand.h"
 
-#include "passes/analysis/Access.h"
-
 using namespace mlir;
 
 namespace tilec {
 
-tile::LoadOp windowLoadOf(Value tile) {
-  auto load = tile.getDefiningOp<tile::LoadOp>();
-  return load && !load.getMask() && !load.getOther() && Access(load).isWindow() ? load : nullptr;
-}
-
 int contiguousAxisOf(Value tile) {
   int last = tile::shapeOf(tile.getType()).size() - 1;
-  tile::LoadOp load = windowLoadOf(tile);
-  return load && Access(load).likelyContiguousAxis() == last - 1 ? last - 1 : last;
+  std::optional<Transfer> transfer = Transfer::of(tile);
+  return transfer && transfer->contiguous == last - 1 && last > 0 ? last - 1 : last;
 }
 
 SmallVector<int> transposingOrderOf(Value tile) {
@@ -24,15 +17,20 @@ SmallVector<int> transposingOrderOf(Value tile) {
   return order;
 }
 
-ProductOperand::ProductOperand(tile::DotOp dot, Side side) : source(dot->getOperand(side)) {
-  SmallVector<int> swapped = transposingOrderOf(source);
+Value untransposed(Value tile, bool &transposed) {
+  SmallVector<int> swapped = transposingOrderOf(tile);
   tile::PermuteOp permute;
-  while ((permute = source.getDefiningOp<tile::PermuteOp>()) &&
+  while ((permute = tile.getDefiningOp<tile::PermuteOp>()) &&
          permute.getOrder() == ArrayRef(swapped)) {
     transposed = !transposed;
-    source = permute.getSource();
+    tile = permute.getSource();
   }
-  window = windowLoadOf(source);
+  return tile;
+}
+
+ProductOperand::ProductOperand(tile::DotOp dot, Side side) {
+  source = untransposed(dot->getOperand(side), transposed);
+  transfer = Transfer::of(source);
   contiguous = contiguousAxisOf(source);
   contracted = dot.getType().getRank() - ((side == Left) != transposed ? 1 : 2);
 }

@@ -1,27 +1,27 @@
 //===- ProductOperand.h - Where an operand of a product comes from --------===//
 #pragma once
 
-#include "dialects/tile/TileDialect.h"
+#include "passes/analysis/Transfer.h"
 
 namespace tilec {
 
-/// The load that gives `tile`, if that is a plain window.
-tile::LoadOp windowLoadOf(mlir::Value tile);
-
-/// Which of its last two axes `tile` lies along in memory: the last, unless it is a window.
+/// Which of its last two axes `tile` lies along in memory: the last, unless it is only loaded.
 int contiguousAxisOf(mlir::Value tile);
+
+/// `tile` with any transpositions of its last two axes taken off. Each one flips `transposed`.
+mlir::Value untransposed(mlir::Value tile, bool &transposed);
 
 /// An operand, with any transpositions of its last two axes taken off.
 struct ProductOperand {
   enum Side { Left, Right };
   ProductOperand(tile::DotOp dot, Side side);
 
-  /// Whether it is a window whose neighbours in memory are not terms of one sum.
-  bool liesAcross() const { return window && contiguous != contracted; }
+  /// Whether it is only loaded, and neighbours in memory are not terms of one sum.
+  bool liesAcross() const { return transfer && contiguous != contracted; }
 
   mlir::Value source;
   bool transposed = false;
-  tile::LoadOp window;
+  std::optional<Transfer> transfer;
   int contiguous, contracted; ///< Axes of `source`.
 };
 

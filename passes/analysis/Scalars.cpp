@@ -1,16 +1,9 @@
 //===- Scalars.cpp - What is known of an integer before it is computed ----===//
-//
-// Both questions are asked of a few values, in IR that is being rewritten, so
-// they walk back from the value rather than solve the whole kernel.
-//
-//===----------------------------------------------------------------------===//
 #include "passes/analysis/Scalars.h"
 
 #include "dialects/sm/SmDialect.h"
 #include "passes/analysis/Facts.h"
 
-#include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/IR/Matchers.h"
 #include "mlir/Interfaces/InferIntRangeInterface.h"
 
 using namespace mlir;
@@ -20,12 +13,6 @@ namespace {
 
 /// Beyond this many ops back, nothing is known. It bounds the recursion.
 constexpr int maxDepth = 200;
-
-/// Upstream's function also gives the loop of a value that is only carried.
-scf::ForOp loopCountedBy(Value value) {
-  scf::ForOp loop = scf::getForInductionVarOwner(value);
-  return loop && loop.getInductionVar() == value ? loop : nullptr;
-}
 
 class Ranges {
 public:
@@ -78,42 +65,6 @@ private:
   DenseMap<Value, ConstantIntRanges> known;
 };
 
-class TrailingZeros {
-public:
-  unsigned of(Value value, int depth) {
-    if (auto found = known.find(value); found != known.end())
-      return found->second;
-    unsigned zeros = depth < maxDepth ? std::min(infer(value, depth + 1), 30U) : 0;
-    return known[value] = zeros;
-  }
-
-private:
-  unsigned infer(Value value, int depth) {
-    if (APInt constant; matchPattern(value, m_ConstantInt(&constant)))
-      return constant.countr_zero();
-    if (scf::ForOp loop = loopCountedBy(value))
-      return std::min(of(loop.getLowerBound(), depth), of(loop.getStep(), depth));
-    // The launcher has checked that a tensor's rows are whole vectors.
-    for (Operation *user : value.getUsers())
-      if (auto view = dyn_cast<tile::ViewOp>(user);
-          view && factsOf(view).wholeVectors && view.getExtents()[factsOf(view).unitAxis] == value)
-        return llvm::countr_zero(128 / view.getType().getElementType().getIntOrFloatBitWidth());
-    Operation *op = value.getDefiningOp();
-    if (isa_and_nonnull<arith::MulIOp>(op))
-      return of(op->getOperand(0), depth) + of(op->getOperand(1), depth);
-    if (isa_and_nonnull<arith::ExtSIOp, arith::ExtUIOp>(op))
-      return of(op->getOperand(0), depth);
-    if (isa_and_nonnull<arith::AddIOp, arith::SubIOp, arith::MinSIOp, arith::MaxSIOp,
-                        arith::SelectOp>(op)) {
-      OperandRange pair = op->getOperands().take_back(2);
-      return std::min(of(pair[0], depth), of(pair[1], depth));
-    }
-    return 0;
-  }
-
-  DenseMap<Value, unsigned> known;
-};
-
 } // namespace
 
 bool isWithin(Value value, int64_t low, int64_t high) {
@@ -121,7 +72,11 @@ bool isWithin(Value value, int64_t low, int64_t high) {
   return range.smin().getSExtValue() >= low && range.smax().getSExtValue() <= high;
 }
 
-int64_t alignmentOf(Value value) { return int64_t{1} << TrailingZeros().of(value, 0); }
+// Upstream's function also gives the loop of a value that is only carried.
+scf::ForOp loopCountedBy(Value value) {
+  scf::ForOp loop = scf::getForInductionVarOwner(value);
+  return loop && loop.getInductionVar() == value ? loop : nullptr;
+}
 
 SetVector<Operation *> sourcesOf(ValueRange values) {
   SetVector<Operation *> sources;
@@ -145,19 +100,6 @@ SetVector<Operation *> sourcesOf(ValueRange values) {
       });
   }
   return sources;
-}
-
-std::optional<SmallVector<Value>> controlsOf(Operation *op) {
-  SmallVector<Value> controls;
-  while (!isa<func::FuncOp, sm::RolesOp>(op = op->getParentOp())) {
-    if (auto loop = dyn_cast<scf::ForOp>(op))
-      controls.push_back(loop.getInductionVar());
-    else if (auto branch = dyn_cast<scf::IfOp>(op))
-      controls.push_back(branch.getCondition());
-    else
-      return std::nullopt;
-  }
-  return controls;
 }
 
 void hoistScalars(Block &block, Operation *point) {

@@ -1,7 +1,7 @@
 //===- Scalars.h - What is known of an integer before it is computed ------===//
 #pragma once
 
-#include "mlir/IR/Value.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "llvm/ADT/SetVector.h"
 
 namespace tilec {
@@ -11,14 +11,11 @@ bool isWithin(mlir::Value value, int64_t low, int64_t high);
 
 inline bool isNonNegative(mlir::Value value) { return isWithin(value, 0, INT64_MAX); }
 
-/// A power of two, at most 2^30, that always divides the integer `value`.
-int64_t alignmentOf(mlir::Value value);
+/// The loop whose counter is `value`, or null.
+mlir::scf::ForOp loopCountedBy(mlir::Value value);
 
 /// Every op that `values` are computed from, through the bounds of loops and into regions.
 llvm::SetVector<mlir::Operation *> sourcesOf(mlir::ValueRange values);
-
-/// The values that decide how often `op` runs, if only `scf.for` and `scf.if` enclose it.
-std::optional<llvm::SmallVector<mlir::Value>> controlsOf(mlir::Operation *op);
 
 /// Moves before `point`, in order, each scalar op of `block` that needs nothing else from it.
 void hoistScalars(mlir::Block &block, mlir::Operation *point);

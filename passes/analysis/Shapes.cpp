@@ -2,6 +2,7 @@
 #include "passes/analysis/Shapes.h"
 
 #include "dialects/sm/SmDialect.h"
+#include "passes/analysis/Steps.h"
 
 #include "mlir/IR/Matchers.h"
 
@@ -30,6 +31,25 @@ std::optional<SmallVector<int>> sourceAxesOf(Operation *op) {
     axes.push_back(extent == 1 ? -1 : next++);
   }
   return axes;
+}
+
+std::optional<AxisMatch> matchAxis(Operation *reshape, int axis) {
+  ArrayRef<int64_t> from = tile::shapeOf(reshape->getOperand(0).getType());
+  ArrayRef<int64_t> to = tile::shapeOf(reshape->getResultTypes()[0]);
+  for (auto [source, extent] : llvm::enumerate(from))
+    if (extent > 1 &&
+        llvm::product_of(from.drop_front(source + 1)) == llvm::product_of(to.drop_front(axis + 1)))
+      return AxisMatch{static_cast<int>(source),
+                       extent == to[axis] ? Steps::whole : powerOfTwoIn(extent | to[axis])};
+  return std::nullopt;
+}
+
+bool reshapesInPlace(Operation *op) {
+  auto reshape = dyn_cast<tile::ReshapeOp>(op);
+  if (!reshape)
+    return false;
+  Type from = reshape.getSource().getType(), to = reshape.getType();
+  return sm::layoutOf(from).reshaped(tile::shapeOf(from), tile::shapeOf(to)) == sm::layoutOf(to);
 }
 
 TypedAttr splatConstantOf(Value tile) {

@@ -2,15 +2,14 @@
 #pragma once
 
 #include "dialects/sm/SmDialect.h"
+#include "dialects/sm/TensorCores.h"
 #include "dialects/sm/WgmmaPlan.h"
 
 namespace tilec {
 
 inline bool fitsTensorCores(tile::DotOp dot) {
-  mlir::Type element = dot.getLhs().getType().getElementType();
-  mlir::Type sum = dot.getType().getElementType();
-  return dot.getFormat() || ((element.isF16() || element.isBF16()) && sum.isF32()) ||
-         (element.isInteger(8) && sum.isInteger(32));
+  return sm::takesTensorCores(dot.getLhs().getType().getElementType(),
+                              dot.getType().getElementType(), dot.getFormat().has_value());
 }
 
 inline int64_t operandBytesOf(tile::DotOp dot) {
@@ -18,7 +17,7 @@ inline int64_t operandBytesOf(tile::DotOp dot) {
 }
 
 /// Whether tensor cores can read the operands across their rows, as well as along them.
-inline bool canPingPongOperands(tile::DotOp dot) { return operandBytesOf(dot) == 2; }
+inline bool canTurnOperands(tile::DotOp dot) { return operandBytesOf(dot) == 2; }
 
 /// The rest take `mma.sync`: batches, and deep products that padding to whole bands would not fit.
 inline bool fitsWgmma(tile::DotOp dot) {

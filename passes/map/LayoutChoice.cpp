@@ -125,12 +125,12 @@ void LayoutChoice::seed(func::FuncOp kernel) {
     for (Operation *product : products)
       if (auto layout = isTensorCore(product) == isFixed ? accumulatorOf(product) : std::nullopt)
         choose(product->getResult(0), *layout);
-    flood();
+    flood(/*undoesReshapes=*/isFixed);
   }
   for (Operation *product : products)
     if (isTile(product->getOperand(0)))
       choose(product->getOperand(0), lhsLayoutOf(product));
-  flood();
+  flood(/*undoesReshapes=*/true);
 
   struct Seed {
     Value tile;
@@ -153,7 +153,7 @@ void LayoutChoice::seed(func::FuncOp kernel) {
   llvm::sort(seeds, [](const Seed &a, const Seed &b) { return a.rank() < b.rank(); });
   for (auto [tile, access, position] : seeds) {
     choose(tile, access ? coalesced(access) : chosenFor(tile));
-    flood();
+    flood(/*undoesReshapes=*/false);
   }
 }
 
@@ -162,7 +162,7 @@ void LayoutChoice::choose(Value tile, const sm::Layout &layout) {
     frontier.push_back(leaderOf(tile));
 }
 
-void LayoutChoice::flood() {
+void LayoutChoice::flood(bool undoesReshapes) {
   for (size_t next = 0; next < frontier.size(); ++next) {
     Value tile = frontier[next];
     sm::Layout layout = chosen[tile];
@@ -170,6 +170,10 @@ void LayoutChoice::flood() {
       choose(neighbour, layout);
     if (Operation *op = tile.getDefiningOp(); sourceAxesOf(op))
       choose(op->getOperand(0), operandLayout(op, layout));
+    else if (auto reshape = dyn_cast_if_present<tile::ReshapeOp>(op); reshape && undoesReshapes)
+      if (auto before = layout.reshaped(reshape.getType().getShape(),
+                                        tile::shapeOf(reshape.getSource().getType())))
+        choose(reshape.getSource(), *before);
     SmallVector<Value> aliases = followers.lookup(tile);
     aliases.push_back(tile);
     for (Value alias : aliases)

@@ -4,7 +4,8 @@
 // to memory that is still open takes the layout that coalesces it, and so on.
 // From each such seed, the layout floods through every op that can keep it:
 // arithmetic, control flow, rearrangements, and reductions. Where two floods
-// meet, one operand has to be converted.
+// meet, one operand has to be converted. A tensor core's layout also floods back
+// through any reshape, so that packed weights are unpacked where they are needed.
 //
 // Tiles made only of scalars and coordinates take no part. They are recomputed
 // in each layout that wants them, which costs less than a conversion.
@@ -38,7 +39,7 @@ private:
   void tie(mlir::Operation *op);
   void seed(mlir::func::FuncOp kernel);
   void choose(mlir::Value tile, const sm::Layout &layout);
-  void flood();
+  void flood(bool undoesReshapes);
   sm::Layout chosenFor(mlir::Value tile) const;
   sm::Layout coalesced(mlir::Operation *access) const;
   sm::Layout forAccess(mlir::Operation *access, const sm::Layout &wanted) const;

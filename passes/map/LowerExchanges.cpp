@@ -1,8 +1,8 @@
 //===- LowerExchanges.cpp - Move data between threads by shared memory ----===//
 //
 // There is one path: write a buffer in one layout, and read it in another. It
-// serves a conversion that shuffles cannot make, a reshape that does more than add
-// or drop unit axes, a gather, a value that only one thread may fetch (such as
+// serves a conversion that shuffles cannot make, a reshape that moves elements
+// between threads, a gather, a value that only one thread may fetch (such as
 // an atomic's result), and the middle of a reduction across warps:
 //
 //   reduce x  =>  reduce(exchange(warp_reduce x))
@@ -12,8 +12,10 @@
 // The barriers between write and read are left to `sm-place-barriers`.
 //
 //===----------------------------------------------------------------------===//
+#include "dialects/tile/Scans.h"
 #include "passes/Passes.h"
 #include "passes/analysis/Facts.h"
+#include "passes/analysis/Remarks.h"
 #include "passes/analysis/Scalars.h"
 #include "passes/analysis/Shapes.h"
 #include "passes/map/LowerScans.h"
@@ -69,6 +71,9 @@ Value constantLike(ImplicitLocOpBuilder &b, Value like, int64_t number) {
 Value gatherInRounds(ImplicitLocOpBuilder &b, Value source, ArrayRef<int64_t> part,
                      ValueRange indices, Type type) {
   ArrayRef<int64_t> shape = tile::shapeOf(source.getType());
+  remark(kernelOf(b.getBlock()->getParentOp()), b.getLoc(),
+         "this tile goes through shared memory in several rounds",
+         tooLarge("it is rearranged, and is too large to go at once"));
   SmallVector<int64_t> counts;
   for (auto [extent, step] : llvm::zip(shape, part))
     counts.push_back(llvm::divideCeilSigned(extent, step));
@@ -186,6 +191,11 @@ void lowerGathers(func::FuncOp kernel) {
   DenseMap<Value, Value> buffers;
   kernel.walk([&](tile::GatherOp gather) {
     ImplicitLocOpBuilder b(gather.getLoc(), gather);
+    if (auto step = dyn_cast<NameLoc>(b.getLoc()); step && step.getName() == tile::scanStepName)
+      remark(kernel, step.getChildLoc(),
+             "each step of this scan or reduction goes through shared memory",
+             {"`combine` does more than work element by element on its arguments",
+              "pass what else it needs in the tuple"});
     thinSource(b, gather);
     Value source = gather.getSource();
     if (auto part = partOf(source); ArrayRef(part) != tile::shapeOf(source.getType())) {
@@ -258,7 +268,7 @@ void splitAcrossWarps(tile::ReduceOp reduce) {
 bool movesData(Operation *op) {
   if (auto convert = dyn_cast<sm::ConvertOp>(op))
     return !sm::layoutOf(convert.getSource().getType()).shufflesTo(sm::layoutOf(convert.getType()));
-  return isa<tile::ReshapeOp>(op) && !sourceAxesOf(op);
+  return isa<tile::ReshapeOp>(op) && !sourceAxesOf(op) && !reshapesInPlace(op);
 }
 
 struct LowerExchanges : impl::LowerExchangesBase<LowerExchanges> {

@@ -1,18 +1,30 @@
-//===- FormChannels.cpp - Feed buffers asynchronously, through rings ------===//
+//===- FormChannels.cpp - Choose the engine of each copy ------------------===//
+//
+// A copy that some engine can make ahead of time (Engines.h) fills a ring:
 //
 //   %b = alloc; copy x[i] into %b; ... use %b
-//     =>  fill %ring from x[i]; %b = receive %ring; ... use %b; release %ring
+//     =>  copy x[i] into %ring by tma; %b = receive %ring; ... use %b; release %ring
 //
-// Requires: nothing writes the tensor, and where and whether the window is copied
-//           can be worked out ahead, with no tiles. On Hopper, TMA can take it, and
-//           the warps are whole groups that leave room for a producer. On sm_80, it
-//           moves in vectors, on each iteration of a loop.
-// Skips:    any other copy, which the consumers make with ordinary loads.
+// So does the conversion of a tile that TMA brings, and the movers then make it.
+//
+// In a loop of products, any other large load becomes such a copy too, if there is
+// room. Loaded early, it would crowd the accumulators out of the registers, and loaded
+// late, keep the tensor cores waiting. So it is read where it is first needed:
+//
+//   %v = load x[i]; ... use %v  =>  ...; %b = receive %ring; ... use (read %b); release
 //
 //===----------------------------------------------------------------------===//
 #include "passes/Passes.h"
-#include "passes/analysis/Lifetime.h"
-#include "passes/analysis/Prefetch.h"
+#include "passes/analysis/Access.h"
+#include "passes/analysis/Facts.h"
+#include "passes/analysis/Registers.h"
+#include "passes/analysis/Shapes.h"
+#include "passes/analysis/Transfer.h"
+#include "passes/schedule/Engines.h"
+#include "passes/schedule/Rings.h"
+#include "passes/schedule/SharedPlan.h"
+
+#include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;
 
@@ -22,24 +34,137 @@ namespace tilec {
 
 namespace {
 
+void assign(sm::CopyOp copy, const EngineChoice &choice, Operation *last) {
+  copy.setEngine(choice.engine);
+  if (choice.engine != sm::Engine::Movers || whyNoBoxes(copy))
+    copy.getUncutMutable().clear();
+  if (choice.engine == sm::Engine::Threads)
+    return remarkLate(copy, choice.cause);
+  if (!choice.cause.reason.empty() && copy.getBufferType().bytes() > smallBufferBytes)
+    remark(copy, nameOf(copy.getView()) + " is fetched by `cp.async`, not the faster TMA",
+           choice.cause);
+  formRing(copy.getTargetMutable(), last);
+}
+
+/// If the movers made the copy too, they would have to wait for it.
+void giveToMovers(sm::TransformOp transform) {
+  sm::ChannelOp raw = sm::channelOf(transform.getSource());
+  if (raw && raw.getEngine() == sm::Engine::Tma && transform.getSource().hasOneUse() &&
+      !whyNoProducer(transform))
+    formRing(transform.getTargetMutable());
+}
+
+/// The values that `load` gives, after any change of layout that only a direct load needs.
+SmallVector<Value> resultsOf(tile::LoadOp load) {
+  Operation *user = load->hasOneUse() ? *load->user_begin() : nullptr;
+  if (isa_and_present<sm::ConvertOp>(user))
+    return {user->getResult(0)};
+  SmallVector<Value> reads;
+  if (auto write = dyn_cast_if_present<sm::WriteOp>(user))
+    for (Operation *other : write.getBuffer().getUsers()) {
+      auto read = dyn_cast<sm::ReadOp>(other);
+      if (read && !read.getReshape() && read->getBlock() == load->getBlock())
+        reads.push_back(read);
+      else if (other != write)
+        return {load};
+    }
+  return reads.empty() ? SmallVector<Value>{load} : reads;
+}
+
+/// Moves `op` down to its first use, with the reshapes and broadcasts that follow from it.
+void sink(Operation *op) {
+  Operation *first = op->getBlock()->getTerminator();
+  for (Operation *user : op->getUsers()) {
+    if (user->getBlock() == op->getBlock() && sourceAxesOf(user))
+      sink(user);
+    user = op->getBlock()->findAncestorOpInBlock(*user);
+    first = user->isBeforeInBlock(first) ? user : first;
+  }
+  op->moveBefore(first);
+}
+
+void readInstead(tile::LoadOp load, Value buffer) {
+  for (Value result : resultsOf(load)) {
+    ImplicitLocOpBuilder b(load.getLoc(), load);
+    auto read = sm::ReadOp::create(b, result.getType(), buffer);
+    result.replaceAllUsesWith(read);
+    if (result != load.getResult())
+      result.getDefiningOp()->erase();
+    sink(read);
+  }
+  if (auto write = load->use_empty() ? nullptr : cast<sm::WriteOp>(*load->user_begin())) {
+    Operation *alloc = write.getBuffer().getDefiningOp();
+    write.erase();
+    alloc->erase();
+  }
+  load.erase();
+}
+
+/// Whether each ring in a loop could still have two stages, with `buffer` as one more.
+bool hasRoomFor(sm::BufferType buffer, func::FuncOp kernel) {
+  int64_t needed = SharedPlan(kernel).bytes() + 2 * buffer.bytes();
+  for (sm::ChannelOp ring : kernel.getOps<sm::ChannelOp>())
+    needed += loopAround(ring.getFiller()) ? ring.getType().getBuffer().bytes() : 0;
+  return buffer.bytes() <= smallBufferBytes || needed <= sm::targetOf(kernel).sharedBytes;
+}
+
+void fetchAhead(tile::LoadOp load, Operation *loop) {
+  std::optional<Transfer> transfer = Transfer::of(load);
+  Access access(load);
+  if (!transfer)
+    return remarkLate(load, load.getOther() ? Cause{"it is read with `other`",
+                                                    "read zeros, and choose with `where`", true}
+                            : access.vectorWidth() == 1
+                                ? access.whyNoVectors()
+                                : Cause{"its subscripts or its mask change within 16 bytes, or "
+                                        "depend on a computed tile"});
+  auto type = sm::BufferType::swizzled(access.shape, access.element, transfer->contiguous);
+  if (!hasRoomFor(type, kernelOf(load)))
+    return remarkLate(load, tooLarge("shared memory has no room"));
+
+  ImplicitLocOpBuilder b(load.getLoc(), load);
+  auto alloc = sm::AllocOp::create(b, type, IntegerAttr());
+  sm::CopyOp copy = transfer->copyTo(alloc, access.shape);
+  EngineChoice choice = chooseEngine(copy);
+  // Where the threads copy the operands, a vector that joins them at least saves its registers.
+  bool joinsOperands = access.shape.size() == 1 && holds<sm::WgmmaOp>(loop) &&
+                       !holds<sm::ReceiveOp>(loop) && type.bytes() <= smallBufferBytes;
+  if (choice.engine == sm::Engine::Threads && !joinsOperands) {
+    copy.erase();
+    alloc.erase();
+    return remarkLate(load, choice.cause);
+  }
+  readInstead(load, alloc);
+  // A release waits for the reads, so right after them it would have them all in registers at once.
+  assign(copy, choice, copy->getBlock()->getTerminator()->getPrevNode());
+}
+
 struct FormChannels : impl::FormChannelsBase<FormChannels> {
   void runOnOperation() override {
-    getOperation().walk([&](sm::CopyOp copy) {
-      if (obstacleToChannel(copy))
-        return;
-      auto alloc = copy.getBuffer().getDefiningOp<sm::AllocOp>();
-      auto type = sm::ChannelType::get(&getContext(), alloc.getType());
-      auto top = OpBuilder::atBlockBegin(&getOperation().front());
-      Value channel = sm::ChannelOp::create(top, copy.getLoc(), type, 1, nullptr, nullptr);
-      ImplicitLocOpBuilder b(copy.getLoc(), copy);
-      sm::FillOp::create(b, channel, copy.getView(), copy.getIndices(), copy.getWindow());
-      Value buffer = sm::ReceiveOp::create(b, channel);
-      copy.erase();
-      alloc.replaceAllUsesWith(buffer);
-      alloc.erase();
-      b.setInsertionPointAfter(lastUseOf(buffer));
-      sm::ReleaseOp::create(b, channel);
+    func::FuncOp kernel = getOperation();
+    SmallVector<sm::CopyOp> copies;
+    SmallVector<sm::TransformOp> transforms;
+    SmallVector<tile::LoadOp> loads;
+    DenseSet<Operation *> loopsOfProducts;
+    kernel.walk([&](Operation *op) {
+      if (auto copy = dyn_cast<sm::CopyOp>(op))
+        copies.push_back(copy);
+      else if (auto transform = dyn_cast<sm::TransformOp>(op))
+        transforms.push_back(transform);
+      else if (auto load = dyn_cast<tile::LoadOp>(op); load && loopAround(op))
+        loads.push_back(load);
+      else if (isa<sm::WgmmaOp, sm::MmaOp, sm::FmaProductOp>(op))
+        loopsOfProducts.insert(loopAround(op));
     });
+    // The operands come first, since the rings that come last are the first to be given up.
+    for (sm::CopyOp copy : copies)
+      assign(copy, chooseEngine(copy), nullptr);
+    llvm::for_each(transforms, giveToMovers);
+    for (tile::LoadOp load : loads)
+      if (loopsOfProducts.contains(loopAround(load)) && !fitsAheadInRegisters(resultsOf(load)[0]))
+        fetchAhead(load, loopAround(load));
+    IRRewriter rewriter(&getContext());
+    (void)runRegionDCE(rewriter, kernel->getRegions());
   }
 };
 

@@ -1,7 +1,7 @@
 //===- PipelineCopies.cpp - Fill rings ahead, with no producer ------------===//
 //
 // Without TMA and `setmaxnreg`, a producer would cost registers that products
-// need. Instead every thread takes its part in each fill, by `cp.async`, as many
+// need. Instead every thread takes its part in each copy, by `cp.async`, as many
 // iterations ahead as the ring has stages to spare:
 //
 //   for i { fill(i); receive; ...; release }
@@ -15,6 +15,7 @@
 //
 //===----------------------------------------------------------------------===//
 #include "passes/Passes.h"
+#include "passes/analysis/Roles.h"
 #include "passes/analysis/Scalars.h"
 
 #include "mlir/IR/IRMapping.h"
@@ -28,16 +29,18 @@ namespace tilec {
 namespace {
 
 void pipeline(scf::ForOp loop) {
-  auto fills = llvm::to_vector(loop.getOps<sm::FillOp>());
+  auto fills = llvm::filter_to_vector(loop.getOps<sm::CopyOp>(), [](sm::CopyOp copy) {
+    return copy.getEngine() == sm::Engine::Pipeline;
+  });
   if (fills.empty())
     return;
   SmallVector<Value> indices;
-  for (sm::FillOp fill : fills)
-    llvm::append_range(indices, fill.getIndices());
+  for (sm::CopyOp fill : fills)
+    llvm::append_range(indices, scalarsOf(fill));
   SetVector<Operation *> sources = sourcesOf(indices);
   SmallVector<Operation *> slice;
   for (Operation &op : *loop.getBody())
-    if (sources.contains(&op) || isa<sm::FillOp>(op))
+    if (sources.contains(&op) || llvm::is_contained(fills, &op))
       slice.push_back(&op);
 
   ImplicitLocOpBuilder b(loop.getLoc(), loop);
@@ -55,7 +58,7 @@ void pipeline(scf::ForOp loop) {
     sm::CommitCopiesOp::create(b);
   };
 
-  int64_t spare = fills[0].getChannel().getDefiningOp<sm::ChannelOp>().getStages() - 1;
+  int64_t spare = fills[0].getTarget().getDefiningOp<sm::ChannelOp>().getStages() - 1;
   if (spare) {
     sm::BarrierOp::create(b); // The loop may have run before, and still be read.
     auto prologue = scf::ForOp::create(b, number(0), number(spare), number(1));
@@ -71,15 +74,16 @@ void pipeline(scf::ForOp loop) {
     sm::AwaitCopiesOp::create(b, 0);
     sm::BarrierOp::create(b);
   }
-  for (Operation &op : llvm::make_early_inc_range(*loop.getBody()))
-    if (isa<sm::FillOp, sm::ReleaseOp>(op))
-      op.erase();
+  for (sm::CopyOp fill : fills) {
+    for (Operation *user : llvm::make_early_inc_range(fill.getTarget().getUsers()))
+      if (isa<sm::ReleaseOp>(user))
+        user->erase();
+    fill.erase();
+  }
 }
 
 struct PipelineCopies : impl::PipelineCopiesBase<PipelineCopies> {
   void runOnOperation() override {
-    if (sm::targetOf(getOperation()).code.hasTma)
-      return;
     SmallVector<scf::ForOp> loops;
     getOperation().walk([&](scf::ForOp loop) { loops.push_back(loop); });
     llvm::for_each(loops, pipeline);

@@ -7,11 +7,13 @@
 // ordinary write needs a fence too before `wgmma` may see it.
 //
 // Channels and store staging order their own buffers. All that they need from here is
-// a fence between ordinary reads of a slot and the copy that refills it.
+// a fence between ordinary reads of a slot and the copy that refills it, and one
+// between the movers' `cp.async` and `wgmma`.
 //
 //===----------------------------------------------------------------------===//
 #include "passes/Passes.h"
 #include "passes/analysis/Facts.h"
+#include "passes/analysis/Roles.h"
 
 #include <set>
 
@@ -45,9 +47,11 @@ SmallVector<Effect> effectsOf(Operation *op) {
   for (Value operand : op->getOperands()) {
     if (auto alloc = operand.getDefiningOp<sm::AllocOp>()) {
       int64_t offset = alloc.getOffset().value_or(0);
-      effects.push_back(
-          {true, offset, offset + alloc.getType().bytes(), isa<sm::WriteOp, sm::CopyOp>(op)});
-    } else if (isa<tile::ViewType>(operand.getType()) && !isa<sm::FillOp, sm::SendOp>(op)) {
+      auto transform = dyn_cast<sm::TransformOp>(op);
+      effects.push_back({true, offset, offset + alloc.getType().bytes(),
+                         transform ? operand == transform.getTarget() : writesBuffer(op)});
+    } else if (isa<tile::ViewType>(operand.getType()) &&
+               (!isa<sm::CopyOp, sm::SendOp>(op) || writesBuffer(op))) {
       int64_t place = isDisjoint(op) ? argumentOf(operand) : 0;
       effects.push_back({false, place, place + 1, isa<tile::StoreOp, tile::AtomicOp>(op)});
     }
@@ -99,8 +103,10 @@ void visitAccess(Operation *op, State &state) {
   bool proxy = isa<sm::WgmmaOp>(op) && meets(state.unfenced);
   if (proxy || meets(state.unordered)) {
     // A warpgroup that has the turn would wait for those that are waiting for it.
-    auto turn = dyn_cast_if_present<sm::PingPongOp>(op->getPrevNode());
-    OpBuilder b(turn && !turn.getPasses() ? turn : op);
+    Operation *before = isa<sm::WgmmaOp>(op) ? op : nullptr;
+    while (before && !isa<sm::PingPongOp>(before))
+      before = before->getPrevNode();
+    OpBuilder b(before && !cast<sm::PingPongOp>(before).getPasses() ? before : op);
     state.pass(sm::BarrierOp::create(b, op->getLoc(), proxy));
   }
   for (Effect effect : effects) {
@@ -118,12 +124,13 @@ void visit(Region &region, State &state) {
       state.pass(barrier);
     } else if (auto wait = dyn_cast<sm::WaitOp>(op)) {
       // A product reads its buffers until here, whatever barriers it has passed.
-      if (auto product = wait.getSource().getDefiningOp<sm::WgmmaOp>())
+      for (auto product = wait.getSource().getDefiningOp<sm::WgmmaOp>(); product;
+           product = product.getAcc().getDefiningOp<sm::WgmmaOp>())
         for (const Effect &effect : effectsOf(product))
           state.unordered.insert(effect);
     } else if (isa<LoopLikeOpInterface>(op)) {
       visitLoop(&op, state);
-    } else if (op.getNumRegions()) {
+    } else if (op.getNumRegions() && !isa<sm::CopyOp, sm::TransformOp>(op)) {
       State before = std::exchange(state, {});
       for (Region &branch : op.getRegions()) {
         State after = before;
@@ -147,6 +154,9 @@ struct PlaceBarriers : impl::PlaceBarriersBase<PlaceBarriers> {
       sm::BarrierOp::create(b, getOperation().getLoc(), false);
     }
     getOperation().walk([](sm::ReceiveOp receive) {
+      auto copy = dyn_cast_if_present<sm::CopyOp>(sm::channelOf(receive).getFiller());
+      if (copy && copy.getEngine() == sm::Engine::Movers && !copy.getUncut())
+        receive.setProxy(llvm::any_of(receive->getUsers(), llvm::IsaPred<sm::WgmmaOp>));
       if (llvm::all_of(receive->getUsers(), llvm::IsaPred<sm::WgmmaOp>))
         return;
       for (Operation *user : receive.getChannel().getUsers())

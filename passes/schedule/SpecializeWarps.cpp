@@ -1,17 +1,19 @@
 //===- SpecializeWarps.cpp - Give the copies to a producer warpgroup ------===//
 //
-// The producer is the kernel cut down to its fills, the loops and branches
-// around them, and the scalars that those need. The consumer is all the rest.
-// The producer fills in the order in which the consumer receives, so however few
-// stages a ring has, neither can wait for the other for ever.
+// The producer is the kernel cut down to its copies by TMA, the loops and branches
+// around them, and the scalars that those need. The movers are the like, for copies
+// by `cp.async` and for conversions. The consumer is all the rest. Each role fills in
+// the order in which the consumer receives, so however few stages a ring has, none
+// can wait for another for ever.
 //
 // Requires: what `sm-form-channels` checked, that those scalars can be repeated.
 //
 //===----------------------------------------------------------------------===//
 #include "passes/Passes.h"
+#include "passes/analysis/Roles.h"
 #include "passes/analysis/Scalars.h"
+#include "passes/analysis/Slice.h"
 
-#include "mlir/IR/IRMapping.h"
 #include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;
@@ -22,57 +24,26 @@ namespace tilec {
 
 namespace {
 
-class ProducerSlice {
-public:
-  explicit ProducerSlice(ArrayRef<sm::FillOp> fills) {
-    SmallVector<Value> needed;
-    for (sm::FillOp fill : fills) {
-      llvm::append_range(needed, fill.getIndices());
-      llvm::append_range(needed, controlsOf(fill).value_or(SmallVector<Value>()));
-      for (Operation *op = fill; op; op = op->getParentOp())
-        around.insert(op);
-    }
-    sources = sourcesOf(needed);
-  }
-
-  void copy(Block &block, OpBuilder b) {
-    for (Operation &op : block) {
-      if (sources.contains(&op) || isa<sm::FillOp>(op))
-        b.clone(op, copies);
-      else if (around.contains(&op))
-        copyShell(&op, b);
-    }
-  }
-
-private:
-  /// Copies a loop or a branch without its results.
-  void copyShell(Operation *op, OpBuilder &b) {
-    auto operand = [&](int index) { return copies.lookupOrDefault(op->getOperand(index)); };
-    if (auto loop = dyn_cast<scf::ForOp>(op)) {
-      auto shell = scf::ForOp::create(b, op->getLoc(), operand(0), operand(1), operand(2));
-      copies.map(loop.getInductionVar(), shell.getInductionVar());
-      return copy(*loop.getBody(), OpBuilder::atBlockTerminator(shell.getBody()));
-    }
-    auto branch = cast<scf::IfOp>(op);
-    auto shell = scf::IfOp::create(b, op->getLoc(), operand(0), branch.elseBlock() != nullptr);
-    copy(*branch.thenBlock(), shell.getThenBodyBuilder());
-    if (branch.elseBlock())
-      copy(*branch.elseBlock(), shell.getElseBodyBuilder());
-  }
-
-  SetVector<Operation *> sources;
-  DenseSet<Operation *> around;
-  IRMapping copies;
-};
-
 struct SpecializeWarps : impl::SpecializeWarpsBase<SpecializeWarps> {
   void runOnOperation() override {
     func::FuncOp kernel = getOperation();
-    SmallVector<sm::FillOp> fills;
-    kernel.walk([&](sm::FillOp fill) { fills.push_back(fill); });
-    if (fills.empty() || !sm::targetOf(kernel).code.hasTma)
+    Slice producer, movers;
+    SmallVector<Operation *> given;
+    bool hasMovers = false;
+    kernel.walk([&](Operation *op) {
+      Role role = roleOf(op);
+      if (role == Role::Consumer)
+        return;
+      given.push_back(op);
+      hasMovers |= role == Role::Movers;
+      (role == Role::Movers ? movers : producer).add(op);
+    });
+    if (given.empty())
       return;
-    ProducerSlice slice(fills);
+    if (!producer.isRepeatable() || !movers.isRepeatable()) {
+      kernel.emitOpError("has a copy that cannot run ahead");
+      return signalPassFailure();
+    }
 
     Block &body = kernel.front();
     OpBuilder b(body.getTerminator());
@@ -82,10 +53,12 @@ struct SpecializeWarps : impl::SpecializeWarpsBase<SpecializeWarps> {
       if (!isa<sm::ChannelOp, sm::StoreStagingOp, sm::RolesOp>(op))
         op.moveBefore(&consumer, consumer.end());
     hoistScalars(consumer, roles);
-    slice.copy(consumer, OpBuilder::atBlockEnd(&roles.getProducer().emplaceBlock()));
+    producer.copy(consumer, OpBuilder::atBlockEnd(&roles.getProducer().emplaceBlock()));
+    if (hasMovers)
+      movers.copy(consumer, OpBuilder::atBlockEnd(&roles.getMovers().emplaceBlock()));
 
-    for (sm::FillOp fill : fills)
-      fill.erase();
+    for (Operation *op : llvm::reverse(given))
+      op->erase();
     IRRewriter rewriter(&getContext());
     (void)runRegionDCE(rewriter, kernel->getRegions());
   }

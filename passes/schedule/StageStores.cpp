@@ -5,19 +5,23 @@
 // while the next program runs. So does an `atomic_add` whose result is unused:
 // TMA does the adding.
 //
-// Requires: TMA can take the window, and index 0 cuts no warp's rows. No other
-//           access needs ordering with it: no atomic of the kernel orders anything,
-//           and its tensor has only such additions, or only this store, which runs
-//           at most once in a program.
-// Skips:    masks, padding, and rows that do not end on 16 bytes, past which
-//           TMA would write.
+// A mask, or a window that may start below 0, is tested for the whole tile, and the
+// tiles that it cuts are stored directly.
+//
+// Requires: TMA can take the window. No other access needs ordering with it: no
+//           atomic of the kernel orders anything, and its tensor has only such
+//           additions, or only this store, which runs at most once in a program.
+// Skips:    a mask that is not affine; padding; and rows that do not end on 16
+//           bytes, past which TMA would write.
 //
 //===----------------------------------------------------------------------===//
 #include "dialects/sm/WgmmaPlan.h"
 #include "passes/Passes.h"
 #include "passes/analysis/Access.h"
+#include "passes/analysis/AffineMasks.h"
 #include "passes/analysis/Facts.h"
 #include "passes/analysis/Scalars.h"
+#include "passes/analysis/Steps.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -53,30 +57,55 @@ Value sourceOf(Value stored) {
   return convert ? convert.getSource() : stored;
 }
 
-/// A slab that starts below 0 is not sent, so all of it must lie there.
-bool slabsStartInside(const Access &access) {
-  return llvm::all_of(llvm::zip(access.indices, access.window), [](auto each) {
-    auto [index, along] = each;
-    return along < 0 || isNonNegative(index) ||
-           (along == 0 && alignmentOf(index) >= sm::wgmmaWarpRows);
-  });
+/// Null if every tile can be sent, and else a scalar that is true of those that can.
+Value buildCanSend(ImplicitLocOpBuilder &b, const Access &access, Value mask) {
+  Value can = mask ? buildIsAll(b, mask, true) : Value();
+  for (auto [index, along] : llvm::zip(access.indices, access.window)) {
+    // A slab that starts below 0 is not sent, which is right if all of it lies there.
+    if (along < 0 || isNonNegative(index) ||
+        (along == 0 && alignmentOf(index) >= sm::wgmmaWarpRows))
+      continue;
+    Value isInside = arith::CmpIOp::create(b, arith::CmpIPredicate::sge, index,
+                                           arith::ConstantIntOp::create(b, 0, 64));
+    can = can ? arith::AndIOp::create(b, can, isInside) : isInside;
+  }
+  return can;
 }
 
-/// Whether `op`, a store or an atomic, can send `stored`.
-bool canStage(Operation *op, Value stored) {
+/// Why `op`, a store or an atomic, cannot be sent, if it cannot.
+std::optional<Cause> whyNotSent(auto op) {
   Access access(op);
   access.isAtomic = false; // TMA adds whole vectors.
-  if (!access.fitsTma(1) || !factsOf(access.view).wholeVectors || !slabsStartInside(access) ||
+  if (!op->use_empty())
+    return Cause{"the old values are used"};
+  if (op.getMask() && affinePartsOf(op.getMask()).empty())
+    return Cause{"its mask is more than a comparison of indices"};
+  if (access.isWindow() && access.vectorWidth() * sm::bytesOf(access.element) < sm::vectorBytes)
+    return access.whyNoVectors();
+  if (!isDisjoint(op) || ordersMemory(kernelOf(op)) || !isUnordered(op))
+    return Cause{"TMA adds only to a tensor that is only added to, in a kernel whose atomics are "
+                 "all relaxed"};
+  Cause unsuited{"TMA adds only a product's whole result, to a rectangle of a tensor"};
+  if (access.shape.size() != 2 || !access.fitsTma(1) || !factsOf(access.view).wholeVectors ||
       sm::numWarpsOf(op) % sm::warpsPerGroup)
-    return false;
+    return unsuited;
   sm::WgmmaPlan plan(access.shape[0], access.shape[1], sm::numWarpsOf(op));
-  return sm::layoutOf(sourceOf(stored).getType()) == plan.accumulator() &&
-         plan.rowGroups * plan.columnGroups == plan.groups &&
-         plan.paddedRows() == access.shape[0] && plan.paddedColumns() == access.shape[1] &&
-         llvm::is_contained({2, 4}, sm::bytesOf(access.element));
+  if (sm::layoutOf(sourceOf(op.getValue()).getType()) != plan.accumulator() ||
+      plan.rowGroups * plan.columnGroups != plan.groups || plan.paddedRows() != access.shape[0] ||
+      plan.paddedColumns() != access.shape[1] ||
+      !llvm::is_contained({2, 4}, sm::bytesOf(access.element)))
+    return unsuited;
+  return std::nullopt;
 }
 
-void send(Operation *op, Value stored) {
+/// Without `wgmma`, or for anything but floats, there is no faster way to add a tile.
+bool isWorthARemark(Operation *op) {
+  auto atomic = dyn_cast<tile::AtomicOp>(op);
+  return atomic && atomic.getKind() == arith::AtomicRMWKind::addf && !keepsSubnormals(op) &&
+         Access(op).shape.size() == 2 && Access(op).isLarge() && holds<sm::WgmmaOp>(kernelOf(op));
+}
+
+void send(Operation *op, Value stored, Value mask) {
   Access access(op);
   sm::WgmmaPlan plan(access.shape[0], access.shape[1], sm::numWarpsOf(op));
   int64_t width =
@@ -90,33 +119,40 @@ void send(Operation *op, Value stored) {
   Value staging =
       sm::StoreStagingOp::create(b, sm::ChannelType::get(b.getContext(), slab), slots, nullptr);
   b.setInsertionPoint(op);
+  Value canSend = buildCanSend(b, access, mask);
+  if (canSend) {
+    auto branch = scf::IfOp::create(b, canSend, /*withElseRegion=*/true);
+    op->moveBefore(branch.elseYield());
+    if (stored != sourceOf(stored) && stored.hasOneUse())
+      stored.getDefiningOp()->moveBefore(op);
+    b.setInsertionPoint(branch.thenYield());
+  }
   sm::SendOp::create(b, sourceOf(stored), staging, access.view, access.indices, access.window,
                      /*adds=*/access.isAtomic);
+  if (canSend)
+    return;
   op->erase();
   if (stored.use_empty())
     stored.getDefiningOp()->erase();
 }
 
-bool ordersMemory(func::FuncOp kernel) {
-  bool orders = false;
-  kernel.walk([&](tile::AtomicOp atomic) { orders |= atomic.getAcquire() || atomic.getRelease(); });
-  return orders;
-}
-
 struct StageStores : impl::StageStoresBase<StageStores> {
   void runOnOperation() override {
     func::FuncOp kernel = getOperation();
-    if (!isDisjoint(kernel) || ordersMemory(kernel))
+    if (!sm::targetOf(kernel).code.hasTma)
       return;
-    SmallVector<Operation *> leaving;
+    SmallVector<std::pair<Operation *, Value>> leaving;
     kernel.walk([&](Operation *op) {
       TypeSwitch<Operation *>(op).Case<tile::StoreOp, tile::AtomicOp>([&](auto access) {
-        if (!access.getMask() && isUnordered(access) && canStage(op, access.getValue()))
-          leaving.push_back(op);
+        std::optional<Cause> cause = whyNotSent(access);
+        if (!cause)
+          leaving.emplace_back(op, access.getMask());
+        else if (isWorthARemark(op))
+          remark(op, nameOf(access.getView()) + " is added to one element at a time", *cause);
       });
     });
-    for (Operation *op : leaving)
-      send(op, op->getOperand(0));
+    for (auto [op, mask] : leaving)
+      send(op, op->getOperand(0), mask);
     if (!kernel.getOps<sm::StoreStagingOp>().empty()) {
       OpBuilder b(kernel.front().getTerminator());
       sm::DrainOp::create(b, kernel.getLoc());

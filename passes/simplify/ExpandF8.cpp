@@ -1,7 +1,7 @@
-//===- ExpandF8.cpp - Turn 8-bit floats into bytes and arithmetic ---------===//
+//===- ExpandF8.cpp - Turn 8-bit floats into bytes ------------------------===//
 //
-// sm_80 has no instruction for them, and a program can only move, convert and
-// multiply them. So each becomes an i8, and conversions become integer arithmetic.
+// A program can only move, convert and multiply them, so each becomes an i8. A
+// conversion is an instruction where the target has one, and else integer arithmetic.
 // `wgmma` multiplies the bytes as they are. It sums in fewer bits than an f32's, so
 // unless the product is "fast" it is told to promote its sums.
 // Other products, and all under --precise, take f16, which holds every value exactly.
@@ -23,26 +23,26 @@ namespace {
 
 bool isF8(Type type) { return isa<Float8E4M3FNType, Float8E5M2Type>(getElementTypeOrSelf(type)); }
 
+StringRef formatOf(Type type) {
+  return isa<Float8E5M2Type>(getElementTypeOrSelf(type)) ? "e5m2" : "e4m3";
+}
+
 /// Elementwise arithmetic on scalars, or on tiles of one shape.
 class Converter {
 public:
-  Converter(Operation *before, Value like) : b(before->getLoc(), before), like(like.getType()) {}
+  Converter(Operation *before, Value like)
+      : b(before->getLoc(), before), like(like.getType()),
+        isNative(sm::targetOf(before).code.convertsF8) {}
 
   Value widen(Value source, Type element) {
-    Value byte = to<arith::ExtUIOp>(to<arith::BitcastOp>(source, b.getI8Type()), b.getI32Type());
-    auto asHalf = [&](Value bits) {
-      Value half = to<arith::BitcastOp>(to<arith::TruncIOp>(bits, b.getI16Type()), b.getF16Type());
-      return to<arith::ExtFOp>(half, b.getF32Type());
-    };
-    Value wide = asHalf(with<arith::ShLIOp>(byte, 8)); // An e5m2 is the top of an f16.
-    if (isa<Float8E4M3FNType>(getElementTypeOrSelf(source))) {
-      Value size = with<arith::AndIOp>(byte, 0x7f);
-      Value sign = with<arith::ShLIOp>(with<arith::AndIOp>(byte, 0x80), 8);
-      // Its exponent's bias is 8 less than an f16's.
-      wide = asHalf(arith::OrIOp::create(b, sign, with<arith::ShLIOp>(size, 7)));
-      wide = arith::MulFOp::create(b, wide, real(256));
-      Value isNan = arith::CmpIOp::create(b, arith::CmpIPredicate::eq, size, integer(0x7f));
-      wide = arith::SelectOp::create(b, isNan, real(NAN), wide);
+    Value byte = to<arith::BitcastOp>(source, b.getI8Type()), wide;
+    if (isNative) {
+      wide = sm::WidenF8Op::create(b, typeOf(b.getF16Type()), byte, formatOf(source.getType()));
+      if (element.isF16())
+        return wide;
+      wide = to<arith::ExtFOp>(wide, b.getF32Type());
+    } else {
+      wide = widenByArithmetic(byte, isa<Float8E4M3FNType>(getElementTypeOrSelf(source)));
     }
     return element.isF32()   ? wide
            : element.isF64() ? to<arith::ExtFOp>(wide, element)
@@ -51,12 +51,38 @@ public:
 
   /// Rounds an f32, or a narrower float, to nearest even, and saturates.
   Value narrow(Value source, FloatType element) {
-    const llvm::fltSemantics &format = element.getFloatSemantics();
+    if (!getElementTypeOrSelf(source).isF32()) // Folding can take the frontend's widening away.
+      source = to<arith::ExtFOp>(source, b.getF32Type());
+    Value byte = isNative
+                     ? sm::NarrowF8Op::create(b, typeOf(b.getI8Type()), source, formatOf(element))
+                     : narrowByArithmetic(source, element.getFloatSemantics());
+    return to<arith::BitcastOp>(byte, element);
+  }
+
+private:
+  Value widenByArithmetic(Value byte, bool isE4m3) {
+    byte = to<arith::ExtUIOp>(byte, b.getI32Type());
+    auto asHalf = [&](Value bits) {
+      Value half = to<arith::BitcastOp>(to<arith::TruncIOp>(bits, b.getI16Type()), b.getF16Type());
+      return to<arith::ExtFOp>(half, b.getF32Type());
+    };
+    Value wide = asHalf(with<arith::ShLIOp>(byte, 8)); // An e5m2 is the top of an f16.
+    if (isE4m3) {
+      Value size = with<arith::AndIOp>(byte, 0x7f);
+      Value sign = with<arith::ShLIOp>(with<arith::AndIOp>(byte, 0x80), 8);
+      // Its exponent's bias is 8 less than an f16's.
+      wide = asHalf(arith::OrIOp::create(b, sign, with<arith::ShLIOp>(size, 7)));
+      wide = arith::MulFOp::create(b, wide, real(256));
+      Value isNan = arith::CmpIOp::create(b, arith::CmpIPredicate::eq, size, integer(0x7f));
+      wide = arith::SelectOp::create(b, isNan, real(NAN), wide);
+    }
+    return wide;
+  }
+
+  Value narrowByArithmetic(Value source, const llvm::fltSemantics &format) {
     int fraction = APFloat::semanticsPrecision(format) - 1;
     int lowest = 127 + APFloat::semanticsMinExponent(format);
     Type i32 = b.getI32Type(), f32 = b.getF32Type();
-    if (!getElementTypeOrSelf(source).isF32()) // Folding can take the frontend's widening away.
-      source = to<arith::ExtFOp>(source, f32);
     Value bits = to<arith::BitcastOp>(source, i32), size = with<arith::AndIOp>(bits, INT32_MAX);
     Value isNan = arith::CmpFOp::create(b, arith::CmpFPredicate::UNO, source, source);
     size = with<arith::MinUIOp>(
@@ -71,10 +97,9 @@ public:
     code = arith::OrIOp::create(b, arith::AddIOp::create(b, code, places),
                                 with<arith::AndIOp>(with<arith::ShRUIOp>(bits, 24), 0x80));
     code = arith::SelectOp::create(b, isNan, integer(0x7f), code);
-    return to<arith::BitcastOp>(to<arith::TruncIOp>(code, b.getI8Type()), element);
+    return to<arith::TruncIOp>(code, b.getI8Type());
   }
 
-private:
   Type typeOf(Type element) const {
     auto tile = dyn_cast<RankedTensorType>(like);
     return tile ? tile.clone(element) : element;
@@ -97,11 +122,12 @@ private:
 
   ImplicitLocOpBuilder b;
   Type like;
+  bool isNative;
 };
 
 void expandProduct(tile::DotOp dot) {
   bool isFast = dot.getFormat() == "fast";
-  dot.setFormat(isa<Float8E5M2Type>(dot.getLhs().getType().getElementType()) ? "e5m2" : "e4m3");
+  dot.setFormat(formatOf(dot.getLhs().getType()));
   if (fitsWgmma(dot) && !isPrecise(dot))
     return dot.setPromotes(!isFast);
   dot.removeFormatAttr();

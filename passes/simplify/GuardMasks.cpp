@@ -13,6 +13,7 @@
 //
 //===----------------------------------------------------------------------===//
 #include "passes/Passes.h"
+#include "passes/analysis/AffineMasks.h"
 #include "passes/analysis/Shapes.h"
 
 #include "mlir/IR/IRMapping.h"
@@ -26,51 +27,14 @@ namespace tilec {
 namespace {
 
 constexpr int64_t smallestGuardedTile = 2048;
-constexpr size_t largestMask = 32;
-
-/// Adds the ops that make `mask` to `ops`, operands first, if it is made of affine masks alone.
-bool collectAffine(Value mask, SmallVector<Operation *> &ops, size_t depth = 0) {
-  Operation *op = mask.getDefiningOp();
-  if (!op || ops.size() + depth > largestMask)
-    return false;
-  bool isNot = isa<arith::XOrIOp>(op) && splatConstantOf(op->getOperand(1));
-  if (isNot || isa<arith::AndIOp, arith::OrIOp>(op) || sourceAxesOf(op)) {
-    for (Value operand : op->getOperands().drop_back(isNot))
-      if (!collectAffine(operand, ops, depth + 1))
-        return false;
-  } else if (!isa<tile::BelowOp>(op)) {
-    return false;
-  }
-  ops.push_back(op);
-  return true;
-}
-
-/// A scalar that is true only if every element of `mask` is `wanted`.
-Value buildIsAll(ImplicitLocOpBuilder &b, Value mask, bool wanted) {
-  Operation *op = mask.getDefiningOp();
-  if (auto affine = dyn_cast<tile::BelowOp>(op)) {
-    int64_t corner = 0;
-    for (auto [slope, extent] : llvm::zip(affine.getSlopes(), affine.getType().getShape()))
-      corner += (slope > 0) == wanted ? slope * (extent - 1) : 0;
-    return arith::CmpIOp::create(b, wanted ? arith::CmpIPredicate::slt : arith::CmpIPredicate::sge,
-                                 arith::ConstantIntOp::create(b, corner, 64), affine.getBound());
-  }
-  bool flips = isa<arith::XOrIOp>(op) && !isZero(op->getOperand(1));
-  Value first = buildIsAll(b, op->getOperand(0), wanted != flips);
-  if (!isa<arith::AndIOp, arith::OrIOp>(op))
-    return first;
-  Value second = buildIsAll(b, op->getOperand(1), wanted);
-  if (isa<arith::AndIOp>(op) == wanted)
-    return arith::AndIOp::create(b, first, second);
-  return arith::OrIOp::create(b, first, second);
-}
 
 void guard(arith::SelectOp select) {
   auto type = dyn_cast<TensorType>(select.getCondition().getType());
-  SmallVector<Operation *> maskOps;
   if (!type || type.getNumElements() < smallestGuardedTile ||
-      !select->getParentOfType<LoopLikeOpInterface>() ||
-      !collectAffine(select.getCondition(), maskOps))
+      !select->getParentOfType<LoopLikeOpInterface>())
+    return;
+  SmallVector<Operation *> maskOps = affinePartsOf(select.getCondition());
+  if (maskOps.empty())
     return;
   // The common side is the one that is not a constant fill.
   bool common = !splatConstantOf(select.getTrueValue());

@@ -9,12 +9,14 @@
 // One side may have any size. Its base is then saturated, and where it could wrap
 // round within the tile, another affine mask marks the elements that have.
 //
-// Skips: sides that are not affine; two sides that may both have any size.
+// Skips: sides that are not affine; two sides of any size, if either could wrap.
 //
 //===----------------------------------------------------------------------===//
 #include "passes/Passes.h"
 #include "passes/analysis/AffineIndex.h"
 #include "passes/analysis/Scalars.h"
+#include "passes/analysis/Shapes.h"
+#include "passes/analysis/Steps.h"
 
 using namespace mlir;
 
@@ -41,11 +43,19 @@ Value saturated(ImplicitLocOpBuilder &b, const AffineIndex &side) {
                                 integer(b, beyond));
 }
 
+/// Whether `side` stays between its base and the next multiple of that base's alignment.
+bool staysAligned(const AffineIndex &side, ArrayRef<int64_t> shape) {
+  int64_t room = alignmentOf(side.base);
+  for (auto [slope, extent] : llvm::zip_equal(side.slopes, shape))
+    room = slope < 0 ? 0 : room - slope * (extent - 1);
+  return room > 0;
+}
+
 /// Makes `mask` `wanted` at the elements of `side` that have wrapped round the top, or the bottom.
 Value whereWrapped(ImplicitLocOpBuilder &b, Value mask, const AffineIndex &side, bool top,
                    bool wanted) {
   sm::Coordinates slopes = side.slopes;
-  if (isBounded(side) ||
+  if (isBounded(side) || staysAligned(side, tile::shapeOf(mask.getType())) ||
       llvm::none_of(slopes, [&](int64_t slope) { return top ? slope > 0 : slope < 0; }))
     return mask;
   // How far the elements may go that way. The complement of a negative base is as far from the top.
@@ -65,19 +75,34 @@ Value whereWrapped(ImplicitLocOpBuilder &b, Value mask, const AffineIndex &side,
                                                      slopes));
 }
 
+/// `more - less` or, where that is huge and might overflow, another huge number of its sign.
+Value saturatedDifference(ImplicitLocOpBuilder &b, const AffineIndex &more, const AffineIndex &less) {
+  if (isBounded(more) || isBounded(less)) {
+    Value high = saturated(b, more);
+    return b.createOrFold<arith::SubIOp>(high, saturated(b, less));
+  }
+  Value two = integer(b, 2), high = arith::ShRSIOp::create(b, more.base, two);
+  Value quarter = arith::SubIOp::create(b, high, arith::ShRSIOp::create(b, less.base, two));
+  Value isNear = arith::CmpIOp::create(b, arith::CmpIPredicate::slt,
+                                       math::AbsIOp::create(b, quarter), integer(b, limit >> 4));
+  return arith::SelectOp::create(b, isNear, arith::SubIOp::create(b, more.base, less.base), quarter);
+}
+
 void narrow(arith::CmpIOp compare, const AffineIndices &forms) {
   using enum arith::CmpIPredicate;
   arith::CmpIPredicate predicate = compare.getPredicate();
   const AffineIndex *less = forms.of(compare.getLhs()), *more = forms.of(compare.getRhs());
-  if (!llvm::is_contained({slt, sle, sgt, sge}, predicate) || !less || !more ||
-      (!isBounded(*less) && !isBounded(*more)))
+  if (!llvm::is_contained({slt, sle, sgt, sge}, predicate) || !less || !more)
+    return;
+  ArrayRef<int64_t> shape = tile::shapeOf(compare.getType());
+  if (!isBounded(*less) && !isBounded(*more) &&
+      !(staysAligned(*less, shape) && staysAligned(*more, shape)))
     return;
   if (predicate == sgt || predicate == sge)
     std::swap(less, more);
 
   ImplicitLocOpBuilder b(compare.getLoc(), compare);
-  Value high = saturated(b, *more),
-        bound = b.createOrFold<arith::SubIOp>(high, saturated(b, *less));
+  Value bound = saturatedDifference(b, *more, *less);
   if (predicate == sle || predicate == sge)
     bound = b.createOrFold<arith::AddIOp>(bound, integer(b, 1));
   sm::Coordinates slopes;
@@ -92,8 +117,20 @@ void narrow(arith::CmpIOp compare, const AffineIndices &forms) {
   compare.erase();
 }
 
+/// `~(a >= b)` is `a < b`.
+void invert(arith::XOrIOp flip) {
+  auto compare = flip.getLhs().getDefiningOp<arith::CmpIOp>();
+  if (!compare || !splatConstantOf(flip.getRhs()) || isZero(flip.getRhs()))
+    return;
+  ImplicitLocOpBuilder b(flip.getLoc(), flip);
+  flip->replaceAllUsesWith(arith::CmpIOp::create(b, arith::invertPredicate(compare.getPredicate()),
+                                                 compare.getLhs(), compare.getRhs()));
+  flip.erase();
+}
+
 struct NarrowMasks : impl::NarrowMasksBase<NarrowMasks> {
   void runOnOperation() override {
+    getOperation().walk(invert);
     AffineIndices forms(getOperation());
     getOperation().walk([&](arith::CmpIOp compare) { narrow(compare, forms); });
   }

@@ -25,9 +25,9 @@ namespace {
 
 bool isBetterSwapped(tile::DotOp dot, bool mayFeedAnother) {
   ProductOperand lhs(dot, ProductOperand::Left), rhs(dot, ProductOperand::Right);
-  if (!lhs.window || !rhs.window)
+  if (!lhs.transfer || !rhs.transfer)
     return false;
-  if (!canPingPongOperands(dot) && (lhs.liesAcross() || rhs.liesAcross()))
+  if (!canTurnOperands(dot) && (lhs.liesAcross() || rhs.liesAcross()))
     return !lhs.liesAcross();
   ArrayRef<int64_t> shape = dot.getType().getShape();
   return !mayFeedAnother && fitsWgmma(dot) && shape[0] <= sm::wgmmaRows / 2 &&
@@ -52,7 +52,7 @@ struct OrientProducts : impl::OrientProductsBase<OrientProducts> {
   void runOnOperation() override {
     SmallVector<tile::DotOp> products = tensorCoreProductsOf(getOperation());
     bool mayFeedAnother = llvm::any_of(products, [](tile::DotOp dot) {
-      return !ProductOperand(dot, ProductOperand::Left).window;
+      return !ProductOperand(dot, ProductOperand::Left).transfer;
     });
     for (tile::DotOp dot : products)
       if (isBetterSwapped(dot, mayFeedAnother))

@@ -39,6 +39,7 @@ Action copyAsync(Decoder &decoder) {
       if (present > std::uint64_t(bytes))
         step.fail(lane, text("a copy of ", bytes, " bytes cannot read ", present));
       Place place = locateShared(step, lane, to, bytes, bytes);
+      step.machine.counters.asyncLoadBytes += bytes;
       addresses[lane] = place.address;
       std::byte *source = nullptr;
       if (present) {
@@ -232,6 +233,8 @@ struct BulkCopy {
         store(step, lane, pieces);
         continue;
       }
+      for (const Piece &piece : pieces)
+        step.machine.counters.asyncLoadBytes += piece.bytes;
       Place barrier = locateShared(step, lane, signal, 8, 8);
       if (barrier.block != place.block)
         step.fail(lane, "the mbarrier is outside the block that is written");

@@ -1,9 +1,11 @@
-foreach(device sim cuda)
-  foreach(arch sm_90a sm_80)
-    add_test(NAME tiles.${device}.${arch}
-             COMMAND ${TILE_PYTHON} -B ${PROJECT_SOURCE_DIR}/test/conformance/run.py
-                     --tilec $<TARGET_FILE:tilec> --device ${device} --arch ${arch}
-                     ${CMAKE_CURRENT_SOURCE_DIR}/tiles.py)
-    set_tests_properties(tiles.${device}.${arch} PROPERTIES SKIP_RETURN_CODE 77)
+foreach(cases tiles loops)
+  foreach(device sim cuda)
+    foreach(arch sm_90a sm_80)
+      add_test(NAME ${cases}.${device}.${arch}
+               COMMAND ${TILE_PYTHON} -B ${PROJECT_SOURCE_DIR}/test/conformance/run.py
+                       --tilec $<TARGET_FILE:tilec> --device ${device} --arch ${arch}
+                       ${CMAKE_CURRENT_SOURCE_DIR}/${cases}.py)
+      set_tests_properties(${cases}.${device}.${arch} PROPERTIES SKIP_RETURN_CODE 77)
+    endforeach()
   endforeach()
 endforeach()

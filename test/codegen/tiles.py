@@ -1,40 +1,18 @@
 """Small kernels at seeded, awkward tile sizes, with NumPy's answers: cases for conformance/run.py.
 
 They reach the paths that the examples do not: padding, every swizzle and transposition, odd counts of warps,
-exchanges between layouts, gathers, and buffers reused round a loop. TILE_TEST_SEED draws other sizes.
+exchanges between layouts, gathers, and buffers reused round a loop.
 """
 
-import os
-
 import numpy as np
-from case import Case, bf16
+from draws import CASES, add, ints, pick, randn, rng
 
-rng = np.random.default_rng(int(os.environ.get("TILE_TEST_SEED", "0")))
-CASES = []
-
-
-def pick(*choices):
-    return choices[rng.integers(len(choices))]
-
-
-def randn(*shape):
-    return bf16(rng.standard_normal(shape))
-
-
-def ints(*shape):
-    """Small enough that sums of products are exact, in every type."""
-    return rng.integers(-3, 4, shape).astype(np.float32)
+__all__ = ["CASES"]
 
 
 def size():
     """Of a tensor: half the time its rows are aligned."""
     return int(rng.integers(1, 30)) * 8 - pick(0, 0, 0, 1, 3, 5)
-
-
-def add(kind, source, args, expect, tolerance=0.0, warps=None, **defines):
-    name = f"{kind}_{len(CASES)}" + "".join(f"_{key}{value}" for key, value in defines.items())
-    hints = {"warps": warps} if warps else {}
-    CASES.append(Case(f"{name}_warps{warps}", source, args, expect, tolerance, defines, hints))
 
 
 def product():
@@ -203,7 +181,7 @@ def program_order():
 
 
 def uneven_loops():
-    """Trip counts, some zero, that come from the grid or from memory; and a product under a branch."""
+    """Counts of iterations, some zero, that come from the grid or from memory; and a product under a branch."""
     groups, chunks = pick(1, 4, 7, 13), 6
     a, b, counts = ints(groups, 64, 32 * chunks), ints(32 * chunks, 32), rng.integers(0, chunks + 1, groups)
     from_memory, skips = pick(False, True), pick(False, True)
@@ -222,19 +200,19 @@ def uneven_loops():
     add("uneven", source, dict(a=a, b=b, counts=counts), dict(c=np.stack([(a * used[:, None]) @ b] * 2)), T="bf16")
 
 
-def banded_grid():
-    """More rows of programs than one band holds."""
+def striped_grid():
+    """More rows of programs than one stripe holds."""
     a, b = ints(37 * 8, 16), ints(16, 48)
     source = """
         @grid(cdiv(M, 8), cdiv(N, 16))
-        kernel banded[T = bf16](a: T[M, K], b: T[K, N], c: out f32[M, N]):
+        kernel striped[T = bf16](a: T[M, K], b: T[K, N], c: out f32[M, N]):
             rows, cols = program_id(0) * 8 + arange(8), program_id(1) * 16 + arange(16)
             acc = zeros([8, 16], f32)
             for k in range(0, K, 16):
                 acc += a[rows, k + arange(16)] @ b[k + arange(16), cols]
             c[rows, cols] = acc
     """
-    add("banded", source, dict(a=a, b=b), dict(c=a @ b), T="bf16")
+    add("striped", source, dict(a=a, b=b), dict(c=a @ b), T="bf16")
 
 
 def unrolled_products():
@@ -434,7 +412,7 @@ for make, count in [
     (gather, 4),
     (program_order, 4),
     (uneven_loops, 6),
-    (banded_grid, 1),
+    (striped_grid, 1),
     (huge_maximum, 1),
     (distant_window, 1),
     (unrolled_products, 1),

@@ -108,6 +108,7 @@ def main() -> int:
     if options.device == "cuda" and (reason := missing_gpu(options)):
         print(f"Skipped, because {reason}")
         return SKIPPED
+    sys.path += [str(file.parent) for file in options.files]
     cases = [case for file in options.files for case in runpy.run_path(str(file))["CASES"]]
     cases = [case for case in cases if options.k in case.name]
     failed = 0

@@ -85,7 +85,7 @@ FETCHES = {"sm_90a": ["TMA"], "sm_80": ["cp.async"]}
 # Each lowering path leaves an op of its own in the `scheduled` stage.
 COMMON = """scf.for scf.if scf.while tile.load tile.store tile.atomic tile.reduce tile.below tile.scaled_exp
     sm.write sm.read sm.gather sm.copy sm.barrier sm.convert sm.warp_reduce sm.mma sm.fma_product
-    sm.channel sm.fill sm.receive""".split()
+    sm.channel sm.receive""".split()
 PATHS = {
     "sm_90a": [*COMMON, "sm.wgmma", "sm.wait", "sm.release", "sm.roles", "sm.store_staging", "sm.send"],
     "sm_80": [*COMMON, "sm.commit_copies", "sm.await_copies"],
@@ -98,8 +98,8 @@ def wanted_by(options):
         return FUNCS
     if options.kind == "respelled":
         wanted = RESPELLED | {arch: FETCHES[arch] for arch in options.arch}
-        if options.device == "sim" and "sm_90a" in options.arch:
-            wanted["simulator"] = ["bulk_copies"]
+        if options.device == "sim":
+            wanted["simulator"] = ["async_load_bytes"]
         return wanted
     wanted = KERNELS | {arch: PATHS[arch] for arch in options.arch}
     if options.device == "sim":

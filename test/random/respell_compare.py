@@ -1,7 +1,7 @@
 """Checks that both spellings of a kernel agree with NumPy, and that they fetch their operands alike.
 
-`tilec explain` says how each operand is read, on any target. The simulator counts only TMA's copies, which
-confirms it for the code that ran: those of the loop are what a full launch makes beyond a launch of one trip.
+`tilec explain` says how each operand is read. The simulator counts the bytes of asynchronous copies, which confirms
+it for the code that ran: those of the loop are what a full launch copies beyond a launch of one iteration.
 """
 
 import json
@@ -14,21 +14,21 @@ import numpy as np
 from compare import Entry, Fault, libtile
 from respell import Respelled, described
 
-ONE_TRIP = 8  # A length within any block.
+ONE_ITERATION = 8  # A length within any block.
 SPARE = 24  # How far operands reach past a length that is given apart from their shapes.
-WAYS = ["threads", "cp.async", "TMA"]  # From worst to best.
+ENGINES = ["threads", "cp.async", "TMA"]  # From worst to best.
 
 
-def way_of(access):
-    return next((way for way in WAYS[1:] if way in access["by"]), WAYS[0])
+def engine_of(access):
+    return next((engine for engine in ENGINES[1:] if engine in access["by"]), ENGINES[0])
 
 
 class RespellingComparer:
     def __init__(self, options):
         self.options, self.library = options, libtile.Library(options.build)
 
-    def ways(self, kernel, spelling, arch):
-        """The worst way in which each of the loop's operands is read."""
+    def engines(self, kernel, spelling, arch):
+        """The slowest engine that reads each of the loop's operands."""
         with tempfile.NamedTemporaryFile("w", suffix=".tile") as file:
             file.write(kernel.write(spelling)[0])
             file.flush()
@@ -38,12 +38,12 @@ class RespellingComparer:
             raise Fault(f"`tilec explain` ended with status {done.returncode}: {done.stderr}")
         accesses = json.loads(done.stdout)["entries"][0]["kernels"][0]["accesses"]
         return {
-            name: min((way_of(each) for each in accesses if each["tensor"] == name), key=WAYS.index)
+            name: min((engine_of(each) for each in accesses if each["tensor"] == name), key=ENGINES.index)
             for name in kernel.problem.OPERANDS
         }
 
     def launch(self, kernel, spelling, entry, length):
-        """Checks the result, and gives the number of bulk copies."""
+        """Checks the result, and gives the bytes that were copied asynchronously."""
         problem, types = kernel.problem, kernel.write(spelling)[1].arguments
         is_given = spelling.get("length", "").endswith(("argument", "element"))
         extent = length + SPARE * (is_given and problem.stops_at_length(spelling))
@@ -68,13 +68,13 @@ class RespellingComparer:
             at = tuple(map(int, np.argwhere(wrong)[0]))
             count = f"at a length of {length}, {wrong.sum()} of {wrong.size} elements differ"
             raise Fault(f"{count}: {list(at)} is {result[at]}, and {expected[at]} in NumPy")
-        return device.counters().get("bulk_copies", 0)
+        return device.counters().get("async_load_bytes", 0)
 
     def copies(self, kernel, spelling, arch):
-        """Checks the results, and gives the number of bulk copies in the loop's later trips."""
+        """Checks the results, and gives the bytes that the loop's later iterations copy."""
         try:
             entry = Entry(self.library, kernel.write(spelling)[0], arch=arch.encode())
-            full, short = (self.launch(kernel, spelling, entry, n) for n in (kernel.problem.length, ONE_TRIP))
+            full, short = (self.launch(kernel, spelling, entry, n) for n in (kernel.problem.length, ONE_ITERATION))
         except libtile.TileError as error:
             raise Fault(str(error)) from error
         return full - short
@@ -83,28 +83,28 @@ class RespellingComparer:
         """What the seed's kernel reached. Raises if it finds a fault."""
         kernel = Respelled(seed)
         os.environ["TILE_SIM_SEED"] = str(seed % 7)
-        plain_ways, plain_copies = self.ways(kernel, {}, arch), self.copies(kernel, {}, arch)
-        if set(plain_ways.values()) == {"threads"}:
+        plain_engines, plain_copies = self.engines(kernel, {}, arch), self.copies(kernel, {}, arch)
+        if set(plain_engines.values()) == {"threads"}:
             raise Fault("the plain kernel has no asynchronous copies")
 
-        def check_ways(spelling):
-            for name, way in self.ways(kernel, spelling, arch).items():
-                if WAYS.index(way) < WAYS.index(plain_ways[name]):
-                    raise Fault(f"`{name}` is read by {way}, and by {plain_ways[name]} in the plain kernel")
+        def check_engines(spelling):
+            for name, engine in self.engines(kernel, spelling, arch).items():
+                if ENGINES.index(engine) < ENGINES.index(plain_engines[name]):
+                    raise Fault(f"`{name}` is read by {engine}, and by {plain_engines[name]} in the plain kernel")
 
         def check_copies(spelling):
             if (copies := self.copies(kernel, spelling, arch)) < plain_copies:
-                raise Fault(f"the loop makes {copies} bulk copies, and {plain_copies} in the plain kernel")
+                raise Fault(f"the loop copies {copies} bytes ahead, and {plain_copies} in the plain kernel")
 
         # Values come first, so that a slow kernel does not hide a wrong one.
         copies = require(lambda spelling: self.copies(kernel, spelling, arch), kernel.spelling)
-        require(check_ways, kernel.spelling)
+        require(check_engines, kernel.spelling)
         if copies < plain_copies:
             require(check_copies, kernel.spelling)
         reached = kernel.problem.reached | kernel.write(kernel.spelling)[1].reached
         if plain_copies:
-            reached.add(("simulator", "bulk_copies"))
-        return reached | {(arch, way) for way in plain_ways.values()}
+            reached.add(("simulator", "async_load_bytes"))
+        return reached | {(arch, engine) for engine in plain_engines.values()}
 
 
 def require(check, spelling):

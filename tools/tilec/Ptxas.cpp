@@ -5,6 +5,7 @@
 #include "support/File.h"
 #include "tools/tilec/Output.h"
 
+#include <algorithm>
 #include <atomic>
 #include <charconv>
 #include <fcntl.h>
@@ -95,6 +96,21 @@ Status assembleAll(const std::string &ptxas, const std::vector<report::Kernel *>
   return {};
 }
 
+/// A spill is a slow path, unless the compiler has named its tiles already.
+void reportSpills(report::Entry &entry, const report::Kernel &kernel) {
+  auto namesTiles = [&](const report::SlowPath &path) {
+    return path.message.starts_with("tiles spill") && std::ranges::count(path.kernels, kernel.name);
+  };
+  if (!kernel.registers.spilledBytes || std::ranges::any_of(entry.slowPaths, namesTiles))
+    return;
+  std::string message =
+      concat("each thread spills ", kernel.registers.spilledBytes,
+             " bytes to local memory, because `ptxas` ran out of registers",
+             entry.kind == "kernel" ? "; use smaller tiles, or hint more `warps`" : "");
+  std::string text = concat(kernel.file, ":", kernel.line, ":1: warning: ", message);
+  entry.slowPaths.push_back({kernel.file, kernel.line, 1, message, text, {kernel.name}});
+}
+
 } // namespace
 
 std::string findPtxas() {
@@ -112,8 +128,11 @@ Status countRegisters(const std::string &ptxas, report::Explanation &explanation
     for (report::Kernel &kernel : entry.kernels)
       kernels.push_back(&kernel);
   Status status = assembleAll(ptxas, kernels, *sm::findTarget(explanation.target));
-  for (report::Kernel *kernel : kernels)
-    kernel->ptx.clear();
+  for (report::Entry &entry : explanation.entries)
+    for (report::Kernel &kernel : entry.kernels) {
+      kernel.ptx.clear();
+      reportSpills(entry, kernel);
+    }
   return status;
 }
 

@@ -130,6 +130,22 @@ TEST(Layout, ShufflesKeepEachWarpsElementsAndGiveTheRun) {
   EXPECT_GT(changed, 20);
 }
 
+TEST(Layout, AReshapeKeepsEachElementInItsRegister) {
+  auto elementsOf = [](const Layout &layout, size_t rank) {
+    std::vector<int64_t> elements;
+    forEachPlace(layout, rank,
+                 [&](int64_t, const Coordinates &at) { elements.push_back(flatten(layout, at)); });
+    return elements;
+  };
+  Layout sums = WgmmaPlan(192, 64, 12).accumulator();
+  for (const Coordinates &to : {Coordinates{192, 8, 8}, {12288}, {3, 4096}, {24, 1, 2, 256}}) {
+    Layout reshaped = sums.reshaped({192, 64}, to).value_or(Layout());
+    EXPECT_EQ(elementsOf(reshaped, to.size()), elementsOf(sums, 2));
+  }
+  EXPECT_FALSE(sums.reshaped({192, 64}, {64, 192}));
+  EXPECT_FALSE(sums.reshaped({190, 64}, {95, 128}));
+}
+
 TEST(Layout, AThreadKeepsTheRowsThatItReduces) {
   for (const auto &[shape, numWarps, layout] : samples()) {
     Layout rest = layout.withoutAxis(0);

@@ -17,7 +17,16 @@ func.func @steep(%b: i64) {
 // -----
 
 func.func @scale(%t: tensor<4xf32>) {
+  %inf = arith.constant 0x7F800000 : f32
   // expected-error @below {{needs a finite scale}}
-  %e = tile.scaled_exp %t * 0x7F800000, %t : tensor<4xf32>
+  %e = tile.scaled_exp %t * %inf, %t : tensor<4xf32>
+  return
+}
+
+// -----
+
+func.func @divisor(%t: tensor<4xf32>, %by: f32) {
+  // expected-error @below {{divides only by a constant}}
+  %e = tile.scaled_exp %t * %by, %t {divides} : tensor<4xf32>
   return
 }

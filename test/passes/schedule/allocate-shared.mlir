@@ -26,7 +26,7 @@ func.func @reuses_what_is_dead(%x: tensor<1024xf32>) {
 func.func @stages_shrink(%x: !tile.view<bf16, 2>, %n: i64) {
   %ring = sm.channel : !ring
   scf.for %i = %n to %n step %n : i64 {
-    sm.fill %ring from %x[%i, %n] window [0, 1] : !ring, !tile.view<bf16, 2>
+    sm.copy %x[%i, %n] window [0, 1] shape [256, 128] into %ring by tma : !tile.view<bf16, 2>, !ring
   }
   return
 }
@@ -52,11 +52,30 @@ func.func @too_large() {
 func.func @rings_dissolve(%x: !view, %n: i64) {
   %first = sm.channel : !ring
   %second = sm.channel : !ring
-  sm.fill %first from %x[%n, %n] window [0, 1] : !ring, !view
+  sm.copy %x[%n, %n] window [0, 1] shape [256, 256] into %first by tma : !view, !ring
   %a = sm.receive %first : !ring
   sm.release %first : !ring
-  sm.fill %second from %x[%n, %n] window [0, 1] : !ring, !view
+  sm.copy %x[%n, %n] window [0, 1] shape [256, 256] into %second by tma : !view, !ring
   %b = sm.receive %second : !ring
   sm.release %second : !ring
+  return
+}
+
+// -----
+
+!view = !tile.view<bf16, 2>
+!ring = !sm.channel<<tensor<256x192xbf16>, inner 1, swizzle 128>>
+!slab = !sm.channel<<tensor<16x64xbf16>, inner 1, swizzle 128>>
+
+// Two stages of 96 KB leave room for one slot for each of 12 warps, but not for two.
+// CHECK-LABEL: @second_stage_before_second_slot
+// CHECK: sm.store_staging slots 1
+// CHECK: sm.channel stages 2
+func.func @second_stage_before_second_slot(%x: !view, %n: i64) attributes {sm.warps = 12 : i32} {
+  %staging = sm.store_staging slots 2 : !slab
+  %ring = sm.channel : !ring
+  scf.for %i = %n to %n step %n : i64 {
+    sm.copy %x[%i, %n] window [0, 1] shape [256, 192] into %ring by tma : !view, !ring
+  }
   return
 }

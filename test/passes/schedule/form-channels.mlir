@@ -7,7 +7,7 @@
 
 // CHECK-LABEL: @aligned
 // CHECK-NEXT: %[[RING:.*]] = sm.channel
-// CHECK: sm.fill %[[RING]] from
+// CHECK: sm.copy {{.*}} into %[[RING]] by tma
 // CHECK-NEXT: %[[SLOT:.*]] = sm.receive %[[RING]]
 // CHECK-NEXT: sm.wgmma %[[SLOT]], %[[SLOT]]
 // CHECK-NEXT: sm.wait

@@ -5,14 +5,14 @@
 
 // CHECK-LABEL: @two_ahead
 // CHECK: scf.for %{{.*}} to %c2_i64
-// CHECK:   sm.fill
+// CHECK:   sm.copy
 // CHECK:   sm.commit_copies
 // CHECK: scf.for %[[I:[^ ]*]] =
 // CHECK-NEXT: sm.await_copies pending 1
 // CHECK-NEXT: sm.barrier
 // CHECK:   %[[LATER:.*]] = arith.addi %[[I]],
 // CHECK:   scf.if
-// CHECK-NEXT: sm.fill {{.*}}[%[[LATER]],
+// CHECK-NEXT: sm.copy {{.*}}[%[[LATER]],
 // CHECK:   sm.commit_copies
 // CHECK-NEXT: sm.receive
 // CHECK-NEXT: }
@@ -20,7 +20,7 @@ func.func @two_ahead(%x: !view, %n: i64, %step: i64) attributes {sm.arch = "sm_8
   %zero = arith.constant 0 : i64
   %ring = sm.channel stages 3 : !ring
   scf.for %i = %zero to %n step %step : i64 {
-    sm.fill %ring from %x[%i, %zero] window [0, 1] : !ring, !view
+    sm.copy %x[%i, %zero] window [0, 1] shape [64, 64] into %ring by pipeline : !view, !ring
     %b = sm.receive %ring : !ring
     sm.release %ring : !ring
   }
@@ -34,7 +34,7 @@ func.func @left_for_a_producer(%x: !view, %n: i64, %step: i64) attributes {sm.ar
   %zero = arith.constant 0 : i64
   %ring = sm.channel stages 3 : !ring
   scf.for %i = %zero to %n step %step : i64 {
-    sm.fill %ring from %x[%i, %zero] window [0, 1] : !ring, !view
+    sm.copy %x[%i, %zero] window [0, 1] shape [64, 64] into %ring by tma : !view, !ring
     %b = sm.receive %ring : !ring
     sm.release %ring : !ring
   }

@@ -17,13 +17,30 @@ func.func @whole_vectors(%y: !tile.pointer {tile.unit_axis = 1 : i32, tile.align
 }
 
 // TMA would write on to the next 16 bytes.
-// CHECK-LABEL: @ragged_rows
+// CHECK-LABEL: @partial_vectors
 // CHECK-NOT: sm.store_staging
 // CHECK: tile.store
-func.func @ragged_rows(%y: !tile.pointer {tile.unit_axis = 1 : i32, tile.aligned}, %n: i64, %sum: !sum)
+func.func @partial_vectors(%y: !tile.pointer {tile.unit_axis = 1 : i32, tile.aligned}, %n: i64, %sum: !sum)
     attributes {tile.narrow, tile.disjoint} {
   %zero = arith.constant 0 : i64
   %view = tile.view %y[%n, %n] : !view
   tile.store %sum, %view[%zero, %zero] window [0, 1] : !sum, !view[i64, i64]
+  return
+}
+
+// CHECK-LABEL: @masked_from_any_row
+// CHECK: %[[UNCUT:.*]] = arith.cmpi slt, %c63_i64
+// CHECK: %[[INSIDE:.*]] = arith.cmpi sge
+// CHECK: %[[BOTH:.*]] = arith.andi %[[UNCUT]], %[[INSIDE]]
+// CHECK: scf.if %[[BOTH]]
+// CHECK-NEXT: sm.send
+// CHECK-NEXT: else
+// CHECK-NEXT: tile.store {{.*}} mask
+func.func @masked_from_any_row(%y: !tile.pointer {tile.unit_axis = 1 : i32, tile.aligned, tile.whole_vectors},
+                               %n: i64, %row: i64, %sum: !sum) attributes {tile.narrow, tile.disjoint} {
+  %zero = arith.constant 0 : i64
+  %view = tile.view %y[%n, %n] : !view
+  %mask = tile.below %n slopes [1, 0] : tensor<64x64xi1, #sum>
+  tile.store %sum, %view[%row, %zero] window [0, 1] mask %mask : !sum, !view[i64, i64] mask tensor<64x64xi1, #sum>
   return
 }

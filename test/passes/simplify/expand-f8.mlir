@@ -6,7 +6,7 @@
 // CHECK-DAG: %[[LARGEST:.*]] = arith.constant -4.480000e+02 : f32
 // CHECK-DAG: %[[SMALLEST:.*]] = arith.constant 0.001953125 : f32
 // CHECK: return %[[EVEN]], %[[LARGEST]], %[[SMALLEST]]
-func.func @rounds_and_saturates() -> (f32, f32, f32) {
+func.func @rounds_and_saturates() -> (f32, f32, f32) attributes {sm.arch = "sm_80"} {
   %tie = arith.constant 1.0625 : f32
   %huge = arith.constant -1000.0 : f32
   %tiny = arith.constant 0.001 : f32
@@ -17,6 +17,15 @@ func.func @rounds_and_saturates() -> (f32, f32, f32) {
   %4 = arith.extf %1 : f8E4M3FN to f32
   %5 = arith.extf %2 : f8E4M3FN to f32
   return %3, %4, %5 : f32, f32, f32
+}
+
+// CHECK-LABEL: @by_instruction
+// CHECK: %[[BYTES:.*]] = sm.narrow_f8 %{{.*}} as "e5m2"
+// CHECK: sm.widen_f8 %[[BYTES]] as "e5m2"
+func.func @by_instruction(%x: tensor<4xf32>) -> tensor<4xf16> {
+  %0 = arith.truncf %x : tensor<4xf32> to tensor<4xf8E5M2>
+  %1 = arith.extf %0 : tensor<4xf8E5M2> to tensor<4xf16>
+  return %1 : tensor<4xf16>
 }
 
 // CHECK-LABEL: @product

@@ -4,11 +4,12 @@
 
 // CHECK-LABEL: @masked_softmax
 // CHECK-SAME: (%[[X:[^:]*]]:
+// CHECK: %[[EIGHTH:.*]] = arith.constant 1.250000e-01 : f32
 // CHECK: %[[MASKED:.*]] = arith.select %{{.*}}, %[[X]],
 // CHECK: %[[MAX:.*]] = tile.reduce maximumf %[[MASKED]]
 // CHECK: %[[TOP:.*]] = arith.mulf %[[MAX]], %{{.*}} : f32
 // CHECK: %[[TOPS:.*]] = tile.splat %[[TOP]]
-// CHECK: tile.scaled_exp %[[MASKED]] * 1.250000e-01, %[[TOPS]]
+// CHECK: tile.scaled_exp %[[MASKED]] * %[[EIGHTH]], %[[TOPS]]
 func.func @masked_softmax(%x: !row, %mask: tensor<64xi1>) -> !row {
   %eight = arith.constant dense<8.0> : !row
   %lowest = arith.constant dense<0xFF800000> : !row
@@ -19,6 +20,50 @@ func.func @masked_softmax(%x: !row, %mask: tensor<64xi1>) -> !row {
   %shifted = arith.subf %scores, %tops : !row
   %e = math.exp %shifted fastmath<afn> : !row
   return %e : !row
+}
+
+// CHECK-LABEL: @finite_fill_in_base_two
+// CHECK-SAME: (%[[X:[^:]*]]:
+// CHECK: arith.constant -8.000000e+04
+// CHECK: %[[MASKED:.*]] = arith.select %{{.*}}, %[[X]],
+// CHECK: tile.scaled_exp %[[MASKED]] {{.*}} {binary}
+func.func @finite_fill_in_base_two(%x: !row, %mask: tensor<64xi1>, %top: f32) -> !row {
+  %eighth = arith.constant dense<0.125> : !row
+  %low = arith.constant dense<-1.0e4> : !row
+  %scaled = arith.mulf %x, %eighth : !row
+  %scores = arith.select %mask, %scaled, %low : tensor<64xi1>, !row
+  %tops = tile.splat %top : !row
+  %shifted = arith.subf %scores, %tops : !row
+  %e = math.exp2 %shifted fastmath<afn> : !row
+  return %e : !row
+}
+
+// CHECK-LABEL: @scale_at_run_time
+// CHECK-SAME: (%[[X:[^:]*]]: {{.*}}, %[[S:[^:]*]]:
+// CHECK: %[[SCALE:.*]] = arith.select %[[POSITIVE:[^,]*]], %[[S]],
+// CHECK: %[[REST:.*]] = scf.if %[[POSITIVE]]
+// CHECK-NEXT: scf.yield %[[X]]
+// CHECK: tile.reduce maximumf %[[REST]]
+// CHECK: tile.scaled_exp %[[REST]] * %[[SCALE]]
+func.func @scale_at_run_time(%x: !row, %s: f32) -> !row {
+  %scales = tile.splat %s : !row
+  %scores = arith.mulf %x, %scales : !row
+  %top = tile.reduce maximumf %scores along 0 : !row -> f32
+  %tops = tile.splat %top : !row
+  %shifted = arith.subf %scores, %tops : !row
+  %e = math.exp %shifted fastmath<afn> : !row
+  return %e : !row
+}
+
+// CHECK-LABEL: @no_exponential
+// CHECK-NOT: scf.if
+// CHECK: %[[SCALED:.*]] = arith.mulf
+// CHECK: tile.reduce maximumf %[[SCALED]]
+func.func @no_exponential(%x: !row, %s: f32) -> f32 {
+  %scales = tile.splat %s : !row
+  %scores = arith.mulf %x, %scales : !row
+  %top = tile.reduce maximumf %scores along 0 : !row -> f32
+  return %top : f32
 }
 
 // CHECK-LABEL: @negative_scale

@@ -1,4 +1,4 @@
-// RUN: tile-opt %s --sm-overlap-products | FileCheck %s
+// RUN: tile-opt %s --sm-schedule-loops | FileCheck %s
 
 !buffer = !sm.buffer<tensor<64x64xbf16>, inner 1, swizzle 128>
 !ring = !sm.channel<!buffer>
@@ -41,6 +41,21 @@ func.func @one_stage(%first: i64, %last: i64, %acc: !sum) -> !sum {
     %started = sm.wgmma %b, %b, %sum : !buffer, !buffer -> !sum
     %next = sm.wait %started pending 0 : !sum
     sm.release %ring : !ring
+    scf.yield %next : !sum
+  }
+  return %total : !sum
+}
+
+// CHECK-LABEL: @two_terms
+// CHECK-COUNT-2: sm.wait %{{.*}} pending 2
+// CHECK: scf.yield
+// CHECK: sm.wait %{{.*}} pending 0
+func.func @two_terms(%first: i64, %last: i64, %acc: !sum, %b: !buffer) -> !sum {
+  %total = scf.for %i = %first to %last step %last iter_args(%sum = %acc) -> !sum : i64 {
+    %one = sm.wgmma %b, %b, %sum : !buffer, !buffer -> !sum
+    %half = sm.wait %one pending 0 : !sum
+    %other = sm.wgmma %b, %b transposed, %half : !buffer, !buffer -> !sum
+    %next = sm.wait %other pending 0 : !sum
     scf.yield %next : !sum
   }
   return %total : !sum

@@ -1,0 +1,32 @@
+//===- Copies.h - The engines of `sm.copy` --------------------------------===//
+#pragma once
+
+#include "codegen/lower/Thread.h"
+
+namespace tilec::codegen {
+
+/// Threads that share some work out, and which of them this is.
+struct Team {
+  Int member;
+  int size;
+};
+
+/// What the map of a copy gives for one element.
+struct Mapped {
+  Ints indices; ///< One for each axis of the tensor; null where it is not gathered.
+  Int passing;  ///< Null if there is no mask.
+};
+
+Mapped evaluateMap(Thread &thread, sm::CopyOp copy, llvm::ArrayRef<Int> coordinates);
+
+/// Has all the threads that hold tiles fill the buffer at `address`. Unless that is the copy's
+/// engine, they only start to.
+void copyByThreads(Thread &thread, sm::CopyOp copy, Int address);
+
+/// Has `team` start to fill the buffer at `address`, by `cp.async`.
+void startVectors(Thread &thread, sm::CopyOp copy, Int address, Team team);
+
+/// Has `team` fill the buffer at `address`.
+void transformBuffer(Thread &thread, sm::TransformOp transform, Int address, Team team);
+
+} // namespace tilec::codegen

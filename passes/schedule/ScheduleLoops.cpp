@@ -1,0 +1,92 @@
+//===- ScheduleLoops.cpp - Run other work under each product --------------===//
+//
+// A `wgmma` is asynchronous, but so far each is waited for at once. For every loop:
+//
+// 1. If its products only accumulate, they stay in flight round it (Waits.h).
+// 2. Else the sums whose operands take arithmetic run an iteration late, if the
+//    registers allow (Stages.h).
+// 3. Then, in every block, each wait moves down to where its result is needed, and
+//    last of all the counts of pending products follow from that order (Waits.h).
+//
+// Numerics: unchanged. Each sum takes its terms in the same order.
+//
+//===----------------------------------------------------------------------===//
+#include "passes/Passes.h"
+#include "passes/analysis/Facts.h"
+#include "passes/schedule/Stages.h"
+#include "passes/schedule/Waits.h"
+
+using namespace mlir;
+
+namespace tilec {
+#define GEN_PASS_DEF_SCHEDULELOOPS
+#include "passes/Passes.h.inc"
+
+namespace {
+
+/// Gives the cause if the loop's products can overlap only within an iteration.
+std::optional<Cause> overlapIterations(Operation *loop, ArrayRef<sm::WgmmaOp> products) {
+  auto counted = dyn_cast<scf::ForOp>(loop);
+  if (!counted)
+    return Cause{"the loop is a `while`, or may end early",
+                 "use a `for` with a computed bound, and no `break` or `return`"};
+  if (leaveInFlight(counted, products))
+    return std::nullopt;
+  std::variant<Stages, Cause> stages = assignStages(counted, products);
+  if (auto *cause = std::get_if<Cause>(&stages))
+    return *cause;
+  expand(std::get<Stages>(stages));
+  return std::nullopt;
+}
+
+/// A loop of such thin products waits for memory, not for the tensor cores.
+bool isThin(sm::WgmmaOp product) { return *llvm::min_element(product.getType().getShape()) <= 32; }
+
+/// Outside a loop, a lone product has nothing that is worth running under it.
+bool hasWaitsToSink(Block *block) {
+  auto products = llvm::to_vector(block->getOps<sm::WgmmaOp>());
+  if (products.empty() ||
+      llvm::any_of(products, [](sm::WgmmaOp each) { return waitOf(each).getPending(); }))
+    return false;
+  return products.size() > 1 || (loopAround(products[0]) && !products[0].getPromotes());
+}
+
+struct ScheduleLoops : impl::ScheduleLoopsBase<ScheduleLoops> {
+  void runOnOperation() override {
+    llvm::MapVector<Operation *, SmallVector<sm::WgmmaOp>> loops;
+    getOperation().walk([&](sm::WgmmaOp product) {
+      if (Operation *loop = loopAround(product))
+        loops[loop].push_back(product);
+    });
+    // A wait counts every product, so only the innermost loops can leave any in flight.
+    for (Operation *loop : llvm::to_vector(loops.keys()))
+      while ((loop = loopAround(loop)))
+        loops.erase(loop);
+
+    SmallVector<std::pair<ArrayRef<sm::WgmmaOp>, Cause>> declined;
+    for (auto &[loop, products] : loops) {
+      auto *promoted = llvm::find_if(products, [](sm::WgmmaOp each) { return each.getPromotes(); });
+      bool promotes = promoted != products.end();
+      if (promotes)
+        remark(*promoted, "this product is waited for a piece at a time",
+               {"tensor cores sum `f8` in fewer bits than `f32` has",
+                R"(if those will do, write `dot(a, b, precision="fast")`)"});
+      if (std::optional<Cause> cause = overlapIterations(loop, products);
+          cause && !cause->reason.empty() && !promotes && !llvm::all_of(products, isThin))
+        declined.emplace_back(products, *cause);
+    }
+    getOperation().walk([](Block *block) {
+      if (hasWaitsToSink(block))
+        sinkWaits(block);
+    });
+    for (const auto &[products, cause] : declined)
+      if (llvm::none_of(products, [](sm::WgmmaOp each) {
+            auto wait = dyn_cast<sm::WaitOp>(*each->user_begin());
+            return wait && wait.getPending();
+          }))
+        remark(products.back(), "the loop waits for this product before it starts another", cause);
+  }
+};
+
+} // namespace
+} // namespace tilec
