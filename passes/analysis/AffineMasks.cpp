@@ -4,6 +4,8 @@
 #include "dialects/tile/TileDialect.h"
 #include "passes/analysis/Shapes.h"
 
+#include "mlir/Interfaces/LoopLikeInterface.h"
+
 using namespace mlir;
 
 namespace tilec {
@@ -48,6 +50,14 @@ Value buildIsAll(ImplicitLocOpBuilder &b, Value mask, bool wanted) {
   if (isa<arith::AndIOp>(op) == wanted)
     return arith::AndIOp::create(b, first, second);
   return arith::OrIOp::create(b, first, second);
+}
+
+bool isWorthGuarding(arith::SelectOp select) {
+  constexpr int64_t smallestTile = 2048;
+  auto type = dyn_cast<TensorType>(select.getCondition().getType());
+  return type && type.getNumElements() >= smallestTile &&
+         select->getParentOfType<LoopLikeOpInterface>() &&
+         !affinePartsOf(select.getCondition()).empty();
 }
 
 } // namespace tilec

@@ -7,10 +7,12 @@
 //   max(x * c)                =>  max(x) * c
 //   exp(x * c - shared)       =>  scaled_exp(x * c, shared), and `exp2` likewise
 //
-// A finite fill moves too, if some float times `c` gives just that. A factor `s` that is
-// known only at run time moves once a branch has dealt with one that is not positive:
+// A factor `s` that is known only at run time moves too, once a branch has dealt with
+// one that is not positive. So does one under an affine mask with a finite fill, once a
+// branch has dealt with the tiles that the mask cuts:
 //
-//   x * s  =>  (x if s > 0 else x * s) * (s if s > 0 else 1)
+//   x * s                     =>  (x if s > 0 else x * s) * (s if s > 0 else 1)
+//   where(mask, x * c, fill)  =>  (x if uncut else where(...)) * (c if uncut else 1)
 //
 // A division by `c` moves likewise. It becomes `x * (1 / c)` where that is exact, or
 // has the flag `arcp`; see dialects/tile/Rounding.h.
@@ -27,8 +29,11 @@
 //===----------------------------------------------------------------------===//
 #include "dialects/tile/Rounding.h"
 #include "passes/Passes.h"
+#include "passes/analysis/AffineMasks.h"
 #include "passes/analysis/Facts.h"
 #include "passes/analysis/Shapes.h"
+
+#include "mlir/IR/IRMapping.h"
 
 using namespace mlir;
 
@@ -113,51 +118,62 @@ Value scaleAfter(ImplicitLocOpBuilder &b, Operation *op, unsigned index, Scaled 
   return buildScaled(b, scaled);
 }
 
-/// What becomes exactly `fill` when it is scaled, if anything does.
-std::optional<float> unscaled(float fill, const Scaled &scaled) {
-  if (std::isinf(fill))
-    return fill;
-  float guess = scaled.divides ? fill * scaled.scale : fill / scaled.scale;
-  for (float each : {guess, std::nextafter(guess, INFINITY), std::nextafter(guess, -INFINITY)})
-    if (!scaled.tested && std::isnormal(each) &&
-        (scaled.divides ? each / scaled.scale : each * scaled.scale) == fill)
-      return each;
-  return std::nullopt;
-}
-
 /// The `x - shared` of an exponential that may take it in one step, or null.
 arith::SubFOp differenceIn(Operation *exp) {
   if (!isa<math::ExpOp, math::Exp2Op>(exp) || !tile::hasFlag(exp, arith::FastMathFlags::afn) ||
       !getElementTypeOrSelf(exp->getResult(0)).isF32())
     return nullptr;
   auto difference = exp->getOperand(0).getDefiningOp<arith::SubFOp>();
-  return difference && isRepeated(difference.getRhs()) ? difference : nullptr;
+  if (!difference || !isRepeated(difference.getRhs()))
+    return nullptr;
+  // In base 2, a product that may fuse with the subtraction is in that form already.
+  Operation *first = difference.getLhs().getDefiningOp();
+  return isa<math::Exp2Op>(exp) && first && tile::hasFlag(first, arith::FastMathFlags::contract)
+             ? nullptr
+             : difference;
 }
 
 /// Whether `value` is the `x` of such an exponential, perhaps after masks.
-bool reachesExponential(Value value, bool throughInfinite, int depth = 0) {
+bool reachesExponential(Value value, int depth = 0) {
   constexpr int mostMasks = 8;
   return llvm::any_of(value.getUsers(), [&](Operation *user) {
-    if (auto select = dyn_cast<arith::SelectOp>(user)) {
-      std::optional<float> fill = constantOf(select.getOperand(select.getTrueValue() == value ? 2 : 1));
-      return fill && (!throughInfinite || std::isinf(*fill)) && depth < mostMasks &&
-             reachesExponential(select, throughInfinite, depth + 1);
-    }
+    if (auto select = dyn_cast<arith::SelectOp>(user))
+      return constantOf(select.getOperand(select.getTrueValue() == value ? 2 : 1)) &&
+             depth < mostMasks && reachesExponential(select, depth + 1);
     return isa<arith::SubFOp>(user) && user->getOperand(0) == value &&
            llvm::any_of(user->getUsers(), differenceIn);
   });
 }
 
-Value scaleAfterMask(ImplicitLocOpBuilder &b, arith::SelectOp select, const Tested &tested) {
+/// The result of the last of `ops`, which is `source * scale` where `holds` is true, with a scale
+/// that can move.
+Value scaleIf(ImplicitLocOpBuilder &b, ArrayRef<Operation *> ops, Value holds, Value source,
+              Value scale, Tested &tested) {
+  scale = arith::SelectOp::create(b, holds, scale, Scaled().buildScale(b));
+  tested.insert(scale);
+  auto branch = scf::IfOp::create(b, source.getType(), holds, /*withElseRegion=*/true);
+  OpBuilder then = branch.getThenBodyBuilder(), otherwise = branch.getElseBodyBuilder();
+  scf::YieldOp::create(then, b.getLoc(), source);
+  IRMapping copies;
+  for (Operation *op : ops)
+    otherwise.clone(*op, copies);
+  scf::YieldOp::create(otherwise, b.getLoc(), copies.lookup(ops.back())->getResults());
+  return buildScaled(b, {branch.getResult(0), 1, false, scale});
+}
+
+Value scaleAfterMask(ImplicitLocOpBuilder &b, arith::SelectOp select, Tested &tested) {
   for (unsigned arm : {1, 2}) {
     std::optional<float> fill = constantOf(select->getOperand(3 - arm));
     std::optional<Scaled> scaled = matchScaled(select->getOperand(arm), tested);
-    std::optional<float> before = fill && scaled ? unscaled(*fill, *scaled) : std::nullopt;
-    if (!before || (!std::isinf(*before) && !reachesExponential(select, false)))
+    if (!fill || !scaled)
       continue;
-    if (!std::isinf(*before))
-      select->setOperand(3 - arm, spread(b, Scaled{{}, *before}.buildScale(b), select.getType()));
-    return scaleAfter(b, select, arm, *scaled);
+    if (std::isinf(*fill))
+      return scaleAfter(b, select, arm, *scaled);
+    if (!scaled->divides && isWorthGuarding(select) && reachesExponential(select)) {
+      Value isUncut = buildIsAll(b, select.getCondition(), arm == 1);
+      return scaleIf(b, {select->getOperand(arm).getDefiningOp(), select}, isUncut, scaled->source,
+                     scaled->buildScale(b), tested);
+    }
   }
   return {};
 }
@@ -165,21 +181,17 @@ Value scaleAfterMask(ImplicitLocOpBuilder &b, arith::SelectOp select, const Test
 Value testFactor(ImplicitLocOpBuilder &b, arith::MulFOp product, Tested &tested) {
   for (int side : {1, 0}) {
     auto splat = product->getOperand(side).getDefiningOp<tile::SplatOp>();
-    if (!splat || splatConstantOf(splat) || !reachesExponential(product, true))
+    if (!splat || splatConstantOf(splat) || !reachesExponential(product))
       continue;
-    using enum arith::CmpFPredicate;
-    auto number = [&](float value) { return Scaled{{}, value}.buildScale(b); };
-    Value factor = splat.getSource(), source = product->getOperand(1 - side);
-    Value isPositive = arith::CmpFOp::create(b, OGE, factor, number(leastScale));
+    auto compare = [&](arith::CmpFPredicate predicate, float bound) {
+      return arith::CmpFOp::create(b, predicate, splat.getSource(),
+                                   Scaled{{}, bound}.buildScale(b));
+    };
+    Value isPositive = compare(arith::CmpFPredicate::OGE, leastScale);
     Value isScale =
-        arith::AndIOp::create(b, isPositive, arith::CmpFOp::create(b, OLE, factor, number(mostScale)));
-    Value scale = arith::SelectOp::create(b, isScale, factor, number(1));
-    tested.insert(scale);
-    auto branch = scf::IfOp::create(b, product.getType(), isScale, /*withElseRegion=*/true);
-    OpBuilder then = branch.getThenBodyBuilder(), otherwise = branch.getElseBodyBuilder();
-    scf::YieldOp::create(then, b.getLoc(), source);
-    scf::YieldOp::create(otherwise, b.getLoc(), otherwise.clone(*product)->getResults());
-    return buildScaled(b, {branch.getResult(0), 1, false, scale});
+        arith::AndIOp::create(b, isPositive, compare(arith::CmpFPredicate::OLE, mostScale));
+    return scaleIf(b, product.getOperation(), isScale, product->getOperand(1 - side),
+                   splat.getSource(), tested);
   }
   return {};
 }
@@ -215,7 +227,10 @@ Value fold(ImplicitLocOpBuilder &b, Operation *op, Tested &tested) {
   arith::SubFOp difference = differenceIn(op);
   if (!difference)
     return {};
-  Scaled scaled = matchScaled(difference.getLhs(), tested).value_or(Scaled{difference.getLhs()});
+  std::optional<Scaled> found = matchScaled(difference.getLhs(), tested);
+  if (!found && isa<math::Exp2Op>(op))
+    return {};
+  Scaled scaled = found.value_or(Scaled{difference.getLhs()});
   return tile::ScaledExpOp::create(b, difference.getType(), scaled.source, difference.getRhs(),
                                    scaled.buildScale(b), scaled.divides, isa<math::Exp2Op>(op));
 }

@@ -8,8 +8,7 @@
 // A branch, unlike a second copy of the loop, serves a mask on either end, or
 // both, and keeps one body for ptxas and one ring for each operand.
 //
-// Skips: small tiles, where the branch would cost as much as it saves; a mask that
-//        is in no loop, where its two arms would only double the registers.
+// Skips: small tiles, and a mask that is in no loop.
 //
 //===----------------------------------------------------------------------===//
 #include "passes/Passes.h"
@@ -26,16 +25,10 @@ namespace tilec {
 
 namespace {
 
-constexpr int64_t smallestGuardedTile = 2048;
-
 void guard(arith::SelectOp select) {
-  auto type = dyn_cast<TensorType>(select.getCondition().getType());
-  if (!type || type.getNumElements() < smallestGuardedTile ||
-      !select->getParentOfType<LoopLikeOpInterface>())
+  if (!isWorthGuarding(select))
     return;
   SmallVector<Operation *> maskOps = affinePartsOf(select.getCondition());
-  if (maskOps.empty())
-    return;
   // The common side is the one that is not a constant fill.
   bool common = !splatConstantOf(select.getTrueValue());
   ImplicitLocOpBuilder b(select.getLoc(), select);

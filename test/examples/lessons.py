@@ -1,4 +1,4 @@
-"""The examples that teach one thing each agree with NumPy, at ragged sizes, dense and strided."""
+"""The examples that teach one thing each agree with NumPy, at awkward sizes, dense and strided."""
 
 import itertools
 import re

@@ -78,7 +78,7 @@ class Products(harness.ExampleTest):
         for name, turned in itertools.product(FORMATS, PAIRS):
             self.multiply(name, turned, (80, 144, 208), tile=(64, 128, 64))
 
-    def test_ragged(self):
+    def test_awkward(self):
         for name, turned in zip([*FORMATS][2:] * 2, itertools.cycle(PAIRS), strict=False):
             self.multiply(name, turned, (37, 51, 45), misaligned, (24, 40, 19))
 

@@ -1,4 +1,4 @@
-"""Everyday `func` programs, at ragged sizes, and then the rules that are a `func`'s own."""
+"""Everyday `func` programs, at awkward sizes, and then the rules that are a `func`'s own."""
 
 import math
 

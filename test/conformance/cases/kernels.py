@@ -1,4 +1,4 @@
-"""Everyday `kernel` programs, at ragged sizes that span several blocks."""
+"""Everyday `kernel` programs, at awkward sizes that span several blocks."""
 
 import math
 

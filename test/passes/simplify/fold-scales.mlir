@@ -22,18 +22,37 @@ func.func @masked_softmax(%x: !row, %mask: tensor<64xi1>) -> !row {
   return %e : !row
 }
 
+!wide = tensor<2048xf32>
+
 // CHECK-LABEL: @finite_fill_in_base_two
 // CHECK-SAME: (%[[X:[^:]*]]:
-// CHECK: arith.constant -8.000000e+04
-// CHECK: %[[MASKED:.*]] = arith.select %{{.*}}, %[[X]],
-// CHECK: tile.scaled_exp %[[MASKED]] {{.*}} {binary}
-func.func @finite_fill_in_base_two(%x: !row, %mask: tensor<64xi1>, %top: f32) -> !row {
+// CHECK: %[[SCALE:.*]] = arith.select %[[UNCUT:[^,]*]], {{.*}} : f32
+// CHECK: %[[REST:.*]] = scf.if %[[UNCUT]]
+// CHECK-NEXT: scf.yield %[[X]]
+// CHECK: tile.scaled_exp %[[REST]] * %[[SCALE]], {{.*}} {binary}
+func.func @finite_fill_in_base_two(%x: !wide, %n: i64, %end: i64, %top: f32) -> !wide {
+  %eighth = arith.constant dense<0.125> : !wide
+  %low = arith.constant dense<-1.0e30> : !wide
+  %last = scf.for %i = %n to %end step %n iter_args(%before = %x) -> !wide : i64 {
+    %mask = tile.below %i slopes [1] : tensor<2048xi1>
+    %scaled = arith.mulf %x, %eighth : !wide
+    %scores = arith.select %mask, %scaled, %low : tensor<2048xi1>, !wide
+    %tops = tile.splat %top : !wide
+    %shifted = arith.subf %scores, %tops : !wide
+    %e = math.exp2 %shifted fastmath<afn> : !wide
+    %sum = arith.addf %before, %e : !wide
+    scf.yield %sum : !wide
+  }
+  return %last : !wide
+}
+
+// CHECK-LABEL: @one_fma_already
+// CHECK-NOT: tile.scaled_exp
+func.func @one_fma_already(%x: !row, %top: f32) -> !row {
   %eighth = arith.constant dense<0.125> : !row
-  %low = arith.constant dense<-1.0e4> : !row
-  %scaled = arith.mulf %x, %eighth : !row
-  %scores = arith.select %mask, %scaled, %low : tensor<64xi1>, !row
+  %scaled = arith.mulf %x, %eighth fastmath<contract> : !row
   %tops = tile.splat %top : !row
-  %shifted = arith.subf %scores, %tops : !row
+  %shifted = arith.subf %scaled, %tops : !row
   %e = math.exp2 %shifted fastmath<afn> : !row
   return %e : !row
 }
