@@ -83,6 +83,25 @@ Value Builder::bitcast(Value value, Type type) {
   return value.getType() == type ? value : LLVM::BitcastOp::create(*this, type, value);
 }
 
+// LLVM would take each byte out and put it back, at three instructions apiece.
+Value Builder::permute(ArrayRef<Value> bytes) {
+  Values words;
+  int selector = 0;
+  for (auto [index, byte] : llvm::enumerate(bytes)) {
+    auto [word, place] = origins.lookup(byte);
+    if (word && !llvm::is_contained(words, word))
+      words.push_back(word);
+    if (!word || words.size() > 2)
+      return {};
+    selector |= (place + (word == words[0] ? 0 : 4)) << 4 * index;
+  }
+  Int low = wrap(words.front()).zeroExtended(32), high = wrap(words.back()).zeroExtended(32);
+  if (selector != (bytes.size() == 4 ? 0x3210 : 0x10))
+    low = wrap(ptx(Purity::Pure, "prmt.b32 $0, $1, $2, " + std::to_string(selector) + ";",
+                   getI32Type(), {low, high})[0]);
+  return low.to(8 * bytes.size());
+}
+
 Values Builder::pack(ArrayRef<Value> elements) {
   Type element = elements[0].getType();
   if (element.isInteger(1))
@@ -94,8 +113,8 @@ Values Builder::pack(ArrayRef<Value> elements) {
   Values words;
   size_t perWord = std::min(elements.size(), std::max<size_t>(4 / bytes, 1));
   for (size_t first = 0; first < elements.size(); first += perWord) {
-    Value group = elements[first];
-    if (perWord > 1) {
+    Value group = bytes == 1 ? permute(elements.slice(first, perWord)) : elements[first];
+    if (perWord > 1 && (bytes > 1 || !group)) {
       group = LLVM::PoisonOp::create(*this, VectorType::get(perWord, element));
       for (size_t i = 0; i < perWord; ++i)
         group = LLVM::InsertElementOp::create(*this, group, elements[first + i], i32(i));
@@ -117,6 +136,8 @@ Values Builder::unpack(ArrayRef<Value> words, Type element, size_t count) {
     bits = width == 64 ? bits.zeroExtended(64) | wrap(words[2 * i + 1]).zeroExtended(64) << 32
                        : (bits >> (i * width % 32)).to(element.getIntOrFloatBitWidth());
     elements.push_back(bitcast(bits, element));
+    if (element.isInteger(8))
+      origins.try_emplace(elements.back(), words[i / 4], i % 4);
   }
   return elements;
 }

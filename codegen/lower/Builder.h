@@ -109,7 +109,12 @@ public:
   int cluster = 1;
 
 private:
+  /// The word, or half of one, that holds `bytes`, if they were unpacked from at most two; or null.
+  mlir::Value permute(llvm::ArrayRef<mlir::Value> bytes);
+
   mlir::Block *entry;
+  /// For each byte that `unpack` has made, its word and its place there.
+  llvm::DenseMap<mlir::Value, std::pair<mlir::Value, int>> origins;
   llvm::DenseMap<mlir::Attribute, mlir::Value> constants;
 };
 

@@ -60,33 +60,54 @@ Values rename(const Placement &from, ArrayRef<Value> source, const Placement &to
   return registers;
 }
 
-/// Trades each lane digit that differs for a register digit. Of each pair of registers that the
-/// latter tells apart, a lane keeps the one that matches its own digit, and swaps the other.
-Values lowerConvert(Thread &thread, sm::ConvertOp op) {
+/// Trades a lane digit for the register digit `want`. Of each pair of registers that the latter
+/// tells apart, a lane keeps the one that matches its own digit, and swaps the other.
+void trade(Thread &thread, Values &registers, sm::Layout &layout, int bit, const sm::Digit &want) {
   Builder &b = thread.b;
-  Placement from = thread.placementOf(op.getSource()), to = thread.placementOf(op);
-  Values registers = thread.get(op.getSource());
-  for (auto [bit, have, want] : llvm::enumerate(from.layout.lanes, to.layout.lanes)) {
-    if (have == want)
-      continue;
-    sm::Digit *held = llvm::find(from.layout.registers, want);
-    int64_t weight = sm::countOf(ArrayRef(from.layout.registers.begin(), held));
-    Int isHigh = (thread.lane >> bit).to(1);
-    SmallVector<int64_t> lows;
-    Values sent;
-    for (int64_t low = 0; low < std::ssize(registers); ++low)
-      if (low / weight % 2 == 0) {
-        lows.push_back(low);
-        sent.push_back(arith::SelectOp::create(b, isHigh, registers[low], registers[low + weight]));
-      }
-    for (auto [low, received] : llvm::zip(lows, hardware::butterfly(b, sent, 1 << bit))) {
-      registers[low] = arith::SelectOp::create(b, isHigh, received, registers[low]);
-      registers[low + weight] =
-          arith::SelectOp::create(b, isHigh, registers[low + weight], received);
+  sm::Digit *held = llvm::find(layout.registers, want);
+  int64_t weight = sm::countOf(ArrayRef(layout.registers.begin(), held));
+  Int isHigh = (thread.lane >> bit).to(1);
+  SmallVector<int64_t> lows;
+  Values sent;
+  for (int64_t low = 0; low < std::ssize(registers); ++low)
+    if (low / weight % 2 == 0) {
+      lows.push_back(low);
+      sent.push_back(arith::SelectOp::create(b, isHigh, registers[low], registers[low + weight]));
     }
-    std::swap(*held, have);
+  for (auto [low, received] : llvm::zip(lows, hardware::butterfly(b, sent, 1 << bit))) {
+    registers[low] = arith::SelectOp::create(b, isHigh, received, registers[low]);
+    registers[low + weight] = arith::SelectOp::create(b, isHigh, registers[low + weight], received);
   }
-  return rename(from, registers, to, llvm::to_vector(llvm::seq<int>(to.shape.size())));
+  std::swap(*held, layout.lanes[bit]);
+}
+
+Values lowerConvert(Thread &thread, sm::ConvertOp op) {
+  Placement from = thread.placementOf(op.getSource()), to = thread.placementOf(op);
+  auto axes = llvm::to_vector(llvm::seq<int>(to.shape.size()));
+  Values registers = thread.get(op.getSource());
+  Type element = op.getType().getElementType();
+  SmallVector<int> order = from.layout.tradesTo(to.layout).value_or(SmallVector<int>());
+
+  // Four bytes that no trade parts move as one word.
+  sm::Digits word = llvm::filter_to_vector<8>(from.layout.registers, [&](const sm::Digit &digit) {
+    return digit.radix == 2 && !llvm::is_contained(to.layout.lanes, digit);
+  });
+  word.truncate(element.isInteger(8) && !order.empty() && word.size() >= 2 ? 2 : 0);
+  Placement now = from;
+  llvm::erase_if(now.layout.registers,
+                 [&](const sm::Digit &digit) { return llvm::is_contained(word, digit); });
+  auto byBytes = [&] {
+    Placement bytes = now;
+    bytes.layout.registers.insert(bytes.layout.registers.begin(), word.begin(), word.end());
+    return bytes;
+  };
+  if (!word.empty())
+    registers = thread.b.pack(rename(from, registers, byBytes(), axes));
+  for (int bit : order)
+    trade(thread, registers, now.layout, bit, to.layout.lanes[bit]);
+  if (!word.empty())
+    registers = thread.b.unpack(registers, element, from.numRegisters());
+  return rename(byBytes(), registers, to, axes);
 }
 
 } // namespace

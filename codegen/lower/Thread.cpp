@@ -80,25 +80,37 @@ Values Thread::get(Value value) {
   return {argument(cast<BlockArgument>(value))};
 }
 
+/// LLVM would keep each byte in a register of its own.
+static bool travelsPacked(Type type) {
+  return isa<TensorType>(type) && getElementTypeOrSelf(type).isInteger(8) &&
+         sm::layoutOf(type).numRegisters() % 4 == 0;
+}
+
 Values Thread::getAll(ValueRange values) {
   Values registers;
   for (Value value : values)
-    llvm::append_range(registers, get(value));
+    llvm::append_range(registers, travelsPacked(value.getType()) ? b.pack(get(value)) : get(value));
   return registers;
 }
 
 void Thread::setAll(ValueRange values, ValueRange registers) {
   for (Value value : values) {
-    int64_t count = placementOf(value).numRegisters();
-    set(value, registers.take_front(count));
+    size_t count = registerTypes(value.getType()).size();
+    Values own(registers.take_front(count));
+    set(value, travelsPacked(value.getType()) ? b.unpack(own, b.getI8Type(), 4 * count) : own);
     registers = registers.drop_front(count);
   }
 }
 
 SmallVector<Type> Thread::registerTypes(TypeRange types) const {
   SmallVector<Type> all;
-  for (Type type : types)
-    all.append(Placement::of(type, numWarps).numRegisters(), getElementTypeOrSelf(type));
+  for (Type type : types) {
+    int64_t count = Placement::of(type, numWarps).numRegisters();
+    if (travelsPacked(type))
+      all.append(count / 4, IntegerType::get(type.getContext(), 32));
+    else
+      all.append(count, getElementTypeOrSelf(type));
+  }
   return all;
 }
 

@@ -51,10 +51,11 @@ public:
 
   /// The registers of `value`; none if it is null.
   Values get(mlir::Value value);
+  /// The registers in which `values` pass through control flow, where bytes are packed.
   Values getAll(mlir::ValueRange values);
   Int integer(mlir::Value scalar) { return b.wrap(get(scalar)[0]); }
   void set(mlir::Value value, Values registers) { lowered[value] = std::move(registers); }
-  /// Shares `registers` out among `values`.
+  /// Shares such `registers` out among `values`.
   void setAll(mlir::ValueRange values, mlir::ValueRange registers);
 
   Placement placementOf(mlir::Value value) const {

@@ -122,6 +122,21 @@ bool Layout::shufflesTo(const Layout &other) const {
          });
 }
 
+std::optional<SmallVector<int>> Layout::tradesTo(const Layout &other) const {
+  Layout now = *this;
+  SmallVector<int> order;
+  for (size_t bit = 0; bit < lanes.size();) {
+    Digit *held = find(now.registers, other.lanes[bit]);
+    if (held == now.registers.end() || now.lanes[bit].copies()) {
+      ++bit;
+      continue;
+    }
+    std::swap(*held, now.lanes[bit]);
+    order.push_back(std::exchange(bit, 0));
+  }
+  return warps == other.warps && now.lanes == other.lanes ? std::optional(order) : std::nullopt;
+}
+
 std::optional<Layout> Layout::withWarpRun(int axis, int64_t vector, int64_t run) const {
   Layout result = *this;
   for (int64_t stride = std::min(vector, runAlong(axis)); stride < run; stride *= 2) {

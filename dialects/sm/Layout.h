@@ -95,6 +95,10 @@ struct Layout {
   /// Whether converting to `other` only trades lane digits for register digits, a shuffle each.
   bool shufflesTo(const Layout &other) const;
 
+  /// The lane digits to trade, in order, if any such trades convert to `other`. Unlike above, a
+  /// digit may go from one lane digit to another by way of the registers.
+  std::optional<llvm::SmallVector<int>> tradesTo(const Layout &other) const;
+
   /// A layout that this one shuffles to, in which a warp holds runs of `run` along `axis`, in its
   /// lanes and in at most `vector` registers.
   std::optional<Layout> withWarpRun(int axis, int64_t vector, int64_t run) const;

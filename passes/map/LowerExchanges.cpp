@@ -266,8 +266,13 @@ void splitAcrossWarps(tile::ReduceOp reduce) {
 }
 
 bool movesData(Operation *op) {
-  if (auto convert = dyn_cast<sm::ConvertOp>(op))
-    return !sm::layoutOf(convert.getSource().getType()).shufflesTo(sm::layoutOf(convert.getType()));
+  if (auto convert = dyn_cast<sm::ConvertOp>(op)) {
+    const sm::Layout &from = sm::layoutOf(convert.getSource().getType());
+    const sm::Layout &to = sm::layoutOf(convert.getType());
+    // Bytes go four to a shuffle, so a second round of those is cheaper than a barrier.
+    return convert.getType().getElementType().isInteger(8) ? !from.tradesTo(to)
+                                                           : !from.shufflesTo(to);
+  }
   return isa<tile::ReshapeOp>(op) && !sourceAxesOf(op) && !reshapesInPlace(op);
 }
 

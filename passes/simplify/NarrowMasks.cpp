@@ -76,7 +76,8 @@ Value whereWrapped(ImplicitLocOpBuilder &b, Value mask, const AffineIndex &side,
 }
 
 /// `more - less` or, where that is huge and might overflow, another huge number of its sign.
-Value saturatedDifference(ImplicitLocOpBuilder &b, const AffineIndex &more, const AffineIndex &less) {
+Value saturatedDifference(ImplicitLocOpBuilder &b, const AffineIndex &more,
+                          const AffineIndex &less) {
   if (isBounded(more) || isBounded(less)) {
     Value high = saturated(b, more);
     return b.createOrFold<arith::SubIOp>(high, saturated(b, less));
@@ -85,7 +86,8 @@ Value saturatedDifference(ImplicitLocOpBuilder &b, const AffineIndex &more, cons
   Value quarter = arith::SubIOp::create(b, high, arith::ShRSIOp::create(b, less.base, two));
   Value isNear = arith::CmpIOp::create(b, arith::CmpIPredicate::slt,
                                        math::AbsIOp::create(b, quarter), integer(b, limit >> 4));
-  return arith::SelectOp::create(b, isNear, arith::SubIOp::create(b, more.base, less.base), quarter);
+  return arith::SelectOp::create(b, isNear, arith::SubIOp::create(b, more.base, less.base),
+                                 quarter);
 }
 
 void narrow(arith::CmpIOp compare, const AffineIndices &forms) {

@@ -151,6 +151,24 @@ def packed_weights():
     add("packed", source, dict(x=x, words=words, scales=scales), dict(y=weights @ x.T), **vary())
 
 
+def chained_bytes():
+    """One product's result is narrowed to 8 bits, and so changes lanes on its way to the next."""
+    m, n, blocks = pick(40, 64, 128), pick(32, 64), int(rng.integers(1, 4))
+    q, k, v = (np.sign(ints(*shape)) for shape in [(m, 32), (64 * blocks, 32), (n, 64 * blocks)])
+    kind, total = pick(("f8e4m3", "f32"), ("i8", "i32"))
+    source = f"""
+        @grid(1)
+        kernel chained(q: {kind}[{m}, 32], k: {kind}[L, 32], vt: {kind}[{n}, L], o: out {total}[{m}, {n}]):
+            queries, acc = q[:, :], zeros([{m}, {n}], {total})
+            for start in range(0, L, 64):
+                scores = minimum(maximum(queries @ k[start:start + 64, :].T, -7), 7)
+                acc += {kind}(scores) @ vt[:, start:start + 64].T
+            o[:, :] = acc
+    """
+    args = {name: x.astype(np.int8 if kind == "i8" else np.float32) for name, x in dict(q=q, k=k, vt=v).items()}
+    add("bytes", source, args, dict(o=np.clip(q @ k.T, -7, 7) @ v.T), **vary())
+
+
 def scaled_blocks():
     m, n, blocks = pick(50, 128), pick(64, 72), int(rng.integers(1, 7))
     a, b = ints(m, 64 * blocks), ints(64 * blocks, n)
@@ -279,6 +297,7 @@ for kind, count in {
     masked_operands: 12,
     converted_operands: 12,
     packed_weights: 5,
+    chained_bytes: 5,
     scaled_blocks: 4,
     convolution: 4,
     in_place: 4,

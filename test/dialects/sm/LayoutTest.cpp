@@ -130,6 +130,13 @@ TEST(Layout, ShufflesKeepEachWarpsElementsAndGiveTheRun) {
   EXPECT_GT(changed, 20);
 }
 
+TEST(Layout, SumsBecomeAnOperandOfBytesInTwoTrades) {
+  Layout sums = WgmmaPlan(64, 64, 4).accumulator(), bytes = lhsLayout(sums, {64, 64}, 1);
+  EXPECT_FALSE(sums.shufflesTo(bytes));
+  EXPECT_EQ(sums.tradesTo(bytes), llvm::SmallVector<int>({1, 0}));
+  EXPECT_FALSE(sums.tradesTo(Layout::blocked({64, 64}, 0, 1, 4)));
+}
+
 TEST(Layout, AReshapeKeepsEachElementInItsRegister) {
   auto elementsOf = [](const Layout &layout, size_t rank) {
     std::vector<int64_t> elements;
