@@ -35,29 +35,58 @@ struct StopIfInterrupted final : PassInstrumentation {
   }
 };
 
+/// One run of the passes, with all that they said.
+struct Attempt {
+  Attempt(ModuleOp source, const Options &options, Stage last, manifest::Kernel *record,
+          bool frugal)
+      : module(source.clone()) {
+    MLIRContext *context = source.getContext();
+    func::FuncOp kernel = *module->getOps<func::FuncOp>().begin();
+    attachFacts(kernel, options.facts);
+    for (const auto &[name, value] : options.hints)
+      attachHint(kernel, name, value);
+    kernel->setAttr(sm::archName, StringAttr::get(context, options.arch));
+    if (options.precise)
+      kernel->setAttr(preciseName, UnitAttr::get(context));
+    if (frugal)
+      kernel->setAttr(frugalName, UnitAttr::get(context));
+
+    PassManager passes(context);
+    buildPipeline(passes.nest<func::FuncOp>(), last);
+    if (record)
+      passes.addPass(createSmToNvvm(record));
+    passes.addInstrumentation(std::make_unique<StopIfInterrupted>());
+    ScopedDiagnosticHandler keeping(context,
+                                    [&](Diagnostic &each) { said.push_back(std::move(each)); });
+    worked = succeeded(passes.run(*module));
+  }
+
+  bool overflowed() {
+    return !worked && llvm::any_of(module->getOps<func::FuncOp>(), [](func::FuncOp kernel) {
+      return kernel->hasAttr(overflowsName);
+    });
+  }
+
+  OwningOpRef<ModuleOp> module;
+  std::vector<Diagnostic> said;
+  bool worked;
+};
+
 /// A copy of `source` taken to `last`, and then to NVVM if there is a `record` to fill in.
 Expected<OwningOpRef<ModuleOp>> lower(ModuleOp source, const Options &options, Stage last,
                                       manifest::Kernel *record) {
   TILE_TRY(targetOf(options.arch));
-  OwningOpRef<ModuleOp> module = source.clone();
-  func::FuncOp kernel = *module->getOps<func::FuncOp>().begin();
-  attachFacts(kernel, options.facts);
-  for (const auto &[name, value] : options.hints)
-    attachHint(kernel, name, value);
-  kernel->setAttr(sm::archName, StringAttr::get(source.getContext(), options.arch));
-  if (options.precise)
-    kernel->setAttr(preciseName, UnitAttr::get(source.getContext()));
-
-  PassManager passes(source.getContext());
-  buildPipeline(passes.nest<func::FuncOp>(), last);
-  if (record)
-    passes.addPass(createSmToNvvm(record));
-  passes.addInstrumentation(std::make_unique<StopIfInterrupted>());
-  LogicalResult outcome = passes.run(*module);
+  Attempt attempt(source, options, last, record, /*frugal=*/false);
+  // Operands get their buffers before the total is known.
+  if (attempt.overflowed())
+    if (Attempt again(source, options, last, record, /*frugal=*/true); again.worked)
+      attempt = std::move(again);
+  for (Diagnostic &each : attempt.said)
+    source.getContext()->getDiagEngine().emit(std::move(each));
   TILE_TRY(checkInterrupt());
-  if (failed(outcome))
+  if (!attempt.worked)
     return Error{ErrorCode::Program, "the kernel cannot be compiled for " + options.arch};
-  return module;
+  return std::move(attempt.module);
 }
 
 /// At most, since a scalar may take less than 8.

@@ -44,12 +44,26 @@ Values RegisterOperand::at(sm::Coordinates corner, int64_t k) const {
   return b.pack(elements);
 }
 
+static void lowerPin(Thread &thread, sm::PinOp pin) {
+  Builder &b = thread.b;
+  Type element = pin.getType().getElementType();
+  Values registers = thread.get(pin.getSource());
+  size_t count = registers.size();
+  // Inline PTX takes narrower and wider elements only as words.
+  bool isWord = sm::bytesOf(element) == 4;
+  if (!isWord) {
+    registers.resize(llvm::alignTo(count, 4), registers.back());
+    registers = b.pack(registers);
+  }
+  registers = b.ptx(Builder::Purity::Ordered, "", ValueRange(registers), {}, registers);
+  thread.set(pin, isWord ? registers : b.unpack(registers, element, count));
+}
+
 bool lowerProducts(Thread &thread, Operation *op) {
   if (auto product = dyn_cast<sm::WgmmaOp>(op)) {
     lowerWgmma(thread, product);
   } else if (auto pin = dyn_cast<sm::PinOp>(op)) {
-    Values tied = thread.get(pin.getSource());
-    thread.set(pin, thread.b.ptx(Builder::Purity::Ordered, "", ValueRange(tied), {}, tied));
+    lowerPin(thread, pin);
   } else if (auto wait = dyn_cast<sm::WaitOp>(op)) {
     lowerWait(thread, wait);
   } else if (auto product = dyn_cast<sm::MmaOp>(op)) {

@@ -5,6 +5,7 @@
 #include "passes/analysis/ProductOperand.h"
 #include "passes/analysis/Shapes.h"
 
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/IRMapping.h"
 
 using namespace mlir;
@@ -21,12 +22,18 @@ static bool isUniform(Value value) {
          splatConstantOf(value);
 }
 
+static bool isLight(Operation *op) {
+  return isa<arith::ArithDialect, sm::SmDialect>(op->getDialect()) &&
+         !isa<arith::DivSIOp, arith::DivUIOp, arith::FloorDivSIOp, arith::RemSIOp, arith::RemUIOp,
+              arith::DivFOp, arith::RemFOp>(op);
+}
+
 bool Conversion::collect(Value value) {
   Operation *op = value.getDefiningOp();
   if (isUniform(value) || ops.contains(op))
     return true;
   if (!op || !op->hasTrait<OpTrait::Elementwise>() || op->getNumResults() != 1 ||
-      isa<tile::ScaledExpOp, tile::RescaleOp>(op))
+      !(isLight(op) || isa<math::FmaOp>(op)))
     return value == (leaf = leaf ? leaf : value);
   return ++depth <= mostOps &&
          llvm::all_of(op->getOperands(), [&](Value operand) { return collect(operand); }) &&

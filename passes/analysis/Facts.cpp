@@ -40,6 +40,7 @@ func::FuncOp kernelOf(Operation *op) {
 bool isNarrow(Operation *op) { return kernelOf(op)->hasAttr(narrowName); }
 bool isDisjoint(Operation *op) { return kernelOf(op)->hasAttr(disjointName); }
 bool isPrecise(Operation *op) { return kernelOf(op)->hasAttr(preciseName); }
+bool isFrugal(Operation *op) { return kernelOf(op)->hasAttr(frugalName); }
 
 bool keepsSubnormals(Operation *atomic) {
   return isPrecise(atomic) && getElementTypeOrSelf(atomic->getResult(0)).isF32();

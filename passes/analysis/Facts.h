@@ -17,6 +17,8 @@ constexpr llvm::StringLiteral preciseName = "tile.precise";
 constexpr llvm::StringLiteral programLoopName = "tile.programs";
 /// On a kernel that wants one block on each multiprocessor.
 constexpr llvm::StringLiteral persistentName = "tile.persistent";
+/// On a kernel that spends shared memory only where it must, and on one that has run out of it.
+constexpr llvm::StringLiteral frugalName = "tile.frugal", overflowsName = "sm.overflows";
 /// On a write that each block of a cluster waits for: the offset of the `mbarrier` that counts it.
 constexpr llvm::StringLiteral signalName = "sm.signal";
 
@@ -27,6 +29,7 @@ mlir::func::FuncOp kernelOf(mlir::Operation *op);
 bool isNarrow(mlir::Operation *op);
 bool isDisjoint(mlir::Operation *op);
 bool isPrecise(mlir::Operation *op);
+bool isFrugal(mlir::Operation *op);
 /// Whether an atomic sum must do without the hardware's, which flushes `f32` subnormals to zero.
 bool keepsSubnormals(mlir::Operation *atomic);
 

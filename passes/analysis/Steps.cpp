@@ -76,8 +76,9 @@ std::optional<Division> divisionIn(Operation *op) {
     return std::nullopt;
   }
   int64_t by = integerIn(op->getOperand(1)).value_or(0);
-  if (by <= 0 || by >= whole || (isa<arith::AndIOp>(op) && !llvm::isPowerOf2_64(++by)))
+  if (by <= 0 || by >= whole || (isa<arith::AndIOp>(op) && !llvm::isMask_64(by)))
     return std::nullopt;
+  by += isa<arith::AndIOp>(op);
   if (isa<arith::ShRSIOp, arith::ShRUIOp>(op))
     by = int64_t{1} << std::min<int64_t>(by, 30);
   return Division{op->getOperand(0), by, isa<arith::RemSIOp, arith::RemUIOp, arith::AndIOp>(op)};
@@ -179,8 +180,12 @@ Steps StepAnalysis::ofControlFlow(Value value, int axis) {
   Steps steps;
   if (!passed.empty() && axis >= 0)
     steps.likely = along(passed[0], axis).likely;
-  if (value.getDefiningOp<scf::IfOp>() && passed.size() == 2)
-    steps.divisor = std::min(along(passed[0], -1).divisor, along(passed[1], -1).divisor);
+  if (passed.empty() || isa<TensorType>(value.getType()))
+    return steps;
+  known[{value, -1}] = constant(1); // For what a loop makes of it.
+  steps.divisor = whole;
+  for (Value each : passed)
+    steps.divisor = std::min(steps.divisor, along(each, -1).divisor);
   return steps;
 }
 

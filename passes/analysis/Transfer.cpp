@@ -92,7 +92,7 @@ std::optional<Transfer> Transfer::of(Value tile) {
     return found;
   }
   Region map;
-  if (!found.findBoxes() || !found.buildMap(map))
+  if (isFrugal(found.load) || !found.findBoxes() || !found.buildMap(map))
     return std::nullopt;
   return found;
 }

@@ -18,6 +18,7 @@ namespace tilec {
 class Transfer {
 public:
   /// Nothing unless `tile` is a plain window, or moves in vectors with a map that needs no tiles.
+  /// A frugal kernel has only the first kind.
   static std::optional<Transfer> of(mlir::Value tile);
 
   bool isMapped() const { return !gathered.empty() || load.getMask(); }

@@ -50,16 +50,27 @@ Cause whyNoWgmma(tile::DotOp dot) {
           "sum over a loop of shorter products", true};
 }
 
+/// A computed operand that is transposed would go through shared memory anyway. One that is made
+/// before a loop of `wgmma` waits there too, and so holds no registers through the loop.
+bool takesRegisters(tile::DotOp dot) {
+  constexpr int64_t mostBytesEach = 512;
+  ProductOperand lhs(dot, ProductOperand::Left);
+  // At a pinch, whatever the registers can hold stays there.
+  bool saves = isFrugal(dot) && dot.getLhs().getType().getNumElements() * operandBytesOf(dot) <=
+                                    mostBytesEach * sm::numWarpsOf(dot) * sm::warpSize;
+  if (lhs.transfer && !saves)
+    return !canTurnOperands(dot) && lhs.liesAcross();
+  auto loop = dot->getParentOfType<scf::ForOp>();
+  if (!saves && loop && !loop->hasAttr(programLoopName) && fitsWgmma(dot) &&
+      loop.isDefinedOutsideOfLoop(lhs.source))
+    return false;
+  return !canTurnOperands(dot) || !lhs.transposed;
+}
+
 class Stager {
 public:
-  explicit Stager(func::FuncOp kernel) : spareBytes(sm::targetOf(kernel).sharedBytes * 3 / 4) {
-    kernel.walk([&](tile::DotOp dot) {
-      spareBytes -= operandBytesOf(dot) * (dot.getLhs().getType().getNumElements() +
-                                           dot.getRhs().getType().getNumElements());
-    });
-    wholeRows = llvm::any_of(tensorCoreProductsOf(kernel),
-                             [&](tile::DotOp dot) { return takesRegisters(dot); });
-  }
+  explicit Stager(func::FuncOp kernel)
+      : wholeRows(llvm::any_of(tensorCoreProductsOf(kernel), takesRegisters)) {}
 
   void lower(tile::DotOp dot) {
     ImplicitLocOpBuilder b(dot.getLoc(), dot);
@@ -84,19 +95,6 @@ public:
 private:
   /// A buffer, and whether its last two axes are swapped.
   using Staged = std::pair<Value, bool>;
-
-  /// A computed operand that is transposed would go through shared memory anyway. One that is made
-  /// before a loop of `wgmma` waits there too, and so holds no registers through the loop.
-  bool takesRegisters(tile::DotOp dot) const {
-    ProductOperand lhs(dot, ProductOperand::Left);
-    bool isCopied = lhs.transfer && (!lhs.transfer->isMapped() || spareBytes >= 0);
-    if (auto loop = dot->getParentOfType<scf::ForOp>(); loop && !loop->hasAttr(programLoopName) &&
-                                                        !isCopied && fitsWgmma(dot) &&
-                                                        loop.isDefinedOutsideOfLoop(lhs.source))
-      return false;
-    return !isCopied ? !canTurnOperands(dot) || !lhs.transposed
-                     : !canTurnOperands(dot) && lhs.liesAcross();
-  }
 
   /// `contracted` is an axis of the operand as the product takes it.
   Staged stageMatrix(tile::DotOp dot, const ProductOperand &operand, int contracted,
@@ -134,17 +132,16 @@ private:
     if (auto known = conversions.find(value); known != conversions.end())
       return known->second;
     std::optional<Conversion> conversion = Conversion::of(value);
-    if (!conversion || !loopAround(conversion->raw.load) ||
+    if (!conversion || isFrugal(conversion->raw.load) || !loopAround(conversion->raw.load) ||
         conversion->raw.load->getBlock() != value.getParentBlock())
       return std::nullopt;
     const Transfer &raw = conversion->raw;
     ArrayRef<int64_t> shape = tile::shapeOf(raw.tile.getType());
     int inner = contiguousAxisOf(raw.tile);
     auto from = sm::BufferType::swizzled(shape, getElementTypeOrSelf(raw.tile), inner);
-    if (!from.getSwizzle() || from.bytes() > spareBytes ||
+    if (!from.getSwizzle() || from.elementBytes() > 2 ||
         !(raw.isMapped() || Access(raw.load).movesInVectors(inner)))
       return std::nullopt;
-    spareBytes -= from.bytes();
     Value source = stage(raw.tile, raw, from, shape);
     ImplicitLocOpBuilder b(value.getLoc(), value.getDefiningOp());
     Value target = sm::AllocOp::create(
@@ -216,8 +213,6 @@ private:
     return buffer;
   }
 
-  /// Of shared memory, for buffers that a kernel can do without. A quarter is left for exchanges.
-  int64_t spareBytes;
   bool wholeRows;
   DenseMap<Value, Staged> conversions;
   DenseMap<std::tuple<Value, Type, Attribute>, Value> buffers;

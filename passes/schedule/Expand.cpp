@@ -168,10 +168,9 @@ private:
     // The products in flight still read the last iteration's operands, so these are made
     // afterwards.
     for (Value value : passed ? stages.passed.getArrayRef() : ArrayRef<Value>())
-      if (auto narrowing = value.getDefiningOp<arith::TruncFOp>();
-          narrowing && isa<TensorType>(value.getType())) {
-        Value wide = sm::PinOp::create(b, copies.lookupOrDefault(narrowing.getIn()));
-        b.clone(*narrowing, copies)->setOperand(0, wide);
+      if (Operation *last = lastStepOf(value)) {
+        Value input = sm::PinOp::create(b, copies.lookupOrDefault(last->getOperand(0)));
+        b.clone(*last, copies)->setOperand(0, input);
       }
     return handedOn(stages.block, copies,
                     llvm::map_to_vector(stages.passed, [&](Value v) { return copies.lookup(v); }));

@@ -109,6 +109,8 @@ bool hasRoomFor(sm::BufferType buffer, func::FuncOp kernel) {
 }
 
 void fetchAhead(tile::LoadOp load, Operation *loop) {
+  if (isFrugal(load))
+    return remarkLate(load, tooLarge("shared memory has no room"));
   std::optional<Transfer> transfer = Transfer::of(load);
   Access access(load);
   if (!transfer)

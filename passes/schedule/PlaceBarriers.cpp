@@ -59,6 +59,17 @@ SmallVector<Effect> effectsOf(Operation *op) {
   return effects;
 }
 
+/// Those that add to the sum which `wait` completes, in its block or in a loop that has just ended.
+SmallVector<sm::WgmmaOp> productsBehind(sm::WaitOp wait) {
+  SmallVector<sm::WgmmaOp> products;
+  if (auto loop = wait.getSource().getDefiningOp<scf::ForOp>())
+    llvm::append_range(products, loop.getOps<sm::WgmmaOp>());
+  for (auto product = wait.getSource().getDefiningOp<sm::WgmmaOp>(); product;
+       product = product.getAcc().getDefiningOp<sm::WgmmaOp>())
+    products.push_back(product);
+  return products;
+}
+
 struct State {
   std::set<Effect> unordered; ///< Since the last barrier.
   std::set<Effect> unfenced;  ///< Writes to shared memory since the last one with a fence.
@@ -124,8 +135,7 @@ void visit(Region &region, State &state) {
       state.pass(barrier);
     } else if (auto wait = dyn_cast<sm::WaitOp>(op)) {
       // A product reads its buffers until here, whatever barriers it has passed.
-      for (auto product = wait.getSource().getDefiningOp<sm::WgmmaOp>(); product;
-           product = product.getAcc().getDefiningOp<sm::WgmmaOp>())
+      for (sm::WgmmaOp product : productsBehind(wait))
         for (const Effect &effect : effectsOf(product))
           state.unordered.insert(effect);
     } else if (isa<LoopLikeOpInterface>(op)) {

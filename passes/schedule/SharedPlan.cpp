@@ -122,6 +122,7 @@ void SharedPlan::apply() const {
 
 void refuseForSharedMemory(func::FuncOp kernel, int64_t needed) {
   const sm::Target &target = sm::targetOf(kernel);
+  kernel->setAttr(overflowsName, Builder(kernel).getUnitAttr());
   InFlightDiagnostic error = emitError(kernel.getLoc());
   error << "this kernel needs " << needed << " bytes of shared memory, and "
         << StringRef(target.name) << " has " << target.sharedBytes << "; use smaller tiles";

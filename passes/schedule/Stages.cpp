@@ -135,8 +135,8 @@ int64_t registersFor(const Stages &stages, ArrayRef<sm::WgmmaOp> products) {
   for (sm::WgmmaOp product : products) {
     if (!stages.late.contains(product))
       early += product.getAcc().getDefiningOp<sm::WaitOp>() ? 0 : registersOf(product);
-    else if (auto narrowing = product.getLhs().getDefiningOp<arith::TruncFOp>())
-      next += registersOf(narrowing.getIn());
+    else if (Operation *last = lastStepOf(product.getLhs()))
+      next += registersOf(last->getOperand(0));
     else if (isa<TensorType>(product.getLhs().getType()))
       next += registersOf(product.getLhs());
   }
@@ -144,6 +144,13 @@ int64_t registersFor(const Stages &stages, ArrayRef<sm::WgmmaOp> products) {
 }
 
 } // namespace
+
+Operation *lastStepOf(Value operand) {
+  Operation *op = operand.getDefiningOp();
+  bool converts =
+      isa_and_present<arith::TruncFOp, sm::WidenF8Op, sm::NarrowF8Op, sm::ConvertOp>(op);
+  return converts && isa<TensorType>(operand.getType()) ? op : nullptr;
+}
 
 bool outlastsIteration(Value buffer, scf::ForOp loop) {
   if (loop.isDefinedOutsideOfLoop(buffer))

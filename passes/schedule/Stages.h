@@ -50,6 +50,10 @@ std::variant<Stages, Cause> assignStages(mlir::scf::ForOp loop,
 /// after it. Each product is still waited for at once.
 void expand(Stages &stages);
 
+/// The conversion that writes the registers of `operand`, if one does. It has to wait until the
+/// product of the iteration before has read them.
+mlir::Operation *lastStepOf(mlir::Value operand);
+
 /// Whether a product may read `buffer` while the next iteration runs: the loop does not write it,
 /// or it comes from a ring with another stage.
 bool outlastsIteration(mlir::Value buffer, mlir::scf::ForOp loop);

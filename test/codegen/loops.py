@@ -256,6 +256,38 @@ def linked_blocks():
     add("linked", source, args, dict(c=np.stack([want] * 5)), **vary())
 
 
+def buffer_reused_after_a_loop():
+    """The last product is still reading `w` when the loop ends, though a barrier has come since it started."""
+    a, b, x = ints(128, 256), ints(64, 128), ints(256, 64)
+    source = """
+        @grid(1)
+        kernel reuse(a: bf16[128, K], b: bf16[64, 128], x: f32[K, 64], c: out f32[128, 128], d: out f32[64, 32]):
+            acc, w, total = zeros([128, 128], f32), bf16(b[:, :] * 2), sum(x[:64, :])
+            for k in range(0, K, 64):
+                acc += a[:, k:k + 64] @ w
+                total += sum(x[k:k + 64, 0])
+            d[:, :] = flip(x[:64, :32] * total, axis=0)
+            c[:, :] = acc
+    """
+    total = x[:64].sum() + x[:, 0].sum()
+    add("reuse", source, dict(a=a, b=b, x=x), dict(c=a.reshape(128, 4, 64).sum(1) @ b * 2, d=x[63::-1, :32] * total))
+
+
+def too_large_to_copy():
+    """Both operands would not fit in shared memory."""
+    a, b = ints(128, 304), ints(304, 128)
+    source = """
+        @grid(1)
+        kernel large(a: f32[128, K], b: f32[K, 128], n: int, c: out f32[128, 128]):
+            acc = zeros([128, 128], f32)
+            for k in range(0, K, 256):
+                ks = k + arange(256)
+                acc += dot(load(a[:, ks], mask=ks < n), b[ks, :], precision="tf32")
+            c[:, :] = acc
+    """
+    add("large", source, dict(a=a, b=b, n=270), dict(c=a[:, :270] @ b[:270]))
+
+
 def attention():
     m, length, d = pick(64, 128), int(rng.integers(1, 330)), pick(32, 64)
     q, k, v, extra = randn(m, d), randn(length, d), ints(length, d), randn(length, d)
@@ -303,6 +335,8 @@ for kind, count in {
     in_place: 4,
     linked_blocks: 8,
     attention: 14,
+    buffer_reused_after_a_loop: 1,
+    too_large_to_copy: 1,
 }.items():
     for _ in range(count):
         kind()
