@@ -52,10 +52,12 @@ SmallVector<Operation *> sliceOf(tile::LoadOp load, scf::ForOp loop) {
 void prefetch(scf::ForOp loop) {
   SmallVector<SmallVector<Operation *>> slices;
   int64_t registers = 0;
-  for (tile::LoadOp load : loop.getOps<tile::LoadOp>())
-    if (SmallVector<Operation *> slice = sliceOf(load, loop);
-        !slice.empty() && (registers += registersOf(load)) <= mostRegisters)
+  for (tile::LoadOp load : loop.getOps<tile::LoadOp>()) {
+    SmallVector<Operation *> slice = sliceOf(load, loop);
+    registers += slice.empty() ? 0 : registersOf(load);
+    if (!slice.empty() && registers <= mostRegisters)
       slices.push_back(slice);
+  }
   if (slices.empty())
     return;
 
