@@ -11,6 +11,7 @@
 #include "codegen/lower/Hardware.h"
 #include "codegen/lower/Packing.h"
 #include "passes/analysis/Facts.h"
+#include "passes/analysis/Roles.h"
 
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
@@ -84,7 +85,8 @@ void finishSignature(LLVM::LLVMFuncOp entry, const manifest::Kernel &record) {
   entry->setAttr(NVVM::NVVMDialect::getMaxntidAttrName(),
                  b.getDenseI32ArrayAttr(record.threads * record.packed));
   // Without this, ptxas ignores `setmaxnreg`, and may spill to fit more blocks.
-  entry->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(), b.getI32IntegerAttr(1));
+  entry->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(),
+                 b.getI32IntegerAttr(std::max(record.residentBlocks, 1)));
 }
 
 LogicalResult lowerKernel(func::FuncOp kernel, manifest::Kernel &record) {
@@ -209,12 +211,11 @@ struct SmToNvvm : PassWrapper<SmToNvvm, OperationPass<ModuleOp>> {
 } // namespace
 
 void describeLaunch(func::FuncOp kernel, manifest::Kernel &record) {
-  bool hasProducer = !kernel.getOps<sm::RolesOp>().empty();
+  int producerWarps = producerWarpsOf(kernel, residentBlocksOf(kernel));
   record.cluster = sm::clusterOf(kernel);
-  record.threads =
-      (sm::numWarpsOf(kernel) / record.cluster + hasProducer * sm::warpsPerGroup) * sm::warpSize;
+  record.threads = (sm::numWarpsOf(kernel) / record.cluster + producerWarps) * sm::warpSize;
   record.packed = packsPrograms(kernel) ? sm::warpsPerGroup : 1;
-  record.residentBlocks = kernel->hasAttr(persistentName);
+  record.residentBlocks = kernel->hasAttr(persistentName) ? residentBlocksOf(kernel) : 0;
   record.dependentLaunch = sm::targetOf(kernel).code.hasDependentLaunch;
   if (auto bytes = kernel->getAttrOfType<IntegerAttr>(sm::sharedBytesName))
     record.sharedBytes = bytes.getInt();

@@ -99,9 +99,11 @@ report::Kernel resourcesOf(func::FuncOp kernel, const manifest::Signature &signa
   found.cluster = launch.cluster;
   found.packed = launch.packed;
   found.persistent = launch.residentBlocks > 0;
+  found.residentBlocks = launch.residentBlocks;
   found.sharedBytes = launch.sharedBytes;
   found.registers.count = report::registerBound(found);
-  if (int groups = found.warps / sm::warpsPerGroup; found.producerWarps && groups > 1)
+  if (int groups = found.warps / sm::warpsPerGroup;
+      found.producerWarps && groups > 1 && found.residentBlocks <= 1)
     found.registers.afterHandover = sm::consumerRegisters(groups);
   found.occupancy = report::occupancyOf(found, sm::targetOf(kernel));
 

@@ -53,7 +53,7 @@ void fields(Compiled *, auto f) {
 
 /// Which kernel to compile: the entry itself, or one of those in a plan.
 struct Choice {
-  const sm::Target &target;
+  sm::Target target;
   std::string planDigest;
   std::size_t index = 0;
   int cluster = 0; ///< In place of the compiler's choice, which the GPU cannot run.
@@ -74,7 +74,7 @@ public:
   }
 
   Expected<Planned> plan(const sm::Target &target) {
-    auto make = [this, &target](const tile::EntryModule &func) -> Expected<Planned> {
+    auto make = [this, target](const tile::EntryModule &func) -> Expected<Planned> {
       Expected<const Derived *> found = derive(func, target);
       TILE_TRY(found);
       return (*found)->planned;
@@ -115,7 +115,7 @@ private:
   };
 
   static std::string planStep(const sm::Target &target) {
-    return "planned" + std::string(target.name);
+    return "planned" + encode(std::string(target.name), target.multiprocessors);
   }
 
   /// What the cache holds for `step`, or else what `make` gives for the entry's IR. `make` may
@@ -148,12 +148,13 @@ private:
   }
 
   Expected<const Derived *> derive(const tile::EntryModule &func, const sm::Target &target) {
-    if (auto found = derived.find(&target); found != derived.end())
+    if (auto found = derived.find(planStep(target)); found != derived.end())
       return &found->second;
     Warnings warnings;
     Expected<fusion::Planned> made = source->plan(func, target, &warnings);
     TILE_TRY(made);
-    Derived &result = derived[&target] = {{made->plan, {}, warnings}, std::move(made->kernels)};
+    Derived &result =
+        derived[planStep(target)] = {{made->plan, {}, warnings}, std::move(made->kernels)};
     for (const tile::EntryModule &kernel : result.kernels)
       result.planned.kernels.push_back(kernel.signature);
     return &result;
@@ -174,7 +175,7 @@ private:
   const std::string key;
   std::mutex mutex; ///< For the context, and all that is in it.
   std::optional<Lowered> lowered;
-  std::map<const sm::Target *, Derived> derived;
+  std::map<std::string, Derived> derived;
 };
 
 class SourceKernel final : public core::KernelCode {
@@ -215,19 +216,24 @@ Expected<std::shared_ptr<core::Code>> codeFor(const std::shared_ptr<Compilation>
     TILE_TRY(lowered);
     return interpret(device, std::move(*lowered));
   }
-  auto target = core::targetFor(device.driver()->properties(), compilation->source->options.arch);
-  TILE_TRY(target);
+  const driver::Properties &gpu = device.driver()->properties();
+  auto found = core::targetFor(gpu, compilation->source->options.arch);
+  TILE_TRY(found);
+  sm::Target target = **found;
+  // The simulator has few multiprocessors, but runs the plans that a GPU would.
+  if (device.isGpu())
+    target.multiprocessors = gpu.multiprocessors;
   if (!isFunc(signature))
     return std::shared_ptr<core::Code>(
-        std::make_shared<SourceKernel>(device, signature, compilation, Choice{**target}));
+        std::make_shared<SourceKernel>(device, signature, compilation, Choice{target}));
 
-  Expected<Planned> planned = compilation->plan(**target);
+  Expected<Planned> planned = compilation->plan(target);
   TILE_TRY(planned);
   std::string digest = digestOf(encode(*planned));
   core::PlannedFunc func{signature, std::move(planned->plan)};
   for (auto [index, kernel] : llvm::enumerate(planned->kernels))
-    func.kernels.push_back(std::make_unique<SourceKernel>(device, kernel, compilation,
-                                                          Choice{**target, digest, index}));
+    func.kernels.push_back(
+        std::make_unique<SourceKernel>(device, kernel, compilation, Choice{target, digest, index}));
   return core::makeFuncCode(device, std::move(func));
 }
 

@@ -21,6 +21,7 @@ def NarrowMasks : KernelPass<"tile-narrow-masks", "Turns comparisons of indices 
 def NarrowConversions : KernelPass<"tile-narrow-conversions", "Makes floats of indices from 32 bits">;
 def FoldOperands : KernelPass<"tile-fold-operands", "Makes one load of a `where` or a `concat`">;
 def DropImpliedMasks : KernelPass<"tile-drop-implied-masks", "Drops masks that only repeat a bound">;
+def SelectOthers : KernelPass<"tile-select-others", "Applies the `other` of a load afterwards">;
 def GuardMasks : KernelPass<"tile-guard-masks", "Applies a mask only to the blocks that it cuts">;
 
 // grid/
@@ -42,4 +43,5 @@ def ScheduleLoops : KernelPass<"sm-schedule-loops", "Runs other work under each 
 def PingPong : KernelPass<"sm-ping-pong", "Has warpgroups take turns at the tensor cores">;
 def SpecializeWarps : KernelPass<"sm-specialize-warps", "Gives the copies to a producer warpgroup">;
 def PrefetchLoads : KernelPass<"sm-prefetch-loads", "Reads small tiles an iteration early">;
+def ChooseResidency : KernelPass<"sm-choose-residency", "Keeps several small blocks on a multiprocessor">;
 def PlaceBarriers : KernelPass<"sm-place-barriers", "Orders conflicting accesses to memory">;

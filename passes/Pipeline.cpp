@@ -35,6 +35,8 @@ void buildPipeline(OpPassManager &kernel, Stage last) {
   kernel.addPass(createFoldOperands());
   // It compares affine masks with windows.
   kernel.addPass(createDropImpliedMasks());
+  // By now an `other` of zero is gone.
+  kernel.addPass(createSelectOthers());
   // Plain windows show which way each operand lies in memory.
   kernel.addPass(createOrientProducts());
   // Scales move across masks while those are still plain selects.
@@ -69,6 +71,8 @@ void buildPipeline(OpPassManager &kernel, Stage last) {
   kernel.addPass(createSpecializeWarps());
   // Each role has loops of its own by now, so what one of them carries hides nothing from another.
   kernel.addPass(createPrefetchLoads());
+  // It takes only what the rings and the schedule have left over.
+  kernel.addPass(createChooseResidency());
   // Last, since it goes by addresses, and nothing may move an access afterwards.
   kernel.addPass(createPlaceBarriers());
 }

@@ -9,7 +9,9 @@ namespace tilec::sm {
 constexpr int warpSize = 32;
 constexpr int warpsPerGroup = 4;
 constexpr int maxWarps = 32;
-constexpr int registersPerBlock = 65536;
+constexpr int registersPerBlock = 65536, maxRegisters = 255;
+/// The driver takes some shared memory for each block, which `Target::sharedBytes` leaves out once.
+constexpr int reservedSharedBytes = 1024;
 /// The widest load or store, and the unit in which TMA and swizzles move data.
 constexpr int vectorBytes = 16;
 /// Global memory is read and written in these.
@@ -22,6 +24,13 @@ constexpr int64_t longestRowInABlock = 16384;
 constexpr int swizzleRows = 8;
 /// What TMA can copy at once.
 constexpr int maxBoxExtent = 256, maxBoxAxes = 5;
+
+/// The most registers that each thread can start with, if a multiprocessor is to hold this many
+/// warps. They come in eights, from the file of one of its quarters.
+constexpr int registersAmong(int warps) {
+  int each = registersPerBlock / warpSize / ((warps + 3) / 4 * 4) / 8 * 8;
+  return each < maxRegisters ? each : maxRegisters;
+}
 
 /// What a set of instructions can do. Ask for one of these, never for a generation.
 struct Instructions {
@@ -37,14 +46,10 @@ struct Instructions {
   int maxCluster = 1;
   /// Dense operations in one cycle of one multiprocessor, on 16-bit elements in its tensor cores.
   int tensorRate;
-  int multiprocessors; ///< Of the largest GPU that these were made for.
 };
 
-inline constexpr Instructions ampere{.name = "sm_80",
-                                     .ptxVersion = 70,
-                                     .runsOnLaterGpus = true,
-                                     .tensorRate = 2048,
-                                     .multiprocessors = 108};
+inline constexpr Instructions ampere{
+    .name = "sm_80", .ptxVersion = 70, .runsOnLaterGpus = true, .tensorRate = 2048};
 inline constexpr Instructions hopper{.name = "sm_90a",
                                      .ptxVersion = 80,
                                      .hasWgmma = true,
@@ -53,8 +58,7 @@ inline constexpr Instructions hopper{.name = "sm_90a",
                                      .hasBf16Atomics = true,
                                      .convertsF8 = true,
                                      .maxCluster = 8,
-                                     .tensorRate = 4096,
-                                     .multiprocessors = 132};
+                                     .tensorRate = 4096};
 
 /// Dense operations in one cycle of one multiprocessor, or 0 if models of one capability differ.
 /// Tensor cores' are in inverse proportion to an element's bytes.
@@ -70,18 +74,26 @@ struct Target {
   const Instructions &code;
   int64_t sharedBytes;
   int warpSlots, blockSlots; ///< Of a multiprocessor.
+  /// Of its usual model. Code that is compiled for the GPU at hand takes that GPU's own count.
+  int multiprocessors;
   Peaks peaks = {};
+
+  /// How many blocks with this much shared memory a multiprocessor has room for.
+  constexpr int blocksWith(int64_t bytes) const {
+    int64_t lines = (bytes + reservedSharedBytes + lineBytes - 1) / lineBytes;
+    return int((sharedBytes + reservedSharedBytes) / (lines * lineBytes));
+  }
 };
 
 /// Every GPU but Hopper runs sm_80's instructions, within its own limits.
 inline constexpr Target targets[] = {
-    {"sm_90a", 90, hopper, 227 * 1024, 64, 32, {hopper.tensorRate, 256, 128, true}},
-    {"sm_80", 80, ampere, 163 * 1024, 64, 32, {ampere.tensorRate, 128, 64}},
-    {"sm_86", 86, ampere, 99 * 1024, 48, 16},
-    {"sm_87", 87, ampere, 163 * 1024, 48, 16},
-    {"sm_89", 89, ampere, 99 * 1024, 48, 24},
-    {"sm_100", 100, ampere, 227 * 1024, 64, 32},
-    {"sm_120", 120, ampere, 99 * 1024, 48, 24},
+    {"sm_90a", 90, hopper, 227 * 1024, 64, 32, 132, {hopper.tensorRate, 256, 128, true}},
+    {"sm_80", 80, ampere, 163 * 1024, 64, 32, 108, {ampere.tensorRate, 128, 64}},
+    {"sm_86", 86, ampere, 99 * 1024, 48, 16, 84},
+    {"sm_87", 87, ampere, 163 * 1024, 48, 16, 16},
+    {"sm_89", 89, ampere, 99 * 1024, 48, 24, 142},
+    {"sm_100", 100, ampere, 227 * 1024, 64, 32, 148},
+    {"sm_120", 120, ampere, 99 * 1024, 48, 24, 188},
 };
 
 inline const Target *findTarget(std::string_view name) {

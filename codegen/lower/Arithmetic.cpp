@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 #include "codegen/lower/Division.h"
+#include "codegen/lower/Integers.h"
 #include "codegen/lower/Thread.h"
 #include "dialects/tile/Rounding.h"
 #include "passes/analysis/Facts.h"
@@ -61,6 +62,16 @@ Values lowerScaledExp(Thread &thread, tile::ScaledExpOp op) {
     scale = op.getDivides() ? 1.0 / known.convertToFloat() : known.convertToFloat();
   Values sources = thread.get(op.getSource()), shifts = thread.get(op.getShift());
   SetVector<Value> distinct(llvm::from_range, shifts);
+  // Where few elements share a shift, to test it and scale it costs more than to subtract it.
+  if (2 * distinct.size() >= sources.size() && !op.getDivides())
+    return mapRegisters({sources, shifts}, [&](ArrayRef<Value> in) {
+      bool isExact = scale && APFloat(*scale).getExactInverse(nullptr);
+      Value negated = arith::NegFOp::create(b, in[1]);
+      Value difference =
+          isExact ? Value(math::FmaOp::create(b, in[0], given, negated))
+                  : arith::AddFOp::create(b, arith::MulFOp::create(b, in[0], given), negated);
+      return exp2(b, times(b, difference, toBinary));
+    });
   Int isLarge = b.boolean(false);
   for (Value shift : distinct)
     isLarge = isLarge | b.wrap(arith::CmpFOp::create(b, arith::CmpFPredicate::OGT,
@@ -203,7 +214,9 @@ bool lowerArithmetic(Thread &thread, Operation *op) {
   auto operands = llvm::map_to_vector(op->getOperands(), [&](Value v) { return thread.get(v); });
   for (OpResult result : op->getResults()) {
     Values registers;
-    if (getElementTypeOrSelf(result).isF32() && !isPrecise(op))
+    if (ScalarBuilder cheaper = cheaperFormOf(b, op))
+      registers = mapRegisters(operands, cheaper);
+    else if (getElementTypeOrSelf(result).isF32() && !isPrecise(op))
       registers = approximate(thread, op, operands);
     if (registers.empty())
       registers = mapRegisters(

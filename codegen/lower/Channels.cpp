@@ -153,8 +153,8 @@ void lowerPingPong(Thread &thread, bool passes) {
 
 void lowerRoles(Thread &thread, sm::RolesOp roles) {
   Builder &b = thread.b;
-  int groups = thread.numWarps / sm::warpsPerGroup, groupThreads = sm::warpsPerGroup * sm::warpSize;
-  int allThreads = (groups + 1) * groupThreads;
+  int groups = thread.numWarps / sm::warpsPerGroup, blocks = residentBlocksOf(roles);
+  int allThreads = (thread.numWarps + producerWarpsOf(kernelOf(roles), blocks)) * sm::warpSize;
   b.when(thread.id.equals(0), [&] {
     for (sm::ChannelOp channel : kernelOf(roles).getOps<sm::ChannelOp>())
       for (uint64_t index = 0; index < channel.getStages(); ++index) {
@@ -170,7 +170,7 @@ void lowerRoles(Thread &thread, sm::RolesOp roles) {
   hardware::awaitPreviousKernel(b);
   hardware::admitNextKernel(b);
 
-  bool rebalances = groups > 1;
+  bool rebalances = groups > 1 && blocks == 1;
   bool hasPingPong = holds<sm::PingPongOp>(roles);
   auto produce = [&] {
     if (rebalances)

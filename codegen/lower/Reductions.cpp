@@ -2,10 +2,14 @@
 //
 // First along each thread's registers, then one shuffle for each lane digit on
 // the axis. Shuffles are butterflies, so all the lanes end with the same bits.
+// A sum takes a product that has the flag `contract` by `fma`.
 //
 //===----------------------------------------------------------------------===//
 #include "codegen/lower/Hardware.h"
 #include "codegen/lower/Thread.h"
+#include "dialects/tile/Rounding.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
 
 #include <numeric>
 
@@ -26,9 +30,9 @@ void lowerReduction(Thread &thread, Op op) {
     return arith::getReductionOp(op.getKind(), b, op.getLoc(), left, right);
   };
 
-  SmallVector<Values> terms(to.numRegisters());
   Int room = b.i32(from.shape[axis]) - thread.originIn(from)[axis];
   Values source = thread.get(op.getSource());
+  SmallVector<SmallVector<size_t>> rows(to.numRegisters());
   for (auto [index, term] : llvm::enumerate(source)) {
     sm::Coordinates at = from.offsetOf(index);
     if (from.isPadded(axis)) {
@@ -39,15 +43,27 @@ void lowerReduction(Thread &thread, Op op) {
     at[axis] = 0;
     if (to.shape.size() < from.shape.size())
       at.erase(at.begin() + axis);
-    terms[to.layout.registerAt(at)].push_back(term);
+    rows[to.layout.registerAt(at)].push_back(index);
   }
 
+  auto product = op.getSource().template getDefiningOp<arith::MulFOp>();
+  SmallVector<Values> factors;
+  if (product && tile::hasFlag(product, arith::FastMathFlags::contract) && !from.isPadded(axis) &&
+      op.getKind() == arith::AtomicRMWKind::addf)
+    factors = {thread.get(product.getLhs()), thread.get(product.getRhs())};
+  auto take = [&](Value partial, size_t index) -> Value {
+    if (!partial)
+      return source[index];
+    return factors.empty() ? combine(partial, source[index])
+                           : math::FmaOp::create(b, factors[0][index], factors[1][index], partial);
+  };
+
   Values results;
-  size_t numPartials = std::max<int64_t>(partialsInFlight / std::ssize(terms), 1);
-  for (const Values &row : terms) {
-    Values partials(ArrayRef(row).take_front(numPartials));
-    for (size_t i = numPartials; i < row.size(); ++i)
-      partials[i % numPartials] = combine(partials[i % numPartials], row[i]);
+  size_t numPartials = std::max<int64_t>(partialsInFlight / std::ssize(rows), 1);
+  for (ArrayRef<size_t> row : rows) {
+    Values partials(std::min(numPartials, row.size()));
+    for (auto [i, index] : llvm::enumerate(row))
+      partials[i % numPartials] = take(partials[i % numPartials], index);
     results.push_back(std::accumulate(partials.begin() + 1, partials.end(), partials[0], combine));
   }
   for (auto [bit, digit] : llvm::enumerate(from.layout.lanes))

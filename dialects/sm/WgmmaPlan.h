@@ -23,8 +23,9 @@ constexpr int moverWarps = warpsPerGroup - 1;
 /// many consumer warpgroups got at launch. One consumer has all that a thread can use already.
 constexpr int producerRegisters(int groups) { return groups == 2 ? 40 : 32; }
 constexpr int consumerRegisters(int groups) {
-  int launched = registersPerBlock / ((groups + 1) * warpsPerGroup * warpSize) / 8 * 8;
-  return groups == 1 ? 255 : (launched * (groups + 1) - producerRegisters(groups)) / groups / 8 * 8;
+  int launched = registersAmong((groups + 1) * warpsPerGroup);
+  return groups == 1 ? launched
+                     : (launched * (groups + 1) - producerRegisters(groups)) / groups / 8 * 8;
 }
 
 /// Warpgroups split the rows if there are enough, then the columns; any left over repeat the work.

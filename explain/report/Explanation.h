@@ -58,6 +58,7 @@ struct Kernel {
   int warps = 0, producerWarps = 0; ///< In each block.
   int cluster = 1, packed = 1, stages = 0;
   bool persistent = false;
+  int residentBlocks = 0; ///< Of a persistent kernel, on each multiprocessor.
   std::int64_t sharedBytes = 0;
   std::vector<Buffer> buffers;
   Registers registers;

@@ -12,8 +12,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Product, instruction, type, line)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Registers, count, source, afterHandover, spilledBytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Occupancy, blocks, warps, maxWarps, limitedBy)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Kernel, name, file, line, warps, producerWarps, cluster, packed,
-                                   stages, persistent, sharedBytes, buffers, registers, occupancy,
-                                   accesses, products, ptx)
+                                   stages, persistent, residentBlocks, sharedBytes, buffers,
+                                   registers, occupancy, accesses, products, ptx)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SlowPath, file, line, column, message, text, kernels)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Entry, name, kind, plan, kernels, slowPaths)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Explanation, version, target, entries)

@@ -8,18 +8,16 @@ namespace tilec::report {
 namespace {
 
 /// Registers go to a thread in eights, from the file of one quarter of the multiprocessor.
-constexpr int registerUnit = 8, quarters = 4, maxRegisters = 255;
+constexpr int registerUnit = 8, quarters = 4;
 constexpr int registersInALane = sm::registersPerBlock / quarters / sm::warpSize;
-/// The driver takes some shared memory for each block, which `Target::sharedBytes` leaves out once.
-constexpr int reservedBytes = 1024, sharedUnit = 128;
 
 int roundUp(std::int64_t value, int unit) { return int((value + unit - 1) / unit * unit); }
 
 } // namespace
 
 int registerBound(const Kernel &kernel) {
-  int warpsInAQuarter = roundUp(kernel.warps + kernel.producerWarps, quarters) / quarters;
-  return std::min(maxRegisters, registersInALane / warpsInAQuarter / registerUnit * registerUnit);
+  return sm::registersAmong((kernel.warps + kernel.producerWarps) *
+                            std::max(kernel.residentBlocks, 1));
 }
 
 Occupancy occupancyOf(const Kernel &kernel, const sm::Target &target) {
@@ -27,11 +25,10 @@ Occupancy occupancyOf(const Kernel &kernel, const sm::Target &target) {
   int registers = roundUp(std::max(kernel.registers.count, 1), registerUnit);
   const std::pair<const char *, int> limits[] = {
       {"registers", registersInALane / registers * quarters / warps},
-      {"shared memory", int(target.sharedBytes + reservedBytes) /
-                            roundUp(kernel.sharedBytes + reservedBytes, sharedUnit)},
+      {"shared memory", target.blocksWith(kernel.sharedBytes)},
       {"warp slots", target.warpSlots / warps},
       {"block slots", target.blockSlots},
-      {"the persistent grid", kernel.persistent ? 1 : INT_MAX}};
+      {"the persistent grid", kernel.persistent ? kernel.residentBlocks : INT_MAX}};
   int blocks = std::ranges::min(limits, {}, [](auto limit) { return limit.second; }).second;
   Occupancy occupancy{blocks, blocks * warps, target.warpSlots, {}};
   for (auto [what, most] : limits)

@@ -90,18 +90,19 @@ struct Arithmetic {
   }
 
   Ir divideIntegers(Op op, Ir a, Ir b) {
-    // Dividing by 0 or -1 can trap; multiplying by them gives the quotient that the language wants.
-    Ir special = compare(Op::Equal, b, constant(0));
-    if (isSigned(type))
-      special = emitter.map<arith::OrIOp>(special, compare(Op::Equal, b, constant(-1)));
+    // Dividing by 0 or -1 can trap. The quotient that the language wants is the product with them.
+    Ir isZero = compare(Op::Equal, b, constant(0));
+    Ir negates = isSigned(type) ? compare(Op::Equal, b, constant(-1)) : Ir();
+    Ir special = negates ? emitter.map<arith::OrIOp>(isZero, negates) : isZero;
     Ir safe = emitter.select(special, constant(1), b);
     if (emitter.inFunc())
       return divideForFusion(op, a, safe, emitter.select(special, b, constant(1)));
     if (op == Op::Modulo)
       return isSigned(type) ? followDivisor(emitter.map<arith::RemSIOp>(a, safe), safe)
                             : emitter.map<arith::RemUIOp>(a, safe);
-    Ir quotient = divide(op, a, safe);
-    return emitter.select(special, emitter.map<arith::MulIOp>(a, b), quotient);
+    Ir quotient = emitter.select(isZero, constant(0), divide(op, a, safe));
+    return negates ? emitter.select(negates, emitter.map<arith::SubIOp>(constant(0), a), quotient)
+                   : quotient;
   }
 
   /// A GPU may divide approximately, so rounding `a / b` could miss an exact multiple. The

@@ -55,7 +55,7 @@ int64_t slotsOf(const Formula &formula, const Schedule &schedule, const sm::Targ
   for (Term term : formula.terms())
     largest = std::max(largest, schedule.elements(term->free));
   int64_t resident = hasProducts(formula) ? 1 : std::clamp<int64_t>(32768 / largest, 1, 16);
-  return target.code.multiprocessors * resident;
+  return target.multiprocessors * resident;
 }
 
 } // namespace
@@ -129,7 +129,7 @@ Expr costOf(Pool &pool, const Formula &formula, const Schedule &schedule,
   Expr cycles =
       multiplies ? inWaves(slots, apply(Op::Add, Expr::real(programCycles),
                                         apply(Op::Max, moving.total(pool), computing.total(pool))))
-                 : apply(Op::Add, inWaves(target.code.multiprocessors, moving.total(pool)),
+                 : apply(Op::Add, inWaves(target.multiprocessors, moving.total(pool)),
                          apply(Op::Multiply, Expr::real(0.5), inWaves(slots, waiting.total(pool))));
   return apply(Op::Add, Expr::real(launchCycles), cycles);
 }

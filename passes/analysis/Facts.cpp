@@ -40,6 +40,11 @@ func::FuncOp kernelOf(Operation *op) {
 bool isNarrow(Operation *op) { return kernelOf(op)->hasAttr(narrowName); }
 bool isDisjoint(Operation *op) { return kernelOf(op)->hasAttr(disjointName); }
 bool isPrecise(Operation *op) { return kernelOf(op)->hasAttr(preciseName); }
+int residentBlocksOf(Operation *op) {
+  auto blocks = kernelOf(op)->getAttrOfType<IntegerAttr>(residentName);
+  return blocks ? blocks.getInt() : 1;
+}
+
 bool isFrugal(Operation *op) { return kernelOf(op)->hasAttr(frugalName); }
 
 bool keepsSubnormals(Operation *atomic) {

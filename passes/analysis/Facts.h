@@ -15,8 +15,10 @@ namespace tilec {
 constexpr llvm::StringLiteral preciseName = "tile.precise";
 /// On the loop that runs one program after another.
 constexpr llvm::StringLiteral programLoopName = "tile.programs";
-/// On a kernel that wants one block on each multiprocessor.
+/// On a kernel whose blocks stay on their multiprocessors, and run one program after another.
 constexpr llvm::StringLiteral persistentName = "tile.persistent";
+/// On such a kernel, if a multiprocessor holds several of its blocks: how many.
+constexpr llvm::StringLiteral residentName = "sm.resident";
 /// On a kernel that spends shared memory only where it must, and on one that has run out of it.
 constexpr llvm::StringLiteral frugalName = "tile.frugal", overflowsName = "sm.overflows";
 /// On a write that each block of a cluster waits for: the offset of the `mbarrier` that counts it.
@@ -30,6 +32,8 @@ bool isNarrow(mlir::Operation *op);
 bool isDisjoint(mlir::Operation *op);
 bool isPrecise(mlir::Operation *op);
 bool isFrugal(mlir::Operation *op);
+/// How many blocks the code leaves room for on a multiprocessor, at the least.
+int residentBlocksOf(mlir::Operation *op);
 /// Whether an atomic sum must do without the hardware's, which flushes `f32` subnormals to zero.
 bool keepsSubnormals(mlir::Operation *atomic);
 

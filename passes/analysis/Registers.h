@@ -2,7 +2,6 @@
 #pragma once
 
 #include "dialects/sm/SmDialect.h"
-#include "dialects/sm/WgmmaPlan.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
@@ -24,14 +23,12 @@ inline bool fitsAheadInRegisters(mlir::Value value) {
          sm::layoutOf(value.getType()).numRegisters() <= mostElements;
 }
 
-/// The registers of a thread that holds tiles, once the kernel's channels are formed.
-inline int64_t registerBudgetOf(mlir::func::FuncOp kernel) {
-  constexpr int most = 255;
-  int warps = sm::numWarpsOf(kernel) / sm::clusterOf(kernel);
-  if (llvm::any_of(kernel.getOps<sm::ChannelOp>(),
-                   [](sm::ChannelOp ring) { return ring.getEngine() != sm::Engine::Pipeline; }))
-    return sm::consumerRegisters(warps / sm::warpsPerGroup);
-  return std::min(most, sm::registersPerBlock / (warps * sm::warpSize));
-}
+/// The registers of a thread that holds tiles, once the kernel's channels are formed, if its block
+/// is alone on a multiprocessor.
+int64_t registerBudgetOf(mlir::func::FuncOp kernel);
+
+/// The most that the values which are live together take, each counted whole. `ptxas` needs fewer
+/// where it works on a part of a tile at a time.
+int64_t peakRegistersOf(mlir::func::FuncOp kernel);
 
 } // namespace tilec

@@ -27,6 +27,13 @@ Role readerOf(Value channel) {
   return Role::Consumer;
 }
 
+int producerWarpsOf(func::FuncOp kernel, int blocks) {
+  auto roles = kernel.getOps<sm::RolesOp>();
+  if (roles.empty())
+    return 0;
+  return blocks > 1 && (*roles.begin()).getMovers().empty() ? 1 : sm::warpsPerGroup;
+}
+
 SmallVector<Value> scalarsOf(Operation *op) {
   SetVector<Value> all(llvm::from_range, op->getOperands());
   getUsedValuesDefinedAbove(op->getRegions(), all);

@@ -3,6 +3,8 @@
 
 #include "dialects/sm/SmDialect.h"
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
 namespace tilec {
 
 /// The regions of `sm.roles`, in order.
@@ -13,6 +15,10 @@ Role roleOf(mlir::Operation *op);
 
 /// Who receives and releases the buffers of `channel`.
 Role readerOf(mlir::Value channel);
+
+/// The warps that a block has beside its consumer, once it has roles, if a multiprocessor holds
+/// this many blocks. A lone block has a whole warpgroup, which can hand its registers over.
+int producerWarpsOf(mlir::func::FuncOp kernel, int blocks);
 
 /// The scalars that `op` takes, as operands or in its regions.
 llvm::SmallVector<mlir::Value> scalarsOf(mlir::Operation *op);

@@ -4,8 +4,6 @@
 #include "dialects/sm/SmDialect.h"
 #include "passes/analysis/Facts.h"
 
-#include "mlir/Interfaces/InferIntRangeInterface.h"
-
 using namespace mlir;
 
 namespace tilec {
@@ -48,12 +46,26 @@ private:
       return between(0, most - 1);
     if (isa<tile::NumProgramsOp, tile::NumBlocksOp>(op))
       return between(1, most);
+    if (auto iota = dyn_cast<tile::IotaOp>(op)) {
+      RankedTensorType type = iota.getType();
+      int64_t last = type.getDimSize(iota.getAxis()) - 1, width = type.getElementTypeBitWidth();
+      if (llvm::isIntN(width, last))
+        return ConstantIntRanges::fromSigned(APInt(width, 0), APInt(width, last));
+    }
+    if (isa<tile::SplatOp, tile::BroadcastOp, tile::ReshapeOp, tile::PermuteOp, sm::ConvertOp>(op))
+      return of(op->getOperand(0), depth);
     auto inferable = dyn_cast<InferIntRangeInterface>(op);
-    if (!inferable || !llvm::all_of(op->getOperandTypes(), llvm::IsaPred<IntegerType>))
+    if (!inferable || !llvm::all_of(op->getOperandTypes(), [](Type type) {
+          return getElementTypeOrSelf(type).isInteger();
+        }))
       return std::nullopt;
     SmallVector<ConstantIntRanges> operands;
     for (Value operand : op->getOperands())
       operands.push_back(of(operand, depth));
+    // No divisor is 0, though the test that sees to it leaves that in its range.
+    if (isa<arith::FloorDivSIOp, arith::CeilDivSIOp, arith::RemSIOp>(op) &&
+        operands[1].smin() == 0 && operands[1].smax() != 0)
+      operands[1] = ConstantIntRanges::fromSigned(operands[1].smin() + 1, operands[1].smax());
     std::optional<ConstantIntRanges> range;
     inferable.inferResultRanges(operands, [&](Value result, const ConstantIntRanges &found) {
       if (result == value)
@@ -67,8 +79,10 @@ private:
 
 } // namespace
 
+ConstantIntRanges rangeOf(Value value) { return Ranges().of(value, 0); }
+
 bool isWithin(Value value, int64_t low, int64_t high) {
-  ConstantIntRanges range = Ranges().of(value, 0);
+  ConstantIntRanges range = rangeOf(value);
   return range.smin().getSExtValue() >= low && range.smax().getSExtValue() <= high;
 }
 

@@ -2,9 +2,13 @@
 #pragma once
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Interfaces/InferIntRangeInterface.h"
 #include "llvm/ADT/SetVector.h"
 
 namespace tilec {
+
+/// Of an integer, or of the elements of a tile of them.
+mlir::ConstantIntRanges rangeOf(mlir::Value value);
 
 /// Whether the integer `value` is always within `low` and `high`, both included.
 bool isWithin(mlir::Value value, int64_t low, int64_t high);

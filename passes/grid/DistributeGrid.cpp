@@ -3,7 +3,7 @@
 // Programs are numbered, and `program_id` is worked out from the number. Where
 // one block runs several, the kernel becomes the body of an ordinary loop:
 //
-// - A kernel that uses `wgmma` is persistent, with one block on a multiprocessor,
+// - A kernel that uses `wgmma` is persistent: its blocks stay on their multiprocessors,
 //   so that its rings fill for the next program while this one ends.
 // - A grid that is not known to be narrow may have more programs than a launch
 //   can have blocks.
@@ -12,12 +12,16 @@
 //
 // - If the iteration count of a loop varies along an axis of the grid, each block
 //   takes programs in pairs from the two ends of that axis, to even out the work.
-// - If some operands are shared along axis 0 and others along axis 1, programs
-//   go in stripes, so that those that run together form a square and share L2.
+// - Else programs that add to the same tile, as those of a split sum do, run together,
+//   so that it stays in L2.
+// - If, of the next two axes, some operands are shared along one and others along the
+//   other, programs go in stripes, so that they form a square and share L2.
 //
 //===----------------------------------------------------------------------===//
 #include "passes/Passes.h"
+#include "passes/analysis/Access.h"
 #include "passes/analysis/Facts.h"
+#include "passes/analysis/LinearForm.h"
 #include "passes/analysis/Scalars.h"
 #include "passes/analysis/TensorCores.h"
 
@@ -41,21 +45,55 @@ unsigned gridAxesOf(ValueRange values) {
 }
 
 struct Order {
-  int pairedAxis = -1;
-  bool striped = false;
+  SmallVector<int> axes; ///< The fastest first.
+  bool paired = false;   ///< Along the first of those.
+  int striped = -1;      ///< The place among them of the first of the two that stripes cover.
+
+  explicit Order(func::FuncOp kernel)
+      : axes(llvm::to_vector(
+            llvm::seq<int>(kernel->getAttrOfType<IntegerAttr>(tile::gridRankName).getInt()))) {}
+
+  /// Puts these first, a bit for each, and gives their number.
+  int hasten(unsigned chosen) {
+    auto isChosen = [&](int axis) -> bool { return chosen >> axis & 1; };
+    llvm::sort(axes, [&](int a, int b) {
+      return std::pair(!isChosen(a), a) < std::pair(!isChosen(b), b);
+    });
+    return llvm::count_if(axes, isChosen);
+  }
 };
 
+/// The axes of the grid along which the length of `loop` varies, and not only its start.
+unsigned unevenAxesOf(scf::ForOp loop) {
+  LinearForm length(loop.getUpperBound());
+  length.add(loop.getLowerBound(), -1);
+  unsigned axes = gridAxesOf(loop.getStep());
+  for (auto [value, factor] : length.factors)
+    axes |= factor ? gridAxesOf(value) : 0;
+  return axes;
+}
+
 Order chooseOrder(func::FuncOp kernel) {
-  unsigned uneven = 0;
-  kernel.walk([&](scf::ForOp loop) { uneven |= gridAxesOf(loop.getInductionVar()); });
-  if (uneven)
-    return {llvm::countr_zero(uneven)};
+  unsigned uneven = 0, written = 0;
+  kernel.walk([&](Operation *op) {
+    if (auto loop = dyn_cast<scf::ForOp>(op))
+      uneven |= unevenAxesOf(loop);
+    else if (isa<tile::AtomicOp, tile::StoreOp>(op))
+      written |= gridAxesOf(Access(op).indices);
+  });
+  Order order(kernel);
+  int first = order.hasten(uneven ? uneven & -uneven : written ? ~written : 0);
+  order.paired = uneven;
+  if (first + 1 >= std::ssize(order.axes))
+    return order;
+  unsigned down = 1U << order.axes[first], across = 1U << order.axes[first + 1];
   llvm::SmallDenseSet<unsigned> operandAxes;
   kernel.walk([&](tile::LoadOp load) {
     if (load->getParentOfType<scf::ForOp>())
-      operandAxes.insert(gridAxesOf(load.getIndices()) & 0b11);
+      operandAxes.insert(gridAxesOf(load.getIndices()) & (down | across));
   });
-  return {-1, operandAxes.contains(0b01) && operandAxes.contains(0b10)};
+  order.striped = operandAxes.contains(down) && operandAxes.contains(across) ? first : -1;
+  return order;
 }
 
 /// Unsigned arithmetic on program numbers, in 32 bits if the grid is narrow.
@@ -92,28 +130,26 @@ public:
   }
 
   /// The position, along each axis, of the program with the number `rest`.
-  SmallVector<Value> positionOf(Value rest, Order order) {
+  SmallVector<Value> positionOf(Value rest, const Order &order) {
     SmallVector<Value> ids(extents.size());
-    auto axes = llvm::to_vector(llvm::seq<int>(extents.size()));
-    if (order.pairedAxis > 0)
-      std::rotate(axes.begin(), axes.begin() + order.pairedAxis,
-                  axes.begin() + order.pairedAxis + 1);
-    for (int axis : axes) {
-      ids[axis] = axis == axes.back() ? rest : rem(rest, extents[axis]);
+    for (int axis : order.axes) {
+      ids[axis] = axis == order.axes.back() ? rest : rem(rest, extents[axis]);
       rest = div(rest, extents[axis]);
     }
-    if (order.pairedAxis >= 0) {
-      Value &id = ids[order.pairedAxis];
-      Value half = div(id, number(2)), last = sub(extents[order.pairedAxis], number(1));
+    if (order.paired) {
+      Value &id = ids[order.axes[0]];
+      Value half = div(id, number(2)), last = sub(extents[order.axes[0]], number(1));
       id = arith::SelectOp::create(b, arith::TruncIOp::create(b, b.getI1Type(), id), half,
                                    sub(last, half));
-    } else if (order.striped) {
-      Value place = add(mul(ids[1], extents[0]), ids[0]), tall = number(stripeHeight);
-      Value top = mul(div(div(place, extents[1]), tall), tall);
-      Value height = make<arith::MinUIOp>(sub(extents[0], top), tall);
-      place = sub(place, mul(top, extents[1]));
-      ids[0] = add(top, rem(place, height));
-      ids[1] = div(place, height);
+    }
+    if (order.striped >= 0) {
+      int down = order.axes[order.striped], across = order.axes[order.striped + 1];
+      Value place = add(mul(ids[across], extents[down]), ids[down]), tall = number(stripeHeight);
+      Value top = mul(div(div(place, extents[across]), tall), tall);
+      Value height = make<arith::MinUIOp>(sub(extents[down], top), tall);
+      place = sub(place, mul(top, extents[across]));
+      ids[down] = add(top, rem(place, height));
+      ids[across] = div(place, height);
     }
     for (Value &id : ids)
       id = type.isInteger(64) ? id : arith::ExtUIOp::create(b, b.getI64Type(), id);
@@ -146,12 +182,12 @@ struct DistributeGrid : impl::DistributeGridBase<DistributeGrid> {
     Block &body = kernel.front();
     Block::iterator program = body.begin();
     bool persistent = isNarrow(kernel) && llvm::any_of(tensorCoreProductsOf(kernel), fitsWgmma);
-    Order order = persistent ? chooseOrder(kernel) : Order();
+    Order order = persistent ? chooseOrder(kernel) : Order(kernel);
 
     auto b = ImplicitLocOpBuilder::atBlockBegin(kernel.getLoc(), &body);
     Numbering numbering(b, kernel);
     auto [loop, number] = persistent || !isNarrow(kernel)
-                              ? numbering.openLoop(order.pairedAxis >= 0)
+                              ? numbering.openLoop(order.paired)
                               : std::pair(scf::ForOp(), numbering.block());
     SmallVector<Value> ids = numbering.positionOf(number, order);
     if (loop)

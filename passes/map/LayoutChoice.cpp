@@ -26,6 +26,39 @@ static sm::Layout spread(ArrayRef<int64_t> shape, int inner, int64_t widest, int
                              numWarps);
 }
 
+/// A thread can hold this many copies of each element, as of a word that it unpacks.
+constexpr int64_t mostRepeats = 8;
+
+/// How often each element stands in `tile`, if it is a broadcast; or else more than `mostRepeats`.
+static int64_t repeatsOf(Value tile) {
+  auto broadcast = tile.getDefiningOp<tile::BroadcastOp>();
+  if (!broadcast)
+    return mostRepeats + 1;
+  return std::min(mostRepeats + 1, broadcast.getType().getNumElements() /
+                                       broadcast.getSource().getType().getNumElements());
+}
+
+/// Where tiles like `tile` are reduced only along one axis, and their shuffles would outnumber a
+/// thread's elements, lanes go from that axis to the others. A warp still covers whole lines.
+static sm::Layout withFewerShuffles(sm::Layout layout, Value tile, ArrayRef<int> reducedAxes) {
+  if (reducedAxes.empty() || !llvm::all_equal(reducedAxes))
+    return layout;
+  auto isReduced = [&](const sm::Digit &digit) { return digit.axis == reducedAxes[0]; };
+  while (true) {
+    auto lane = llvm::find_if(llvm::reverse(layout.lanes), isReduced);
+    auto *row = llvm::find_if(layout.registers, [&](const sm::Digit &digit) {
+      return !isReduced(digit) && digit.radix == 2;
+    });
+    int64_t shuffles = std::ssize(reducedAxes) * llvm::count_if(layout.lanes, isReduced) *
+                       layout.withoutAxis(reducedAxes[0]).numRegisters();
+    if (shuffles <= layout.numRegisters() || row == layout.registers.end() ||
+        !isReduced(layout.registers[0]) ||
+        lane->stride * sm::bytesOf(getElementTypeOrSelf(tile)) < sm::lineBytes)
+      return layout;
+    std::swap(*lane, *row);
+  }
+}
+
 /// The layout of the result of `op`, if it rearranges or reduces a tile in `source` for free.
 static std::optional<sm::Layout> resultLayout(Operation *op, const sm::Layout &source) {
   if (auto reduce = dyn_cast<tile::ReduceOp>(op))
@@ -138,11 +171,15 @@ void LayoutChoice::seed(func::FuncOp kernel) {
     size_t position;
     auto rank() const {
       auto type = cast<TensorType>(tile.getType());
-      return std::tuple(-type.getNumElements(), !access, type.getElementTypeBitWidth(), position);
+      return std::tuple(-type.getNumElements(), !access, repeatsOf(tile),
+                        type.getElementTypeBitWidth(), position);
     }
   };
   SmallVector<Seed> seeds;
+  DenseMap<ArrayRef<int64_t>, SmallVector<int>> reductions; // The axes, for each shape.
   kernel.walk([&](Operation *op) {
+    if (auto reduce = dyn_cast<tile::ReduceOp>(op))
+      reductions[reduce.getSource().getType().getShape()].push_back(reduce.getAxis());
     if (auto store = dyn_cast<tile::StoreOp>(op); store && isTile(store.getValue()))
       seeds.push_back({store.getValue(), op, seeds.size()});
     for (Value result : op->getResults())
@@ -152,7 +189,13 @@ void LayoutChoice::seed(func::FuncOp kernel) {
   });
   llvm::sort(seeds, [](const Seed &a, const Seed &b) { return a.rank() < b.rank(); });
   for (auto [tile, access, position] : seeds) {
-    choose(tile, access ? coalesced(access) : chosenFor(tile));
+    if (chosen.contains(leaderOf(tile)))
+      continue;
+    sm::Layout layout = access ? coalesced(access) : chosenFor(tile);
+    if (auto kept = !access && repeatsOf(tile) <= mostRepeats ? asLoaded(tile) : std::nullopt;
+        kept && kept->numRegisters() <= layout.numRegisters())
+      layout = *kept;
+    choose(tile, withFewerShuffles(layout, tile, reductions.lookup(tile::shapeOf(tile.getType()))));
     flood(/*undoesReshapes=*/false);
   }
 }
@@ -196,6 +239,29 @@ sm::Layout LayoutChoice::chosenFor(Value tile) const {
 sm::Layout LayoutChoice::coalesced(Operation *op) const {
   Access access(op);
   return spread(access.shape, access.likelyContiguousAxis(), access.vectorWidth(), numWarps);
+}
+
+/// The layout that `tile` has if its elements stay in the threads that load them.
+std::optional<sm::Layout> LayoutChoice::asLoaded(Value tile) const {
+  Operation *op = tile.getDefiningOp();
+  if (isa_and_present<tile::LoadOp>(op))
+    return coalesced(op);
+  if (!op || op->getNumOperands() != 1 || !isTile(op->getOperand(0)))
+    return std::nullopt;
+  std::optional<sm::Layout> layout = asLoaded(op->getOperand(0));
+  if (!layout || op->hasTrait<OpTrait::Elementwise>())
+    return layout;
+  ArrayRef<int64_t> from = tile::shapeOf(op->getOperand(0).getType()),
+                    to = tile::shapeOf(tile.getType());
+  if (isa<tile::BroadcastOp>(op)) {
+    for (int axis : llvm::seq<int>(to.size()))
+      if (from[axis] != to[axis])
+        sm::appendDigits(layout->registers, axis, layout->covered(axis),
+                         llvm::divideCeilSigned(to[axis], layout->covered(axis)));
+    return layout;
+  }
+  return isa<tile::ReshapeOp>(op) && !sourceAxesOf(op) ? layout->reshaped(from, to)
+                                                       : resultLayout(op, *layout);
 }
 
 /// A layout in which each instruction touches whole sectors: `wanted`, or one that it shuffles to,

@@ -7,6 +7,9 @@
 // meet, one operand has to be converted. A tensor core's layout also floods back
 // through any reshape, so that packed weights are unpacked where they are needed.
 //
+// A large tile that is never loaded or stored, but is a small broadcast, keeps its
+// elements in the threads that load them.
+//
 // Tiles made only of scalars and coordinates take no part. They are recomputed
 // in each layout that wants them, which costs less than a conversion.
 //
@@ -42,6 +45,7 @@ private:
   void flood(bool undoesReshapes);
   sm::Layout chosenFor(mlir::Value tile) const;
   sm::Layout coalesced(mlir::Operation *access) const;
+  std::optional<sm::Layout> asLoaded(mlir::Value tile) const;
   sm::Layout forAccess(mlir::Operation *access, const sm::Layout &wanted) const;
   mlir::Value leaderOf(mlir::Value tile) const;
 

@@ -4,6 +4,9 @@
 // for the innermost loops, then for the loops around them, then more for the
 // innermost. That first one is worth a slot of store staging, or all of it.
 //
+// What is still left goes to store staging, until a whole tile can drain under the next
+// program's products.
+//
 // If even single stages are too much, rings turn back into plain stores and copies.
 // What still cannot fit gets an itemised error.
 //
@@ -113,6 +116,27 @@ void chooseStages(func::FuncOp kernel, Budget &budget) {
                                        : tooLarge("shared memory has no room for a second tile"));
 }
 
+/// It takes no room from another block.
+void chooseSlots(func::FuncOp kernel, const SharedPlan &plan) {
+  const sm::Target &target = sm::targetOf(kernel);
+  int blocks = target.blocksWith(plan.bytes());
+  for (sm::StoreStagingOp staging : kernel.getOps<sm::StoreStagingOp>()) {
+    int64_t slabs = 0;
+    for (Operation *send : staging->getUsers())
+      slabs = sm::layoutOf(cast<sm::SendOp>(send).getValue().getType()).numRegisters() *
+              sm::warpSize / staging.getType().getBuffer().getTile().getNumElements();
+    // Slots must divide the slabs, so that each send starts on the first.
+    for (int64_t slots = staging.getSlots(); slabs > slots && slabs % (2 * slots) == 0;
+         slots *= 2) {
+      staging.setSlots(2 * slots);
+      if (target.blocksWith(plan.bytes()) < blocks) {
+        staging.setSlots(slots);
+        break;
+      }
+    }
+  }
+}
+
 struct AllocateShared : impl::AllocateSharedBase<AllocateShared> {
   void runOnOperation() override {
     func::FuncOp kernel = getOperation();
@@ -123,6 +147,7 @@ struct AllocateShared : impl::AllocateSharedBase<AllocateShared> {
         return signalPassFailure();
       }
     chooseStages(kernel, budget);
+    chooseSlots(kernel, budget.plan);
     budget.plan.apply();
   }
 };

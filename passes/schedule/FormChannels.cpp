@@ -114,12 +114,14 @@ void fetchAhead(tile::LoadOp load, Operation *loop) {
   std::optional<Transfer> transfer = Transfer::of(load);
   Access access(load);
   if (!transfer)
-    return remarkLate(load, load.getOther() ? Cause{"it is read with `other`",
-                                                    "read zeros, and choose with `where`", true}
-                            : access.vectorWidth() == 1
-                                ? access.whyNoVectors()
-                                : Cause{"its subscripts or its mask change within 16 bytes, or "
-                                        "depend on a computed tile"});
+    return remarkLate(
+        load, load.getOther()
+                  ? Cause{"it is gathered, or written by the kernel, and is read with `other`",
+                          "read zeros, and choose with `where`", true}
+              : access.vectorWidth() == 1
+                  ? access.whyNoVectors()
+                  : Cause{"its subscripts or its mask change within 16 bytes, or "
+                          "depend on a computed tile"});
   auto type = sm::BufferType::swizzled(access.shape, access.element, transfer->contiguous);
   if (!hasRoomFor(type, kernelOf(load)))
     return remarkLate(load, tooLarge("shared memory has no room"));

@@ -6,13 +6,22 @@
 //
 //   ping_pong; s = q @ k; acc += p @ v; ping_pong passes; wait s; p = f(s)
 //
-// Skips: a kernel of one warpgroup; a batch with an access to memory among its
-//        products, which might need a barrier while the others wait for the turn.
+// A loop that leaves its products in flight has no arithmetic, but its epilogue does.
+// So the turn covers its last iterations. One warpgroup's epilogue then runs under the
+// other's last products, and the other's under the first products of the next program:
+//
+//   for { if last but one { ping_pong }; acc += a @ b; if last { ping_pong passes } }
+//
+// Skips: a kernel of one warpgroup; products with an access to memory among them,
+//        which might need a barrier while the others wait for the turn.
 //
 //===----------------------------------------------------------------------===//
 #include "passes/Passes.h"
+#include "passes/analysis/Facts.h"
 #include "passes/analysis/Roles.h"
 #include "passes/schedule/Stages.h"
+
+#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 
@@ -23,6 +32,8 @@ namespace tilec {
 namespace {
 
 bool needsNoBarrier(Operation *op) {
+  if (auto load = dyn_cast<tile::LoadOp>(op))
+    return isConstant(load.getView());
   return isa<sm::WgmmaOp, sm::ReceiveOp, sm::ReleaseOp>(op) || roleOf(op) != Role::Consumer ||
          isMemoryEffectFree(op);
 }
@@ -42,11 +53,59 @@ void takeTurns(sm::WgmmaOp first) {
   sm::PingPongOp::create(b, /*passes=*/true);
 }
 
+/// How many of its last iterations one warpgroup can run while the others stand still, with stages
+/// left over for the copies. 0 if it cannot take turns.
+int64_t leadOf(scf::ForOp loop) {
+  uint64_t stages = INT_MAX;
+  WalkResult walked = loop.getBody()->walk([&](Operation *op) {
+    if (auto receive = dyn_cast<sm::ReceiveOp>(op)) {
+      sm::ChannelOp ring = sm::channelOf(receive);
+      stages = std::min(stages, ring.getEngine() == sm::Engine::Pipeline ? 0 : ring.getStages());
+    }
+    if (auto product = dyn_cast<sm::WgmmaOp>(op))
+      return WalkResult(success(llvm::all_of(product->getOperands(), [](Value operand) {
+        return !isa<sm::BufferType>(operand.getType()) || sm::channelOf(operand);
+      })));
+    return WalkResult(success(isa<sm::WaitOp, scf::IfOp>(op) || needsNoBarrier(op)));
+  });
+  return walked.wasInterrupted() || stages == INT_MAX ? 0 : stages / 2;
+}
+
+void takeTurns(scf::ForOp loop) {
+  using enum arith::CmpIPredicate;
+  int64_t lead = leadOf(loop);
+  if (lead == 0 || !getConstantIntValue(loop.getStep()))
+    return;
+  auto b = ImplicitLocOpBuilder::atBlockBegin(loop.getLoc(), loop.getBody());
+  // Compares the number of iterations that follow the one at `counter` with `count`.
+  auto compare = [&](arith::CmpIPredicate predicate, Value counter, int64_t count) -> Value {
+    auto number = [&](int64_t value) {
+      return arith::ConstantIntOp::create(b, counter.getType(), value);
+    };
+    Value last = arith::SubIOp::create(b, loop.getUpperBound(), number(1));
+    Value following =
+        arith::DivUIOp::create(b, arith::SubIOp::create(b, last, counter), loop.getStep());
+    return arith::CmpIOp::create(b, predicate, following, number(count));
+  };
+  auto turnIf = [&](Value condition, bool passes) {
+    OpBuilder inside = scf::IfOp::create(b, condition).getThenBodyBuilder();
+    sm::PingPongOp::create(inside, loop.getLoc(), passes);
+  };
+  turnIf(compare(eq, loop.getInductionVar(), lead - 1), /*passes=*/false);
+  // Between the loop and its last wait, this would make ptxas serialise the products.
+  b.setInsertionPoint(loop.getBody()->getTerminator());
+  Value isLast = compare(eq, loop.getInductionVar(), 0);
+  turnIf(arith::AndIOp::create(b, isLast, compare(uge, loop.getLowerBound(), lead - 1)),
+         /*passes=*/true);
+}
+
 struct PingPong : impl::PingPongBase<PingPong> {
   void runOnOperation() override {
-    getOperation().walk([](sm::WgmmaOp product) {
-      if (product->removeAttr(leadsName) && sm::numWarpsOf(product) > sm::warpsPerGroup)
-        takeTurns(product);
+    bool hasSeveral = sm::numWarpsOf(getOperation()) > sm::warpsPerGroup;
+    getOperation().walk([&](Operation *op) {
+      if (op->removeAttr(leadsName) && hasSeveral)
+        TypeSwitch<Operation *>(op).Case<sm::WgmmaOp, scf::ForOp>(
+            [](auto each) { takeTurns(each); });
     });
   }
 };

@@ -111,8 +111,7 @@ void send(Operation *op, Value stored, Value mask) {
   int64_t width =
       sm::BufferType::swizzled({sm::wgmmaWarpRows, plan.columns}, access.element, 1).panelColumns();
   auto slab = sm::BufferType::swizzled({sm::wgmmaWarpRows, width}, access.element, 1);
-  // Two slots let a warp write one while the other drains. They must divide the slabs, so that
-  // each send starts on the first.
+  // Two slots let a warp write one while the other drains, if they divide the slabs.
   int64_t slots = plan.bands * plan.columns / width % 2 ? 1 : 2;
 
   auto b = ImplicitLocOpBuilder::atBlockBegin(op->getLoc(), &kernelOf(op).front());

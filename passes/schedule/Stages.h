@@ -21,7 +21,8 @@
 
 namespace tilec {
 
-/// On the first of the products that an iteration starts together, before arithmetic on a result.
+/// On what leads to arithmetic on a product's result: the first of the products that an iteration
+/// starts together, or a loop that leaves its products in flight.
 constexpr llvm::StringLiteral leadsName = "sm.leads";
 
 struct Stages {

@@ -69,6 +69,13 @@ bool takesNoTime(Operation *op) {
           llvm::none_of(op->getResultTypes(), llvm::IsaPred<TensorType>));
 }
 
+/// Whether `op` writes the registers that a product reads. ptxas may drop a move that follows a
+/// partial wait, so a full one has to come between.
+bool writesOperand(Operation *op) {
+  return op->getNumResults() == 1 && lastStepOf(op->getResult(0)) &&
+         llvm::any_of(op->getUsers(), llvm::IsaPred<sm::WgmmaOp>);
+}
+
 class Flights {
 public:
   void visit(Operation *op) {
@@ -90,6 +97,11 @@ public:
       --count;
     if (count)
       land(count, op);
+    if (isPartial && writesOperand(op)) {
+      land(flights.size(), op);
+      OpBuilder b(op);
+      op->setOperand(0, sm::PinOp::create(b, op->getLoc(), op->getOperand(0)));
+    }
     if (product) {
       next.products.push_back(product);
       flights.push_back(next);
@@ -126,6 +138,7 @@ private:
       sm::WaitOp wait = waitOf(flight.products.back());
       wait->moveBefore(op);
       wait.setPending(started - 1 - flight.number);
+      isPartial = wait.getPending() > 0;
       for (sm::ReleaseOp release : flight.releases)
         release->moveBefore(op);
     }
@@ -134,9 +147,11 @@ private:
 
   SmallVector<Flight> flights;
   int started = 0;
+  bool isPartial = false; ///< The last wait so far.
 };
 
-/// ptxas may drop a move that follows a partial wait, so none comes before a product's registers.
+/// For any other operand, it is not known where its registers are written, so the wait before is
+/// full.
 void completeBefore(Value operand, Block *block) {
   Operation *op = operand.getDefiningOp();
   if (!op || op->getBlock() != block || !isa<TensorType>(operand.getType()) || isZero(operand) ||
@@ -169,6 +184,7 @@ bool leaveInFlight(scf::ForOp loop, ArrayRef<sm::WgmmaOp> products) {
   }
 
   ImplicitLocOpBuilder after(loop.getLoc(), loop->getNextNode());
+  loop->setAttr(leadsName, after.getUnitAttr());
   for (sm::WgmmaOp product : products)
     waitOf(product).setPending(products.size());
   for (Value sum : sums) {

@@ -15,7 +15,7 @@
 //   where(mask, x * c, fill)  =>  (x if uncut else where(...)) * (c if uncut else 1)
 //
 // A division by `c` moves likewise. It becomes `x * (1 / c)` where that is exact, or
-// has the flag `arcp`; see dialects/tile/Rounding.h.
+// has the flag `arcp`; see dialects/tile/Rounding.h. A division by `s` needs that flag.
 //
 // A running maximum soon stops growing, so the factor that rescales a product's
 // accumulator is nearly always exp(0):
@@ -178,20 +178,24 @@ Value scaleAfterMask(ImplicitLocOpBuilder &b, arith::SelectOp select, Tested &te
   return {};
 }
 
-Value testFactor(ImplicitLocOpBuilder &b, arith::MulFOp product, Tested &tested) {
+/// `op` is a product, or a quotient that may be one.
+Value testFactor(ImplicitLocOpBuilder &b, Operation *op, Tested &tested) {
+  bool divides = isa<arith::DivFOp>(op);
   for (int side : {1, 0}) {
-    auto splat = product->getOperand(side).getDefiningOp<tile::SplatOp>();
-    if (!splat || splatConstantOf(splat) || !reachesExponential(product))
+    auto splat = op->getOperand(side).getDefiningOp<tile::SplatOp>();
+    if (!splat || splatConstantOf(splat) || (divides && side == 0) ||
+        !reachesExponential(op->getResult(0)))
       continue;
+    Value factor = splat.getSource();
+    if (divides)
+      factor = arith::DivFOp::create(b, Scaled().buildScale(b), factor, arith::FastMathFlags::arcp);
     auto compare = [&](arith::CmpFPredicate predicate, float bound) {
-      return arith::CmpFOp::create(b, predicate, splat.getSource(),
-                                   Scaled{{}, bound}.buildScale(b));
+      return arith::CmpFOp::create(b, predicate, factor, Scaled{{}, bound}.buildScale(b));
     };
     Value isPositive = compare(arith::CmpFPredicate::OGE, leastScale);
     Value isScale =
         arith::AndIOp::create(b, isPositive, compare(arith::CmpFPredicate::OLE, mostScale));
-    return scaleIf(b, product.getOperation(), isScale, product->getOperand(1 - side),
-                   splat.getSource(), tested);
+    return scaleIf(b, op, isScale, op->getOperand(1 - side), factor, tested);
   }
   return {};
 }
@@ -212,8 +216,11 @@ Value rescaleAccumulator(ImplicitLocOpBuilder &b, arith::MulFOp product) {
 
 /// What replaces `op`, or null.
 Value fold(ImplicitLocOpBuilder &b, Operation *op, Tested &tested) {
-  if (auto quotient = dyn_cast<arith::DivFOp>(op))
-    return byReciprocal(b, quotient);
+  if (auto quotient = dyn_cast<arith::DivFOp>(op)) {
+    Value product = byReciprocal(b, quotient);
+    return product || !tile::hasFlag(op, arith::FastMathFlags::arcp) ? product
+                                                                     : testFactor(b, op, tested);
+  }
   if (auto product = dyn_cast<arith::MulFOp>(op)) {
     Value rescaled = rescaleAccumulator(b, product);
     return rescaled ? rescaled : testFactor(b, product, tested);

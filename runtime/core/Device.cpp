@@ -15,11 +15,17 @@ Status Device::run(std::span<const Job> jobs, std::size_t, driver::Stream stream
   return {};
 }
 
-Status checkWithin(const std::string &argument, const Tensor &tensor, driver::Address start,
-                   std::size_t bytes) {
+bool AddressRange::holds(const Tensor &tensor) const {
   auto [begin, end] = tensor.span();
-  if (begin - start <= bytes && end - start <= bytes)
-    return {};
+  return begin - start <= bytes && end - start <= bytes;
+}
+
+Expected<AddressRange> checkWithin(const std::string &argument, const Tensor &tensor,
+                                   AddressRange allocation) {
+  auto [start, bytes] = allocation;
+  if (bytes == 0 || allocation.holds(tensor))
+    return allocation;
+  auto [begin, end] = tensor.span();
   return wrongArgument("argument `", argument, "` reaches from byte ", std::int64_t(begin - start),
                        " to byte ", std::int64_t(end - start), " of a buffer of ", bytes);
 }

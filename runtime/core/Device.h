@@ -33,6 +33,14 @@ struct Job {
 /// The stream that a call is for; nothing if the call is only being prepared, and reads no memory.
 using Destination = std::optional<driver::Stream>;
 
+/// What one allocation spans.
+struct AddressRange {
+  driver::Address start = 0;
+  std::size_t bytes = 0; ///< 0 if the device does not know.
+
+  bool holds(const Tensor &tensor) const;
+};
+
 /// Any thread may call any method. A device outlives its streams and its memory.
 class Device {
 public:
@@ -71,14 +79,14 @@ public:
   virtual Status copy(driver::Address to, driver::Address from, std::size_t bytes) = 0;
 
   /// Refuses memory that this device cannot reach, or that leaves an allocation that it knows.
-  virtual Status checkPointer(const std::string &argument, const Tensor &tensor,
-                              Destination stream) const = 0;
+  virtual Expected<AddressRange> checkPointer(const std::string &argument, const Tensor &tensor,
+                                              Destination stream) const = 0;
 
   const std::string name, description;
 };
 
 /// Refuses a tensor that reaches outside the allocation in which it starts.
-Status checkWithin(const std::string &argument, const Tensor &tensor, driver::Address start,
-                   std::size_t bytes);
+Expected<AddressRange> checkWithin(const std::string &argument, const Tensor &tensor,
+                                   AddressRange allocation);
 
 } // namespace tilec::core

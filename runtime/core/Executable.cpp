@@ -73,7 +73,8 @@ public:
   }
 
   Status pack(const Call &call, Packed &packed) const override {
-    if (!packed.function)
+    bool isNew = !packed.function;
+    if (isNew)
       layOut(call, packed);
     auto word = packed.words.begin();
     std::size_t map = 0;
@@ -86,7 +87,7 @@ public:
       driver::TensorMapSpec &spec = packed.specs[map++];
       if (std::exchange(spec.base, argument.tensor->data) == argument.tensor->data)
         continue;
-      auto encoded = driver.encode(spec);
+      auto encoded = isNew ? driver.encode(spec) : driver.rebase(packed.maps[map - 1], spec);
       if (!encoded)
         return Error{encoded.error().code,
                      concat("argument `", argument.declared->name, "`: ", encoded.error().message)};
@@ -127,9 +128,9 @@ private:
 
     std::int64_t blocks =
         std::min<std::int64_t>((call.programs + kernel.packed - 1) / kernel.packed, INT32_MAX);
-    if (kernel.residentBlocks > 0)
-      blocks = std::min(blocks,
-                        std::int64_t{kernel.residentBlocks} * driver.properties().multiprocessors);
+    const driver::Properties &gpu = driver.properties();
+    if (std::int64_t each = std::min(kernel.residentBlocks, gpu.blocksPerMultiprocessor))
+      blocks = std::min(blocks, each * gpu.multiprocessors);
     packed.function = function.get();
     packed.launch = launchOf(kernel, blocks);
     packed.launch.parameters = packed.pointers;

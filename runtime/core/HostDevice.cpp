@@ -88,16 +88,16 @@ Status HostDevice::read(void *to, driver::Address from, std::size_t bytes) {
   return {};
 }
 
-Status HostDevice::checkPointer(const std::string &argument, const Tensor &tensor,
-                                Destination) const {
+Expected<AddressRange> HostDevice::checkPointer(const std::string &argument, const Tensor &tensor,
+                                                Destination) const {
   if (tensor.onGpu)
     return wrongArgument("argument `", argument, "` is on a GPU, but `", name,
                          "` needs the host's memory");
   std::lock_guard lock(allocations().mutex);
   auto found = allocations().sizes.lower_bound(tensor.data);
   if (found == allocations().sizes.end() || tensor.data - found->first >= found->second)
-    return {};
-  return checkWithin(argument, tensor, found->first, found->second);
+    return AddressRange();
+  return checkWithin(argument, tensor, {found->first, found->second});
 }
 
 void showPrinted(std::string_view text) {

@@ -22,8 +22,8 @@ public:
   Status copy(driver::Address to, driver::Address from, std::size_t bytes) override {
     return read(reinterpret_cast<void *>(to), from, bytes);
   }
-  Status checkPointer(const std::string &argument, const Tensor &tensor,
-                      Destination) const override;
+  Expected<AddressRange> checkPointer(const std::string &argument, const Tensor &tensor,
+                                      Destination) const override;
 };
 
 /// Puts what a kernel prints on standard output, as a GPU's driver does.

@@ -18,7 +18,8 @@ Status checkWorkspace(const Device &device, const Call &call, driver::Address st
   for (const BoundArgument &argument : call.arguments)
     if (argument.tensor && sharing(workspace, *argument.tensor) != Sharing::No)
       return wrongArgument("the workspace overlaps argument `", argument.declared->name, "`");
-  return device.checkPointer("workspace", workspace, stream);
+  TILE_TRY(device.checkPointer("workspace", workspace, stream));
+  return {};
 }
 
 } // namespace

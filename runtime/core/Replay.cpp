@@ -29,9 +29,15 @@ bool Replay::move(std::span<const driver::Address> addresses, driver::Address to
     driver::Address from = std::exchange(tensor->data, addresses[i]);
     if (tensor->empty())
       continue;
-    if (tensor->data == 0 || (tensor->data - from) % bytesOf(tensor->type) != 0 ||
-        !plan.device->checkPointer(plan.instance->signature.arguments[i].name, *tensor, stream))
+    if (tensor->data == 0 || (tensor->data - from) % bytesOf(tensor->type) != 0)
       return false;
+    if (allocations[i].holds(*tensor))
+      continue;
+    Expected<AddressRange> found =
+        plan.device->checkPointer(plan.instance->signature.arguments[i].name, *tensor, stream);
+    if (!found)
+      return false;
+    allocations[i] = *found;
   }
   if (!moved)
     return true;

@@ -21,11 +21,13 @@ public:
 
 private:
   Replay(const Launchable &plan, std::vector<Operand> operands, driver::Address workspace)
-      : plan(plan), operands(std::move(operands)), workspace(workspace) {}
+      : plan(plan), operands(std::move(operands)), allocations(this->operands.size()),
+        workspace(workspace) {}
   Status pack(driver::Stream stream);
 
   const Launchable &plan;
   std::vector<Operand> operands;
+  std::vector<AddressRange> allocations; ///< Where each operand lies, once it has moved.
   driver::Address workspace;
   Call call;
   std::vector<Packed> launches;

@@ -103,8 +103,8 @@ public:
         [&] { return cu.check(cu.cuMemcpyDtoD(to, from, bytes), "copy on the GPU"); });
   }
 
-  Status checkPointer(const std::string &argument, const core::Tensor &tensor,
-                      core::Destination stream) const override {
+  Expected<core::AddressRange> checkPointer(const std::string &argument, const core::Tensor &tensor,
+                                            core::Destination stream) const override {
     // An address that the driver does not know leaves these as they are, and is no error.
     unsigned memoryType = 0, managed = 0;
     int owner = 0;
@@ -120,7 +120,7 @@ public:
     if (memoryType == 0 && !isReadableByHost(tensor.data)) {
       // The driver does not know what a graph allocates until that graph is launched.
       if (!stream || gpu->isCapturing(native(*stream)))
-        return {};
+        return core::AddressRange();
       return core::wrongArgument("argument `", argument,
                                  "` points to the host's memory or to freed memory, not to ", name);
     }
@@ -129,7 +129,7 @@ public:
                                  name);
     if (!managed && owner != ordinal)
       return core::wrongArgument("argument `", argument, "` is on cuda:", owner, ", not on ", name);
-    return bytes ? core::checkWithin(argument, tensor, start, bytes) : Status();
+    return core::checkWithin(argument, tensor, {start, bytes});
   }
 
 private:

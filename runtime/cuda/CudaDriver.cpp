@@ -21,6 +21,7 @@ Expected<std::unique_ptr<CudaDriver>> CudaDriver::open(const Library &cu, int or
        {std::pair(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR),
         std::pair(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
         std::pair(&gpu.multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+        std::pair(&gpu.blocksPerMultiprocessor, CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR),
         std::pair(&gpu.sharedBytesPerBlock, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)})
     TILE_TRY(cu.check(cu.cuDeviceGetAttribute(value, attribute, driver->device), action));
   gpu.name = name.data();
@@ -58,6 +59,15 @@ Expected<driver::TensorMap> CudaDriver::encode(const driver::TensorMapSpec &spec
                         CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
                     "make a tensor map"));
   return std::bit_cast<driver::TensorMap>(map);
+}
+
+Expected<driver::TensorMap> CudaDriver::rebase(const driver::TensorMap &map,
+                                               const driver::TensorMapSpec &spec) {
+  ContextScope scope(cu, primary);
+  auto moved = std::bit_cast<CUtensorMap>(map);
+  TILE_TRY(cu.check(cu.cuTensorMapReplaceAddress(&moved, reinterpret_cast<void *>(spec.base)),
+                    "make a tensor map"));
+  return std::bit_cast<driver::TensorMap>(moved);
 }
 
 Expected<CUcontext> CudaDriver::contextFor(CUstream stream) const {

@@ -19,6 +19,8 @@ public:
   Expected<std::unique_ptr<driver::Function>> load(std::string_view ptx, const std::string &kernel,
                                                    std::uint32_t sharedBytes) override;
   Expected<driver::TensorMap> encode(const driver::TensorMapSpec &spec) override;
+  Expected<driver::TensorMap> rebase(const driver::TensorMap &map,
+                                     const driver::TensorMapSpec &spec) override;
 
   /// Starts the primary context again if it has been reset.
   Expected<ContextId> activate() const;

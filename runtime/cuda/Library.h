@@ -27,7 +27,7 @@ namespace tilec::cuda {
   X(cuMemPoolSetAttribute, "") X(cuMemAllocFromPoolAsync, "") X(cuMemFreeAsync, "")                \
   X(cuMemcpyDtoD, "_v2") X(cuStreamBeginCapture, "_v2") X(cuStreamEndCapture, "")                  \
   X(cuGraphInstantiateWithFlags, "") X(cuGraphDestroy, "") X(cuGraphExecDestroy, "")               \
-  X(cuGraphLaunch, "") X(cuThreadExchangeStreamCaptureMode, "")
+  X(cuGraphLaunch, "") X(cuThreadExchangeStreamCaptureMode, "") X(cuTensorMapReplaceAddress, "")
 // clang-format on
 
 struct Library {

@@ -27,6 +27,7 @@ struct Properties {
   int computeCapability; ///< 90 for Hopper.
   int multiprocessors;
   int sharedBytesPerBlock;
+  int blocksPerMultiprocessor = 1; ///< At most.
 };
 
 /// The arguments of `cuTensorMapEncodeTiled`. Axis 0 is the contiguous one.
@@ -80,6 +81,10 @@ public:
   virtual Expected<std::unique_ptr<Function>> load(std::string_view ptx, const std::string &kernel,
                                                    std::uint32_t sharedBytes) = 0;
   virtual Expected<TensorMap> encode(const TensorMapSpec &spec) = 0;
+  /// The same, given the `map` of a spec that differs only in its base.
+  virtual Expected<TensorMap> rebase(const TensorMap &map, const TensorMapSpec &spec) {
+    return encode(spec);
+  }
 };
 
 } // namespace tilec::driver

@@ -323,6 +323,82 @@ def attention():
     add("attend", source, args, dict(o=np.stack([want] * 2)), 2e-2, V=pick("bf16", "bf16", "f8e4m3"), **vary())
 
 
+def epilogues():
+    """Several programs in each block, whose loops have from no iterations to more than a ring has stages."""
+    m, n, step, splits = pick(64, 128, 192), pick(64, 128), pick(32, 48), pick(1, 1, 3)
+    a, b, counts = ints(7, m, splits * 8 * step), ints(splits * 8 * step, n), rng.permutation(9)[:7].astype(np.int32)
+    source = f"""
+        @grid(7, {splits})
+        kernel finish(a: bf16[7, {m}, K], b: bf16[K, {n}], counts: i32[7], c: inout f32[7, {m}, {n}]):
+            acc, first = zeros([{m}, {n}], f32), program_id(1) * {8 * step}
+            for k in range(first, first + counts[program_id(0)] * {step} - 5, {step}):
+                acc += a[program_id(0), :, k:k + {step}] @ b[k:k + {step}, :]
+            atomic_add(c[program_id(0), :, :], 2 * acc)
+    """
+    taken_by = np.arange(len(b)) % (8 * step) < counts[:, None] * step
+    args = dict(a=a, b=b, counts=counts, c=np.ones((7, m, n), np.float32))
+    want = 1 + 2 * (a * taken_by[:, None]) @ b
+    add("finish", source, args, dict(c=want), warps=pick(None, 8, 12), stages=pick(None, None, 2, 3, 8))
+
+
+def filled_bias():
+    """`other` stands for what a mask hides, and for what is outside the tensor on any side."""
+    m, length, shift, layer = pick(50, 128), 8 * int(rng.integers(1, 30)), pick(0, -8, 16), pick(0, 0, 1, -1, 2)
+    a, b, bias, n = ints(m, 32), ints(256, 32), ints(2, m - 3, length), int(rng.integers(0, 256))
+    cols, masked = np.arange(256), pick(False, True)
+    source = f"""
+        @grid(1)
+        kernel biased(a: bf16[{m}, 32], b: bf16[256, 32], bias: f32[2, M, N], at: int, n: int, y: out f32[{m}, 64]):
+            left, total = a[:, :], zeros([{m}, 64], f32)
+            for start in range(0, 256, 64):
+                cols = start + arange(64)
+                added = load(bias[at, arange({m}), cols + {shift}], {"mask=cols < n, " * masked}other=-7)
+                total += maximum(left @ b[cols, :].T, added)
+            y[:, :] = total
+    """
+    filled = np.full((m, 256), -7.0)
+    passes = (cols + shift >= 0) & (cols + shift < length) & ((cols < n) | (not masked))
+    if 0 <= layer < 2:
+        filled[: m - 3, passes] = bias[layer][:, cols[passes] + shift]
+    want = np.maximum(a @ b.T, filled).reshape(m, 4, 64).sum(1)
+    add("biased", source, dict(a=a, b=b, bias=bias, at=layer, n=n), dict(y=want), **vary())
+
+
+def key_gradients():
+    """Four products, with a shift for each column, which may be huge."""
+    m, length, scale, offset = pick(64, 128), int(rng.integers(1, 200)), pick(0.125, 0.3), pick(0, 0, 4096)
+    k, q, upstream = randn(m, 32), randn(length, 32), ints(length, 32)
+    scores = (k.astype(np.float64) @ q.T + offset) * scale
+    shift = scores.max(0).astype(np.float32)
+    source = f"""
+        @grid(1)
+        kernel gradients(k: bf16[{m}, 32], q: bf16[N, 32], do: bf16[N, 32], shift: f32[N], y: out f32[2, {m}, 32]):
+            keys, dv, dk = k[:, :], zeros([{m}, 32], f32), zeros([{m}, 32], f32)
+            for n in range(0, N, 64):
+                queries, upstream = q[n:n + 64, :], do[n:n + 64, :]
+                scores, dp = keys @ queries.T + {offset}, keys @ upstream.T
+                p = where(n + arange(64) < N, exp(scores * {scale} - shift[n:n + 64]), 0)
+                dv += bf16(p) @ upstream
+                dk += bf16(p * dp) @ queries
+            y[0, :, :], y[1, :, :] = dv, dk / 8
+    """
+    p = np.exp(scores - shift)
+    want = np.stack([p @ upstream, p * (k @ upstream.T) @ q / 8])
+    add("gradients", source, dict(k=k, q=q, do=upstream, shift=shift), dict(y=want), 2e-2, **vary())
+
+
+def tempered():
+    q, k, v, temperature = randn(64, 32), randn(100, 32), ints(100, 32), pick(3.0, 8.0, -5.0, 1e12, np.inf)
+    source = """
+        @grid(1)
+        kernel tempered(q: bf16[64, 32], k: bf16[100, 32], v: bf16[100, 32], by: f32, o: out bf16[64, 32]):
+            o[:, :] = bf16(softmax(q[:, :] @ k[:, :].T / by)) @ v[:, :]
+    """
+    weights = np.exp(q.astype(np.float64) @ k.T / temperature)
+    want = weights @ v / weights.sum(1, keepdims=True)
+    add("tempered", source, dict(q=q, k=k, v=v, by=temperature), dict(o=want), 2e-2)
+
+
 for kind, count in {
     paged: 18,
     gathered_rows: 8,
@@ -337,6 +413,10 @@ for kind, count in {
     attention: 14,
     buffer_reused_after_a_loop: 1,
     too_large_to_copy: 1,
+    epilogues: 8,
+    filled_bias: 8,
+    key_gradients: 4,
+    tempered: 4,
 }.items():
     for _ in range(count):
         kind()

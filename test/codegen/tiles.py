@@ -403,6 +403,54 @@ def accumulators_from_any_row():
         add("above", source, dict(a=a, b=b, n=1, z=start), dict(y=y, z=start + y), T=pick("f32", "f16"))
 
 
+def small_quotients():
+    """Of numbers that are known to fit 32 bits, or only to have no sign, or neither."""
+    width, offset = pick(0, 1, 7, 50), pick(0, 0, -20, 2**31, 2**32 - 30, 2**40)
+    source = f"""
+        @grid(2)
+        kernel divide(x: f32[W], y: out int[4, 80]):
+            at = program_id(0) % 2 * 40 + arange(40)
+            n = at + {offset}
+            y[0, at], y[1, at], y[2, at], y[3, at] = n // W // 3, n % (W + 1), cdiv(n, W), int(n < 2 * W)
+    """
+    n, safe = np.arange(80) + offset, max(width, 1)
+    want = np.stack([n // safe * (width > 0) // 3, n % (width + 1), -(-n // safe) * (width > 0), n < 2 * width])
+    add("divide", source, dict(x=np.zeros(width, np.float32)), dict(y=want))
+
+
+def packed_rows():
+    """Fields of several widths, with an offset, times a vector."""
+    rows, count, word = pick(1, 4, 5), pick(32, 100, 512), pick("u8", "i8", "u16", "i32", "u32", "i64")
+    dtype = np.dtype(("uint" if word[0] == "u" else "int") + word[1:])
+    bits, offset = pick(2, 4), pick(0, 3, -8)
+    fields = min(8, 8 * dtype.itemsize // bits)
+    words, x = rng.integers(0, 2**63, (rows, count)).astype(dtype), ints(count * fields)
+    source = f"""
+        @grid(1)
+        kernel packed[T = f32](x: bf16[{len(x)}], words: {word}[{rows}, {count}], y: out f32[{rows}]):
+            levels = words[:, :][..., None] >> {word}({bits} * arange({fields})) & {2**bits - 1}
+            weights = T({"i32(levels)" if word in ("u16", "u32") else "levels"} {"-+"[offset >= 0]} {abs(offset)})
+            y[:] = sum(sum(weights * f32(reshape(x[:], [{count}, {fields}])), axis=2), axis=1)
+    """
+    levels = (words[..., None] >> (bits * np.arange(fields)).astype(dtype) & 2**bits - 1).astype(np.int64) + offset
+    want = levels.reshape(rows, -1) @ x
+    add("fields", source, dict(x=x, words=words), dict(y=want), T=pick("f32", "bf16", "f16"))
+
+
+def largest_of_short_rows():
+    rows, count = pick(3, 8, 24), pick(40, 128, 256)
+    x = np.stack([rng.permutation(count) for _ in range(rows)]).astype(np.float32)
+    source = f"""
+        @grid(1)
+        kernel largest(x: f32[{rows}, {count}], y: out int[{rows}, 3]):
+            left = x[:, :]
+            for rank in unroll(3):
+                y[:, rank] = argmax(left, axis=1)
+                left = where(arange({count}) == argmax(left, axis=1, keepdims=true), -inf, left)
+    """
+    add("largest", source, dict(x=x), dict(y=np.argsort(-x)[:, :3]), warps=pick(None, 1, 3))
+
+
 for make, count in [
     (product, 36),
     (chained_products, 8),
@@ -425,6 +473,9 @@ for make, count in [
     (skewed_rows, 1),
     (accumulators_from_any_row, 2),
     (carried_offset, 1),
+    (small_quotients, 8),
+    (packed_rows, 10),
+    (largest_of_short_rows, 4),
 ]:
     for _ in range(count):
         make()

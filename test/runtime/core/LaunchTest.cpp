@@ -35,7 +35,7 @@ struct Recorder final : driver::Driver {
         (*core::loadKernel(*this, "", kernel))->run(*core::bind(signature, operands), nullptr));
   }
 
-  driver::Properties gpu{"a recorder", 90, 3, 0};
+  driver::Properties gpu{"a recorder", 90, 3, 0, 4};
   driver::TensorMapSpec map{};
   std::uint32_t blocks = 0;
   std::vector<driver::Region> regions;
@@ -65,6 +65,8 @@ TEST(Launch, LimitsTheBlocks) {
   Recorder driver;
   driver.run({.residentBlocks = 2}, matrix(base, 100, 8));
   EXPECT_EQ(driver.blocks, 6u);
+  driver.run({.residentBlocks = 5}, matrix(base, 100, 8));
+  EXPECT_EQ(driver.blocks, 12u);
   driver.run({}, matrix(base, std::int64_t{1} << 34, 8));
   EXPECT_EQ(driver.blocks, 0x7fffffffu);
 }

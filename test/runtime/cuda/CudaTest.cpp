@@ -146,6 +146,43 @@ TEST_F(Cuda, APlanChecksArgumentsUntilItHasSeenThem) {
   EXPECT_THAT(at(other, 0), FailsWith(TILE_ERROR_ARGUMENT, "overlaps `x`"));
 }
 
+TEST_F(Cuda, APlanLooksUpOnlyWhatLeavesItsAllocation) {
+  tile::Plan plan = entry.prepare(device, x, y).value();
+  tile::Buffer arena = tile::Buffer::create(device, 96).value();
+  auto at = [&](int bytes) {
+    tile::Tensor moved(static_cast<char *>(arena.data()) + bytes, tile::f32, {2, 4});
+    return plan.launch(stream, nullptr, x, moved);
+  };
+  at(0).value();
+  at(32).value();
+  mock.lookups = 0;
+  at(64).value();
+  EXPECT_EQ(mock.lookups, 0);
+  std::vector<float> all(24);
+  arena.read(all.data(), 96).value();
+  EXPECT_EQ(all.back(), 14);
+  EXPECT_THAT(at(80), FailsWith(TILE_ERROR_ARGUMENT, "to byte 112 of a buffer of 96"));
+}
+
+TEST_F(Cuda, AFuncIsPlannedForTheMultiprocessorsAtHand) {
+  constexpr std::string_view source =
+      "func sums(x: f32[M, N]) -> f32[M]:\n    return sum(x, axis=1)\n";
+  // These rows fill the mock's two multiprocessors, but an H100 would split them.
+  auto workspaceOn = [&](const tile::Device &each) {
+    constexpr std::int64_t rows = 32, columns = 1 << 17;
+    tile::Buffer in = tile::Buffer::create(each, 4 * rows * columns).value();
+    tile::Buffer out = tile::Buffer::create(each, 4 * rows).value();
+    tile::Entry sums = tile::Module::fromSource(source).value().entry().value();
+    return sums
+        .prepare(each, tile::Tensor(in.data(), tile::f32, {rows, columns}),
+                 tile::Tensor(out.data(), tile::f32, {rows}))
+        .value()
+        .workspaceBytes();
+  };
+  EXPECT_EQ(workspaceOn(device), 0u);
+  EXPECT_GT(workspaceOn(tile::Device::open("sim").value()), 0u);
+}
+
 TEST_F(Cuda, APlanFollowsItsWorkspace) {
   tile::Plan plan = twice().prepare(device, x, 0.5, y).value();
   for (const tile::Buffer &workspace :

@@ -2,6 +2,7 @@
 #include "test/runtime/cuda/MockDriver.h"
 
 #include "simulator/Simulator.h"
+#include "simulator/TensorMap.h"
 
 #include <algorithm>
 #include <array>
@@ -151,6 +152,7 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
       {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, gpu.capability / 10},
       {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, gpu.capability % 10},
       {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 2},
+      {CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR, 32},
       {CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, !mockState().lacksPools},
       {CU_DEVICE_ATTRIBUTE_CLOCK_RATE, 1000},
       {CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE, 2000},
@@ -372,6 +374,14 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap *map, CUtensorMapDataType type, cuui
   if (!encoded)
     return CUDA_ERROR_INVALID_VALUE;
   IN_CONTEXT(std::memcpy(map->opaque, encoded->bytes.data(), sizeof(*map)));
+}
+
+CUresult cuTensorMapReplaceAddress(CUtensorMap *map, void *address) {
+  auto base = driver::Address(address);
+  if (base % 16)
+    return CUDA_ERROR_INVALID_VALUE;
+  char *bytes = reinterpret_cast<char *>(map->opaque);
+  IN_CONTEXT(std::memcpy(bytes + offsetof(sim::TensorMapFields, base), &base, sizeof(base)));
 }
 
 CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **parameters,

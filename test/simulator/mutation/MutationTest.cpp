@@ -53,6 +53,8 @@ struct Redundancy {
 
 constexpr const char *ringIsFresh =
     "it frees a ring's slots before the first copies, but this ring is only used once in a block";
+constexpr const char *turnIsLeftOver =
+    "it takes the turn that is left over, so that no barrier is half reached when the block ends";
 
 const Redundancy redundancies[] = {
     {"matmul.tile", "^", "bar.sync", R"(cp\.async\.(cg|commit))", ringIsFresh},
@@ -65,8 +67,8 @@ const Redundancy redundancies[] = {
      "mbarrier.try_wait", R"(\S*expect_tx)",
      "the slot for a program's first keys was released before the one that its producer waited for "
      "last, to load the previous program's last values"},
-    {"attn.tile", R"(cp.async.bulk.wait_group\S* )", "bar.sync", "$",
-     "it takes the turn that is left over, so that no barrier is half reached when the block ends"},
+    {"matmul.tile", R"(cp.async.bulk.wait_group\S* )", "bar.sync", "$", turnIsLeftOver},
+    {"attn.tile", R"(cp.async.bulk.wait_group\S* )", "bar.sync", "$", turnIsLeftOver},
     {"attn.tile", "", "bar.sync", "st.global",
      "it keeps loads before stores in case the result is an input; but all that was loaded has "
      "already passed a barrier on its way through shared memory, so even a run in place is right"},
