@@ -177,6 +177,15 @@ Values approximate(Thread &thread, Operation *op, ArrayRef<Values> operands) {
 
 /// `op` on single registers, rounded as IEEE 754 says.
 Value buildScalar(Builder &b, OpResult result, ArrayRef<Value> inputs) {
+  // A lone `bf16` is made in the unit for exponentials, but a pair at four times the rate. With a
+  // zero in its lower half, the pair is the `f32` already. One with other uses is in pairs anyway.
+  if (auto rounded = inputs[0].getDefiningOp<arith::TruncFOp>();
+      rounded && isa<arith::ExtFOp>(result.getOwner()) &&
+      result.getOwner()->getOperand(0).hasOneUse() && rounded.getType().isBF16() &&
+      rounded.getIn().getType().isF32() && getElementTypeOrSelf(result).isF32())
+    return b.bitcast(b.ptx(Builder::Purity::Pure, "cvt.rn.bf16x2.f32 $0, $1, $2;", b.getI32Type(),
+                           {rounded.getIn(), b.f32(0)})[0],
+                     b.getF32Type());
   if (isa<math::RsqrtOp>(result.getOwner()) && inputs[0].getType().isF32())
     return arith::DivFOp::create(b, b.f32(1), math::SqrtOp::create(b, inputs[0]));
   Operation *scalar = b.clone(*result.getOwner());

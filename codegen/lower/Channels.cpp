@@ -30,8 +30,17 @@ struct Slot {
   Int buffer, full, empty, parity;
 };
 
+/// The first of the channels that have the place of `channel`, and so are one ring with it.
+sm::ChannelOp firstOf(sm::ChannelOp channel) {
+  return *llvm::find_if(kernelOf(channel).getOps<sm::ChannelOp>(), [&](sm::ChannelOp other) {
+    return other.getSignals() == channel.getSignals();
+  });
+}
+
 /// A channel's registers are the addresses of its cursors: an index and a parity each.
 void lowerChannel(Thread &thread, sm::ChannelOp channel) {
+  if (firstOf(channel) != channel)
+    return thread.set(channel, thread.get(firstOf(channel)));
   Builder &b = thread.b;
   Values variables;
   for (int i = 0; i < 2 * NumCursors; ++i) {
@@ -157,7 +166,8 @@ void lowerRoles(Thread &thread, sm::RolesOp roles) {
   int allThreads = (thread.numWarps + producerWarpsOf(kernelOf(roles), blocks)) * sm::warpSize;
   b.when(thread.id.equals(0), [&] {
     for (sm::ChannelOp channel : kernelOf(roles).getOps<sm::ChannelOp>())
-      for (uint64_t index = 0; index < channel.getStages(); ++index) {
+      for (uint64_t index = 0; index < channel.getStages() && firstOf(channel) == channel;
+           ++index) {
         Slot slot(thread, channel, b.i32(index), {});
         hardware::initSignal(b, slot.full,
                              channel.getEngine() == sm::Engine::Movers ? numMovers : 1);

@@ -116,6 +116,19 @@ SetVector<Operation *> sourcesOf(ValueRange values) {
   return sources;
 }
 
+bool hoistScalar(Value value, scf::ForOp loop) {
+  if (loop.isDefinedOutsideOfLoop(value))
+    return true;
+  Operation *op = value.getDefiningOp();
+  if (!op || op->getNumRegions() || !isMemoryEffectFree(op) ||
+      !llvm::all_of(op->getOperands(), [&](Value operand) {
+        return !isa<TensorType>(operand.getType()) && hoistScalar(operand, loop);
+      }))
+    return false;
+  op->moveBefore(loop);
+  return true;
+}
+
 void hoistScalars(Block &block, Operation *point) {
   for (Operation &op : llvm::make_early_inc_range(block.without_terminator())) {
     auto isLocal = [&](Value operand) { return operand.getParentBlock() == &block; };

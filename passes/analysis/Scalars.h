@@ -21,6 +21,9 @@ mlir::scf::ForOp loopCountedBy(mlir::Value value);
 /// Every op that `values` are computed from, through the bounds of loops and into regions.
 llvm::SetVector<mlir::Operation *> sourcesOf(mlir::ValueRange values);
 
+/// Moves what computes the scalar `value` before `loop`, and says whether it could.
+bool hoistScalar(mlir::Value value, mlir::scf::ForOp loop);
+
 /// Moves before `point`, in order, each scalar op of `block` that needs nothing else from it.
 void hoistScalars(mlir::Block &block, mlir::Operation *point);
 

@@ -25,8 +25,10 @@ public:
   /// Whether another thread, running ahead, would get the same values.
   bool isRepeatable() const { return repeatable; }
 
-  /// Copies the part of `block` that is in the slice, less its terminator.
-  void copy(mlir::Block &block, mlir::OpBuilder b);
+  bool contains(mlir::Operation *op) const { return ops.contains(op); }
+
+  /// Copies the part of `block` that is in the slice, less its terminator, up to any `last`.
+  void copy(mlir::Block &block, mlir::OpBuilder b, mlir::Operation *last = nullptr);
 
 private:
   void addShells(mlir::Operation *op);

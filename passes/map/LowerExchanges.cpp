@@ -242,6 +242,15 @@ void splitAcrossWarps(tile::ReduceOp reduce) {
     }
   if (count == 1)
     return;
+  if (Operation *loop = loopAround(reduce);
+      loop && axis == 0 && type.getRank() == 2 &&
+      llvm::any_of(sourcesOf(reduce.getSource()), [&](Operation *source) {
+        return isa<sm::WgmmaOp>(source) && loop->isAncestor(source) &&
+               source->getResultTypes()[0] == type;
+      }))
+    remark(reduce, "this reduction goes through shared memory on each iteration",
+           {"it runs down the columns of a product, whose rows are spread over the warps",
+            "transpose the product, as in `b.T @ a.T`, and reduce its rows", true});
 
   // Then every warp takes all of them, on the lanes that the first step freed.
   sm::Layout gathered = rest;

@@ -67,6 +67,14 @@ bool takesRegisters(tile::DotOp dot) {
   return !canTurnOperands(dot) || !lhs.transposed;
 }
 
+/// Whether a loop carries `tile`, and loads it for the next iteration.
+bool isLoadedEarly(Value tile) {
+  auto carried = dyn_cast<BlockArgument>(tile);
+  auto loop = dyn_cast<scf::ForOp>(tile.getParentBlock()->getParentOp());
+  return carried && loop &&
+         loop.getTiedLoopYieldedValue(carried)->get().getDefiningOp<tile::LoadOp>();
+}
+
 class Stager {
 public:
   explicit Stager(func::FuncOp kernel)
@@ -120,6 +128,10 @@ private:
       remark(dot, "an operand of this product is written to shared memory on each iteration",
              {"it is computed, and tensor cores take only a left operand from registers",
               "make it the left one, as in `(b.T @ a.T).T`, or apply a scale to the result"});
+    if (isLoadedEarly(operand.source))
+      remark(dot, "an operand of this product passes through registers on each iteration",
+             {"the iteration before it loads it",
+              "load it where it is used, which is fetched ahead anyway"});
     int inner = canTurnOperands(dot) ? operand.contiguous : operand.contracted;
     auto type = sm::BufferType::swizzled(padded, getElementTypeOrSelf(operand.source), inner);
     return {stage(operand.source, inner == operand.contiguous ? operand.transfer : std::nullopt,

@@ -3,6 +3,7 @@
 
 #include "passes/analysis/Facts.h"
 #include "passes/analysis/Lifetime.h"
+#include "passes/analysis/Roles.h"
 
 #include "mlir/Interfaces/LoopLikeInterface.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -52,6 +53,23 @@ SmallVector<int64_t> tileShapeIn(sm::AllocOp alloc) {
   return shape;
 }
 
+/// Whether one ring can serve both: every buffer of the one is received and released before any of
+/// the other. That holds for two loops in a row, and for two arms that have their own products,
+/// since none of those then runs an iteration late.
+bool canShare(sm::ChannelOp a, sm::ChannelOp b) {
+  if (a.getType() != b.getType() || a.getStages() != b.getStages() ||
+      a.getEngine() != b.getEngine() || readerOf(a) != readerOf(b))
+    return false;
+  Operation *first = a.getFiller(), *second = b.getFiller();
+  Operation *firstLoop = loopAround(first), *secondLoop = loopAround(second);
+  if (!firstLoop || !secondLoop)
+    return false;
+  auto multiplies = [](Operation *op) { return !op->getBlock()->getOps<sm::WgmmaOp>().empty(); };
+  if (firstLoop == secondLoop)
+    return insideMutuallyExclusiveRegions(first, second) && multiplies(first) && multiplies(second);
+  return !firstLoop->isAncestor(secondLoop) && !secondLoop->isAncestor(firstLoop);
+}
+
 } // namespace
 
 // Each buffer goes to the lowest offset that is free for all its life.
@@ -99,13 +117,22 @@ int64_t SharedPlan::placeRings(bool records) const {
     if (records)
       staging.setOffset(first->second);
   }
-  for (sm::ChannelOp channel : kernel.getOps<sm::ChannelOp>())
-    if (int64_t offset = place(channel.getType().getBuffer(), channel.getStages()); records)
-      channel.setOffset(offset);
+  SmallVector<SmallVector<sm::ChannelOp>> rings;
   for (sm::ChannelOp channel : kernel.getOps<sm::ChannelOp>()) {
+    auto *ring = llvm::find_if(rings, [&](ArrayRef<sm::ChannelOp> others) {
+      return llvm::all_of(others, [&](sm::ChannelOp other) { return canShare(channel, other); });
+    });
+    (ring == rings.end() ? rings.emplace_back() : *ring).push_back(channel);
+  }
+  for (MutableArrayRef<sm::ChannelOp> ring : rings)
+    if (int64_t offset = place(ring[0].getType().getBuffer(), ring[0].getStages()); records)
+      for (sm::ChannelOp channel : ring)
+        channel.setOffset(offset);
+  for (MutableArrayRef<sm::ChannelOp> ring : rings) {
     if (records)
-      channel.setSignals(end);
-    end += channel.getStages() * signalBytes;
+      for (sm::ChannelOp channel : ring)
+        channel.setSignals(end);
+    end += ring[0].getStages() * signalBytes;
   }
   return end;
 }

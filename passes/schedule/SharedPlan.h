@@ -1,7 +1,8 @@
 //===- SharedPlan.h - Where everything lies in shared memory --------------===//
 //
 // Buffers whose lives do not overlap share their place. A ring, or store staging,
-// holds its place for the whole kernel.
+// holds its place for the whole kernel. But alike channels that are never in use
+// together, as those of two loops in a row, get one place and so are one ring.
 //
 //===----------------------------------------------------------------------===//
 #pragma once

@@ -3,7 +3,8 @@
 //   a @ where(mask, load b[...], 0)        =>  a @ (load b[...] mask mask)
 //   a @ concat([load b[p], load b[q]])     =>  a @ load b[p if row < 16 else q, ...]
 //
-// The operand can then be copied to shared memory as it is.
+// The operand can then be copied to shared memory as it is. One that is the same in
+// each iteration of its loop is loaded before that.
 //
 // Skips: loads with masks, with other uses, or of several tensors; a tensor that
 //        the kernel writes; a result that could not be such a copy.
@@ -13,6 +14,7 @@
 #include "passes/analysis/Access.h"
 #include "passes/analysis/Facts.h"
 #include "passes/analysis/ProductOperand.h"
+#include "passes/analysis/Scalars.h"
 #include "passes/analysis/Shapes.h"
 
 using namespace mlir;
@@ -122,11 +124,23 @@ void fold(Value operand) {
     select.replaceAllUsesWith(load.getResult());
 }
 
+void hoist(Value operand) {
+  bool transposed = false;
+  auto load = untransposed(operand, transposed).getDefiningOp<tile::LoadOp>();
+  auto loop = load ? dyn_cast<scf::ForOp>(load->getParentOp()) : nullptr;
+  if (loop && isConstant(load.getView()) && !load.getMask() && !load.getOther() &&
+      Access(load).isWindow() &&
+      llvm::all_of(load->getOperands(), [&](Value v) { return hoistScalar(v, loop); }))
+    load->moveBefore(loop);
+}
+
 struct FoldOperands : impl::FoldOperandsBase<FoldOperands> {
   void runOnOperation() override {
     getOperation().walk([](tile::DotOp dot) {
       fold(dot.getLhs());
       fold(dot.getRhs());
+      hoist(dot.getLhs());
+      hoist(dot.getRhs());
     });
   }
 };

@@ -8,11 +8,12 @@
 //   exp(x * c - shared)       =>  scaled_exp(x * c, shared), and `exp2` likewise
 //
 // A factor `s` that is known only at run time moves too, once a branch has dealt with
-// one that is not positive. So does one under an affine mask with a finite fill, once a
-// branch has dealt with the tiles that the mask cuts:
+// one that is not positive. So does one under an affine mask with a finite fill, or that
+// is added, once a branch has dealt with the tiles that the mask cuts:
 //
 //   x * s                     =>  (x if s > 0 else x * s) * (s if s > 0 else 1)
 //   where(mask, x * c, fill)  =>  (x if uncut else where(...)) * (c if uncut else 1)
+//   x * c + where(mask, 0, y) =>  likewise
 //
 // A division by `c` moves likewise. It becomes `x * (1 / c)` where that is exact, or
 // has the flag `arcp`; see dialects/tile/Rounding.h. A division by `s` needs that flag.
@@ -178,6 +179,40 @@ Value scaleAfterMask(ImplicitLocOpBuilder &b, arith::SelectOp select, Tested &te
   return {};
 }
 
+Value scaleAfterBias(ImplicitLocOpBuilder &b, arith::AddFOp sum, Tested &tested) {
+  for (int side : {1, 0}) {
+    auto select = sum->getOperand(side).getDefiningOp<arith::SelectOp>();
+    if (!select || !isWorthGuarding(select) || !reachesExponential(sum))
+      continue;
+    bool common = constantOf(select.getTrueValue()) == 0;
+    if (!common && constantOf(select.getFalseValue()) != 0)
+      continue;
+    Value other = sum->getOperand(1 - side);
+    SmallVector<Operation *> ops = affinePartsOf(select.getCondition());
+    std::optional<Scaled> scaled = matchScaled(other, tested);
+    if (scaled && !scaled->divides)
+      ops.push_back(other.getDefiningOp());
+    else
+      scaled = Scaled{other};
+    ops.append({select, sum});
+    return scaleIf(b, ops, buildIsAll(b, select.getCondition(), common), scaled->source,
+                   scaled->buildScale(b), tested);
+  }
+  return {};
+}
+
+/// `exp((x - shared) * c)`. The difference is exact where it matters, and so is taken first.
+Value scaleDifference(ImplicitLocOpBuilder &b, math::ExpOp exp, const Tested &tested) {
+  std::optional<Scaled> scaled = matchScaled(exp.getOperand(), tested);
+  auto difference =
+      scaled && !scaled->divides ? scaled->source.getDefiningOp<arith::SubFOp>() : nullptr;
+  if (!difference || !isRepeated(difference.getRhs()) ||
+      !tile::hasFlag(exp, arith::FastMathFlags::afn))
+    return {};
+  Value zero = spread(b, Scaled{{}, 0}.buildScale(b), exp.getType());
+  return tile::ScaledExpOp::create(b, exp.getType(), difference, zero, scaled->buildScale(b));
+}
+
 /// `op` is a product, or a quotient that may be one.
 Value testFactor(ImplicitLocOpBuilder &b, Operation *op, Tested &tested) {
   bool divides = isa<arith::DivFOp>(op);
@@ -231,9 +266,11 @@ Value fold(ImplicitLocOpBuilder &b, Operation *op, Tested &tested) {
       reduce && reduce.getKind() == arith::AtomicRMWKind::maximumf)
     if (std::optional<Scaled> scaled = matchScaled(reduce.getSource(), tested))
       return scaleAfter(b, op, 0, *scaled);
+  if (auto sum = dyn_cast<arith::AddFOp>(op))
+    return scaleAfterBias(b, sum, tested);
   arith::SubFOp difference = differenceIn(op);
   if (!difference)
-    return {};
+    return isa<math::ExpOp>(op) ? scaleDifference(b, cast<math::ExpOp>(op), tested) : Value();
   std::optional<Scaled> found = matchScaled(difference.getLhs(), tested);
   if (!found && isa<math::Exp2Op>(op))
     return {};

@@ -8,7 +8,8 @@
 // A branch, unlike a second copy of the loop, serves a mask on either end, or
 // both, and keeps one body for ptxas and one ring for each operand.
 //
-// Skips: small tiles, and a mask that is in no loop.
+// Skips: small tiles; a mask that is in no loop; a choice between two constants, which
+//        as a branch's result would take a whole tile of registers.
 //
 //===----------------------------------------------------------------------===//
 #include "passes/Passes.h"
@@ -26,7 +27,8 @@ namespace tilec {
 namespace {
 
 void guard(arith::SelectOp select) {
-  if (!isWorthGuarding(select))
+  if (!isWorthGuarding(select) ||
+      (splatConstantOf(select.getTrueValue()) && splatConstantOf(select.getFalseValue())))
     return;
   SmallVector<Operation *> maskOps = affinePartsOf(select.getCondition());
   // The common side is the one that is not a constant fill.

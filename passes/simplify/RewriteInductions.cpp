@@ -12,6 +12,7 @@
 //
 //===----------------------------------------------------------------------===//
 #include "passes/Passes.h"
+#include "passes/analysis/Scalars.h"
 
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -24,27 +25,13 @@ namespace tilec {
 
 namespace {
 
-/// Moves what computes the scalar `value` before `loop`, and says whether it could.
-bool hoist(Value value, scf::ForOp loop) {
-  if (loop.isDefinedOutsideOfLoop(value))
-    return true;
-  Operation *op = value.getDefiningOp();
-  if (!op || op->getNumRegions() || !isMemoryEffectFree(op) ||
-      !llvm::all_of(op->getOperands(), [&](Value operand) {
-        return !isa<TensorType>(operand.getType()) && hoist(operand, loop);
-      }))
-    return false;
-  op->moveBefore(loop);
-  return true;
-}
-
 /// The scalar that fills `value`, made before `loop`; or null.
 Value invariantScalarOf(ImplicitLocOpBuilder &b, Value value, scf::ForOp loop) {
   if (APInt constant; matchPattern(value, m_ConstantInt(&constant)))
     return arith::ConstantOp::create(b, b.getIntegerAttr(getElementTypeOrSelf(value), constant));
   if (auto splat = value.getDefiningOp<tile::SplatOp>())
     value = splat.getSource();
-  return !isa<TensorType>(value.getType()) && hoist(value, loop) ? value : Value();
+  return !isa<TensorType>(value.getType()) && hoistScalar(value, loop) ? value : Value();
 }
 
 /// How much more `next` is than `carried`, or null.

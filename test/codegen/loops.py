@@ -399,6 +399,43 @@ def tempered():
     add("tempered", source, dict(q=q, k=k, v=v, by=temperature), dict(o=want), 2e-2)
 
 
+def two_stages():
+    """Attention over two loops in a row, or two arms, whose rings are shared; with its masks and scales respelled."""
+    m, length, middle = pick(64, 128), int(rng.integers(1, 500)), 64 * int(rng.integers(0, 5))
+    q, k, v, end = randn(m, 32), randn(length, 32), ints(length, 32), int(rng.integers(1, length + 1))
+    scores, inside = pick(
+        ("where(cols < n, product * 0.25, -inf)", 1),
+        ("product * 0.25 + where(cols < n, 0.0, -inf)", 1),
+        ("where(cols >= n, -1e6, 0.0) + product / 4", 1),
+        ("where(cols < n, product, -inf)", 0.25),
+    )
+    step = "top, total, acc = step(q[:, :], k, v, start, n, top, total, acc)"
+    loops = pick(
+        f"for start in range(0, min({middle}, n), 64):\n    {step}\nfor start in range({middle}, n, 64):\n    {step}",
+        f"for start in range(0, n, 64):\n    if start % 192 == 64:\n        {step}\n    else:\n        {step}",
+        f"for start in range(0, L, 64):\n    if start >= n:\n        break\n    {step}",
+        f"start = 0\nwhile start <= n - 1:\n    {step}\n    start += 64",
+    ).replace("\n", "\n" + " " * 12)
+    source = f"""
+        def step(queries, k, v, start, n, top, total, acc):
+            cols = start + arange(64)
+            product = queries @ k[cols, :].T
+            scores = {scores}
+            new_top = maximum(top, max(scores, axis=1))
+            p, shrink = exp((scores - new_top[:, None]) * {inside}), exp((top - new_top) * {inside})
+            return new_top, total * shrink + sum(f32(bf16(p)), axis=1), acc * shrink[:, None] + bf16(p) @ v[cols, :]
+
+        @grid(7)
+        kernel staged(q: bf16[{m}, 32], k: bf16[L, 32], v: bf16[L, 32], n: int, o: out f32[7, {m}, 32]):
+            top, total, acc = full([{m}], -inf, f32), zeros([{m}], f32), zeros([{m}, 32], f32)
+            {loops}
+            o[program_id(0), :, :] = acc / total[:, None]
+    """
+    weights = np.exp(q.astype(np.float64) @ k[:end].T / 4)
+    want = weights @ v[:end] / weights.sum(1, keepdims=True)
+    add("staged", source, dict(q=q, k=k, v=v, n=end), dict(o=np.stack([want] * 7)), 2e-2, **vary())
+
+
 for kind, count in {
     paged: 18,
     gathered_rows: 8,
@@ -417,6 +454,7 @@ for kind, count in {
     filled_bias: 8,
     key_gradients: 4,
     tempered: 4,
+    two_stages: 16,
 }.items():
     for _ in range(count):
         kind()
