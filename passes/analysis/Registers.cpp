@@ -79,6 +79,13 @@ int64_t peakRegistersOf(func::FuncOp kernel) {
     for (Operation &op : *block)
       count(op.getResults());
   });
+  // One that promotes its sums holds a piece of them twice.
+  kernel.walk([&](sm::WgmmaOp product) {
+    constexpr int64_t piece = sm::wgmmaPromotedColumns * sm::wgmmaWarpRows / sm::warpSize;
+    int64_t more = product.getPromotes() ? std::min(registersOf(product), piece) : 0;
+    changes[ranges.birthOf(product)] += more;
+    changes[ranges.deathOf(product)] -= more;
+  });
   int64_t live = 0, peak = 0;
   for (auto [time, change] : changes)
     peak = std::max(peak, live += change);

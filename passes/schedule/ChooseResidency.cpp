@@ -4,7 +4,7 @@
 // shuffle or a signal. So a persistent kernel gets as many blocks on each multiprocessor
 // as fit, and they fill each other's waits. It gives up no stage of a ring for that.
 //
-// Skips: a kernel whose tiles might spill from the registers that it would have left.
+// Skips: a kernel that might spill from the registers that it would have left.
 //
 //===----------------------------------------------------------------------===//
 #include "dialects/sm/WgmmaPlan.h"
@@ -21,10 +21,21 @@ namespace tilec {
 
 namespace {
 
+/// Whether `op` becomes a long routine for each element, whose registers no tile shows.
+bool isRoutine(Operation *op) {
+  bool isDouble = llvm::any_of(op->getResultTypes(),
+                               [](Type type) { return getElementTypeOrSelf(type).isF64(); });
+  return isa<math::SinOp, math::CosOp, math::TanOp>(op) ||
+         (isDouble &&
+          (isa<math::MathDialect>(op->getDialect()) || isa<arith::DivFOp, arith::RemFOp>(op)));
+}
+
 struct ChooseResidency : impl::ChooseResidencyBase<ChooseResidency> {
   void runOnOperation() override {
     func::FuncOp kernel = getOperation();
-    if (!kernel->hasAttr(persistentName))
+    if (!kernel->hasAttr(persistentName) ||
+        kernel.walk([](Operation *op) { return WalkResult(failure(isRoutine(op))); })
+            .wasInterrupted())
       return;
     auto bytes = kernel->getAttrOfType<IntegerAttr>(sm::sharedBytesName);
     int blocks = std::min(sm::targetOf(kernel).blocksWith(bytes ? bytes.getInt() : 0),
