@@ -94,15 +94,12 @@ void Slice::visit(Value value) {
   }
 }
 
-void Slice::copy(Block &block, OpBuilder b, Operation *last) {
-  for (Operation &op : block) {
+void Slice::copy(Block &block, OpBuilder b) {
+  for (Operation &op : block)
     if (ops.contains(&op))
       b.clone(op, copies);
     else if (shells.contains(&op))
       copyShell(&op, b);
-    if (&op == last)
-      break;
-  }
 }
 
 void Slice::copyShell(Operation *op, OpBuilder &b) {

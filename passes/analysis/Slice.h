@@ -27,14 +27,15 @@ public:
 
   bool contains(mlir::Operation *op) const { return ops.contains(op); }
 
-  /// Copies the part of `block` that is in the slice, less its terminator, up to any `last`.
-  void copy(mlir::Block &block, mlir::OpBuilder b, mlir::Operation *last = nullptr);
+  /// Copies the part of `block` that is in the slice, less its terminator.
+  void copy(mlir::Block &block, mlir::OpBuilder b);
+  /// The same for one loop or branch.
+  void copyShell(mlir::Operation *op, mlir::OpBuilder &b);
 
 private:
   void addShells(mlir::Operation *op);
   void visit(mlir::Value value);
   void drain();
-  void copyShell(mlir::Operation *op, mlir::OpBuilder &b);
 
   llvm::DenseSet<mlir::Operation *> ops, shells;
   llvm::DenseSet<mlir::Value> values;

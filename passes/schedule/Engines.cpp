@@ -24,7 +24,7 @@ bool leavesRoomForProducer(Operation *op) {
 std::optional<Cause> whyNoPipeline(sm::CopyOp copy) {
   Operation *loop = copy->getParentOp();
   if (isa_and_present<scf::WhileOp>(loopAround(copy)))
-    return Cause{"its loop's end depends on a tile, or on what it reads",
+    return Cause{"its loop's end depends on a tile, on what it reads, or on an `assert`",
                  "use a `for` with a computed bound, and no `break` or `return`"};
   if (loop != loopAround(copy))
     return Cause{"it is read under a condition", "read it on every iteration of the loop"};

@@ -28,7 +28,7 @@ namespace {
 std::optional<Cause> overlapIterations(Operation *loop, ArrayRef<sm::WgmmaOp> products) {
   auto counted = dyn_cast<scf::ForOp>(loop);
   if (!counted)
-    return Cause{"the loop's end depends on a tile, or on what it reads",
+    return Cause{"the loop's end depends on a tile, on what it reads, or on an `assert`",
                  "use a `for` with a computed bound, and no `break` or `return`"};
   if (leaveInFlight(counted, products))
     return std::nullopt;

@@ -10,7 +10,8 @@
 //
 // Skips: a loop without products whose condition is any other, whose step is not a
 //        positive constant, or whose counter has under 64 bits and might wrap round;
-//        a condition that depends on a tile, or on what the loop reads.
+//        a condition that depends on a tile, or on what the loop reads; a loop
+//        with an `assert`, which may be all that ends it.
 //
 //===----------------------------------------------------------------------===//
 #include "passes/Passes.h"
@@ -62,7 +63,8 @@ bool canRehearse(scf::WhileOp loop) {
   Slice control;
   control.addControl(loop.getConditionOp());
   auto follows = [&](tile::LoadOp load) { return WalkResult(failure(control.contains(load))); };
-  return control.isRepeatable() && !loop.walk(follows).wasInterrupted();
+  return control.isRepeatable() && !holds<tile::AssertOp>(loop) &&
+         !loop.walk(follows).wasInterrupted();
 }
 
 /// Runs the scalars of `loop` before it, and gives the number of its iterations.
@@ -70,7 +72,7 @@ Value rehearse(scf::WhileOp loop) {
   ImplicitLocOpBuilder b(loop.getLoc(), loop);
   Slice control;
   control.addControl(loop.getConditionOp());
-  control.copy(*loop->getBlock(), b, loop);
+  control.copyShell(loop, b);
   auto scalars = cast<scf::WhileOp>(loop->getPrevNode());
   Type type = b.getI64Type();
   SmallVector<Value> inits(scalars.getInits());

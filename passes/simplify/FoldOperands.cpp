@@ -4,7 +4,7 @@
 //   a @ concat([load b[p], load b[q]])     =>  a @ load b[p if row < 16 else q, ...]
 //
 // The operand can then be copied to shared memory as it is. One that is the same in
-// each iteration of its loop is loaded before that.
+// each iteration of its loop is loaded before that, up to a quarter of shared memory.
 //
 // Skips: loads with masks, with other uses, or of several tensors; a tensor that
 //        the kernel writes; a result that could not be such a copy.
@@ -124,23 +124,30 @@ void fold(Value operand) {
     select.replaceAllUsesWith(load.getResult());
 }
 
-void hoist(Value operand) {
+/// Its buffer is then held throughout the loop, so it takes its bytes from `room`.
+void hoist(Value operand, int64_t &room) {
   bool transposed = false;
   auto load = untransposed(operand, transposed).getDefiningOp<tile::LoadOp>();
   auto loop = load ? dyn_cast<scf::ForOp>(load->getParentOp()) : nullptr;
-  if (loop && isConstant(load.getView()) && !load.getMask() && !load.getOther() &&
-      Access(load).isWindow() &&
-      llvm::all_of(load->getOperands(), [&](Value v) { return hoistScalar(v, loop); }))
+  if (!loop || !isConstant(load.getView()) || load.getMask() || load.getOther())
+    return;
+  Access access(load);
+  int64_t bytes = llvm::product_of(access.shape) * sm::bytesOf(access.element);
+  if (bytes <= room && access.isWindow() &&
+      llvm::all_of(access.indices, [&](Value index) { return hoistScalar(index, loop); })) {
     load->moveBefore(loop);
+    room -= bytes;
+  }
 }
 
 struct FoldOperands : impl::FoldOperandsBase<FoldOperands> {
   void runOnOperation() override {
-    getOperation().walk([](tile::DotOp dot) {
+    int64_t room = isFrugal(getOperation()) ? 0 : sm::targetOf(getOperation()).sharedBytes / 4;
+    getOperation().walk([&](tile::DotOp dot) {
       fold(dot.getLhs());
       fold(dot.getRhs());
-      hoist(dot.getLhs());
-      hoist(dot.getRhs());
+      hoist(dot.getLhs(), room);
+      hoist(dot.getRhs(), room);
     });
   }
 };
