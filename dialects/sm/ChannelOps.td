@@ -61,9 +61,9 @@ def Sm_AwaitCopiesOp : Sm_Op<"await_copies"> {
 def Sm_RolesOp : Sm_Op<"roles", [SingleBlock, NoTerminator, NoRegionArguments]> {
   let summary = "Runs up to three programs side by side, until the kernel ends";
   let description = [{
-    An extra warpgroup gives most of its registers to the others, which run `consumer`. One thread
-    of its first warp runs `producer`, and its other warps run `movers`. The roles meet only through
-    channels, and only `consumer` holds tiles.
+    One thread of an extra warp runs `producer`, and three more warps run any `movers`. Where a block
+    is alone on its multiprocessor, they give most of their registers to the warps that run
+    `consumer`. The roles meet only through channels, and only `consumer` holds tiles.
   }];
   let regions = (region SizedRegion<1>:$producer, MaxSizedRegion<1>:$movers,
                         SizedRegion<1>:$consumer);
