@@ -3,6 +3,8 @@
 
 #include "api/Values.h"
 
+#include <algorithm>
+
 namespace tilec::api {
 namespace {
 
@@ -15,7 +17,7 @@ public:
   bool take(const TileValue *values, std::size_t count) {
     bool whole = values && count <= addresses.size();
     for (std::size_t i = 0; whole && i < count; ++i)
-      whole = take(values[i], addresses[i]);
+      whole = take(values[i], i);
     return whole;
   }
   std::string_view key() const {
@@ -25,10 +27,11 @@ public:
   std::array<driver::Address, 64> addresses;
 
 private:
-  bool take(const TileValue &value, driver::Address &address) {
+  bool take(const TileValue &value, std::size_t place) {
+    driver::Address &address = addresses[place] = 0;
     const TileTensor *tensor = value.kind == TILE_VALUE_TENSOR ? value.as.tensor : nullptr;
     std::size_t rank = tensor ? std::uint32_t(tensor->rank) : 0;
-    if (size + 2 + 2 * rank > words.size() || (rank > 0 && !tensor->shape))
+    if (size + 3 + 2 * rank > words.size() || (rank > 0 && !tensor->shape))
       return false;
     words[size++] = value.kind | std::uint64_t{tensor && tensor->strides} << 32 | rank << 33;
     if (!tensor) {
@@ -44,6 +47,7 @@ private:
         words[size++] = tensor->strides[axis];
     }
     address = reinterpret_cast<driver::Address>(tensor->data) + tensor->byteOffset;
+    words[size++] = address % 16 | (std::ranges::find(addresses, address) - addresses.begin()) << 4;
     return true;
   }
 

@@ -8,8 +8,8 @@
 
 namespace tilec::api {
 
-/// On a GPU, it keeps a `Replay` for each recent set of types, shapes, strides and scalars, and
-/// finds it without allocating. Any thread may call `launch`.
+/// On a GPU, it keeps a `Replay` for each recent set of types, shapes, strides, alignments and
+/// scalars, and finds it without allocating. Any thread may call `launch`.
 class Launcher {
 public:
   explicit Launcher(core::Launchable plan) : plan(std::move(plan)) {}

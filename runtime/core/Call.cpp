@@ -15,12 +15,16 @@ using namespace manifest;
 bool Tensor::empty() const { return std::ranges::find(shape, 0) != shape.end(); }
 
 std::pair<driver::Address, driver::Address> Tensor::span() const {
-  if (empty())
-    return {data, data};
-  driver::Address begin = data, end = data + bytesOf(type);
-  for (int axis = 0; axis < rank(); ++axis)
-    (strides[axis] < 0 ? begin : end) += (shape[axis] - 1) * strides[axis] * bytesOf(type);
-  return {begin, end};
+  std::uint64_t below = 0, above = 1;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] == 0)
+      return {data, data};
+    std::uint64_t reach = std::uint64_t(shape[axis] - 1) * strides[axis];
+    below += strides[axis] < 0 ? reach : 0;
+    above += strides[axis] < 0 ? 0 : reach;
+  }
+  int bytes = bytesOf(type);
+  return {data + below * bytes, data + above * bytes};
 }
 
 const Tensor *tensorAt(Operands operands, std::size_t index) {

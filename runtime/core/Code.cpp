@@ -17,15 +17,14 @@ Status KernelCode::call(const Call &call, driver::Stream stream) {
 Expected<Prepared> KernelCode::prepare(const Call &like) {
   Expected<const Executable *> found = executableFor(like);
   TILE_TRY(found);
-  auto withJobs = [executable = *found](const Call &call, driver::Address,
-                                        const JobsUser &use) -> Status {
+  auto makeReady = [executable = *found](const Call &call) -> Expected<Ready> {
     if (call.programs == 0)
-      return use({}, 0);
+      return Ready();
     if (std::optional<std::string> fact = findBrokenFact(executable->facts, call))
       return outgrown(*fact);
-    return use(std::array{Job{executable, &call}}, 0);
+    return Ready{{{executable, &call}}};
   };
-  return Prepared{0, withJobs};
+  return Prepared{0, makeReady};
 }
 
 Expected<const Executable *> KernelCode::executableFor(const Call &call) {

@@ -8,13 +8,19 @@
 
 namespace tilec::core {
 
-/// Is given the launches of one call, and the bytes of workspace that they use.
-using JobsUser = std::function<Status(std::span<const Job>, std::size_t)>;
+/// The launches of one call, which must outlive them.
+struct Ready {
+  std::vector<Job> jobs;
+  std::size_t workspaceBytes = 0;
+  /// Points `jobs` at a workspace and at the call's tensors. Those may have moved, if each keeps
+  /// its alignment and the same ones coincide.
+  std::function<void(const Call &, driver::Address workspace)> aim = [](auto &&...) {};
+};
 
 /// Code that is all loaded, for calls like the one that it was prepared for.
 struct Prepared {
   std::size_t workspaceBytes;
-  std::function<Status(const Call &, driver::Address workspace, const JobsUser &)> withJobs;
+  std::function<Expected<Ready>(const Call &)> makeReady;
 };
 
 /// It builds what each call needs, and remembers it. Its device outlives it, and it outlives what

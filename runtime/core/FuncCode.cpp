@@ -7,16 +7,11 @@
 namespace tilec::core {
 namespace {
 
-/// A bound plan, and the code for those of its launches that have any programs.
-struct Ready {
-  BoundPlan boundPlan;
-  std::vector<Job> jobs;
-
-  Status run(Device &device, const Call &call, driver::Address workspace, driver::Stream stream) {
-    boundPlan.aim(call, workspace);
-    return device.run(jobs, boundPlan.workspaceBytes, stream);
-  }
-};
+/// `jobs` point into `boundPlan`, which the result keeps.
+Ready readyFrom(BoundPlan boundPlan, std::vector<Job> jobs) {
+  auto kept = std::make_shared<BoundPlan>(std::move(boundPlan));
+  return {std::move(jobs), kept->workspaceBytes, std::bind_front(&BoundPlan::aim, kept)};
+}
 
 /// Remembers the schedules of recent calls, so that a repeated call only sets addresses.
 class Recent {
@@ -57,15 +52,6 @@ public:
       : func(func), route(std::move(route)), executables(std::move(executables)),
         workspaceBytes(workspaceBytes) {}
 
-  Status withJobs(const Call &call, driver::Address workspace, const JobsUser &use) {
-    auto aim = [&](Ready &ready) {
-      ready.boundPlan.aim(call, workspace);
-      return use(ready.jobs, ready.boundPlan.workspaceBytes);
-    };
-    return recent.with(call, [&] { return makeReady(call); }, aim);
-  }
-
-private:
   Expected<Ready> makeReady(const Call &call) const {
     if (std::optional<std::string> obstacle = findObstacle(func, route, call))
       return outgrown(*obstacle);
@@ -74,23 +60,23 @@ private:
     if (boundPlan->workspaceBytes > workspaceBytes)
       return outgrown(concat("a workspace of ", workspaceBytes, " bytes is enough, but it takes ",
                              boundPlan->workspaceBytes));
-    Ready ready{std::move(*boundPlan)};
+    std::vector<Job> jobs;
     for (std::size_t i = 0; i < executables.size(); ++i) {
-      const BoundPlan::Launch &launch = ready.boundPlan.launches[i];
+      const BoundPlan::Launch &launch = boundPlan->launches[i];
       if (launch.call.programs == 0)
         continue;
       if (std::optional<std::string> fact = findBrokenFact(executables[i]->facts, launch.call))
         return outgrown(concat(*fact, ", in its kernel `", launch.kernel->signature.name, "`"));
-      ready.jobs.push_back({executables[i], &launch.call});
+      jobs.push_back({executables[i], &launch.call});
     }
-    return ready;
+    return readyFrom(std::move(*boundPlan), std::move(jobs));
   }
 
+private:
   const PlannedFunc &func;
   Route route;
   std::vector<const Executable *> executables; ///< One for each launch on the route.
   std::size_t workspaceBytes;
-  Recent recent;
 };
 
 class FuncCode final : public Code {
@@ -99,12 +85,14 @@ public:
 
   Status call(const Call &call, driver::Stream stream) override {
     auto run = [&](Ready &ready) -> Status {
-      if (ready.boundPlan.workspaceBytes == 0)
-        return ready.run(device, call, 0, stream);
-      Expected<driver::Address> workspace = device.borrow(ready.boundPlan.workspaceBytes, stream);
+      Expected<driver::Address> workspace = driver::Address{0};
+      if (ready.workspaceBytes > 0)
+        workspace = device.borrow(ready.workspaceBytes, stream);
       TILE_TRY(workspace);
-      Status status = ready.run(device, call, *workspace, stream);
-      device.giveBack(*workspace, stream);
+      ready.aim(call, *workspace);
+      Status status = device.run(ready.jobs, ready.workspaceBytes, stream);
+      if (ready.workspaceBytes > 0)
+        device.giveBack(*workspace, stream);
       return status;
     };
     return recent.with(call, [&] { return makeReady(call); }, run);
@@ -123,7 +111,7 @@ public:
     }
     std::size_t bytes = boundPlan->workspaceBytes;
     auto prepared = std::make_shared<PreparedFunc>(func, *route, executables, bytes);
-    return Prepared{bytes, std::bind_front(&PreparedFunc::withJobs, prepared)};
+    return Prepared{bytes, std::bind_front(&PreparedFunc::makeReady, prepared)};
   }
 
 private:
@@ -132,15 +120,15 @@ private:
     TILE_TRY(route);
     Expected<BoundPlan> boundPlan = BoundPlan::make(func, *route, call);
     TILE_TRY(boundPlan);
-    Ready ready{std::move(*boundPlan)};
-    for (const BoundPlan::Launch &launch : ready.boundPlan.launches) {
+    std::vector<Job> jobs;
+    for (const BoundPlan::Launch &launch : boundPlan->launches) {
       if (launch.call.programs == 0)
         continue;
       Expected<const Executable *> executable = launch.kernel->executableFor(launch.call);
       TILE_TRY(executable);
-      ready.jobs.push_back({*executable, &launch.call});
+      jobs.push_back({*executable, &launch.call});
     }
-    return ready;
+    return readyFrom(std::move(*boundPlan), std::move(jobs));
   }
 
   Device &device;

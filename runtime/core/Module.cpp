@@ -54,17 +54,25 @@ Status Launchable::launch(Operands operands, driver::Address workspace,
                           driver::Stream stream) const {
   Expected<Call> call = instance->check(*device, operands, stream);
   TILE_TRY(call);
-  return withJobs(*call, workspace, stream,
-                  [&](std::span<const Job> jobs, std::size_t workspaceBytes) {
-                    return device->run(jobs, workspaceBytes, stream);
-                  });
+  Expected<Ready> ready = makeReady(*call, workspace, stream);
+  TILE_TRY(ready);
+  return device->run(ready->jobs, ready->workspaceBytes, stream);
 }
 
-Status Launchable::withJobs(const Call &call, driver::Address workspace, driver::Stream stream,
-                            const JobsUser &use) const {
-  if (prepared.workspaceBytes > 0)
-    TILE_TRY(checkWorkspace(*device, call, workspace, prepared.workspaceBytes, stream));
-  return prepared.withJobs(call, workspace, use);
+Status Launchable::admits(const Call &call, driver::Address workspace,
+                          driver::Stream stream) const {
+  if (prepared.workspaceBytes == 0)
+    return {};
+  return checkWorkspace(*device, call, workspace, prepared.workspaceBytes, stream);
+}
+
+Expected<Ready> Launchable::makeReady(const Call &call, driver::Address workspace,
+                                      driver::Stream stream) const {
+  TILE_TRY(admits(call, workspace, stream));
+  Expected<Ready> ready = prepared.makeReady(call);
+  if (ready)
+    ready->aim(call, workspace);
+  return ready;
 }
 
 Expected<Call> Instance::check(const Device &device, Operands operands, Destination stream) const {

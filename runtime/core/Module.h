@@ -37,9 +37,11 @@ struct Launchable {
   std::size_t workspaceBytes() const;
 
   Status launch(Operands operands, driver::Address workspace, driver::Stream stream) const;
-  /// Checks the workspace, and gives `use` the launches for a call that has been checked.
-  Status withJobs(const Call &call, driver::Address workspace, driver::Stream stream,
-                  const JobsUser &use) const;
+  /// Checks the workspace, and gives the launches for a call that has been checked.
+  Expected<Ready> makeReady(const Call &call, driver::Address workspace,
+                            driver::Stream stream) const;
+  /// Whether `workspace` can serve `call`.
+  Status admits(const Call &call, driver::Address workspace, driver::Stream stream) const;
 };
 
 class Instance : public std::enable_shared_from_this<Instance> {

@@ -176,8 +176,11 @@ Expected<bool> checkOverlap(const manifest::Signature &signature,
     if (!written.tensor || !written.written() || written.tensor->empty())
       continue;
     TILE_TRY(checkAlone(written));
+    auto [begin, end] = written.tensor->span();
     for (const BoundArgument &other : arguments) {
       if (!other.tensor || &other == &written)
+        continue;
+      if (auto [first, last] = other.tensor->span(); last <= begin || end <= first)
         continue;
       Expected<bool> apart = checkPair(written, other, isFunc(signature));
       TILE_TRY(apart);

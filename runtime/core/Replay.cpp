@@ -14,7 +14,11 @@ Expected<std::unique_ptr<Replay>> Replay::record(const Launchable &plan,
   Expected<Call> call = plan.instance->check(*plan.device, replay->operands, stream);
   TILE_TRY(call);
   replay->call = std::move(*call);
-  TILE_TRY(replay->pack(stream));
+  Expected<Ready> ready = plan.makeReady(replay->call, workspace, stream);
+  TILE_TRY(ready);
+  replay->ready = std::move(*ready);
+  replay->launches.resize(replay->ready.jobs.size());
+  TILE_TRY(replay->pack());
   return replay;
 }
 
@@ -26,10 +30,10 @@ bool Replay::move(std::span<const driver::Address> addresses, driver::Address to
     if (!tensor || tensor->data == addresses[i])
       continue;
     moved = true;
-    driver::Address from = std::exchange(tensor->data, addresses[i]);
+    tensor->data = addresses[i];
     if (tensor->empty())
       continue;
-    if (tensor->data == 0 || (tensor->data - from) % bytesOf(tensor->type) != 0)
+    if (tensor->data == 0)
       return false;
     if (allocations[i].holds(*tensor))
       continue;
@@ -41,8 +45,11 @@ bool Replay::move(std::span<const driver::Address> addresses, driver::Address to
   }
   if (!moved)
     return true;
-  Expected<bool> disjoint = checkOverlap(plan.instance->signature, call.arguments);
-  return disjoint && *disjoint == call.disjoint && pack(stream);
+  if (!checkOverlap(plan.instance->signature, call.arguments) ||
+      !plan.admits(call, workspace, stream))
+    return false;
+  ready.aim(call, workspace);
+  return static_cast<bool>(pack());
 }
 
 Status Replay::run(driver::Stream stream) const {
@@ -51,14 +58,10 @@ Status Replay::run(driver::Stream stream) const {
   return {};
 }
 
-Status Replay::pack(driver::Stream stream) {
-  return plan.withJobs(call, workspace, stream,
-                       [&](std::span<const Job> jobs, std::size_t) -> Status {
-                         launches.resize(jobs.size());
-                         for (std::size_t i = 0; i < jobs.size(); ++i)
-                           TILE_TRY(jobs[i].executable->pack(*jobs[i].call, launches[i]));
-                         return {};
-                       });
+Status Replay::pack() {
+  for (std::size_t i = 0; i < launches.size(); ++i)
+    TILE_TRY(ready.jobs[i].executable->pack(*ready.jobs[i].call, launches[i]));
+  return {};
 }
 
 } // namespace tilec::core

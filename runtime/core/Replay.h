@@ -14,8 +14,9 @@ public:
                                                   std::vector<Operand> operands,
                                                   driver::Address workspace, driver::Stream stream);
 
-  /// Moves the tensors to `addresses`, one for each operand, and checks what that may change. If it
-  /// cannot, or a check fails, this is of no more use.
+  /// Moves the tensors to `addresses`, one for each operand, and checks what that may change.
+  /// Each must keep its alignment, and the same ones must coincide. If it cannot, or a check fails,
+  /// this is of no more use.
   bool move(std::span<const driver::Address> addresses, driver::Address to, driver::Stream stream);
   Status run(driver::Stream stream) const;
 
@@ -23,13 +24,14 @@ private:
   Replay(const Launchable &plan, std::vector<Operand> operands, driver::Address workspace)
       : plan(plan), operands(std::move(operands)), allocations(this->operands.size()),
         workspace(workspace) {}
-  Status pack(driver::Stream stream);
+  Status pack();
 
   const Launchable &plan;
   std::vector<Operand> operands;
   std::vector<AddressRange> allocations; ///< Where each operand lies, once it has moved.
   driver::Address workspace;
   Call call;
+  Ready ready;
   std::vector<Packed> launches;
 };
 
