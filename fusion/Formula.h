@@ -35,6 +35,7 @@ struct Schedule {
   llvm::MapVector<Term, int64_t> tiles; ///< The first of them changes fastest in the grid.
   Terms assumedWhole;   ///< The schedule applies only where these fit one tile, and are not empty.
   Term split = nullptr; ///< A serial axis that could be split among programs, if the grid is small.
+  int64_t mostSplits = 0; ///< If not 0, a grid that would need more is left to another schedule.
   bool takesCopies =
       false; ///< Whether it is also worth a candidate that aligns its operands first.
   /// A scanned axis that is split with look-back, and a view of the zeros in which programs meet.

@@ -63,9 +63,14 @@ int64_t slotsOf(const Formula &formula, const Schedule &schedule, const sm::Targ
 Term isWorthSplitting(Pool &pool, const Formula &formula, const Schedule &schedule,
                       const sm::Target &target) {
   Term slots = pool.integer(slotsOf(formula, schedule, target));
+  Term programs = schedule.programs(pool, formula);
+  Term isWorth =
+      pool.both(pool.less(programs, slots),
+                pool.less(pool.integer(schedule.tile(schedule.split)), schedule.split->extent()));
+  if (!schedule.mostSplits)
+    return isWorth;
   return pool.both(
-      pool.less(schedule.programs(pool, formula), slots),
-      pool.less(pool.integer(schedule.tile(schedule.split)), schedule.split->extent()));
+      isWorth, pool.less(slots, pool.multiply(programs, pool.integer(schedule.mostSplits + 1))));
 }
 
 Term splitsOf(Pool &pool, const Formula &formula, const Schedule &schedule,

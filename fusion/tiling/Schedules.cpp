@@ -89,10 +89,15 @@ private:
                std::pair(schedule.tile(b) > 1, weight(b) + formula.isSerial(b));
       });
     };
-    for (Term term : terms)
-      if (schedule.elements(term->free) >
+    for (Term term : terms) {
+      // What is reduced fills its axis, even if it is the same all along it.
+      Terms spanned(term->free);
+      if (term->binds() && term->kind != Kind::Product && !term->varies(term->axis()))
+        spanned.push_back(term->axis());
+      if (schedule.elements(spanned) >
           std::max(largestTile / (term->type && bytesOf(term) > 4 && term->reads ? 2 : 1), heldRow))
-        return widest(term->free);
+        return widest(spanned);
+    }
     constexpr int64_t otherBuffers = 24 * 1024;
     return sharedBytesOf(schedule) + otherBuffers > target.sharedBytes ? widest(axes) : nullptr;
   }
@@ -173,12 +178,16 @@ private:
       } else {
         if (rows == allRows[0]) {
           each(128, 128, 128, products.size() == 1 ? depth : nullptr);
+          // Past that, the tile of 64 rows fills the GPU as well, with half the partial results.
+          if (target.code.hasWgmma)
+            schedules.back().mostSplits = 7;
           if (target.code.hasWgmma)
             for (int64_t wide : {192, 256})
               each(128, wide, 128, nullptr);
           schedules.back().takesCopies = true;
         }
-        each(64, products.size() == 1 ? 128 : 64, 256, depth);
+        each(64, products.size() == 1 ? 128 : 64,
+             products.size() == 1 && target.code.hasWgmma ? 128 : 256, depth);
         if (target.code.hasWgmma)
           each(16, 128, 256, depth);
       }

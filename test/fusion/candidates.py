@@ -150,13 +150,15 @@ class Candidates(checks.FusionTest):
             a[:1, -1:], a[1:2, :1] = np.nan, np.inf
             return [place("bf16", a), place("bf16", (k, n)), place("f32", (n,))]
 
-        self.check_candidates(PRODUCT, [case(70, 264, 136), case(70, 67, 133), case(5, 0, 8), case(0, 8, 8)], [4 * F32])
+        cases = [case(70, 264, 136), case(2100, 72, 8), case(70, 67, 133), case(5, 0, 8), case(0, 8, 8)]
+        self.check_candidates(PRODUCT, cases, [4 * F32])
 
     def test_product_of_gathered_rows(self):
         def case(m, k, n):
             return [place("bf16", (50, k)), place("i32", random.integers(-3, 55, m)), place("bf16", (k, n))]
 
-        self.check_candidates(GATHERED, [case(70, 264, 136), case(131, 67, 33), case(0, 8, 8)], [4 * F32])
+        cases = [case(70, 264, 136), case(2100, 72, 8), case(131, 67, 33), case(0, 8, 8)]
+        self.check_candidates(GATHERED, cases, [4 * F32])
 
 
 if __name__ == "__main__":

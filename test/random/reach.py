@@ -84,7 +84,7 @@ RESPELLED = respell_attention.Attention.RESPELLINGS | {
 FETCHES = {"sm_90a": ["TMA"], "sm_80": ["cp.async"]}
 # Each lowering path leaves an op of its own in the `scheduled` stage.
 COMMON = """scf.for scf.if scf.while tile.load tile.store tile.atomic tile.reduce tile.below tile.scaled_exp
-    sm.write sm.read sm.gather sm.copy sm.barrier sm.convert sm.warp_reduce sm.mma sm.fma_product
+    sm.write sm.read sm.gather sm.copy sm.barrier sm.convert sm.partial_reduce sm.mma sm.fma_product
     sm.channel sm.receive""".split()
 PATHS = {
     "sm_90a": [*COMMON, "sm.wgmma", "sm.wait", "sm.release", "sm.roles", "sm.store_staging", "sm.send"],

@@ -15,6 +15,16 @@ def rows_and_columns_in_turn(x):
 
 CASES = [
     Case(
+        "a_reduction_of_what_is_the_same_all_along_its_axis",
+        """
+        func same(x: f32[B, 64, N]) -> f32[N, B, 64]:
+            s = broadcast_to(x[None, ...], [N, B, 64, N])
+            return sum(s - max(s, axis=0, keepdims=true) + s, axis=3)
+        """,
+        dict(x=np.resize(SQUARE, (2, 64, 17))),
+        dict(result=np.stack([np.resize(SQUARE, (2, 64, 17)).sum(2)] * 17)),
+    ),
+    Case(
         "loops_along_two_axes_that_each_need_the_other",
         """
         func turns(x: f32[M, M]) -> f32[M]:
