@@ -38,6 +38,8 @@ namespace tilec::codegen {
 namespace {
 
 constexpr unsigned sharedAddressSpace = 3;
+/// Enough to even out a ragged kernel's work. Past that, a block still runs several programs.
+constexpr int raggedWaves = 16;
 
 /// Points every op at the innermost line of the kernel's own file, the one that `.loc` names.
 void keepOwnLines(func::FuncOp kernel) {
@@ -69,7 +71,7 @@ void attachScope(LLVM::LLVMFuncOp entry) {
   entry->setLoc(FusedLoc::get(context, {entry.getLoc()}, scope));
 }
 
-void finishSignature(LLVM::LLVMFuncOp entry, const manifest::Kernel &record) {
+void finishSignature(LLVM::LLVMFuncOp entry, const manifest::Kernel &record, int residentBlocks) {
   OpBuilder b(entry);
   entry.setFunctionType(LLVM::LLVMFunctionType::get(
       LLVM::LLVMVoidType::get(b.getContext()), llvm::to_vector(entry.front().getArgumentTypes())));
@@ -85,8 +87,7 @@ void finishSignature(LLVM::LLVMFuncOp entry, const manifest::Kernel &record) {
   entry->setAttr(NVVM::NVVMDialect::getMaxntidAttrName(),
                  b.getDenseI32ArrayAttr(record.threads * record.packed));
   // Without this, ptxas ignores `setmaxnreg`, and may spill to fit more blocks.
-  entry->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(),
-                 b.getI32IntegerAttr(std::max(record.residentBlocks, 1)));
+  entry->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(), b.getI32IntegerAttr(residentBlocks));
 }
 
 LogicalResult lowerKernel(func::FuncOp kernel, manifest::Kernel &record) {
@@ -120,7 +121,7 @@ LogicalResult lowerKernel(func::FuncOp kernel, manifest::Kernel &record) {
   for (auto [parameter, map] : llvm::zip(record.parameters, entry.front().getArguments()))
     if (parameter.kind == manifest::Parameter::Kind::TensorMap)
       thread.b.when(thread.id.equals(0), [&] { hardware::prefetchMap(thread.b, map); });
-  finishSignature(entry, record);
+  finishSignature(entry, record, residentBlocksOf(kernel));
   attachScope(entry);
   kernel.erase();
   return success(thread.succeeded());
@@ -215,7 +216,8 @@ void describeLaunch(func::FuncOp kernel, manifest::Kernel &record) {
   record.cluster = sm::clusterOf(kernel);
   record.threads = (sm::numWarpsOf(kernel) / record.cluster + producerWarps) * sm::warpSize;
   record.packed = packsPrograms(kernel) ? sm::warpsPerGroup : 1;
-  record.residentBlocks = kernel->hasAttr(persistentName) ? residentBlocksOf(kernel) : 0;
+  int waves = kernel->hasAttr(raggedName) ? raggedWaves : kernel->hasAttr(persistentName);
+  record.residentBlocks = waves * residentBlocksOf(kernel);
   record.dependentLaunch = sm::targetOf(kernel).code.hasDependentLaunch;
   if (auto bytes = kernel->getAttrOfType<IntegerAttr>(sm::sharedBytesName))
     record.sharedBytes = bytes.getInt();

@@ -68,10 +68,14 @@ report::Buffer bufferOf(Operation *op, const char *kind, sm::BufferType type, in
   return {kind, "", lineOf(op), type.bytes(), copies};
 }
 
+/// Padding takes as long as anything else.
 report::Product productOf(auto op, const Twine &shape) {
   sm::BufferType rhs = op.getRhs().getType();
+  int64_t work = sm::layoutOf(op.getType()).numRegisters() * sm::numWarpsOf(op) * sm::warpSize *
+                 rhs.getShape().end()[op.getRhsTransposed() ? -1 : -2];
   return {(shape + "k" + Twine(sm::depthBytes / rhs.elementBytes())).str(),
-          codegen::operandTypeOf(rhs, op.getFormat()).str(), lineOf(op)};
+          codegen::operandTypeOf(rhs, op.getFormat()).str(), lineOf(op),
+          work * rhs.elementBytes() / sm::targetOf(op).code.tensorRate};
 }
 
 template <typename T>
@@ -99,7 +103,7 @@ report::Kernel resourcesOf(func::FuncOp kernel, const manifest::Signature &signa
   found.cluster = launch.cluster;
   found.packed = launch.packed;
   found.persistent = launch.residentBlocks > 0;
-  found.residentBlocks = launch.residentBlocks;
+  found.residentBlocks = found.persistent ? residentBlocksOf(kernel) : 0;
   found.sharedBytes = launch.sharedBytes;
   found.registers.count = report::registerBound(found);
   if (int groups = found.warps / sm::warpsPerGroup;
@@ -107,7 +111,12 @@ report::Kernel resourcesOf(func::FuncOp kernel, const manifest::Signature &signa
     found.registers.afterHandover = sm::consumerRegisters(groups);
   found.occupancy = report::occupancyOf(found, sm::targetOf(kernel));
 
+  DenseSet<Location> multiplied; // The scheduler copies products.
   kernel.walk([&](Operation *op) {
+    auto addProduct = [&](const report::Product &product) {
+      if (multiplied.insert(op->getLoc()).second || !llvm::is_contained(found.products, product))
+        found.products.push_back(product);
+    };
     auto addBuffer = [&](const char *kind, sm::BufferType type, int64_t copies) {
       found.buffers.push_back(bufferOf(op, kind, type, copies, signature));
     };
@@ -128,14 +137,12 @@ report::Kernel resourcesOf(func::FuncOp kernel, const manifest::Signature &signa
           int64_t columns =
               std::min(sm::WgmmaPlan(shape[0], shape[1], sm::numWarpsOf(op)).columns,
                        product.getPromotes() ? sm::wgmmaPromotedColumns : sm::wgmmaMaxColumns);
-          addOnce(found.products, productOf(product, "wgmma.m64n" + Twine(columns)));
+          addProduct(productOf(product, "wgmma.m64n" + Twine(columns)));
         })
-        .Case([&](sm::MmaOp product) {
-          addOnce(found.products, productOf(product, "mma.sync.m16n8"));
-        })
+        .Case([&](sm::MmaOp product) { addProduct(productOf(product, "mma.sync.m16n8")); })
         .Case([&](sm::FmaProductOp product) {
           Type element = product.getRhs().getType().getTile().getElementType();
-          addOnce(found.products, {"fma", llvm::formatv("{0}", element), lineOf(op)});
+          addProduct({"fma", llvm::formatv("{0}", element), lineOf(op)});
         });
   });
   return found;

@@ -70,7 +70,7 @@ int64_t heldAcross(Operation *op) {
   if (isProduct(op) || isa<tile::ScanOp>(op))
     return registersOf(op->getResult(0));
   // A tile that is also used for something else outlasts its reduction.
-  if (isa<tile::ReduceOp, sm::WarpReduceOp>(op))
+  if (isa<tile::ReduceOp, sm::PartialReduceOp>(op))
     return op->getOperand(0).hasOneUse() ? 0 : registersOf(op->getOperand(0));
   auto loop = dyn_cast<LoopLikeOpInterface>(op);
   if (!loop)

@@ -63,7 +63,7 @@ struct Kernel {
   std::vector<Parameter> parameters;
   int threads = 0;
   int sharedBytes = 0;
-  int residentBlocks = 0; ///< 0 for no limit.
+  int residentBlocks = 0; ///< 0 for no limit. It may be more than fit at once.
   /// Programmatic dependent launch: it may start while the stream's previous kernel runs, and
   /// waits before it touches memory.
   bool dependentLaunch = false;

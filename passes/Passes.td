@@ -32,6 +32,7 @@ def SkewRows : KernelPass<"sm-skew-rows", "Cuts a misaligned row where memory's 
 def ChooseWarps : KernelPass<"sm-choose-warps", "Decides how many warps hold the tiles">;
 def StageOperands : KernelPass<"sm-stage-operands", "Maps products and their operands to hardware">;
 def AssignLayouts : KernelPass<"sm-assign-layouts", "Gives every tile a layout">;
+def DeferSums : KernelPass<"sm-defer-sums", "Keeps a running sum in parts, one in each thread">;
 def LowerExchanges : KernelPass<"sm-lower-exchanges", "Moves data between warps by shared memory">;
 
 // schedule/
@@ -42,6 +43,9 @@ def PipelineCopies : KernelPass<"sm-pipeline-copies", "Fills rings ahead, with n
 def ScheduleLoops : KernelPass<"sm-schedule-loops", "Runs other work under each product">;
 def PingPong : KernelPass<"sm-ping-pong", "Has warpgroups take turns at the tensor cores">;
 def SpecializeWarps : KernelPass<"sm-specialize-warps", "Gives the copies to a producer warpgroup">;
+def PaceStores : KernelPass<"sm-pace-stores", "Spreads a tile's stores over the next program">;
+def HoldOperands : KernelPass<"sm-hold-operands", "Keeps an unchanging left operand in registers">;
+def AwaitAhead : KernelPass<"sm-await-ahead", "Waits for the next operands under a product">;
 def PrefetchLoads : KernelPass<"sm-prefetch-loads", "Reads small tiles an iteration early">;
 def ChooseResidency : KernelPass<"sm-choose-residency", "Keeps several small blocks on a multiprocessor">;
 def PlaceBarriers : KernelPass<"sm-place-barriers", "Orders conflicting accesses to memory">;

@@ -56,6 +56,7 @@ void buildPipeline(OpPassManager &kernel, Stage last) {
   kernel.addPass(createChooseWarps());
   kernel.addPass(createStageOperands());
   kernel.addPass(createAssignLayouts());
+  kernel.addPass(createDeferSums());
   kernel.addPass(createLowerExchanges());
   kernel.addPass(createCSEPass());
   if (last == Stage::Sm)
@@ -67,12 +68,16 @@ void buildPipeline(OpPassManager &kernel, Stage last) {
   kernel.addPass(createAllocateShared());
   kernel.addPass(createPipelineCopies());
   kernel.addPass(createScheduleLoops());
+  // It takes its loop's turns away.
+  kernel.addPass(createPaceStores());
   kernel.addPass(createPingPong());
   kernel.addPass(createSpecializeWarps());
   // Each role has loops of its own by now, so what one of them carries hides nothing from another.
+  kernel.addPass(createAwaitAhead());
   kernel.addPass(createPrefetchLoads());
-  // It takes only what the rings and the schedule have left over.
+  // These take only what the rings and the schedule have left over.
   kernel.addPass(createChooseResidency());
+  kernel.addPass(createHoldOperands());
   // Last, since it goes by addresses, and nothing may move an access afterwards.
   kernel.addPass(createPlaceBarriers());
 }

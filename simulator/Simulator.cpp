@@ -128,6 +128,7 @@ public:
       checkLaunch(*program, launch, sharedBytes);
 
       Machine machine{*program, launch, state->counters, state->output};
+      machine.multiprocessors = state->options.multiprocessors;
       machine.parameters.resize(program->parameterBytes);
       for (size_t i = 0; i < launch.parameters.size(); ++i)
         std::copy_n(static_cast<const std::byte *>(launch.parameters[i]),

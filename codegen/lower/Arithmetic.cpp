@@ -5,11 +5,13 @@
 //
 //===----------------------------------------------------------------------===//
 #include "codegen/lower/Division.h"
+#include "codegen/lower/Hardware.h"
 #include "codegen/lower/Integers.h"
 #include "codegen/lower/Thread.h"
 #include "dialects/tile/Rounding.h"
 #include "passes/analysis/Facts.h"
 
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Matchers.h"
 
@@ -123,12 +125,22 @@ Values lowerRescale(Thread &thread, tile::RescaleOp op) {
     return mapRegisters({finite, factors},
                         [&](ArrayRef<Value> in) { return arith::MulFOp::create(b, in[0], in[1]); });
   };
-  return b.choose(anyFactor(arith::CmpFPredicate::UNE, 1), scaled, unchanged);
+  return b.choose(hardware::anyLane(b, anyFactor(arith::CmpFPredicate::UNE, 1)), scaled, unchanged);
+}
+
+/// Whether `op` rounds to `bf16`s that are both computed with and used as they are. LLVM would then
+/// make them one by one, in the unit for exponentials.
+bool roundsInPairs(Operation *op) {
+  return isa<arith::TruncFOp>(op) && getElementTypeOrSelf(op->getOperand(0)).isF32() &&
+         getElementTypeOrSelf(op->getResult(0)).isBF16() && !op->hasOneUse() &&
+         llvm::any_of(op->getUsers(), llvm::IsaPred<arith::ExtFOp>);
 }
 
 /// The instructions convert two elements at a time.
-Values lowerF8(Thread &thread, Operation *op, StringRef format) {
+Values convertPairs(Thread &thread, Operation *op) {
   Builder &b = thread.b;
+  auto f8 = op->getAttrOfType<StringAttr>("format");
+  std::string format = f8 ? f8.str() : "bf16";
   Values sources = thread.get(op->getOperand(0));
   SetVector<Value> distinct(llvm::from_range, sources);
   DenseMap<Value, Value> converted;
@@ -136,11 +148,11 @@ Values lowerF8(Thread &thread, Operation *op, StringRef format) {
     Values pair{distinct[first], distinct[std::min(first + 1, distinct.size() - 1)]};
     Values word =
         isa<sm::WidenF8Op>(op)
-            ? b.ptx(Builder::Purity::Pure, ("cvt.rn.f16x2." + format + "x2 $0, $1;").str(),
-                    b.getI32Type(), b.pack(pair))
+            ? b.ptx(Builder::Purity::Pure, "cvt.rn.f16x2." + format + "x2 $0, $1;", b.getI32Type(),
+                    b.pack(pair))
             : b.ptx(Builder::Purity::Pure,
-                    ("cvt.rn.satfinite." + format + "x2.f32 $0, $2, $1;").str(), b.getI16Type(),
-                    pair);
+                    (f8 ? "cvt.rn.satfinite." : "cvt.rn.") + format + "x2.f32 $0, $2, $1;",
+                    b.getIntegerType(f8 ? 16 : 32), pair);
     for (auto [from, to] :
          llvm::zip(pair, b.unpack(word, getElementTypeOrSelf(op->getResult(0)), 2)))
       converted.try_emplace(from, to);
@@ -178,7 +190,7 @@ Values approximate(Thread &thread, Operation *op, ArrayRef<Values> operands) {
 /// `op` on single registers, rounded as IEEE 754 says.
 Value buildScalar(Builder &b, OpResult result, ArrayRef<Value> inputs) {
   // A lone `bf16` is made in the unit for exponentials, but a pair at four times the rate. With a
-  // zero in its lower half, the pair is the `f32` already. One with other uses is in pairs anyway.
+  // zero in its lower half, the pair is the `f32` already.
   if (auto rounded = inputs[0].getDefiningOp<arith::TruncFOp>();
       rounded && isa<arith::ExtFOp>(result.getOwner()) &&
       result.getOwner()->getOperand(0).hasOneUse() && rounded.getType().isBF16() &&
@@ -186,6 +198,10 @@ Value buildScalar(Builder &b, OpResult result, ArrayRef<Value> inputs) {
     return b.bitcast(b.ptx(Builder::Purity::Pure, "cvt.rn.bf16x2.f32 $0, $1, $2;", b.getI32Type(),
                            {rounded.getIn(), b.f32(0)})[0],
                      b.getF32Type());
+  // LLVM would flip the bit of a word that was loaded, where ptxas negates an operand for free.
+  if (isa<arith::NegFOp>(result.getOwner()) && inputs[0].getType().isF32() &&
+      inputs[0].getDefiningOp<LLVM::BitcastOp>())
+    return b.f32Instruction("neg.f32", inputs);
   if (isa<math::RsqrtOp>(result.getOwner()) && inputs[0].getType().isF32())
     return arith::DivFOp::create(b, b.f32(1), math::SqrtOp::create(b, inputs[0]));
   Operation *scalar = b.clone(*result.getOwner());
@@ -213,8 +229,8 @@ bool lowerArithmetic(Thread &thread, Operation *op) {
     thread.set(rescale, lowerRescale(thread, rescale));
     return true;
   }
-  if (isa<sm::WidenF8Op, sm::NarrowF8Op>(op)) {
-    thread.set(op->getResult(0), lowerF8(thread, op, op->getAttrOfType<StringAttr>("format")));
+  if (isa<sm::WidenF8Op, sm::NarrowF8Op>(op) || roundsInPairs(op)) {
+    thread.set(op->getResult(0), convertPairs(thread, op));
     return true;
   }
   if (!op->hasTrait<OpTrait::Elementwise>())

@@ -57,6 +57,18 @@ Value Builder::variable(Type type, int64_t count) {
   return LLVM::AllocaOp::create(*this, LLVM::LLVMPointerType::get(getContext()), type, size);
 }
 
+Value Builder::variable(Int initial) {
+  Value address = variable(getI32Type());
+  assign(address, initial);
+  return address;
+}
+
+Int Builder::read(Value variable) {
+  return wrap(LLVM::LoadOp::create(*this, getI32Type(), variable));
+}
+
+void Builder::assign(Value variable, Int value) { LLVM::StoreOp::create(*this, value, variable); }
+
 void Builder::when(Int condition, function_ref<void()> body) {
   InsertionGuard guard(*this);
   setInsertionPointToStart(scf::IfOp::create(*this, Value(condition)).thenBlock());

@@ -76,6 +76,10 @@ public:
   mlir::Value bitcast(mlir::Value value, mlir::Type type);
   /// The address of `count` local variables.
   mlir::Value variable(mlir::Type type, int64_t count = 1);
+  /// The address of an i32 that starts as `initial`.
+  mlir::Value variable(Int initial);
+  Int read(mlir::Value variable);
+  void assign(mlir::Value variable, Int value);
 
   void when(Int condition, llvm::function_ref<void()> body);
   Values choose(Int condition, llvm::function_ref<Values()> ifTrue,

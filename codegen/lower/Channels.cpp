@@ -12,8 +12,6 @@
 #include "passes/analysis/Facts.h"
 #include "passes/analysis/Roles.h"
 
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
-
 using namespace mlir;
 
 namespace tilec::codegen {
@@ -43,24 +41,23 @@ void lowerChannel(Thread &thread, sm::ChannelOp channel) {
     return thread.set(channel, thread.get(firstOf(channel)));
   Builder &b = thread.b;
   Values variables;
-  for (int i = 0; i < 2 * NumCursors; ++i) {
-    variables.push_back(b.variable(b.getI32Type()));
-    LLVM::StoreOp::create(b, b.i32(0), variables.back());
-  }
+  for (int i = 0; i < 2 * NumCursors; ++i)
+    variables.push_back(b.variable(b.i32(0)));
   thread.set(channel, variables);
 }
 
-/// The slot under a cursor, which moves on.
-Slot advance(Thread &thread, Value ring, Cursor cursor) {
+/// The slot under a cursor, which then `moves` on.
+Slot slotUnder(Thread &thread, Value ring, Cursor cursor, bool moves = true) {
   Builder &b = thread.b;
   auto channel = ring.getDefiningOp<sm::ChannelOp>();
   Values variables = thread.get(ring);
   Value indexAt = variables[2 * cursor], parityAt = variables[2 * cursor + 1];
-  Int index = b.wrap(LLVM::LoadOp::create(b, b.getI32Type(), indexAt));
-  Int parity = b.wrap(LLVM::LoadOp::create(b, b.getI32Type(), parityAt));
-  Int wraps = index.equals(channel.getStages() - 1);
-  LLVM::StoreOp::create(b, wraps.select(b.i32(0), index + 1), indexAt);
-  LLVM::StoreOp::create(b, parity ^ wraps.zeroExtended(32), parityAt);
+  Int index = b.read(indexAt), parity = b.read(parityAt);
+  if (moves) {
+    Int wraps = index.equals(channel.getStages() - 1);
+    b.assign(indexAt, wraps.select(b.i32(0), index + 1));
+    b.assign(parityAt, parity ^ wraps.zeroExtended(32));
+  }
   return {thread, channel, index, parity};
 }
 
@@ -72,7 +69,7 @@ Team moversOf(Thread &thread) {
 
 /// The next slot of `ring`, once it is empty.
 Slot acquire(Thread &thread, Value ring) {
-  Slot slot = advance(thread, ring, Filling);
+  Slot slot = slotUnder(thread, ring, Filling);
   hardware::await(thread.b, slot.empty, slot.parity ^ 1);
   return slot;
 }
@@ -104,16 +101,18 @@ void copyByMovers(Thread &thread, sm::CopyOp copy) {
 }
 
 void lowerCopy(Thread &thread, sm::CopyOp copy) {
+  Builder &b = thread.b;
   switch (copy.getEngine()) {
   case sm::Engine::Threads:
     return copyByThreads(thread, copy, thread.integer(copy.getTarget()));
   case sm::Engine::Pipeline:
-    return copyByThreads(thread, copy, advance(thread, copy.getTarget(), Filling).buffer);
+    return copyByThreads(thread, copy, slotUnder(thread, copy.getTarget(), Filling).buffer);
   case sm::Engine::Movers:
     return copyByMovers(thread, copy);
   case sm::Engine::Tma:
     return loadBoxes(thread, copy, [&] {
       Slot slot = acquire(thread, copy.getTarget());
+      b.assign(thread.copiedBytes, b.read(thread.copiedBytes) + copy.getBufferType().bytes());
       return Destination{slot.buffer, slot.full};
     });
   }
@@ -129,8 +128,8 @@ void lowerTransform(Thread &thread, sm::TransformOp transform) {
 }
 
 void lowerReceive(Thread &thread, sm::ReceiveOp receive) {
-  Slot slot = advance(thread, receive.getChannel(), Receiving);
-  if (sm::channelOf(receive).getEngine() != sm::Engine::Pipeline)
+  Slot slot = slotUnder(thread, receive.getChannel(), Receiving);
+  if (sm::channelOf(receive).getEngine() != sm::Engine::Pipeline && !receive.getAwaited())
     hardware::await(thread.b, slot.full, slot.parity);
   if (receive.getProxy())
     hardware::fenceProxy(thread.b);
@@ -139,7 +138,7 @@ void lowerReceive(Thread &thread, sm::ReceiveOp receive) {
 
 void lowerRelease(Thread &thread, sm::ReleaseOp release) {
   Builder &b = thread.b;
-  Slot slot = advance(thread, release.getChannel(), Releasing);
+  Slot slot = slotUnder(thread, release.getChannel(), Releasing);
   if (release.getProxy()) {
     hardware::fenceProxy(b);
     hardware::syncWarp(b);
@@ -160,6 +159,19 @@ void lowerPingPong(Thread &thread, bool passes) {
                             pair);
 }
 
+/// After its last copy, it lets the next kernel start. That one's blocks then go to whichever
+/// multiprocessors are free first. If some stay empty, the rest are crowded into fewer of the GPU's
+/// clusters, which costs a kernel that reads much more than its early start gains.
+void lowerProducer(Thread &thread, sm::RolesOp roles) {
+  constexpr int64_t fewBytes = 512 * 1024;
+  Builder &b = thread.b;
+  thread.copiedBytes = b.variable(b.i32(0));
+  thread.lower(roles.getProducer().front());
+  Int fillsGpu = hardware::numBlocks(b) >= hardware::numMultiprocessors(b);
+  b.when(fillsGpu | b.read(thread.copiedBytes).isIndexInto(fewBytes),
+         [&] { hardware::admitNextKernel(b); });
+}
+
 void lowerRoles(Thread &thread, sm::RolesOp roles) {
   Builder &b = thread.b;
   int groups = thread.numWarps / sm::warpsPerGroup, blocks = residentBlocksOf(roles);
@@ -178,16 +190,14 @@ void lowerRoles(Thread &thread, sm::RolesOp roles) {
   });
   hardware::syncThreads(b, b.i32(0), allThreads);
   hardware::awaitPreviousKernel(b);
-  hardware::admitNextKernel(b);
 
   bool rebalances = groups > 1 && blocks == 1;
   bool hasPingPong = holds<sm::PingPongOp>(roles);
   auto produce = [&] {
     if (rebalances)
       hardware::setRegisters(b, sm::producerRegisters(groups), /*increase=*/false);
-    b.when(thread.warp.equals(thread.numWarps), [&] {
-      b.when(hardware::elected(b), [&] { thread.lower(roles.getProducer().front()); });
-    });
+    b.when(thread.warp.equals(thread.numWarps),
+           [&] { b.when(hardware::elected(b), [&] { lowerProducer(thread, roles); }); });
     if (!roles.getMovers().empty())
       b.when(thread.warp > thread.numWarps, [&] {
         thread.lower(roles.getMovers().front());
@@ -219,22 +229,21 @@ bool lowerChannels(Thread &thread, Operation *op) {
     lowerTransform(thread, transform);
   } else if (auto receive = dyn_cast<sm::ReceiveOp>(op)) {
     lowerReceive(thread, receive);
+  } else if (auto full = dyn_cast<sm::AwaitFullOp>(op)) {
+    Slot slot = slotUnder(thread, full.getChannel(), Receiving, /*moves=*/false);
+    hardware::await(thread.b, slot.full, slot.parity);
   } else if (auto release = dyn_cast<sm::ReleaseOp>(op)) {
     lowerRelease(thread, release);
   } else if (auto turn = dyn_cast<sm::PingPongOp>(op)) {
     lowerPingPong(thread, turn.getPasses());
-  } else if (auto send = dyn_cast<sm::SendOp>(op)) {
-    lowerSend(thread, send);
   } else if (isa<sm::CommitCopiesOp>(op)) {
     hardware::commitCopies(thread.b);
   } else if (auto await = dyn_cast<sm::AwaitCopiesOp>(op)) {
     hardware::awaitCopies(thread.b, await.getPending());
-  } else if (isa<sm::DrainOp>(op)) {
-    hardware::awaitStores(thread.b, 0);
   } else if (auto roles = dyn_cast<sm::RolesOp>(op)) {
     lowerRoles(thread, roles);
   } else {
-    return isa<sm::StoreStagingOp>(op);
+    return false;
   }
   return true;
 }

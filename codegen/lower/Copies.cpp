@@ -179,21 +179,35 @@ void transformBuffer(Thread &thread, sm::TransformOp transform, Int address, Tea
   sm::BufferType to = sm::bufferIn(transform.getTarget().getType());
   Type element = from.getTile().getElementType();
   int64_t width = sm::vectorBytes / std::max(from.elementBytes(), to.elementBytes());
-  // Eight lanes then cover the banks once.
-  forEachRow(b, to, width, team, /*fewestLanes=*/8, [&](const Ints &at, ArrayRef<int64_t> offsets) {
+  // Each thread takes rows of several parts at once, so that their loads are in flight together.
+  constexpr int64_t mostParts = 2;
+  int outer = to.getInner() == 0;
+  SmallVector<int64_t> shape(to.getShape());
+  int64_t parts =
+      shape.size() == 2 && shape[outer] % (mostParts * sm::swizzleRows) == 0 ? mostParts : 1;
+  shape[outer] /= parts;
+  auto visit = [&](const Ints &at, ArrayRef<int64_t> offsets) {
     SharedAccess source(b, from, thread.integer(transform.getSource()), at),
         target(b, to, address, at);
-    auto loaded = llvm::map_to_vector(offsets, [&](int64_t offset) {
-      return b.load("shared", source.addressOf(alongRow(from, offset)), width * from.elementBytes(),
-                    b.boolean(true), b.pack(Values(width, b.zero(element))));
-    });
-    for (auto [offset, words] : llvm::zip_equal(offsets, loaded)) {
+    SmallVector<std::pair<sm::Coordinates, Values>> loaded;
+    for (int64_t part = 0; part < parts; ++part)
+      for (int64_t column : offsets) {
+        sm::Coordinates offset = alongRow(from, column);
+        offset[outer] += part * shape[outer];
+        loaded.emplace_back(offset,
+                            b.load("shared", source.addressOf(offset), width * from.elementBytes(),
+                                   b.boolean(true), b.pack(Values(width, b.zero(element)))));
+      }
+    for (const auto &[offset, words] : loaded) {
       // Arithmetic is lowered register by register, so a scalar's can stand for a vector's.
       thread.set(transform.getFunction().getArgument(0), b.unpack(words, element, width));
-      b.store("shared", target.addressOf(alongRow(to, offset)),
-              thread.lower(transform.getFunction().front()), b.boolean(true));
+      b.store("shared", target.addressOf(offset), thread.lower(transform.getFunction().front()),
+              b.boolean(true));
     }
-  });
+  };
+  // Eight lanes then cover the banks once.
+  forEachRow(b, sm::BufferType::swizzled(shape, to.getTile().getElementType(), to.getInner()),
+             width, team, /*fewestLanes=*/8, visit);
 }
 
 } // namespace tilec::codegen

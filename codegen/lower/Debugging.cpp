@@ -45,7 +45,7 @@ void callDriver(Builder &b, StringRef name, Type result, ArrayRef<Value> argumen
 
 void lowerPrint(Thread &thread, tile::PrintOp print) {
   Builder &b = thread.b;
-  Values values = thread.getAll(print.getValues());
+  Values values = thread.getAll(print.getValues(), print);
   Value list = b.variable(b.getI64Type(), std::max<int64_t>(values.size(), 1));
   for (auto [index, value] : llvm::enumerate(values))
     LLVM::StoreOp::create(b, value,

@@ -28,6 +28,8 @@ Int blockId(Builder &b, int packed) {
 
 Int numBlocks(Builder &b) { return b.wrap(NVVM::GridDimXOp::create(b, b.getI32Type())); }
 
+Int numMultiprocessors(Builder &b) { return b.wrap(NVVM::SmDimOp::create(b, b.getI32Type())); }
+
 Int rankInCluster(Builder &b, int numBlocks) {
   auto range = LLVM::ConstantRangeAttr::get(b.getContext(), 32, 0, numBlocks);
   return b.wrap(NVVM::BlockIdYOp::create(b, b.getI32Type(), range));
@@ -62,6 +64,11 @@ Values fromLane(Builder &b, ArrayRef<Value> elements, Int lane) {
 }
 
 Int elected(Builder &b) { return b.wrap(NVVM::ElectSyncOp::create(b, b.getI1Type(), Value())); }
+
+Int anyLane(Builder &b, Int condition) {
+  return b.wrap(NVVM::VoteSyncOp::create(b, b.getI1Type(), b.i32(allLanes), condition,
+                                         NVVM::VoteSyncKind::any));
+}
 
 void syncWarp(Builder &b) { NVVM::SyncWarpOp::create(b, b.i32(allLanes)); }
 
@@ -143,8 +150,9 @@ void storeBox(Builder &b, Int from, Value map, ArrayRef<Value> corner, bool adds
       NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp::create(b, map, pointer(b, from), corner, Value(),
                                                          NVVM::TMAStoreMode::TILE, Value());
   });
-  NVVM::CpAsyncBulkCommitGroupOp::create(b);
 }
+
+void commitStores(Builder &b) { NVVM::CpAsyncBulkCommitGroupOp::create(b); }
 
 void awaitStores(Builder &b, int pending) {
   NVVM::CpAsyncBulkWaitGroupOp::create(b, pending, /*read=*/b.getUnitAttr());

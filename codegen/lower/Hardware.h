@@ -14,6 +14,7 @@ Int threadId(Builder &b, int numThreads);
 /// Each real block acts as `packed` of them.
 Int blockId(Builder &b, int packed);
 Int numBlocks(Builder &b);
+Int numMultiprocessors(Builder &b);
 Int rankInCluster(Builder &b, int numBlocks);
 
 /// Lane 0's `word`, which ptxas then knows to be the same across the warp.
@@ -25,6 +26,8 @@ Values fromLane(Builder &b, llvm::ArrayRef<mlir::Value> elements, Int lane);
 /// True in one lane of a whole warp, the same one each time.
 Int elected(Builder &b);
 
+/// A branch on this needs no code to bring the lanes together again.
+Int anyLane(Builder &b, Int condition);
 void syncWarp(Builder &b);
 void syncThreads(Builder &b, Int barrier, int numThreads);
 /// Without `orders`, it only tells the other blocks that this one has started.
@@ -48,10 +51,12 @@ void await(Builder &b, Int signal, Int parity);
 
 void prefetchMap(Builder &b, mlir::Value map);
 void loadBox(Builder &b, Int to, mlir::Value map, llvm::ArrayRef<mlir::Value> corner, Int signal);
-/// Starts a store or, if it `adds`, an atomic addition, as a group that is empty unless `active`.
+/// Starts a store or, if it `adds`, an atomic addition.
 void storeBox(Builder &b, Int from, mlir::Value map, llvm::ArrayRef<mlir::Value> corner, bool adds,
               Int active);
-/// Waits until all but this thread's newest `pending` stores have read their buffers.
+/// Makes one group of the stores since the last, even if there were none.
+void commitStores(Builder &b);
+/// Waits until all but this thread's newest `pending` groups have read their buffers.
 void awaitStores(Builder &b, int pending);
 
 /// Starts to fill 16 bytes of shared memory with `bytes` of global memory, and then zeros.

@@ -1,7 +1,7 @@
 //===- Reductions.cpp - Lowers reductions within a warp -------------------===//
 //
-// First along each thread's registers, then one shuffle for each lane digit on
-// the axis. Shuffles are butterflies, so all the lanes end with the same bits.
+// First along each thread's registers, then one shuffle for each lane digit that
+// goes. Shuffles are butterflies, so all the lanes end with the same bits.
 // A sum takes a product that has the flag `contract` by `fma`.
 //
 //===----------------------------------------------------------------------===//
@@ -67,7 +67,7 @@ void lowerReduction(Thread &thread, Op op) {
     results.push_back(std::accumulate(partials.begin() + 1, partials.end(), partials[0], combine));
   }
   for (auto [bit, digit] : llvm::enumerate(from.layout.lanes))
-    if (digit.axis == axis)
+    if (digit.axis == axis && to.layout.lanes[bit].copies())
       for (auto [result, other] : llvm::zip(results, hardware::butterfly(b, results, 1 << bit)))
         result = combine(result, other);
   thread.set(op.getResult(), results);
@@ -78,7 +78,7 @@ void lowerReduction(Thread &thread, Op op) {
 bool lowerReductions(Thread &thread, Operation *op) {
   if (auto whole = dyn_cast<tile::ReduceOp>(op))
     lowerReduction(thread, whole);
-  else if (auto partial = dyn_cast<sm::WarpReduceOp>(op))
+  else if (auto partial = dyn_cast<sm::PartialReduceOp>(op))
     lowerReduction(thread, partial);
   else
     return false;

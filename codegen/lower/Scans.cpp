@@ -59,7 +59,7 @@ private:
 
   Item combine(Item earlier, const Item &later) {
     earlier.append(later);
-    thread.setAll(op.getBody()->getArguments(), earlier);
+    thread.setAll(op.getBody()->getArguments(), earlier, op);
     return thread.lower(*op.getBody());
   }
 

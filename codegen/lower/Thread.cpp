@@ -3,6 +3,7 @@
 
 #include "codegen/lower/Hardware.h"
 #include "passes/analysis/Facts.h"
+#include "passes/analysis/Scalars.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -80,36 +81,46 @@ Values Thread::get(Value value) {
   return {argument(cast<BlockArgument>(value))};
 }
 
-/// LLVM would keep each byte in a register of its own.
-static bool travelsPacked(Type type) {
-  return isa<TensorType>(type) && getElementTypeOrSelf(type).isInteger(8) &&
-         sm::layoutOf(type).numRegisters() % 4 == 0;
+/// How many elements share a word on their way through `op`, a loop or a branch. LLVM would give
+/// each a register of its own. ptxas pairs 16-bit ones again, and schedules them better for it,
+/// unless they come out of a branch.
+static int64_t packingOf(Type type, Operation *op) {
+  auto tile = dyn_cast<RankedTensorType>(type);
+  if (!tile || sm::layoutOf(type).numRegisters() % 4)
+    return 1;
+  auto isChosen = [&](Value value) {
+    return value.getType() == type && value.getDefiningOp<scf::IfOp>();
+  };
+  auto loop = dyn_cast<scf::ForOp>(op);
+  bool branches = isa<scf::IfOp>(op) || (loop && llvm::any_of(loop.getYieldedValues(), isChosen));
+  unsigned bits = tile.getElementTypeBitWidth();
+  return bits == 8 || (bits == 16 && branches) ? 32 / bits : 1;
 }
 
-Values Thread::getAll(ValueRange values) {
+Values Thread::getAll(ValueRange values, Operation *through) {
   Values registers;
   for (Value value : values)
-    llvm::append_range(registers, travelsPacked(value.getType()) ? b.pack(get(value)) : get(value));
+    llvm::append_range(registers,
+                       packingOf(value.getType(), through) > 1 ? b.pack(get(value)) : get(value));
   return registers;
 }
 
-void Thread::setAll(ValueRange values, ValueRange registers) {
+void Thread::setAll(ValueRange values, ValueRange registers, Operation *through) {
   for (Value value : values) {
-    size_t count = registerTypes(value.getType()).size();
+    size_t count = registerTypes(value.getType(), through).size();
     Values own(registers.take_front(count));
-    set(value, travelsPacked(value.getType()) ? b.unpack(own, b.getI8Type(), 4 * count) : own);
+    int64_t packing = packingOf(value.getType(), through);
+    set(value, packing > 1 ? b.unpack(own, getElementTypeOrSelf(value), packing * count) : own);
     registers = registers.drop_front(count);
   }
 }
 
-SmallVector<Type> Thread::registerTypes(TypeRange types) const {
+SmallVector<Type> Thread::registerTypes(TypeRange types, Operation *through) const {
   SmallVector<Type> all;
   for (Type type : types) {
-    int64_t count = Placement::of(type, numWarps).numRegisters();
-    if (travelsPacked(type))
-      all.append(count / 4, IntegerType::get(type.getContext(), 32));
-    else
-      all.append(count, getElementTypeOrSelf(type));
+    int64_t packing = packingOf(type, through);
+    all.append(Placement::of(type, numWarps).numRegisters() / packing,
+               packing > 1 ? IntegerType::get(type.getContext(), 32) : getElementTypeOrSelf(type));
   }
   return all;
 }
@@ -155,7 +166,7 @@ Int Thread::ownsElements(const Placement &placement) {
 Values Thread::lower(llvm::iterator_range<Block::iterator> block) {
   for (Operation &op : block) {
     if (failed || op.hasTrait<OpTrait::IsTerminator>())
-      return failed ? Values() : getAll(op.getOperands());
+      return failed ? Values() : getAll(op.getOperands(), op.getParentOp());
     b.setLoc(op.getLoc());
     lower(&op);
   }
@@ -175,34 +186,52 @@ void Thread::lower(Operation *op) {
   }
   for (auto *family :
        {lowerArithmetic, lowerShapes, lowerReductions, lowerScans, lowerGlobalMemory,
-        lowerSharedMemory, lowerProducts, lowerChannels, lowerAtomics, lowerDebugging})
+        lowerSharedMemory, lowerProducts, lowerChannels, lowerSends, lowerAtomics, lowerDebugging})
     if (family(*this, op))
       return;
   op->emitOpError("should have been lowered by an earlier pass");
   failed = true;
 }
 
+/// Whether `op` is a loop whose 64-bit counter would fit in 32, even a step past its end.
+static bool countsIn32Bits(Operation *op) {
+  constexpr int64_t step = 1 << 20, most = INT32_MAX - step;
+  auto loop = dyn_cast<scf::ForOp>(op);
+  return loop && loop.getStep().getType().isInteger(64) && isWithin(loop.getStep(), 1, step) &&
+         isWithin(loop.getLowerBound(), -most, most) && isWithin(loop.getUpperBound(), -most, most);
+}
+
 /// Rebuilds a loop or a branch with each tile replaced by its registers.
 bool Thread::lowerControlFlow(Operation *op) {
   if (!isa<scf::ForOp, scf::IfOp, scf::WhileOp>(op))
     return false;
-  OperationState state(op->getLoc(), op->getName(), getAll(op->getOperands()),
-                       registerTypes(op->getResultTypes()));
+  OperationState state(op->getLoc(), op->getName(), getAll(op->getOperands(), op),
+                       registerTypes(op->getResultTypes(), op));
+  bool narrows = countsIn32Bits(op);
+  for (Value &bound : MutableArrayRef(state.operands).take_front(narrows ? 3 : 0))
+    bound = b.wrap(bound).to(32);
   for (unsigned i = 0; i < op->getNumRegions(); ++i)
     state.addRegion();
   Operation *copy = static_cast<OpBuilder &>(b).create(state);
   for (auto [from, to] : llvm::zip(op->getRegions(), copy->getRegions())) {
     if (from.empty())
       continue;
-    SmallVector<Type> types = registerTypes(from.getArgumentTypes());
+    SmallVector<Type> types = registerTypes(from.getArgumentTypes(), op);
+    if (narrows)
+      types[0] = b.getI32Type();
     Block *block = b.createBlock(&to, {}, types, SmallVector<Location>(types.size(), op->getLoc()));
-    setAll(from.getArguments(), block->getArguments());
+    Values arguments(block->getArguments());
+    if (narrows)
+      arguments[0] = isNonNegative(from.getArgument(0))
+                         ? (b.wrap(arguments[0]) & INT32_MAX).zeroExtended(64)
+                         : b.wrap(arguments[0]).to(64);
+    setAll(from.getArguments(), arguments, op);
     Values yielded = lower(from.front());
     OperationState terminator(op->getLoc(), from.front().getTerminator()->getName(), yielded, {});
     static_cast<OpBuilder &>(b).create(terminator);
   }
   b.setInsertionPointAfter(copy);
-  setAll(op->getResults(), copy->getResults());
+  setAll(op->getResults(), copy->getResults(), op);
   return true;
 }
 

@@ -51,12 +51,12 @@ public:
 
   /// The registers of `value`; none if it is null.
   Values get(mlir::Value value);
-  /// The registers in which `values` pass through control flow, where bytes are packed.
-  Values getAll(mlir::ValueRange values);
+  /// The registers in which `values` pass `through` an op, with narrow elements packed.
+  Values getAll(mlir::ValueRange values, mlir::Operation *through);
   Int integer(mlir::Value scalar) { return b.wrap(get(scalar)[0]); }
   void set(mlir::Value value, Values registers) { lowered[value] = std::move(registers); }
   /// Shares such `registers` out among `values`.
-  void setAll(mlir::ValueRange values, mlir::ValueRange registers);
+  void setAll(mlir::ValueRange values, mlir::ValueRange registers, mlir::Operation *through);
 
   Placement placementOf(mlir::Value value) const {
     return Placement::of(value.getType(), numWarps);
@@ -72,14 +72,21 @@ public:
   Builder b;
   const int numWarps; ///< That hold tiles.
   Int id, lane, warp, sharedBase;
+  mlir::Value copiedBytes; ///< The address of the producer's count of them.
   int numStrings = 0;
-  /// For each `sm.wgmma`, the registers that it reads until it has been waited for.
-  llvm::DenseMap<mlir::Value, Values> inFlight;
+  /// What an `sm.wgmma` leaves to its wait.
+  struct InFlight {
+    Values operands; ///< The registers that it still reads.
+    Values piece;    ///< If it promotes its sums: the last of them, yet to be added at `places`.
+    Run places;
+  };
+  llvm::DenseMap<mlir::Value, InFlight> inFlight;
 
 private:
   void lower(mlir::Operation *op);
   bool lowerControlFlow(mlir::Operation *op);
-  llvm::SmallVector<mlir::Type> registerTypes(mlir::TypeRange types) const;
+  llvm::SmallVector<mlir::Type> registerTypes(mlir::TypeRange types,
+                                              mlir::Operation *through) const;
   mlir::Value argument(mlir::BlockArgument argument);
   Ints spell(llvm::ArrayRef<sm::Digit> digits, Int number, size_t rank);
 
@@ -101,5 +108,6 @@ bool lowerDebugging(Thread &thread, mlir::Operation *op);
 bool lowerSharedMemory(Thread &thread, mlir::Operation *op);
 bool lowerProducts(Thread &thread, mlir::Operation *op);
 bool lowerChannels(Thread &thread, mlir::Operation *op);
+bool lowerSends(Thread &thread, mlir::Operation *op);
 
 } // namespace tilec::codegen

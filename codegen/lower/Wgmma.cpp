@@ -59,6 +59,18 @@ struct Piece {
   Run registers;
 };
 
+/// `acc`, once `flight` and all but the newest `pending` products are complete.
+Values complete(Builder &b, const Thread::InFlight &flight, Values acc, int pending) {
+  const Values &tied = flight.piece.empty() ? acc : flight.piece;
+  // As its inputs, the left operand's registers are not given to anything else before this.
+  Values sums = b.ptx(Builder::Purity::Ordered,
+                      "wgmma.wait_group.sync.aligned " + std::to_string(pending) + ";",
+                      ValueRange(tied), flight.operands, tied);
+  for (auto [place, sum] : llvm::zip(flight.places, sums))
+    acc[place] = arith::AddFOp::create(b, acc[place], sum);
+  return flight.piece.empty() ? sums : acc;
+}
+
 class Wgmma {
 public:
   Wgmma(Thread &thread, sm::WgmmaOp op)
@@ -75,21 +87,19 @@ public:
   Values lower() {
     Values acc = thread.get(op.getAcc());
     int64_t depth = op.getRhs().getType().getShape()[op.getRhsTransposed()];
-    Values earlier = thread.inFlight.lookup(op.getAcc());
-    thread.inFlight[op] = earlier;
+    flight = thread.inFlight.lookup(op.getAcc());
     if (!op.getPromotes())
-      return start(pieces(sm::wgmmaMaxColumns), 0, depth, acc, isZero(op.getAcc()), "");
-    for (int64_t k = 0; k < depth; k += tile::promotionInterval)
+      acc = start(pieces(sm::wgmmaMaxColumns), 0, depth, acc, isZero(op.getAcc()));
+    for (int64_t k = 0; k < depth && op.getPromotes(); k += tile::promotionInterval)
       for (Piece piece : pieces(sm::wgmmaPromotedColumns)) {
-        Run places = piece.registers;
+        if (!flight.piece.empty())
+          acc = complete(thread.b, std::exchange(flight, {}), acc, 0);
+        flight.places = piece.registers;
         std::iota(piece.registers.begin(), piece.registers.end(), 0);
-        Values sums = start(piece, k, std::min(depth, k + tile::promotionInterval),
-                            ArrayRef(acc).take_front(places.size()), /*startsAtZero=*/true,
-                            "\n\twgmma.wait_group.sync.aligned 0;");
-        for (auto [place, sum] : llvm::zip_equal(places, sums))
-          acc[place] = arith::AddFOp::create(thread.b, acc[place], sum);
+        flight.piece = start(piece, k, std::min(depth, k + tile::promotionInterval),
+                             ArrayRef(acc).take_front(flight.places.size()), /*startsAtZero=*/true);
       }
-    thread.inFlight.erase(op);
+    thread.inFlight[op] = flight;
     return acc;
   }
 
@@ -107,9 +117,9 @@ private:
     return all;
   }
 
-  /// Adds the terms from `first` to `end` to `acc`, which `pieces` number, and then runs `after`.
+  /// Adds the terms from `first` to `end` to `acc`, which `pieces` number.
   Values start(ArrayRef<Piece> pieces, int64_t first, int64_t end, ArrayRef<Value> acc,
-               bool startsAtZero, StringRef after) {
+               bool startsAtZero) {
     Values inputs;
     auto pass = [&](ArrayRef<Value> values) {
       size_t number = acc.size() + inputs.size();
@@ -120,7 +130,7 @@ private:
       if (lhs)
         return pass(lhs->descriptor(row, k));
       Values words = inRegisters->at({row, 0}, k);
-      llvm::append_range(thread.inFlight[op], words);
+      llvm::append_range(flight.operands, words);
       return pass(words);
     };
 
@@ -143,7 +153,7 @@ private:
                               width, types, llvm::make_range(results.begin(), results.end()), left,
                               right, k > first || !startsAtZero ? 1 : 0, options);
       }
-    text += "\twgmma.commit_group.sync.aligned;" + after.str();
+    text += "\twgmma.commit_group.sync.aligned;";
     return thread.b.ptx(Builder::Purity::Ordered, text, ValueRange(acc), inputs,
                         startsAtZero ? ArrayRef<Value>() : acc);
   }
@@ -156,6 +166,7 @@ private:
   Matrix rhs;
   std::optional<Matrix> lhs;
   std::optional<RegisterOperand> inRegisters;
+  Thread::InFlight flight;
 };
 
 } // namespace
@@ -163,11 +174,8 @@ private:
 void lowerWgmma(Thread &thread, sm::WgmmaOp op) { thread.set(op, Wgmma(thread, op).lower()); }
 
 void lowerWait(Thread &thread, sm::WaitOp wait) {
-  Values acc = thread.get(wait.getSource());
-  std::string text = "wgmma.wait_group.sync.aligned " + std::to_string(wait.getPending()) + ";";
-  // As its inputs, the left operand's registers are not given to anything else before this.
-  thread.set(wait, thread.b.ptx(Builder::Purity::Ordered, text, ValueRange(acc),
-                                thread.inFlight.lookup(wait.getSource()), acc));
+  thread.set(wait, complete(thread.b, thread.inFlight.lookup(wait.getSource()),
+                            thread.get(wait.getSource()), wait.getPending()));
 }
 
 } // namespace tilec::codegen

@@ -25,11 +25,20 @@ def Sm_ReceiveOp : Sm_Op<"receive", [TypesMatchWith<"the result is one of the ch
     "channel", "result", "::mlir::cast<ChannelType>($_self).getBuffer()">]> {
   let summary = "Waits for the next buffer to be full";
   let description = [{
-    With `proxy`, each thread then makes what `cp.async` wrote there visible to `wgmma`.
+    With `proxy`, each thread then makes what `cp.async` wrote there visible to `wgmma`. If it is
+    `awaited`, an `sm.await_full` has done the waiting.
   }];
-  let arguments = (ins Sm_ChannelType:$channel, UnitAttr:$proxy);
+  let arguments = (ins Sm_ChannelType:$channel, UnitAttr:$awaited, UnitAttr:$proxy);
   let results = (outs Sm_BufferType:$result);
-  let assemblyFormat = "$channel (`proxy` $proxy^)? attr-dict `:` qualified(type($channel))";
+  let assemblyFormat = [{
+    $channel (`awaited` $awaited^)? (`proxy` $proxy^)? attr-dict `:` qualified(type($channel))
+  }];
+}
+
+def Sm_AwaitFullOp : Sm_Op<"await_full"> {
+  let summary = "Waits for the next buffer to be full, and leaves it to be received";
+  let arguments = (ins Sm_ChannelType:$channel);
+  let assemblyFormat = "$channel attr-dict `:` qualified(type($channel))";
 }
 
 def Sm_ReleaseOp : Sm_Op<"release"> {

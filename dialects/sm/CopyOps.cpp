@@ -67,6 +67,11 @@ LogicalResult TransformOp::verifyRegions() {
   return success();
 }
 
+int64_t SendOp::getNumSlabs() {
+  return layoutOf(getValue().getType()).numRegisters() * warpSize /
+         getStaging().getType().getBuffer().getTile().getNumElements();
+}
+
 LogicalResult SendOp::verify() {
   if (!getStaging().getDefiningOp<StoreStagingOp>())
     return emitOpError("goes through store staging, not a channel");

@@ -88,14 +88,26 @@ def Sm_SendOp : Sm_Op<"send"> {
     Each warp sends its own rows, a buffer at a time, so no warp waits for another. The tensor is
     written some time before the kernel ends, and no other op may touch the same elements. If it
     `adds`, each element is added atomically instead, and others may add to it too.
+    If it is `paced`, it only fills the staging, and leaves the stores to `sm.trickle`, the next send
+    or `sm.drain`.
   }];
   let arguments = (ins Tile_Tile:$value, Sm_ChannelType:$staging, Tile_ViewType:$view,
-                       Variadic<I64>:$indices, DenseI32ArrayAttr:$window, UnitAttr:$adds);
+                       Variadic<I64>:$indices, DenseI32ArrayAttr:$window, UnitAttr:$adds, UnitAttr:$paced);
   let assemblyFormat = [{
-    (`adds` $adds^)? $value `through` $staging `to` $view `[` $indices `]` `window` $window attr-dict
+    (`paced` $paced^)? (`adds` $adds^)? $value `through` $staging `to` $view `[` $indices `]` `window` $window attr-dict
     `:` type($value) `,` qualified(type($staging)) `,` qualified(type($view))
   }];
+  let extraClassDeclaration = [{
+    /// How many buffers each warp's share of the tile fills.
+    int64_t getNumSlabs();
+  }];
   let hasVerifier = 1;
+}
+
+def Sm_TrickleOp : Sm_Op<"trickle"> {
+  let summary = "Starts one of the stores that a paced send has left, every `period`th time";
+  let arguments = (ins Sm_ChannelType:$staging, I32:$period);
+  let assemblyFormat = "$staging `every` $period attr-dict `:` qualified(type($staging))";
 }
 
 def Sm_DrainOp : Sm_Op<"drain"> {

@@ -41,7 +41,7 @@ LogicalResult RepeatOp::verify() {
   return verifyShrinks(*this, getType(), getSource().getType(), getAxis());
 }
 
-LogicalResult WarpReduceOp::verify() {
+LogicalResult PartialReduceOp::verify() {
   int64_t rank = getSource().getType().getRank();
   if (getAxis() >= rank || getType().getRank() != rank)
     return emitOpError() << "needs two tiles of one rank, with an axis " << getAxis();

@@ -40,8 +40,12 @@ def Sm_SkewOp : Sm_Op<"skew", [Pure]> {
   let hasVerifier = 1;
 }
 
-def Sm_WarpReduceOp : Sm_Op<"warp_reduce", [Pure, SameOperandsAndResultElementType]> {
-  let summary = "Reduces within each warp, leaving along `axis` one element for each warp there";
+def Sm_PartialReduceOp : Sm_Op<"partial_reduce", [Pure, SameOperandsAndResultElementType]> {
+  let summary = "Reduces within each thread or each warp";
+  let description = [{
+    Along `axis` it leaves an element for each warp there, and for each lane that the result's
+    layout still has there.
+  }];
   let arguments = (ins AtomicRMWKindAttr:$kind, Tile_Tile:$source, I32Attr:$axis);
   let results = (outs Tile_Tile:$result);
   let assemblyFormat = "$kind $source `along` $axis attr-dict `:` type($source) `->` type($result)";

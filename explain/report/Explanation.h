@@ -35,6 +35,7 @@ struct Traffic {
 struct Product {
   std::string instruction, type;
   int line = 0;
+  std::int64_t cycles = 0; ///< Of a multiprocessor's tensor cores, each time that it runs.
 
   bool operator==(const Product &) const = default;
 };

@@ -8,7 +8,7 @@ namespace tilec::report {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Buffer, kind, tensor, line, bytes, copies)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Traffic, kind, tensor, line, by, bytes)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Product, instruction, type, line)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Product, instruction, type, line, cycles)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Registers, count, source, afterHandover, spilledBytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Occupancy, blocks, warps, maxWarps, limitedBy)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Kernel, name, file, line, warps, producerWarps, cluster, packed,

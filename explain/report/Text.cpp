@@ -78,6 +78,15 @@ std::string sharedMemoryOf(const Kernel &kernel) {
   return concat("shared memory ", sizeOf(kernel.sharedBytes), ": ", join(items));
 }
 
+/// Empty unless there are products to compare.
+std::string cyclesOf(const Kernel &kernel) {
+  Items items;
+  for (const Product &product : kernel.products)
+    if (product.cycles)
+      items.push_back(concat(product.cycles, " (line ", product.line, ")"));
+  return items.size() > 1 ? "    tensor cycles of each product: " + join(items) + "\n" : "";
+}
+
 /// The tensors that move alike are named together.
 std::string trafficOf(const Kernel &kernel) {
   Items groups;
@@ -111,6 +120,7 @@ std::string toText(const Entry &entry, const std::string &target) {
       text += concat("    ", sharedMemoryOf(kernel), "\n");
     if (!kernel.accesses.empty())
       text += concat("    ", trafficOf(kernel), "\n");
+    text += cyclesOf(kernel);
   }
   text += entry.slowPaths.empty() ? "No slow paths.\n" : "Slow paths:\n";
   for (const SlowPath &path : entry.slowPaths)

@@ -23,8 +23,7 @@ inline bool fitsAheadInRegisters(mlir::Value value) {
          sm::layoutOf(value.getType()).numRegisters() <= mostElements;
 }
 
-/// The registers of a thread that holds tiles, once the kernel's channels are formed, if its block
-/// is alone on a multiprocessor.
+/// The registers of a thread that holds tiles, once the kernel's channels are formed.
 int64_t registerBudgetOf(mlir::func::FuncOp kernel);
 
 /// The most that the values which are live together take, each counted whole. `ptxas` needs fewer

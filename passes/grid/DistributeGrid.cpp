@@ -17,6 +17,9 @@
 // - If, of the next two axes, some operands are shared along one and others along the
 //   other, programs go in stripes, so that they form a square and share L2.
 //
+// No order evens out loops whose lengths are loaded. Such a kernel is marked as ragged, and
+// gets more blocks than fit at once, which the hardware starts as others end.
+//
 //===----------------------------------------------------------------------===//
 #include "passes/Passes.h"
 #include "passes/analysis/Access.h"
@@ -63,21 +66,37 @@ struct Order {
   }
 };
 
-/// The axes of the grid along which the length of `loop` varies, and not only its start.
-unsigned unevenAxesOf(scf::ForOp loop) {
-  LinearForm length(loop.getUpperBound());
+/// What the length of `loop` depends on, and not only its start.
+SmallVector<Value> lengthOf(scf::ForOp loop) {
+  // Where the last of several equal shares is cut short, the rest still decide.
+  Value end = loop.getUpperBound();
+  if (auto least = end.getDefiningOp<arith::MinSIOp>())
+    for (int side : {0, 1})
+      if (!gridAxesOf(least->getOperand(side)))
+        end = least->getOperand(1 - side);
+  LinearForm length(end);
   length.add(loop.getLowerBound(), -1);
-  unsigned axes = gridAxesOf(loop.getStep());
+  SmallVector<Value> values{loop.getStep()};
   for (auto [value, factor] : length.factors)
-    axes |= factor ? gridAxesOf(value) : 0;
-  return axes;
+    if (factor)
+      values.push_back(value);
+  return values;
+}
+
+bool isRagged(func::FuncOp kernel) {
+  WalkResult walked = kernel.walk([](scf::ForOp loop) {
+    return WalkResult(failure(llvm::any_of(sourcesOf(lengthOf(loop)), [](Operation *op) {
+      return isa<tile::LoadOp>(op) && gridAxesOf(op->getOperands());
+    })));
+  });
+  return walked.wasInterrupted();
 }
 
 Order chooseOrder(func::FuncOp kernel) {
   unsigned uneven = 0, written = 0;
   kernel.walk([&](Operation *op) {
     if (auto loop = dyn_cast<scf::ForOp>(op))
-      uneven |= unevenAxesOf(loop);
+      uneven |= gridAxesOf(lengthOf(loop));
     else if (isa<tile::AtomicOp, tile::StoreOp>(op))
       written |= gridAxesOf(Access(op).indices);
   });
@@ -185,6 +204,8 @@ struct DistributeGrid : impl::DistributeGridBase<DistributeGrid> {
     Order order = persistent ? chooseOrder(kernel) : Order(kernel);
 
     auto b = ImplicitLocOpBuilder::atBlockBegin(kernel.getLoc(), &body);
+    if (persistent && isRagged(kernel))
+      kernel->setAttr(raggedName, b.getUnitAttr());
     Numbering numbering(b, kernel);
     auto [loop, number] = persistent || !isNarrow(kernel)
                               ? numbering.openLoop(order.paired)

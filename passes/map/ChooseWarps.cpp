@@ -26,6 +26,8 @@ namespace {
 constexpr int64_t largestAccumulatorInAGroup = 128 * 128;
 /// Of all a kernel's products, in one thread.
 constexpr int64_t mostSums = 192;
+/// A tile that is never held whole counts as one of this many parts.
+constexpr int64_t streamedParts = 4;
 
 int groupsFor(RankedTensorType product) {
   int64_t columns = product.getShape().back();
@@ -33,6 +35,17 @@ int groupsFor(RankedTensorType product) {
   if (bands == 1)
     return sm::wgmmaRows * columns > largestAccumulatorInAGroup ? 2 : 1;
   return bands == 3 ? 3 : 2;
+}
+
+/// Whether `op` gives a tile that only flows into a short reduction, and so is never held whole.
+bool isStreamed(Operation *op) {
+  while (op->hasOneUse() && (op->hasTrait<OpTrait::Elementwise>() || sourceAxesOf(op) ||
+                             isa<tile::SplatOp, tile::IotaOp>(op))) {
+    op = *op->user_begin();
+    if (auto reduce = dyn_cast<tile::ReduceOp>(op))
+      return reduce.getSource().getType().getDimSize(reduce.getAxis()) <= sm::warpSize;
+  }
+  return false;
 }
 
 /// What decides for a kernel that has no use for tensor cores.
@@ -46,7 +59,8 @@ struct Survey {
       exchanges |=
           isa<tile::GatherOp, tile::ScanOp>(op) || (isa<tile::ReshapeOp>(op) && !sourceAxesOf(op));
       for (Type type : op->getResultTypes())
-        largest = std::max(largest, llvm::product_of(tile::shapeOf(type)));
+        if (int64_t count = llvm::product_of(tile::shapeOf(type)); count > largest)
+          largest = std::max(largest, isStreamed(op) ? count / streamedParts : count);
     });
   }
 

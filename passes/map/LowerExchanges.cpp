@@ -5,7 +5,7 @@
 // between threads, a gather, a value that only one thread may fetch (such as
 // an atomic's result), and the middle of a reduction across warps:
 //
-//   reduce x  =>  reduce(exchange(warp_reduce x))
+//   reduce x  =>  reduce(exchange(partial_reduce x))
 //
 // LowerScans.cpp splits a scan likewise.
 // A large tile takes that path in rounds, a part at a time.
@@ -266,8 +266,8 @@ void splitAcrossWarps(tile::ReduceOp reduce) {
   shape[axis] = count;
   type = type.clone(shape);
   ImplicitLocOpBuilder b(reduce.getLoc(), reduce);
-  Value partials = sm::WarpReduceOp::create(b, sm::withLayout(type, partial), reduce.getKind(),
-                                            reduce.getSource(), axis);
+  Value partials = sm::PartialReduceOp::create(b, sm::withLayout(type, partial), reduce.getKind(),
+                                               reduce.getSource(), axis);
   type = cast<RankedTensorType>(sm::withLayout(type, gathered));
   bool isNarrow = sm::clusterOf(reduce) > 1 && type.getElementTypeBitWidth() < 32;
   reduce.getSourceMutable().assign(isNarrow ? exchangeAsWords(b, partials, type)

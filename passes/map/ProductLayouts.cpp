@@ -44,6 +44,8 @@ std::optional<sm::Layout> accumulatorOf(Operation *product) {
 
 sm::Layout lhsLayoutOf(Operation *product) {
   Type lhs = product->getOperand(0).getType();
+  if (auto buffer = dyn_cast<sm::BufferType>(lhs))
+    lhs = buffer.getTile();
   return sm::lhsLayout(tensorCoreAccumulator(product), tile::shapeOf(lhs),
                        sm::bytesOf(getElementTypeOrSelf(lhs)));
 }

@@ -5,7 +5,7 @@
 // innermost. That first one is worth a slot of store staging, or all of it.
 //
 // What is still left goes to store staging, until a whole tile can drain under the next
-// program's products.
+// program's products, and then, in a block that is alone, to the innermost rings.
 //
 // If even single stages are too much, rings turn back into plain stores and copies.
 // What still cannot fit gets an itemised error.
@@ -26,7 +26,7 @@ namespace tilec {
 
 namespace {
 
-constexpr int defaultStages = 4, maxStages = 16;
+constexpr int defaultStages = 4, mostSpareStages = 8, maxStages = 16;
 
 /// Gives up one store staging or else one ring, the last that was formed, if there is any.
 bool dissolveOne(func::FuncOp kernel) {
@@ -83,7 +83,8 @@ private:
   mutable func::FuncOp kernel;
 };
 
-void chooseStages(func::FuncOp kernel, Budget &budget) {
+/// Gives the innermost rings, unless a hint has settled them.
+SmallVector<sm::ChannelOp> chooseStages(func::FuncOp kernel, Budget &budget) {
   std::map<int, SmallVector<sm::ChannelOp>, std::greater<>> byDepth;
   for (sm::ChannelOp ring : kernel.getOps<sm::ChannelOp>())
     if (int depth = loopDepthOf(ring))
@@ -114,6 +115,7 @@ void chooseStages(func::FuncOp kernel, Budget &budget) {
       remarkLate(ring.getFiller(), hint == 1
                                        ? Cause{"the hint `stages` is 1"}
                                        : tooLarge("shared memory has no room for a second tile"));
+  return byDepth.empty() || hint ? SmallVector<sm::ChannelOp>() : byDepth.begin()->second;
 }
 
 /// It takes no room from another block.
@@ -123,8 +125,7 @@ void chooseSlots(func::FuncOp kernel, const SharedPlan &plan) {
   for (sm::StoreStagingOp staging : kernel.getOps<sm::StoreStagingOp>()) {
     int64_t slabs = 0;
     for (Operation *send : staging->getUsers())
-      slabs = sm::layoutOf(cast<sm::SendOp>(send).getValue().getType()).numRegisters() *
-              sm::warpSize / staging.getType().getBuffer().getTile().getNumElements();
+      slabs = cast<sm::SendOp>(send).getNumSlabs();
     // Slots must divide the slabs, so that each send starts on the first.
     for (int64_t slots = staging.getSlots(); slabs > slots && slabs % (2 * slots) == 0;
          slots *= 2) {
@@ -146,8 +147,12 @@ struct AllocateShared : impl::AllocateSharedBase<AllocateShared> {
         refuseForSharedMemory(kernel, budget.plan.bytes());
         return signalPassFailure();
       }
-    chooseStages(kernel, budget);
+    SmallVector<sm::ChannelOp> innermost = chooseStages(kernel, budget);
     chooseSlots(kernel, budget.plan);
+    if (!innermost.empty() && kernel->hasAttr(persistentName) &&
+        sm::targetOf(kernel).blocksWith(budget.plan.bytes()) == 1)
+      while (innermost[0].getStages() < mostSpareStages && budget.deepen(innermost)) {
+      }
     budget.plan.apply();
   }
 };

@@ -76,27 +76,29 @@ void takeTurns(scf::ForOp loop) {
   int64_t lead = leadOf(loop);
   if (lead == 0 || !getConstantIntValue(loop.getStep()))
     return;
-  auto b = ImplicitLocOpBuilder::atBlockBegin(loop.getLoc(), loop.getBody());
-  // Compares the number of iterations that follow the one at `counter` with `count`.
-  auto compare = [&](arith::CmpIPredicate predicate, Value counter, int64_t count) -> Value {
-    auto number = [&](int64_t value) {
-      return arith::ConstantIntOp::create(b, counter.getType(), value);
-    };
-    Value last = arith::SubIOp::create(b, loop.getUpperBound(), number(1));
-    Value following =
-        arith::DivUIOp::create(b, arith::SubIOp::create(b, last, counter), loop.getStep());
-    return arith::CmpIOp::create(b, predicate, following, number(count));
+  ImplicitLocOpBuilder b(loop.getLoc(), loop);
+  Value first = loop.getLowerBound();
+  auto stepsOf = [&](int64_t count, int64_t more) -> Value {
+    return arith::ConstantIntOp::create(b, first.getType(),
+                                        count * *getConstantIntValue(loop.getStep()) + more);
   };
-  auto turnIf = [&](Value condition, bool passes) {
-    OpBuilder inside = scf::IfOp::create(b, condition).getThenBodyBuilder();
-    sm::PingPongOp::create(inside, loop.getLoc(), passes);
+  Value end = arith::SubIOp::create(b, loop.getUpperBound(), stepsOf(0, 1));
+  Value last = arith::SubIOp::create(
+      b, end, arith::RemUIOp::create(b, arith::SubIOp::create(b, end, first), loop.getStep()));
+  Value takes = arith::SubIOp::create(b, last, stepsOf(lead - 1, 0));
+  // A loop that is too short never reaches either.
+  Value passes =
+      arith::SelectOp::create(b, arith::CmpIOp::create(b, sge, takes, first), last, takes);
+  auto turnAt = [&](Value counter, bool isPassing) {
+    Value isThere = arith::CmpIOp::create(b, eq, loop.getInductionVar(), counter);
+    OpBuilder inside = scf::IfOp::create(b, isThere).getThenBodyBuilder();
+    sm::PingPongOp::create(inside, loop.getLoc(), isPassing);
   };
-  turnIf(compare(eq, loop.getInductionVar(), lead - 1), /*passes=*/false);
+  b.setInsertionPointToStart(loop.getBody());
+  turnAt(takes, false);
   // Between the loop and its last wait, this would make ptxas serialise the products.
   b.setInsertionPoint(loop.getBody()->getTerminator());
-  Value isLast = compare(eq, loop.getInductionVar(), 0);
-  turnIf(arith::AndIOp::create(b, isLast, compare(uge, loop.getLowerBound(), lead - 1)),
-         /*passes=*/true);
+  turnAt(passes, true);
 }
 
 struct PingPong : impl::PingPongBase<PingPong> {

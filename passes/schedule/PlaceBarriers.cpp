@@ -15,6 +15,8 @@
 #include "passes/analysis/Facts.h"
 #include "passes/analysis/Roles.h"
 
+#include "llvm/ADT/TypeSwitch.h"
+
 #include <set>
 
 using namespace mlir;
@@ -153,6 +155,27 @@ void visit(Region &region, State &state) {
   }
 }
 
+bool hasFence(Operation *op) {
+  return TypeSwitch<Operation *, bool>(op)
+      .Case<sm::BarrierOp, sm::ReleaseOp>([](auto each) { return each.getProxy(); })
+      .Default(isa<sm::SendOp>(op));
+}
+
+/// Whether an ordinary read of the ring may have come since the last fence.
+bool needsFence(sm::ReleaseOp release) {
+  SmallVector<Operation *> reads;
+  for (Operation *receive : release.getChannel().getUsers())
+    llvm::copy_if(receive->getUsers(), std::back_inserter(reads),
+                  std::not_fn(llvm::IsaPred<sm::WgmmaOp>));
+  for (Operation *op = release->getPrevNode(); op; op = op->getPrevNode()) {
+    if (llvm::any_of(reads, [&](Operation *read) { return op->isAncestor(read); }))
+      return true;
+    if (hasFence(op))
+      return false;
+  }
+  return !reads.empty();
+}
+
 struct PlaceBarriers : impl::PlaceBarriersBase<PlaceBarriers> {
   void runOnOperation() override {
     State state;
@@ -167,12 +190,8 @@ struct PlaceBarriers : impl::PlaceBarriersBase<PlaceBarriers> {
       auto copy = dyn_cast_if_present<sm::CopyOp>(sm::channelOf(receive).getFiller());
       if (copy && copy.getEngine() == sm::Engine::Movers && !copy.getUncut())
         receive.setProxy(llvm::any_of(receive->getUsers(), llvm::IsaPred<sm::WgmmaOp>));
-      if (llvm::all_of(receive->getUsers(), llvm::IsaPred<sm::WgmmaOp>))
-        return;
-      for (Operation *user : receive.getChannel().getUsers())
-        if (auto release = dyn_cast<sm::ReleaseOp>(user))
-          release.setProxy(true);
     });
+    getOperation().walk([](sm::ReleaseOp release) { release.setProxy(needsFence(release)); });
   }
 };
 

@@ -17,6 +17,7 @@
 #include "passes/analysis/Facts.h"
 #include "passes/analysis/Registers.h"
 #include "passes/analysis/Scalars.h"
+#include "passes/analysis/Shapes.h"
 
 #include "mlir/IR/IRMapping.h"
 #include "mlir/Transforms/RegionUtils.h"
@@ -74,6 +75,13 @@ void prefetch(scf::ForOp loop) {
   };
   SmallVector<Value> first = loadAt(loop.getLowerBound());
   b.setInsertionPointToStart(loop.getBody());
+  // While the old value is in use, ptxas copies the new one as soon as it can, and waits for it. If
+  // an iteration starts with products that need neither, those hide a load at the end of the last.
+  if (auto products = loop.getOps<sm::WgmmaOp>();
+      !products.empty() && llvm::all_of(products, [](sm::WgmmaOp each) {
+        return isa<sm::BufferType>(each.getLhs().getType()) && isZero(each.getAcc());
+      }))
+    b.setInsertionPoint(loop.getBody()->getTerminator());
   SmallVector<Value> next =
       loadAt(arith::AddIOp::create(b, loop.getLoc(), loop.getInductionVar(), loop.getStep()));
   auto carry = [&](OpBuilder &, Location, ArrayRef<BlockArgument> carried) {

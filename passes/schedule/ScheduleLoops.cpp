@@ -5,7 +5,8 @@
 // 1. If its products only accumulate, they stay in flight round it (Waits.h).
 // 2. Else the sums whose operands take arithmetic run an iteration late, if the
 //    registers allow (Stages.h).
-// 3. Then, in every block, each wait moves down to where its result is needed, and
+// 3. Else a lone product starts together with the next iteration's (Jam.h).
+// 4. Then, in every block, each wait moves down to where its result is needed, and
 //    last of all the counts of pending products follow from that order (Waits.h).
 //
 // Numerics: unchanged. Each sum takes its terms in the same order.
@@ -13,6 +14,7 @@
 //===----------------------------------------------------------------------===//
 #include "passes/Passes.h"
 #include "passes/analysis/Facts.h"
+#include "passes/schedule/Jam.h"
 #include "passes/schedule/Stages.h"
 #include "passes/schedule/Waits.h"
 
@@ -24,6 +26,9 @@ namespace tilec {
 
 namespace {
 
+/// A loop of such thin products waits for memory, not for the tensor cores.
+bool isThin(sm::WgmmaOp product) { return *llvm::min_element(product.getType().getShape()) <= 32; }
+
 /// Gives the cause if the loop's products can overlap only within an iteration.
 std::optional<Cause> overlapIterations(Operation *loop, ArrayRef<sm::WgmmaOp> products) {
   auto counted = dyn_cast<scf::ForOp>(loop);
@@ -33,14 +38,16 @@ std::optional<Cause> overlapIterations(Operation *loop, ArrayRef<sm::WgmmaOp> pr
   if (leaveInFlight(counted, products))
     return std::nullopt;
   std::variant<Stages, Cause> stages = assignStages(counted, products);
-  if (auto *cause = std::get_if<Cause>(&stages))
-    return *cause;
+  if (auto *cause = std::get_if<Cause>(&stages)) {
+    if (products.size() > 1 || isThin(products[0]) || !jam(counted, products[0]))
+      return *cause;
+    remark(products[0], "the loop waits for each pair of these products before it starts another",
+           *cause);
+    return std::nullopt;
+  }
   expand(std::get<Stages>(stages));
   return std::nullopt;
 }
-
-/// A loop of such thin products waits for memory, not for the tensor cores.
-bool isThin(sm::WgmmaOp product) { return *llvm::min_element(product.getType().getShape()) <= 32; }
 
 /// Outside a loop, a lone product has nothing that is worth running under it.
 bool hasWaitsToSink(Block *block) {

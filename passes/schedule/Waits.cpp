@@ -191,18 +191,22 @@ bool leaveInFlight(scf::ForOp loop, ArrayRef<sm::WgmmaOp> products) {
     auto wait = sm::WaitOp::create(after, sum, 0);
     sum.replaceAllUsesExcept(wait, wait);
   }
-  auto releaseIfBelow = [&](ImplicitLocOpBuilder &b, Value bound, sm::ReleaseOp release) {
+  auto releases = llvm::filter_to_vector(loop.getOps<sm::ReleaseOp>(), [&](sm::ReleaseOp each) {
+    return rings.contains(each.getChannel().getDefiningOp());
+  });
+  if (releases.empty())
+    return true;
+  auto releaseIfBelow = [&](ImplicitLocOpBuilder &b, Value bound) {
     Value ran = arith::CmpIOp::create(b, arith::CmpIPredicate::slt, loop.getLowerBound(), bound);
-    scf::IfOp::create(b, ran).getThenBodyBuilder().clone(*release);
+    OpBuilder inside = scf::IfOp::create(b, ran).getThenBodyBuilder();
+    for (sm::ReleaseOp release : releases)
+      inside.clone(*release);
   };
-  for (sm::ReleaseOp release : llvm::make_early_inc_range(loop.getOps<sm::ReleaseOp>())) {
-    if (!rings.contains(release.getChannel().getDefiningOp()))
-      continue;
-    ImplicitLocOpBuilder inside(release.getLoc(), release);
-    releaseIfBelow(inside, loop.getInductionVar(), release);
-    releaseIfBelow(after, loop.getUpperBound(), release);
+  ImplicitLocOpBuilder inside(loop.getLoc(), releases.back());
+  releaseIfBelow(inside, loop.getInductionVar());
+  releaseIfBelow(after, loop.getUpperBound());
+  for (sm::ReleaseOp release : releases)
     release.erase();
-  }
   return true;
 }
 

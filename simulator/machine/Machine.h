@@ -151,7 +151,7 @@ struct Machine {
   std::vector<std::byte> parameters;
   std::vector<driver::Region> regions;
   GlobalMemory global;
-  int registersPerThread;
+  int registersPerThread, multiprocessors;
   std::uint64_t mostInstructions = UINT64_MAX; ///< After which the launch is given up.
   /// Counts the events that another thread could see. Without one, a stalled launch is deadlocked.
   std::uint64_t progress = 0;

@@ -41,6 +41,7 @@ Special specialNamed(std::string_view name) {
   SPECIAL("%cluster_nctaid.", launch.cluster[axis]);
   SPECIAL("%cluster_ctarank", block.rank);
   SPECIAL("%cluster_nctarank", volume(launch.cluster));
+  SPECIAL("%nsmid", block.cluster.machine.multiprocessors);
   SPECIAL("%laneid", lane);
   SPECIAL("%warpid", warp.index);
   SPECIAL("%lanemask_eq", bit(lane));

@@ -436,6 +436,75 @@ def two_stages():
     add("staged", source, dict(q=q, k=k, v=v, n=end), dict(o=np.stack([want] * 7)), 2e-2, **vary())
 
 
+def pairs():
+    """Scaled products in programs of every length, odd and even."""
+    m, n, first = pick(64, 100, 128, 192), pick(64, 128), pick(0, 64, -64)
+    a, b, scales = ints(7, m, 512), ints(512, n), ints(7, m, 8)
+    counts = rng.permutation(9)[:7].astype(np.int32)
+    source = f"""
+        @grid(7)
+        kernel paired(
+            a: bf16[7, {m}, K], b: bf16[K, {n}], s: f32[7, {m}, G], counts: i32[7], c: out f32[7, {m}, {n}],
+            last: out int[7],
+        ):
+            acc, seen = zeros([{m}, {n}], f32), -1
+            for k in range({first}, counts[program_id(0)] * 64 - 5, 64):
+                ks = k + arange(64)
+                acc += (a[program_id(0), :, ks] @ b[ks, :]) * s[program_id(0), :, k // 64][:, None]
+                seen = k
+            c[program_id(0), :, :], last[program_id(0)] = acc, seen
+    """
+    runs = (np.arange(8) < counts[:, None]) & (np.arange(8) * 64 >= first)
+    want = (a * np.repeat(scales * runs[:, None], 64, axis=2)) @ b
+    last = np.where((counts - 1) * 64 >= first, (counts - 1) * 64, -1)
+    args = dict(a=a, b=b, s=scales, counts=counts)
+    add("paired", source, args, dict(c=want, last=last), warps=pick(None, 4, 8), stages=pick(None, None, 3, 4))
+
+
+def split_sums():
+    """More programs than blocks add to each tile, after loops that are shorter or longer than their stores."""
+    m, n, steps = pick(70, 256), pick(64, 200), pick(1, 3, 20)
+    a, b, kept = ints(m, 3 * steps * 32), ints(3 * steps * 32, n), pick(m, m - 30)
+    source = f"""
+        @grid(cdiv(M, 128), cdiv(N, BN), 3)
+        kernel split[BN = 64](a: bf16[M, K], b: bf16[K, N], kept: int, c: inout f32[M, N]):
+            rows, cols = program_id(0) * 128 + arange(128), program_id(1) * BN + arange(BN)
+            acc, first = zeros([128, BN], f32), program_id(2) * {steps * 32}
+            for k in range(first, first + {steps * 32}, 32):
+                acc += a[rows, k:k + 32] @ b[k:k + 32, cols]
+            atomic_add(c[rows, cols], acc, mask=rows[:, None] < kept)
+    """
+    want = 1 + a @ b * (np.arange(m) < kept)[:, None]
+    args = dict(a=a, b=b, kept=kept, c=np.ones((m, n), np.float32))
+    add("split", source, args, dict(c=want), warps=pick(None, 4), BN=pick(32, 64, 128))
+
+
+def running_sums():
+    """Sums that a loop only adds to, along either axis and over padding. An infinite factor keeps its sum infinite."""
+    rows, columns, axis, factor = pick(1, 5, 64), pick(7, 96, 700), pick(0, 1), pick("0.5", "1.0", "f")
+    x, keep = np.abs(ints(5, rows, columns)) * (rng.random((5, rows, columns)) < 0.3), ints(5).astype(np.int32)
+    x[:, 0, :] = x[:, :, 0] = 1
+    length = (columns, rows)[axis]
+    source = f"""
+        @grid(1)
+        kernel running(x: f32[N, {rows}, {columns}], keep: i32[N], f: f32, y: out f32[{length}]):
+            total = zeros([{length}], f32)
+            for i in range(N):
+                if keep[i] >= 0:
+                    total = total * ({factor} if i > 0 else 1.0) + sum(x[i, :, :], axis={axis})
+                total -= sum(x[i, :, :] * -2, axis={axis})
+            y[:] = total
+    """
+    if factor != "f":
+        source = source.replace(f"({factor} if i > 0 else 1.0)", factor)
+    want = np.zeros(length)
+    for i, sums in enumerate(x.sum(1 + axis)):
+        if keep[i] >= 0:
+            want = want * (float(factor) if factor != "f" else np.inf if i else 1) + sums
+        want += 2 * sums
+    add("running", source, dict(x=x, keep=keep, f=np.inf), dict(y=want), warps=pick(None, 1, 3, 8))
+
+
 for kind, count in {
     paged: 18,
     gathered_rows: 8,
@@ -455,6 +524,9 @@ for kind, count in {
     key_gradients: 4,
     tempered: 4,
     two_stages: 16,
+    pairs: 10,
+    split_sums: 10,
+    running_sums: 12,
 }.items():
     for _ in range(count):
         kind()

@@ -32,9 +32,9 @@ func.func @repeat(%t: tensor<8x16xf32>) {
 
 // -----
 
-func.func @warp_reduce(%t: tensor<8x16xf32>) {
+func.func @partial_reduce(%t: tensor<8x16xf32>) {
   // expected-error @below {{needs two tiles of one rank, with an axis 2}}
-  %p = sm.warp_reduce addf %t along 2 : tensor<8x16xf32> -> tensor<8x1xf32>
+  %p = sm.partial_reduce addf %t along 2 : tensor<8x16xf32> -> tensor<8x1xf32>
   return
 }
 

@@ -36,3 +36,11 @@ func.func @hinted() attributes {tile.hint_warps = 3 : i32} {
 func.func @too_many() attributes {tile.hint_warps = 99 : i32} {
   return
 }
+
+// Only a quarter of a tile counts if it flows straight into a short reduction.
+// CHECK: @streamed{{.*}}sm.warps = 4
+func.func @streamed(%x: f32) {
+  %terms = tile.splat %x : tensor<2048x8xf32>
+  %sums = tile.reduce addf %terms along 1 : tensor<2048x8xf32> -> tensor<2048xf32>
+  return
+}

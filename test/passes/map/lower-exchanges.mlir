@@ -21,7 +21,7 @@ func.func @within_a_thread(%x: !runs) -> !renamed {
 }
 
 // CHECK-LABEL: @across_warps
-// CHECK-NEXT: sm.warp_reduce addf {{.*}} -> tensor<2xf32
+// CHECK-NEXT: sm.partial_reduce addf {{.*}} -> tensor<2xf32
 // CHECK: %[[PARTS:.*]] = sm.read
 // CHECK-NEXT: tile.reduce addf %[[PARTS]]
 func.func @across_warps(%x: !runs) -> f32 {

@@ -54,3 +54,19 @@ func.func @disjoint(%x: !tile.pointer, %y: !tile.pointer, %n: i64) attributes {t
   tile.store %value, %to[%n, %n] : bf16, !view[i64, i64]
   return
 }
+
+// One fence serves every read before it.
+// CHECK-LABEL: @reads_two_slots
+// CHECK: sm.release %{{.*}} proxy
+// CHECK-NEXT: sm.release %{{[0-9]+}} :
+func.func @reads_two_slots() {
+  %one = sm.channel : !ring
+  %two = sm.channel : !ring
+  %a = sm.receive %one : !ring
+  %b = sm.receive %two : !ring
+  %x = sm.read %a : !buffer -> !operand
+  %y = sm.read %b : !buffer -> !operand
+  sm.release %one : !ring
+  sm.release %two : !ring
+  return
+}

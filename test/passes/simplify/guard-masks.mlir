@@ -56,3 +56,24 @@ func.func @in_no_loop(%x: !scores, %bound: i64) -> !scores {
   %masked = arith.select %mask, %x, %fill : tensor<64x128xi1>, !scores
   return %masked : !scores
 }
+
+// CHECK-LABEL: @two_masks
+// CHECK: arith.andi
+// CHECK-NEXT: scf.if
+// CHECK: scf.if
+// CHECK: tile.below {{.*}} [-1, 1]
+// CHECK-NEXT: arith.select
+// CHECK: scf.if
+// CHECK: tile.below {{.*}} [0, 1]
+// CHECK-NEXT: arith.select
+func.func @two_masks(%x: !scores, %bound: i64, %end: i64) -> !scores {
+  %last = scf.for %i = %end to %end step %end iter_args(%unused = %x) -> !scores : i64 {
+    %fill = arith.constant dense<0.0> : !scores
+    %causal = tile.below %bound slopes [-1, 1] : tensor<64x128xi1>
+    %inside = tile.below %end slopes [0, 1] : tensor<64x128xi1>
+    %mask = arith.andi %causal, %inside : tensor<64x128xi1>
+    %masked = arith.select %mask, %x, %fill : tensor<64x128xi1>, !scores
+    scf.yield %masked : !scores
+  }
+  return %last : !scores
+}
