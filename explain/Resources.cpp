@@ -8,6 +8,7 @@
 #include "explain/SlowPaths.h"
 #include "passes/analysis/Access.h"
 #include "passes/analysis/Facts.h"
+#include "passes/analysis/Registers.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -133,11 +134,7 @@ report::Kernel resourcesOf(func::FuncOp kernel, const manifest::Signature &signa
         .Case<tile::LoadOp, tile::StoreOp, tile::AtomicOp, sm::CopyOp, sm::SendOp>(
             [&](auto) { addOnce(found.accesses, accessOf(op, signature)); })
         .Case([&](sm::WgmmaOp product) {
-          ArrayRef<int64_t> shape = product.getType().getShape();
-          int64_t columns =
-              std::min(sm::WgmmaPlan(shape[0], shape[1], sm::numWarpsOf(op)).columns,
-                       product.getPromotes() ? sm::wgmmaPromotedColumns : sm::wgmmaMaxColumns);
-          addProduct(productOf(product, "wgmma.m64n" + Twine(columns)));
+          addProduct(productOf(product, "wgmma.m64n" + Twine(widestInstructionOf(product))));
         })
         .Case([&](sm::MmaOp product) { addProduct(productOf(product, "mma.sync.m16n8")); })
         .Case([&](sm::FmaProductOp product) {

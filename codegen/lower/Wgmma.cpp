@@ -12,6 +12,7 @@
 #include "codegen/lower/SharedAccess.h"
 #include "dialects/sm/Fragments.h"
 #include "dialects/sm/WgmmaPlan.h"
+#include "passes/analysis/Registers.h"
 #include "passes/analysis/Shapes.h"
 
 #include "llvm/Support/FormatVariadic.h"
@@ -89,9 +90,9 @@ public:
     int64_t depth = op.getRhs().getType().getShape()[op.getRhsTransposed()];
     flight = thread.inFlight.lookup(op.getAcc());
     if (!op.getPromotes())
-      acc = start(pieces(sm::wgmmaMaxColumns), 0, depth, acc, isZero(op.getAcc()));
+      acc = start(pieces(), 0, depth, acc, isZero(op.getAcc()));
     for (int64_t k = 0; k < depth && op.getPromotes(); k += tile::promotionInterval)
-      for (Piece piece : pieces(sm::wgmmaPromotedColumns)) {
+      for (Piece piece : pieces()) {
         if (!flight.piece.empty())
           acc = complete(thread.b, std::exchange(flight, {}), acc, 0);
         flight.places = piece.registers;
@@ -104,7 +105,8 @@ public:
   }
 
 private:
-  SmallVector<Piece> pieces(int64_t widest) const {
+  SmallVector<Piece> pieces() const {
+    int64_t widest = widestInstructionOf(op);
     SmallVector<Piece> all;
     for (int64_t row = 0; row < plan.paddedRows(); row += sm::wgmmaRows) {
       if (placement.layout.registerAt({row, 0}) < 0)

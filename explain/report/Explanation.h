@@ -66,7 +66,8 @@ struct Kernel {
   Occupancy occupancy;
   std::vector<Traffic> accesses;
   std::vector<Product> products;
-  std::string ptx; ///< Only on its way to `ptxas`.
+  bool isSerialised = false; ///< By `ptxas`.
+  std::string ptx;           ///< Only on its way to `ptxas`.
 };
 
 struct SlowPath {

@@ -72,12 +72,22 @@ int64_t peakIn(Region &region, Live live) {
 
 int64_t registerBudgetOf(func::FuncOp kernel) {
   int warps = sm::numWarpsOf(kernel) / sm::clusterOf(kernel);
-  if (int blocks = residentBlocksOf(kernel); blocks > 1)
-    return sm::registersAmong(blocks * (warps + producerWarpsOf(kernel, blocks)));
   if (llvm::any_of(kernel.getOps<sm::ChannelOp>(),
                    [](sm::ChannelOp ring) { return ring.getEngine() != sm::Engine::Pipeline; }))
     return sm::consumerRegisters(warps / sm::warpsPerGroup);
   return sm::registersAmong(warps);
+}
+
+int64_t widestInstructionOf(sm::WgmmaOp product) {
+  func::FuncOp kernel = kernelOf(product);
+  int blocks = residentBlocksOf(kernel);
+  int atStart =
+      sm::registersAmong(blocks * (sm::numWarpsOf(kernel) + producerWarpsOf(kernel, blocks)));
+  ArrayRef<int64_t> shape = product.getType().getShape();
+  int64_t columns = std::min(sm::WgmmaPlan(shape[0], shape[1], sm::numWarpsOf(kernel)).columns,
+                             sm::wgmmaMaxColumns);
+  bool fits = columns * sm::wgmmaWarpRows / sm::warpSize + spareRegisters <= atStart;
+  return fits && !product.getPromotes() ? columns : std::min(columns, sm::wgmmaPromotedColumns);
 }
 
 int64_t peakRegistersOf(func::FuncOp kernel) { return peakIn(kernel.getBody(), {}); }

@@ -23,8 +23,13 @@ inline bool fitsAheadInRegisters(mlir::Value value) {
          sm::layoutOf(value.getType()).numRegisters() <= mostElements;
 }
 
-/// The registers of a thread that holds tiles, once the kernel's channels are formed.
+/// The registers of a thread that holds tiles, once the kernel's channels are formed, if its block
+/// is alone on a multiprocessor.
 int64_t registerBudgetOf(mlir::func::FuncOp kernel);
+
+/// The columns of one instruction of `product`. It must fit the registers that a thread starts
+/// with, whatever `setmaxnreg` adds.
+int64_t widestInstructionOf(sm::WgmmaOp product);
 
 /// The most that the values which are live together take, each counted whole. `ptxas` needs fewer
 /// where it works on a part of a tile at a time.

@@ -6,8 +6,8 @@
 //   t = 0; for { t = t * f + sum(x) }; use t
 //     =>  p = 0; for { p = p * f + partial_reduce(x) }; use sum(p)
 //
-// Skips:    everything under --precise; a sum that does not start at zero; a factor that
-//           might be infinite, which would make NaN of a part that is zero.
+// Skips:    everything under --precise; a sum that does not start at zero; one that may be
+//           scaled up or added to itself, since parts that cancel would then grow.
 // Numerics: the sum is reordered.
 //
 //===----------------------------------------------------------------------===//
@@ -54,10 +54,10 @@ bool isAtLeast(Value high, Value low) {
          isAtLeast(test.getRhs(), low);
 }
 
-bool isNeverInfinite(Value factor) {
+bool isAtMostOne(Value factor) {
   Operation *op = factor.getDefiningOp();
   if (!isa_and_present<math::ExpOp, math::Exp2Op>(op))
-    return std::isfinite(numberIn(factor));
+    return std::abs(numberIn(factor)) <= 1;
   auto exponent = op->getOperand(0).getDefiningOp<arith::SubFOp>();
   return exponent && isAtLeast(exponent.getRhs(), exponent.getLhs());
 }
@@ -73,12 +73,17 @@ public:
     if (numberIn(start) != 0 || !trace(loop.getTiedLoopYieldedValue(carried)->get()) ||
         terms.empty())
       return false;
-    auto isTraced = [&](OpOperand &use) { return traced.contains(&use); };
+    auto goesOnOnce = [&](Value step) {
+      for (OpOperand &use : step.getUses())
+        for (OpOperand &other : step.getUses())
+          if (!traced.contains(&use) ||
+              (&use != &other && !insideMutuallyExclusiveRegions(use.getOwner(), other.getOwner())))
+            return false;
+      return true;
+    };
     traced.insert(loop.getTiedLoopYieldedValue(carried));
     parts = partsOf(terms[0]);
-    return parts.getDimSize(terms[0].getAxis()) > 1 &&
-           llvm::all_of(steps,
-                        [&](Value step) { return llvm::all_of(step.getUses(), isTraced); }) &&
+    return parts.getDimSize(terms[0].getAxis()) > 1 && llvm::all_of(steps, goesOnOnce) &&
            llvm::all_of(terms, [&](tile::ReduceOp term) {
              return term.getAxis() == terms[0].getAxis() && partsOf(term) == parts;
            });
@@ -167,9 +172,9 @@ private:
       return trace(operands[0]) && trace(operands[1]);
     if (!isa<arith::MulFOp, math::FmaOp>(op))
       return false;
-    int side = isNeverInfinite(operands[1].get());
+    int side = isAtMostOne(operands[1].get());
     factors.push_back(&operands[side]);
-    return isNeverInfinite(operands[side].get()) && trace(operands[1 - side]) &&
+    return isAtMostOne(operands[side].get()) && trace(operands[1 - side]) &&
            (operands.size() == 2 || trace(operands[2]));
   }
 

@@ -7,7 +7,8 @@
 //   for { wgmma q, k }  =>  x = read q; for { wgmma x, k }
 //
 // Skips: a buffer that is transposed, or has spare rows; a product under a branch, for
-//        which ptxas would copy the registers on each iteration.
+//        which ptxas would copy the registers on each iteration; a kernel that shares its
+//        multiprocessor or promotes sums, where the count of registers is too rough.
 //
 //===----------------------------------------------------------------------===//
 #include "passes/Passes.h"
@@ -65,6 +66,9 @@ void hold(TypedValue<sm::BufferType> buffer, Operation *filled) {
 
 struct HoldOperands : impl::HoldOperandsBase<HoldOperands> {
   void runOnOperation() override {
+    auto promotes = [](sm::WgmmaOp product) { return WalkResult(failure(product.getPromotes())); };
+    if (residentBlocksOf(getOperation()) > 1 || getOperation().walk(promotes).wasInterrupted())
+      return;
     SmallVector<std::pair<TypedValue<sm::BufferType>, Operation *>> buffers;
     getOperation().walk([&](Operation *op) {
       if (auto receive = dyn_cast<sm::ReceiveOp>(op))

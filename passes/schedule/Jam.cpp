@@ -55,13 +55,14 @@ bool jam(scf::ForOp loop, sm::WgmmaOp product) {
   ImplicitLocOpBuilder b(loop.getLoc(), loop);
   Value first = loop.getLowerBound(), step = loop.getStep();
   Value twice = b.createOrFold<arith::AddIOp>(step, step);
-  Value end =
-      arith::SubIOp::create(b, arith::MaxSIOp::create(b, loop.getUpperBound(), first), step);
+  Value span =
+      arith::SubIOp::create(b, arith::MaxSIOp::create(b, loop.getUpperBound(), first), first);
+  span = arith::AddIOp::create(
+      b, span, arith::ConstantIntOp::create(b, step.getType(), *getConstantIntValue(step) - 1));
+  Value end = arith::AddIOp::create(
+      b, first, arith::MulIOp::create(b, arith::DivUIOp::create(b, span, twice), twice));
   auto pairs = scf::ForOp::create(b, first, end, twice, loop.getInitArgs());
-  Value span = arith::SubIOp::create(b, arith::AddIOp::create(b, end, twice), first);
-  span = arith::SubIOp::create(b, span, arith::ConstantIntOp::create(b, step.getType(), 1));
-  loop.setLowerBound(arith::AddIOp::create(
-      b, first, arith::MulIOp::create(b, arith::DivUIOp::create(b, span, twice), twice)));
+  loop.setLowerBound(end);
   loop.getInitArgsMutable().assign(pairs.getResults());
 
   b.setInsertionPointToStart(pairs.getBody());

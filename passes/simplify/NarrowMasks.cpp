@@ -9,7 +9,8 @@
 // One side may have any size. Its base is then saturated, and where it could wrap
 // round within the tile, another affine mask marks the elements that have.
 //
-// Skips: sides that are not affine; two sides of any size, if either could wrap.
+// Skips: sides that are not affine, as a narrower integer is not if it could wrap; two sides of any
+// size, if either could wrap.
 //
 //===----------------------------------------------------------------------===//
 #include "passes/Passes.h"
@@ -90,10 +91,25 @@ Value saturatedDifference(ImplicitLocOpBuilder &b, const AffineIndex &more,
                                  quarter);
 }
 
-void narrow(arith::CmpIOp compare, const AffineIndices &forms) {
+/// A comparison of tiles, and its operands as `i64`s.
+struct Comparison {
+  explicit Comparison(arith::CmpIOp op) : op(op) {
+    ImplicitLocOpBuilder b(op.getLoc(), op);
+    for (auto [side, operand] : llvm::zip_equal(sides, op.getOperands())) {
+      auto wide = cast<TensorType>(operand.getType()).clone(b.getI64Type());
+      side = operand.getType() == wide ? operand : arith::ExtSIOp::create(b, wide, operand);
+    }
+  }
+
+  arith::CmpIOp op;
+  std::array<Value, 2> sides;
+};
+
+void narrow(const Comparison &comparison, const AffineIndices &forms) {
+  arith::CmpIOp compare = comparison.op;
   using enum arith::CmpIPredicate;
   arith::CmpIPredicate predicate = compare.getPredicate();
-  const AffineIndex *less = forms.of(compare.getLhs()), *more = forms.of(compare.getRhs());
+  const AffineIndex *less = forms.of(comparison.sides[0]), *more = forms.of(comparison.sides[1]);
   if (!llvm::is_contained({slt, sle, sgt, sge}, predicate) || !less || !more)
     return;
   ArrayRef<int64_t> shape = tile::shapeOf(compare.getType());
@@ -133,8 +149,14 @@ void invert(arith::XOrIOp flip) {
 struct NarrowMasks : impl::NarrowMasksBase<NarrowMasks> {
   void runOnOperation() override {
     getOperation().walk(invert);
+    SmallVector<Comparison> comparisons;
+    getOperation().walk([&](arith::CmpIOp compare) {
+      if (isa<TensorType>(compare.getType()))
+        comparisons.emplace_back(compare);
+    });
     AffineIndices forms(getOperation());
-    getOperation().walk([&](arith::CmpIOp compare) { narrow(compare, forms); });
+    for (const Comparison &comparison : comparisons)
+      narrow(comparison, forms);
   }
 };
 

@@ -505,6 +505,36 @@ def running_sums():
     add("running", source, dict(x=x, keep=keep, f=np.inf), dict(y=want), warps=pick(None, 1, 3, 8))
 
 
+def growing_sums():
+    """Each row's terms cancel, so no part of the sum may grow."""
+    x = np.zeros((200, 256), np.float32)
+    x[:, 0], x[:, 200], x[-1, 100] = 1, -1, 3
+    for doubled in ("total * 2", "total + total"):
+        source = f"""
+            @grid(1)
+            kernel growing(x: f32[N, 256], y: out f32[1]):
+                total = f32(0)
+                for i in range(N):
+                    total = {doubled} + sum(x[i, :])
+                y[0] = total
+        """
+        add("growing", source, dict(x=x), dict(y=[3]))
+
+
+def wide_products():
+    n, transposed = pick(200, 256), pick(False, True)
+    a, b = ints(192, 120), ints(120, n)
+    source = f"""
+        @grid(1)
+        kernel wide(a: bf16[192, K], b: bf16[{f"{n}, K" if transposed else f"K, {n}"}], c: out f32[192, {n}]):
+            acc = zeros([192, {n}], f32)
+            for k in range(0, K, 32):
+                acc += a[:, k:k + 32] @ {"b[:, k:k + 32].T" if transposed else "b[k:k + 32, :]"}
+            c[:, :] = acc
+    """
+    add("wide", source, dict(a=a, b=b.T.copy() if transposed else b), dict(c=a @ b))
+
+
 for kind, count in {
     paged: 18,
     gathered_rows: 8,
@@ -527,6 +557,8 @@ for kind, count in {
     pairs: 10,
     split_sums: 10,
     running_sums: 12,
+    growing_sums: 1,
+    wide_products: 4,
 }.items():
     for _ in range(count):
         kind()

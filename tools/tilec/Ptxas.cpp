@@ -67,6 +67,7 @@ Status assemble(const std::string &ptxas, report::Kernel &kernel, const sm::Targ
   kernel.registers.count = *count;
   kernel.registers.source = "ptxas";
   kernel.registers.spilledBytes = numberBefore(*log, " bytes spill stores").value_or(0);
+  kernel.isSerialised = log->find("instructions are serialized") != std::string::npos;
   kernel.occupancy = occupancyOf(kernel, target);
   return {};
 }
@@ -96,19 +97,25 @@ Status assembleAll(const std::string &ptxas, const std::vector<report::Kernel *>
   return {};
 }
 
-/// A spill is a slow path, unless the compiler has named its tiles already.
-void reportSpills(report::Entry &entry, const report::Kernel &kernel) {
-  auto namesTiles = [&](const report::SlowPath &path) {
-    return path.message.starts_with("tiles spill") && std::ranges::count(path.kernels, kernel.name);
+/// What only `ptxas` knows is a slow path, unless the compiler has named its place already.
+void reportFindings(report::Entry &entry, const report::Kernel &kernel) {
+  auto add = [&](std::string_view known, const std::string &message) {
+    if (std::ranges::any_of(entry.slowPaths, [&](const report::SlowPath &path) {
+          return path.message.find(known) != std::string::npos &&
+                 std::ranges::count(path.kernels, kernel.name);
+        }))
+      return;
+    std::string text = concat(kernel.file, ":", kernel.line, ":1: warning: ", message);
+    entry.slowPaths.push_back({kernel.file, kernel.line, 1, message, text, {kernel.name}});
   };
-  if (!kernel.registers.spilledBytes || std::ranges::any_of(entry.slowPaths, namesTiles))
-    return;
-  std::string message =
-      concat("each thread spills ", kernel.registers.spilledBytes,
-             " bytes to local memory, because `ptxas` ran out of registers",
-             entry.kind == "kernel" ? "; use smaller tiles, or hint more `warps`" : "");
-  std::string text = concat(kernel.file, ":", kernel.line, ":1: warning: ", message);
-  entry.slowPaths.push_back({kernel.file, kernel.line, 1, message, text, {kernel.name}});
+  if (kernel.registers.spilledBytes)
+    add("tiles spill",
+        concat("each thread spills ", kernel.registers.spilledBytes,
+               " bytes to local memory, because `ptxas` ran out of registers",
+               entry.kind == "kernel" ? "; use smaller tiles, or hint more `warps`" : ""));
+  if (kernel.isSerialised)
+    add("waits for the one before", "each `wgmma` waits for the one before it, because `ptxas` "
+                                    "could not keep their registers apart");
 }
 
 } // namespace
@@ -131,7 +138,7 @@ Status countRegisters(const std::string &ptxas, report::Explanation &explanation
   for (report::Entry &entry : explanation.entries)
     for (report::Kernel &kernel : entry.kernels) {
       kernel.ptx.clear();
-      reportSpills(entry, kernel);
+      reportFindings(entry, kernel);
     }
   return status;
 }
