@@ -190,19 +190,20 @@ std::optional<Sender> pacedSenderOf(Thread &thread, Operation *op) {
 bool lowerSends(Thread &thread, Operation *op) {
   if (auto send = dyn_cast<sm::SendOp>(op)) {
     Sender(thread, send).sendAll();
-  } else if (auto trickle = dyn_cast<sm::TrickleOp>(op)) {
-    if (std::optional<Sender> paced = pacedSenderOf(thread, op))
-      paced->trickle(thread.integer(trickle.getPeriod()));
-  } else if (isa<sm::StoreStagingOp>(op)) {
-    if (std::optional<Sender> paced = pacedSenderOf(thread, op))
-      paced->declareVariables();
-  } else if (isa<sm::DrainOp>(op)) {
-    if (std::optional<Sender> paced = pacedSenderOf(thread, op))
-      paced->flush();
-    hardware::awaitStores(thread.b, 0);
-  } else {
-    return false;
+    return true;
   }
+  if (!isa<sm::StoreStagingOp, sm::TrickleOp, sm::DrainOp>(op))
+    return false;
+  if (std::optional<Sender> paced = pacedSenderOf(thread, op)) {
+    if (auto trickle = dyn_cast<sm::TrickleOp>(op))
+      paced->trickle(thread.integer(trickle.getPeriod()));
+    else if (isa<sm::DrainOp>(op))
+      paced->flush();
+    else
+      paced->declareVariables();
+  }
+  if (isa<sm::DrainOp>(op))
+    hardware::awaitStores(thread.b, 0);
   return true;
 }
 
