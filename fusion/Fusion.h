@@ -7,6 +7,14 @@
 
 namespace tilec::fusion {
 
+/// A call that a plan should be fast for. A plan is right for every call, whatever its samples.
+struct Sample {
+  std::vector<std::int64_t> dimensions;
+  std::vector<manifest::Scalar> arguments; ///< One for each argument; a tensor's is not read.
+  /// For each argument, its axes from the longest stride to the shortest. Empty means as declared.
+  std::vector<std::vector<int>> orders;
+};
+
 struct Planned {
   manifest::LaunchPlan plan; ///< Its temporaries start with those of the func.
   /// What the plan launches, in the func's context. Each has a name of its own, which is ASCII
@@ -15,7 +23,9 @@ struct Planned {
   std::string explanation; ///< What `tilec explain` prints.
 };
 
-/// Derives the kernels of the `tile.func` in `module`, which is left as it was.
-Expected<Planned> plan(mlir::ModuleOp module, const sm::Target &target);
+/// Derives the kernels of the `tile.func` in `module`, which is left as it was. With no samples,
+/// it plans for a spread of sizes.
+Expected<Planned> plan(mlir::ModuleOp module, const sm::Target &target,
+                       llvm::ArrayRef<Sample> samples = {});
 
 } // namespace tilec::fusion
