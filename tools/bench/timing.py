@@ -2,7 +2,7 @@
 
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -23,11 +23,13 @@ def elapsed_ms(run: Callable[[], object]) -> float:
     return float(start.elapsed_time(end))
 
 
-def race(workload: Workload, peers: dict[str, Peer], rounds: int = 9) -> dict[str, float]:
-    """Each peer's median rate over interleaved CUDA-graph replays on random, cache-cold inputs."""
-    sets = [workload.inputs()]
+def milliseconds(
+    inputs: Callable[[], Sequence[torch.Tensor]], peers: dict[str, Peer], rounds: int = 9
+) -> dict[str, float]:
+    """Each peer's median time over interleaved CUDA-graph replays on random, cache-cold inputs."""
+    sets = [inputs()]
     while len(sets) * sum(t.nbytes for t in sets[0]) < COLD_BYTES:
-        sets.append(workload.inputs())
+        sets.append(inputs())
     graphs = {}
     for name, peer in peers.items():
         peer(*sets[0])
@@ -41,7 +43,12 @@ def race(workload: Workload, peers: dict[str, Peer], rounds: int = 9) -> dict[st
         for name in list(graphs)[:: -1 if turn % 2 else 1]:
             graph, calls = graphs[name]
             times[name].append(elapsed_ms(graph.replay) / calls)
-    return {name: workload.work / statistics.median(ms) / 1e9 for name, ms in times.items()}
+    return {name: statistics.median(ms) for name, ms in times.items()}
+
+
+def race(workload: Workload, peers: dict[str, Peer], rounds: int = 9) -> dict[str, float]:
+    """Each peer's median rate."""
+    return {name: workload.work / ms / 1e9 for name, ms in milliseconds(workload.inputs, peers, rounds).items()}
 
 
 @dataclass
