@@ -28,20 +28,26 @@ macro(tile_glob_sources variable)
   file(GLOB_RECURSE ${variable} CONFIGURE_DEPENDS *.cpp)
 endmacro()
 
-# Defines the constant `const unsigned char name[]` and its `name##Size` in `target`, from a file.
-function(tile_embed target name path)
+# Defines the constant `const unsigned char name[]` and its `name##Size` in `target`, from the files
+# that are named after `name`, joined.
+function(tile_embed target name)
+  list(JOIN ARGN "\"\n,\n#embed \"" paths)
   set(source ${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp)
   file(CONFIGURE OUTPUT ${source} CONTENT [[
 extern const unsigned char @name@[];
 extern const unsigned long @name@Size;
 alignas(8) const unsigned char @name@[] = {
-#embed "@path@"
+#embed "@paths@"
 };
 const unsigned long @name@Size = sizeof(@name@);
 ]] @ONLY)
-  # ccache does not follow `#embed`, so the file's hash goes on the command line.
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
-  file(MD5 ${path} hash)
+  # ccache does not follow `#embed`, so the files' hash goes on the command line.
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${ARGN})
+  set(hash "")
+  foreach(path IN LISTS ARGN)
+    file(MD5 ${path} part)
+    string(MD5 hash ${hash}${part})
+  endforeach()
   set_source_files_properties(${source} PROPERTIES COMPILE_DEFINITIONS HASH=${hash}
     COMPILE_OPTIONS -Wno-c23-extensions SKIP_PRECOMPILE_HEADERS ON)
   target_sources(${target} PRIVATE ${source})

@@ -1,7 +1,7 @@
 //===- Builtin.h - The names that need no declaration ---------------------===//
 //
 // A built-in is a row in its family's table. What the language can say for
-// itself belongs in prelude.tile instead, which alone sees the names that start
+// itself belongs in `prelude/` instead, which alone sees the names that start
 // with `_`.
 //
 //===----------------------------------------------------------------------===//
