@@ -2,6 +2,7 @@
 #include "api/Values.h"
 
 #include "api/Dlpack.h"
+#include "manifest/Hints.h"
 #include "runtime/core/Message.h"
 #include "runtime/core/Targets.h"
 
@@ -79,16 +80,19 @@ std::optional<manifest::Value> readValue(const TileValue &value) {
 }
 
 Expected<std::map<std::string, int>> readHints(const TileSetting *settings, std::size_t count) {
-  constexpr std::array names{"warps", "stages", "cluster"};
   Expected<manifest::Definitions> values = readSettings(settings, count);
   TILE_TRY(values);
   std::map<std::string, int> hints;
   for (const auto &[name, value] : *values) {
-    if (std::ranges::find(names, name) == names.end())
-      return wrongArgument("there is no hint `", name, "`; there are ", core::listOf(names));
+    if (!manifest::isHint(name))
+      return wrongArgument("there is no hint `", name,
+                           "`; there are `warps`, `stages`, `cluster`, "
+                           "`schedule`, and `schedule_1` and so on");
     const auto *number = std::get_if<std::int64_t>(&value);
-    if (!number || *number < 1 || *number > INT32_MAX)
-      return wrongArgument("hint `", name, "` must be a positive integer, not ", spell(value));
+    int least = manifest::leastValueOfHint(name);
+    if (!number || *number < least || *number > INT32_MAX)
+      return wrongArgument("hint `", name, "` must be ", least ? "" : "0 or ",
+                           "a positive integer, not ", spell(value));
     hints[name] = int(*number);
   }
   return hints;

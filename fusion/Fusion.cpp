@@ -78,7 +78,7 @@ Planned planFunc(tile::FuncOp func, const sm::Target &target) {
 
 } // namespace
 
-Expected<Planned> plan(ModuleOp module, const sm::Target &target, ArrayRef<Sample>) {
+Expected<Planned> plan(ModuleOp module, const sm::Target &target, ArrayRef<Sample>, bool) {
   module.getContext()->loadDialect<func::FuncDialect, math::MathDialect, scf::SCFDialect>();
   tile::FuncOp func = *module.getOps<tile::FuncOp>().begin();
   try {

@@ -20,12 +20,13 @@ struct Planned {
   /// What the plan launches, in the func's context. Each has a name of its own, which is ASCII
   /// letters, digits and underscores unless the user's names are not.
   std::vector<tile::EntryModule> kernels;
-  std::string explanation; ///< What `tilec explain` prints.
+  std::string explanation;              ///< What `tilec explain` prints.
+  std::string terms, groups, schedules; ///< What `tilec --emit` prints for each.
 };
 
 /// Derives the kernels of the `tile.func` in `module`, which is left as it was. With no samples,
-/// it plans for a spread of sizes.
+/// it plans for a spread of sizes. The result's texts are filled in only if it `describes`.
 Expected<Planned> plan(mlir::ModuleOp module, const sm::Target &target,
-                       llvm::ArrayRef<Sample> samples = {});
+                       llvm::ArrayRef<Sample> samples = {}, bool describes = false);
 
 } // namespace tilec::fusion

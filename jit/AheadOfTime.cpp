@@ -3,6 +3,7 @@
 
 #include "jit/Explain.h"
 #include "jit/Portable.h"
+#include "jit/Samples.h"
 #include "jit/Work.h"
 #include "runtime/core/LikelyFacts.h"
 #include "runtime/core/Message.h"
@@ -35,6 +36,8 @@ public:
       return addIr(instance);
     if (instance.func())
       return addFunc(instance, entry);
+    if (plannerText())
+      return addText("kernel " + instance.signature.name + " is not planned\n");
     manifest::Facts likely = core::likelyFacts(instance.signature, examples);
     if (explains())
       return addExplanation(explain(source, instance, likely, target, stage == "explain-ptx"));
@@ -60,8 +63,11 @@ public:
 
 private:
   Status addFunc(const EntryModule &func, manifest::Entry &entry) {
-    Expected<fusion::Planned> planned = source.plan(func, target);
+    Expected<fusion::Planned> planned =
+        source.plan(func, target, samplesFrom(func, examples), explains() || plannerText());
     TILE_TRY(planned);
+    if (plannerText())
+      return addText(*planned.*plannerText());
     entry.plan = planned->plan;
     std::vector<const manifest::Signature *> signatures;
     for (const EntryModule &kernel : planned->kernels)
@@ -102,6 +108,14 @@ private:
 
   bool explains() const { return stage.starts_with("explain"); }
 
+  /// Null unless the stage is one of the planner's.
+  std::string fusion::Planned::*plannerText() const {
+    return stage == "terms"       ? &fusion::Planned::terms
+           : stage == "groups"    ? &fusion::Planned::groups
+           : stage == "schedules" ? &fusion::Planned::schedules
+                                  : nullptr;
+  }
+
   Status addExplanation(Expected<report::Entry> entry) {
     TILE_TRY(entry);
     explanation.entries.push_back(std::move(*entry));
@@ -141,7 +155,8 @@ private:
 
 Expected<std::string> emitAsNamed(Source &source, std::span<const Request> entries,
                                   std::string_view stage, core::Operands examples) {
-  constexpr std::array stages{"ast", "tile", "fused", "sm", "scheduled", "nvvm", "llvm", "ptx"};
+  constexpr std::array stages{"ast", "tile",      "terms", "groups", "schedules", "fused",
+                              "sm",  "scheduled", "nvvm",  "llvm",   "ptx"};
   constexpr std::array reports{"explain", "explain-json", "explain-ptx", "work", "signature"};
   if (!llvm::is_contained(stages, stage) && !llvm::is_contained(reports, stage))
     return core::wrongArgument("there is no stage `", stage, "`; there are ", core::listOf(stages));

@@ -1,19 +1,18 @@
-//===- JustInTime.cpp - Code that is compiled for the facts it sees -------===//
+//===- JustInTime.cpp - Code that is compiled for the calls it sees -------===//
 //
-// An entry is declared, then planned if it is a func, and then each kernel is
-// compiled. Each step's result and warnings are kept in the disk cache, under a
-// key that extends the one before. No IR is made until a step is missing.
+// An entry is declared, then planned for each size class if it is a func, and
+// then each kernel that a call takes is compiled. Each step's result and
+// warnings are kept in the disk cache, with the IR that the next step needs.
 //
 //===----------------------------------------------------------------------===//
 #include "jit/JustInTime.h"
 
-#include "jit/Bytes.h"
 #include "jit/Interpreted.h"
-#include "jit/Store.h"
-#include "runtime/core/Facts.h"
+#include "jit/Remembered.h"
+#include "jit/Samples.h"
+#include "jit/SourceKernel.h"
 #include "runtime/core/FuncCode.h"
 #include "runtime/core/Targets.h"
-#include "support/Workers.h"
 
 namespace tilec::jit {
 namespace {
@@ -21,230 +20,138 @@ namespace {
 struct Declared {
   manifest::Signature signature;
   Candidates candidates;
-  Warnings warnings;
+  PackedIr ir;
+  std::vector<int> sizeArguments;
 };
 void fields(Declared *, auto f) {
   f("signature", &Declared::signature);
   f("candidates", &Declared::candidates);
-  f("warnings", &Declared::warnings);
+  f("ir", &Declared::ir);
+  f("sizeArguments", &Declared::sizeArguments);
 }
 
 struct Planned {
   manifest::LaunchPlan plan;
-  std::vector<manifest::Signature> kernels;
+  std::vector<manifest::Signature> signatures;
+  std::vector<PackedIr> kernels;
   Warnings warnings;
 };
 void fields(Planned *, auto f) {
   f("plan", &Planned::plan);
+  f("signatures", &Planned::signatures);
   f("kernels", &Planned::kernels);
   f("warnings", &Planned::warnings);
 }
 
-struct Compiled {
-  manifest::Kernel kernel;
-  std::string ptx;
-  Warnings warnings;
-};
-void fields(Compiled *, auto f) {
-  f("kernel", &Compiled::kernel);
-  f("ptx", &Compiled::ptx);
-  f("warnings", &Compiled::warnings);
+Expected<Declared> declare(const Source &source, const Request &request) {
+  Expected<Lowered> lowered = source.lower(request);
+  TILE_TRY(lowered);
+  const frontend::Instance &entry = lowered->instance;
+  return Declared{entry.signature, entry.candidates, pack(entry),
+                  entry.func() ? sizeArgumentsOf(entry.func()) : std::vector<int>()};
 }
 
-/// Which kernel to compile: the entry itself, or one of those in a plan.
-struct Choice {
-  sm::Target target;
-  std::string planDigest;
-  std::size_t index = 0;
-  int cluster = 0; ///< In place of the compiler's choice, which the GPU cannot run.
-};
+Expected<Planned> plan(const KernelSetting &setting, const Declared &func,
+                       const fusion::Sample &sample) {
+  Expected<Lowered> lowered = unpack(func.ir, func.signature);
+  TILE_TRY(lowered);
+  Planned planned;
+  Expected<fusion::Planned> made = setting.source->plan(lowered->instance, setting.target, sample,
+                                                        /*describes=*/false, &planned.warnings);
+  TILE_TRY(made);
+  planned.plan = std::move(made->plan);
+  for (const tile::EntryModule &kernel : made->kernels) {
+    planned.signatures.push_back(kernel.signature);
+    planned.kernels.push_back(pack(kernel));
+  }
+  return planned;
+}
 
-/// The steps for one request, on any targets. Any thread may call any method.
-class Compilation : public std::enable_shared_from_this<Compilation> {
+/// The plans of one func on one device. Any thread may call `planFor`.
+class Plans {
 public:
-  Compilation(std::shared_ptr<Source> given, Request wanted)
-      : source(std::move(given)), request(std::move(wanted)),
-        key(digestOf(encode(source->text->files, source->options.hints, source->options.precise,
-                            int(source->options.language), request.entry, request.definitions))) {}
+  Plans(std::shared_ptr<const KernelSetting> setting, std::shared_ptr<const Declared> func,
+        const std::string &declaredKey)
+      : setting(std::move(setting)), func(std::move(func)),
+        key("planned" + encode(declaredKey, std::string(this->setting->target.name),
+                               this->setting->target.multiprocessors)) {}
 
-  Expected<Declared> declare() {
-    return remembered<Declared>("declared", [](const frontend::Instance &entry) {
-      return Declared{entry.signature, entry.candidates};
-    });
-  }
-
-  Expected<Planned> plan(const sm::Target &target) {
-    auto make = [this, target](const tile::EntryModule &func) -> Expected<Planned> {
-      Expected<const Derived *> found = derive(func, target);
-      TILE_TRY(found);
-      return (*found)->planned;
-    };
-    return remembered<Planned>(planStep(target), make);
-  }
-
-  Expected<Compiled> compile(const Choice &choice, const manifest::Facts &facts) {
-    auto make = [this, choice, facts](const tile::EntryModule &entry) -> Expected<Compiled> {
-      Expected<const tile::EntryModule *> kernel = entry.func() ? kernelOf(entry, choice) : &entry;
-      TILE_TRY(kernel);
-      tile::EntryModule fitted{(*kernel)->module.get().clone(), (*kernel)->signature,
-                               (*kernel)->hints};
-      if (choice.cluster)
-        fitted.hints["cluster"] = choice.cluster;
-      Warnings warnings;
-      auto compiled =
-          source->compile(fitted, facts, fitted.signature.name + "_jit", choice.target, &warnings);
-      TILE_TRY(compiled);
-      auto preamble =
-          source->preamble(choice.target, codegen::leastPtxVersion(compiled->kernel), *kernel);
-      TILE_TRY(preamble);
-      return Compiled{compiled->kernel, *preamble + compiled->ptx, warnings};
-    };
-    return remembered<Compiled>("compiled" + encode(std::string(choice.target.name),
-                                                    choice.planDigest, choice.index, choice.cluster,
-                                                    facts),
-                                make);
-  }
-
-  const std::shared_ptr<Source> source;
-  const Request request;
-
-private:
-  struct Derived {
-    Planned planned;
-    std::vector<tile::EntryModule> kernels;
-  };
-
-  static std::string planStep(const sm::Target &target) {
-    return "planned" + encode(std::string(target.name), target.multiprocessors);
-  }
-
-  /// What the cache holds for `step`, or else what `make` gives for the entry's IR. `make` may
-  /// outlive this call.
-  template <typename Result>
-  Expected<Result> remembered(const std::string &step, const auto &make) {
-    std::optional<std::string> bytes = store.find(key + step);
-    Expected<Result> result = bytes ? decode<Result>(std::move(*bytes))
-                                    : abandonable([self = shared_from_this(), step, make] {
-                                        return self->makeAndKeep<Result>(step, make);
-                                      });
-    TILE_TRY(result);
-    for (const std::string &warning : result->warnings)
-      source->warn(warning);
-    return result;
-  }
-
-  template <typename Result>
-  Expected<Result> makeAndKeep(const std::string &step, const auto &make) {
-    std::lock_guard lock(mutex);
-    if (!lowered) {
-      Expected<Lowered> made = source->lower(request);
-      TILE_TRY(made);
-      lowered = std::move(*made);
-    }
-    Expected<Result> result = make(lowered->instance);
-    if (result)
-      store.keep(key + step, encode(*result));
-    return result;
-  }
-
-  Expected<const Derived *> derive(const tile::EntryModule &func, const sm::Target &target) {
-    if (auto found = derived.find(planStep(target)); found != derived.end())
+  Expected<const core::PlannedFunc *> planFor(const core::Call &call) {
+    fusion::Sample sample = sizeClassOf(func->signature, func->sizeArguments, call);
+    std::string sizeClass = encode(sample);
+    std::unique_lock lock(mutex);
+    if (auto found = plans.find(sizeClass); found != plans.end())
       return &found->second;
-    Warnings warnings;
-    Expected<fusion::Planned> made = source->plan(func, target, &warnings);
-    TILE_TRY(made);
-    Derived &result =
-        derived[planStep(target)] = {{made->plan, {}, warnings}, std::move(made->kernels)};
-    for (const tile::EntryModule &kernel : result.kernels)
-      result.planned.kernels.push_back(kernel.signature);
-    return &result;
+    lock.unlock();
+    Expected<Planned> planned = remembered<Planned>(
+        setting->store, key + sizeClass,
+        [setting = setting, func = func, sample] { return plan(*setting, *func, sample); });
+    TILE_TRY(planned);
+    setting->source->warn(planned->warnings);
+
+    lock.lock();
+    core::PlannedFunc made{func->signature, std::move(planned->plan)};
+    for (auto [signature, kernel] : llvm::zip_equal(planned->signatures, planned->kernels)) {
+      std::shared_ptr<const PackedIr> &ir = kernels[kernel.digest];
+      if (!ir)
+        ir = std::make_shared<PackedIr>(std::move(kernel));
+      made.kernels.push_back(makeKernelCode(setting, std::move(signature), ir));
+    }
+    return &plans.try_emplace(sizeClass, std::move(made)).first->second;
   }
-
-  Expected<const tile::EntryModule *> kernelOf(const tile::EntryModule &func,
-                                               const Choice &choice) {
-    Expected<const Derived *> found = derive(func, choice.target);
-    TILE_TRY(found);
-    // The plan in use may have come from another process.
-    if (digestOf(encode((*found)->planned)) != choice.planDigest)
-      return Error{ErrorCode::Internal, "a bug in Tile: the plan of `" + request.entry +
-                                            "` is not the one in the cache"};
-    return &(*found)->kernels[choice.index];
-  }
-
-  const Store store = Store::forCode();
-  const std::string key;
-  std::mutex mutex; ///< For the context, and all that is in it.
-  std::optional<Lowered> lowered;
-  std::map<std::string, Derived> derived;
-};
-
-class SourceKernel final : public core::KernelCode {
-public:
-  SourceKernel(core::Device &device, const manifest::Signature &signature,
-               std::shared_ptr<Compilation> compilation, Choice choice)
-      : KernelCode(device, signature), compilation(std::move(compilation)),
-        choice(std::move(choice)) {}
 
 private:
-  Expected<manifest::Facts> chooseFacts(const core::Call &call) const override {
-    return core::observeFacts(call);
-  }
-
-  Expected<std::shared_ptr<core::Executable>> build(const manifest::Facts &facts) const override {
-    // If the GPU has no room for the cluster, `loadKernel` gives a smaller one to compile for.
-    for (Choice tried = choice;;) {
-      Expected<Compiled> compiled = compilation->compile(tried, facts);
-      TILE_TRY(compiled);
-      tried.cluster = compiled->kernel.cluster;
-      auto loaded =
-          core::loadKernel(*device.driver(), compiled->ptx, compiled->kernel, &tried.cluster);
-      if (tried.cluster == compiled->kernel.cluster)
-        return loaded;
-    }
-  }
-
-  std::shared_ptr<Compilation> compilation;
-  Choice choice;
+  const std::shared_ptr<const KernelSetting> setting;
+  const std::shared_ptr<const Declared> func;
+  const std::string key;
+  std::mutex mutex;
+  std::map<std::string, core::PlannedFunc> plans;                 ///< By size class.
+  std::map<std::string, std::shared_ptr<const PackedIr>> kernels; ///< By digest.
 };
 
-Expected<std::shared_ptr<core::Code>> codeFor(const std::shared_ptr<Compilation> &compilation,
-                                              const manifest::Signature &signature,
-                                              core::Device &device) {
-  if (!device.driver()) {
-    Expected<Lowered> lowered =
-        abandonable([compilation] { return compilation->source->lower(compilation->request); });
-    TILE_TRY(lowered);
-    return interpret(device, std::move(*lowered));
-  }
-  const driver::Properties &gpu = device.driver()->properties();
-  auto found = core::targetFor(gpu, compilation->source->options.arch);
-  TILE_TRY(found);
-  sm::Target target = **found;
-  // The simulator has few multiprocessors, but runs the plans that a GPU would.
-  if (device.isGpu())
-    target.multiprocessors = gpu.multiprocessors;
-  if (!isFunc(signature))
-    return std::shared_ptr<core::Code>(
-        std::make_shared<SourceKernel>(device, signature, compilation, Choice{target}));
+/// Gives one request its code, for any device.
+struct Builder {
+  std::shared_ptr<Source> source;
+  Request request;
+  Store store;
+  std::string key;
+  std::shared_ptr<const Declared> declared;
 
-  Expected<Planned> planned = compilation->plan(target);
-  TILE_TRY(planned);
-  std::string digest = digestOf(encode(*planned));
-  core::PlannedFunc func{signature, std::move(planned->plan)};
-  for (auto [index, kernel] : llvm::enumerate(planned->kernels))
-    func.kernels.push_back(
-        std::make_unique<SourceKernel>(device, kernel, compilation, Choice{target, digest, index}));
-  return core::makeFuncCode(device, std::move(func));
-}
+  Expected<std::shared_ptr<core::Code>> operator()(core::Device &device) const {
+    if (!device.driver()) {
+      Expected<Lowered> lowered =
+          abandonable([source = source, request = request] { return source->lower(request); });
+      TILE_TRY(lowered);
+      return interpret(device, std::move(*lowered));
+    }
+    const driver::Properties &gpu = device.driver()->properties();
+    auto found = core::targetFor(gpu, source->options.arch);
+    TILE_TRY(found);
+    auto setting = std::make_shared<KernelSetting>(source, request.entry, store, **found, device);
+    // The simulator has few multiprocessors, but runs the plans that a GPU would.
+    if (device.isGpu())
+      setting->target.multiprocessors = gpu.multiprocessors;
+    if (!isFunc(declared->signature))
+      return std::shared_ptr<core::Code>(
+          makeKernelCode(setting, declared->signature, {declared, &declared->ir}));
+    return core::makeFuncCode(
+        device, std::bind_front(&Plans::planFor, std::make_shared<Plans>(setting, declared, key)));
+  }
+};
 
 } // namespace
 
 Expected<Instantiated> instantiate(std::shared_ptr<Source> source, Request request) {
-  auto compilation = std::make_shared<Compilation>(std::move(source), std::move(request));
-  Expected<Declared> declared = compilation->declare();
-  TILE_TRY(declared);
-  return Instantiated{declared->signature, std::move(declared->candidates),
-                      std::bind_front(codeFor, compilation, declared->signature)};
+  const core::Options &options = source->options;
+  Store store = Store::forCode();
+  std::string key = digestOf(encode(source->text->digest, options.hints, int(options.language),
+                                    request.entry, request.definitions));
+  Expected<Declared> made = remembered<Declared>(
+      store, "declared" + key, [source, request] { return declare(*source, request); });
+  TILE_TRY(made);
+  auto declared = std::make_shared<const Declared>(std::move(*made));
+  return Instantiated{declared->signature, declared->candidates,
+                      Builder{std::move(source), std::move(request), store, key, declared}};
 }
 
 } // namespace tilec::jit

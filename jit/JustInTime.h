@@ -1,4 +1,4 @@
-//===- JustInTime.h - Code that is compiled for the facts it sees ---------===//
+//===- JustInTime.h - Code that is compiled for the calls it sees ---------===//
 #pragma once
 
 #include "jit/Source.h"
@@ -11,7 +11,7 @@ using Candidates = std::map<std::string, std::vector<manifest::Value>>;
 struct Instantiated {
   manifest::Signature signature;
   Candidates candidates;
-  /// Plans a `func` for the device, but compiles no kernel until a call needs it.
+  /// Nothing is planned or compiled until a call needs it.
   core::Instance::Builder build;
 };
 

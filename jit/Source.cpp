@@ -41,11 +41,7 @@ std::string render(mlir::Diagnostic &diagnostic, const SourceText::Files &files)
 Expected<Lowered> Source::lower(const Request &request) const {
   Expected<frontend::Program> program = text->program();
   TILE_TRY(program);
-  mlir::DialectRegistry registry;
-  codegen::registerDialects(registry);
-  auto context =
-      std::make_unique<mlir::MLIRContext>(registry, mlir::MLIRContext::Threading::DISABLED);
-  context->printOpOnDiagnostic(false);
+  std::unique_ptr<mlir::MLIRContext> context = makeContext();
   auto instance =
       program->instantiate(*context, request.entry, request.definitions, options.language);
   TILE_TRY(instance);
@@ -81,8 +77,10 @@ auto Source::reporting(const tile::EntryModule &instance, Warnings *heard, Step 
 }
 
 Expected<fusion::Planned> Source::plan(const tile::EntryModule &func, const sm::Target &target,
+                                       llvm::ArrayRef<fusion::Sample> samples, bool describes,
                                        Warnings *heard) {
-  return reporting(func, heard, [&] { return fusion::plan(*func.module, target); });
+  return reporting(func, heard,
+                   [&] { return fusion::plan(*func.module, target, samples, describes); });
 }
 
 Expected<codegen::CompiledKernel> Source::compile(const tile::EntryModule &kernel,
@@ -148,6 +146,11 @@ void Source::warn(const std::string &warning) {
   if (std::lock_guard lock(mutex); !warned.insert(warning).second)
     return;
   options.warn(warning);
+}
+
+void Source::warn(const Warnings &warnings) {
+  for (const std::string &warning : warnings)
+    warn(warning);
 }
 
 } // namespace tilec::jit

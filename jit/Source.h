@@ -3,7 +3,9 @@
 
 #include "explain/Explain.h"
 #include "fusion/Fusion.h"
+#include "jit/PackedIr.h"
 #include "jit/SourceText.h"
+#include "jit/Store.h"
 #include "runtime/core/Module.h"
 
 #include <set>
@@ -14,12 +16,6 @@ namespace tilec::jit {
 struct Request {
   std::string entry;
   manifest::Definitions definitions;
-};
-
-/// An entry in the tile dialect. Each has a context of its own, so that entries share nothing.
-struct Lowered {
-  std::unique_ptr<mlir::MLIRContext> context;
-  frontend::Instance instance;
 };
 
 using Warnings = std::vector<std::string>;
@@ -35,6 +31,7 @@ public:
   Expected<Lowered> lower(const Request &request) const;
   /// These two give their warnings to `heard`, if there is one, and otherwise to `warn`.
   Expected<fusion::Planned> plan(const tile::EntryModule &func, const sm::Target &target,
+                                 llvm::ArrayRef<fusion::Sample> samples, bool describes,
                                  Warnings *heard = nullptr);
   Expected<codegen::CompiledKernel> compile(const tile::EntryModule &kernel,
                                             const manifest::Facts &facts, const std::string &symbol,
@@ -56,6 +53,7 @@ public:
                                  const tile::EntryModule *kernel = nullptr) const;
   /// Passes a warning on, unless it has been already.
   void warn(const std::string &warning);
+  void warn(const Warnings &warnings);
 
   const std::shared_ptr<SourceText> text;
   const core::Options options;

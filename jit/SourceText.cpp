@@ -85,6 +85,11 @@ Expected<std::shared_ptr<SourceText>> SourceText::open(const manifest::SourceFil
   return std::make_shared<SourceText>(std::move(files), std::move(parsed.outlines), *program);
 }
 
+SourceText::SourceText(Files given, std::vector<frontend::EntryOutline> outlines,
+                       std::optional<frontend::Program> parsed)
+    : files(std::move(given)), outlines(std::move(outlines)), digest(digestOf(encode(files))),
+      parsed(std::move(parsed)) {}
+
 Expected<frontend::Program> SourceText::program() {
   std::lock_guard lock(mutex);
   if (!parsed) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "frontend/Frontend.h"
+#include "jit/LoadedKernels.h"
 #include "manifest/Manifest.h"
 
 #include <mutex>
@@ -17,13 +18,14 @@ public:
   static Expected<std::shared_ptr<SourceText>> open(const manifest::SourceFile &file,
                                                     const std::vector<std::string> &folders);
   explicit SourceText(Files files, std::vector<frontend::EntryOutline> outlines = {},
-                      std::optional<frontend::Program> parsed = {})
-      : files(std::move(files)), outlines(std::move(outlines)), parsed(std::move(parsed)) {}
+                      std::optional<frontend::Program> parsed = {});
 
   Expected<frontend::Program> program();
 
   const Files files; ///< The main file, and then all that it imports.
   const std::vector<frontend::EntryOutline> outlines;
+  const std::string digest; ///< Of `files`.
+  LoadedKernels loaded;
 
 private:
   std::mutex mutex;

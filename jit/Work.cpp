@@ -1,6 +1,7 @@
 //===- Work.cpp - The arithmetic of one call of an entry ------------------===//
 #include "jit/Work.h"
 
+#include "jit/Samples.h"
 #include "runtime/core/BoundPlan.h"
 #include "runtime/core/Facts.h"
 
@@ -26,7 +27,8 @@ Expected<report::Work> workOf(Source &source, const tile::EntryModule &entry,
     return work;
   }
 
-  Expected<fusion::Planned> planned = source.plan(entry, target);
+  fusion::Sample sample = sizeClassOf(entry.signature, sizeArgumentsOf(entry.func()), *call);
+  Expected<fusion::Planned> planned = source.plan(entry, target, sample, /*describes=*/false);
   TILE_TRY(planned);
   core::PlannedFunc func{entry.signature, planned->plan};
   Expected<core::Route> route = core::chooseRoute(func, *call);

@@ -3,10 +3,13 @@
 
 #include "support/Interrupt.h"
 
+#include <algorithm>
 #include <atomic>
 #include <future>
 #include <memory>
+#include <sched.h>
 #include <thread>
+#include <vector>
 
 namespace tilec {
 
@@ -50,6 +53,31 @@ std::invoke_result_t<Work> abandonable(Work work) {
   std::thread(std::move(task)).detach();
   TILE_TRY(relay.await(result));
   return result.get();
+}
+
+/// Calls `work` with each index below `count`, on as many threads as there are cores, and waits for
+/// them all. It fails only if this thread is interrupted.
+Status sideBySide(std::size_t count, const auto &work) {
+  std::atomic<std::size_t> next = 0;
+  auto takeTurns = [&] {
+    for (std::size_t i = next++; i < count && !isInterrupted(); i = next++)
+      work(i);
+  };
+  cpu_set_t cores;
+  std::size_t threads = std::min<std::size_t>(
+      count, sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : 1);
+  if (threads <= 1) {
+    takeTurns();
+    return checkInterrupt();
+  }
+  std::vector<std::future<void>> workers(threads);
+  InterruptRelay relay;
+  for (std::future<void> &worker : workers)
+    worker = std::async(std::launch::async, relay.wrap(takeTurns));
+  for (const std::future<void> &worker : workers)
+    TILE_TRY(relay.await(worker));
+  std::ranges::for_each(workers, &std::future<void>::get);
+  return {};
 }
 
 } // namespace tilec

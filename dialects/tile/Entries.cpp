@@ -1,6 +1,8 @@
 //===- Entries.cpp - Reads and writes what an entry's IR says of it -------===//
 #include "dialects/tile/Entries.h"
 
+#include "manifest/Hints.h"
+
 #include "mlir/IR/Builders.h"
 
 using namespace mlir;
@@ -33,14 +35,17 @@ manifest::Signature withName(DictionaryAttr attribute, Operation *symbol) {
 FuncOp EntryModule::func() const { return dyn_cast<FuncOp>(module.get().getBody()->front()); }
 
 void EntryModule::setHint(const std::string &name, int value) {
-  hints[name] = value;
+  bool isForPlanner = manifest::isScheduleHint(name);
+  if (func() || !isForPlanner)
+    hints[name] = value;
   auto replace = [&](auto op) {
     Hints own = *Record<Hints>::read(op.getHintsAttr());
     own[name] = value;
     op.setHintsAttr(unlessEmpty<DictionaryAttr>(op.getContext(), own));
   };
   llvm::for_each(module->getOps<FuncOp>(), replace);
-  llvm::for_each(module->getOps<KernelOp>(), replace);
+  if (!isForPlanner)
+    llvm::for_each(module->getOps<KernelOp>(), replace);
 }
 
 manifest::Signature signatureOf(FuncOp func) { return withName(func.getSignature(), func); }

@@ -5,13 +5,12 @@
 #include "frontend/check/Names.h"
 #include "frontend/check/Signature.h"
 #include "frontend/syntax/Advice.h"
+#include "manifest/Hints.h"
 
 namespace tilec::frontend {
 namespace {
 
-bool isHint(const std::string &name) {
-  return llvm::is_contained({"warps", "stages", "cluster"}, name);
-}
+using manifest::isHint;
 
 /// Whether a parameter whose default is `model` can be set to `value`.
 bool suits(const Value &value, const Value &model) {
@@ -42,7 +41,9 @@ static void applyGrid(Context &context, llvm::ArrayRef<Expr> extents) {
 static int hintValue(Context &context, const std::string &name, const Value &value) {
   Emitter &emitter = context.emitter;
   int64_t number = asConstantInteger(emitter, value, "a hint");
-  if (number < 1 || number > INT32_MAX)
+  if (manifest::isScheduleHint(name) && !emitter.inFunc())
+    emitter.fail(Mistake::Declaration, quote(name) + " is for a `func`; a kernel has no steps");
+  if (number < manifest::leastValueOfHint(name) || number > INT32_MAX)
     emitter.fail(Mistake::Range, std::to_string(number) + " is no value for " + quote(name));
   return int(number);
 }
@@ -50,7 +51,8 @@ static int hintValue(Context &context, const std::string &name, const Value &val
 static void applyHint(Context &context, const Expr &setting) {
   Emitter &emitter = context.emitter;
   if (!setting.is(Expr::Kind::Keyword) || !isHint(setting.text))
-    emitter.fail(Mistake::Declaration, "`@hint` takes `warps=`, `stages=` and `cluster=`");
+    emitter.fail(Mistake::Declaration,
+                 "`@hint` takes `warps=`, `stages=`, `cluster=` and `schedule=`");
   if (!context.instance.hints
            .emplace(setting.text,
                     hintValue(context, setting.text, evaluate(context, setting.operands[0])))

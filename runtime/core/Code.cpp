@@ -3,6 +3,7 @@
 
 #include "runtime/core/Facts.h"
 #include "runtime/core/Message.h"
+#include "support/Workers.h"
 
 namespace tilec::core {
 
@@ -30,11 +31,49 @@ Expected<Prepared> KernelCode::prepare(const Call &like) {
 Expected<const Executable *> KernelCode::executableFor(const Call &call) {
   Expected<manifest::Facts> facts = chooseFacts(call);
   TILE_TRY(facts);
+  if (std::lock_guard lock(mutex); const Executable *found = find(*facts))
+    return found;
+  Expected<const Executable *> executable = findOrBuild(*facts);
+  passOnWarnings(*facts);
+  return executable;
+}
+
+Expected<std::vector<const Executable *>> KernelCode::executablesFor(std::span<const Need> needs) {
+  std::vector<const Executable *> executables;
+  std::vector<std::pair<KernelCode *, manifest::Facts>> missing;
+  for (auto [kernel, call] : needs) {
+    Expected<manifest::Facts> facts = kernel->chooseFacts(*call);
+    TILE_TRY(facts);
+    std::lock_guard lock(kernel->mutex);
+    if (!executables.emplace_back(kernel->find(*facts)) &&
+        std::ranges::count(missing, std::pair(kernel, *facts)) == 0)
+      missing.emplace_back(kernel, std::move(*facts));
+  }
+  if (missing.empty())
+    return executables;
+
+  std::vector<Expected<const Executable *>> made(missing.size(), Error{});
+  Status finished = sideBySide(missing.size(), [&](std::size_t i) {
+    made[i] = missing[i].first->findOrBuild(missing[i].second);
+  });
+  for (const auto &[kernel, facts] : missing)
+    kernel->passOnWarnings(facts);
+  TILE_TRY(finished);
+  for (const Expected<const Executable *> &each : made)
+    TILE_TRY(each);
+  return executablesFor(needs);
+}
+
+const Executable *KernelCode::find(const manifest::Facts &facts) const {
+  auto found = std::ranges::find(built, facts, &Executable::facts);
+  return found == built.end() ? nullptr : found->get();
+}
+
+Expected<const Executable *> KernelCode::findOrBuild(const manifest::Facts &facts) {
   std::lock_guard lock(mutex);
-  for (const std::shared_ptr<Executable> &each : built)
-    if (each->facts == *facts)
-      return each.get();
-  auto executable = build(*facts);
+  if (const Executable *found = find(facts))
+    return found;
+  auto executable = build(facts);
   TILE_TRY(executable);
   return built.emplace_back(std::move(*executable)).get();
 }

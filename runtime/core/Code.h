@@ -43,6 +43,13 @@ public:
   /// The result lives as long as this does.
   Expected<const Executable *> executableFor(const Call &call);
 
+  struct Need {
+    KernelCode *kernel;
+    const Call *call;
+  };
+  /// `executableFor` each of `needs`. Those that are missing are built side by side.
+  static Expected<std::vector<const Executable *>> executablesFor(std::span<const Need> needs);
+
   const manifest::Signature signature;
 
 protected:
@@ -52,6 +59,12 @@ private:
   /// The facts of the code that should serve `call`.
   virtual Expected<manifest::Facts> chooseFacts(const Call &call) const = 0;
   virtual Expected<std::shared_ptr<Executable>> build(const manifest::Facts &facts) const = 0;
+  /// Follows `build`, on the thread that asked for the code.
+  virtual void passOnWarnings(const manifest::Facts &facts) const {}
+
+  /// Null if it has not been built. The mutex must be held.
+  const Executable *find(const manifest::Facts &facts) const;
+  Expected<const Executable *> findOrBuild(const manifest::Facts &facts);
 
   std::mutex mutex;
   std::vector<std::shared_ptr<Executable>> built;

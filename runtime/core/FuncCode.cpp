@@ -81,7 +81,7 @@ private:
 
 class FuncCode final : public Code {
 public:
-  FuncCode(Device &device, PlannedFunc func) : device(device), func(std::move(func)) {}
+  FuncCode(Device &device, PlanChooser planFor) : device(device), planFor(std::move(planFor)) {}
 
   Status call(const Call &call, driver::Stream stream) override {
     auto run = [&](Ready &ready) -> Status {
@@ -99,47 +99,66 @@ public:
   }
 
   Expected<Prepared> prepare(const Call &call) override {
-    Expected<Route> route = chooseRoute(func, call);
-    TILE_TRY(route);
-    Expected<BoundPlan> boundPlan = BoundPlan::make(func, *route, call);
-    TILE_TRY(boundPlan);
-    std::vector<const Executable *> executables;
-    for (const BoundPlan::Launch &launch : boundPlan->launches) {
-      Expected<const Executable *> executable = launch.kernel->executableFor(launch.call);
-      TILE_TRY(executable);
-      executables.push_back(*executable);
-    }
-    std::size_t bytes = boundPlan->workspaceBytes;
-    auto prepared = std::make_shared<PreparedFunc>(func, *route, executables, bytes);
+    Expected<Routed> routed = route(call);
+    TILE_TRY(routed);
+    std::vector<KernelCode::Need> needs;
+    for (const BoundPlan::Launch &launch : routed->boundPlan.launches)
+      needs.push_back({launch.kernel, &launch.call});
+    Expected<std::vector<const Executable *>> executables = KernelCode::executablesFor(needs);
+    TILE_TRY(executables);
+    std::size_t bytes = routed->boundPlan.workspaceBytes;
+    auto prepared =
+        std::make_shared<PreparedFunc>(*routed->func, routed->route, *executables, bytes);
     return Prepared{bytes, std::bind_front(&PreparedFunc::makeReady, prepared)};
   }
 
 private:
-  Expected<Ready> makeReady(const Call &call) const {
-    Expected<Route> route = chooseRoute(func, call);
+  struct Routed {
+    const PlannedFunc *func;
+    Route route;
+    BoundPlan boundPlan;
+  };
+
+  Expected<Routed> route(const Call &call) const {
+    Expected<const PlannedFunc *> func = planFor(call);
+    TILE_TRY(func);
+    Expected<Route> route = chooseRoute(**func, call);
     TILE_TRY(route);
-    Expected<BoundPlan> boundPlan = BoundPlan::make(func, *route, call);
+    Expected<BoundPlan> boundPlan = BoundPlan::make(**func, *route, call);
     TILE_TRY(boundPlan);
-    std::vector<Job> jobs;
-    for (const BoundPlan::Launch &launch : boundPlan->launches) {
-      if (launch.call.programs == 0)
-        continue;
-      Expected<const Executable *> executable = launch.kernel->executableFor(launch.call);
-      TILE_TRY(executable);
-      jobs.push_back({*executable, &launch.call});
-    }
-    return readyFrom(std::move(*boundPlan), std::move(jobs));
+    return Routed{*func, std::move(*route), std::move(*boundPlan)};
+  }
+
+  Expected<Ready> makeReady(const Call &call) const {
+    Expected<Routed> routed = route(call);
+    TILE_TRY(routed);
+    std::vector<KernelCode::Need> needs;
+    for (const BoundPlan::Launch &launch : routed->boundPlan.launches)
+      if (launch.call.programs > 0)
+        needs.push_back({launch.kernel, &launch.call});
+    Expected<std::vector<const Executable *>> executables = KernelCode::executablesFor(needs);
+    TILE_TRY(executables);
+    std::vector<Job> jobs(needs.size());
+    for (std::size_t i = 0; i < needs.size(); ++i)
+      jobs[i] = {(*executables)[i], needs[i].call};
+    return readyFrom(std::move(routed->boundPlan), std::move(jobs));
   }
 
   Device &device;
-  const PlannedFunc func;
+  const PlanChooser planFor;
   Recent recent;
 };
 
 } // namespace
 
+std::shared_ptr<Code> makeFuncCode(Device &device, PlanChooser planFor) {
+  return std::make_shared<FuncCode>(device, std::move(planFor));
+}
+
 std::shared_ptr<Code> makeFuncCode(Device &device, PlannedFunc func) {
-  return std::make_shared<FuncCode>(device, std::move(func));
+  auto only = std::make_shared<const PlannedFunc>(std::move(func));
+  return makeFuncCode(device,
+                      [only](const Call &) -> Expected<const PlannedFunc *> { return only.get(); });
 }
 
 } // namespace tilec::core

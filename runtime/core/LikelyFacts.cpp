@@ -27,16 +27,10 @@ Tensor sampleOf(ElementType type, std::vector<std::int64_t> shape, int rowBytes)
   return tensor;
 }
 
-/// A dimension that no example shows spans whole vectors, and so do its halves. A scalar, or a
-/// count of tiles, is not taken to.
+/// A scalar, or a count of tiles, is not taken to span whole vectors.
 Call sampleCall(const Signature &signature, Operands examples) {
-  Call call{.scalars = std::vector<Scalar>(signature.arguments.size(), std::int64_t{3}),
-            .dimensions = std::vector(signature.dimensions.size(), std::int64_t{64} * 67)};
-  for (std::size_t i = 0; i < examples.size(); ++i)
-    for (int axis = 0; tensorAt(examples, i) && axis < tensorAt(examples, i)->rank(); ++axis)
-      if (const Expr &extent = signature.arguments[i].shape[axis].value; extent.op == Op::Dimension)
-        call.dimensions[extent.index] = tensorAt(examples, i)->shape[axis];
-  return call;
+  return {.scalars = std::vector<Scalar>(signature.arguments.size(), std::int64_t{3}),
+          .dimensions = likelyDimensions(signature, examples)};
 }
 
 void fillSamples(Frame &frame, const Signature &signature, Operands examples) {
@@ -84,6 +78,15 @@ Status checkExamples(const Signature &signature, Operands examples) {
           call.dimensions[extent.value.index] != tensorAt(examples, i)->shape[axis])
         return wrongArgument("the examples disagree about `", extent.text, "`");
   return {};
+}
+
+std::vector<std::int64_t> likelyDimensions(const Signature &signature, Operands examples) {
+  std::vector dimensions(signature.dimensions.size(), likelySize);
+  for (std::size_t i = 0; i < examples.size(); ++i)
+    for (int axis = 0; tensorAt(examples, i) && axis < tensorAt(examples, i)->rank(); ++axis)
+      if (const Expr &extent = signature.arguments[i].shape[axis].value; extent.op == Op::Dimension)
+        dimensions[extent.index] = tensorAt(examples, i)->shape[axis];
+  return dimensions;
 }
 
 Facts likelyFacts(const Signature &signature, Operands examples) {

@@ -5,9 +5,6 @@
 #include "support/Workers.h"
 
 #include <algorithm>
-#include <atomic>
-#include <future>
-#include <sched.h>
 
 namespace tilec::core {
 namespace {
@@ -15,11 +12,6 @@ namespace {
 /// Entrants take turns, so that the clock's drift favours none. A turn is one batch of launches.
 constexpr int rounds = 7, maxBatch = 100;
 constexpr double batchMilliseconds = 2, maxMillisecondsEach = 200;
-
-std::size_t usableCores() {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : 1;
-}
 
 struct Runner {
   Expected<Entrant> entrant = Error{};
@@ -34,18 +26,8 @@ public:
       : device(device), scratch(std::move(scratch)), stream(std::move(stream)), runners(count) {}
 
   Status prepareAll(const Preparer &prepare) {
-    std::atomic<std::size_t> next = 0;
-    auto work = [&] {
-      for (std::size_t i = next++; i < runners.size(); i = next++)
-        runners[i].entrant = prepare(i, scratch.operands);
-    };
-    std::vector<std::future<void>> workers(std::min(usableCores(), runners.size()));
-    InterruptRelay relay;
-    for (std::future<void> &worker : workers)
-      worker = std::async(std::launch::async, relay.wrap(work));
-    for (const std::future<void> &worker : workers)
-      TILE_TRY(relay.await(worker));
-    std::ranges::for_each(workers, &std::future<void>::get);
+    TILE_TRY(sideBySide(runners.size(),
+                        [&](std::size_t i) { runners[i].entrant = prepare(i, scratch.operands); }));
 
     std::size_t bytes = 0;
     for (const Runner &runner : runners)

@@ -79,6 +79,40 @@ class Cache(unittest.TestCase):
         self.assertEqual(self.miss_then_hit(*TOTAL), "result: f32[2] = 10, 10\n")
         self.assertEqual(self.miss_then_hit("--entry", "total", "x=ones:1x40000"), "result: f32[1] = 80000\n")
 
+    def added_by(self, *words):
+        """How many plans and how many kernels a run adds."""
+        before = self.entries()
+        self.tilec(*words)
+        added = [b".visible .entry" in path.read_bytes() for path in self.entries().keys() - before.keys()]
+        return added.count(False), added.count(True)
+
+    def test_a_func_has_a_plan_for_each_size_class(self):
+        self.tilec("--entry", "total", "x=ones:3x100")
+        for shape, plans in (("3x128", 0), ("3x97", 0), ("3x96", 1), ("3x65", 0), ("4x128", 1), ("3x129", 1)):
+            self.assertEqual(self.added_by("--entry", "total", f"x=ones:{shape}")[0], plans, shape)
+
+    def test_only_scalars_that_give_extents_count_in_a_class(self):
+        self.write("main.tile", "func head(x: f32[N], n: int, k: int, s: f32) -> f32[n]:\n    return x[:n] * s + k\n")
+        self.tilec("x=ones:64", "n=20", "k=1", "s=1")
+        self.assertEqual(self.added_by("x=ones:64", "n=24", "k=1000", "s=500"), (0, 0))
+        self.assertEqual(self.added_by("x=ones:64", "n=28", "k=1", "s=1")[0], 1)
+
+    def test_the_order_of_strides_counts_in_a_class(self):
+        for shape, plans in (((6, 8), 1), ((1, 7), 0)):
+            header = repr({"descr": "<f4", "fortran_order": True, "shape": shape}).encode().ljust(117) + b"\n"
+            (self.folder / "x.npy").write_bytes(b"\x93NUMPY\1\0\x76\0" + header + bytes(4 * shape[0] * shape[1]))
+            self.tilec("--entry", "total", "x=ones:{}x{}".format(*shape))
+            self.assertEqual(self.added_by("--entry", "total", "x=x.npy")[0], plans, shape)
+
+    def test_classes_share_their_kernels(self):
+        self.write("main.tile", SOURCE + "func twice(x: f32[N]) -> f32[N]:\n    return x * 2\n")
+        self.tilec("--entry", "twice", "x=ones:20")
+        self.assertEqual(self.added_by("--entry", "twice", "x=ones:28"), (1, 0))
+
+    def test_a_kernel_ignores_a_schedule(self):
+        self.tilec(*SCALE)
+        self.assertEqual(self.added_by(*SCALE, "--schedule", "3")[1], 0)
+
     def test_a_func_has_the_same_plan_in_every_process(self):
         attention = Path(__file__).parents[2] / "examples" / "attention.tile"
         self.write("main.tile", attention.read_text())

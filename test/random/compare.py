@@ -21,6 +21,8 @@ sys.path += [str(ROOT / "tools" / "bench"), str(ROOT / "test" / "examples")]
 import layouts  # noqa: E402
 import libtile  # noqa: E402
 
+LAST_SCHEDULE = 40  # Ranks wrap round, so any is valid.
+
 
 class Fault(Exception):
     pass
@@ -130,13 +132,29 @@ class Comparer:
         program, random = KINDS[self.options.kind](seed), np.random.default_rng(seed)
         os.environ["TILE_SIM_SEED"] = str(seed % 7)
         device = libtile.Device(self.library, self.options.device)
-        entry = Entry(self.library, source_of(program), arch=arch.encode(), precise=program.precise)
+        entry = self.open(program, arch, 0)
         placed = lay_out(program.arguments, random)
         expected = launch(entry, self.interpreter, program, *placed)
         apart = not any(argument.shares for argument in program.arguments)
         if self.options.kind == "kernel" and program.tidy and apart:  # Then `emit` shows the variant that runs.
             names = re.findall(r"\b(?:sm|tile|scf)\.\w+", entry.emit("scheduled"))
             program.reached |= {(arch, name) for name in names}
+        for schedule in [0, *map(int, random.integers(1, LAST_SCHEDULE + 1, self.options.schedules - 1))]:
+            try:
+                forced = self.open(program, arch, schedule) if schedule else entry
+                self.compare(forced, device, arch, program, placed, expected)
+            except (Fault, libtile.TileError) as fault:
+                raise Fault(f"{fault}{f', with --schedule {schedule}' if schedule else ''}") from None
+        if not expected:
+            return {("seen", "failed assertion"), *program.reached & {("guard", "doubtful")}}
+        return program.reached | {("simulator", name) for name, count in device.counters().items() if count}
+
+    def open(self, program, arch, schedule):
+        hints, count = libtile.to_settings({"schedule": schedule} if schedule else {})
+        options = dict(arch=arch.encode(), precise=program.precise, hints=hints, num_hints=count)
+        return Entry(self.library, source_of(program), **options)
+
+    def compare(self, entry, device, arch, program, placed, expected):
         if self.options.ptxas:
             module = entry.emit("ptx")
             assemble(self.options.ptxas, module, arch)
@@ -144,7 +162,7 @@ class Comparer:
         if not expected:  # On a GPU, a failed assertion would spoil the context.
             if self.options.device == "sim" and launch(entry, device, program, *placed):
                 raise Fault("an assertion failed only on the interpreter")
-            return {("seen", "failed assertion"), *program.reached & {("guard", "doubtful")}}
+            return
         if not (result := launch(entry, device, program, *placed)):
             raise Fault("an assertion failed, but not on the interpreter")
         for argument in program.arguments:
@@ -156,4 +174,3 @@ class Comparer:
             if line != wanted:
                 raise Fault(f"it printed {line!r}, and {wanted!r} on the interpreter")
             program.reached.add(("seen", "printed lines"))
-        return program.reached | {("simulator", name) for name, count in device.counters().items() if count}

@@ -88,7 +88,10 @@ def main():
     parser.add_argument("--seed", type=int, help="print and run this one program")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("--ptxas", help="compile ahead of time, and assemble both variants with this program")
+    parser.add_argument("--schedules", type=int, default=1, help="for each func: the default, and then random ones")
     options = parser.parse_args()
+    if options.schedules < 1 or (options.schedules > 1 and options.kind != "func"):
+        parser.error("--schedules takes a positive count, and applies to --kind func")
     if options.ptxas and options.kind == "respelled":
         parser.error("--ptxas does not apply to --kind respelled")
     if options.device == "cuda":
@@ -109,7 +112,8 @@ def main():
             counts.update(outcome)
         else:
             faults += 1
-            print(f"--kind {options.kind} --seed {seed} --arch {arch}: {outcome}", flush=True)
+            schedules = f" --schedules {options.schedules}" if options.schedules > 1 else ""
+            print(f"--kind {options.kind} --seed {seed} --arch {arch}{schedules}: {outcome}", flush=True)
         if done % 250 == 0:
             print(f"{done} programs so far, {faults} faults", flush=True)
     missed = reach.report(counts, reach.wanted_by(options)) if options.seed is None else []

@@ -17,11 +17,13 @@ const char *const usage = R"(usage: tilec FILE [-o OUT] [--header OUT] [--emit S
 
 Compiling needs no GPU:
   -o OUT             where to write; the default, `-`, is standard output
-  --emit STAGE       ast, tile, fused, sm, scheduled, nvvm, llvm or ptx (the default)
+  --emit STAGE       ast, tile, terms, groups, schedules, fused, sm, scheduled, nvvm, llvm
+                     or ptx (the default)
   --header OUT       a C++ header that embeds the module, with a function for each entry
   --depfile OUT      a Make rule that names the source and its imports
   --depfile-format F make (the default), or ninja for Ninja and CMake
-  --like ARG=VALUE   makes the fast variant suit this tensor: FILE.npy, zeros:4x64 and so on
+  --like ARG=VALUE   makes a func's plan and the fast variant suit this argument: FILE.npy,
+                     zeros:4x64 and so on
 
 Explaining lists the kernels that each func becomes and what goes through memory, gives each
 kernel's warps, shared memory, registers and occupancy, and warns of each slow path:
@@ -44,7 +46,9 @@ Benchmarking takes them too, and gives the time, TFLOP/s, GB/s and the place on 
 Options:
   --entry NAME       an entry of the file; compiling and explaining take several
   -D NAME=VALUE      sets a compile-time parameter or a dimension
-  --hint NAME=VALUE  sets warps, stages or cluster
+  --hint NAME=VALUE  sets warps, stages, cluster, schedule or schedule_K
+  --schedule N       --hint schedule=N: each step of a func takes the schedule of rank N,
+                     where 0 is the cheapest
   --arch ARCH        sm_90a, sm_80, sm_86, sm_87, sm_89, sm_100 or sm_120; by default
                      sm_90a, or for `run` what suits the device; a module may have several
   --precise          forbids the hardware's approximate functions
@@ -131,7 +135,8 @@ const Flag flags[] = {
      {Action::Compile},
      [](auto &line, auto &value) {
        return choose(line.stage, value, "stage",
-                     {"ast", "tile", "fused", "sm", "scheduled", "nvvm", "llvm", "ptx"});
+                     {"ast", "tile", "terms", "groups", "schedules", "fused", "sm", "scheduled",
+                      "nvvm", "llvm", "ptx"});
      }},
     {"--header",
      One,
@@ -185,6 +190,10 @@ const Flag flags[] = {
      OneForEachName,
      {},
      [](auto &line, auto &value) { return set(line.options.hints, value); }},
+    {"--schedule",
+     One,
+     {},
+     [](auto &line, auto &value) { return set(line.options.hints, "schedule=" + value); }},
     {"--precise",
      Nothing,
      {},
@@ -262,6 +271,8 @@ Expected<CommandLine> parseCommandLine(std::span<const std::string> words) {
       return wrongArgument("expected one file, but found `", line.file, "` and `", word, "`");
     words = words.subspan(1);
   }
+  if (given.contains("--schedule") && given.contains("--hint schedule"))
+    return wrongArgument("`--schedule` and `--hint schedule` are the same; keep one");
   if (line.file.empty())
     return wrongArgument("no file is named");
   if (line.entry.find(',') != std::string::npos) {

@@ -26,6 +26,7 @@ struct RecordingDevice final : core::HostDevice {
   std::vector<Tensor> from, to;
   std::vector<std::size_t> borrowed;
   std::size_t returned = 0;
+  std::mutex building;
 };
 
 struct RecordedKernel final : core::KernelCode {
@@ -49,6 +50,7 @@ struct RecordedKernel final : core::KernelCode {
   }
   Expected<std::shared_ptr<core::Executable>> build(const Facts &facts) const override {
     EXPECT_THAT(record.launched, testing::IsEmpty());
+    std::lock_guard lock(record.building);
     record.built.push_back(signature.name);
     return std::shared_ptr<core::Executable>(std::make_shared<Loaded>(facts, *this));
   }
@@ -87,10 +89,10 @@ struct Func : testing::Test {
 TEST_F(Func, TakesTheFirstOfTheCheapestCandidatesAndBuildsOnlyThat) {
   EXPECT_EQ(call(apart(3, 48)), "no error");
   EXPECT_THAT(device->launched, ElementsAre("short", "copy", "copy"));
-  EXPECT_THAT(device->built, ElementsAre("short", "copy"));
+  EXPECT_THAT(device->built, testing::UnorderedElementsAre("short", "copy"));
   call(apart(3, 52));
   EXPECT_THAT(device->launched, ElementsAre("long", "long", "long", "copy", "copy"));
-  EXPECT_THAT(device->built, ElementsAre("short", "copy", "long"));
+  EXPECT_THAT(device->built, testing::UnorderedElementsAre("short", "copy", "long"));
   call(apart(3, 50));
   EXPECT_EQ(device->launched.at(0), "short");
 }
@@ -185,7 +187,7 @@ TEST_F(Func, APlanKeepsItsCandidatesAndUsesTheCallersWorkspace) {
   launch(plan, apart(2, 100), own + 16);
   EXPECT_EQ(device->to.at(0).data, own + 16);
   EXPECT_THAT(device->borrowed, testing::IsEmpty());
-  EXPECT_THAT(device->built, ElementsAre("short", "copy"));
+  EXPECT_THAT(device->built, testing::UnorderedElementsAre("short", "copy"));
 }
 
 TEST_F(Func, APlanSaysWhatItCannotServe) {

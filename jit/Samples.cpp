@@ -1,0 +1,106 @@
+//===- Samples.cpp - The calls that a func is planned for -----------------===//
+#include "jit/Samples.h"
+
+#include "runtime/core/LikelyFacts.h"
+
+#include <bit>
+#include <numeric>
+#include <set>
+
+namespace tilec::jit {
+namespace {
+
+constexpr std::int64_t largestExact = 16;
+
+std::int64_t roundUp(std::int64_t size) {
+  std::int64_t magnitude = std::abs(std::clamp(size, -manifest::maxExtent, manifest::maxExtent));
+  if (magnitude <= largestExact)
+    return size;
+  auto power = std::int64_t(std::bit_ceil(std::uint64_t(magnitude)));
+  return (magnitude <= power / 4 * 3 ? power / 4 * 3 : power) * (size < 0 ? -1 : 1);
+}
+
+/// An axis of one element has no stride to speak of, and keeps its place. One that repeats an
+/// element is no use for coalescing, and comes first.
+std::vector<int> orderOf(const core::Tensor &tensor) {
+  std::vector<int> order(tensor.rank()), places;
+  std::iota(order.begin(), order.end(), 0);
+  llvm::copy_if(order, std::back_inserter(places), [&](int at) { return tensor.shape[at] > 1; });
+  std::vector<int> sorted = places;
+  auto reach = [&](int axis) {
+    return tensor.strides[axis] == 0 ? HUGE_VAL : std::abs(double(tensor.strides[axis]));
+  };
+  std::ranges::sort(sorted, {}, [&](int axis) { return std::pair(-reach(axis), axis); });
+  if (sorted == places || tensor.empty())
+    return {};
+  for (auto [place, axis] : llvm::zip_equal(places, sorted))
+    order[place] = axis;
+  return order;
+}
+
+fusion::Sample sampleOf(const manifest::Signature &func, std::vector<std::int64_t> dimensions,
+                        core::Operands operands) {
+  fusion::Sample sample{std::move(dimensions)};
+  for (auto [index, argument] : llvm::enumerate(func.arguments)) {
+    const core::Tensor *tensor = core::tensorAt(operands, index);
+    sample.arguments.push_back(isFloat(argument.type) ? manifest::Scalar(1.0) : std::int64_t{1});
+    sample.orders.push_back(tensor ? orderOf(*tensor) : std::vector<int>());
+  }
+  return sample;
+}
+
+void collectArguments(const manifest::Expr &expr, std::set<int> &found) {
+  if (expr.op == manifest::Op::Argument)
+    found.insert(expr.index);
+  for (const manifest::Expr &operand : expr.operands)
+    collectArguments(operand, found);
+}
+
+} // namespace
+
+std::vector<int> sizeArgumentsOf(tile::FuncOp func) {
+  manifest::Signature signature = tile::signatureOf(func);
+  std::set<int> found;
+  for (const manifest::Argument &argument : signature.arguments)
+    for (const manifest::Extent &extent : argument.shape)
+      collectArguments(extent.value, found);
+  for (const manifest::Extent &extent : tile::extentsOf(func))
+    collectArguments(extent.value, found);
+  for (const manifest::Temporary &temporary : tile::temporariesOf(func))
+    for (const manifest::Expr &extent : temporary.shape)
+      collectArguments(extent, found);
+  for (const manifest::Operand &input : tile::inputsOf(func))
+    if (const auto *view = std::get_if<manifest::View>(&input))
+      for (const manifest::View::Axis &axis : view->axes) {
+        collectArguments(axis.extent, found);
+        collectArguments(axis.step, found);
+      }
+  std::erase_if(found, [&](int index) { return isFloat(signature.arguments[index].type); });
+  return {found.begin(), found.end()};
+}
+
+fusion::Sample sizeClassOf(const manifest::Signature &func, std::span<const int> sizeArguments,
+                           const core::Call &call) {
+  fusion::Sample sample = sampleOf(func, call.dimensions, call.operands);
+  llvm::transform(sample.dimensions, sample.dimensions.begin(), roundUp);
+  for (int index : sizeArguments)
+    sample.arguments[index] = roundUp(std::get<std::int64_t>(call.scalars[index]));
+  return sample;
+}
+
+std::vector<fusion::Sample> samplesFrom(const tile::EntryModule &func, core::Operands examples) {
+  fusion::Sample sample =
+      sampleOf(func.signature, core::likelyDimensions(func.signature, examples), examples);
+  bool isShown = llvm::any_of(
+      examples, [](const auto &each) { return std::holds_alternative<core::Tensor>(each); });
+  for (int index : sizeArgumentsOf(func.func())) {
+    const auto *given =
+        index < std::ssize(examples) ? std::get_if<std::int64_t>(&examples[index]) : nullptr;
+    isShown |= given != nullptr;
+    sample.arguments[index] =
+        given ? *given : func.signature.arguments[index].defaultValue.value_or(core::likelySize);
+  }
+  return isShown ? std::vector{sample} : std::vector<fusion::Sample>();
+}
+
+} // namespace tilec::jit
