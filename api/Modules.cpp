@@ -117,24 +117,42 @@ const TileArgumentInfo *tile_entry_argument(const TileEntry *entry, size_t index
   return entry && index < entry->infos.size() ? &entry->infos[index] : nullptr;
 }
 
+/// Calls `use` with the signature that `arguments` give the entry, which has an argument `index`.
+static Status withSignature(TileEntry *entry, const TileValue *arguments, size_t count,
+                            size_t index, const auto &use) {
+  auto operands = operandsOf(entry, arguments, count, /*allowUntyped=*/true);
+  TILE_TRY(operands);
+  auto instance = entry->value->instanceFor(*operands, nullptr, {});
+  TILE_TRY(instance);
+  const manifest::Signature &signature = (*instance)->signature;
+  if (index >= signature.arguments.size())
+    return core::wrongArgument("`", signature.name, "` has no argument ", index);
+  return use(signature, *operands);
+}
+
 TileError *tile_entry_infer(TileEntry *entry, const TileValue *arguments, size_t count,
                             size_t index, TileType *type, int64_t *shape) {
-  return guard("tile_entry_infer", {entry, type}, [&]() -> Status {
-    auto operands = operandsOf(entry, arguments, count, /*allowUntyped=*/true);
-    TILE_TRY(operands);
-    auto instance = entry->value->instanceFor(*operands, nullptr, {});
-    TILE_TRY(instance);
-    const manifest::Signature &signature = (*instance)->signature;
-    if (index >= signature.arguments.size())
-      return core::wrongArgument("`", signature.name, "` has no argument ", index);
+  auto infer = [&](const manifest::Signature &signature, core::Operands operands) -> Status {
     if (shape) {
-      auto extents = core::inferShape(signature, *operands, index);
+      auto extents = core::inferShape(signature, operands, index);
       TILE_TRY(extents);
       std::ranges::copy(*extents, shape);
     }
     *type = manifest::toDlpack(signature.arguments[index].type);
     return {};
-  });
+  };
+  return guard("tile_entry_infer", {entry, type},
+               [&] { return withSignature(entry, arguments, count, index, infer); });
+}
+
+TileError *tile_entry_infer_rank(TileEntry *entry, const TileValue *arguments, size_t count,
+                                 size_t index, int32_t *rank) {
+  auto infer = [&](const manifest::Signature &signature, core::Operands) -> Status {
+    *rank = int32_t(signature.arguments[index].shape.size());
+    return {};
+  };
+  return guard("tile_entry_infer_rank", {entry, rank},
+               [&] { return withSignature(entry, arguments, count, index, infer); });
 }
 
 TileError *tile_entry_emit(TileEntry *entry, const char *stage, const TileValue *examples,

@@ -21,6 +21,9 @@ namespace tilec::frontend {
 struct File;
 using manifest::Language;
 
+/// The parameter that a signature has if it says `T[..., N]`: how many axes `...` stands for.
+constexpr const char *leadingAxes = "...";
+
 /// What is known of an argument before any parameter has a value.
 struct ArgumentOutline {
   std::string name;
@@ -29,9 +32,17 @@ struct ArgumentOutline {
   bool hasDefault = false; ///< For a tensor, that it defaults to `None`.
   /// The compile-time parameter that is its element type; empty if that type is fixed.
   std::string typeParameter;
-  /// For each axis, the compile-time parameter that stands alone there, or an empty string.
+  /// For each axis, the compile-time parameter that stands alone there, or an empty string. The
+  /// first may be `leadingAxes` instead, which is no one axis.
   std::vector<std::string> axisParameters;
   bool isResult = false; ///< As in `manifest::Argument`.
+
+  bool hasLeadingAxes() const {
+    return !axisParameters.empty() && axisParameters.front() == leadingAxes;
+  }
+  /// The parameters that a tensor of this shape shows, with their values. It has a negative extent
+  /// where that is unknown.
+  manifest::Definitions shownBy(std::span<const std::int64_t> shape) const;
 };
 
 /// An entry before any parameter has a value. Compiling just in time takes each parameter that is
@@ -43,7 +54,8 @@ struct EntryOutline {
   std::vector<ArgumentOutline> arguments;
   bool isFunc = false;
 
-  /// Whether `key` is a parameter, a dimension or an optional tensor, which `-D` may set.
+  /// Whether `key` is a parameter, `leadingAxes`, a dimension or an optional tensor, which `-D` may
+  /// set.
   bool takes(std::string_view key) const;
 };
 

@@ -149,11 +149,14 @@ private:
     onFloat<math::ExpM1Op, ::expm1>();
     onFloat<math::LogOp, ::log>();
     onFloat<math::Log2Op, ::log2>();
+    onFloat<math::Log10Op, ::log10>();
     onFloat<math::Log1pOp, ::log1p>();
     onFloat<math::SqrtOp, ::sqrt>();
     onFloat<math::SinOp, ::sin>();
     onFloat<math::CosOp, ::cos>();
     onFloat<math::TanOp, ::tan>();
+    onFloat<math::AtanOp, ::atan>();
+    onFloats<math::Atan2Op>(::atan2);
     onFloat<math::TanhOp, ::tanh>();
     onFloat<math::ErfOp, ::erf>();
 

@@ -20,7 +20,8 @@ public:
       : source(std::move(source)), winners(std::move(winners)), outline(outline),
         given(std::move(given)) {
     for (const frontend::ArgumentOutline &each : outline.arguments)
-      arguments.push_back({each.name, each.isTensor, each.mode, int(each.axisParameters.size()),
+      arguments.push_back({each.name, each.isTensor, each.mode,
+                           each.hasLeadingAxes() ? -1 : int(each.axisParameters.size()),
                            each.isTensor && isOpen(each.typeParameter), each.isResult});
   }
 
@@ -78,10 +79,9 @@ private:
         continue;
       if (tensor->typed && isOpen(argument.typeParameter))
         taken.emplace(argument.typeParameter, tensor->type);
-      if (tensor->shape.size() == argument.axisParameters.size())
-        for (auto [parameter, extent] : llvm::zip(argument.axisParameters, tensor->shape))
-          if (isOpen(parameter) && extent >= 0)
-            taken.emplace(parameter, extent);
+      for (const auto &[parameter, value] : argument.shownBy(tensor->shape))
+        if (isOpen(parameter))
+          taken.emplace(parameter, value);
     }
     return taken;
   }

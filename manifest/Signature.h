@@ -10,7 +10,7 @@ enum class Mode { In, Out, InOut };
 /// One axis of a tensor argument.
 struct Extent {
   /// The launcher binds a dimension from the first extent that is that dimension alone, or failing
-  /// that, `Add` or `Subtract` of it and a `Constant`. It checks all the others.
+  /// that, `Linear` in it. It checks all the others.
   Expr value;
   std::string text;      ///< As the source has it, for messages: `N - W + 1`.
   std::string parameter; ///< The compile-time parameter that stands alone here, if one does.

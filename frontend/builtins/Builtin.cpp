@@ -1,4 +1,4 @@
-//===- Builtin.cpp - Finds built-ins; the grid, memory and products -------===//
+//===- Builtin.cpp - Finds built-ins; the grid and memory -----------------===//
 #include "frontend/builtins/Builtin.h"
 
 #include "frontend/check/Memory.h"
@@ -30,15 +30,6 @@ Value storeElements(Emitter &emitter, Arguments arguments) {
   return {};
 }
 
-Value dot(Emitter &emitter, Arguments arguments) {
-  const auto *precision = arguments[2].as<std::string>();
-  if (!arguments[2].is<None>() &&
-      !(precision && llvm::is_contained({"tf32", "tf32x3", "fast"}, *precision)))
-    emitter.fail(Mistake::Call, R"(`precision` is "tf32", "tf32x3" or "fast")");
-  // Full precision is within what "tf32x3" allows.
-  return product(emitter, arguments[0], arguments[1], precision ? *precision : "");
-}
-
 Value integers(Emitter &emitter, Arguments arguments) {
   if (!isInteger(asNumeric(emitter, arguments[0]).type()))
     asIndex(emitter, arguments[0], *arguments[1].as<std::string>());
@@ -59,27 +50,40 @@ Value isConstant(Emitter &, Arguments arguments) {
   return Number{arguments[0].constant().has_value()};
 }
 
+Value isFloatType(Emitter &emitter, Arguments arguments) {
+  return Number{isFloat(asType(emitter, arguments[0]))};
+}
+
+Value isList(Emitter &, Arguments arguments) { return Number{arguments[0].is<Tuple>()}; }
+
+Value listLength(Emitter &, Arguments arguments) {
+  return Number::of(std::ssize(*arguments[0].as<Tuple>()));
+}
+
 constexpr Builtin table[] = {
     {"program_id", "axis", gridValue<tile::ProgramIdOp, 0>},
     {"num_programs", "axis", gridValue<tile::NumProgramsOp, gridUnknowns / 2>},
     {"load", "elements, mask=, other=", loadElements},
     {"store", "elements, value, mask=", storeElements},
-    {"dot", "a, b, precision=", dot},
     {"print", "...", print},
     {"_integers", "x, what", integers},
     {"_constant_integer", "x, what", constantInteger},
     {"_constant_bool", "x, what", constantBool},
     {"_is_constant", "x", isConstant},
+    {"_is_float", "T", isFloatType},
+    {"_is_list", "x", isList},
+    {"_list_length", "list", listLength},
     {"_in_func", "", inFunc},
     {"range"},
     {"unroll"},
 };
 
-std::array<llvm::ArrayRef<Builtin>, 6> families() {
+std::array<llvm::ArrayRef<Builtin>, 7> families() {
   return {table,
           atomicBuiltins(),
           elementwiseBuiltins(),
           gatherBuiltins(),
+          productBuiltins(),
           reductionBuiltins(),
           shapeBuiltins()};
 }

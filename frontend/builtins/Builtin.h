@@ -33,12 +33,18 @@ std::vector<std::string> builtinNames();
 llvm::ArrayRef<Builtin> atomicBuiltins();
 llvm::ArrayRef<Builtin> gatherBuiltins();
 llvm::ArrayRef<Builtin> elementwiseBuiltins();
+llvm::ArrayRef<Builtin> productBuiltins();
 llvm::ArrayRef<Builtin> reductionBuiltins();
 llvm::ArrayRef<Builtin> shapeBuiltins();
 
 Value reduceWithHelper(Emitter &emitter, Arguments arguments);
 Value scanWithHelper(Emitter &emitter, Arguments arguments);
 Value print(Emitter &emitter, Arguments arguments);
+Value einsum(Emitter &emitter, Arguments arguments);
+/// `a @ b`. A `precision` that is not for the operands' type changes nothing.
+Tile product(Emitter &emitter, const Value &a, const Value &b, std::string_view precision);
+/// `permute`, for axes that have been checked.
+Tile permuteBy(Emitter &emitter, const Tile &tile, llvm::ArrayRef<int64_t> axes);
 /// `x.T`.
 Value transpose(Emitter &emitter, Arguments arguments);
 /// Distinct axes of a tile of `rank` axes, each of which may count from the end.

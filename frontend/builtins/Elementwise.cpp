@@ -41,6 +41,15 @@ Value binaryLogarithm(Emitter &emitter, Arguments arguments) {
 
 double reciprocalRoot(double x) { return 1 / std::sqrt(x); }
 
+Value angle(Emitter &emitter, Arguments arguments) {
+  DType type = commonType(emitter, arguments, Promotion::Real);
+  const auto *y = arguments[0].as<Number>(), *x = arguments[1].as<Number>();
+  if (y && x)
+    return Number{std::atan2(y->real(), x->real())};
+  mlir::Value rise = promote(emitter, arguments[0], type).ir;
+  return Tile{type, emitter.map<math::Atan2Op>(rise, promote(emitter, arguments[1], type).ir)};
+}
+
 Value fusedMultiplyAdd(Emitter &emitter, Arguments arguments) {
   DType type = commonType(emitter, arguments, Promotion::Real);
   llvm::SmallVector<mlir::Value> ir;
@@ -110,12 +119,15 @@ constexpr Builtin table[] = {
     {"expm1", "x", mathFunction<math::ExpM1Op, ::expm1>},
     {"log", "x", mathFunction<math::LogOp, ::log>},
     {"log2", "x", binaryLogarithm},
+    {"log10", "x", mathFunction<math::Log10Op, ::log10>},
     {"log1p", "x", mathFunction<math::Log1pOp, ::log1p>},
     {"sqrt", "x", mathFunction<math::SqrtOp, ::sqrt>},
     {"rsqrt", "x", mathFunction<math::RsqrtOp, reciprocalRoot>},
     {"sin", "x", mathFunction<math::SinOp, ::sin>},
     {"cos", "x", mathFunction<math::CosOp, ::cos>},
     {"tan", "x", mathFunction<math::TanOp, ::tan>},
+    {"atan", "x", mathFunction<math::AtanOp, ::atan>},
+    {"atan2", "y, x", angle},
     {"tanh", "x", mathFunction<math::TanhOp, ::tanh>},
     {"erf", "x", mathFunction<math::ErfOp, ::erf>},
     {"fma", "a, b, c", fusedMultiplyAdd},

@@ -23,6 +23,19 @@ Value takeAlongAxis(Emitter &emitter, Arguments arguments) {
   return taken;
 }
 
+/// `take_along` on the last axis, which a func checks as it does the user's, with this message.
+Value takeChecked(Emitter &emitter, Arguments arguments) {
+  Tile tile = asTile(emitter, arguments[0]);
+  size_t axis = tile.shape().size() - 1;
+  mlir::Value size = asTile(emitter, sizesOf(emitter, tile.shape())[axis]).ir;
+  Tile taken = takeAlong(emitter, tile, asTile(emitter, arguments[1]).ir, int64_t(axis));
+  if (emitter.inFunc())
+    deferChecks(emitter, taken.ir.getDefiningOp(),
+                IndexCheck{axis, size, /*mayPad=*/false, *arguments[2].as<std::string>(),
+                           emitter.place, emitter.caller});
+  return taken;
+}
+
 Value flip(Emitter &emitter, Arguments arguments) {
   Tile tile = asTile(emitter, arguments[0]);
   llvm::ArrayRef<int64_t> shape = tile.shape();
@@ -183,6 +196,7 @@ constexpr Builtin table[] = {
     {"concat", "tiles, axis=", concat},
     {"stack", "tiles, axis=", stack},
     {"pad", "x, widths, value=", pad},
+    {"_take_checked", "x, indices, message", takeChecked},
     {"_positions", "x, axis", positions},
     {"_axis", "x, axis", oneAxis},
     {"_head", "x, count, axis", head},

@@ -72,11 +72,11 @@ Value extreme(Emitter &emitter, Arguments arguments) {
 }
 
 constexpr Builtin table[] = {
-    {"sum", "x, *, axis=, keepdims=", accumulate<addf, addi>},
-    {"prod", "x, *, axis=, keepdims=", accumulate<mulf, muli>},
-    {"mean", "x, *, axis=, keepdims=", mean},
-    {"any", "x, *, axis=, keepdims=", quantify<ori>},
-    {"all", "x, *, axis=, keepdims=", quantify<andi>},
+    {"sum", "x, axis=, *, keepdims=", accumulate<addf, addi>},
+    {"prod", "x, axis=, *, keepdims=", accumulate<mulf, muli>},
+    {"mean", "x, axis=, *, keepdims=", mean},
+    {"any", "x, axis=, *, keepdims=", quantify<ori>},
+    {"all", "x, axis=, *, keepdims=", quantify<andi>},
     {"max", "x, y=, *, axis=, keepdims=", extreme<Op::Max>},
     {"min", "x, y=, *, axis=, keepdims=", extreme<Op::Min>},
     {"reduce", "x, combine, *, axis=, keepdims=", reduceWithHelper},

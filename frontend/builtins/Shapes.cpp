@@ -8,12 +8,15 @@ Value arange(Emitter &emitter, Arguments arguments) {
   bool fromZero = arguments[1].is<None>();
   Tile lo = asScalarIndex(emitter, fromZero ? Number::of(0) : arguments[0], "`arange`'s bound");
   Tile hi = asScalarIndex(emitter, arguments[!fromZero], "`arange`'s bound");
-  std::optional<int64_t> length =
-      emitter.inFunc() ? extentOf(emitter, emitter.symbolOf(hi) - emitter.symbolOf(lo))
-                       : emitter.symbolOf(hi).distanceFrom(emitter.symbolOf(lo));
+  int64_t step =
+      arguments[2].is<None>() ? 1 : asConstantInteger(emitter, arguments[2], "`arange`'s step");
+  if (step == 0)
+    emitter.fail(Mistake::Range, "`arange`'s step cannot be 0");
+  std::optional<int64_t> length = lengthOf(emitter, lo, hi, step);
   if (!length)
-    length = asConstantInteger(emitter, binary(emitter, Op::Subtract, hi, lo), "a tile's extent");
-  return Tile{DType::I64, emitter.sequence(lo.ir, *length)};
+    length = asExtent(emitter, binary(emitter, Op::CeilDiv, binary(emitter, Op::Subtract, hi, lo),
+                                      Number::of(step)));
+  return Tile{DType::I64, emitter.sequence(lo.ir, *length, step)};
 }
 
 Value full(Emitter &emitter, Arguments arguments) {
@@ -36,25 +39,37 @@ Value broadcastTo(Emitter &emitter, Arguments arguments) {
   return Tile{tile.type, emitter.broadcast(tile.ir, asShape(emitter, arguments[1]))};
 }
 
+/// The extent that `others` need beside them to hold as many elements as `shape`, rounded down.
+int64_t remainingExtent(Emitter &emitter, llvm::ArrayRef<int64_t> shape, const Shape &others) {
+  Symbol total = countOf(emitter, shape), divisor = Symbol::of(1);
+  for (int64_t extent : others) {
+    Symbol size = sizeOf(emitter, extent);
+    if (Symbol quotient = total.dividedExactly(size))
+      total = quotient;
+    else
+      divisor = divisor * size;
+  }
+  return extentOf(emitter, Symbol::apply(Op::FloorDiv, DType::I64, {total, divisor}));
+}
+
 Value reshape(Emitter &emitter, Arguments arguments) {
   Tile tile = asTile(emitter, arguments[0]);
-  Shape shape = asShape(emitter, arguments[1]);
+  Tuple given = arguments[1].is<Tuple>() ? *arguments[1].as<Tuple>() : Tuple(1, arguments[1]);
+  auto isOpen = [](const Value &extent) {
+    std::optional<Number> known = extent.constant();
+    return known && !known->isFloat() && known->integer() == -1;
+  };
+  size_t open = llvm::find_if(given, isOpen) - given.begin(), opens = std::erase_if(given, isOpen);
+  if (opens > 1)
+    emitter.fail(Mistake::Shape, "`reshape` can work out only one extent of -1");
+  Shape shape = asShape(emitter, given);
   emitter.irType(emitter.irType(tile.type), shape);
+  if (opens == 1)
+    shape.insert(shape.begin() + open, remainingExtent(emitter, tile.shape(), shape));
   std::string message = "cannot reshape " + describe(tile) + " to " + emitter.spell(shape);
   if (!requireEqual(emitter, countOf(emitter, shape), countOf(emitter, tile.shape()), message))
     emitter.fail(Mistake::Shape, message);
   return Tile{tile.type, emitter.reshape(tile.ir, shape)};
-}
-
-Value permuteBy(Emitter &emitter, const Tile &tile, llvm::ArrayRef<int64_t> axes) {
-  if (llvm::is_sorted(axes))
-    return tile;
-  Shape shape;
-  for (int64_t axis : axes)
-    shape.push_back(tile.shape()[axis]);
-  return Tile{tile.type,
-              emitter.create<tile::PermuteOp>(emitter.irType(emitter.irType(tile.type), shape),
-                                              tile.ir, llvm::to_vector_of<int32_t>(axes))};
 }
 
 Value permute(Emitter &emitter, Arguments arguments) {
@@ -75,15 +90,26 @@ Value swapLast(Emitter &emitter, Arguments arguments) {
 }
 
 constexpr Builtin table[] = {
-    {"arange", "lo, hi=", arange},       {"full", "shape, value, T", full},
-    {"empty", "shape, T", empty},        {"broadcast_to", "x, shape", broadcastTo},
-    {"reshape", "x, shape", reshape},    {"permute", "x, axes", permute},
+    {"arange", "lo, hi=, step=", arange}, {"full", "shape, value, T", full},
+    {"empty", "shape, T", empty},         {"broadcast_to", "x, shape", broadcastTo},
+    {"reshape", "x, shape", reshape},     {"permute", "x, axes", permute},
     {"_swap_last", "x, axis", swapLast},
 };
 
 } // namespace
 
 llvm::ArrayRef<Builtin> shapeBuiltins() { return table; }
+
+Tile permuteBy(Emitter &emitter, const Tile &tile, llvm::ArrayRef<int64_t> axes) {
+  if (llvm::is_sorted(axes))
+    return tile;
+  Shape shape;
+  for (int64_t axis : axes)
+    shape.push_back(tile.shape()[axis]);
+  return Tile{tile.type,
+              emitter.create<tile::PermuteOp>(emitter.irType(emitter.irType(tile.type), shape),
+                                              tile.ir, llvm::to_vector_of<int32_t>(axes))};
+}
 
 Value transpose(Emitter &emitter, Arguments arguments) {
   Tile tile = asTile(emitter, arguments[0]);

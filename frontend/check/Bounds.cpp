@@ -39,7 +39,11 @@ bool requireInside(Emitter &emitter, const Subscript &subscript, std::vector<Ind
   if (emitter.inPrelude())
     return true;
   Symbol one = Symbol::of(1), size = sizeOf(emitter, subscript.extent), first = subscript.first;
-  Symbol end = first + (subscript.count.unclamped() - one) * Symbol::of(subscript.step) + one;
+  Symbol last = first + (subscript.count.unclamped() - one) * Symbol::of(subscript.step);
+  bool descends = subscript.step < 0;
+  if (descends)
+    std::swap(first, last);
+  Symbol end = last + one;
   if (subscript.isTile || !first.knownAtLaunch() || !end.knownAtLaunch()) {
     if (emitter.isStrict())
       checks.push_back({subscript.axis, asTile(emitter, valueOf(emitter, size)).ir,
@@ -60,12 +64,15 @@ bool requireInside(Emitter &emitter, const Subscript &subscript, std::vector<Ind
     return emitter.guards.empty();
   bool isSpelled = !subscript.isSlice && !subscript.text.starts_with('-');
   std::string clamps, start = isSpelled ? subscript.text : spell(emitter, first);
+  // The upper bound of a slice that descends is included, and its lower one is not.
   if (!isConstant(starts, true))
-    clamps = quote("max(0, " + start + ")");
+    clamps =
+        quote(descends ? "max(-1, " + spell(emitter, first - one) + ")" : "max(0, " + start + ")");
   if (!isConstant(ends, true))
-    clamps += (clamps.empty() ? "" : " and ") +
-              quote("min(" + (subscript.isSlice ? spell(emitter, end) : start) + ", " +
-                    spell(emitter, subscript.isSlice ? size : size - one) + ")");
+    clamps +=
+        (clamps.empty() ? "" : " and ") +
+        quote("min(" + (subscript.isSlice ? spell(emitter, descends ? last : end) : start) + ", " +
+              spell(emitter, subscript.isSlice && !descends ? size : size - one) + ")");
   std::string message = outside(emitter, subscript) + "; clamp it with " + clamps +
                         ", extend the tensor with `pad`, or use " + lenientForms;
   if (isConstant(fine, false))

@@ -3,6 +3,7 @@
 
 #include "frontend/builtins/Builtin.h"
 #include "frontend/check/Assignments.h"
+#include "frontend/check/DeclaredShapes.h"
 #include "frontend/check/EntryCalls.h"
 #include "frontend/check/Expressions.h"
 #include "frontend/check/Funcs.h"
@@ -87,6 +88,21 @@ bool isEntry(const Value &value) {
   return value.is<const Item *>() && (*value.as<const Item *>())->kind != Item::Kind::Helper;
 }
 
+/// The arguments of `f(x, ...)`, given those of `x.f(...)`.
+std::vector<Expr> withReceiver(const Expr &receiver, const Value &method,
+                               llvm::ArrayRef<Expr> actuals) {
+  std::vector<Expr> all = {receiver};
+  std::string_view name = method.is<const Builtin *>() ? (*method.as<const Builtin *>())->name : "";
+  llvm::ArrayRef<Expr> plain =
+      actuals.take_until([](const Expr &each) { return each.is(Expr::Kind::Keyword); });
+  if ((name == "reshape" || name == "permute") && plain.size() > 1)
+    all.push_back({Expr::Kind::Tuple, plain[0].place, "", plain});
+  else if ((name == "max" || name == "min") && plain.size() == 1)
+    all.push_back({Expr::Kind::Keyword, plain[0].place, "axis", plain});
+  llvm::append_range(all, actuals.drop_front(all.size() > 1 ? plain.size() : 0));
+  return all;
+}
+
 } // namespace
 
 Value evaluateCall(Context &context, const Expr &expr) {
@@ -97,6 +113,12 @@ Value evaluateCall(Context &context, const Expr &expr) {
     if (Value base = refer(context, callee.operands[0]); isEntry(base))
       return callValue(context, base, spell(callee), actuals, {},
                        llvm::ArrayRef(callee.operands).drop_front());
+  if (callee.is(Expr::Kind::Attribute) && callee.text != "to" && callee.text != "dtype")
+    if (std::optional<Value> method = findMethod(context, callee.text)) {
+      rejectModule(context, callee);
+      return callValue(context, *method, callee.text,
+                       withReceiver(callee.operands[0], *method, actuals));
+    }
   if (!callee.is(Expr::Kind::Attribute) || callee.text != "to")
     return callValue(context, evaluate(context, callee), spell(callee), actuals);
   Value value = evaluate(context, callee.operands[0]);
@@ -132,9 +154,10 @@ static Value matchType(Context &context, const Parameter &parameter, Value value
                                                  " with elements of " + quote((*tensor)->type)
                                            : ""));
   };
+  auto isOpen = [&](const std::string &name) { return isUnbound(context, name); };
   auto bindOrEvaluate = [&](const Expr &expr, const Value &actual) {
-    if (expr.is(Expr::Kind::Name) && !isDeclared(context, expr.text))
-      context.frame->variables[expr.text] = actual;
+    if (auto solved = solveExtent(context, expr, actual, isOpen))
+      context.frame->variables.insert(*solved);
     return evaluate(context, expr);
   };
   check(value.isNumeric() || (declared.isTensor && value.is<const Tensor *>()));
@@ -146,8 +169,11 @@ static Value matchType(Context &context, const Parameter &parameter, Value value
   if (!declared.isTensor)
     return value;
   Tuple shape = *attributeOf(context, value, "shape").as<Tuple>();
-  check(shape.size() == declared.shape.size());
-  for (auto [expr, actual] : llvm::zip_equal(declared.shape, shape)) {
+  if (!declared.shape.empty() && declared.shape[0].is(Expr::Kind::Ellipsis))
+    setLeadingAxes(context, std::ssize(shape) + 1 - std::ssize(declared.shape));
+  std::vector<Expr> extents = extentsOf(context, declared);
+  check(shape.size() == extents.size());
+  for (auto [expr, actual] : llvm::zip_equal(extents, shape)) {
     Tile extent = asScalarIndex(emitter, bindOrEvaluate(expr, actual), "an extent");
     std::optional<int64_t> excess =
         emitter.symbolOf(extent).distanceFrom(emitter.symbolOf(asTile(emitter, actual)));

@@ -92,6 +92,7 @@ Tile cast(Emitter &emitter, const Value &value, DType to) {
   if (const auto *tile = value.as<Tile>(); tile && (tile->weak || tile->type == to)) {
     Tile plain = to == DType::F64 || isInteger(to) ? emitter.weak.strengthen(*tile) : *tile;
     plain.weak.reset();
+    plain.isProduct = false;
     return plain.type == to ? plain : cast(emitter, plain, to);
   }
   if (std::optional<Number> known = asNumeric(emitter, value).constant()) {

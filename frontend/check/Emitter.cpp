@@ -10,7 +10,6 @@ namespace tilec::frontend {
 
 using mlir::ArrayRef;
 
-constexpr size_t maxRank = 6;
 constexpr int64_t maxElements = 1 << 20;
 constexpr int64_t maxFuncElements = int64_t{1} << 60;
 constexpr int maxOperations = 50'000;
@@ -78,7 +77,8 @@ mlir::Type Emitter::irType(mlir::Type element, ArrayRef<int64_t> shape) {
   if (shape.empty())
     return element;
   if (shape.size() > maxRank)
-    fail(Mistake::Shape, "a tile has at most 6 axes, and " + spell(shape) + " has more");
+    fail(Mistake::Shape, "a tile has at most " + count(maxRank, "axis", "axes") + ", and " +
+                             spell(shape) + " has more");
   double elements = 1;
   for (int64_t extent : shape) {
     if (extent <= 0 && !inFunc())

@@ -9,6 +9,7 @@
 
 #include "dialects/tile/TileDialect.h"
 #include "frontend/Frontend.h"
+#include "frontend/check/Equalities.h"
 #include "frontend/check/Value.h"
 #include "frontend/check/WeakFloats.h"
 
@@ -17,6 +18,8 @@
 namespace tilec::frontend {
 
 namespace arith = mlir::arith;
+
+constexpr size_t maxRank = 8;
 
 /// What is known so far of the func that is being checked. It ends up in the attributes of `op`.
 struct FuncDraft {
@@ -30,6 +33,7 @@ struct FuncDraft {
   std::vector<manifest::Operand> inputs;
   std::vector<Extent> extents;
   std::vector<manifest::Temporary> temporaries;
+  Equalities asserted;
 };
 
 class Emitter {

@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 #include "frontend/check/EntryCalls.h"
 
+#include "frontend/check/DeclaredShapes.h"
 #include "frontend/check/Expressions.h"
 #include "frontend/check/Funcs.h"
 #include "frontend/check/Launches.h"
@@ -50,9 +51,10 @@ void infer(Emitter &emitter, const EntryOutline &outline, llvm::ArrayRef<Value> 
         continue;
       if (!argument.typeParameter.empty())
         definitions.try_emplace(argument.typeParameter, typeOf(value));
-      for (auto [name, extent] : llvm::zip(argument.axisParameters, shapeOf(value)))
-        if (std::optional<int64_t> size = sizeOf(emitter, extent).constant(); size && !name.empty())
-          definitions.try_emplace(name, *size);
+      Shape known;
+      for (int64_t extent : shapeOf(value))
+        known.push_back(sizeOf(emitter, extent).constant().value_or(-1));
+      definitions.merge(argument.shownBy(known));
     }
 }
 
@@ -120,7 +122,7 @@ static Value matchArgument(Context &context, const Parameter &parameter,
   std::string message = mismatch(emitter, *frame.item, parameter, value);
   if (!isElements(value) && !value.is<Number>())
     emitter.fail(Mistake::Type, message);
-  if (shapeOf(value).size() != declared.shape.size())
+  if (shapeOf(value).size() != extentsOf(context, declared).size())
     emitter.fail(Mistake::Shape, message);
   if (!declared.isTensor || value.is<Number>())
     value = promote(emitter, checkStorable(emitter, loaded(emitter, value), type), type);
@@ -140,40 +142,22 @@ static void bindDimensions(Context &context, const EntryOutline &outline,
   auto isOpen = [&](const std::string &name) {
     return llvm::is_contained(outline.dimensions, name) && !frame.variables.contains(name);
   };
-  // Evaluating an extent with an unknown for its dimension tells how far apart the two are.
-  auto offsetOf = [&](const Expr &extent, const std::string &name) {
-    mlir::Type type = emitter.irType(DType::I64);
-    Tile probe{
-        DType::I64,
-        emitter.create<mlir::UnrealizedConversionCastOp>(type, mlir::ValueRange()).getResult(0)};
-    frame.variables[name] = probe;
-    Symbol size = emitter.symbolOf(asScalarIndex(emitter, evaluate(context, extent), "an extent"));
-    frame.variables.erase(name);
-    return size.distanceFrom(emitter.symbolOf(probe));
-  };
-  auto bind = [&](const Expr &extent, const Symbol &size) {
-    std::vector<std::string> open = namesIn(extent);
-    llvm::erase_if(open, std::not_fn(isOpen));
-    if (open.empty() || !llvm::all_equal(open))
+  auto bind = [&](const Expr &extent, int64_t given) {
+    auto solved = solveExtent(context, extent, valueOf(emitter, sizeOf(emitter, given)), isOpen);
+    if (!solved)
       return;
-    std::optional<int64_t> offset = extent.is(Expr::Kind::Name) ? 0 : offsetOf(extent, open[0]);
-    if (!offset)
-      return;
-    Symbol value = size - Symbol::of(*offset);
-    Tile dimension = asTile(emitter, valueOf(emitter, value));
-    if (*offset > 0) {
-      require(context, binary(emitter, Op::GreaterEqual, dimension, Number::of(0)),
-              "the dimension " + quote(open[0]) + " of " + quote(outline.name) + " is negative");
+    Symbol value = emitter.symbolOf(asTile(emitter, solved->second)).simplified();
+    frame.variables[solved->first] = asTile(emitter, valueOf(emitter, value));
+    if (!extent.is(Expr::Kind::Name))
       extentOf(emitter, value, true);
-    }
-    frame.variables[open[0]] = dimension;
   };
   for (bool alone : {true, false})
     for (auto [parameter, value] : llvm::zip_equal(frame.item->arguments, values))
       if (!value.is<None>())
-        for (auto [expr, extent] : llvm::zip_equal(parameter.type->shape, shapeOf(value)))
+        for (auto [expr, extent] :
+             llvm::zip_equal(extentsOf(context, *parameter.type), shapeOf(value)))
           if (expr.is(Expr::Kind::Name) == alone)
-            bind(expr, sizeOf(emitter, extent));
+            bind(expr, extent);
   for (const std::string &name : outline.dimensions)
     frame.variables.try_emplace(name, Unset{Mistake::Unset, "is given by no argument"});
 }
@@ -184,7 +168,7 @@ static Tensor declaredTensor(Context &context, const std::string &name, const Ty
   Emitter &emitter = context.emitter;
   Tensor tensor{name, asType(emitter, evaluate(context, type.element)), mode};
   tensor.declared = &type;
-  for (const Expr &expr : type.shape) {
+  for (const Expr &expr : extentsOf(context, type)) {
     Step step(context, expr.place);
     Value size = evaluate(context, expr);
     launchInteger(context, expr, size, "an extent");
@@ -198,7 +182,7 @@ static void matchExtents(Context &context, const Parameter &parameter, const Val
   std::string message = mismatch(emitter, *context.frame->item, parameter, value);
   Tensor wanted = declaredTensor(context, parameter.name, *parameter.type, Mode::In);
   for (auto [expr, size, extent] :
-       llvm::zip_equal(parameter.type->shape, wanted.shape, shapeOf(value))) {
+       llvm::zip_equal(extentsOf(context, *parameter.type), wanted.shape, shapeOf(value))) {
     Symbol own = emitter.symbolOf(asTile(emitter, size));
     if (own.distanceFrom(sizeOf(emitter, extent)) == 0)
       continue;
@@ -251,15 +235,17 @@ Value callEntry(Context &context, const Item &callee, llvm::ArrayRef<Expr> setti
   Emitter &emitter = context.emitter;
   if (context.combining)
     emitter.fail(Mistake::Call, "`combine` can call only a `def`, not " + quote(callee.name));
-  EntryOutline outline = outlineOf(
+  EntryOutline declared = outlineOf(
       callee, context.prelude.find(callee.name) == &callee ? context.prelude : context.file);
-  manifest::Definitions definitions = evaluateSettings(context, outline, settings);
+  manifest::Definitions definitions = evaluateSettings(context, declared, settings);
   Tuple values;
   for (const std::optional<Value> &value : given)
     values.push_back(value.value_or(Value()));
-  infer(emitter, outline, values, definitions);
+  infer(emitter, declared, values, definitions);
   return enter(context, callee, [&]() -> Value {
+    EntryOutline outline;
     try {
+      outline = withLeadingAxes(context, declared, definitions);
       for (const Parameter &parameter : callee.parameters)
         definitions[parameter.name] = bindParameter(context, parameter, definitions);
       for (const std::string &name : outline.dimensions)
@@ -276,7 +262,7 @@ Value callEntry(Context &context, const Item &callee, llvm::ArrayRef<Expr> setti
         matchExtents(context, parameter, value);
     if (callee.kind == Item::Kind::Func)
       return inlineFunc(context, outline, values);
-    launchKernel(context, outline, definitions, values);
+    launchKernel(context, declared, definitions, values);
     return {};
   });
 }

@@ -25,6 +25,11 @@ size_t sizeOf(const Value &value) {
   return size;
 }
 
+void checkSize(Emitter &emitter, size_t size) {
+  if (size > maxTupleSize)
+    emitter.fail(Mistake::Limit, "a tuple holds at most " + count(maxTupleSize, "value"));
+}
+
 } // namespace
 
 static Value makeTuple(Context &context, llvm::ArrayRef<Expr> items) {
@@ -32,8 +37,7 @@ static Value makeTuple(Context &context, llvm::ArrayRef<Expr> items) {
   size_t size = 0;
   for (const Expr &item : items) {
     size += sizeOf(tuple.emplace_back(evaluate(context, item)));
-    if (size > maxTupleSize)
-      context.emitter.fail(Mistake::Limit, "a tuple holds at most " + count(maxTupleSize, "value"));
+    checkSize(context.emitter, size);
   }
   return tuple;
 }
@@ -133,6 +137,12 @@ Value operate(Context &context, std::string_view op, const Value &a, const Value
   Emitter &emitter = context.emitter;
   if (op == "@")
     return emitter.weak.apply(findBuiltin("dot")->emit, {a, b, Value()});
+  if (op == "+" && a.is<frontend::Tuple>() && b.is<frontend::Tuple>()) {
+    frontend::Tuple joined = *a.as<frontend::Tuple>();
+    llvm::append_range(joined, *b.as<frontend::Tuple>());
+    checkSize(emitter, sizeOf(joined) - 1);
+    return joined;
+  }
   if (op.starts_with("is") && !a.is<manifest::None>() && !b.is<manifest::None>())
     emitter.fail(Mistake::Type, "`is` compares with `None`; use `==` for anything else");
   bool equality = op == "==" || op == "!=";

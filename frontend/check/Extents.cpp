@@ -92,8 +92,7 @@ int64_t asExtent(Emitter &emitter, const Value &value) {
     return asConstantInteger(emitter, value, "a tile's extent");
   Tile size = asScalarIndex(emitter, value, "an extent");
   if (std::optional<Number> known = Value(size).constant(); known && known->integer() < 0)
-    emitter.fail(Mistake::Shape, "an extent cannot be " + known->spell() +
-                                     "; write it out, as in `[M * N]` or `[N // 2, 2]`");
+    emitter.fail(Mistake::Shape, "an extent cannot be " + known->spell());
   return extentOf(emitter, emitter.symbolOf(size));
 }
 
@@ -102,6 +101,15 @@ Shape asShape(Emitter &emitter, const Value &value) {
   for (const Value &item : value.is<Tuple>() ? *value.as<Tuple>() : Tuple(1, value))
     shape.push_back(asExtent(emitter, item));
   return shape;
+}
+
+std::optional<int64_t> lengthOf(Emitter &emitter, const Tile &lo, const Tile &hi, int64_t step) {
+  Symbol from = emitter.symbolOf(step > 0 ? lo : hi), to = emitter.symbolOf(step > 0 ? hi : lo);
+  int64_t stride = step > 0 ? step : -std::max(step, -INT64_MAX);
+  if (emitter.inFunc())
+    return extentOf(emitter, (to - from).dividedUp(stride));
+  std::optional<int64_t> span = to.distanceFrom(from);
+  return span ? Symbol::of(*span).dividedUp(stride).constant() : std::nullopt;
 }
 
 std::string spell(const Emitter &emitter, const Symbol &integer) {
@@ -153,7 +161,7 @@ bool areEqual(Emitter &emitter, int64_t a, int64_t b) {
   if (a == b || !emitter.inFunc())
     return a == b;
   Symbol first = sizeOf(emitter, a), second = sizeOf(emitter, b);
-  return first.formal().distanceFrom(second.formal()) == 0 &&
+  return emitter.func->asserted.prove(first, second) &&
          requireEqual(emitter, first, second,
                       "two extents of " + emitter.spell(a) + " differ, as a slice is empty");
 }

@@ -24,6 +24,9 @@ int64_t asExtent(Emitter &emitter, const Value &value);
 /// A list of extents, or one alone.
 Shape asShape(Emitter &emitter, const Value &value);
 
+/// The extent of `lo:hi:step`, which may be 0 or less in a kernel; none if a kernel cannot tell.
+std::optional<int64_t> lengthOf(Emitter &emitter, const Tile &lo, const Tile &hi, int64_t step);
+
 /// An integer that is known at launch, as the language would spell it.
 std::string spell(const Emitter &emitter, const Symbol &integer);
 
@@ -40,8 +43,8 @@ Tuple sizesOf(Emitter &emitter, llvm::ArrayRef<int64_t> shape);
 
 /// Has the launcher check that two sizes are equal, unless that is certain. False if they differ.
 bool requireEqual(Emitter &emitter, const Symbol &a, const Symbol &b, const std::string &message);
-/// Whether two extents are provably equal. If only a size that counts as 0 could part them, the
-/// launcher checks that none does.
+/// Whether two extents are provably equal, given the func's asserts. If only a size that counts as
+/// 0 could part them, the launcher checks that none does.
 bool areEqual(Emitter &emitter, int64_t a, int64_t b);
 /// `tile` in `shape`, which must turn out to be its own. `message` says what is wrong otherwise.
 Tile retype(Emitter &emitter, const Tile &tile, llvm::ArrayRef<int64_t> shape, Mistake kind,

@@ -1,8 +1,6 @@
 //===- Operators.cpp - Arithmetic on numbers and tiles --------------------===//
 #include "frontend/check/Operators.h"
 
-#include "frontend/check/Extents.h"
-
 #include "mlir/Dialect/Math/IR/Math.h"
 
 namespace tilec::frontend {
@@ -251,59 +249,6 @@ Value binary(Emitter &emitter, Op op, const Value &a, const Value &b) {
     result.symbol =
         Symbol::apply(op, result.type, {emitter.symbolOf(left), emitter.symbolOf(right)});
   return result;
-}
-
-Value product(Emitter &emitter, const Value &a, const Value &b, std::string_view precision) {
-  Tile left = asTile(emitter, a), right = asTile(emitter, b);
-  std::string both = describe(a) + " and " + describe(b);
-  if (left.type == DType::F64 || right.type == DType::F64)
-    for (Tile *operand : {&left, &right})
-      *operand = emitter.weak.strengthen(*operand);
-  if (left.type != right.type && isFloat8(left.type) && isFloat8(right.type))
-    for (Tile *operand : {&left, &right})
-      *operand = cast(emitter, *operand, DType::F16);
-  if (left.type != right.type)
-    emitter.fail(Mistake::Type, "a product takes operands of one type, not " + both);
-  llvm::ArrayRef<int64_t> lhs = left.shape(), rhs = right.shape();
-  if (lhs.size() < 2 || rhs.size() < 2)
-    emitter.fail(Mistake::DotShape,
-                 "a product takes tiles of at least 2 axes, not " + both +
-                     "; write a row as `x[None, :]`, and a column as `x[:, None]`");
-  if (lhs.back() != rhs.end()[-2]) {
-    auto counted = [&](int64_t extent, const std::string &noun) {
-      return tile::isNamed(extent) ? quote(spellExtents(extent, emitter.entry)) + " " + noun + "s"
-                                   : count(extent, noun);
-    };
-    Shape wanted(rhs);
-    wanted.end()[-2] = lhs.back();
-    right = retype(emitter, right, wanted, Mistake::DotShape,
-                   "this product pairs " + counted(lhs.back(), "column") + " with " +
-                       counted(rhs.end()[-2], "row") + ": " + both);
-  }
-  if (emitter.inFunc()) {
-    Shape wanted(right.shape());
-    for (auto [own, other] :
-         llvm::drop_begin(llvm::zip(llvm::reverse(wanted), llvm::reverse(lhs)), 2))
-      own = own == 1 || other == 1 ? own : other;
-    right = retype(emitter, right, wanted, Mistake::DotShape,
-                   "this product's operands have different batches: " + both);
-    rhs = right.shape();
-  }
-
-  DType type = isFloat(left.type) || bitsOf(left.type) == 64 ? widened(left.type) : DType::I32;
-  // `tile.dot` widens integers by their sign.
-  DType operands = isFloat(type) || isSigned(left.type) ? left.type : type;
-  Shape batch = emitter.broadcastShape(lhs.drop_back(2), rhs.drop_back(2));
-  auto batched = [&](Ir value, llvm::ArrayRef<int64_t> matrix) {
-    return emitter.broadcast(value, llvm::to_vector(llvm::concat<const int64_t>(batch, matrix)));
-  };
-  Ir x = batched(cast(emitter, left, operands).ir, lhs.take_back(2));
-  Ir y = batched(cast(emitter, right, operands).ir, rhs.take_back(2));
-  Ir zeros = batched(emitter.constant(type, 0), {lhs.end()[-2], rhs.back()});
-  mlir::StringAttr format;
-  if (precision == "tf32" ? operands == DType::F32 : precision == "fast" && isFloat8(operands))
-    format = emitter.builder.getStringAttr(precision);
-  return Tile{type, emitter.create<tile::DotOp>(zeros.getType(), x, y, zeros, format)};
 }
 
 } // namespace tilec::frontend

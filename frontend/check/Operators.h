@@ -16,7 +16,4 @@ Value unary(Emitter &emitter, Op op, const Value &operand);
 /// Any operation of two operands. No IR that it emits is ever undefined.
 Value binary(Emitter &emitter, Op op, const Value &a, const Value &b);
 
-/// `a @ b`. A `precision` that is not for the operands' type changes nothing.
-Value product(Emitter &emitter, const Value &a, const Value &b, std::string_view precision);
-
 } // namespace tilec::frontend

@@ -14,7 +14,9 @@ void declare(std::set<std::string> &names, const std::string &name, Place place)
 }
 
 ArgumentOutline outlineArgument(const Parameter &argument, const EntryOutline &entry) {
-  auto parameterAt = [&](const Expr &expr) {
+  auto parameterAt = [&](const Expr &expr) -> std::string {
+    if (expr.is(Expr::Kind::Ellipsis))
+      return leadingAxes;
     return expr.is(Expr::Kind::Name) && llvm::is_contained(entry.parameters, expr.text) ? expr.text
                                                                                         : "";
   };
@@ -55,7 +57,10 @@ void outlineResults(const Item &func, EntryOutline &entry) {
     while (std::ranges::count(func.arguments, result.name, &Parameter::name))
       result.name += "_";
     result.type->isTensor = true;
-    entry.arguments.push_back(outlineArgument(result, entry));
+    bool isGiven = entry.takes(leadingAxes);
+    if (entry.arguments.emplace_back(outlineArgument(result, entry)).hasLeadingAxes() && !isGiven)
+      fail(Mistake::Declaration, type.shape[0].place,
+           "a result's `...` stands for an argument's leading axes, and no argument has `...`");
     entry.arguments.back().isResult = true;
   }
 }
@@ -105,10 +110,25 @@ std::vector<EntryOutline> outline(const File &file) {
   return entries;
 }
 
+manifest::Definitions ArgumentOutline::shownBy(std::span<const int64_t> shape) const {
+  manifest::Definitions shown;
+  auto last = llvm::ArrayRef(axisParameters).drop_front(hasLeadingAxes());
+  int64_t leading = std::ssize(shape) - std::ssize(last);
+  if (hasLeadingAxes())
+    shown.emplace(leadingAxes, std::max<int64_t>(leading, 0));
+  if (hasLeadingAxes() ? leading >= 0 : leading == 0)
+    for (auto [parameter, extent] : llvm::zip_equal(last, shape.last(last.size())))
+      if (!parameter.empty() && extent >= 0)
+        shown.emplace(parameter, extent);
+  return shown;
+}
+
 bool EntryOutline::takes(std::string_view key) const {
   return llvm::is_contained(parameters, key) || llvm::is_contained(dimensions, key) ||
          llvm::any_of(arguments, [&](const ArgumentOutline &argument) {
-           return argument.name == key && argument.isTensor && argument.hasDefault;
+           return key == leadingAxes
+                      ? argument.hasLeadingAxes()
+                      : argument.name == key && argument.isTensor && argument.hasDefault;
          });
 }
 

@@ -1,11 +1,13 @@
 //===- Signature.cpp - An entry's parameters, arguments and dimensions ----===//
 #include "frontend/check/Signature.h"
 
+#include "frontend/check/DeclaredShapes.h"
 #include "frontend/check/Expressions.h"
 #include "frontend/check/Memory.h"
 #include "frontend/check/Outline.h"
 #include "frontend/check/Views.h"
 #include "manifest/Kernel.h"
+#include "manifest/Linear.h"
 
 namespace tilec::frontend {
 namespace {
@@ -32,12 +34,10 @@ manifest::Value likeDefault(const std::string &name, const manifest::Value &give
   return given;
 }
 
-/// The dimension that `extent` is, plus a constant, if there is one.
-std::optional<std::pair<int, int64_t>> asOffsetDimension(const Formula &extent, size_t dimensions) {
-  for (int index = 0; index < int(dimensions); ++index)
-    if (auto offset = Symbol(extent).distanceFrom(Symbol(Formula::dimension(index))))
-      return std::pair(index, *offset);
-  return std::nullopt;
+/// Whether the launcher binds a dimension from `extent`, and if so, which.
+std::optional<int> dimensionIn(const Formula &extent) {
+  std::optional<manifest::Linear> line = manifest::asLinear(extent);
+  return line && line->leaf == Op::Dimension ? std::optional(line->index) : std::nullopt;
 }
 
 /// Whether `formula` has only `int` arithmetic, so that it is equal to its polynomial.
@@ -114,7 +114,7 @@ static const Tensor &makeView(Context &context, const TypeExpr &type,
   Tensor tensor{argument.name, argument.type, argument.mode};
   tensor.declared = &type;
   llvm::SmallVector<mlir::Value> extents;
-  for (auto [expr, alone] : llvm::zip_equal(type.shape, outline.axisParameters)) {
+  for (const Expr &expr : extentsOf(context, type)) {
     Step atExtent(context, expr.place);
     Value value = evaluate(context, expr);
     Formula formula = launchInteger(context, expr, value, "an extent");
@@ -123,14 +123,12 @@ static const Tensor &makeView(Context &context, const TypeExpr &type,
       emitter.fail(Mistake::LaunchTime, "an extent cannot be computed with floats at run time");
     if (value.constant() && value.constant()->integer() < 0)
       emitter.fail(Mistake::Shape, "the extent " + quote(spell(expr)) + " is negative");
-    // This is the one form of `1 + N` or `N - 2 + 1` that the launcher binds a dimension from.
-    if (auto offset = asOffsetDimension(formula, context.instance.signature.dimensions.size());
-        offset && isPlain(formula)) {
-      formula = Formula::dimension(offset->first);
-      if (offset->second != 0)
-        formula = Formula::apply(Op::Add, {formula, Formula::constant(offset->second)});
-    }
-    argument.shape.push_back({formula, spell(expr), alone});
+    // The launcher binds a dimension from `N + M - M` only once it is simplified.
+    if (Formula plain = Symbol(formula).simplified().expr(); isPlain(formula) && dimensionIn(plain))
+      formula = plain;
+    bool isParameter =
+        expr.is(Expr::Kind::Name) && llvm::is_contained(outline.axisParameters, expr.text);
+    argument.shape.push_back({formula, spell(expr), isParameter ? expr.text : ""});
     Tile extent = asIndex(emitter, value, "");
     extents.push_back(extent.ir);
     tensor.shape.push_back(value.is<Number>() ? value : extent);
@@ -150,23 +148,22 @@ static const Tensor &makeView(Context &context, const TypeExpr &type,
 static void checkDimensionsAreBound(Context &context) {
   const manifest::Signature &signature = context.instance.signature;
   for (auto [index, name] : llvm::enumerate(signature.dimensions)) {
-    auto binds = [dimension = Formula::dimension(int(index))](const manifest::Extent &extent) {
-      const Formula &value = extent.value;
-      return value == dimension || (value.op == Op::Add && value.operands[0] == dimension &&
-                                    value.operands[1].op == Op::Constant);
+    auto binds = [dimension = int(index)](const manifest::Extent &extent) {
+      return dimensionIn(extent.value) == dimension;
     };
     if (llvm::none_of(signature.arguments, [&](const manifest::Argument &argument) {
           return llvm::any_of(argument.shape, binds);
         }))
       context.emitter.fail(Mistake::LaunchTime,
                            "no argument gives the dimension " + quote(name) +
-                               ": it must stand on an axis alone, or plus or minus " +
-                               "a constant");
+                               ": it must stand on an axis alone, or with constants as in " +
+                               quote("2 * " + name + " + 1"));
   }
 }
 
-void declareSignature(Context &context, const EntryOutline &outline,
+void declareSignature(Context &context, const EntryOutline &declared,
                       const manifest::Definitions &definitions) {
+  EntryOutline outline = withLeadingAxes(context, declared, definitions);
   Frame &frame = *context.frame;
   const Item &entry = *frame.item;
   manifest::Signature &signature = context.instance.signature;
@@ -181,7 +178,7 @@ void declareSignature(Context &context, const EntryOutline &outline,
     inputs.push_back(declareArgument(context, parameter, argument, defined != definitions.end()));
   }
   for (auto [parameter, argument] : llvm::zip_equal(entry.arguments, signature.arguments))
-    for (const Expr &extent : parameter.type->shape)
+    for (const Expr &extent : extentsOf(context, *parameter.type))
       for (const std::string &name : namesIn(extent))
         if (llvm::is_contained(outline.dimensions, name) && !variables.contains(name) &&
             (!argument.absent || definitions.contains(name)))

@@ -5,7 +5,7 @@
 
 namespace tilec::frontend {
 
-void declareSignature(Context &context, const EntryOutline &outline,
+void declareSignature(Context &context, const EntryOutline &declared,
                       const manifest::Definitions &definitions);
 manifest::Value asSetting(Context &context, const std::string &name, const Value &value);
 manifest::Value bindParameter(Context &context, const Parameter &parameter,

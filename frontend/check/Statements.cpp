@@ -117,10 +117,13 @@ void require(Context &context, const Value &truth, const std::string &message, b
     return;
   }
   Symbol symbol = emitter.symbolOf(*truth.as<Tile>());
-  if ((atTop || emitter.builder.getBlock() == emitter.entry) && symbol.knownAtLaunch())
-    emitter.requireAtLaunch(symbol.expr(), message);
-  else
+  if (!(atTop || emitter.builder.getBlock() == emitter.entry) || !symbol.knownAtLaunch()) {
     emitter.create<tile::AssertOp>(truth.as<Tile>()->ir, message);
+    return;
+  }
+  emitter.requireAtLaunch(symbol.expr(), message);
+  if (emitter.func)
+    emitter.func->asserted.learn(symbol.expr());
 }
 
 } // namespace tilec::frontend

@@ -22,7 +22,8 @@ bool isWholeAxis(const Expr &expr) {
          llvm::all_of(expr.operands, [](const Expr &part) { return part.is(Kind::Omitted); });
 }
 
-/// `subscripts` with `...` written out as `:`, so that all but `None` match the `rank` axes.
+/// `subscripts` with `...` written out as `:`, at the end if it is left out, so that all but `None`
+/// match the `rank` axes.
 llvm::SmallVector<const Expr *> expand(Emitter &emitter, llvm::ArrayRef<Expr> subscripts,
                                        size_t rank, const std::string &name) {
   static const Expr wholeAxis{.kind = Kind::Slice, .operands = std::vector<Expr>(3)};
@@ -33,7 +34,7 @@ llvm::SmallVector<const Expr *> expand(Emitter &emitter, llvm::ArrayRef<Expr> su
          given = subscripts.size() - ellipses - number(Kind::None);
   if (ellipses > 1)
     emitter.fail(Mistake::Subscript, "`...` can stand only once among subscripts");
-  if (given > rank || (given < rank && !ellipses))
+  if (given > rank || (subscripts.empty() && rank > 0))
     emitter.fail(Mistake::Subscript, quote(name) + " has " + count(rank, "axis", "axes") +
                                          ", but is given " + count(given, "subscript"));
   llvm::SmallVector<const Expr *> expanded;
@@ -43,6 +44,8 @@ llvm::SmallVector<const Expr *> expand(Emitter &emitter, llvm::ArrayRef<Expr> su
     else
       expanded.push_back(&each);
   }
+  if (!ellipses)
+    expanded.append(rank - given, &wholeAxis);
   return expanded;
 }
 
@@ -145,6 +148,16 @@ static Value subscriptTile(Context &context, const Tile &tile, const Expr &expr)
   return emitter.weak.apply(pick, Value(tile));
 }
 
+static int64_t stepOf(Context &context, const Expr &slice) {
+  const Expr &given = slice.operands[2];
+  if (given.is(Kind::Omitted))
+    return 1;
+  int64_t step = asConstantInteger(context.emitter, evaluate(context, given), "a slice's step");
+  if (step == 0)
+    context.emitter.fail(Mistake::Subscript, "a slice's step cannot be 0");
+  return step;
+}
+
 static Value subscriptTuple(Context &context, const Tuple &tuple, llvm::ArrayRef<Expr> subscripts) {
   Emitter &emitter = context.emitter;
   auto size = int64_t(tuple.size());
@@ -157,10 +170,14 @@ static Value subscriptTuple(Context &context, const Tuple &tuple, llvm::ArrayRef
   if (subscripts.size() != 1)
     emitter.fail(Mistake::Subscript, "a tuple takes one subscript");
   const Expr &only = subscripts.front();
-  if (only.is(Kind::Slice) && only.operands[2].is(Kind::Omitted)) {
-    int64_t lo = std::clamp<int64_t>(offset(only.operands[0], 0), 0, size);
-    int64_t hi = std::clamp(offset(only.operands[1], size), lo, size);
-    return Tuple(tuple.begin() + lo, tuple.begin() + hi);
+  if (only.is(Kind::Slice)) {
+    int64_t step = stepOf(context, only), least = step > 0 ? 0 : -1, most = size + least;
+    int64_t lo = std::clamp(offset(only.operands[0], step > 0 ? least : most), least, most);
+    int64_t hi = std::clamp(offset(only.operands[1], step > 0 ? most : least), least, most);
+    Tuple part;
+    for (Wide i = lo; step > 0 ? i < hi : i > hi; i += step)
+      part.push_back(tuple[size_t(i)]);
+    return part;
   }
   int64_t index = offset(only, 0);
   if (index < 0 || index >= size)
@@ -191,9 +208,15 @@ Value evaluateSubscript(Context &context, const Expr &expr, bool unread, bool ma
 static Tile positionOf(Context &context, const Expr &expr, const Tensor &tensor, size_t axis) {
   Emitter &emitter = context.emitter;
   if (isNegated(expr, Kind::Name)) {
-    std::string extent = tensor.declared
-                             ? spell(tensor.declared->shape[axis])
-                             : spellExtents(asExtent(emitter, tensor.shape[axis]), emitter.entry);
+    // Counting from the last axis steps round a `...`.
+    llvm::ArrayRef<Expr> declared =
+        tensor.declared ? llvm::ArrayRef(tensor.declared->shape) : llvm::ArrayRef<Expr>();
+    size_t back = tensor.shape.size() - axis;
+    std::string extent =
+        !tensor.declared ? spellExtents(asExtent(emitter, tensor.shape[axis]), emitter.entry)
+        : back <= declared.size() && !declared.take_back(back)[0].is(Kind::Ellipsis)
+            ? spell(declared.take_back(back)[0])
+            : tensor.name + ".shape[" + std::to_string(axis) + "]";
     emitter.fail(Mistake::Subscript, "only a negative literal counts from the end; write " +
                                          quote(extent + " - " + expr.operands[0].text));
   }
@@ -214,28 +237,20 @@ static std::pair<Tile, Tile> sliceOf(Context &context, const Expr &expr, const T
     Value value = part.is(Kind::Omitted) ? otherwise : positionOf(context, part, tensor, axis);
     return asScalarIndex(emitter, value, "a slice's bound");
   };
-  Tile lo = bound(expr.operands[0], Number::of(0)),
-       hi = bound(expr.operands[1], tensor.shape[axis]);
-  step = expr.operands[2].is(Kind::Omitted)
-             ? 1
-             : asConstantInteger(emitter, evaluate(context, expr.operands[2]), "a slice's step");
-  if (step <= 0)
-    emitter.fail(Mistake::Subscript, "a slice's step must be positive, not " +
-                                         std::to_string(step) +
-                                         (step < 0 ? "; reverse a tile with `flip`" : ""));
-  if (emitter.inFunc()) {
-    Symbol length = (emitter.symbolOf(hi) - emitter.symbolOf(lo)).dividedUp(step);
-    return {{DType::I64, emitter.sequence(lo.ir, extentOf(emitter, length), step)}, lo};
-  }
-  std::optional<int64_t> span = emitter.symbolOf(hi).distanceFrom(emitter.symbolOf(lo));
-  if (!span)
+  step = stepOf(context, expr);
+  const Value &size = tensor.shape[axis];
+  Tile lo = bound(expr.operands[0],
+                  step > 0 ? Number::of(0) : binary(emitter, Op::Subtract, size, Number::of(1)));
+  Tile hi = bound(expr.operands[1], step > 0 ? size : Number::of(-1));
+  std::optional<int64_t> length = lengthOf(emitter, lo, hi, step);
+  if (!length)
     emitter.fail(Mistake::CompileTime,
                  "the length of " + quote(spell(expr)) + " on axis " + std::to_string(axis) +
                      " of " + quote(tensor.name) + " must be known at compile time" +
                      (isWholeAxis(expr) ? "; make that extent a parameter, or use `arange`" : ""));
-  if (*span <= 0)
+  if (*length <= 0 && !emitter.inFunc())
     emitter.fail(Mistake::Shape, quote(spell(expr)) + " is empty, and a tile cannot be");
-  return {{DType::I64, emitter.sequence(lo.ir, (*span - 1) / step + 1, step)}, lo};
+  return {{DType::I64, emitter.sequence(lo.ir, *length, step)}, lo};
 }
 
 Selection accessTensor(Context &context, const Tensor &tensor, llvm::ArrayRef<Expr> subscripts,

@@ -53,6 +53,18 @@ bool cannotBeNegative(const Formula &formula) {
 /// Its atoms are places in an `Expander`'s list.
 using Expanded = Polynomial<std::vector<size_t>>;
 
+/// A rounded quotient, if `divisor` goes into all but the constant term: `(2 * N - 1) // 2`.
+std::optional<Expanded> divide(Op op, const Expanded &whole, std::optional<int64_t> divisor) {
+  if (!divisor || *divisor < 1)
+    return std::nullopt;
+  int64_t constant = whole.constantPart();
+  auto [quotient, rest] = (whole - Expanded(constant)).divide(Expanded(*divisor));
+  if (!rest.isZero())
+    return std::nullopt;
+  int64_t left = constant % *divisor;
+  return quotient + Expanded(constant / *divisor + (op == Op::CeilDiv ? left > 0 : -(left < 0)));
+}
+
 /// Turns formulas into polynomials and back. It points into the formulas that it has expanded.
 class Expander {
 public:
@@ -75,6 +87,9 @@ public:
     if (formula.op == Op::ShiftLeft)
       if (std::optional<int64_t> bits = parts[1].constant(); bits && uint64_t(*bits) < 64)
         return parts[0] * Expanded(int64_t(uint64_t(1) << *bits));
+    if (formula.op == Op::FloorDiv || formula.op == Op::CeilDiv)
+      if (std::optional<Expanded> quotient = divide(formula.op, parts[0], parts[1].constant()))
+        return *quotient;
     auto isSame = [&](const Atom &atom) {
       const Formula &other = *atom.formula;
       return other.op == formula.op && other.value == formula.value &&
@@ -180,16 +195,17 @@ Symbol Symbol::simplified() const {
 }
 
 Symbol Symbol::dividedUp(int64_t divisor) const {
-  if (!formula)
+  return divisor == 1 ? simplified()
+                      : apply(Op::CeilDiv, DType::I64, {simplified(), of(divisor)}).simplified();
+}
+
+Symbol Symbol::dividedExactly(const Symbol &divisor) const {
+  if (!formula || !divisor)
     return {};
   Expander expander;
   Expanded whole = expander.expand(expr());
-  int64_t constant = whole.constantPart();
-  auto [quotient, rest] = (whole - Expanded(constant)).divide(Expanded(divisor));
-  if (!rest.isZero())
-    return apply(Op::CeilDiv, DType::I64, {simplified(), of(divisor)});
-  Expanded roundedUp(constant / divisor + (constant % divisor > 0));
-  return Symbol(expander.collect(quotient + roundedUp)).simplified();
+  auto [quotient, rest] = whole.divide(expander.expand(divisor.expr()));
+  return rest.isZero() ? Symbol(expander.collect(quotient)) : Symbol();
 }
 
 Symbol Symbol::clamped() const {

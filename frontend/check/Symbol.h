@@ -40,6 +40,8 @@ public:
   Symbol simplified() const;
   /// `cdiv` by a positive number, which stays a polynomial where it can: `2 * N - 1` gives `N`.
   Symbol dividedUp(int64_t divisor) const;
+  /// The quotient as a polynomial, if it is one: `M * N + M` over `M` gives `N + 1`.
+  Symbol dividedExactly(const Symbol &divisor) const;
   /// `max(0, *this)`, which is how an extent counts.
   Symbol clamped() const;
   /// Undoes `clamped`.

@@ -27,6 +27,7 @@ struct Tile {
   Symbol symbol;
   Origin origin = Origin::Computed;
   std::optional<size_t> weak; ///< Its place among the weak floats; see WeakFloats.h.
+  bool isProduct = false;     ///< It has come straight from `@`, through no name and no cast.
 
   llvm::ArrayRef<int64_t> shape() const;
 };

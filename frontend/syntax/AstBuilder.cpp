@@ -119,7 +119,10 @@ private:
   }
 
   TypeExpr type(P::TypeContext *context) {
-    return {build(context->name()), context->bracket != nullptr, items(context->exprs())};
+    std::vector<Expr> shape = items(context->exprs());
+    if (context->ELLIPSIS())
+      shape.insert(shape.begin(), {Expr::Kind::Ellipsis, at(context->ELLIPSIS()->getSymbol())});
+    return {build(context->name()), context->bracket != nullptr, std::move(shape)};
   }
 
   // Statements.

@@ -17,7 +17,7 @@ decorator : '@' name '(' actuals? ')' NEWLINE ;
 setting   : name '=' expr ;
 parameter : name (':' type)? ('=' expr)? ;
 argument  : name ':' writes=('out' | 'inout')? type ('=' expr)? ;
-type      : name (bracket='[' exprs? ']')? ;
+type      : name (bracket='[' (ELLIPSIS (',' exprs?)? | exprs)? ']')? ;
 results   : type | '(' type (',' type)* ','? ')' ;
 
 block : ':' (line | NEWLINE INDENT statement+ DEDENT) ;

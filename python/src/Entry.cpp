@@ -41,6 +41,21 @@ bool isRefusal(const Owned<TileError> &error) {
   return error && tile_error_code(error.get()) == TILE_ERROR_ARGUMENT;
 }
 
+/// The type and the shape that argument `index` must have.
+std::pair<TileType, std::vector<std::int64_t>> inferTensor(Module &module, TileEntry *entry,
+                                                           std::span<const TileValue> values,
+                                                           std::size_t index) {
+  std::int32_t rank = 0;
+  module.run(
+      [&] { return tile_entry_infer_rank(entry, values.data(), values.size(), index, &rank); });
+  TileType type{};
+  std::vector<std::int64_t> shape(rank);
+  module.run([&] {
+    return tile_entry_infer(entry, values.data(), values.size(), index, &type, shape.data());
+  });
+  return {type, shape};
+}
+
 } // namespace
 
 Entry::Entry(Module &module, const nb::str &name) : signature{readName(name), {}}, module(module) {
@@ -123,12 +138,7 @@ std::vector<Entry::Output> Entry::addOutputs(TileEntry *variant, Call &call) {
   for (std::size_t i = 0; i < signature.arguments.size(); ++i) {
     if (!call.lacksOutput(i))
       continue;
-    TileType type{};
-    std::vector<std::int64_t> shape(signature.arguments[i].rank);
-    module.run([&] {
-      return tile_entry_infer(variant, call.values.data(), call.values.size(), i, &type,
-                              shape.data());
-    });
+    auto [type, shape] = inferTensor(module, variant, call.values, i);
     outputs.push_back({i, call.allocator(type, shape)});
     if (outputs.back().allocate.is_none())
       refuseArgument(signature.arguments[i].name,
@@ -177,12 +187,7 @@ nb::list Entry::tune(const nb::args &positional, const nb::kwargs &keywords) {
 nb::tuple Entry::infer(const nb::list &examples, const nb::dict &definitions, std::size_t index) {
   Examples given(signature, examples);
   TileEntry *variant = variantFor(readSettings(definitions));
-  TileType type{};
-  std::vector<std::int64_t> shape(signature.arguments.at(index).rank);
-  module.run([&] {
-    return tile_entry_infer(variant, given.values.data(), given.values.size(), index, &type,
-                            shape.data());
-  });
+  auto [type, shape] = inferTensor(module, variant, given.values, index);
   return nb::make_tuple(nameOf(type), tupleOf(shape));
 }
 

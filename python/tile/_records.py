@@ -7,6 +7,7 @@ class Argument(NamedTuple):
     name: str
     role: Literal["scalar", "in", "out", "inout"]
     rank: int
+    """It is -1 if the source says `T[..., N]`."""
     is_result: bool
     """A func returns it. Results come last, and have the role "out"."""
 

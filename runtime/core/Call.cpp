@@ -3,6 +3,7 @@
 
 #include "manifest/Element.h"
 #include "manifest/Kernel.h"
+#include "manifest/Linear.h"
 #include "runtime/core/Message.h"
 #include "runtime/core/Overlap.h"
 
@@ -83,19 +84,6 @@ const Expr *findLeaf(const Expr &expr, const auto &test) {
   return nullptr;
 }
 
-/// If `extent` is a dimension plus or minus a constant: which dimension, and what is added.
-std::optional<std::pair<int, std::int64_t>> asOffsetDimension(const Expr &extent) {
-  if (extent.op != Op::Add && extent.op != Op::Subtract)
-    return std::nullopt;
-  bool swapped = extent.op == Op::Add && extent.operands[0].op == Op::Constant;
-  const Expr &dimension = extent.operands[swapped], &constant = extent.operands[!swapped];
-  if (dimension.op != Op::Dimension || constant.op != Op::Constant)
-    return std::nullopt;
-  std::int64_t offset =
-      std::clamp(evaluateInteger(constant, {}, {}), -2 * maxExtent, 2 * maxExtent);
-  return std::pair(dimension.index, extent.op == Op::Add ? offset : -offset);
-}
-
 /// Takes the scalars and the dimensions from whichever arguments were passed.
 class Binder {
 public:
@@ -112,8 +100,10 @@ public:
       TILE_TRY(take(i));
     if (!givenDimensions.empty())
       return takeDimensions(givenDimensions);
-    TILE_TRY(bindDimensions(/*withOffset=*/false));
-    return bindDimensions(/*withOffset=*/true);
+    for (Form form : {Form::Alone, Form::Offset, Form::Multiple})
+      if (std::ranges::count(origins, nullptr) > 0)
+        TILE_TRY(bindDimensions(form));
+    return {};
   }
 
   Expected<std::vector<std::int64_t>> shapeOf(const Argument &argument) const {
@@ -164,6 +154,9 @@ public:
   }
 
 private:
+  /// `N`, `N + 1` and `2 * N + 1`. The plainest extent that a dimension stands in binds it.
+  enum class Form { Alone, Offset, Multiple };
+
   Status checkPassed(bool evenOutputs) const {
     for (std::size_t i = 0; i < signature.arguments.size(); ++i)
       if (!known[i] && (evenOutputs || signature.arguments[i].mode != Mode::Out))
@@ -228,23 +221,28 @@ private:
     return {};
   }
 
-  Status bindDimensions(bool withOffset) {
+  Status bindDimensions(Form form) {
     for (std::size_t i = 0; i < operands.size(); ++i) {
       const Argument &argument = signature.arguments[i];
       const Tensor *tensor = tensorAt(operands, i);
       for (int axis = 0; tensor && axis < tensor->rank(); ++axis) {
         const Extent &extent = argument.shape[axis];
-        auto term = withOffset ? asOffsetDimension(extent.value) : std::nullopt;
-        if (extent.value.op == Op::Dimension)
-          term = {extent.value.index, 0};
-        if (!term || origins[term->first])
+        std::optional<Linear> term = asLinear(extent.value);
+        if (!term || term->leaf != Op::Dimension || origins[term->index] ||
+            form < (term->scale > 1 ? Form::Multiple
+                    : term->offset  ? Form::Offset
+                                    : Form::Alone))
           continue;
-        origins[term->first] = &argument;
-        std::int64_t value = dimensions[term->first] = tensor->shape[axis] - term->second;
-        if (value < 0 || value > maxExtent)
+        origins[term->index] = &argument;
+        std::int64_t multiple =
+            tensor->shape[axis] - std::clamp(term->offset, -2 * maxExtent, 2 * maxExtent);
+        std::int64_t value = dimensions[term->index] = multiple / term->scale;
+        bool divides = multiple % term->scale == 0;
+        if (!divides || value < 0 || value > maxExtent)
           return wrongArgument("argument `", argument.name, "` has ", tensor->shape[axis],
                                " on axis ", axis, ", which is `", extent.text, "`, so `",
-                               signature.dimensions[term->first], "` would be ", value);
+                               signature.dimensions[term->index], "` would be ",
+                               divides ? concat(value) : concat(multiple, " / ", term->scale));
       }
     }
     return {};

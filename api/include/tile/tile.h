@@ -201,7 +201,7 @@ typedef enum TileRole {
 typedef struct TileArgumentInfo {
   const char *name;
   TileRole role;
-  int32_t rank;
+  int32_t rank;       /* -1 if the source says `T[..., N]`; see `tile_entry_infer_rank`. */
   int32_t typeIsOpen; /* The tensor that is passed may set the element type. */
   int32_t isResult;   /* A `func` returns it. Results come last, and are passed as `out` tensors. */
 } TileArgumentInfo;
@@ -213,6 +213,9 @@ TILE_API const TileArgumentInfo *tile_entry_argument(const TileEntry *entry, siz
  * left as zeros, and no data is read. */
 TILE_API TileError *tile_entry_infer(TileEntry *entry, const TileValue *arguments, size_t count,
                                      size_t index, TileType *type, int64_t *shape);
+/* Likewise, how many axes it must have. */
+TILE_API TileError *tile_entry_infer_rank(TileEntry *entry, const TileValue *arguments,
+                                          size_t count, size_t index, int32_t *rank);
 /* As `tile_module_emit`, but open parameters, and the strides and alignment of the fast variant,
  * are those of the `examples`. Any may be left out, or have zeros for its type, and no data is
  * read. */

@@ -487,8 +487,13 @@ public:
 
   /// The tensor, with no data, that argument `index` must be: what to allocate for an `out`.
   Result<Tensor> inferTensor(std::size_t index, const Arguments &others) const {
-    const TileArgumentInfo *info = tile_entry_argument(get(), index);
-    Tensor tensor(nullptr, Type{}, std::vector<std::int64_t>(info ? info->rank : 0));
+    std::int32_t rank = 0;
+    auto inferRank = [&](const TileValue *values, std::size_t count) {
+      return tile_entry_infer_rank(get(), values, count, index, &rank);
+    };
+    if (TileError *error = detail::withArguments(inferRank, others))
+      return Error(error);
+    Tensor tensor(nullptr, Type{}, std::vector<std::int64_t>(rank));
     if (TileError *error = infer(index, others, tensor.type, tensor.shape.data()))
       return Error(error);
     return tensor;

@@ -223,11 +223,11 @@ mistake(
     keys=ramp(32, 48, dtype=np.float16),
 )
 mistake(
-    "too_few_subscripts",
+    "too_many_subscripts",
     """
     @grid(1)
     kernel k(matrix: f32[4, 8], y: out f32[8]):
-        y[:] = matrix[2]  # <-
+        y[:] = matrix[2, :, 0]  # <-
     """,
     ["matrix"],
     matrix=ramp(4, 8),

@@ -1,56 +1,13 @@
 """funcs.py DEVICE: runs funcs whose extents are known only at launch, and compares with NumPy."""
 
-import subprocess
-import sys
-import tempfile
-import textwrap
-from pathlib import Path
-
 import numpy as np
+from func import check, formulas, refused
 
 rng = np.random.default_rng(5)
 
 
 def whole(*shape, high=50):
     return rng.integers(-high, high, shape).astype(np.int32)
-
-
-def launch(folder, source, flags, arguments):
-    Path(folder, "f.tile").write_text(textwrap.dedent(source))
-    words = ["tilec", "run", "f.tile", "--entry", "f", "--device", sys.argv[1], *flags]
-    for name, value in arguments.items():
-        if isinstance(value, np.ndarray):
-            np.save(Path(folder, name), value)
-            value = f"{name}.npy"
-        words.append(f"{name}={value}")
-    return subprocess.run(words, cwd=folder, capture_output=True, text=True)
-
-
-def check(source, wanted, flags=(), **arguments):
-    """The func `f` of `source` must give the results in `wanted`."""
-    names = ["result"] if len(wanted) == 1 else [f"result{i}" for i in range(len(wanted))]
-    with tempfile.TemporaryDirectory() as folder:
-        saves = [word for name in names for word in ("--save", f"{name}={name}.npy")]
-        done = launch(folder, source, [*flags, *saves], arguments)
-        assert done.returncode == 0, f"{source}\n{done.stderr}"
-        for name, want in zip(names, map(np.asarray, wanted), strict=True):
-            got = np.load(Path(folder, f"{name}.npy"))
-            assert got.shape == want.shape, f"{source}\n{name} is {got.shape}, not {want.shape}"
-            tolerance = 1e-5 if got.dtype.kind == "f" else 0
-            np.testing.assert_allclose(got, want, rtol=tolerance, atol=tolerance, err_msg=f"{source}\n{name}")
-
-
-def formulas(declared, rows, items="", flags=(), **arguments):
-    """Each row is a result's type, its formula, and its value."""
-    types, bodies, wanted = zip(*rows, strict=True)
-    source = f"{textwrap.dedent(items)}\nfunc f({declared}) -> ({', '.join(types)}):\n    return {', '.join(bodies)}\n"
-    check(source, wanted, flags, **arguments)
-
-
-def refused(source, message, **arguments):
-    with tempfile.TemporaryDirectory() as folder:
-        done = launch(folder, source, [], arguments)
-    assert done.returncode == 1 and message in done.stderr, f"{source}\n{done.stderr}"
 
 
 def shapes():
