@@ -84,7 +84,7 @@ def reductions():
 
 
 def orders():
-    # One run, and then as many as take two and three stages to merge.
+    # Rows that share a program, and rows that take one and two merges.
     for m, n, fixed in ((70, 19, True), (2, 19, False), (0, 6, False), (2, 2100, False), (1, 4200, True)):
         x = whole(n, m, high=200).astype(np.float32)
         x[rng.random(x.shape) < 0.05] = np.nan
@@ -165,6 +165,8 @@ def launch_checks():
         (func("", "scale(x[0, :], y[i, :])"), "leaves axis 0 of `y`"),
         (func("", "scale(x[0, :], y[-i + 2, :])"), "leaves axis 0 of `y`"),
         (func("", "topk(x, i + 3)"), "`k` must be from 1 to the extent"),
+        (func("", "sort(zeros([i << 30], f32))"), "an axis of fewer than 2 ** 31 elements"),
+        (func("", "argmin(zeros([i << 30, 2], i32))"), "fewer than 2 ** 32 elements"),
         (func("", "assert 0 < i < M or N == 0, 'no such row'"), "no such row"),
     ):
         refused(source, message, x=whole(2, 5), y=whole(3, 5), i=3)
