@@ -2,7 +2,7 @@ set(run ${TILE_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/run.py --build ${PROJECT_B
 # The seeds take the two targets in turn.
 add_test(NAME random.sim COMMAND ${run})
 add_test(NAME random.cuda COMMAND ${run} --device cuda)
-add_test(NAME random.funcs.sim COMMAND ${run} --kind func --count 350 --schedules 3)
+add_test(NAME random.funcs.sim COMMAND ${run} --kind func --count 450 --schedules 3)
 # Here each seed takes both targets, and one respelling in turn, so there must be a seed for each.
 add_test(NAME random.respelled.sim COMMAND ${run} --kind respelled --count 61)
 set_tests_properties(random.sim random.cuda random.funcs.sim random.respelled.sim

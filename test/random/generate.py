@@ -5,6 +5,7 @@ import debugging
 import func_chains
 import func_effects
 import func_formulas
+import func_library
 import func_ranges
 import func_views
 import operations
@@ -155,6 +156,12 @@ FUNC_STEPS = {
     func_formulas.statistic: 5,
     func_formulas.scan: 5,
     func_chains.chain: 9,
+    func_library.signature: 3,
+    func_library.move: 9,
+    func_library.unpack: 3,
+    func_library.contraction: 8,
+    func_library.window: 5,
+    func_library.smooth: 9,
     func_ranges.magnitude: 7,
     func_ranges.quotient: 4,
     func_ranges.extreme: 6,

@@ -8,6 +8,7 @@ import func
 import func_chains
 import func_effects
 import func_formulas
+import func_library
 import func_ranges
 import func_views
 import generate
@@ -68,6 +69,12 @@ FUNCS = {group: KERNELS[group] for group in ["layout", "mask", "arithmetic", "se
     "use of weights": func_formulas.USES,
     "statistic": [*func_formulas.APPROXIMATE, *func_formulas.EXACT],
     "link": func_chains.LINKS,
+    "signature": func_library.SIGNATURES,
+    "move": func_library.MOVES,
+    "packed": func_library.PACKED,
+    "contraction": [*func_library.CONTRACTIONS],
+    "window": func_library.WINDOWS,
+    "smooth": [*func_library.SMOOTH],
     "magnitude": [*func_ranges.MAGNITUDES],
     "divisor": func_ranges.DIVISORS,
     "rounded": [*func_ranges.ROUNDED],

@@ -231,7 +231,10 @@ class Entry:
         results = {}
         for index, info in enumerate(self.arguments()):
             if info.is_result:
-                element, shape = CType(), (c.c_int64 * info.rank)()
+                rank = c.c_int32(info.rank)
+                if info.rank < 0:
+                    self.library.call("tile_entry_infer_rank", self.handle, *to_values(arguments), index, c.byref(rank))
+                element, shape = CType(), (c.c_int64 * rank.value)()
                 self.library.call(
                     "tile_entry_infer", self.handle, *to_values(arguments), index, c.byref(element), shape
                 )
