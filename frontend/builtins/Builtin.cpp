@@ -56,10 +56,6 @@ Value isFloatType(Emitter &emitter, Arguments arguments) {
 
 Value isList(Emitter &, Arguments arguments) { return Number{arguments[0].is<Tuple>()}; }
 
-Value listLength(Emitter &, Arguments arguments) {
-  return Number::of(std::ssize(*arguments[0].as<Tuple>()));
-}
-
 constexpr Builtin table[] = {
     {"program_id", "axis", gridValue<tile::ProgramIdOp, 0>},
     {"num_programs", "axis", gridValue<tile::NumProgramsOp, gridUnknowns / 2>},
@@ -72,7 +68,6 @@ constexpr Builtin table[] = {
     {"_is_constant", "x", isConstant},
     {"_is_float", "T", isFloatType},
     {"_is_list", "x", isList},
-    {"_list_length", "list", listLength},
     {"_in_func", "", inFunc},
     {"range"},
     {"unroll"},

@@ -17,8 +17,8 @@ using Arguments = llvm::ArrayRef<Value>;
 struct Builtin {
   std::string_view name;
   /// As in Python: `x, *, axis=`. One that ends in `=` is `None` if it is left out, and those after
-  /// `*` need their keyword. One named `elements` takes `x[...]` unread, as a `Selection`, and
-  /// `...` takes any number of arguments, as a tuple.
+  /// `*` need their keyword. One named `elements` takes `x[...]` unread, as a `Selection`,
+  /// one named `whole` takes a tensor unread, and `...` takes any number of arguments, as a tuple.
   std::string_view parameters;
   /// Null for `range` and `unroll`, which only a `for` may call.
   Value (*emit)(Emitter &, Arguments) = nullptr;

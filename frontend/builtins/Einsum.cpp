@@ -171,8 +171,13 @@ std::pair<std::vector<Operand>, std::string> parse(Emitter &emitter, llvm::Array
                                     ", but `einsum` is given " + std::to_string(given.size()));
   std::vector<Operand> operands;
   size_t mostSpare = 0;
+  bool isWide = llvm::any_of(
+      given, [](const Value &each) { return each.isNumeric() && each.type() == DType::F64; });
   for (auto [term, value] : llvm::zip_equal(terms, given)) {
-    Tile tile = asTile(emitter, value);
+    Tile tile =
+        isWide && value.is<Number>() ? cast(emitter, value, DType::F64) : asTile(emitter, value);
+    if (isWide)
+      tile = emitter.weak.strengthen(tile);
     size_t rank = tile.shape().size();
     size_t spare = rank - std::min(rank, expand(emitter, term, 0).size());
     std::string letters = expand(emitter, term, spare);

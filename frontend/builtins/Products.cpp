@@ -6,14 +6,14 @@ namespace {
 
 /// Gives the operands of a product one type.
 void unify(Emitter &emitter, Tile &left, Tile &right) {
+  if (left.type == DType::F64 || right.type == DType::F64)
+    for (Tile *operand : {&left, &right})
+      *operand = emitter.weak.strengthen(*operand);
   if (left.type != right.type && left.isProduct != right.isProduct) {
     auto [result, other] = left.isProduct ? std::tie(left, right) : std::tie(right, left);
     if (isFloat(other.type))
       result = cast(emitter, result, other.type);
   }
-  if (left.type == DType::F64 || right.type == DType::F64)
-    for (Tile *operand : {&left, &right})
-      *operand = emitter.weak.strengthen(*operand);
   if (left.type != right.type && isFloat8(left.type) && isFloat8(right.type))
     for (Tile *operand : {&left, &right})
       *operand = cast(emitter, *operand, DType::F16);

@@ -89,10 +89,25 @@ Value swapLast(Emitter &emitter, Arguments arguments) {
   return permuteBy(emitter, tile, axes);
 }
 
+Value length(Emitter &emitter, Arguments arguments) {
+  const Value &x = arguments[0];
+  if (const auto *items = x.as<Tuple>())
+    return Number::of(std::ssize(*items));
+  const auto *tensor = x.as<const Tensor *>();
+  Tuple sizes = tensor ? (*tensor)->shape : sizesOf(emitter, asNumeric(emitter, x).shape());
+  if (sizes.empty())
+    emitter.fail(Mistake::Shape, "`len` needs a list or at least one axis, not " + describe(x));
+  return sizes[0];
+}
+
 constexpr Builtin table[] = {
-    {"arange", "lo, hi=, step=", arange}, {"full", "shape, value, T", full},
-    {"empty", "shape, T", empty},         {"broadcast_to", "x, shape", broadcastTo},
-    {"reshape", "x, shape", reshape},     {"permute", "x, axes", permute},
+    {"len", "whole", length},
+    {"arange", "lo, hi=, step=", arange},
+    {"full", "shape, value, T", full},
+    {"empty", "shape, T", empty},
+    {"broadcast_to", "x, shape", broadcastTo},
+    {"reshape", "x, shape", reshape},
+    {"permute", "x, axes", permute},
     {"_swap_last", "x, axis", swapLast},
 };
 

@@ -231,9 +231,10 @@ Value callValue(Context &context, const Value &target, const std::string &name,
         return evaluateElements(context, actual, callee);
       if (!given.empty())
         return given[slot];
-      return isEntry(target)             ? evaluatePassed(context, actual)
-             : target.is<const Item *>() ? refer(context, actual)
-                                         : evaluate(context, actual);
+      return isEntry(target) ? evaluatePassed(context, actual)
+             : target.is<const Item *>() || formals[slot].name == "whole"
+                 ? refer(context, actual)
+                 : evaluate(context, actual);
     });
   };
   if (const auto *type = target.as<DType>())

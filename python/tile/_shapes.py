@@ -79,19 +79,27 @@ def _axes(signature: Json, arguments: Sequence[Any]) -> list[tuple[Json, Any]]:
     ]
 
 
+def _linear(expression: Json) -> tuple[int, int, int] | None:
+    """The dimension, scale and offset of an extent such as `2 * N - 1`."""
+    match expression:
+        case ["dimension", index]:
+            return index, 1, 0
+        case ["*", int(scale), ["dimension", index]] if scale > 0:
+            return index, scale, 0
+        case ["+", rest, int(added)] | ["+", int(added), rest] if term := _linear(rest):
+            return term[0], term[1], term[2] + added
+        case ["-", rest, int(taken)] if term := _linear(rest):
+            return term[0], term[1], term[2] - taken
+    return None
+
+
 def _bind(signature: Json, arguments: Sequence[Any]) -> dict[int, Any]:
-    """A dimension comes from the first axis where it stands alone, or else plus or minus a constant."""
-    alone: dict[int, Any] = {}
-    offset: dict[int, Any] = {}
-    for axis, size in _axes(signature, arguments):
-        match axis.get("value", 0):
-            case ["dimension", index]:
-                alone.setdefault(index, size)
-            case ["+", ["dimension", index], int(added)] | ["+", int(added), ["dimension", index]]:
-                offset.setdefault(index, size - added)
-            case ["-", ["dimension", index], int(taken)]:
-                offset.setdefault(index, size + taken)
-    return offset | alone
+    """A dimension comes from the first axis where it stands alone, or else with an offset, or else with a scale."""
+    terms = [(*term, size) for axis, size in _axes(signature, arguments) if (term := _linear(axis.get("value", 0)))]
+    dimensions: dict[int, Any] = {}
+    for index, scale, offset, size in sorted(terms, key=lambda term: (term[1] > 1, term[2] != 0)):
+        dimensions.setdefault(index, (size - offset) // scale)
+    return dimensions
 
 
 def _serves(signature: Json, arguments: Sequence[Any], settle: Callable[[Any], Any]) -> bool:
@@ -99,6 +107,8 @@ def _serves(signature: Json, arguments: Sequence[Any], settle: Callable[[Any], A
     for declared, given in zip(signature["arguments"], arguments, strict=True):
         if isinstance(given, torch.Tensor):
             if declared.get("absent") or given.dtype != getattr(torch, common_name(declared.get("type", "f32"))):
+                return False
+            if given.ndim != len(declared.get("shape", [])):
                 return False
         elif declared.get("optional") and not declared.get("absent"):
             return False

@@ -1,6 +1,7 @@
 //===- LikelyFacts.cpp - What a fast variant assumes ahead of time --------===//
 #include "runtime/core/LikelyFacts.h"
 
+#include "manifest/Linear.h"
 #include "runtime/core/Frame.h"
 #include "runtime/core/Message.h"
 #include "target/Target.h"
@@ -82,10 +83,18 @@ Status checkExamples(const Signature &signature, Operands examples) {
 
 std::vector<std::int64_t> likelyDimensions(const Signature &signature, Operands examples) {
   std::vector dimensions(signature.dimensions.size(), likelySize);
-  for (std::size_t i = 0; i < examples.size(); ++i)
-    for (int axis = 0; tensorAt(examples, i) && axis < tensorAt(examples, i)->rank(); ++axis)
-      if (const Expr &extent = signature.arguments[i].shape[axis].value; extent.op == Op::Dimension)
-        dimensions[extent.index] = tensorAt(examples, i)->shape[axis];
+  // An axis where a dimension stands alone has the last word.
+  for (bool alone : {false, true})
+    for (std::size_t i = 0; i < examples.size(); ++i)
+      for (int axis = 0; tensorAt(examples, i) && axis < tensorAt(examples, i)->rank(); ++axis) {
+        const Expr &extent = signature.arguments[i].shape[axis].value;
+        std::optional<Linear> term = asLinear(extent);
+        if (term && term->leaf == Op::Dimension && alone == (extent.op == Op::Dimension))
+          dimensions[term->index] =
+              std::max<std::int64_t>(
+                  tensorAt(examples, i)->shape[axis] - std::max(term->offset, -maxExtent), 0) /
+              term->scale;
+      }
   return dimensions;
 }
 

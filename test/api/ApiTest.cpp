@@ -166,6 +166,17 @@ TEST(Api, DescribesArgumentsAndInfersAnOutput) {
   EXPECT_THAT(entry.inferTensor(3, {}), FailsWith(TILE_ERROR_ARGUMENT, "has no argument 3"));
 }
 
+TEST(Api, InfersARankThatTheArgumentsGive) {
+  const char *source = "func f(x: f32[..., 2 * N]) -> f32[..., N]: return x[..., :N]";
+  tile::Entry entry = tile::Module::fromSource(source).value().entry("f").value();
+  EXPECT_EQ(entry.arguments()[1].rank, -1);
+  auto shapeFor = [&](const std::vector<std::int64_t> &shape) {
+    return entry.inferTensor(1, {tile::Tensor(nullptr, tile::f32, shape)}).value().shape;
+  };
+  EXPECT_THAT(shapeFor({6}), ElementsAre(3));
+  EXPECT_THAT(shapeFor({5, 7, 6}), ElementsAre(5, 7, 3));
+}
+
 TEST(Api, NamesAWrongFileEntryOrOption) {
   using tile::Module;
   Module module = Module::fromSource(scaleSource).value();

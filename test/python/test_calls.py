@@ -33,6 +33,13 @@ class Foreign:
 class Calls(unittest.TestCase):
     module = programs()
 
+    def test_any_rank(self):
+        entry = tile.compile("func f(x: f32[..., N]) -> f32[...]:\n    return x.max(-1)\n").f
+        self.assertEqual([each.rank for each in entry.arguments], [-1, -1])
+        for shape in [(3, 7), (7,), (2, 3, 7), (5, 7)]:
+            x = randn(*shape)
+            np.testing.assert_array_equal(entry(x), x.max(-1), strict=True)
+
     def test_attention(self):
         q, k, v = attention_inputs()
         for name, host in [("attn", "sim"), ("attn", "interp"), ("attention", "sim:sm_80")]:

@@ -84,6 +84,15 @@ class Operators(unittest.TestCase):
             same(function(x), x[:, : columns // 2].flatten())
             self.assertEqual(len(graphs), count)
 
+    def test_each_rank_takes_one_graph(self):
+        source = "func f(x: f32[..., 2 * N]) -> f32[..., N]:\n    return x[..., ::2]\n"
+        operator = tile.torch_op(tile.compile(source).f)
+        function, graphs = self.compiled(lambda x: operator(x).flatten(), dynamic=True)
+        for shape, count in [((5, 4), 1), ((7, 6), 1), ((3, 5, 8), 2), ((5, 7, 4), 2), ((10,), 3)]:
+            x = tensor(*shape)
+            same(function(x), x[..., ::2].flatten())
+            self.assertEqual(len(graphs), count)
+
     def test_sizes_are_fixed_where_there_is_no_formula(self):
         source = "@grid(1)\nkernel f(x: f32[N], y: out f32[next_pow2(N)]):\n    y[arange(16)] = x[arange(16)]\n"
         operator = tile.torch_op(tile.compile(source).f)

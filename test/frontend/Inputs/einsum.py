@@ -57,5 +57,12 @@ rounded = {
 }
 agree(rounded, "def linear(x, w):\n    return x @ w", a=(a, "M, K"), b=(b, "K, N"))
 
+# Beside an f64, a float that is made of integers is worked out in f64.
+thirds = {
+    "(f64(a) @ f64(b) @ (arange(1, 2) / 3) - 683) * 1e6": [0.0],
+    '(einsum("ij,j->i", f64(a), arange(1, 3) / 3) - 2050 / 3) * 1e6': [0.0],
+}
+agree(thirds, a=(a, "M, K"), b=(b, "K, N"))
+
 source = 'func f(a: f16[M, K], b: f16[L, N]) -> f32[M, N]:\n    return einsum("ik,kj->ij", a, b)'
 refused(source, "`einsum` is given `f16[M, K]` and `f16[L, N]`, which differ along `k`", a=a, b=a)

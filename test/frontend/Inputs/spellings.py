@@ -43,7 +43,7 @@ def stores_and_views():
     source = """
         @grid(M)
         kernel count(y: out i32[M, 5]):
-            y[program_id(0)] = i32(arange(5))
+            y[len(y) - 1 - program_id(0)] = i32(arange(5))
 
         func f(x: i32[M, N]) -> (i32[M, N], i32[M, N]):
             y, z = zeros_like(x), zeros_like(x)
@@ -53,6 +53,7 @@ def stores_and_views():
             return y, z
     """
     check(source, [x[::-1] + [[1], [0], [0]], np.tile([4, 3, 2, 1, 0], (3, 1))], x=x)
+    check("func f(x: i32[N], result: out int[N]):\n    result[:] = len(result)", [[5] * 5], x=x[0])
     source = "func f(x: i32[N], n: int) -> i32[]:\n    return sum(x[n::-1])"
     check(source, [x[0].sum()], x=x[0], n=4)
     refused(source, "clamp it with `min(n, N - 1)`", x=x[0], n=5)
