@@ -24,6 +24,7 @@ tile_publish(tile tile)
 
 add_library(tile_runtime SHARED $<TARGET_OBJECTS:TileApi> standalone/Open.cpp)
 target_link_libraries(tile_runtime PRIVATE TileCore)
+target_link_options(tile_runtime PRIVATE LINKER:--icf=safe)
 tile_publish(tile_runtime runtime)
 
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
@@ -42,7 +43,9 @@ target_include_directories(TileBitcode PRIVATE include)
 target_include_directories(TileBitcode SYSTEM PRIVATE ${TILE_CUDA_INCLUDE})
 target_compile_definitions(TileBitcode PRIVATE TILE_VERSION="${PROJECT_VERSION}")
 target_compile_options(TileBitcode PRIVATE -flto)
-set_source_files_properties(../manifest/Json.cpp PROPERTIES COMPILE_OPTIONS -Os)
+set_source_files_properties(../manifest/Consistency.cpp ../manifest/Json.cpp
+                            ../manifest/ModuleFile.cpp ../runtime/core/CompiledModule.cpp
+                            PROPERTIES COMPILE_OPTIONS -Oz)
 set_target_properties(TileBitcode PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 add_custom_command(OUTPUT Runtime.o
   COMMAND ${TILE_LLVM_PREFIX}/bin/llvm-link $<TARGET_OBJECTS:TileBitcode> -o Runtime.bc
@@ -55,5 +58,5 @@ add_custom_command(OUTPUT Runtime.o
 add_library(tile_runtime_static STATIC ${CMAKE_CURRENT_BINARY_DIR}/Runtime.o)
 set_target_properties(tile_runtime_static PROPERTIES OUTPUT_NAME tile_runtime LINKER_LANGUAGE CXX
                       ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
-target_link_libraries(tile_runtime_static INTERFACE stdc++ m pthread ${CMAKE_DL_LIBS})
+target_link_libraries(tile_runtime_static INTERFACE stdc++ m z pthread ${CMAKE_DL_LIBS})
 tile_publish(tile_runtime_static runtime_static)

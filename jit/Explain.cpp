@@ -1,6 +1,10 @@
 //===- Explain.cpp - What `tilec explain` says of one entry ---------------===//
 #include "jit/Explain.h"
 
+#include "jit/Launches.h"
+#include "jit/Samples.h"
+#include "runtime/core/LikelyFacts.h"
+
 namespace tilec::jit {
 namespace {
 
@@ -14,62 +18,126 @@ manifest::Signature namedAsIn(const manifest::Signature &func, const manifest::L
   return kernel;
 }
 
-/// Each slow path comes once, where it first came, with all the kernels that take it.
-Status addKernel(report::Entry &entry, Source &source, const tile::EntryModule &kernel,
-                 const manifest::Facts &facts, const sm::Target &target,
-                 const manifest::Signature *derived, bool withPtx) {
+struct Described {
+  report::Kernel kernel;
   std::vector<report::SlowPath> paths;
-  Expected<report::Kernel> found = source.explain(kernel, facts, target, derived, paths);
-  TILE_TRY(found);
-  for (const report::SlowPath &path : paths) {
-    auto known = std::ranges::find(entry.slowPaths, path.text, &report::SlowPath::text);
-    if (known == entry.slowPaths.end())
-      known = entry.slowPaths.insert(known, path);
-    if (!llvm::is_contained(known->kernels, found->name))
-      known->kernels.push_back(found->name);
+};
+
+/// Gathers the kernels of one entry, and then describes them side by side.
+class Explainer {
+public:
+  Explainer(Source &source, const tile::EntryModule &entry, const sm::Target &target, bool withPtx)
+      : source(source), entry(entry), target(target), withPtx(withPtx) {}
+
+  void addEntry(const manifest::Facts &facts) {
+    items.push_back({pack(entry), entry.signature, facts});
   }
-  if (withPtx) {
-    auto compiled = source.compile(kernel, facts, "explained", target);
-    TILE_TRY(compiled);
-    Expected<std::string> preamble = source.preamble(target, compiled->kernel.cluster > 1);
-    TILE_TRY(preamble);
-    found->ptx = *preamble + compiled->ptx;
+
+  /// A kernel comes once, as it was first launched.
+  void addLaunch(const fusion::Planned &planned, const manifest::Launch &launch,
+                 const manifest::Facts &facts) {
+    if (!seen.insert(launch.kernel).second)
+      return;
+    const tile::EntryModule &kernel = planned.kernels[launch.kernel];
+    Item &item = items.emplace_back(pack(kernel), kernel.signature, facts);
+    if (llvm::none_of(entry.module.get().getOps<tile::KernelOp>(), [&](tile::KernelOp written) {
+          return written.getLoc() == kernel.module.get().getLoc();
+        }))
+      item.derived = namedAsIn(entry.signature, launch, kernel.signature);
   }
-  entry.kernels.push_back(std::move(*found));
-  return {};
-}
+
+  /// Each slow path comes once, where it first came, with all the kernels that take it.
+  Expected<report::Entry> finish(std::string plan = "") {
+    auto all = source.forEach<Described>(items.size(), [&](std::size_t index, Warnings &heard) {
+      return describe(items[index], heard);
+    });
+    TILE_TRY(all);
+    report::Entry result{entry.signature.name, entry.func() ? "func" : "kernel", std::move(plan)};
+    for (auto &[kernel, paths] : *all) {
+      for (const report::SlowPath &path : paths) {
+        auto known = std::ranges::find(result.slowPaths, path.text, &report::SlowPath::text);
+        if (known == result.slowPaths.end())
+          known = result.slowPaths.insert(known, path);
+        if (!llvm::is_contained(known->kernels, kernel.name))
+          known->kernels.push_back(kernel.name);
+      }
+      result.kernels.push_back(std::move(kernel));
+    }
+    return result;
+  }
+
+private:
+  struct Item {
+    PackedIr ir;
+    manifest::Signature signature;
+    manifest::Facts facts;
+    std::optional<manifest::Signature> derived;
+  };
+
+  Expected<Described> describe(const Item &item, Warnings &heard) const {
+    Expected<Lowered> lowered = unpack(item.ir, item.signature);
+    TILE_TRY(lowered);
+    std::vector<report::SlowPath> paths;
+    Expected<report::Kernel> found =
+        source.explain(lowered->instance, item.facts, target,
+                       item.derived ? &*item.derived : nullptr, paths, heard);
+    TILE_TRY(found);
+    if (withPtx) {
+      auto compiled = source.compile(lowered->instance, item.facts, "explained", target, &heard);
+      TILE_TRY(compiled);
+      Expected<std::string> preamble =
+          source.preamble(target, codegen::leastPtxVersion(compiled->kernel));
+      TILE_TRY(preamble);
+      found->ptx = *preamble + compiled->ptx;
+    }
+    return Described{std::move(*found), std::move(paths)};
+  }
+
+  Source &source;
+  const tile::EntryModule &entry;
+  const sm::Target &target;
+  bool withPtx;
+  std::vector<Item> items;
+  std::set<int> seen;
+};
 
 } // namespace
 
-Expected<report::Entry> explain(Source &source, const tile::EntryModule &kernel,
-                                const manifest::Facts &facts, const sm::Target &target,
-                                bool withPtx) {
-  report::Entry entry{kernel.signature.name, "kernel"};
-  TILE_TRY(addKernel(entry, source, kernel, facts, target, nullptr, withPtx));
-  return entry;
+Expected<report::Entry> explain(Source &source, const tile::EntryModule &entry,
+                                core::Operands examples, const sm::Target &target, bool withPtx) {
+  Explainer explainer(source, entry, target, withPtx);
+  if (!entry.func()) {
+    explainer.addEntry(core::likelyFacts(entry.signature, examples));
+    return explainer.finish();
+  }
+  auto planned = source.plan(entry, target, samplesFrom(entry, examples), /*describes=*/true);
+  TILE_TRY(planned);
+  std::vector<manifest::Facts> likely = likelyFactsOf(entry.signature, *planned, examples);
+  for (const manifest::Step &step : planned->plan.steps)
+    for (const manifest::Candidate &candidate : step)
+      for (const manifest::Launch &launch : candidate.launches)
+        explainer.addLaunch(*planned, launch, likely[launch.kernel]);
+  return explainer.finish(planned->explanation);
 }
 
-Expected<report::Entry> explain(Source &source, const tile::EntryModule &func,
-                                const fusion::Planned &planned,
-                                std::span<const manifest::Facts> facts, const sm::Target &target,
-                                bool withPtx) {
-  report::Entry entry{func.signature.name, "func", planned.explanation};
-  std::set<int> seen;
-  for (const manifest::Step &step : planned.plan.steps)
-    for (const manifest::Candidate &candidate : step)
-      for (const manifest::Launch &launch : candidate.launches) {
-        if (!seen.insert(launch.kernel).second)
-          continue;
-        const tile::EntryModule &kernel = planned.kernels[launch.kernel];
-        manifest::Signature named = namedAsIn(func.signature, launch, kernel.signature);
-        bool isWritten =
-            llvm::any_of(func.module.get().getOps<tile::KernelOp>(), [&](tile::KernelOp each) {
-              return each.getLoc() == kernel.module.get().getLoc();
-            });
-        TILE_TRY(addKernel(entry, source, kernel, facts[launch.kernel], target,
-                           isWritten ? nullptr : &named, withPtx));
-      }
-  return entry;
+Expected<report::Entry> explainCall(Source &source, const tile::EntryModule &entry,
+                                    core::Operands operands, const sm::Target &target,
+                                    bool withPtx) {
+  Expected<core::Call> call = core::bind(entry.signature, operands);
+  TILE_TRY(call);
+  Explainer explainer(source, entry, target, withPtx);
+  if (!entry.func()) {
+    explainer.addEntry(core::observeFacts(*call));
+    return explainer.finish();
+  }
+  auto planned = source.plan(entry, target, sampleOf(entry.signature, *call), /*describes=*/true);
+  TILE_TRY(planned);
+  auto add = [&](const manifest::Launch &launch, const core::Call &bound) -> Status {
+    explainer.addLaunch(*planned, launch, core::observeFacts(bound));
+    return {};
+  };
+  TILE_TRY(forEachLaunch(entry.signature, *planned, *call, add));
+  return explainer.finish(planned->explanation);
 }
 
 } // namespace tilec::jit

@@ -2,20 +2,17 @@
 #pragma once
 
 #include "jit/Source.h"
-
-#include <span>
+#include "runtime/core/Call.h"
 
 namespace tilec::jit {
 
-/// Of a `kernel` entry, if its arguments have `facts`.
-Expected<report::Entry> explain(Source &source, const tile::EntryModule &kernel,
-                                const manifest::Facts &facts, const sm::Target &target,
-                                bool withPtx);
+/// Of every kernel that `entry` may launch, with the facts that `examples` make likely.
+Expected<report::Entry> explain(Source &source, const tile::EntryModule &entry,
+                                core::Operands examples, const sm::Target &target, bool withPtx);
 
-/// Of all the kernels that `func`'s steps launch.
-Expected<report::Entry> explain(Source &source, const tile::EntryModule &func,
-                                const fusion::Planned &planned,
-                                std::span<const manifest::Facts> facts, const sm::Target &target,
-                                bool withPtx);
+/// Of just the kernels that one call launches, with its facts. No data is read.
+Expected<report::Entry> explainCall(Source &source, const tile::EntryModule &entry,
+                                    core::Operands operands, const sm::Target &target,
+                                    bool withPtx);
 
 } // namespace tilec::jit

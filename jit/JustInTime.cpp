@@ -150,7 +150,7 @@ Expected<Instantiated> instantiate(std::shared_ptr<Source> source, Request reque
       store, "declared" + key, [source, request] { return declare(*source, request); });
   TILE_TRY(made);
   auto declared = std::make_shared<const Declared>(std::move(*made));
-  return Instantiated{declared->signature, declared->candidates,
+  return Instantiated{declared->signature, declared->candidates, declared->sizeArguments,
                       Builder{std::move(source), std::move(request), store, key, declared}};
 }
 

@@ -11,6 +11,7 @@ using Candidates = std::map<std::string, std::vector<manifest::Value>>;
 struct Instantiated {
   manifest::Signature signature;
   Candidates candidates;
+  std::vector<int> sizeArguments; ///< As in Samples.h.
   /// Nothing is planned or compiled until a call needs it.
   core::Instance::Builder build;
 };

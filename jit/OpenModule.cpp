@@ -43,9 +43,9 @@ public:
   Expected<std::string> emit(std::string_view stage, core::Operands examples) override {
     Request request{outline.name, given};
     request.definitions.merge(takeFrom(examples));
-    // An optional tensor is left out by `-D`, not for want of an example. Work is of a whole call.
+    // An optional tensor is left out by `-D`, not for want of an example.
     std::erase_if(request.definitions, [&](const auto &each) {
-      return stage != "work" && each.second == manifest::Value() && !given.contains(each.first);
+      return !isOfOneCall(stage) && each.second == manifest::Value() && !given.contains(each.first);
     });
     return jit::emit(*source, {&request, 1}, stage, examples);
   }

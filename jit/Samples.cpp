@@ -38,8 +38,8 @@ std::vector<int> orderOf(const core::Tensor &tensor) {
   return order;
 }
 
-fusion::Sample sampleOf(const manifest::Signature &func, std::vector<std::int64_t> dimensions,
-                        core::Operands operands) {
+fusion::Sample withUnitScalars(const manifest::Signature &func,
+                               std::vector<std::int64_t> dimensions, core::Operands operands) {
   fusion::Sample sample{std::move(dimensions)};
   for (auto [index, argument] : llvm::enumerate(func.arguments)) {
     const core::Tensor *tensor = core::tensorAt(operands, index);
@@ -79,9 +79,15 @@ std::vector<int> sizeArgumentsOf(tile::FuncOp func) {
   return {found.begin(), found.end()};
 }
 
+fusion::Sample sampleOf(const manifest::Signature &func, const core::Call &call) {
+  fusion::Sample sample = withUnitScalars(func, call.dimensions, call.operands);
+  sample.arguments = call.scalars;
+  return sample;
+}
+
 fusion::Sample sizeClassOf(const manifest::Signature &func, std::span<const int> sizeArguments,
                            const core::Call &call) {
-  fusion::Sample sample = sampleOf(func, call.dimensions, call.operands);
+  fusion::Sample sample = withUnitScalars(func, call.dimensions, call.operands);
   llvm::transform(sample.dimensions, sample.dimensions.begin(), roundUp);
   for (int index : sizeArguments)
     sample.arguments[index] = roundUp(std::get<std::int64_t>(call.scalars[index]));
@@ -90,7 +96,7 @@ fusion::Sample sizeClassOf(const manifest::Signature &func, std::span<const int>
 
 std::vector<fusion::Sample> samplesFrom(const tile::EntryModule &func, core::Operands examples) {
   fusion::Sample sample =
-      sampleOf(func.signature, core::likelyDimensions(func.signature, examples), examples);
+      withUnitScalars(func.signature, core::likelyDimensions(func.signature, examples), examples);
   bool isShown = llvm::any_of(
       examples, [](const auto &each) { return std::holds_alternative<core::Tensor>(each); });
   for (int index : sizeArgumentsOf(func.func())) {
@@ -101,6 +107,16 @@ std::vector<fusion::Sample> samplesFrom(const tile::EntryModule &func, core::Ope
         given ? *given : func.signature.arguments[index].defaultValue.value_or(core::likelySize);
   }
   return isShown ? std::vector{sample} : std::vector<fusion::Sample>();
+}
+
+std::vector<manifest::Facts> likelyFactsOf(const manifest::Signature &func,
+                                           const fusion::Planned &planned,
+                                           core::Operands examples) {
+  std::vector<const manifest::Signature *> signatures;
+  signatures.reserve(planned.kernels.size());
+  for (const tile::EntryModule &kernel : planned.kernels)
+    signatures.push_back(&kernel.signature);
+  return core::likelyFacts(func, planned.plan, signatures, examples);
 }
 
 } // namespace tilec::jit

@@ -12,7 +12,7 @@
 #pragma once
 
 #include "fusion/Fusion.h"
-#include "runtime/core/Call.h"
+#include "runtime/core/Facts.h"
 
 namespace tilec::fusion {
 
@@ -29,11 +29,18 @@ namespace tilec::jit {
 /// The integer arguments that the extents of a func's tensors depend on.
 std::vector<int> sizeArgumentsOf(tile::FuncOp func);
 
+/// `call` at its exact sizes.
+fusion::Sample sampleOf(const manifest::Signature &func, const core::Call &call);
+
 /// The class of `call`. Any scalar that is not among `sizeArguments` is 1.
 fusion::Sample sizeClassOf(const manifest::Signature &func, std::span<const int> sizeArguments,
                            const core::Call &call);
 
 /// One sample at the exact sizes of `examples`, which have been checked; none if they show none.
 std::vector<fusion::Sample> samplesFrom(const tile::EntryModule &func, core::Operands examples);
+
+/// The facts of the fast variant of each kernel in `planned`.
+std::vector<manifest::Facts> likelyFactsOf(const manifest::Signature &func,
+                                           const fusion::Planned &planned, core::Operands examples);
 
 } // namespace tilec::jit

@@ -105,8 +105,8 @@ Expected<std::string> Source::emit(const tile::EntryModule &kernel, const manife
 Expected<report::Kernel> Source::explain(const tile::EntryModule &kernel,
                                          const manifest::Facts &facts, const sm::Target &target,
                                          const manifest::Signature *derived,
-                                         std::vector<report::SlowPath> &found) {
-  return reporting(kernel, nullptr, [&] {
+                                         std::vector<report::SlowPath> &found, Warnings &heard) {
+  return reporting(kernel, &heard, [&] {
     mlir::MLIRContext *context = kernel.module.get().getContext();
     mlir::ScopedDiagnosticHandler handler(context, [&](mlir::Diagnostic &diagnostic) {
       if (diagnostic.getSeverity() != mlir::DiagnosticSeverity::Remark)

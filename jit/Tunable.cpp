@@ -1,18 +1,20 @@
-//===- Tunable.cpp - An instance, and those that `@tune` offers instead ---===//
+//===- Tunable.cpp - An instance, and those that tuning offers instead ----===//
 //
 // A hint never changes what a program means, but a parameter may: a block that
 // covers a row of 40 need not cover one of 60. So tuning keeps two winners. The
 // fastest serves exactly the sizes at which it was checked, and the fastest that
 // changes no parameter serves the rest of their size class.
 //
+// A func with no `@tune` races its schedules instead. Their ranks are those of
+// one plan, so that winner serves only the calls that share it.
+//
 //===----------------------------------------------------------------------===//
 #include "jit/Tunable.h"
 
+#include "jit/ScheduleSearch.h"
 #include "runtime/core/BoundPlan.h"
 #include "runtime/core/Message.h"
 #include "support/Interrupt.h"
-
-#include <bit>
 
 namespace tilec::jit {
 namespace {
@@ -22,18 +24,14 @@ using core::concat;
 
 constexpr std::size_t maxCandidates = 256, maxRecentCalls = 256;
 
-std::string exactKeyOf(const std::string &classKey, const core::Call &call) {
-  return concat(classKey, "exactly", core::sizesOf(call), "\n");
-}
-
 } // namespace
 
 Tunable::Tunable(std::shared_ptr<Source> given, Request wanted, Instantiated instantiated,
                  std::shared_ptr<Winners> winners)
     : defaults(std::make_shared<core::Instance>(instantiated.signature, instantiated.build)),
       source(std::move(given)), request(std::move(wanted)),
-      candidates(std::move(instantiated.candidates)), winners(std::move(winners)),
-      instances{{Candidate(), defaults}} {
+      candidates(std::move(instantiated.candidates)), keys(*source, request, instantiated),
+      winners(std::move(winners)), instances{{Candidate(), defaults}} {
   std::erase_if(candidates, [&](const auto &each) {
     return defaults->signature.parameters.contains(each.first)
                ? request.definitions.contains(each.first)
@@ -43,7 +41,7 @@ Tunable::Tunable(std::shared_ptr<Source> given, Request wanted, Instantiated ins
 
 std::shared_ptr<core::Instance> Tunable::choose(const std::shared_ptr<core::Device> &device,
                                                 core::Operands operands, core::Destination stream) {
-  if (candidates.empty() || !device->driver())
+  if ((candidates.empty() && !hasTunedSchedules()) || !device->driver())
     return defaults;
   Expected<core::Call> call = defaults->check(*device, operands);
   if (!call)
@@ -69,9 +67,27 @@ std::shared_ptr<core::Instance> Tunable::choose(const std::shared_ptr<core::Devi
   return isInterrupted() ? defaults : choice = serves ? instance : defaults;
 }
 
+bool Tunable::searchesSchedules() const {
+  return candidates.empty() && isFunc(defaults->signature) &&
+         !source->options.hints.contains("schedule");
+}
+
+/// Every call of a func asks, so this is quick once the answer has been no.
+bool Tunable::hasTunedSchedules() {
+  std::uint64_t now = winners->changes;
+  if (untunedAt == now)
+    return false;
+  if (searchesSchedules() && winners->find(keys.ofAnyPlan()))
+    return true;
+  untunedAt = now;
+  return false;
+}
+
 Candidate Tunable::winnerFor(const std::shared_ptr<core::Device> &device, const core::Call &call,
                              core::Destination stream) const {
-  std::string key = classKeyOf(*device, call), exactKey = exactKeyOf(key, call);
+  if (searchesSchedules())
+    return winners->find(keys.ofPlan(*device, call)).value_or(Candidate());
+  std::string key = keys.ofClass(*device, call), exactKey = keys.ofSizes(*device, call);
   std::optional<Candidate> ofClass = winners->find(key);
   if (!ofClass)
     return {};
@@ -93,18 +109,22 @@ Candidate Tunable::winnerFor(const std::shared_ptr<core::Device> &device, const 
   return {};
 }
 
+Expected<core::Entrant> Tunable::enter(const std::shared_ptr<core::Device> &device,
+                                       const Candidate &candidate, core::Operands operands) const {
+  auto warning = std::make_shared<std::string>();
+  core::Options options = source->options;
+  options.warn = [warning](const std::string &text) { *warning = text; };
+  auto instance = instanceOf(candidate, options);
+  TILE_TRY(instance);
+  Expected<core::Launchable> plan = (*instance)->prepare(device, operands);
+  TILE_TRY(plan);
+  return core::Entrant{std::move(*plan), *warning};
+}
+
 core::Preparer Tunable::preparerOf(const std::shared_ptr<core::Device> &device,
                                    std::vector<Candidate> entrants) const {
-  return [this, device, entrants = std::move(entrants)](
-             std::size_t index, core::Operands scratch) -> Expected<core::Entrant> {
-    auto warning = std::make_shared<std::string>();
-    core::Options options = source->options;
-    options.warn = [warning](const std::string &text) { *warning = text; };
-    auto instance = instanceOf(entrants[index], options);
-    TILE_TRY(instance);
-    Expected<core::Launchable> plan = (*instance)->prepare(device, scratch);
-    TILE_TRY(plan);
-    return core::Entrant{std::move(*plan), *warning};
+  return [this, device, entrants = std::move(entrants)](std::size_t index, core::Operands scratch) {
+    return enter(device, entrants[index], scratch);
   };
 }
 
@@ -116,28 +136,43 @@ Expected<std::vector<core::Trial>> Tunable::tune(const std::shared_ptr<core::Dev
                                                  core::Operands operands) {
   if (!device->driver())
     return core::wrongArgument("cannot tune on the interpreter, which compiles nothing");
-  Expected<std::vector<Candidate>> all = listCandidates();
+  Expected<std::vector<Candidate>> all =
+      searchesSchedules() ? std::vector<Candidate>() : listCandidates();
   TILE_TRY(all);
   Expected<core::Call> call = defaults->check(*device, operands, driver::Stream());
   TILE_TRY(call);
-
   TILE_TRY(device->synchronize());
-  auto times = core::race(*device, *call, all->size(), preparerOf(device, *all));
-  TILE_TRY(times);
+  Expected<std::vector<core::Trial>> found =
+      searchesSchedules() ? searchSchedules(*device, *call, source->options.hints,
+                                            std::bind_front(&Tunable::enter, this, device))
+                          : raceCandidates(device, *call, *all);
+  TILE_TRY(found);
 
   // Of equals, the first stays first.
-  std::multimap<double, core::Trial> ranked;
-  for (auto [candidate, time] : llvm::zip_equal(*all, *times))
-    ranked.insert(
-        {time ? *time : HUGE_VAL, {candidate, time ? *time : 0, time ? "" : time.error().message}});
-  std::vector<core::Trial> trials;
-  llvm::append_range(trials, llvm::make_second_range(ranked));
+  std::multiset ranked(found->begin(), found->end(), &core::isFaster);
+  std::vector<core::Trial> trials(ranked.begin(), ranked.end());
+  if (searchesSchedules()) {
+    winners->keep(keys.ofPlan(*device, *call), trials.front().candidate);
+    winners->keep(keys.ofAnyPlan(), {});
+    return trials;
+  }
   auto general = std::ranges::find_if(trials, [&](const core::Trial &trial) {
     return trial.skipped.empty() && keepsParameters(trial.candidate);
   });
-  std::string key = classKeyOf(*device, *call);
-  winners->keep(exactKeyOf(key, *call), trials.front().candidate);
-  winners->keep(key, general == trials.end() ? Candidate() : general->candidate);
+  winners->keep(keys.ofSizes(*device, *call), trials.front().candidate);
+  winners->keep(keys.ofClass(*device, *call),
+                general == trials.end() ? Candidate() : general->candidate);
+  return trials;
+}
+
+Expected<std::vector<core::Trial>>
+Tunable::raceCandidates(const std::shared_ptr<core::Device> &device, const core::Call &call,
+                        const std::vector<Candidate> &all) const {
+  auto times = core::race(*device, call, all.size(), preparerOf(device, all));
+  TILE_TRY(times);
+  std::vector<core::Trial> trials;
+  for (auto [candidate, time] : llvm::zip_equal(all, *times))
+    trials.push_back(core::trialOf(candidate, time));
   return trials;
 }
 
@@ -176,29 +211,6 @@ Expected<std::shared_ptr<core::Instance>> Tunable::instanceOf(const Candidate &c
   TILE_TRY(made);
   return std::make_shared<core::Instance>(made->signature, made->build,
                                           keepsParameters(candidate) ? nullptr : defaults);
-}
-
-/// The size class rounds each extent up to a power of two. Files count by their text alone.
-std::string Tunable::classKeyOf(core::Device &device, const core::Call &call) const {
-  const driver::Properties &gpu = device.driver()->properties();
-  const core::Options &options = source->options;
-  std::string key =
-      concat("gpu ", gpu.name, ", ", gpu.computeCapability, ", ", gpu.multiprocessors, "\nsource");
-  for (const manifest::SourceFile &file : source->text->files)
-    key += " " + digestOf(file.text);
-  key += "\nentry " + request.entry;
-  for (const auto &[name, value] : request.definitions)
-    key += concat(" ", name, "=", manifest::spell(value));
-  key += concat("\noptions ", options.arch, options.precise ? " precise" : "",
-                options.debug ? " debug" : "");
-  for (const auto &[name, value] : options.hints)
-    key += concat(" ", name, "=", value);
-  key += "\nsizes";
-  for (const core::BoundArgument &argument : call.arguments)
-    for (int axis = 0; argument.tensor && axis < argument.tensor->rank(); ++axis)
-      key +=
-          concat(axis == 0 ? " " : "x", std::bit_ceil(std::uint64_t(argument.tensor->shape[axis])));
-  return key + "\n";
 }
 
 } // namespace tilec::jit

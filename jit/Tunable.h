@@ -1,7 +1,8 @@
-//===- Tunable.h - An instance, and those that `@tune` offers instead -----===//
+//===- Tunable.h - An instance, and those that tuning offers instead ------===//
 #pragma once
 
 #include "jit/JustInTime.h"
+#include "jit/TuningKeys.h"
 #include "jit/Winners.h"
 #include "runtime/core/Race.h"
 
@@ -23,19 +24,26 @@ public:
   const std::shared_ptr<core::Instance> defaults;
 
 private:
+  bool searchesSchedules() const;
+  bool hasTunedSchedules();
+  Expected<std::vector<core::Trial>> raceCandidates(const std::shared_ptr<core::Device> &device,
+                                                    const core::Call &call,
+                                                    const std::vector<core::Candidate> &all) const;
   Expected<std::vector<core::Candidate>> listCandidates() const;
   bool keepsParameters(const core::Candidate &candidate) const;
   core::Candidate winnerFor(const std::shared_ptr<core::Device> &device, const core::Call &call,
                             core::Destination stream) const;
+  Expected<core::Entrant> enter(const std::shared_ptr<core::Device> &device,
+                                const core::Candidate &candidate, core::Operands operands) const;
   core::Preparer preparerOf(const std::shared_ptr<core::Device> &device,
                             std::vector<core::Candidate> entrants) const;
   Expected<std::shared_ptr<core::Instance>> instanceOf(const core::Candidate &candidate,
                                                        core::Options options) const;
-  std::string classKeyOf(core::Device &device, const core::Call &call) const;
 
   std::shared_ptr<Source> source;
   Request request;
   Candidates candidates;
+  TuningKeys keys;
   std::shared_ptr<Winners> winners;
 
   std::mutex mutex;
@@ -45,6 +53,8 @@ private:
            std::shared_ptr<core::Instance>>
       chosen;
   std::uint64_t changes = 0;
+  /// No schedule had been tuned when `winners` had had this many changes.
+  std::atomic<std::uint64_t> untunedAt = UINT64_MAX;
 };
 
 } // namespace tilec::jit

@@ -17,7 +17,7 @@
 namespace tilec::manifest {
 
 /// The newest format that this release reads. It writes the oldest that can hold a module.
-constexpr int formatVersion = 3;
+constexpr int formatVersion = 5;
 constexpr std::size_t maxModuleSize = 64 << 20;
 
 struct SourceFile {
@@ -30,7 +30,8 @@ inline bool isFunc(const Signature &signature) { return signature.grid.empty(); 
 /// One of the kernels that a plan launches.
 struct PlannedKernel {
   Signature signature;
-  std::vector<Kernel> variants; ///< As in `Entry`.
+  /// As in `Entry`. If none serves a call, the launcher takes another candidate.
+  std::vector<Kernel> variants;
 };
 
 /// A kernel has `variants`, and a `func` has a `plan` and its `kernels`.
@@ -64,9 +65,11 @@ struct Module {
   Manifest manifest;
   std::string preamble;
   std::map<std::string, std::string> texts; ///< Each variant's PTX, by its symbol.
+  /// How many of the file's lines lie between the preamble and each text.
+  std::map<std::string, std::size_t> gaps;
 
-  /// What a driver needs to run one variant.
-  std::string ptxOf(const Kernel &variant) const { return preamble + texts.at(variant.symbol); }
+  /// What a driver needs to run one variant, at the file's own line numbers.
+  std::string ptxOf(const Kernel &variant) const;
 };
 
 /// The manifest as JSON, in ASCII.
@@ -79,8 +82,9 @@ std::string writeModule(const Module &module);
 bool isModule(std::string_view text);
 /// One file from those that `writeModule` gave for several targets.
 std::string joinModules(std::span<const std::string> targets);
-/// One for each target. It pads their preambles and texts with empty lines, so that `ptxOf` keeps
-/// the file's numbering.
+/// The same file, in about a fifth of the bytes.
+std::string compressModule(std::string_view file);
+/// One for each target.
 Expected<std::vector<Module>> readModules(std::string_view text);
 
 } // namespace tilec::manifest

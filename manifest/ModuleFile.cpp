@@ -1,15 +1,18 @@
 //===- ModuleFile.cpp - The sections of a .ptx module ---------------------===//
 #include "manifest/Manifest.h"
 
+#include "manifest/Compression.h"
+
 #include <algorithm>
 #include <charconv>
+#include <set>
 
 namespace tilec::manifest {
 namespace {
 
 constexpr std::string_view versionMark = "// Tile module, format ";
 constexpr std::string_view endMark = "// End of the Tile manifest";
-constexpr int withFuncs = 2, withTargets = 3;
+constexpr int withFuncs = 2, withTargets = 3, withFallbacks = 4, compressed = 5;
 constexpr std::string_view variantMark = "// Tile variant ";
 
 /// Removes the first line from `text` and returns it, without its LF or CRLF.
@@ -46,7 +49,26 @@ Expected<int> versionIn(std::string_view line) {
   return version;
 }
 
+std::string firstLine(int version) {
+  return std::string(versionMark) + std::to_string(version) + "\n";
+}
+
+int oldestFormatFor(const Manifest &manifest) {
+  int version = 1;
+  for (const Entry &entry : manifest.entries) {
+    version = std::max(version, isFunc(entry.signature) ? withFuncs : 1);
+    for (const PlannedKernel &kernel : entry.kernels)
+      if (kernel.variants.back().facts.narrow)
+        version = withFallbacks;
+  }
+  return version;
+}
+
 } // namespace
+
+std::string Module::ptxOf(const Kernel &variant) const {
+  return preamble + std::string(gaps.at(variant.symbol), '\n') + texts.at(variant.symbol);
+}
 
 std::vector<const Kernel *> Entry::allVariants() const {
   std::vector<const Kernel *> all;
@@ -60,15 +82,16 @@ std::vector<const Kernel *> Entry::allVariants() const {
 }
 
 std::string writeModule(const Module &module) {
-  bool hasFunc = std::ranges::any_of(module.manifest.entries,
-                                     [](const Entry &entry) { return isFunc(entry.signature); });
-  std::string file = std::string(versionMark) + std::to_string(hasFunc ? withFuncs : 1) + "\n";
+  std::string file = firstLine(oldestFormatFor(module.manifest));
   std::string json = toJson(module.manifest);
   for (std::string_view rest = json; !rest.empty();)
     file.append("// ").append(takeLine(rest)).append("\n");
   file.append(endMark).append("\n\n").append(module.preamble);
+  std::set<std::string> written;
   for (const Entry &entry : module.manifest.entries)
     for (const Kernel *variant : entry.allVariants()) {
+      if (!written.insert(variant->symbol).second)
+        continue;
       file.append("\n").append(variantMark).append(variant->symbol).append("\n");
       file.append(module.texts.at(variant->symbol));
     }
@@ -78,11 +101,13 @@ std::string writeModule(const Module &module) {
 bool isModule(std::string_view text) { return withoutMark(text).starts_with(versionMark); }
 
 std::string joinModules(std::span<const std::string> targets) {
-  std::string file = std::string(versionMark) + std::to_string(withTargets) + "\n";
+  std::string file = firstLine(withTargets);
   for (const std::string &target : targets)
     file.append(target).append("\n");
   return file;
 }
+
+std::string compressModule(std::string_view file) { return firstLine(compressed) + compress(file); }
 
 /// One target's part, which follows `linesBefore` lines of the file.
 static Expected<Module> readPart(std::string_view text, std::size_t linesBefore) {
@@ -103,8 +128,9 @@ static Expected<Module> readPart(std::string_view text, std::size_t linesBefore)
   for (std::string *section = &module.preamble; !text.empty(); ++lines) {
     std::string_view line = takeLine(text);
     if (line.starts_with(variantMark)) {
-      section = &module.texts[std::string(line.substr(variantMark.size()))];
-      section->assign(lines - preambleLines, '\n');
+      std::string symbol(line.substr(variantMark.size()));
+      section = &(module.texts[symbol] = "");
+      module.gaps[symbol] = lines - preambleLines;
     }
     preambleLines += section == &module.preamble;
     section->append(line).append("\n");
@@ -123,6 +149,15 @@ Expected<std::vector<Module>> readModules(std::string_view text) {
   std::string_view rest = text;
   Expected<int> version = versionIn(takeLine(rest));
   TILE_TRY(version);
+  std::optional<std::string> expanded;
+  if (*version == compressed) {
+    expanded = expand(rest, maxModuleSize);
+    if (!expanded)
+      return damaged("it cannot be decompressed");
+    text = rest = *expanded;
+    version = versionIn(takeLine(rest));
+    TILE_TRY(version);
+  }
   bool isJoined = *version == withTargets;
   text = isJoined ? rest : text;
   std::vector<Module> modules;

@@ -36,7 +36,7 @@ class Entry:
         """
 
     def tune(self, /, *arguments: object, **keywords: object) -> list[Trial]:
-        """Times what `@tune` lists for such a call, and gives the trials, the fastest first."""
+        """Times what `@tune` lists, or else a func's best few schedules, and gives the trials, the fastest first."""
 
     def _infer(
         self, examples: list[object], definitions: dict[str, object], index: int, /

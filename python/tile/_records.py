@@ -13,7 +13,7 @@ class Argument(NamedTuple):
 
 
 class Trial(NamedTuple):
-    """One of the candidates that `@tune` lists. The defaults have no definitions and no hints."""
+    """One of the candidates that tuning tried. The defaults have no definitions and no hints."""
 
     definitions: dict[str, bool | int | float | str | None]
     hints: dict[str, int]

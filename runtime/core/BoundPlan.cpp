@@ -87,15 +87,19 @@ Expected<std::size_t> placeTemporaries(const PlannedFunc &func, const Route &rou
 
 } // namespace
 
-Expected<Route> chooseRoute(const PlannedFunc &func, const Call &call) {
+Expected<Route> chooseRoute(const PlannedFunc &func, const Call &call,
+                            std::span<const manifest::Candidate *const> barred) {
   Route route;
   auto take = [&](const manifest::Step &step, const Snapshot *snapshot) -> Status {
-    auto candidate =
-        std::ranges::min_element(step, {}, [&](auto &each) { return costOf(each, call); });
-    if (candidate == step.end() || costOf(*candidate, call) == HUGE_VAL)
+    Leg leg{nullptr, snapshot, HUGE_VAL};
+    for (const manifest::Candidate &candidate : step)
+      if (double cost = costOf(candidate, call);
+          cost < leg.cost && std::ranges::count(barred, &candidate) == 0)
+        leg = {&candidate, snapshot, cost};
+    if (!leg.candidate)
       return Error{ErrorCode::Program, concat("the plan of `", func.signature.name,
                                               "` has no kernel for arguments of these sizes")};
-    route.push_back({&*candidate, snapshot});
+    route.push_back(leg);
     return {};
   };
   for (const Snapshot &snapshot : func.plan.snapshots)
@@ -140,7 +144,7 @@ Expected<BoundPlan> BoundPlan::make(const PlannedFunc &func, const Route &route,
               inWorkspace[tensor] ? Pointer{view, -1, view->data - provisionalWorkspace}
                                   : Pointer{view, tensor, view->data - frame.tensors[tensor].data});
         }
-      boundPlan.launches.push_back({std::move(*bound), &kernel});
+      boundPlan.launches.push_back({std::move(*bound), &kernel, leg.candidate});
     }
     if (leg.snapshot) {
       frame.tensors[leg.snapshot->argument] = frame.tensors[leg.snapshot->temporary];

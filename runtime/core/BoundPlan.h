@@ -16,12 +16,15 @@ struct PlannedFunc {
 /// The candidate that a call takes for one step, which may be a snapshot's.
 struct Leg {
   const manifest::Candidate *candidate;
-  const manifest::Snapshot *snapshot = nullptr;
+  const manifest::Snapshot *snapshot;
+  double cost;
 };
 using Route = std::vector<Leg>;
 
-/// The snapshots that `call` needs and then the steps, each by its cheapest candidate.
-Expected<Route> chooseRoute(const PlannedFunc &func, const Call &call);
+/// The snapshots that `call` needs and then the steps, each by its cheapest candidate that is not
+/// `barred`.
+Expected<Route> chooseRoute(const PlannedFunc &func, const Call &call,
+                            std::span<const manifest::Candidate *const> barred = {});
 /// Why a route that was chosen for another call does not serve this one, as an assumption that
 /// fails; nothing if it serves.
 std::optional<std::string> findObstacle(const PlannedFunc &func, const Route &route,
@@ -32,6 +35,7 @@ class BoundPlan {
 public:
   struct Launch : BoundLaunch {
     KernelCode *kernel;
+    const manifest::Candidate *candidate;
   };
 
   static Expected<BoundPlan> make(const PlannedFunc &func, const Route &route, const Call &call);

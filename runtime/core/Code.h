@@ -17,10 +17,17 @@ struct Ready {
   std::function<void(const Call &, driver::Address workspace)> aim = [](auto &&...) {};
 };
 
+/// What a func does for one of its steps.
+struct TakenStep {
+  double cost;
+  std::uint64_t work; ///< A hash of the code that it launches, and the sizes.
+};
+
 /// Code that is all loaded, for calls like the one that it was prepared for.
 struct Prepared {
   std::size_t workspaceBytes;
   std::function<Expected<Ready>(const Call &)> makeReady;
+  std::vector<TakenStep> steps; ///< None for a kernel.
 };
 
 /// It builds what each call needs, and remembers it. Its device outlives it, and it outlives what
@@ -42,6 +49,8 @@ public:
   Expected<Prepared> prepare(const Call &call) final;
   /// The result lives as long as this does.
   Expected<const Executable *> executableFor(const Call &call);
+  /// Whether it has, or can build, code whose facts hold for `call`.
+  virtual bool serves(const Call &call) const { return true; }
 
   struct Need {
     KernelCode *kernel;

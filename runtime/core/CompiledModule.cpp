@@ -20,6 +20,8 @@ public:
                std::span<const manifest::Kernel> variants)
       : KernelCode(device, signature), file(std::move(file)), variants(variants) {}
 
+  bool serves(const Call &call) const override { return bool(chooseFacts(call)); }
+
 private:
   Expected<manifest::Facts> chooseFacts(const Call &call) const override {
     std::optional<std::string> broken;

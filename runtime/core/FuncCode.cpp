@@ -4,6 +4,9 @@
 #include "runtime/core/Facts.h"
 #include "runtime/core/Message.h"
 
+#include <algorithm>
+#include <bit>
+
 namespace tilec::core {
 namespace {
 
@@ -79,6 +82,29 @@ private:
   std::size_t workspaceBytes;
 };
 
+/// `needs` and `executables` have an item for each launch on the route.
+std::vector<TakenStep> stepsOf(const Route &route, std::span<const KernelCode::Need> needs,
+                               std::span<const Executable *const> executables) {
+  std::vector<TakenStep> steps;
+  std::size_t launch = 0;
+  for (const Leg &leg : route) {
+    std::uint64_t work = 0;
+    auto mix = [&](std::uint64_t word) {
+      work = std::rotl((work ^ word) * 0x9e3779b97f4a7c15, 31);
+    };
+    for (std::size_t end = launch + leg.candidate->launches.size(); launch < end; ++launch) {
+      mix(reinterpret_cast<std::uintptr_t>(executables[launch]));
+      std::ranges::for_each(needs[launch].call->grid, mix);
+      for (const BoundArgument &argument : needs[launch].call->arguments)
+        if (argument.tensor)
+          std::ranges::for_each(argument.tensor->shape, mix);
+    }
+    if (!leg.snapshot)
+      steps.push_back({leg.cost, work});
+  }
+  return steps;
+}
+
 class FuncCode final : public Code {
 public:
   FuncCode(Device &device, PlanChooser planFor) : device(device), planFor(std::move(planFor)) {}
@@ -109,7 +135,8 @@ public:
     std::size_t bytes = routed->boundPlan.workspaceBytes;
     auto prepared =
         std::make_shared<PreparedFunc>(*routed->func, routed->route, *executables, bytes);
-    return Prepared{bytes, std::bind_front(&PreparedFunc::makeReady, prepared)};
+    return Prepared{bytes, std::bind_front(&PreparedFunc::makeReady, prepared),
+                    stepsOf(routed->route, needs, *executables)};
   }
 
 private:
@@ -122,11 +149,19 @@ private:
   Expected<Routed> route(const Call &call) const {
     Expected<const PlannedFunc *> func = planFor(call);
     TILE_TRY(func);
-    Expected<Route> route = chooseRoute(**func, call);
-    TILE_TRY(route);
-    Expected<BoundPlan> boundPlan = BoundPlan::make(**func, *route, call);
-    TILE_TRY(boundPlan);
-    return Routed{*func, std::move(*route), std::move(*boundPlan)};
+    // A module does not have a general variant of every kernel.
+    for (std::vector<const manifest::Candidate *> barred;;) {
+      Expected<Route> route = chooseRoute(**func, call, barred);
+      TILE_TRY(route);
+      Expected<BoundPlan> boundPlan = BoundPlan::make(**func, *route, call);
+      TILE_TRY(boundPlan);
+      std::size_t before = barred.size();
+      for (const BoundPlan::Launch &launch : boundPlan->launches)
+        if (!launch.kernel->serves(launch.call))
+          barred.push_back(launch.candidate);
+      if (barred.size() == before)
+        return Routed{*func, std::move(*route), std::move(*boundPlan)};
+    }
   }
 
   Expected<Ready> makeReady(const Call &call) const {

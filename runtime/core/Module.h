@@ -84,7 +84,7 @@ struct ArgumentOutline {
   bool typeIsOpen, isResult;
 };
 
-/// Values for what `@tune` lists; none for the defaults.
+/// Values for what `@tune` lists, or the ranks of a func's schedules; none for the defaults.
 struct Candidate {
   manifest::Definitions definitions;
   std::map<std::string, int> hints;

@@ -130,6 +130,15 @@ Expected<std::vector<Expected<double>>> race(Device &device, const Call &call, s
   return afterChecks(device, call, count, prepare, [](Race &race) { return race.timeAll(); });
 }
 
+Trial trialOf(Candidate candidate, const Expected<double> &milliseconds) {
+  return milliseconds ? Trial{std::move(candidate), *milliseconds}
+                      : Trial{std::move(candidate), 0, milliseconds.error().message};
+}
+
+bool isFaster(const Trial &a, const Trial &b) {
+  return a.skipped.empty() && (!b.skipped.empty() || a.milliseconds < b.milliseconds);
+}
+
 Expected<bool> agree(Device &device, const Call &call, const Preparer &prepare) {
   return afterChecks(device, call, 2, prepare,
                      [](Race &race) -> Expected<bool> { return race.isIn(1); });

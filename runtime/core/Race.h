@@ -20,6 +20,11 @@ using Preparer = std::function<Expected<Entrant>(std::size_t, Operands)>;
 Expected<std::vector<Expected<double>>> race(Device &device, const Call &call, std::size_t count,
                                              const Preparer &prepare);
 
+/// From an item of what `race` gives.
+Trial trialOf(Candidate candidate, const Expected<double> &milliseconds);
+/// One that was skipped is slower than any other.
+bool isFaster(const Trial &a, const Trial &b);
+
 /// Whether the second of two entrants would stay in such a race. Neither is timed.
 Expected<bool> agree(Device &device, const Call &call, const Preparer &prepare);
 

@@ -1,6 +1,7 @@
 """Seeds the fuzzers, and runs them two at a time. What they find stays in BUILD/corpus and BUILD/findings."""
 
 import argparse
+import base64
 import io
 import json
 import re
@@ -8,6 +9,7 @@ import runpy
 import subprocess
 import sys
 import textwrap
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -58,6 +60,7 @@ def module_seeds(options):
         manifest = re.sub(rb'"text": "(\\.|[^"\\]){40,}"', b'"text": ""', manifest)
         module = manifest + end + b"".join(re.findall(rb"// Tile variant .*\n", code))
         yield from (module, b"// Tile module, format 3\n" + 2 * module)
+        yield b"// Tile module, format 5\n%d\n%s\n" % (len(module), base64.b64encode(zlib.compress(module)))
 
 
 SEEDS = {

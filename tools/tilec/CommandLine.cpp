@@ -10,7 +10,7 @@
 namespace tilec::cli {
 
 const char *const usage = R"(usage: tilec FILE [-o OUT] [--header OUT] [--emit STAGE] [OPTIONS]
-       tilec explain FILE [--json] [--no-ptxas] [OPTIONS]
+       tilec explain FILE [--json] [--no-ptxas] [OPTIONS] [ARG=VALUE...]
        tilec run FILE [--device DEVICE] [OPTIONS] ARG=VALUE... [--save ARG=FILE]...
        tilec tune FILE [--device DEVICE] [OPTIONS] ARG=VALUE...
        tilec bench FILE [--device DEVICE] [OPTIONS] ARG=VALUE...
@@ -26,7 +26,8 @@ Compiling needs no GPU:
                      zeros:4x64 and so on
 
 Explaining lists the kernels that each func becomes and what goes through memory, gives each
-kernel's warps, shared memory, registers and occupancy, and warns of each slow path:
+kernel's warps, shared memory, registers and occupancy, and warns of each slow path. Given the
+values of a run, it describes only the kernels which that call launches:
   --json             the same, as JSON
   --no-ptxas         gives a bound on registers, rather than run the `ptxas` on the PATH
 
@@ -38,8 +39,8 @@ Running takes a .tile file, or a .ptx that tilec wrote:
                      as .npy, .npz or .safetensors; without it, each is summarised
   --counters         prints what the simulator counted
 
-Tuning takes the same values and device. It times what `@tune` lists, and later calls on that
-model of GPU, at about those sizes, use the fastest.
+Tuning takes the same values and device. It times what `@tune` lists, or else a func's best few
+schedules, and later calls on that model of GPU, at about those sizes, use the fastest.
 
 Benchmarking takes them too, and gives the time, TFLOP/s, GB/s and the place on the roofline.
 
@@ -265,9 +266,10 @@ Expected<CommandLine> parseCommandLine(std::span<const std::string> words) {
     }
     if (line.file.empty())
       line.file = word;
-    else if (line.action != Action::Compile && line.action != Action::Explain)
+    else if (line.action != Action::Compile) {
       TILE_TRY(assign(line.arguments, word));
-    else
+      line.namesCall = true;
+    } else
       return wrongArgument("expected one file, but found `", line.file, "` and `", word, "`");
     words = words.subspan(1);
   }
@@ -275,7 +277,11 @@ Expected<CommandLine> parseCommandLine(std::span<const std::string> words) {
     return wrongArgument("`--schedule` and `--hint schedule` are the same; keep one");
   if (line.file.empty())
     return wrongArgument("no file is named");
+  if (line.namesCall && given.contains("--like"))
+    return wrongArgument("give either the values of a call or `--like`, and not both");
   if (line.entry.find(',') != std::string::npos) {
+    if (line.action == Action::Explain && line.namesCall)
+      return wrongArgument("the values of a call take one `--entry`");
     if (line.action != Action::Compile && line.action != Action::Explain)
       return wrongArgument("`tilec ", commands.at(line.action), "` takes one `--entry`");
     if (!line.arguments.empty())

@@ -22,6 +22,7 @@ struct CommandLine {
 
   std::string device = "auto";
   Assignments arguments, saves; ///< When compiling, the arguments are those of `--like`.
+  bool namesCall = false;       ///< Some argument was given without `--like`.
   bool counters = false;
 };
 

@@ -18,9 +18,10 @@ Expected<std::string> emit(const CommandLine &line, const tile::Module &module,
   if (line.arguments.empty())
     return module.emit(stage, line.entry).value();
   tile::Entry entry = module.entry(line.entry).value();
-  Expected<std::vector<Slot>> examples = readExamples(line, entry);
+  Expected<std::vector<Slot>> examples =
+      line.namesCall ? outlineCall(line, entry) : readExamples(line, entry);
   TILE_TRY(examples);
-  return entry.emit(stage, valuesOf(*examples)).value();
+  return entry.emit(line.namesCall ? "call-" + stage : stage, valuesOf(*examples)).value();
 }
 
 } // namespace

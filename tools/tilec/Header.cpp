@@ -162,7 +162,7 @@ std::string headerFor(std::string_view text, const manifest::Manifest &manifest,
   out << "inline const ::tile::Result<::tile::Module> &embedded() {\n"
       << "#pragma GCC diagnostic push\n#pragma GCC diagnostic ignored \"-Woverlength-strings\"\n"
       << "  static const char text[] =\n"
-      << quoted(text) << ";\n#pragma GCC diagnostic pop\n"
+      << quoted(manifest::compressModule(text)) << ";\n#pragma GCC diagnostic pop\n"
       << "  static const auto module = ::tile::Module::fromSource({text, sizeof text - 1}, {}, \""
       << space << "\");\n  return module;\n}\n\n}\n} // namespace tile::modules::" << space << "\n";
   return "// Written by tilec. Link tile::runtime, or tile::tile.\n#pragma once\n\n"

@@ -59,8 +59,8 @@ Expected<Slot *> find(std::vector<Slot> &slots, const std::string &name) {
   return wrongArgument("the entry has no argument `", name, "`; it has ", core::listOf(names));
 }
 
-/// Gives each tensor its type and contents, and makes each `out` that was left out.
-Status complete(std::vector<Slot> &slots, const tile::Entry &entry) {
+/// Gives each tensor its type, and a shape to each `out` that was left out.
+void infer(std::vector<Slot> &slots, const tile::Entry &entry) {
   for (std::size_t i = 0; i < slots.size(); ++i) {
     Slot &slot = slots[i];
     if (!slot.view && slot.info.role == TILE_ROLE_OUT &&
@@ -68,10 +68,16 @@ Status complete(std::vector<Slot> &slots, const tile::Entry &entry) {
       slot.view = entry.inferTensor(i, valuesOf(slots)).value();
       slot.generator = "zeros";
     }
+    if (slot.view && slot.view->type.bits == 0)
+      slot.view->type = entry.inferType(i, valuesOf(slots)).value();
+  }
+}
+
+Status fill(std::vector<Slot> &slots) {
+  for (std::size_t i = 0; i < slots.size(); ++i) {
+    Slot &slot = slots[i];
     if (!slot.view)
       continue;
-    if (slot.view->type.bits == 0)
-      slot.view->type = entry.inferType(i, valuesOf(slots)).value();
     manifest::ElementType type = *manifest::fromDlpack(slot.view->type);
     Expected<Array> array = slot.generator.empty()
                                 ? convert(std::move(slot.array), type)
@@ -122,13 +128,25 @@ Expected<std::vector<Slot>> readExamples(const CommandLine &line, const tile::En
   return slots;
 }
 
+Expected<std::vector<Slot>> outlineCall(const CommandLine &line, const tile::Entry &entry) {
+  Expected<std::vector<Slot>> slots = readExamples(line, entry);
+  TILE_TRY(slots);
+  infer(*slots, entry);
+  constexpr std::uintptr_t spacing = std::uintptr_t{1} << 44;
+  for (std::uintptr_t address = 0; Slot &slot : *slots)
+    if (slot.view)
+      slot.view->data = reinterpret_cast<void *>(address += spacing);
+  return slots;
+}
+
 Expected<LoadedCall> loadCall(const CommandLine &line) {
   tile::Module module = tile::Module::open(line.file, line.options).value();
   TILE_TRY(checkOutputs(line, module));
   tile::Entry entry = module.entry(line.entry).value();
   Expected<std::vector<Slot>> slots = readExamples(line, entry);
   TILE_TRY(slots);
-  TILE_TRY(complete(*slots, entry));
+  infer(*slots, entry);
+  TILE_TRY(fill(*slots));
   tile::Device device = openDevice(line);
   upload(*slots, device);
   return LoadedCall{entry, device, std::move(*slots)};

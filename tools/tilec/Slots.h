@@ -24,6 +24,8 @@ struct Slot {
 
 /// Only the arguments that are named, and only their types, shapes and strides.
 Expected<std::vector<Slot>> readExamples(const CommandLine &line, const tile::Entry &entry);
+/// Every argument of the call, with no data, at addresses that are aligned and lie apart.
+Expected<std::vector<Slot>> outlineCall(const CommandLine &line, const tile::Entry &entry);
 
 /// The entry that the command line names, with a slot for each of its arguments on the device.
 struct LoadedCall {

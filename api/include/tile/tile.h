@@ -216,9 +216,9 @@ TILE_API TileError *tile_entry_infer(TileEntry *entry, const TileValue *argument
 /* Likewise, how many axes it must have. */
 TILE_API TileError *tile_entry_infer_rank(TileEntry *entry, const TileValue *arguments,
                                           size_t count, size_t index, int32_t *rank);
-/* As `tile_module_emit`, but open parameters, and the strides and alignment of the fast variant,
- * are those of the `examples`. Any may be left out, or have zeros for its type, and no data is
- * read. */
+/* As `tile_module_emit`, but open parameters, the sizes that a func is planned for, and the
+ * strides and alignment of the fast variant, are those of the `examples`. Any may be left out, or
+ * have zeros for its type, and no data is read. */
 TILE_API TileError *tile_entry_emit(TileEntry *entry, const char *stage, const TileValue *examples,
                                     size_t count, TileText **text);
 /* Checks the arguments, and compiles and loads code for their types and facts, or remembers it. */
@@ -240,8 +240,9 @@ typedef struct TileTrial {
   const char *skipped; /* Why it has no time, or null. */
 } TileTrial;
 
-/* Compiles, checks and times each candidate, and writes none of the arguments. Later calls and
- * plans for this model of GPU and these sizes use the fastest. It waits as a buffer's copy does. */
+/* Compiles, checks and times what `@tune` lists, or else a func's best few schedules, and writes
+ * none of the arguments. Later calls and plans for this model of GPU and these sizes use the
+ * fastest. It waits as a buffer's copy does. */
 TILE_API TileError *tile_entry_tune(TileEntry *entry, TileDevice *device,
                                     const TileValue *arguments, size_t count, TileTuning **tuning);
 /* Trial `index`, the fastest first, or null past the last. It lives as long as `tuning`. */

@@ -441,7 +441,8 @@ public:
     return detail::withArguments(use, arguments...);
   }
 
-  /// Tries what `@tune` lists, and gives the fastest first, which later calls then use.
+  /// Tries what `@tune` lists, or else a func's best few schedules. It gives the fastest first,
+  /// which later calls then use.
   template <typename... Each>
   Result<std::vector<Trial>> tune(const Device &device, const Each &...arguments) const {
     auto use = [&](const TileValue *values, std::size_t count) {

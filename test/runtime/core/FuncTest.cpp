@@ -7,6 +7,7 @@
 #include "test/runtime/core/Plans.h"
 
 #include <random>
+#include <set>
 
 namespace tilec::test {
 namespace {
@@ -27,6 +28,7 @@ struct RecordingDevice final : core::HostDevice {
   std::vector<std::size_t> borrowed;
   std::size_t returned = 0;
   std::mutex building;
+  std::set<std::string> onlyAligned; ///< The kernels that have no general variant.
 };
 
 struct RecordedKernel final : core::KernelCode {
@@ -45,6 +47,10 @@ struct RecordedKernel final : core::KernelCode {
 
   RecordedKernel(RecordingDevice &device, const Signature &signature)
       : KernelCode(device, signature), record(device) {}
+  bool serves(const core::Call &call) const override {
+    return !record.onlyAligned.contains(signature.name) ||
+           core::observeFacts(call).arguments[0].aligned;
+  }
   Expected<Facts> chooseFacts(const core::Call &call) const override {
     return core::observeFacts(call);
   }
@@ -95,6 +101,26 @@ TEST_F(Func, TakesTheFirstOfTheCheapestCandidatesAndBuildsOnlyThat) {
   EXPECT_THAT(device->built, testing::UnorderedElementsAre("short", "copy", "long"));
   call(apart(3, 50));
   EXPECT_EQ(device->launched.at(0), "short");
+}
+
+TEST_F(Func, PassesOverACandidateThatHasNoVariantForTheCall) {
+  device->onlyAligned = {"short"};
+  call(apart(3, 8));
+  EXPECT_EQ(device->launched.at(0), "short");
+  call(apart(3, 7));
+  EXPECT_EQ(device->launched.at(0), "long");
+  launch(*instance->prepare(device, apart(3, 7)), apart(3, 7));
+  EXPECT_EQ(device->launched.at(0), "long");
+  device->onlyAligned.insert("long");
+  EXPECT_THAT(call(apart(3, 9)), HasSubstr("has no kernel for arguments of these sizes"));
+}
+
+TEST_F(Func, APlanTellsWhichStepsDoTheSameWork) {
+  std::vector<core::TakenStep> steps = instance->prepare(device, apart(3, 8))->prepared.steps;
+  ASSERT_EQ(steps.size(), 3u);
+  EXPECT_EQ(steps[0].cost, 8);
+  EXPECT_NE(steps[0].work, steps[1].work);
+  EXPECT_EQ(steps[1].work, steps[2].work);
 }
 
 TEST_F(Func, SaysWhenNoCandidateApplies) {

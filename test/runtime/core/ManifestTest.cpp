@@ -55,6 +55,32 @@ TEST(Manifest, HoldsSeveralTargetsInFormat3) {
   EXPECT_FALSE(readModules("// Tile module, format 3\n"));
 }
 
+TEST(Manifest, IsCompressedInFormat5) {
+  // The stream ends on each of the three bytes of a group.
+  for (std::string code = "code\n"; code.size() < 40; code.insert(0, 1, char('A' + code.size()))) {
+    Module module = sample();
+    module.texts["fast"] = code;
+    std::string plain = writeModule(module), file = compressModule(plain);
+    EXPECT_TRUE(file.starts_with("// Tile module, format 5\n"));
+    EXPECT_LT(file.size(), plain.size());
+    Expected<Module> read = readModule(file);
+    ASSERT_TRUE(read) << messageOf(read);
+    EXPECT_EQ(read->texts, readModule(plain)->texts);
+    EXPECT_EQ(toJson(read->manifest), toJson(module.manifest));
+  }
+}
+
+TEST(Manifest, RefusesDamagedCompression) {
+  std::string plain = writeModule(sample()), file = compressModule(plain), changed = file;
+  changed[100] = changed[100] == 'A' ? 'B' : 'A';
+  std::string length = std::to_string(plain.size());
+  for (const std::string &each :
+       {changed, file.substr(0, file.size() - 9), replaced(file, length, "99"),
+        replaced(file, length, length + "0"), replaced(file, length, "99999999999")})
+    EXPECT_THAT(messageOf(readModule(each)), HasSubstr("it cannot be decompressed"));
+  EXPECT_THAT(messageOf(readModule(compressModule(file))), HasSubstr("is damaged"));
+}
+
 TEST(Manifest, IsReadBackAsItWasWritten) {
   Module written = sample();
   Expected<Module> read = readModule(writeModule(written));
@@ -108,8 +134,8 @@ TEST(Manifest, SaysWhatIsWrongWithAModule) {
   auto problem = [&](const std::string &from, const std::string &to) {
     return messageOf(readModule(replaced(file, from, to)));
   };
-  EXPECT_THAT(problem("format 1", "format 4"),
-              HasSubstr("has format 4, but this release of Tile reads formats up to 3"));
+  EXPECT_THAT(problem("format 1", "format 6"),
+              HasSubstr("has format 6, but this release of Tile reads formats up to 5"));
   EXPECT_THAT(problem("format 1", "format x"), HasSubstr("no format number"));
   EXPECT_THAT(problem("// Tile module", "// NVIDIA"), HasSubstr("not a module that `tilec` wrote"));
   EXPECT_THAT(problem("\"cdiv\"", "\"ceil\""), HasSubstr("unexpected \"ceil\""));
@@ -127,6 +153,12 @@ Module withFunc() {
   module.manifest.entries.push_back(chain());
   module.texts.insert({{"copy", "1\n"}, {"short", "2\n"}, {"long", "3\n"}});
   return module;
+}
+
+TEST(Manifest, NeedsFormat4ForAKernelWithNoGeneralVariant) {
+  Module module = withFunc();
+  module.manifest.entries[1].kernels[Short].variants[0].facts.narrow = true;
+  EXPECT_TRUE(writeModule(module).starts_with("// Tile module, format 4\n"));
 }
 
 TEST(Manifest, HoldsAPlanInFormat2) {

@@ -41,6 +41,9 @@ kernel copy[BLOCK = 256](x: f32[N], y: out f32[N], count: int = 1000):
 @grid(M)
 kernel hinted(x: f32[M, 4], y: out f32[M, 4]):
     y[program_id(0), :] = x[program_id(0), :] * 2
+
+func total(x: f32[M, N]) -> f32[M]:
+    return sum(x, axis=1)
 )";
 
 struct Tune : testing::Test, Arguments {
@@ -124,6 +127,56 @@ TEST_F(Tune, AHintServesItsSizeClass) {
 }
 
 /// `BLOCK = 48` wins wherever it is enough, or seems to be.
+struct TuneSchedules : Tune {
+  TuneSchedules() { from.write(std::vector<float>(4096, 1).data(), 4 * 4096).value(); }
+  tile::Arguments of(std::int64_t columns) const {
+    return {tile::Tensor(from.data(), tile::f32, {4, columns}),
+            tile::Tensor(to.data(), tile::f32, {4})};
+  }
+  std::uint64_t cost(const tile::Entry &entry, std::int64_t columns) {
+    mock.instructions = 0;
+    entry(stream, of(columns)).value();
+    return mock.instructions;
+  }
+
+  tile::Buffer from = tile::Buffer::create(device, 4 * 4096).value(),
+               to = tile::Buffer::create(device, 16).value();
+};
+
+TEST_F(TuneSchedules, TheWinnerServesTheCallsThatShareItsPlan) {
+  tile::Entry entry = open("total");
+  std::uint64_t before = cost(entry, 512), smaller = cost(entry, 384);
+  std::vector<tile::Trial> trials = entry.tune(device, of(512)).value();
+  EXPECT_EQ(std::ranges::count_if(trials, [](auto &each) { return each.hints.empty(); }), 1);
+  for (const tile::Trial &trial : trials) {
+    EXPECT_EQ(trial.skipped, "");
+    EXPECT_GE(trial.milliseconds, trials[0].milliseconds);
+    EXPECT_EQ(trial.hints.size(), trial.hints.count("schedule_1"));
+  }
+  tile::Entry winner = open("total", {.hints = trials[0].hints});
+  EXPECT_LE(cost(winner, 512), before);
+  for (const tile::Entry &each : {entry, open("total")}) {
+    EXPECT_EQ(cost(each, 512), cost(winner, 512));
+    EXPECT_EQ(cost(each, 400), cost(winner, 400));
+    EXPECT_EQ(cost(each, 384), smaller);
+  }
+}
+
+TEST_F(TuneSchedules, WhatTheOptionsHintIsLeftAlone) {
+  EXPECT_EQ(open("total", {.hints = {{"schedule_1", 1}}}).tune(device, of(512)).value().size(), 1u);
+  EXPECT_THAT(open("total", {.hints = {{"schedule", 1}}}).tune(device, of(512)).error().message(),
+              HasSubstr("has nothing to tune"));
+}
+
+TEST_F(TuneSchedules, SizeClassesShareWhatIsLoaded) {
+  constexpr std::string_view twice =
+      "func twice(x: f32[4, N], y: out f32[4]):\n  y[...] = 2 * x[:, 0]\n";
+  tile::Entry entry = tile::Module::fromSource(twice).value().entry().value();
+  for (std::int64_t columns : {8, 12, 100, 1000})
+    cost(entry, columns);
+  EXPECT_EQ(mock.libraries, 1);
+}
+
 struct TuneCopy : Tune {
   TuneCopy() { from.write(std::vector<float>(64, 1).data(), 256).value(); }
 
