@@ -8,6 +8,7 @@
 #include "jit/ModuleWriter.h"
 
 #include "jit/Bytes.h"
+#include "jit/Fallbacks.h"
 #include "jit/Samples.h"
 #include "runtime/core/LikelyFacts.h"
 #include "runtime/core/Message.h"
@@ -47,10 +48,11 @@ Expected<Drafted> draft(Source &source, const Request &request, const sm::Target
   auto planned = source.plan(entry, target, samples, /*describes=*/false, &heard);
   TILE_TRY(planned);
   std::vector<manifest::Facts> likely = likelyFactsOf(signature, *planned, examples);
+  std::set<int> withGeneral = kernelsWithFallbacks(signature, planned->plan, samples);
   for (auto [index, kernel] : llvm::enumerate(planned->kernels)) {
     drafted.entry.kernels.push_back({kernel.signature});
     drafted.kernels.push_back(
-        {kernel.signature, pack(kernel), likely[index]});
+        {kernel.signature, pack(kernel), likely[index], withGeneral.contains(int(index))});
   }
   drafted.entry.plan = std::move(planned->plan);
   return drafted;

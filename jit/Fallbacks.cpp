@@ -1,0 +1,98 @@
+//===- Fallbacks.cpp - Which of a func's kernels need a general variant ---===//
+#include "jit/Fallbacks.h"
+
+#include "jit/Bytes.h"
+#include "manifest/Element.h"
+
+#include "llvm/ADT/BitVector.h"
+
+#include <numeric>
+#include <random>
+
+namespace tilec::jit {
+namespace {
+
+/// A candidate is good enough at a size if it costs at most this many times the cheapest.
+constexpr double tolerance = 2;
+constexpr std::size_t probeCount = 128;
+
+/// `samples`, and calls of every mixture of sizes.
+std::vector<fusion::Sample> probesFor(const manifest::Signature &func,
+                                      llvm::ArrayRef<fusion::Sample> samples) {
+  constexpr std::array<std::int64_t, 8> sizes{0, 1, 7, 63, 255, 1001, 4099, 50257};
+  std::minstd_rand random; // NOLINT(bugprone-random-generator-seed): a module must not vary.
+  auto anySize = [&] { return sizes[random() % sizes.size()]; };
+  std::vector<fusion::Sample> probes = samples;
+  while (probes.size() < probeCount) {
+    fusion::Sample &probe = probes.emplace_back();
+    std::generate_n(std::back_inserter(probe.dimensions), func.dimensions.size(), anySize);
+    for (const manifest::Argument &argument : func.arguments)
+      probe.arguments.push_back(isFloat(argument.type) ? manifest::Scalar(1.0) : anySize());
+  }
+  return probes;
+}
+
+bool isAlwaysFinite(const manifest::Expr &cost) {
+  return std::isfinite(manifest::toDouble(cost.value)) &&
+         llvm::all_of(cost.operands, isAlwaysFinite);
+}
+
+/// The places of a few candidates, of which one is good enough for each probe.
+std::vector<std::size_t> cover(llvm::ArrayRef<manifest::Expr> costs,
+                               llvm::ArrayRef<fusion::Sample> probes) {
+  std::vector<std::size_t> all(costs.size()), general;
+  std::iota(all.begin(), all.end(), 0);
+  llvm::copy_if(all, std::back_inserter(general),
+                [&](std::size_t each) { return isAlwaysFinite(costs[each]); });
+  if (general.empty())
+    return all;
+
+  std::vector<llvm::BitVector> serves(costs.size(), llvm::BitVector(probes.size()));
+  for (auto [place, probe] : llvm::enumerate(probes)) {
+    std::vector<double> values;
+    double least = HUGE_VAL;
+    for (const manifest::Expr &cost : costs)
+      least = std::fmin(least, values.emplace_back(manifest::toDouble(
+                                   evaluate(cost, probe.dimensions, probe.arguments))));
+    for (std::size_t each : all)
+      serves[each][place] = values[each] <= tolerance * least;
+  }
+
+  std::vector<std::size_t> taken;
+  for (auto *offered = &general;; offered = &all) {
+    std::size_t best =
+        *std::ranges::max_element(*offered, {}, [&](auto each) { return serves[each].count(); });
+    llvm::BitVector served = serves[best];
+    if (!taken.empty() && served.none())
+      return taken;
+    taken.push_back(best);
+    for (llvm::BitVector &each : serves)
+      each.reset(served);
+  }
+}
+
+} // namespace
+
+std::set<int> kernelsWithFallbacks(const manifest::Signature &func,
+                                   const manifest::LaunchPlan &plan,
+                                   llvm::ArrayRef<fusion::Sample> samples) {
+  std::vector<fusion::Sample> probes = probesFor(func, samples);
+  std::map<std::string, std::vector<std::size_t>> covers; // Layers repeat their costs.
+  std::set<int> kernels;
+  auto add = [&](const manifest::Step &step) {
+    std::vector<manifest::Expr> costs;
+    for (const manifest::Candidate &candidate : step)
+      costs.push_back(candidate.cost);
+    auto [known, isNew] = covers.try_emplace(encode(costs));
+    if (isNew)
+      known->second = cover(costs, probes);
+    for (std::size_t candidate : known->second)
+      for (const manifest::Launch &launch : step[candidate].launches)
+        kernels.insert(launch.kernel);
+  };
+  std::ranges::for_each(plan.steps, add);
+  std::ranges::for_each(plan.snapshots, add, &manifest::Snapshot::step);
+  return kernels;
+}
+
+} // namespace tilec::jit

@@ -1,0 +1,22 @@
+//===- Fallbacks.h - Which of a func's kernels need a general variant -----===//
+//
+// A call that breaks the facts of a candidate's fast variants takes the cheapest
+// candidate that can serve it. So a step needs general variants only for one
+// candidate that applies at every size, and for those without which some size
+// would cost far more: a split sum, say, but not three widths of tile.
+//
+//===----------------------------------------------------------------------===//
+#pragma once
+
+#include "fusion/Fusion.h"
+
+#include <set>
+
+namespace tilec::jit {
+
+/// By their places among the plan's kernels.
+std::set<int> kernelsWithFallbacks(const manifest::Signature &func,
+                                   const manifest::LaunchPlan &plan,
+                                   llvm::ArrayRef<fusion::Sample> samples);
+
+} // namespace tilec::jit
