@@ -9,6 +9,7 @@
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/Verifier.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
@@ -51,14 +52,18 @@ struct Attempt {
     if (frugal)
       kernel->setAttr(frugalName, UnitAttr::get(context));
 
-    PassManager passes(context);
+    PassManager passes(context), toNvvm(context);
     buildPipeline(passes.nest<func::FuncOp>(), last);
+    // Verifying takes longer than most passes do, so it is done only at each end.
+    passes.enableVerifier(false);
     if (record)
-      passes.addPass(createSmToNvvm(record));
-    passes.addInstrumentation(std::make_unique<StopIfInterrupted>());
+      toNvvm.addPass(createSmToNvvm(record));
+    for (PassManager *each : {&passes, &toNvvm})
+      each->addInstrumentation(std::make_unique<StopIfInterrupted>());
     ScopedDiagnosticHandler keeping(context,
                                     [&](Diagnostic &each) { said.push_back(std::move(each)); });
-    worked = succeeded(passes.run(*module));
+    worked = succeeded(verify(*module)) && succeeded(passes.run(*module)) &&
+             succeeded(verify(*module)) && succeeded(toNvvm.run(*module));
   }
 
   bool overflowed() {

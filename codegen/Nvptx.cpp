@@ -3,6 +3,7 @@
 
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/Analysis/CFG.h"
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/InstIterator.h"
@@ -123,16 +124,30 @@ void selectSignedBits(llvm::Function &entry) {
 /// The back end's pipeline, less the passes that rework addresses or move instructions. Ours are
 /// inline PTX on integers, and ptxas schedules, so those only take time: the square of the length.
 struct LeanPassManager : llvm::legacy::PassManager {
+  /// `canon-freeze` reads the guards of all the loops that come before each one.
+  explicit LeanPassManager(const llvm::Function &entry) {
+    constexpr std::size_t manyLoops = 32;
+    llvm::SmallVector<std::pair<const llvm::BasicBlock *, const llvm::BasicBlock *>> loops;
+    llvm::FindFunctionBackedges(entry, loops);
+    if (loops.size() > manyLoops)
+      leftOut.push_back("canon-freeze");
+  }
+
   void add(llvm::Pass *pass) override {
     const llvm::PassInfo *info = llvm::Pass::lookupPassInfo(pass->getPassID());
-    if (info && llvm::is_contained({"separate-const-offset-from-gep", "slsr", "nary-reassociate",
-                                    "load-store-vectorizer", "loop-reduce", "codegenprepare",
-                                    "machine-sink"},
-                                   info->getPassArgument()))
+    if (info && llvm::is_contained(leftOut, info->getPassArgument()))
       delete pass;
     else
       PassManager::add(pass);
   }
+
+  llvm::SmallVector<llvm::StringRef> leftOut{"separate-const-offset-from-gep",
+                                             "slsr",
+                                             "nary-reassociate",
+                                             "load-store-vectorizer",
+                                             "loop-reduce",
+                                             "codegenprepare",
+                                             "machine-sink"};
 };
 
 /// ptxas 13.0 forgets that `abs.s16` and `neg.s16` wrap, and widens their -32768 to 32768. LLVM
@@ -184,7 +199,7 @@ Expected<std::string> runNvptx(mlir::ModuleOp source, const std::string &symbol,
     stream << *module;
     return std::string(text);
   }
-  LeanPassManager passes;
+  LeanPassManager passes(*module->getFunction(symbol));
   if ((*machine)->addPassesToEmitFile(passes, stream, nullptr, llvm::CodeGenFileType::AssemblyFile))
     return internal("the NVPTX back end cannot write PTX");
   passes.run(*module);

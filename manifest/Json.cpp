@@ -185,12 +185,24 @@ struct Codec {
   }
 };
 
+/// Takes 1 from `room` for each value in `json`, but stops once there is none.
+int roomAfter(const Json &json, int room) {
+  if (json.is_structured())
+    for (auto item = json.begin(); item != json.end() && room > 0; ++item)
+      room = roomAfter(*item, room);
+  return room - 1;
+}
+
 /// Keeps whatever is short on one line.
 std::string layOut(const Json &json, const std::string &indent) {
-  std::string text = Codec::flat(json);
-  if (text.size() <= 100 || !json.is_structured())
-    return text;
-  text.resize(1);
+  constexpr int width = 100;
+  bool isExpression = json.is_array() && !json.empty() && json[0].is_string();
+  if (isExpression || !json.is_structured())
+    return Codec::flat(json);
+  if (roomAfter(json, width) >= 0)
+    if (std::string line = Codec::flat(json); line.size() <= width)
+      return line;
+  std::string text = json.is_object() ? "{" : "[";
   for (auto item = json.begin(); item != json.end(); ++item) {
     text.append(item == json.begin() ? "\n " : ",\n ").append(indent);
     text.append(json.is_object() ? Codec::flat(item.key()) + ": " : "");

@@ -10,6 +10,7 @@ class KernelPass<string flag, string text> : Pass<flag, "::mlir::func::FuncOp"> 
 // simplify/
 def ExpandF8 : KernelPass<"tile-expand-f8", "Turns 8-bit floats into bytes">;
 def FoldProducts : KernelPass<"tile-fold-products", "Accumulates products in place">;
+def SettleNests : KernelPass<"tile-settle-nests", "Canonicalises a deep nest a region at a time">;
 def ChooseRounding : KernelPass<"tile-choose-rounding", "Flags the ops that may round otherwise">;
 def CountLoops : KernelPass<"tile-count-loops", "Turns a `while` that only counts into a `for`">;
 def RewriteInductions : KernelPass<"tile-rewrite-inductions", "Works counters out from the loop's">;

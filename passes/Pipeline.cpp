@@ -16,6 +16,7 @@ void registerPasses() { registerTilePasses(); }
 
 void buildPipeline(OpPassManager &kernel, Stage last) {
   auto tidy = [&] {
+    kernel.addPass(createSettleNests());
     kernel.addPass(createCanonicalizerPass());
     kernel.addPass(createCSEPass());
   };
