@@ -43,13 +43,13 @@ target_include_directories(TileBitcode PRIVATE include)
 target_include_directories(TileBitcode SYSTEM PRIVATE ${TILE_CUDA_INCLUDE})
 target_compile_definitions(TileBitcode PRIVATE TILE_VERSION="${PROJECT_VERSION}")
 target_compile_options(TileBitcode PRIVATE -flto)
+# These run once for each module.
 set_source_files_properties(../manifest/Consistency.cpp ../manifest/Json.cpp
-                            ../manifest/ModuleFile.cpp ../runtime/core/CompiledModule.cpp
-                            PROPERTIES COMPILE_OPTIONS -Oz)
+  ../manifest/ModuleFile.cpp PROPERTIES COMPILE_OPTIONS -Oz)
 set_target_properties(TileBitcode PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 add_custom_command(OUTPUT Runtime.o
   COMMAND ${TILE_LLVM_PREFIX}/bin/llvm-link $<TARGET_OBJECTS:TileBitcode> -o Runtime.bc
-  COMMAND ${TILE_LLVM_PREFIX}/bin/opt Runtime.bc -o Runtime.bc -passes=internalize,globaldce
+  COMMAND ${TILE_LLVM_PREFIX}/bin/opt Runtime.bc -o Runtime.bc -passes=internalize,globaldce,mergefunc
           -internalize-public-api-list=tile_*
   COMMAND ${TILE_LLVM_PREFIX}/bin/llc Runtime.bc -o Runtime.o -filetype=obj -relocation-model=pic
   COMMAND ${CMAKE_OBJCOPY} --strip-unneeded Runtime.o
