@@ -1,11 +1,17 @@
 //===- Fusion.cpp - From a `func` to a plan of kernels --------------------===//
 //
-//   func ─partition→ a formula for each kernel ─tiling→ schedules ─rewrite→ ─emit→ kernels
+//   func ─lower→ terms ─group→ a formula for each step ─schedule→ candidates ─emit→ kernels
+//
+// Grouping asks the search for schedules what each formula would cost, and that
+// search tries each of the formula's forms, and rewrites them for its tiles.
 //
 //===----------------------------------------------------------------------===//
 #include "fusion/Fusion.h"
 
 #include "fusion/Explain.h"
+#include "fusion/group/Grouping.h"
+#include "fusion/plan/Planner.h"
+#include "fusion/plan/Samples.h"
 #include "fusion/terms/Sizes.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -18,7 +24,8 @@ namespace tilec::fusion {
 namespace {
 
 /// A copy of each argument that a call could also pass to be written.
-std::vector<manifest::Snapshot> snapshotsOf(Pool &pool, Planner &planner) {
+std::vector<manifest::Snapshot> snapshotsOf(Pool &pool, Chooser &chooser, const tile::Hints &hints,
+                                            KernelSet &kernels) {
   std::vector<manifest::Snapshot> snapshots;
   const std::vector<manifest::Argument> &arguments = pool.signature.arguments;
   for (auto [number, argument] : llvm::enumerate(arguments)) {
@@ -43,46 +50,74 @@ std::vector<manifest::Snapshot> snapshotsOf(Pool &pool, Planner &planner) {
       copy.shape.push_back(exprOf(pool, axis.extent));
       indices.push_back(pool.axis(axis.extent, indices));
     }
-    Formula formula{
-        llvm::filter_to_vector<4>(indices, [](Term t) { return t->kind == Kind::Axis; }),
-        {pool.write(viewOf(pool, whole), indices, pool.read(source, indices), indices)}};
-    snapshots.push_back({static_cast<int>(number), whole.tensor,
-                         planner.plan(formula, 0, /*onlyFirst=*/true).step});
+    std::vector<Candidate> candidates = chooser.chooseGeneral(
+        Formula({pool.write(viewOf(pool, whole), indices, pool.read(source, indices), indices)}));
+    snapshots.push_back(
+        {static_cast<int>(number), whole.tensor, emitStep(pool, candidates, 0, hints, kernels)});
   }
   return snapshots;
 }
 
-Planned planFunc(tile::FuncOp func, const sm::Target &target) {
+/// The rank that the hints ask for in a step, which is counted from 1.
+std::optional<int> forcedRank(const tile::Hints &hints, size_t step) {
+  for (const std::string &name : {"schedule_" + std::to_string(step), std::string("schedule")})
+    if (auto found = hints.find(name); found != hints.end())
+      return found->second;
+  return std::nullopt;
+}
+
+Planned planFunc(tile::FuncOp func, const sm::Target &target, const Purpose &purpose) {
   Planned planned;
   manifest::Signature signature = tile::signatureOf(func);
   Pool pool(func.getLoc(), signature, tile::temporariesOf(func));
+  size_t ownTemporaries = pool.temporaries.size();
   Body body(pool, func);
+  bool describes = purpose.describes;
+  Chooser chooser(pool, target, purpose.sample ? *purpose.sample : usualSample(body),
+                  purpose.spreads);
+
+  std::vector<Group> groups = lower(body);
+  planned.terms = describes ? printGroups(pool, groups) : "";
+  DenseMap<Value, std::string> reasons;
+  groups = group(body, std::move(groups), chooser.search, describes ? &reasons : nullptr);
+  chooseLayouts(body, groups, chooser.search);
+  planned.groups = describes ? printGroups(pool, groups) : "";
+
+  tile::Hints hints = tile::hintsOf(func), kernelHints = hints;
+  std::erase_if(kernelHints, [](const auto &hint) { return hint.first.starts_with("schedule"); });
   KernelSet kernels(signature.name);
-  Planner planner(pool, tile::hintsOf(func), target, kernels);
-  std::vector<Part> parts = partition(body);
-  dropCopies(body, parts);
-  planned.explanation = "func " + signature.name + "\n";
-  for (const Part &part : parts) {
-    auto launch = dyn_cast<tile::LaunchOp>(part.ops[0]);
-    Explained explained = launch ? planner.plan(*part.launch, tile::extract(body.kernelOf(launch)))
-                                 : planner.plan(part.formula, lineOf(part.ops[0]));
-    planned.plan.steps.push_back(explained.step);
-    planned.explanation += explainStep(planned.plan.steps.size(), part, explained);
+  Explainer explainer(body, chooser, kernels, purpose.call ? &*purpose.call : nullptr);
+  std::vector<manifest::Step> &steps = planned.plan.steps;
+  for (Group &each : groups) {
+    std::vector<Candidate> candidates;
+    if (each.launch) {
+      each.launch->kernel =
+          kernels.add(tile::extract(body.kernelOf(cast<tile::LaunchOp>(each.ops[0]))));
+      steps.push_back({{manifest::Expr::real(0), {*each.launch}}});
+    } else {
+      std::optional<int> rank = forcedRank(hints, steps.size() + 1);
+      candidates = rank ? chooser.force(each.formula, *rank) : chooser.choose(each.formula);
+      steps.push_back(
+          emitStep(pool, candidates, lineOf(each.ops[0]->getLoc()), kernelHints, kernels));
+      planned.schedules += describes ? printSchedules(pool, steps.size(), each, chooser) : "";
+    }
+    if (describes)
+      explainer.add(each, candidates, steps.back());
   }
-  planned.explanation += explainMemory(body, parts);
-  planned.plan.snapshots = snapshotsOf(pool, planner);
-  planned.plan.temporaries = pool.temporaries;
+  planned.explanation = describes ? explainer.finish(groups, reasons) : "";
+  planned.plan.snapshots = snapshotsOf(pool, chooser, kernelHints, kernels);
+  takeTemporaries(pool, ownTemporaries, planned.plan);
   planned.kernels = std::move(kernels).take();
   return planned;
 }
 
 } // namespace
 
-Expected<Planned> plan(ModuleOp module, const sm::Target &target, ArrayRef<Sample>, bool) {
+Expected<Planned> plan(ModuleOp module, const sm::Target &target, const Purpose &purpose) {
   module.getContext()->loadDialect<func::FuncDialect, math::MathDialect, scf::SCFDialect>();
   tile::FuncOp func = *module.getOps<tile::FuncOp>().begin();
   try {
-    return planFunc(func, target);
+    return planFunc(func, target, purpose);
   } catch (const Error &error) {
     return Error{error.code,
                  "a bug in Tile: cannot fuse `" + func.getSymName().str() + "`: " + error.message};

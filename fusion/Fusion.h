@@ -7,12 +7,22 @@
 
 namespace tilec::fusion {
 
-/// A call that a plan should be fast for. A plan is right for every call, whatever its samples.
+/// A call that a plan should be fast for. A plan is right at every size, whatever its sample.
 struct Sample {
   std::vector<std::int64_t> dimensions;
   std::vector<manifest::Scalar> arguments; ///< One for each argument; a tensor's is not read.
   /// For each argument, its axes from the longest stride to the shortest. Empty means as declared.
   std::vector<std::vector<int>> orders;
+  /// The arguments that have no gaps in that order, in every call of the plan. It may rely on that.
+  std::vector<int> dense;
+};
+
+/// What a plan is for.
+struct Purpose {
+  std::optional<Sample> sample; ///< Without one, it is for usual sizes.
+  bool spreads = true;          ///< Whether it should also be fast at sizes far from those.
+  bool describes = false;       ///< Whether the texts of `Planned` are wanted.
+  std::optional<Sample> call;   ///< The explanation shows just the candidates that this takes.
 };
 
 struct Planned {
@@ -24,9 +34,7 @@ struct Planned {
   std::string terms, groups, schedules; ///< What `tilec --emit` prints for each.
 };
 
-/// Derives the kernels of the `tile.func` in `module`, which is left as it was. With no samples,
-/// it plans for a spread of sizes. The result's texts are filled in only if it `describes`.
-Expected<Planned> plan(mlir::ModuleOp module, const sm::Target &target,
-                       llvm::ArrayRef<Sample> samples = {}, bool describes = false);
+/// Derives the kernels of the `tile.func` in `module`, which is left as it was.
+Expected<Planned> plan(mlir::ModuleOp module, const sm::Target &target, const Purpose &purpose);
 
 } // namespace tilec::fusion

@@ -59,7 +59,8 @@ public:
 private:
   Status addFunc(const EntryModule &func) {
     Expected<fusion::Planned> planned =
-        source.plan(func, target, samplesFrom(func, examples), plannerText() != nullptr);
+        source.plan(func, target,
+                    {.sample = sampleFrom(func, examples), .describes = plannerText() != nullptr});
     TILE_TRY(planned);
     if (plannerText())
       return addText(*planned.*plannerText());

@@ -110,7 +110,8 @@ Expected<report::Entry> explain(Source &source, const tile::EntryModule &entry,
     explainer.addEntry(core::likelyFacts(entry.signature, examples));
     return explainer.finish();
   }
-  auto planned = source.plan(entry, target, samplesFrom(entry, examples), /*describes=*/true);
+  auto planned =
+      source.plan(entry, target, {.sample = sampleFrom(entry, examples), .describes = true});
   TILE_TRY(planned);
   std::vector<manifest::Facts> likely = likelyFactsOf(entry.signature, *planned, examples);
   for (const manifest::Step &step : planned->plan.steps)
@@ -130,7 +131,12 @@ Expected<report::Entry> explainCall(Source &source, const tile::EntryModule &ent
     explainer.addEntry(core::observeFacts(*call));
     return explainer.finish();
   }
-  auto planned = source.plan(entry, target, sampleOf(entry.signature, *call), /*describes=*/true);
+  auto planned =
+      source.plan(entry, target,
+                  {.sample = sizeClassOf(entry.signature, sizeArgumentsOf(entry.func()), *call),
+                   .spreads = false,
+                   .describes = true,
+                   .call = sampleOf(entry.signature, *call)});
   TILE_TRY(planned);
   auto add = [&](const manifest::Launch &launch, const core::Call &bound) -> Status {
     explainer.addLaunch(*planned, launch, core::observeFacts(bound));

@@ -16,13 +16,15 @@ namespace {
 constexpr double tolerance = 2;
 constexpr std::size_t probeCount = 128;
 
-/// `samples`, and calls of every mixture of sizes.
+/// `sample`, and calls of every mixture of sizes.
 std::vector<fusion::Sample> probesFor(const manifest::Signature &func,
-                                      llvm::ArrayRef<fusion::Sample> samples) {
+                                      const std::optional<fusion::Sample> &sample) {
   constexpr std::array<std::int64_t, 8> sizes{0, 1, 7, 63, 255, 1001, 4099, 50257};
   std::minstd_rand random; // NOLINT(bugprone-random-generator-seed): a module must not vary.
   auto anySize = [&] { return sizes[random() % sizes.size()]; };
-  std::vector<fusion::Sample> probes = samples;
+  std::vector<fusion::Sample> probes;
+  if (sample)
+    probes.push_back(*sample);
   while (probes.size() < probeCount) {
     fusion::Sample &probe = probes.emplace_back();
     std::generate_n(std::back_inserter(probe.dimensions), func.dimensions.size(), anySize);
@@ -75,8 +77,8 @@ std::vector<std::size_t> cover(llvm::ArrayRef<manifest::Expr> costs,
 
 std::set<int> kernelsWithFallbacks(const manifest::Signature &func,
                                    const manifest::LaunchPlan &plan,
-                                   llvm::ArrayRef<fusion::Sample> samples) {
-  std::vector<fusion::Sample> probes = probesFor(func, samples);
+                                   const std::optional<fusion::Sample> &sample) {
+  std::vector<fusion::Sample> probes = probesFor(func, sample);
   std::map<std::string, std::vector<std::size_t>> covers; // Layers repeat their costs.
   std::set<int> kernels;
   auto add = [&](const manifest::Step &step) {

@@ -17,6 +17,6 @@ namespace tilec::jit {
 /// By their places among the plan's kernels.
 std::set<int> kernelsWithFallbacks(const manifest::Signature &func,
                                    const manifest::LaunchPlan &plan,
-                                   llvm::ArrayRef<fusion::Sample> samples);
+                                   const std::optional<fusion::Sample> &sample);
 
 } // namespace tilec::jit

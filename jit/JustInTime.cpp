@@ -56,8 +56,8 @@ Expected<Planned> plan(const KernelSetting &setting, const Declared &func,
   Expected<Lowered> lowered = unpack(func.ir, func.signature);
   TILE_TRY(lowered);
   Planned planned;
-  Expected<fusion::Planned> made = setting.source->plan(lowered->instance, setting.target, sample,
-                                                        /*describes=*/false, &planned.warnings);
+  Expected<fusion::Planned> made = setting.source->plan(
+      lowered->instance, setting.target, {.sample = sample, .spreads = false}, &planned.warnings);
   TILE_TRY(made);
   planned.plan = std::move(made->plan);
   for (const tile::EntryModule &kernel : made->kernels) {

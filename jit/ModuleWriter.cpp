@@ -44,11 +44,11 @@ Expected<Drafted> draft(Source &source, const Request &request, const sm::Target
     return drafted;
   }
 
-  std::vector<fusion::Sample> samples = samplesFrom(entry, examples);
-  auto planned = source.plan(entry, target, samples, /*describes=*/false, &heard);
+  std::optional<fusion::Sample> sample = sampleFrom(entry, examples);
+  auto planned = source.plan(entry, target, {sample}, &heard);
   TILE_TRY(planned);
   std::vector<manifest::Facts> likely = likelyFactsOf(signature, *planned, examples);
-  std::set<int> withGeneral = kernelsWithFallbacks(signature, planned->plan, samples);
+  std::set<int> withGeneral = kernelsWithFallbacks(signature, planned->plan, sample);
   for (auto [index, kernel] : llvm::enumerate(planned->kernels)) {
     drafted.entry.kernels.push_back({kernel.signature});
     drafted.kernels.push_back(

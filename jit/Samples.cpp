@@ -17,7 +17,10 @@ std::int64_t roundUp(std::int64_t size) {
   if (magnitude <= largestExact)
     return size;
   auto power = std::int64_t(std::bit_ceil(std::uint64_t(magnitude)));
-  return (magnitude <= power / 4 * 3 ? power / 4 * 3 : power) * (size < 0 ? -1 : 1);
+  auto bound = std::int64_t(llvm::alignTo(magnitude, power / 8));
+  // Whether rows are whole vectors decides a plan too.
+  bound -= bound % 8 || magnitude % 8 == 0 ? 0 : magnitude % 4 ? 1 : 4;
+  return size < 0 ? -bound : bound;
 }
 
 /// An axis of one element has no stride to speak of, and keeps its place. One that repeats an
@@ -47,6 +50,19 @@ fusion::Sample withUnitScalars(const manifest::Signature &func,
     sample.orders.push_back(tensor ? orderOf(*tensor) : std::vector<int>());
   }
   return sample;
+}
+
+/// Where an axis of one element is the last, its stride says nothing of the others'.
+bool isDense(const core::Tensor &tensor, std::vector<int> order) {
+  if (order.empty())
+    llvm::append_range(order, llvm::seq(tensor.rank()));
+  std::int64_t span = 1;
+  for (int axis : llvm::reverse(order)) {
+    if (tensor.strides[axis] != span && (tensor.shape[axis] > 1 || span == 1))
+      return false;
+    span *= tensor.shape[axis];
+  }
+  return tensor.rank() > 1 && !tensor.empty();
 }
 
 void collectArguments(const manifest::Expr &expr, std::set<int> &found) {
@@ -89,12 +105,16 @@ fusion::Sample sizeClassOf(const manifest::Signature &func, std::span<const int>
                            const core::Call &call) {
   fusion::Sample sample = withUnitScalars(func, call.dimensions, call.operands);
   llvm::transform(sample.dimensions, sample.dimensions.begin(), roundUp);
+  for (auto [index, order] : llvm::enumerate(sample.orders))
+    if (const core::Tensor *tensor = core::tensorAt(call.operands, index);
+        tensor && isDense(*tensor, order))
+      sample.dense.push_back(static_cast<int>(index));
   for (int index : sizeArguments)
     sample.arguments[index] = roundUp(std::get<std::int64_t>(call.scalars[index]));
   return sample;
 }
 
-std::vector<fusion::Sample> samplesFrom(const tile::EntryModule &func, core::Operands examples) {
+std::optional<fusion::Sample> sampleFrom(const tile::EntryModule &func, core::Operands examples) {
   fusion::Sample sample =
       withUnitScalars(func.signature, core::likelyDimensions(func.signature, examples), examples);
   bool isShown = llvm::any_of(
@@ -106,7 +126,8 @@ std::vector<fusion::Sample> samplesFrom(const tile::EntryModule &func, core::Ope
     sample.arguments[index] =
         given ? *given : func.signature.arguments[index].defaultValue.value_or(core::likelySize);
   }
-  return isShown ? std::vector{sample} : std::vector<fusion::Sample>();
+
+  return isShown ? std::optional(sample) : std::nullopt;
 }
 
 std::vector<manifest::Facts> likelyFactsOf(const manifest::Signature &func,

@@ -1,9 +1,10 @@
 //===- Samples.h - The calls that a func is planned for -------------------===//
 //
 // Just in time, a func has a plan for each *size class*. A class is named by its
-// largest call, whose sizes are exact up to 16, and then go 24, 32, 48, 64, 96:
+// largest call, whose sizes are exact up to 16, and then go in four steps to each
+// power of two. A size that 8 or 4 does not divide stays so:
 //
-//   x: f32[1000, 7], transposed   is planned as   1024 by 7, with axis 0 last
+//   x: f32[1000, 197], transposed   is planned as   1024 by 223, with axis 0 last
 //
 // Nothing else about a call reaches the planner, so its plan does not depend on
 // the calls that came before it.
@@ -20,6 +21,7 @@ void fields(Sample *, auto f) {
   f("dimensions", &Sample::dimensions);
   f("arguments", &Sample::arguments);
   f("orders", &Sample::orders);
+  f("dense", &Sample::dense);
 }
 
 } // namespace tilec::fusion
@@ -36,8 +38,8 @@ fusion::Sample sampleOf(const manifest::Signature &func, const core::Call &call)
 fusion::Sample sizeClassOf(const manifest::Signature &func, std::span<const int> sizeArguments,
                            const core::Call &call);
 
-/// One sample at the exact sizes of `examples`, which have been checked; none if they show none.
-std::vector<fusion::Sample> samplesFrom(const tile::EntryModule &func, core::Operands examples);
+/// The exact sizes of `examples`, which have been checked; none if they show none.
+std::optional<fusion::Sample> sampleFrom(const tile::EntryModule &func, core::Operands examples);
 
 /// The facts of the fast variant of each kernel in `planned`.
 std::vector<manifest::Facts> likelyFactsOf(const manifest::Signature &func,

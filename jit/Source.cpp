@@ -77,10 +77,8 @@ auto Source::reporting(const tile::EntryModule &instance, Warnings *heard, Step 
 }
 
 Expected<fusion::Planned> Source::plan(const tile::EntryModule &func, const sm::Target &target,
-                                       llvm::ArrayRef<fusion::Sample> samples, bool describes,
-                                       Warnings *heard) {
-  return reporting(func, heard,
-                   [&] { return fusion::plan(*func.module, target, samples, describes); });
+                                       const fusion::Purpose &purpose, Warnings *heard) {
+  return reporting(func, heard, [&] { return fusion::plan(*func.module, target, purpose); });
 }
 
 Expected<codegen::CompiledKernel> Source::compile(const tile::EntryModule &kernel,

@@ -32,8 +32,7 @@ public:
   Expected<Lowered> lower(const Request &request) const;
   /// These two give their warnings to `heard`, if there is one, and otherwise to `warn`.
   Expected<fusion::Planned> plan(const tile::EntryModule &func, const sm::Target &target,
-                                 llvm::ArrayRef<fusion::Sample> samples, bool describes,
-                                 Warnings *heard = nullptr);
+                                 const fusion::Purpose &purpose, Warnings *heard = nullptr);
   Expected<codegen::CompiledKernel> compile(const tile::EntryModule &kernel,
                                             const manifest::Facts &facts, const std::string &symbol,
                                             const sm::Target &target, Warnings *heard = nullptr);

@@ -28,7 +28,8 @@ Expected<report::Work> workOf(Source &source, const tile::EntryModule &entry,
   }
 
   fusion::Sample sample = sizeClassOf(entry.signature, sizeArgumentsOf(entry.func()), *call);
-  Expected<fusion::Planned> planned = source.plan(entry, target, sample, /*describes=*/false);
+  Expected<fusion::Planned> planned =
+      source.plan(entry, target, {.sample = sample, .spreads = false});
   TILE_TRY(planned);
   TILE_TRY(forEachLaunch(entry.signature, *planned, *call,
                          [&](const manifest::Launch &launch, const core::Call &bound) {

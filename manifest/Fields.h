@@ -77,6 +77,7 @@ void fields(View::Axis *, auto f) {
   f("extent", &View::Axis::extent);
   f("along", &View::Axis::along);
   f("step", &View::Axis::step);
+  f("spans", &View::Axis::spans);
 }
 void fields(View *, auto f) {
   f("tensor", &View::tensor);

@@ -99,6 +99,11 @@ int64_t Layout::warpRunAlong(int axis, int64_t vector) const {
 }
 
 std::optional<Layout> Layout::reshaped(ArrayRef<int64_t> from, ArrayRef<int64_t> to) const {
+  // Last axes that stay as they are may have any extent.
+  while (from.size() > 1 && to.size() > 1 && from.back() == to.back()) {
+    from = from.drop_back();
+    to = to.drop_back();
+  }
   for (ArrayRef<int64_t> shape : {from, to})
     if (shape.empty() || !all_of(shape.drop_front(), isPowerOf2_64))
       return std::nullopt;
@@ -109,6 +114,10 @@ std::optional<Layout> Layout::reshaped(ArrayRef<int64_t> from, ArrayRef<int64_t>
   for (Digit &digit : concat<Digit>(result.registers, result.lanes, result.warps)) {
     if (digit.copies())
       continue;
+    if (digit.axis >= std::ssize(from)) {
+      digit.axis += std::ssize(to) - std::ssize(from);
+      continue;
+    }
     digit.stride *= product_of(from.drop_front(digit.axis + 1));
     for (digit.axis = to.size() - 1; digit.axis > 0 && digit.stride >= to[digit.axis]; --digit.axis)
       digit.stride /= to[digit.axis];

@@ -1,9 +1,12 @@
-//===- KernelEmitter.cpp - The grid, elementwise terms and memory ---------===//
+//===- KernelEmitter.cpp - The grid and elementwise terms -----------------===//
 #include "fusion/emit/KernelEmitter.h"
 
 #include "dialects/sm/WgmmaPlan.h"
 #include "fusion/terms/NormalForm.h"
 #include "fusion/terms/Simplify.h"
+#include "support/StableSort.h"
+
+#include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace mlir;
 
@@ -12,18 +15,26 @@ namespace tilec::fusion {
 KernelEmitter::KernelEmitter(Pool &pool, const Formula &formula, const Schedule &schedule,
                              const LoopBounds &bounds)
     : pool(pool), formula(formula), schedule(schedule), bounds(bounds), terms(formula.terms()),
-      grid(schedule.grid(formula)), order(formula.axes),
+      nests(formula), grid(schedule.grid(formula)), order(formula.axes),
       interface(pool, formula.effects[0]->location), b(formula.effects[0]->location, schedule) {
   for (Term term : llvm::reverse(terms))
     if (term->binds() && !llvm::is_contained(order, term->axis()))
       order.push_back(term->axis());
+  order = b.bySides(order);
 }
 
 Derived KernelEmitter::run() {
-  Scope top(nullptr, nullptr, &interface.entry());
+  Scope top(nullptr, {}, &interface.entry());
   b.setInsertionPointToEnd(top.block);
   emitGrid();
-  emitEffects(formula.effects, top);
+  // Where several effects share what one of them overwrites, there are no loops.
+  if (formula.effects.size() > 1) {
+    llvm::SmallDenseSet<int> written = pool.tensorsIn(formula.effects, Kind::Write);
+    for (Term term : terms)
+      if (term->kind == Kind::Read && written.contains(pool.tensorOf(term)))
+        emit(term, top);
+  }
+  abreastBlock ? emitAbreast(top) : emitEffects(formula.effects, top);
   return interface.finish();
 }
 
@@ -44,20 +55,32 @@ bool KernelEmitter::endsOnTile(Term axis) const {
 
 /// A grid has three axes, so its last one numbers all that are left. Tickets have only one.
 void KernelEmitter::emitGrid() {
+  auto spanOf = [&](Term axis) -> std::pair<Term, int64_t> {
+    if (!axis->isAbreast())
+      return {axis->extent(), schedule.tile(axis)};
+    Term blocks = pool.integer(0);
+    for (Term each : formula.abreast())
+      blocks = pool.add(blocks, pool.max(schedule.blocks(pool, each), pool.integer(0)));
+    return {blocks, 1};
+  };
   size_t rank = std::min<size_t>(grid.size(), schedule.lookBackAxis ? 1 : 3);
   for (size_t place = 0; place < rank; ++place) {
     ArrayRef<Term> axes =
         place + 1 < rank ? ArrayRef(grid[place]) : ArrayRef(grid).drop_front(place);
-    interface.addGridAxis(llvm::map_to_vector(
-        axes, [&](Term axis) { return std::pair(axis->extent(), schedule.tile(axis)); }));
+    interface.addGridAxis(llvm::map_to_vector(axes, spanOf));
     Value rest =
         schedule.lookBackAxis ? takeTicket() : tile::ProgramIdOp::create(b, b.getI64Type(), place);
     for (Term axis : axes) {
       Value tile = b.integer(schedule.tile(axis)), block = rest;
       if (axis != axes.back()) {
-        Value count = b.createOrFold<arith::CeilDivUIOp>(interface.extent(axis->extent()), tile);
+        Value count = b.createOrFold<arith::CeilDivUIOp>(interface.extent(spanOf(axis).first),
+                                                         b.integer(spanOf(axis).second));
         block = arith::RemUIOp::create(b, rest, count);
         rest = arith::DivUIOp::create(b, rest, count);
+      }
+      if (axis->isAbreast()) {
+        abreastBlock = block;
+        continue;
       }
       Value &start = gridStarts[axis] = b.createOrFold<arith::MulIOp>(block, tile);
       if (!endsOnTile(axis))
@@ -72,27 +95,49 @@ void KernelEmitter::emitGrid() {
 }
 
 bool KernelEmitter::isLooped(Term axis) const {
-  return !schedule.isWhole(axis) && !llvm::is_contained(grid, axis);
+  return axis->isAbreast() || (!schedule.isWhole(axis) && !llvm::is_contained(grid, axis));
+}
+
+void KernelEmitter::emitAbreast(Scope &top) {
+  Value block = abreastBlock;
+  for (Term axis : formula.abreast()) {
+    Value tile = b.integer(schedule.tile(axis));
+    Value count = b.createOrFold<arith::CeilDivUIOp>(interface.extent(axis->extent()), tile);
+    Value isMine = arith::CmpIOp::create(b, arith::CmpIPredicate::ult, block, count);
+    auto body = std::make_unique<mlir::Block>();
+    Scope scope(&top, {axis}, body.get());
+    b.setInsertionPointToEnd(scope.block);
+    // The bound says what the test does, in a way that analyses can see.
+    scope.starts.push_back(
+        b.createOrFold<arith::MulIOp>(arith::MinUIOp::create(b, block, count), tile));
+    emitEffects(
+        llvm::filter_to_vector<4>(formula.effects, [&](Term each) { return each->varies(axis); }),
+        scope);
+    scf::YieldOp::create(b);
+    b.setInsertionPointToEnd(top.block);
+    Region &arm = scf::IfOp::create(b, isMine, /*withElseRegion=*/false).getThenRegion();
+    arm.getBlocks().clear();
+    arm.push_back(body.release());
+    block = arith::SubIOp::create(b, block, count);
+  }
 }
 
 void KernelEmitter::emitEffects(Terms effects, Scope &scope) {
-  auto isOpen = [&](Term axis) {
-    for (Scope *each = &scope; each; each = each->parent)
-      if (each->axis == axis)
-        return false;
-    return isLooped(axis);
-  };
-  // A scan carries a value for each element of a tile, so no loop may lie inside its own.
-  Terms axes = llvm::filter_to_vector<4>(formula.axes, isOpen);
-  if (Term *scanned = llvm::find_if(axes, [&](Term axis) { return formula.scans(axis); });
-      scanned != axes.end())
-    std::swap(*scanned, axes.back());
-  for (Term axis : axes) {
+  Terms axes = llvm::filter_to_vector<4>(
+      formula.axes, [&](Term axis) { return !scope.along(axis) && isLooped(axis); });
+  auto take = [&](Term axis) {
     Terms inner = llvm::filter_to_vector<4>(effects, [&](Term each) { return each->varies(axis); });
     llvm::erase_if(effects, [&](Term each) { return each->varies(axis); });
-    if (!inner.empty())
-      loop(axis, 0, scope, [&](Scope &body) { emitEffects(inner, body); });
-  }
+    return inner;
+  };
+  if (Terms split = llvm::filter_to_vector<4>(axes, std::mem_fn(&Node::part)); !split.empty())
+    if (Terms inner = take(split[0]); !inner.empty())
+      buildLoop(split, nullptr, inner, scope);
+  // A scan carries a value for each element of a tile, so no loop may lie inside its own.
+  stableSort(axes, [&](Term x, Term y) { return formula.scans(x) < formula.scans(y); });
+  for (Term axis : axes)
+    if (Terms inner = take(axis); !inner.empty())
+      loop({axis}, 0, scope, [&](Scope &body) { emitEffects(inner, body); });
   for (Term effect : effects)
     emit(effect, scope);
 }
@@ -119,9 +164,8 @@ SmallVector<Tile> KernelEmitter::emitAll(ArrayRef<Term> all, Scope &scope) {
 }
 
 Value KernelEmitter::startOf(Term axis, Scope &scope) {
-  for (Scope *each = &scope; each; each = each->parent)
-    if (each->axis == axis)
-      return each->block->getArgument(0);
+  if (Scope *home = scope.along(axis))
+    return home->starts[llvm::find(home->axes, axis) - home->axes.begin()];
   return schedule.isWhole(axis) ? b.integer(0) : gridStarts.at(axis);
 }
 
@@ -165,54 +209,6 @@ Tile KernelEmitter::buildMap(Term term, Scope &scope) {
     }
   auto values = llvm::map_to_vector(operands, [&](const Tile &t) { return b.spread(t, axes); });
   return {fusion::buildMap(b, b.getLoc(), *term, values, b.typeOf(axes, term->type))->getResult(0),
-          axes};
-}
-
-Tile KernelEmitter::buildAccess(Term access, Scope &scope, Term other) {
-  bool isRead = access->kind == Kind::Read;
-  SmallVector<Tile> data;
-  if (!isRead)
-    data = emitAll(ArrayRef(access->operands).slice(1, 3), scope);
-  // The tile's axes are in the tensor's order, which is what copies and vectors need.
-  Terms axes;
-  for (Term index : llvm::concat<const Term>(access->indices(), ArrayRef(access)))
-    for (Term axis : order)
-      if (index->varies(axis))
-        axes = b.with(axes, axis);
-  SmallVector<Value> indices;
-  SmallVector<int> window;
-  for (Term index : access->indices()) {
-    bool isWindow = index->kind == Kind::Axis && schedule.tile(index) > 1;
-    window.push_back(isWindow ? llvm::find(axes, index) - axes.begin() : -1);
-    Tile tile = isWindow ? Tile{startOf(index, scope)} : emit(index, scope);
-    indices.push_back(tile.axes.empty() ? tile.value : b.spread(tile, axes));
-  }
-  // One axis of a tile moves along only one of the tensor's.
-  for (auto [place, axis] : llvm::enumerate(window))
-    if (axis >= 0 && llvm::count(window, axis) > 1) {
-      indices[place] = b.spread(emit(axes[axis], scope), axes);
-      axis = -1;
-    }
-  bool hasWindow = llvm::any_of(window, [](int axis) { return axis >= 0; });
-  auto windows = hasWindow ? b.getDenseI32ArrayAttr(window) : nullptr;
-  using enum manifest::Mode;
-  Value view = interface.view(access->number, isRead ? In : access->op ? InOut : Out);
-  Type type = b.typeOf(axes, access->type);
-  if (isRead) {
-    Value fill = other ? b.spread(b.constant(other), axes) : Value();
-    return {tile::LoadOp::create(b, type, view, indices, {}, fill, windows), axes};
-  }
-
-  Value mask = access->mask()->integer() == 1 ? Value() : b.spread(data[0], axes);
-  Value value = b.spread(data[1], axes);
-  auto atomic = cast_if_present<tile::AtomicOp>(access->op);
-  if (!atomic) {
-    tile::StoreOp::create(b, value, view, indices, mask, windows);
-    return {};
-  }
-  Value expected = atomic.getExpected() ? b.spread(data[2], axes) : Value();
-  return {tile::AtomicOp::create(b, type, atomic.getKind(), value, view, indices, mask, expected,
-                                 atomic.getAcquire(), atomic.getRelease(), windows),
           axes};
 }
 

@@ -27,25 +27,41 @@ constexpr double runningMaxSlack = 8 * std::numbers::ln2;
 
 KernelEmitter::Scope &KernelEmitter::homeOf(Term term, Scope &scope) {
   Scope *home = &scope;
-  while (home->parent && !term->varies(home->axis))
+  while (home->parent && llvm::none_of(home->axes, [&](Term axis) { return term->varies(axis); }))
     home = home->parent;
   return *home;
 }
 
-ValueRange KernelEmitter::loop(Term axis, int pass, Scope &outer,
+ValueRange KernelEmitter::loop(const Terms &axes, int pass, Scope &outer,
                                function_ref<void(Scope &)> fill) {
   OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToEnd(outer.block);
+  Term axis = axes[0];
+  bool isFlattened = axes.size() > 1;
+  auto counts = llvm::map_to_vector(isFlattened ? axes : Terms(), [&](Term each) {
+    return b.createOrFold<arith::CeilDivUIOp>(interface.extent(each->extent()),
+                                              b.integer(schedule.tile(each)));
+  });
   auto body = std::make_unique<Block>();
-  Scope scope(&outer, axis, body.get());
-  scope.block->addArgument(axis->type, b.getLoc());
+  Scope scope(&outer, axes, body.get());
+  scope.starts.assign(axes.size(), scope.block->addArgument(axis->type, b.getLoc()));
   b.setInsertionPointToEnd(scope.block);
+  Value rest = scope.starts[0];
+  for (size_t place : llvm::reverse(llvm::seq(counts.size()))) {
+    Value block = place ? b.createOrFold<arith::RemUIOp>(rest, counts[place]) : rest;
+    scope.starts[place] =
+        b.createOrFold<arith::MulIOp>(block, b.integer(schedule.tile(axes[place])));
+    rest = place ? b.createOrFold<arith::DivUIOp>(rest, counts[place]) : rest;
+  }
   fill(scope);
   scf::YieldOp::create(b, scope.nexts);
 
   b.setInsertionPointToEnd(outer.block);
-  Value step = b.integer(schedule.tile(axis)), low = b.integer(0);
-  Value high = interface.extent(axis->extent());
-  if (auto found = bounds.find({axis, pass}); found != bounds.end()) {
+  Value step = b.integer(isFlattened ? 1 : schedule.tile(axis)), low = b.integer(0);
+  Value high = isFlattened ? counts[0] : interface.extent(axis->extent());
+  for (Value count : llvm::drop_begin(counts, isFlattened))
+    high = b.createOrFold<arith::MulIOp>(high, count);
+  if (auto found = bounds.find({axis, pass}); found != bounds.end() && !isFlattened) {
     auto within = [&](Term bound) {
       Value positive = b.createOrFold<arith::MaxSIOp>(emit(bound, outer).value, b.integer(0));
       return b.createOrFold<arith::MinSIOp>(positive, high);
@@ -55,7 +71,8 @@ ValueRange KernelEmitter::loop(Term axis, int pass, Scope &outer,
                                   step);
     high = within(found->second.high);
   }
-  if (Term part = axis->part()) {
+  if (const Term *split = llvm::find_if(axes, std::mem_fn(&Node::part)); split != axes.end()) {
+    Term part = (*split)->part();
     Value all = arith::MaxSIOp::create(b, arith::SubIOp::create(b, high, low), b.integer(0));
     Value round = arith::MulIOp::create(b, interface.extent(part->extent()), step);
     Value length = arith::MulIOp::create(b, arith::CeilDivUIOp::create(b, all, round), step);
@@ -101,10 +118,16 @@ Tile KernelEmitter::buildRunningMax(Term runningMax, Scope &scope) {
   return now;
 }
 
-/// Adds this iteration's part of `reduction` to a new carried value, and gives that one's next
+Tile KernelEmitter::multiply(const Nest &nest, ArrayRef<Tile> factors,
+                             function_ref<Value(const Terms &)> addend) {
+  bool swaps = schedule.swaps(nest.core);
+  return b.product(factors[swaps], factors[!swaps], nest.axes, nest.core->attribute, addend);
+}
+
+/// Adds this iteration's part of `nest` to a new carried value, and gives that one's next
 /// value.
-Tile KernelEmitter::accumulate(Term reduction, Scope &scope) {
-  Term axis = reduction->axis(), runningMax = reduction->runningMax();
+Tile KernelEmitter::accumulate(const Nest &nest, Scope &scope) {
+  Term reduction = nest.core, runningMax = reduction->runningMax();
   arith::AtomicRMWKind kind = reduction->reduction();
   SmallVector<Tile> factors = emitAll(reduction->factors(), scope);
   auto soFar = [&](const Terms &axes) -> Value {
@@ -124,74 +147,80 @@ Tile KernelEmitter::accumulate(Term reduction, Scope &scope) {
     return arith::MulFOp::create(b, sum, scale, arith::FastMathFlags::contract);
   };
   if (reduction->kind == Kind::Product)
-    return b.product(factors[0], factors[1], axis, reduction->attribute, soFar);
+    return multiply(nest, factors, soFar);
 
   // Threads keep their own totals until the loop ends, if products do not need the registers, and
   // unless a running maximum combines them on each iteration anyway.
   bool isOnline = llvm::any_of(terms, [&](Term term) {
     return term->kind == Kind::RunningMax && (*term)[1] == (*reduction)[1];
   });
-  bool multiplies = llvm::any_of(formula.effects, [](Term effect) { return effect->products; });
-  Tile part = isOnline || multiplies ? b.reduce(kind, factors[0], axis) : factors[0];
-  part.axes = isOnline || multiplies ? part.axes : b.with(part.axes, axis);
-  Value addend = isOnline || multiplies ? part.value : b.spread(factors[0], part.axes);
-  return {arith::getReductionOp(kind, b, b.getLoc(), soFar(part.axes), addend), part.axes};
+  Tile part = factors[0];
+  if (isOnline || formula.hasProducts()) {
+    part = b.reduce(kind, part, nest.axes);
+  } else {
+    for (Term axis : nest.axes)
+      part.axes = b.with(part.axes, axis);
+    part.value = b.spread(factors[0], part.axes);
+  }
+  return {arith::getReductionOp(kind, b, b.getLoc(), soFar(part.axes), part.value), part.axes};
 }
 
-void KernelEmitter::buildLoopOf(Term reduction, Scope &outer) {
-  Term axis = reduction->axis();
-  auto isAtHand = [&](Term each) {
-    Scope *scope = &outer;
-    while (scope && scope->axis != each)
-      scope = scope->parent;
-    return scope || !isLooped(each);
-  };
+void KernelEmitter::buildLoop(const Terms &axes, Term reduction, const Terms &writes,
+                              Scope &outer) {
+  auto isAtHand = [&](Term each) { return outer.along(each) || !isLooped(each); };
   // This loop may be for the sake of another, whose results it then cannot use.
   auto mustWait = [&](Term term) {
     return term != reduction && !unfinished.empty() &&
            llvm::any_of(termsIn(term), [&](Term each) { return unfinished.contains(each); });
   };
-  Terms siblings;
-  for (Term term : terms)
-    if (term->binds() && term->axis() == axis && term->passes(axis) == reduction->passes(axis) &&
-        llvm::all_of(term->free, isAtHand) && &homeOf(term, outer) == &outer &&
-        !outer.tiles.contains(term) && !mustWait(term))
-      siblings.push_back(term);
-  unfinished.insert_range(siblings);
+  auto passOf = [&](Term axis) { return reduction ? reduction->passes(axis) : 1; };
+  SmallVector<const Nest *> siblings;
+  for (const Nest &nest : nests.all)
+    if (Term top = nest.top;
+        std::ranges::is_permutation(schedule.loopsAmong(nest.axes), axes) &&
+        llvm::all_of(axes, [&](Term axis) { return top->passes(axis) == passOf(axis); }) &&
+        llvm::all_of(top->free, isAtHand) && &homeOf(top, outer) == &outer &&
+        !outer.tiles.contains(top) && !mustWait(top))
+      siblings.push_back(&nest);
+  for (const Nest *nest : siblings)
+    unfinished.insert(nest->top);
   SmallVector<std::pair<size_t, Terms>> places;
-  ValueRange results = loop(axis, reduction->passes(axis), outer, [&](Scope &scope) {
-    for (Term term : siblings) {
+  ValueRange results = loop(axes, reduction ? passOf(axes[0]) : 0, outer, [&](Scope &scope) {
+    emitEffects(writes, scope);
+    for (const Nest *nest : siblings) {
+      Term term = nest->core;
       b.setLoc(term->location);
       if (term->kind == Kind::FinalMax) {
-        Terms axes = emit(term->runningMax(), scope).axes;
-        places.emplace_back(scope.runningMaxima[term->runningMax()].first, axes);
+        Terms rows = emit(term->runningMax(), scope).axes;
+        places.emplace_back(scope.runningMaxima[term->runningMax()].first, rows);
         continue;
       }
-      Tile next = accumulate(term, scope);
+      Tile next = accumulate(*nest, scope);
       scope.nexts.back() = next.value;
       places.emplace_back(scope.nexts.size() - 1, next.axes);
     }
   });
-  for (auto [term, place] : llvm::zip(siblings, places)) {
-    unfinished.erase(term);
-    Tile total{results[place.first], place.second};
-    outer.tiles[term] =
-        llvm::is_contained(total.axes, axis) ? b.reduce(term->reduction(), total, axis) : total;
+  for (auto [nest, place] : llvm::zip(siblings, places)) {
+    unfinished.erase(nest->top);
+    Terms left = llvm::filter_to_vector<4>(
+        nest->axes, [&](Term axis) { return llvm::is_contained(place.second, axis); });
+    outer.tiles[nest->top] =
+        b.reduce(nest->top->reduction(), {results[place.first], place.second}, left);
   }
 }
 
 Tile KernelEmitter::buildReduction(Term reduction, Scope &scope) {
-  Term axis = reduction->axis();
-  if (!schedule.isWhole(axis)) {
-    buildLoopOf(reduction, scope);
+  const Nest &nest = nests.of(reduction);
+  if (Terms axes = schedule.loopsAmong(nest.axes); !axes.empty()) {
+    buildLoop(axes, reduction, {}, scope);
     return scope.tiles.at(reduction);
   }
   if (reduction->kind == Kind::FinalMax)
     return emit(reduction->runningMax(), scope);
-  SmallVector<Tile> factors = emitAll(reduction->factors(), scope);
-  if (reduction->kind == Kind::Reduce)
-    return b.reduce(reduction->reduction(), factors[0], axis);
-  return b.product(factors[0], factors[1], axis, reduction->attribute, [&](const Terms &axes) {
+  SmallVector<Tile> factors = emitAll(nest.core->factors(), scope);
+  if (nest.core->kind == Kind::Reduce)
+    return b.reduce(reduction->reduction(), factors[0], nest.axes);
+  return multiply(nest, factors, [&](const Terms &axes) {
     return b.spread(b.constant(pool.zero(reduction->type)), axes);
   });
 }

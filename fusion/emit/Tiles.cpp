@@ -60,23 +60,49 @@ Terms TileBuilder::with(Terms axes, Term axis) const {
   return axes;
 }
 
-Tile TileBuilder::reduce(arith::AtomicRMWKind kind, const Tile &tile, Term axis) {
-  if (schedule.tile(axis) == 1)
-    return tile;
-  Terms axes = with(tile.axes, axis);
-  Value source = spread(tile, axes);
-  uint32_t place = llvm::find(axes, axis) - axes.begin();
-  llvm::erase(axes, axis);
-  return {tile::ReduceOp::create(*this, typeOf(axes, getElementTypeOrSelf(source)), kind, source,
-                                 place),
-          axes};
+Terms TileBuilder::bySides(Terms axes) const {
+  for (const Terms *side : {&schedule.rows, &schedule.columns, &schedule.depth}) {
+    Terms present =
+        llvm::filter_to_vector<4>(*side, [&](Term a) { return llvm::is_contained(axes, a); });
+    Terms sorted;
+    size_t left = present.size();
+    for (Term axis : axes) {
+      if (!llvm::is_contained(present, axis))
+        sorted.push_back(axis);
+      else if (--left == 0)
+        sorted.append(present);
+    }
+    axes = sorted;
+  }
+  return axes;
 }
 
-Tile TileBuilder::product(const Tile &left, const Tile &right, Term axis, Attribute format,
-                          function_ref<Value(const Terms &)> addend) {
-  Terms batch, rows, columns, depth = with({}, axis);
-  for (Term each : unite({left, right}))
-    if (each != axis)
+Tile TileBuilder::reduce(arith::AtomicRMWKind kind, const Tile &tile, ArrayRef<Term> along) {
+  Terms axes = tile.axes;
+  for (Term axis : along)
+    axes = with(axes, axis);
+  Value value = spread(tile, axes);
+  // Outer axes lie in registers more often than in lanes, so they go first.
+  for (uint32_t place = 0; place < axes.size();) {
+    if (!llvm::is_contained(along, axes[place])) {
+      ++place;
+      continue;
+    }
+    axes.erase(axes.begin() + place);
+    value = tile::ReduceOp::create(*this, typeOf(axes, getElementTypeOrSelf(value)), kind, value,
+                                   place);
+  }
+  return {value, axes};
+}
+
+Tile TileBuilder::product(const Tile &left, const Tile &right, ArrayRef<Term> along,
+                          Attribute format, function_ref<Value(const Terms &)> addend) {
+  Terms batch, rows, columns, depth;
+  for (Term axis : along)
+    depth = with(depth, axis);
+  depth = bySides(depth);
+  for (Term each : bySides(unite({left, right})))
+    if (!llvm::is_contained(along, each))
       (!llvm::is_contained(right.axes, each)  ? rows
        : !llvm::is_contained(left.axes, each) ? columns
                                               : batch)
@@ -91,8 +117,16 @@ Tile TileBuilder::product(const Tile &left, const Tile &right, Term axis, Attrib
       return tile::SplatOp::create(*this, tile::typeOf(shape, value.getType()), value);
     return reshape(value, shape);
   };
-  Value a = asMatrix(spread(left, axesOf(rows, depth)), rows, depth);
-  Value b = asMatrix(spread(right, axesOf(depth, columns)), depth, columns);
+  // Tensor cores can transpose a matrix, but not the axes that it is made of.
+  auto operandOf = [&](const Tile &tile, const Terms &first, const Terms &second) -> Value {
+    if (first.empty() || second.empty() || !batch.empty() || tile.axes != axesOf(second, first))
+      return asMatrix(spread(tile, axesOf(first, second)), first, second);
+    Type type = tile::typeOf({schedule.elements(first), schedule.elements(second)},
+                             getElementTypeOrSelf(tile.value));
+    return tile::PermuteOp::create(*this, type, asMatrix(tile.value, second, first),
+                                   ArrayRef{1, 0});
+  };
+  Value a = operandOf(left, rows, depth), b = operandOf(right, depth, columns);
   Terms axes = axesOf(rows, columns);
   Value sum = addend(axes), matrix = asMatrix(sum, rows, columns);
   matrix =

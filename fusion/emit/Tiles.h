@@ -2,7 +2,7 @@
 #pragma once
 
 #include "dialects/tile/TileDialect.h"
-#include "fusion/Formula.h"
+#include "fusion/schedule/Schedule.h"
 
 namespace tilec::fusion {
 
@@ -26,6 +26,9 @@ public:
 
   /// `tile` with just these axes, which include its own.
   mlir::Value spread(const Tile &tile, llvm::ArrayRef<Term> axes);
+  mlir::Value reshape(mlir::Value value, llvm::ArrayRef<int64_t> shape);
+  /// `axes`, with those of each side of the product together and in order, where the last was.
+  Terms bySides(Terms axes) const;
   /// Every axis of `tiles`, in the order of the first one that has the most.
   static Terms unite(llvm::ArrayRef<Tile> tiles);
   /// `axes` and then `axis`, unless it is there or has no tile.
@@ -41,14 +44,13 @@ public:
       return {Op::create(*this, mlir::TypeRange(values.back().getType()), values), axes};
   }
 
-  Tile reduce(mlir::arith::AtomicRMWKind kind, const Tile &tile, Term axis);
-  /// The sum of `left * right` along `axis`. `addend` gives what it is added to, with these axes.
-  Tile product(const Tile &left, const Tile &right, Term axis, mlir::Attribute format,
-               llvm::function_ref<mlir::Value(const Terms &)> addend);
+  Tile reduce(mlir::arith::AtomicRMWKind kind, const Tile &tile, llvm::ArrayRef<Term> along);
+  /// The sum of `left * right` along some axes. `addend` gives what it is added to, with these
+  /// axes.
+  Tile product(const Tile &left, const Tile &right, llvm::ArrayRef<Term> along,
+               mlir::Attribute format, llvm::function_ref<mlir::Value(const Terms &)> addend);
 
 private:
-  mlir::Value reshape(mlir::Value value, llvm::ArrayRef<int64_t> shape);
-
   const Schedule &schedule;
 };
 

@@ -1,15 +1,16 @@
-//===- Candidates.cpp - Proposes the candidates for a step ----------------===//
+//===- Candidates.cpp - Chooses the candidates of a step ------------------===//
 //
-// Each schedule gives a candidate of one kernel. It may give more, of several:
-// copies that align a product's operands first, the splits of a long reduction
-// and the kernel that combines them, or a scan with look-back.
+// The launcher takes whichever candidate costs least at a call's sizes. Each one is
+// code to compile, so a step has only as many as come close to the best at all of
+// its samples, and then any that it needs to be right at every size.
 //
 //===----------------------------------------------------------------------===//
 #include "fusion/plan/Candidates.h"
 
-#include "fusion/rewrite/Rewrites.h"
+#include "fusion/plan/Samples.h"
 #include "fusion/terms/Sizes.h"
-#include "fusion/tiling/Tiling.h"
+#include "manifest/Element.h"
+#include "support/Expected.h"
 
 using namespace mlir;
 
@@ -17,160 +18,156 @@ namespace tilec::fusion {
 namespace {
 
 using manifest::Expr;
+using manifest::Op;
 
-struct Search {
-  /// Proposes the candidates for `formula`, which apply only where `condition` holds.
-  void add(const Formula &formula, Term condition, bool onlyFirst);
-  void propose(const std::vector<Draft> &drafts, Term applies);
-  void proposeAligned(Draft draft, Term applies);
-  std::vector<Draft> split(Draft draft);
-  std::vector<Draft> lookBack(Draft draft);
+constexpr size_t mostForced = 48, mostNear = 8, mostCandidates = 12;
+constexpr double nearSlack = 1.04, farSlack = 1.25;
+/// How much longer a product takes if its threads fetch an operand themselves.
+constexpr double unalignedSlowing = 4;
 
-  Pool &pool;
-  const sm::Target &target;
-  ExtentNames &names;
-  std::vector<Proposal> proposals = {};
-};
-
-/// A long row that is not whole vectors also needs room to be skewed; see SkewRows.cpp.
-Term fitsTile(Pool &pool, Term extent, int64_t tile) {
-  Term needed = extent;
-  if (tile > sm::longestRowInABlock) {
-    Term vectors = pool.floorDiv(extent, pool.integer(8));
-    Term isOdd = pool.less(pool.multiply(vectors, pool.integer(8)), extent);
-    needed = pool.select(isOdd, pool.add(extent, pool.integer(sm::lineBytes)), extent);
-  }
-  return pool.both(pool.less(pool.integer(0), extent), pool.less(needed, pool.integer(tile + 1)));
+bool areAlike(const Proposal &a, const Proposal &b) {
+  return a.condition == b.condition && llvm::equal(a.drafts, b.drafts, [](auto &x, auto &y) {
+           auto sorted = [](const Schedule &schedule) {
+             auto tiles =
+                 llvm::filter_to_vector(schedule.tiles, [](auto t) { return t.second > 1; });
+             llvm::sort(tiles, [](auto p, auto q) { return p.first->id < q.first->id; });
+             return std::tuple(tiles, schedule.rows, schedule.assumedWhole, schedule.lookBackAxis);
+           };
+           return x.formula.axes == y.formula.axes && sorted(x.schedule) == sorted(y.schedule);
+         });
 }
 
-/// The kernels that make `draft`'s passes along its split axis in splits, and the one that ends it.
-std::vector<Draft> Search::split(Draft draft) {
-  Term axis = draft.schedule.split, parts = splitsOf(pool, draft.formula, draft.schedule, target);
-  if (!parts->integer())
-    names[parts] = "splits";
-  std::vector<Draft> drafts;
-  while (draft.formula.passes(axis)) {
-    Schedule schedule = draft.schedule;
-    Formula splits = splitReductions(pool, draft.formula, schedule, axis, parts);
-    if (splits.effects.empty())
-      return {};
-    // A later pass also combines the splits of the earlier ones.
-    for (Term term : splits.terms())
-      if (term->binds())
-        schedule.tiles.insert(
-            {term->axis(),
-             std::clamp<int64_t>(sm::longestRowInABlock / schedule.elements(term->free), 1, 32)});
-    drafts.push_back({splits, schedule});
-  }
-  draft.formula.notes.insert("where the grid is small, programs split " +
-                             spell(pool, axis->extent()) +
-                             ", and their partial results go through memory");
-  drafts.push_back({draft.formula, schedulesOf(pool, draft.formula, target)[0]});
-  return drafts;
-}
-
-/// The kernel that clears the flags of a scan with look-back, and the scan.
-std::vector<Draft> Search::lookBack(Draft draft) {
-  auto &[formula, schedule] = draft;
-  auto isLoop = [&](Term axis) {
-    return axis != schedule.split && formula.isSerial(axis) && !schedule.isWhole(axis);
-  };
-  if (llvm::any_of(formula.axes, isLoop))
-    return {};
-  schedule.lookBackAxis = schedule.split;
-  Term programs = pool.max(schedule.programs(pool, formula), pool.integer(0));
-  int64_t words = 0; // In each program's slot; see LookBack.cpp.
+/// Whether the rows of some operand of a product, which is an argument, are not whole vectors.
+Term hasOddRows(Pool &pool, const Formula &formula) {
+  Term isOdd = pool.boolean(false);
   for (Term term : formula.terms())
-    if (term->kind == Kind::Scan) {
-      int64_t each = 0;
-      for (Term source : llvm::drop_begin(term->operands))
-        each += llvm::divideCeil(source->type.getIntOrFloatBitWidth(), 32);
-      words = std::max(words, each * schedule.elements(term->free) / schedule.tile(term->axis()));
-    }
-  Term slot =
-      pool.freshAxis(pool.add(pool.multiply(programs, pool.integer(words)), pool.integer(1)));
-  schedule.flags = pool.addTemporary(slot->type, slot->extent());
-  Formula clear{{slot}, {pool.write(schedule.flags, slot, pool.integer(0), slot)}};
-  formula.notes.insert(
-      "programs split a long scan, and find the totals before theirs by look-back");
-  names[slot->extent()] = "flags";
-  return {{clear, schedulesOf(pool, clear, target)[0]}, draft};
+    if (term->kind == Kind::Product && takesTensorCores(term))
+      for (Term operand : term->factors())
+        if (operand->kind == Kind::Read && !operand->indices().empty() &&
+            pool.tensorOf(operand) < std::ssize(pool.signature.arguments)) {
+          Term length = pool.view(operand->number).axes.back().extent;
+          Term vector = pool.integer(sm::vectorBytes / bytesOf(operand));
+          isOdd = pool.map<arith::OrIOp>(
+              {isOdd, pool.less(pool.multiply(pool.floorDiv(length, vector), vector), length)});
+        }
+  return isOdd;
 }
 
-void Search::propose(const std::vector<Draft> &drafts, Term applies) {
-  if (drafts.empty())
-    return;
-  Expr cost = Expr::real(0);
-  for (const Draft &draft : drafts)
-    cost =
-        Expr::apply(manifest::Op::Add, {cost, costOf(pool, draft.formula, draft.schedule, target)});
-  if (applies->integer() != 1)
-    cost = Expr::apply(manifest::Op::Select, {exprOf(pool, applies), cost, Expr::real(INFINITY)});
-  proposals.push_back({drafts, cost});
-}
-
-void Search::proposeAligned(Draft draft, Term applies) {
-  std::vector<Formula> copies;
-  Term pays = alignOperands(pool, draft.formula, draft.schedule, copies);
-  std::vector<Draft> drafts;
-  drafts.reserve(copies.size() + 1);
-  for (const Formula &copy : copies)
-    drafts.push_back({copy, schedulesOf(pool, copy, target)[0]});
-  drafts.push_back(std::move(draft));
-  if (pays->integer() != 0)
-    propose(drafts, pool.both(applies, pays));
-}
-
-void Search::add(const Formula &formula, Term condition, bool onlyFirst) {
-  for (const Schedule &schedule : schedulesOf(pool, formula, target)) {
-    Draft draft{formula, schedule};
-    hoistFactors(pool, draft.formula, schedule);
-    makeOnline(pool, draft.formula, schedule);
-    Term applies = condition;
-    for (Term axis : schedule.assumedWhole)
-      applies = pool.both(applies, fitsTile(pool, axis->extent(), schedule.tile(axis)));
-    propose({draft}, applies);
-    if (onlyFirst)
+/// The fewest rows of `costs`, from the first on, that are near the least of each column.
+SmallVector<size_t> cover(const std::vector<std::vector<double>> &costs, double slack) {
+  std::vector<double> least = costs[0], reached = costs[0];
+  for (const std::vector<double> &row : costs)
+    for (auto [best, cost] : llvm::zip(least, row))
+      best = std::min(best, cost);
+  SmallVector<size_t> chosen{0};
+  while (chosen.size() < mostCandidates) {
+    auto gainOf = [&](const std::vector<double> &row) {
+      double gain = 0;
+      for (auto [cost, had, best] : llvm::zip(row, reached, least))
+        if (cost < had && had > slack * best)
+          gain += std::log(std::min(had, 16 * best) / std::min(cost, 16 * best));
+      return gain;
+    };
+    auto next = std::ranges::max_element(costs, {}, gainOf);
+    if (gainOf(*next) <= 0)
       break;
-    if (schedule.takesCopies)
-      proposeAligned(draft, applies);
-    if (!schedule.split)
-      continue;
-    applies = pool.both(applies, isWorthSplitting(pool, draft.formula, schedule, target));
-    if (applies->integer() != 0)
-      propose(formula.scans(schedule.split) ? lookBack(draft) : split(draft), applies);
+    chosen.push_back(next - costs.begin());
+    for (auto [had, cost] : llvm::zip(reached, *next))
+      had = std::min(had, cost);
   }
+  return chosen;
 }
 
-bool isFixed(const Expr &cost) {
-  std::vector<const Expr *> work{&cost};
-  for (size_t next = 0; next < work.size(); ++next)
-    for (const Expr &operand : work[next]->operands)
-      work.push_back(&operand);
-  return llvm::none_of(work, [](const Expr *each) {
-    return each->op == manifest::Op::Dimension || each->op == manifest::Op::Argument;
-  });
+/// Adds the proposals, which are in order, that are right where none of `chosen` need be.
+void addFallbacks(std::vector<Candidate> &chosen, ArrayRef<Candidate> proposals) {
+  auto add = [&](auto serves) {
+    if (llvm::none_of(chosen, serves))
+      chosen.push_back(*llvm::find_if(proposals, serves));
+  };
+  add([](const Candidate &each) { return each.proposal.condition->integer() == 1; });
+  add([](const Candidate &each) { return each.proposal.isGeneral(); });
 }
 
 } // namespace
 
-std::vector<Proposal> proposeCandidates(Pool &pool, const Formula &formula,
-                                        const sm::Target &target, ExtentNames &names,
-                                        bool onlyFirst) {
-  Search search{pool, target, names};
-  Formula divided = formula;
-  Term isExact = splitAxes(pool, divided);
-  search.add(divided, isExact, onlyFirst);
-  if (isExact->integer() != 1) {
-    Term isInexact = pool.map<arith::XOrIOp>({isExact, pool.boolean(true)});
-    search.add(formula, isInexact, /*onlyFirst=*/true);
+Expr Chooser::where(Term applies, Expr cost) const {
+  return applies->integer() == 1 ? cost
+                                 : Expr::apply(Op::Select, {exprOf(pool, applies), std::move(cost),
+                                                            Expr::real(INFINITY)});
+}
+
+Expr Chooser::costOf(const Proposal &proposal, Measure &measure) {
+  std::optional<Expr> sum;
+  for (const auto &[formula, schedule, cost] : proposal.drafts) {
+    Expr each = costAtLaunch(pool, formula, schedule, cost, measure, target);
+    if (Term isOdd = spreads ? hasOddRows(pool, formula) : pool.boolean(false);
+        !isOdd->integer() && !measure.valueOf(isOdd))
+      each = Expr::apply(Op::Multiply, {each, Expr::apply(Op::Select, {exprOf(pool, isOdd),
+                                                                       Expr::real(unalignedSlowing),
+                                                                       Expr::real(1)})});
+    sum = sum ? Expr::apply(Op::Add, {*sum, each}) : each;
   }
-  std::vector<Proposal> &found = search.proposals;
-  // Where every extent is known, so is the best candidate.
-  if (std::ranges::all_of(found, isFixed, &Proposal::cost))
-    return {*std::ranges::min_element(
-        found, {}, [](const Proposal &each) { return evaluate(each.cost, {}, {}); })};
-  return std::move(found);
+  return where(proposal.fits, sum.value_or(Expr::real(0)));
+}
+
+std::vector<Proposal> Chooser::propose(const Formula &formula, size_t count) {
+  std::vector<Proposal> proposals = search.propose(formula, count);
+  if (proposals.empty())
+    throw Error{ErrorCode::Internal, "a step has no schedule"};
+  return proposals;
+}
+
+std::vector<Proposal> Chooser::ranked(const Formula &formula) {
+  return propose(formula, mostForced);
+}
+
+std::vector<Candidate> Chooser::choose(const Formula &formula) {
+  const Sample &sample = search.measure.sample;
+  std::vector<Sample> samples = (spreads ? samplesFarFrom : samplesNear)(pool, formula, sample);
+  std::vector<Candidate> all;
+  auto add = [&](const Proposal &proposal, Measure &measure) {
+    if (llvm::none_of(all,
+                      [&](const Candidate &each) { return areAlike(each.proposal, proposal); }))
+      all.push_back({proposal, costOf(proposal, measure)});
+  };
+  for (const Proposal &proposal : propose(formula, spreads || samples.empty() ? 1 : mostNear))
+    all.push_back({proposal, costOf(proposal, search.measure)});
+  for (const Sample &far : spreads ? ArrayRef(samples) : ArrayRef<Sample>()) {
+    Search &other =
+        others.try_emplace({far.dimensions, far.arguments}, pool, target, far, names).first->second;
+    if (std::vector<Proposal> found = other.propose(formula, 1); !found.empty())
+      add(found[0], other.measure);
+  }
+  std::vector<std::vector<double>> costs;
+  for (const Candidate &candidate : all) {
+    std::vector<double> &row = costs.emplace_back();
+    for (const Sample &each : samples)
+      row.push_back(manifest::toDouble(evaluate(candidate.cost, each.dimensions, each.arguments)));
+  }
+  std::vector<Candidate> chosen;
+  for (size_t place : cover(costs, spreads ? farSlack : nearSlack))
+    chosen.push_back(all[place]);
+  addFallbacks(chosen, all);
+  for (Candidate &each : chosen)
+    each.cost = chosen.size() == 1 ? Expr::real(0) : where(each.proposal.condition, each.cost);
+  return chosen;
+}
+
+std::vector<Candidate> Chooser::force(const Formula &formula, int rank) {
+  std::vector<Candidate> all;
+  for (const Proposal &proposal : ranked(formula))
+    all.push_back({proposal, {}});
+  std::vector<Candidate> chosen{all[static_cast<size_t>(rank) % all.size()]};
+  addFallbacks(chosen, all);
+  for (auto [place, each] : llvm::enumerate(chosen))
+    each.cost = where(pool.both(each.proposal.condition, each.proposal.fits),
+                      Expr::real(static_cast<double>(place)));
+  return chosen;
+}
+
+std::vector<Candidate> Chooser::chooseGeneral(const Formula &formula) {
+  std::vector<Proposal> proposals = propose(formula, 1);
+  return {{*llvm::find_if(proposals, std::mem_fn(&Proposal::isGeneral)), Expr::real(0)}};
 }
 
 } // namespace tilec::fusion

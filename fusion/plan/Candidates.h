@@ -1,29 +1,46 @@
-//===- Candidates.h - Proposes the candidates for a step ------------------===//
+//===- Candidates.h - Chooses the candidates of a step --------------------===//
 #pragma once
 
-#include "fusion/Formula.h"
-#include "target/Target.h"
+#include "fusion/schedule/Search.h"
+
+#include <map>
 
 namespace tilec::fusion {
 
-/// A kernel that has its tiles, and has not been emitted.
-struct Draft {
-  Formula formula;
-  Schedule schedule;
+struct Candidate {
+  Proposal proposal;
+  manifest::Expr cost; ///< Infinite where it does not apply.
 };
 
-/// A `manifest::Candidate` whose kernels have not been emitted.
-struct Proposal {
-  std::vector<Draft> drafts;
-  manifest::Expr cost;
+class Chooser {
+public:
+  /// With `spreads`, the candidates serve any size well, and not just those near `sample`.
+  Chooser(Pool &pool, const sm::Target &target, Sample sample, bool spreads)
+      : search(pool, target, std::move(sample), names), pool(pool), target(target),
+        spreads(spreads) {}
+
+  /// The best at the sample comes first, and one of them applies at every size.
+  std::vector<Candidate> choose(const Formula &formula);
+  /// The same, but with the one of this rank taken wherever it applies.
+  std::vector<Candidate> force(const Formula &formula, int rank);
+  /// Just the one that applies at every size.
+  std::vector<Candidate> chooseGeneral(const Formula &formula);
+
+  /// All that `force` counts through.
+  std::vector<Proposal> ranked(const Formula &formula);
+
+  ExtentNames names;
+  Search search;
+
+private:
+  std::vector<Proposal> propose(const Formula &formula, size_t count);
+  manifest::Expr costOf(const Proposal &proposal, Measure &measure);
+  manifest::Expr where(Term applies, manifest::Expr cost) const;
+
+  Pool &pool;
+  const sm::Target &target;
+  bool spreads;
+  std::map<std::pair<std::vector<int64_t>, std::vector<manifest::Scalar>>, Search> others;
 };
-
-/// What `tilec explain` calls the extents that the source does not have.
-using ExtentNames = llvm::DenseMap<Term, std::string>;
-
-/// At least one of them applies at every size. With `onlyFirst`, just one does.
-std::vector<Proposal> proposeCandidates(Pool &pool, const Formula &formula,
-                                        const sm::Target &target, ExtentNames &names,
-                                        bool onlyFirst);
 
 } // namespace tilec::fusion

@@ -1,8 +1,8 @@
-//===- Planner.cpp - From a part of a func to a step of its plan ----------===//
+//===- Planner.cpp - From candidates to a step of the plan ----------------===//
 #include "fusion/plan/Planner.h"
 
-#include "fusion/Explain.h"
 #include "fusion/emit/KernelEmitter.h"
+#include "fusion/terms/Print.h"
 
 #include "mlir/IR/Dominance.h"
 #include "mlir/Transforms/CSE.h"
@@ -11,43 +11,58 @@ using namespace mlir;
 
 namespace tilec::fusion {
 
-using manifest::Expr;
-
-manifest::Launch Planner::emit(Draft &draft) {
-  formViews(pool, draft.formula);
+static Derived emit(Pool &pool, Draft &draft) {
+  formViews(pool, draft.formula, draft.schedule);
   padEdges(pool, draft.formula, draft.schedule);
   LoopBounds bounds = boundLoops(pool, draft.formula, draft.schedule);
+  verify(pool, draft.formula);
   Derived derived = KernelEmitter(pool, draft.formula, draft.schedule, bounds).run();
   IRRewriter rewriter(pool.builder.getContext());
   DominanceInfo dominance;
   eliminateCommonSubExpressions(rewriter, dominance, *derived.kernel.module);
-  derived.kernel.hints = hints;
-  derived.launch.kernel = kernels.add(std::move(derived.kernel));
-  return derived.launch;
+  return derived;
 }
 
-Explained Planner::plan(const Formula &formula, int line, bool onlyFirst) {
-  std::vector<Proposal> proposals = proposeCandidates(pool, formula, target, names, onlyFirst);
-  Explained explained;
-  for (Proposal &proposal : proposals) {
-    manifest::Candidate &candidate =
-        explained.step.emplace_back(proposals.size() == 1 ? Expr::real(0) : proposal.cost);
-    SmallVector<std::string> texts;
-    for (Draft &draft : proposal.drafts) {
-      manifest::Launch &launch = candidate.launches.emplace_back(emit(draft));
-      launch.line = line;
-      texts.push_back(kernels.nameOf(launch.kernel) + ": " + explainTiles(pool, draft, names));
-      explained.notes.merge(draft.formula.notes);
+manifest::Step emitStep(Pool &pool, std::vector<Candidate> &candidates, int line,
+                        const tile::Hints &hints, KernelSet &kernels) {
+  manifest::Step step;
+  for (Candidate &candidate : candidates) {
+    std::vector<manifest::Launch> &launches = step.emplace_back(candidate.cost).launches;
+    for (Draft &draft : candidate.proposal.drafts) {
+      Derived derived = emit(pool, draft);
+      derived.kernel.hints = hints;
+      derived.launch.kernel = kernels.add(std::move(derived.kernel));
+      derived.launch.line = line;
+      launches.push_back(std::move(derived.launch));
     }
-    explained.candidates.push_back(llvm::join(texts, "\n     then "));
   }
-  return explained;
+  return step;
 }
 
-Explained Planner::plan(manifest::Launch launch, tile::EntryModule kernel) {
-  std::string name = kernel.signature.name;
-  launch.kernel = kernels.add(std::move(kernel));
-  return {{{Expr::real(0), {std::move(launch)}}}, {name}, {}};
+void takeTemporaries(const Pool &pool, size_t kept, manifest::LaunchPlan &plan) {
+  int arguments = pool.signature.arguments.size();
+  plan.temporaries.assign(pool.temporaries.begin(), pool.temporaries.begin() + kept);
+  DenseMap<int, int> numbers;
+  auto renumber = [&](int &tensor) {
+    if (tensor < arguments + static_cast<int>(kept))
+      return;
+    auto [place, isNew] = numbers.try_emplace(tensor, arguments + plan.temporaries.size());
+    if (isNew)
+      plan.temporaries.push_back(pool.temporaries[tensor - arguments]);
+    tensor = place->second;
+  };
+  auto renumberAll = [&](manifest::Step &step) {
+    for (manifest::Candidate &candidate : step)
+      for (manifest::Launch &launch : candidate.launches)
+        for (manifest::Operand &operand : launch.operands)
+          if (auto *view = std::get_if<manifest::View>(&operand))
+            renumber(view->tensor);
+  };
+  llvm::for_each(plan.steps, renumberAll);
+  for (manifest::Snapshot &snapshot : plan.snapshots) {
+    renumber(snapshot.temporary);
+    renumberAll(snapshot.step);
+  }
 }
 
 } // namespace tilec::fusion

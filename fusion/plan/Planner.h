@@ -1,4 +1,4 @@
-//===- Planner.h - From a part of a func to a step of its plan ------------===//
+//===- Planner.h - From candidates to a step of the plan ------------------===//
 #pragma once
 
 #include "fusion/plan/Candidates.h"
@@ -6,32 +6,12 @@
 
 namespace tilec::fusion {
 
-/// A step of the plan, and what `tilec explain` says of it.
-struct Explained {
-  manifest::Step step;
-  std::vector<std::string> candidates;
-  std::set<std::string> notes;
-};
+/// Emits each kernel of `candidates`, with `hints`, into `kernels`. The drafts are left as they
+/// were emitted.
+manifest::Step emitStep(Pool &pool, std::vector<Candidate> &candidates, int line,
+                        const tile::Hints &hints, KernelSet &kernels);
 
-class Planner {
-public:
-  /// Each kernel that it derives gets `hints`, and goes to `kernels`.
-  Planner(Pool &pool, tile::Hints hints, const sm::Target &target, KernelSet &kernels)
-      : pool(pool), hints(std::move(hints)), target(target), kernels(kernels) {}
-
-  /// With `onlyFirst`, there is one candidate for every size.
-  Explained plan(const Formula &formula, int line, bool onlyFirst = false);
-  /// The step that launches one of the user's kernels.
-  Explained plan(manifest::Launch launch, tile::EntryModule kernel);
-
-private:
-  manifest::Launch emit(Draft &draft);
-
-  Pool &pool;
-  tile::Hints hints;
-  const sm::Target &target;
-  KernelSet &kernels;
-  ExtentNames names;
-};
+/// Gives `plan` those of the pool's temporaries that it uses, after the first `kept`.
+void takeTemporaries(const Pool &pool, size_t kept, manifest::LaunchPlan &plan);
 
 } // namespace tilec::fusion

@@ -48,4 +48,12 @@ bool Assumption::isIdentity(Term term, arith::AtomicRMWKind kind) {
   return isZero(identity) ? isZero(value) : value == identity;
 }
 
+bool Assumption::vanishes(Term reduction) {
+  using enum arith::AtomicRMWKind;
+  if (Term runningMax = reduction->runningMax())
+    return isIdentity((*runningMax)[1], maximumf);
+  return llvm::any_of(reduction->factors(),
+                      [&](Term factor) { return isIdentity(factor, reduction->reduction()); });
+}
+
 } // namespace tilec::fusion

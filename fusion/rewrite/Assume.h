@@ -18,6 +18,9 @@ public:
   /// Whether `term` then leaves a reduction of this kind unchanged.
   bool isIdentity(Term term, mlir::arith::AtomicRMWKind kind);
 
+  /// Whether a term that binds then gains nothing.
+  bool vanishes(Term reduction);
+
 private:
   Term derive(Term term);
 

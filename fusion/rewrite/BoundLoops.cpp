@@ -20,15 +20,6 @@ using namespace mlir;
 namespace tilec::fusion {
 namespace {
 
-bool vanishes(Assumption &assumption, Term reduction) {
-  using enum arith::AtomicRMWKind;
-  if (Term runningMax = reduction->runningMax())
-    return assumption.isIdentity((*runningMax)[1], maximumf);
-  return llvm::any_of(reduction->factors(), [&](Term factor) {
-    return assumption.isIdentity(factor, reduction->reduction());
-  });
-}
-
 /// Narrows `bounds` to where `less < more + slack` for some element of the tile.
 bool narrow(Pool &pool, const Schedule &schedule, Term axis, Term less, Term more, int slack,
             Bounds &bounds) {
@@ -84,7 +75,7 @@ std::optional<Bounds> boundsOf(Pool &pool, const Schedule &schedule, ArrayRef<Te
     for (bool masks : {false, true}) {
       Assumption masked(
           pool, [&](Term term) { return term == test ? pool.boolean(masks) : nullptr; }, axis);
-      if (!llvm::all_of(reductions, [&](Term each) { return vanishes(masked, each); }))
+      if (!llvm::all_of(reductions, [&](Term each) { return masked.vanishes(each); }))
         continue;
       arith::CmpIPredicate needed = masks ? invertPredicate(test->predicate()) : test->predicate();
       int left = needed == sgt || needed == sge;
@@ -113,6 +104,10 @@ LoopBounds boundLoops(Pool &pool, Formula &formula, const Schedule &schedule) {
       formula.notes.insert("the loop over " + spell(pool, pass.first->extent()) +
                            " skips blocks that are wholly masked");
     }
+  for (const auto &[pass, found] : schedule.surveyed) {
+    Bounds known = all.lookup_or(pass, found);
+    all[pass] = {pool.max(known.low, found.low), pool.min(known.high, found.high)};
+  }
   return all;
 }
 

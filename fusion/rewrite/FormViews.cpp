@@ -9,11 +9,14 @@
 //
 // Skips: an index that is data, that may be negative, or that may leave the
 //        tensor along more than one axis. The kernel checks its bounds as ever.
+//        Also an index that is one window already, if its axes overlap, are several
+//        with tiles, or would be more than TMA takes.
 //
 //===----------------------------------------------------------------------===//
 #include "fusion/rewrite/Rewrites.h"
 #include "fusion/terms/NormalForm.h"
 #include "fusion/terms/Sizes.h"
+#include "target/Target.h"
 
 using namespace mlir;
 
@@ -51,7 +54,7 @@ std::optional<Terms> extentsOf(Pool &pool, Term index, const Affine &form, Term 
   return Terms{pool.min(axis->extent(), fitting)};
 }
 
-Term formView(Pool &pool, const Formula &formula, Term access) {
+Term formView(Pool &pool, const Formula &formula, const Schedule &schedule, Term access) {
   const View &old = pool.view(access->number);
   View view{old.tensor, old.element, old.start, {}};
   Terms operands(ArrayRef(access->operands).drop_back(old.axes.size()));
@@ -66,7 +69,16 @@ Term formView(Pool &pool, const Formula &formula, Term access) {
     };
     llvm::sort(form.steps, [&](auto a, auto b) { return rank(a) > rank(b); });
     std::optional<Terms> extents = extentsOf(pool, index, form, axis.extent);
-    if (!extents || (isWritten && !isOneToOne(pool, form))) {
+    bool isWindow =
+        form.steps.size() > 1 &&
+        llvm::all_of(form.steps,
+                     [&](auto each) {
+                       return schedule.tile(each.first) == 1 || each.second->integer() == 1;
+                     }) &&
+        llvm::count_if(form.steps, [&](auto each) { return schedule.tile(each.first) > 1; }) <= 1;
+    bool isNeedless = isWindow && (access->free.size() > sm::maxBoxAxes || !isOneToOne(pool, form));
+    if (!extents || isNeedless || !digitsOf(pool, index, schedule).empty() ||
+        (isWritten && !isOneToOne(pool, form))) {
       view.axes.push_back(axis);
       operands.push_back(index);
       continue;
@@ -75,7 +87,7 @@ Term formView(Pool &pool, const Formula &formula, Term access) {
       view.start[axis.along] =
           pool.add(view.start[axis.along], pool.multiply(form.start, axis.step));
     for (auto [each, extent] : llvm::zip(form.steps, *extents)) {
-      view.axes.push_back({extent, axis.along, pool.multiply(each.second, axis.step)});
+      view.axes.push_back({extent, axis.along, pool.multiply(each.second, axis.step), axis.spans});
       operands.push_back(each.first);
     }
   }
@@ -84,9 +96,29 @@ Term formView(Pool &pool, const Formula &formula, Term access) {
 
 } // namespace
 
-void formViews(Pool &pool, Formula &formula) {
+Terms digitsOf(Pool &pool, Term index, const Schedule &schedule) {
+  auto isTiled = [&](Term axis) { return schedule.tile(axis) > 1; };
+  if (llvm::count_if(index->free, isTiled) < 2 || index->mayOverflow)
+    return {};
+  Affine form = affineOf(pool, index, isTiled);
+  llvm::sort(form.steps, [](auto a, auto b) { return a.second->integer() < b.second->integer(); });
+  Terms digits;
+  int64_t next = llvm::none_of(form.start->free, isTiled) ? 1 : 0;
+  for (auto [axis, step] : form.steps) {
+    if (!next || step->integer() != next)
+      return {};
+    digits.insert(digits.begin(), axis);
+    int64_t tile = schedule.tile(axis);
+    next *= axis->extent()->integer() == tile && schedule.isWhole(axis) && llvm::isPowerOf2_64(tile)
+                ? tile
+                : 0;
+  }
+  return digits;
+}
+
+void formViews(Pool &pool, Formula &formula, const Schedule &schedule) {
   formula.effects = pool.rewrite(formula.effects, [&](Term, Term term) {
-    return term->isAccess() ? formView(pool, formula, term) : term;
+    return term->isAccess() ? formView(pool, formula, schedule, term) : term;
   });
 }
 

@@ -21,7 +21,8 @@ namespace tilec::fusion {
 
 void hoistFactors(Pool &pool, Formula &formula, const Schedule &schedule) {
   formula.effects = pool.rewrite(formula.effects, [&](Term, Term sum) {
-    if (!sum->isSum() || schedule.isWhole(sum->axis()) || !isShiftedSum(pool, sum))
+    if (!sum->isSum() || sum->runningMax() || schedule.isWhole(sum->axis()) ||
+        !isShiftedSum(pool, sum))
       return sum;
     Term hoisted = takeFactors(pool, sum, [&](Term term, Term) {
       bool waits = !term->varies(sum->axis()) && term->passes(sum->axis());

@@ -39,9 +39,11 @@ Term rewriteSum(Pool &pool, Term sum) {
     std::optional<Shifted> parts = matchShifted(pool, term, axis);
     if (runningMax || !parts || term->type != sum->type || mask->passes(axis))
       return {term};
-    // A masked score must not raise the running maximum.
-    Term source =
-        pool.select(mask, parts->source, pool.identity(arith::AtomicRMWKind::maximumf, term->type));
+    // A masked score must not raise the running maximum, unless it raises the shift too.
+    Term source = isMaximumOf(parts->source, parts->shift)
+                      ? parts->source
+                      : pool.select(mask, parts->source,
+                                    pool.identity(arith::AtomicRMWKind::maximumf, term->type));
     runningMax = pool.intern({Kind::RunningMax, term->type, {axis, source, parts->rate}});
     Term last = pool.intern({Kind::FinalMax, term->type, {axis, runningMax}});
     isOwnShift = !parts->later && isMaximumOf(source, parts->shift);
@@ -67,9 +69,16 @@ void makeOnline(Pool &pool, Formula &formula, const Schedule &schedule) {
         top && top->is<arith::MulFOp>() && (*top)[0]->kind == Kind::Product &&
         (*top)[0]->runningMax() && (*sum)[1]->free.size() < top->free.size())
       return pool.rebuild(top, {(*top)[0], pool.rebuild(sum, {(*top)[1], (*sum)[1]})});
-    if (!sum->isSum() || !isa<FloatType>(sum->type) || schedule.isWhole(sum->axis()))
+    if (!sum->isSum() || !isa<FloatType>(sum->type) || sum->runningMax() ||
+        schedule.isWhole(sum->axis()))
       return sum;
     Term online = rewriteSum(pool, sum);
+    // A sum that waits for another pass anyway has its maximum by then.
+    if (llvm::any_of(termsIn(online, [](Term term) { return !term->binds(); }), [&](Term term) {
+          return term->binds() && term->runningMax() && term->axis() == sum->axis() &&
+                 term->passes(sum->axis()) > 1;
+        }))
+      return sum;
     if (online != sum)
       formula.notes.insert("a maximum and its sums of exponentials share one online loop over " +
                            spell(pool, sum->axis()->extent()));

@@ -66,9 +66,11 @@ Term pad(Pool &pool, Term term, Term axis, arith::AtomicRMWKind kind) {
 void padEdges(Pool &pool, Formula &formula, const Schedule &schedule) {
   // A row that stays in registers is masked for all of its users, so that it is held only once.
   DenseMap<Term, Term> reducers;
+  Nests nests(formula);
   for (Term term : formula.terms())
     if (term->kind == Kind::Reduce && schedule.isWhole(term->axis()) &&
-        schedule.isPartial(term->axis()) && (*term)[1]->reads && (*term)[1]->varies(term->axis()))
+        nests.of(term).core == term && schedule.isPartial(term->axis()) && (*term)[1]->reads &&
+        (*term)[1]->varies(term->axis()))
       reducers.try_emplace((*term)[1], term);
   formula.effects = pool.rewrite(formula.effects, [&](Term old, Term term) {
     Terms operands = term->operands;
@@ -85,9 +87,11 @@ void padEdges(Pool &pool, Formula &formula, const Schedule &schedule) {
           operands[0] = pool.select(insideOf(pool, axis), operands[0], pool.boolean(true));
     } else if (term->kind == Kind::RunningMax && schedule.isPartial(term->axis())) {
       operands[1] = pad(pool, operands[1], term->axis(), arith::AtomicRMWKind::maximumf);
-    } else if (term->binds() && schedule.isPartial(term->axis())) {
-      for (Term &factor : MutableArrayRef(operands).slice(1, term->factors().size()))
-        factor = pad(pool, factor, term->axis(), term->reduction());
+    } else if (term->binds() && nests.of(old).core == old) {
+      for (Term axis : nests.of(old).axes)
+        if (schedule.isPartial(axis))
+          for (Term &factor : MutableArrayRef(operands).slice(1, term->factors().size()))
+            factor = pad(pool, factor, axis, term->reduction());
     }
     term = pool.rebuild(term, operands);
     Term reducer = reducers.lookup(old);

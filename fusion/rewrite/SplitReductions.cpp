@@ -7,13 +7,18 @@
 // A sum that has a running maximum brings its last one along, to be rescaled by. For a
 // product that is split-K, and for attention it is split-KV decoding.
 //
+// Several axes are split as one, as their one loop is. Writes along them that need no
+// such sum go with the first kernel, and share its loop.
+//
 // Skips:    a reduction inside one of another kind, along another axis.
 // Numerics: only the order of the terms changes.
 //
 //===----------------------------------------------------------------------===//
 #include "fusion/rewrite/Factors.h"
 #include "fusion/rewrite/Rewrites.h"
+#include "fusion/terms/Sizes.h"
 
+#include "llvm/ADT/SetOperations.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
@@ -23,21 +28,37 @@ namespace {
 
 class Splitter {
 public:
-  Splitter(Pool &pool, const Formula &formula, Term axis, Term parts)
-      : pool(pool), formula(formula), axis(axis), part(pool.freshAxis(parts)),
-        split(pool.freshAxis(axis->extent(), part)) {}
+  Splitter(Pool &pool, const Formula &formula, const Schedule &schedule, ArrayRef<Term> axes,
+           Term parts)
+      : pool(pool), formula(formula), schedule(schedule), nests(formula), axes(axes) {
+    int earlier = llvm::count_if(
+        formula.terms(), [](Term term) { return term->kind == Kind::Axis && term->number < 0; });
+    part = pool.intern({Kind::Axis, parts->type, {parts}, -1 - earlier});
+  }
 
-  /// `term` over one split of the axis, if it is a first pass that can be combined; or null.
-  Term splitOf(Term term) {
-    if (!term->binds() || term->passes(axis) != 1)
+  Term splitOf(Term axis) const {
+    return llvm::is_contained(axes, axis)
+               ? pool.intern({Kind::Axis, axis->type, {axis->extent(), part}, axis->number})
+               : axis;
+  }
+
+  Terms inOneSplit(Terms terms) const {
+    for (Term axis : axes)
+      terms = pool.substitute(terms, axis, splitOf(axis));
+    return terms;
+  }
+
+  /// `term` over one split of the axes, if it is a first pass that can be combined; or null.
+  Term partialOf(Term term) const {
+    if (!term->binds() || llvm::any_of(axes, [&](Term axis) { return term->passes(axis) != 1; }))
       return nullptr;
-    if (term->axis() == axis)
-      return pool.rebuild(term, pool.substitute(term->operands, axis, split));
-    Term body = term->operands.back();
-    bool commutes = term->kind == Kind::Reduce && body->kind == Kind::Reduce &&
-                    !body->runningMax() && body->number == term->number;
-    Term inner = commutes ? splitOf(body) : nullptr;
-    return inner ? pool.rebuild(term, {term->axis(), inner}) : nullptr;
+    const Nest &nest = nests.of(term);
+    if (nest.top != term || !std::ranges::is_permutation(schedule.loopsAmong(nest.axes), axes))
+      return nullptr;
+    Term partial = pool.rebuild(nest.core, inOneSplit(nest.core->operands));
+    for (Term axis : llvm::drop_begin(llvm::reverse(nest.axes)))
+      partial = pool.reduce(term->reduction(), splitOf(axis), partial);
+    return partial;
   }
 
   /// What stands for `term` once its splits are in memory, or null.
@@ -45,15 +66,15 @@ public:
     llvm::SaveAndRestore here(pool.location, Location(term->location));
     bool isOutermost =
         llvm::all_of(term->free, [&](Term each) { return llvm::is_contained(formula.axes, each); });
-    Term one = isOutermost ? splitOf(term) : nullptr;
+    Term one = isOutermost ? partialOf(term) : nullptr;
     if (!one)
       return nullptr;
     Term partial = throughMemory(one);
     if (term->kind != Kind::FinalMax && term->runningMax()) {
-      Term own =
-          throughMemory(pool.intern({Kind::FinalMax, term->type, {split, one->runningMax()}}));
-      Term last = pool.intern({Kind::FinalMax, term->type, {axis, term->runningMax()}});
-      Term weight = weightOf(pool, own, combine(last), term->runningMax());
+      Term own = throughMemory(
+          pool.intern({Kind::FinalMax, term->type, {one->axis(), one->runningMax()}}));
+      Term last = pool.reduce(arith::AtomicRMWKind::maximumf, part, own);
+      Term weight = weightOf(pool, own, last, term->runningMax());
       partial = sumMayOverflow(term) ? pool.unlessZero(weight, partial) : partial;
       partial = pool.map<arith::MulFOp>({partial, weight});
     }
@@ -62,7 +83,10 @@ public:
 
   Pool &pool;
   const Formula &formula;
-  Term axis, part, split;
+  const Schedule &schedule;
+  Nests nests;
+  ArrayRef<Term> axes;
+  Term part;
   bool isPartLast = false;
   Terms effects;
 
@@ -71,16 +95,16 @@ private:
     Term &read = reads[value];
     if (read)
       return read;
-    Terms axes = llvm::filter_to_vector<4>(formula.axes, [&](Term a) { return value->varies(a); });
+    Terms place = llvm::filter_to_vector<4>(formula.axes, [&](Term a) { return value->varies(a); });
     // A product's columns stay the contiguous axis.
-    bool isWide = value->kind == Kind::Product || !isPartLast;
-    axes.insert(axes.end() - (isWide && !axes.empty()), part);
+    bool isWide = value->products || !isPartLast;
+    place.insert(place.end() - (isWide && !place.empty()), part);
     Type stored = value->type.isInteger(1) ? pool.builder.getI8Type() : value->type;
-    int view = pool.addTemporary(stored, llvm::map_to_vector(axes, std::mem_fn(&Node::extent)));
+    int view = pool.addTemporary(stored, llvm::map_to_vector(place, std::mem_fn(&Node::extent)));
     bool isBool = stored != value->type;
     effects.push_back(
-        pool.write(view, axes, isBool ? pool.map<arith::ExtUIOp>(value, stored) : value, axes));
-    read = pool.read(view, axes);
+        pool.write(view, place, isBool ? pool.map<arith::ExtUIOp>(value, stored) : value, place));
+    read = pool.read(view, place);
     return read = isBool ? pool.map<arith::TruncIOp>(read, value->type) : read;
   }
 
@@ -89,19 +113,36 @@ private:
 
 } // namespace
 
-Formula splitReductions(Pool &pool, Formula &formula, Schedule &schedule, Term axis, Term parts) {
-  Splitter splitter(pool, formula, axis, parts);
-  splitter.isPartLast = schedule.tiles.front().first == axis ||
-                        llvm::any_of(formula.effects, [](Term each) { return each->products; });
-  formula.effects =
+Formula splitReductions(Pool &pool, Formula &formula, Schedule &schedule, ArrayRef<Term> axes,
+                        Term parts) {
+  Splitter splitter(pool, formula, schedule, axes, parts);
+  splitter.isPartLast = schedule.tiles.empty() || llvm::is_contained(axes, schedule.tiles[0].first);
+  Terms combined =
       pool.rewrite(formula.effects, {}, [&](Term term) { return splitter.combine(term); });
-  Formula splits{{}, splitter.effects, std::exchange(formula.notes, {})};
-  for (Term each : llvm::concat<const Term>(formula.axes, ArrayRef(splitter.part)))
-    if (llvm::any_of(splits.effects, [&](Term effect) { return effect->varies(each); }))
-      splits.axes.push_back(each);
-  int64_t tile = schedule.tile(axis);
-  schedule.tiles[splitter.split] = tile;
-  schedule.tiles[splitter.part] = 1;
+  if (splitter.effects.empty())
+    return {};
+  bool isInPlace = llvm::set_intersects(pool.tensorsIn(formula.effects, Kind::Read),
+                                        pool.tensorsIn(formula.effects, Kind::Write));
+  Terms rest;
+  for (auto [effect, changed] : llvm::zip(formula.effects, combined)) {
+    if (effect == changed && !isInPlace && effect->kind == Kind::Write && !effect->op &&
+        effect->scanned.empty() && llvm::all_of(axes, [&](Term a) { return effect->varies(a); }))
+      splitter.effects.push_back(splitter.inOneSplit({effect})[0]);
+    else
+      rest.push_back(changed);
+  }
+  Formula splits(splitter.effects);
+  splits.notes = std::move(formula.notes);
+  auto extents = llvm::map_range(axes, [&](Term axis) { return spell(pool, axis->extent()); });
+  splits.notes.insert("where the grid is small, programs split " + llvm::join(extents, ", ") +
+                      ", and their partial results go through memory");
+  for (Term axis : axes) {
+    for (Terms *side : {&schedule.rows, &schedule.columns, &schedule.depth})
+      llvm::replace(*side, axis, splitter.splitOf(axis));
+    schedule.tiles.emplace_back(splitter.splitOf(axis), schedule.tile(axis));
+  }
+  schedule.tiles.emplace_back(splitter.part, 1);
+  formula = Formula(rest);
   return splits;
 }
 

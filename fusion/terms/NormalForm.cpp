@@ -17,7 +17,11 @@ Term plain(Pool &pool, Term a, Term b) {
 /// after another by whichever of its bounds makes the polynomial least.
 class Prover {
 public:
-  explicit Prover(const Pool &pool) : pool(pool) {}
+  Prover(const Pool &pool, Term a, Term b) : pool(pool) {
+    for (Term axis : llvm::concat<const Term>(a->free, b->free))
+      if (!axis->extent()->integer())
+        positives.push_back(expand(axis->extent()));
+  }
 
   bool holds(const Expanded &claim) {
     if (--fuel < 0 || !llvm::all_of(claim.monomials(), cannotWrap))
@@ -25,12 +29,15 @@ public:
     Terms atoms = claim.atoms();
     if (atoms.empty())
       return claim.constantPart() >= 0;
+    for (const Expanded &positive : positives)
+      if ((claim - positive).constant() >= -1)
+        return true;
     // An atom's bounds are made of earlier terms, so this ends.
     Term atom = *llvm::max_element(atoms, TermOrder());
     auto [factor, rest] = claim.divide(expand(atom));
-    if (holds(factor))
+    if (isNatural(factor))
       return holdsAtLeast(atom, factor, rest);
-    return holds(-factor) && holdsAtMost(atom, factor, rest);
+    return isNatural(-factor) && holdsAtMost(atom, factor, rest);
   }
 
 private:
@@ -39,6 +46,13 @@ private:
     int64_t limit = int64_t{1} << (atoms.empty() ? 60 : 28);
     return -limit < coefficient && coefficient < limit &&
            llvm::count_if(atoms, [](Term atom) { return !atom->free.empty(); }) <= 1;
+  }
+
+  bool isNatural(const Expanded &factor) {
+    return holds(factor) || llvm::any_of(positives, [&](const Expanded &positive) {
+             auto [quotient, rest] = divide(factor, positive);
+             return fuel > 0 && rest.isZero() && isNatural(quotient);
+           });
   }
 
   bool holdsWith(Term bound, const Expanded &factor, const Expanded &rest) {
@@ -51,11 +65,11 @@ private:
       return llvm::any_of(atom->operands, with);
     if (atom->is<arith::MinSIOp, arith::SelectOp>())
       return llvm::all_of(ArrayRef(atom->operands).take_back(2), with);
-    bool isNatural =
+    bool startsAtZero =
         atom->kind == Kind::Axis || atom->is<arith::ExtUIOp>() ||
         (atom->kind == Kind::Input && pool.input(atom->number).op == manifest::Op::Dimension) ||
         (atom->is<arith::FloorDivSIOp>() && holds(expand((*atom)[0])) && holds(expand((*atom)[1])));
-    return isNatural && holds(rest);
+    return startsAtZero && holds(rest);
   }
 
   bool holdsAtMost(Term atom, const Expanded &factor, const Expanded &rest) {
@@ -70,13 +84,15 @@ private:
       return false;
     // The quotient times the divisor is at most the dividend.
     Expanded divisor = expand((*atom)[1]), one(1);
-    auto [times, left] = factor.divide(divisor);
+    auto [times, left] = divide(factor, divisor);
     return holds(divisor - one) &&
            (left.isZero() ? holdsWith((*atom)[0], times, rest)
                           : holdsWith((*atom)[0], factor, (rest + one) * divisor - one));
   }
 
   const Pool &pool;
+  /// An axis that is in range has an extent of at least 1.
+  SmallVector<Expanded> positives;
   int fuel = 300;
 };
 
@@ -119,13 +135,33 @@ Term collect(Pool &pool, const Expanded &polynomial) {
   return sum ? sum : pool.integer(0);
 }
 
+std::pair<Expanded, Expanded> divide(const Expanded &dividend, const Expanded &divisor) {
+  if (divisor.monomials().size() < 2)
+    return dividend.divide(divisor);
+  // Long division, by the monomial of the highest degree.
+  const auto &[atoms, coefficient] = *llvm::max_element(
+      divisor.monomials(), [](auto &a, auto &b) { return a.first.size() < b.first.size(); });
+  Expanded leading(coefficient), quotient, rest = dividend;
+  for (Term atom : atoms)
+    leading = leading * Expanded::of(atom);
+  constexpr int mostRounds = 4;
+  for (int round = 0; round < mostRounds; ++round) {
+    Expanded more = rest.divide(leading).first;
+    quotient = quotient + more;
+    rest = rest - more * divisor;
+  }
+  return {quotient, rest};
+}
+
 bool isAtMost(const Pool &pool, Term a, Term b) {
-  return Prover(pool).holds(expand(b) - expand(a));
+  return Prover(pool, a, b).holds(expand(b) - expand(a));
 }
 
 bool isInRange(const Pool &pool, Term index, Term extent) {
-  return Prover(pool).holds(expand(index)) &&
-         Prover(pool).holds(expand(extent) - expand(index) - Expanded(1));
+  if (index->kind == Kind::Axis && index->extent() == extent)
+    return true;
+  return Prover(pool, index, extent).holds(expand(index)) &&
+         Prover(pool, index, extent).holds(expand(extent) - expand(index) - Expanded(1));
 }
 
 Affine affineOf(Pool &pool, Term index, function_ref<bool(Term)> wanted) {

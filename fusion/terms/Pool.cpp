@@ -28,12 +28,18 @@ void summarise(Node &node) {
       else
         known->second = std::max(known->second, depth);
     }
+    for (Term axis : operand->scanned)
+      if (!llvm::is_contained(node.scanned, axis))
+        node.scanned.push_back(axis);
     node.products = std::max(node.products, operand->products);
+    node.depth = std::max(node.depth, operand->depth + 1);
     node.reads |= operand->reads;
     node.mayOverflow |= operand->mayOverflow && node.kind != Kind::Axis;
   }
   if (node.kind == Kind::Axis)
     node.free.push_back(&node);
+  if (node.kind == Kind::Scan && !llvm::is_contained(node.scanned, node.axis()))
+    node.scanned.push_back(node.axis());
   if (node.binds()) {
     llvm::erase(node.free, node.axis());
     if (!node.passes(node.axis()))
@@ -43,15 +49,6 @@ void summarise(Node &node) {
   }
   node.products += node.kind == Kind::Product;
   node.reads |= node.isAccess();
-}
-
-template <typename T>
-int placeIn(std::deque<T> &all, const T &item) {
-  auto found = std::find(all.rbegin(), all.rend(), item);
-  if (found != all.rend())
-    return all.rend() - found - 1;
-  all.push_back(item);
-  return all.size() - 1;
 }
 
 } // namespace
@@ -93,7 +90,10 @@ Term Pool::identity(arith::AtomicRMWKind kind, Type type) {
 }
 
 Term Pool::input(const manifest::Expr &value, Type type) {
-  Node node{Kind::Input, type, {}, placeIn(inputs, value)};
+  int number = llvm::find(inputs, value) - inputs.begin();
+  if (number == std::ssize(inputs))
+    inputs.push_back(value);
+  Node node{Kind::Input, type, {}, number};
   node.mayOverflow = type.isInteger(64) && value.op != manifest::Op::Dimension;
   return intern(node);
 }
@@ -108,9 +108,16 @@ Term Pool::axis(Term extent, ArrayRef<Term> taken) {
   }
 }
 
-Term Pool::freshAxis(Term extent, Term part) {
-  return intern({Kind::Axis, extent->type, part ? Terms{extent, part} : Terms{extent},
-                 -static_cast<int>(nodes.size())});
+Term Pool::freshAxis(Term extent) {
+  return intern({Kind::Axis, extent->type, {extent}, -static_cast<int>(nodes.size())});
+}
+
+Term Pool::isInside(ArrayRef<Term> indices, ArrayRef<Term> shape) {
+  Term inside = boolean(true);
+  for (auto [index, extent] : llvm::zip(indices, shape))
+    if (index->kind != Kind::Axis || index->extent() != extent)
+      inside = both(inside, both(less(integer(-1), index), less(index, extent)));
+  return inside;
 }
 
 Term Pool::map(Operation *op, ArrayRef<Term> operands) {
@@ -160,7 +167,15 @@ Term Pool::write(int view, ArrayRef<Term> indices, Term value, ArrayRef<Term> ax
   return intern({Kind::Write, value->type, operands, view});
 }
 
-int Pool::add(const View &view) { return placeIn(views, view); }
+int Pool::add(const View &view) {
+  SmallVector<int> &others = viewsOf[view.tensor];
+  for (int number : others)
+    if (views[number] == view)
+      return number;
+  others.push_back(views.size());
+  views.push_back(view);
+  return others.back();
+}
 
 int Pool::addTemporary(Type element, ArrayRef<Term> shape) {
   View whole{static_cast<int>(signature.arguments.size() + temporaries.size()), element, {}, {}};

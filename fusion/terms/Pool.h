@@ -15,6 +15,7 @@ struct View {
     Term extent;
     int along;
     Term step;
+    bool spans = false;
 
     bool operator==(const Axis &) const = default;
   };
@@ -23,6 +24,7 @@ struct View {
   Terms start;
   llvm::SmallVector<Axis> axes;
 
+  Terms shape() const { return llvm::map_to_vector<4>(axes, std::mem_fn(&Axis::extent)); }
   bool operator==(const View &) const = default;
 };
 
@@ -51,7 +53,7 @@ public:
   /// An axis of this extent that none of `taken` varies along, or 0 for an extent of 1. Axes are
   /// reused wherever they can be, so that a row's maximum runs along the row's own axis.
   Term axis(Term extent, llvm::ArrayRef<Term> taken);
-  Term freshAxis(Term extent, Term part = nullptr);
+  Term freshAxis(Term extent);
 
   /// An elementwise op. By default, it has the type of its last operand.
   template <typename Op>
@@ -71,10 +73,15 @@ public:
   /// These two divide by 1 if `b` is less.
   Term floorDiv(Term a, Term b) { return map<mlir::arith::FloorDivSIOp>({a, max(b, integer(1))}); }
   Term ceilDiv(Term a, Term b) { return floorDiv(add(a, subtract(b, integer(1))), b); }
-  Term both(Term a, Term b) { return map<mlir::arith::AndIOp>({a, b}); }
+  Term both(Term a, Term b) {
+    return a->integer() == 1 || a == b ? b
+           : b->integer() == 1         ? a
+                                       : map<mlir::arith::AndIOp>({a, b});
+  }
   Term select(Term test, Term a, Term b) { return map<mlir::arith::SelectOp>({test, a, b}); }
   Term compare(mlir::arith::CmpIPredicate predicate, Term a, Term b);
   Term less(Term a, Term b) { return compare(mlir::arith::CmpIPredicate::slt, a, b); }
+  Term isInside(llvm::ArrayRef<Term> indices, llvm::ArrayRef<Term> shape);
   /// `value`, or 0 where the float `factor` is 0: their product is then 0, whatever `value` is.
   Term unlessZero(Term factor, Term value);
   /// `a * b` in `type`, as a product forms it.
@@ -90,6 +97,7 @@ public:
   const View &view(int number) const { return views[number]; }
   const manifest::Expr &input(int number) const { return inputs[number]; }
   manifest::ElementType typeOfTensor(int tensor) const;
+  int tensorOf(Term access) const { return views[access->number].tensor; }
   /// The tensors of every `Read`, or of every `Write`, in `roots`.
   llvm::SmallDenseSet<int> tensorsIn(llvm::ArrayRef<Term> roots, Kind kind) const;
 
@@ -109,6 +117,7 @@ private:
   std::deque<Node> nodes;
   llvm::DenseMap<unsigned, Terms> byHash;
   std::deque<View> views;
+  llvm::DenseMap<int, llvm::SmallVector<int>> viewsOf; ///< By tensor.
   std::deque<manifest::Expr> inputs;
 };
 

@@ -92,15 +92,28 @@ Term compareEach(Pool &pool, const Node &test) {
   return nullptr;
 }
 
+/// `(a * d + b) // d` is `a + b // d`, for a positive `d`.
 Term simplifyQuotient(Pool &pool, Term dividend, Term divisor) {
-  if (dividend->mayOverflow || !isAtMost(pool, pool.integer(0), dividend))
+  if (dividend->mayOverflow ||
+      ((dividend->reads || dividend->free.empty()) && !isAtMost(pool, pool.integer(0), dividend)))
     return nullptr;
   for (Term each : {divisor, unguarded(divisor)}) {
-    auto [quotient, rest] = expand(dividend).divide(expand(each));
+    auto [quotient, rest] = divide(expand(dividend), expand(each));
     if (isInRange(pool, collect(pool, rest), each))
       return collect(pool, quotient);
   }
-  return nullptr;
+  if (dividend->reads || !(divisor->integer() > 1))
+    return nullptr;
+  if (dividend->is<arith::FloorDivSIOp>() && !dividend->free.empty() &&
+      (*dividend)[1]->integer() > 1 &&
+      std::max(divisor->integer(), (*dividend)[1]->integer()) <= INT32_MAX)
+    return pool.floorDiv((*dividend)[0], pool.multiply((*dividend)[1], divisor));
+  Expanded quotient = expand(dividend).divide(expand(divisor)).first;
+  Term whole = collect(pool, quotient - Expanded(quotient.constantPart()));
+  if (whole->free.empty())
+    return nullptr;
+  return pool.add(whole,
+                  pool.floorDiv(pool.subtract(dividend, pool.multiply(whole, divisor)), divisor));
 }
 
 /// The guards of a division by `n`, where that is not negative: `n == 0 ? 1 : n` and the reverse.
@@ -117,7 +130,7 @@ Term simplifyGuard(Pool &pool, const Node &select) {
 
 /// Whether it is short enough to be worth multiplying out.
 bool isSmall(const Expanded &polynomial) {
-  return polynomial.monomials().size() <= 12 &&
+  return polynomial.monomials().size() <= 32 &&
          llvm::all_of(polynomial.monomials(),
                       [](const auto &each) { return each.first.size() <= 6; });
 }
@@ -166,6 +179,12 @@ Term simplify(Pool &pool, const Node &node) {
   if (node.is<arith::SelectOp>())
     if (Term simpler = node[1] == node[2] ? node[1] : simplifyGuard(pool, node))
       return simpler;
+  // A `bool` is stored as a byte.
+  if (node.is<arith::CmpIOp>() && node.predicate() == arith::CmpIPredicate::ne &&
+      node[0]->is<arith::ExtUIOp>() && (*node[0])[0]->type.isInteger(1) && node[1]->integer() == 0)
+    return (*node[0])[0];
+  if (node.is<arith::SelectOp>() && node[0]->integer())
+    return node[node[0]->integer() == 1 ? 1 : 2];
   // Folders look for a constant on the right.
   if (node.is<arith::AndIOp, arith::OrIOp, arith::XOrIOp, arith::MulFOp>() &&
       node[0]->kind == Kind::Constant && node[1]->kind != Kind::Constant) {

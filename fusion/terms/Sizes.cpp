@@ -167,8 +167,15 @@ manifest::View manifestOf(const Pool &pool, const View &view) {
   for (Term start : view.start)
     converted.start.push_back(exprOf(pool, start));
   for (const View::Axis &axis : view.axes)
-    converted.axes.push_back({exprOf(pool, axis.extent), axis.along, exprOf(pool, axis.step)});
+    converted.axes.push_back(
+        {exprOf(pool, axis.extent), axis.along, exprOf(pool, axis.step), axis.spans});
   return converted;
+}
+
+std::string spellTensor(const Pool &pool, int tensor) {
+  int count = pool.signature.arguments.size();
+  return tensor < count ? pool.signature.arguments[tensor].name
+                        : "@" + std::to_string(tensor - count);
 }
 
 std::string spell(const Pool &pool, Term term) {

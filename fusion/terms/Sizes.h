@@ -22,5 +22,7 @@ manifest::View manifestOf(const Pool &pool, const View &view);
 
 /// An integer that is known at launch, much as the source would spell it.
 std::string spell(const Pool &pool, Term term);
+/// An argument's name, or a temporary's number.
+std::string spellTensor(const Pool &pool, int tensor);
 
 } // namespace tilec::fusion

@@ -23,7 +23,8 @@ enum class Kind {
   Constant, ///< Its value is `attribute`.
   Input,    ///< A number that the launcher passes: `Pool::input(number)`.
   /// {extent} or {extent, part}. It takes each value below its extent. With a `part`, which is
-  /// another axis, it takes only that one's split of them.
+  /// another axis, it takes only that one's split of them. With an `attribute`, it is *abreast* of
+  /// the others that have one: their tiles make one axis of the grid, one after another.
   Axis,
   Map,  ///< The elementwise op `name`, with the dictionary `attribute`.
   Read, ///< {indices...} of `Pool::view(number)`. It is zero outside the view.
@@ -61,7 +62,9 @@ struct Node {
   Terms free = {}; ///< The axes that it varies along.
   /// For each axis that is bound anywhere in it, how deeply its reductions nest.
   llvm::SmallVector<std::pair<Term, int>, 2> nesting = {};
+  Terms scanned = {};       ///< The axes that it has a scan along.
   int products = 0;         ///< How deeply products nest in it.
+  int depth = 0;            ///< The longest path through its operands.
   bool mayOverflow = false; ///< Whether it is made from a number that may have any size.
   bool reads = false;       ///< Whether it depends on memory.
 
@@ -83,6 +86,7 @@ struct Node {
   Term axis() const { return operands[0]; }
   Term extent() const { return operands[0]; }
   Term part() const { return operands.size() > 1 ? operands[1] : nullptr; }
+  bool isAbreast() const { return kind == Kind::Axis && attribute; }
   /// The running maximum of a term that binds, or null.
   Term runningMax() const {
     return operands.back()->kind == Kind::RunningMax ? operands.back() : nullptr;
@@ -94,6 +98,8 @@ struct Node {
   llvm::ArrayRef<Term> indices() const {
     return llvm::ArrayRef(operands).drop_front(kind == Kind::Write ? 4 : 0);
   }
+  /// The axes for whose values an effect happens, outermost first.
+  Terms domain() const { return kind == Kind::Write ? operands[0]->free : free; }
   Term mask() const { return operands[1]; }
   Term value() const { return operands[2]; }
 
@@ -103,6 +109,8 @@ struct Node {
   std::optional<int64_t> integer() const;
   std::optional<double> real() const;
 };
+
+inline int64_t bytesOf(Term term) { return (term->type.getIntOrFloatBitWidth() + 7) / 8; }
 
 /// Every term in `roots`, operands first. It does not look into an axis, or into a term that
 /// `enters` refuses.

@@ -151,13 +151,19 @@ public:
   /// The position, along each axis, of the program with the number `rest`.
   SmallVector<Value> positionOf(Value rest, const Order &order) {
     SmallVector<Value> ids(extents.size());
+    Value lap = order.paired ? div(rest, extents[order.axes[0]]) : Value();
     for (int axis : order.axes) {
       ids[axis] = axis == order.axes.back() ? rest : rem(rest, extents[axis]);
       rest = div(rest, extents[axis]);
     }
     if (order.paired) {
       Value &id = ids[order.axes[0]];
-      Value half = div(id, number(2)), last = sub(extents[order.axes[0]], number(1));
+      Value last = sub(extents[order.axes[0]], number(1));
+      // An odd count leaves the middle one over, so every other lap runs backwards, to meet it.
+      Value turns = make<arith::AndIOp>(lap, extents[order.axes[0]]);
+      id = arith::SelectOp::create(b, arith::TruncIOp::create(b, b.getI1Type(), turns),
+                                   sub(last, id), id);
+      Value half = div(id, number(2));
       id = arith::SelectOp::create(b, arith::TruncIOp::create(b, b.getI1Type(), id), half,
                                    sub(last, half));
     }

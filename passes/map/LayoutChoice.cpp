@@ -74,6 +74,14 @@ static std::optional<sm::Layout> resultLayout(Operation *op, const sm::Layout &s
   return LayoutChoice::operandLayout(op, result) == source ? std::optional(result) : std::nullopt;
 }
 
+static std::optional<sm::Layout> acrossReshape(Operation *op, const sm::Layout &source) {
+  auto reshape = dyn_cast<tile::ReshapeOp>(op);
+  return reshape && !sourceAxesOf(op)
+             ? source.reshaped(tile::shapeOf(reshape.getSource().getType()),
+                               reshape.getType().getShape())
+             : std::nullopt;
+}
+
 sm::Layout LayoutChoice::operandLayout(Operation *op, const sm::Layout &result) {
   auto axes = sourceAxesOf(op);
   return axes ? result.mapAxes([&](int axis) { return (*axes)[axis]; }) : result;
@@ -158,12 +166,12 @@ void LayoutChoice::seed(func::FuncOp kernel) {
     for (Operation *product : products)
       if (auto layout = isTensorCore(product) == isFixed ? accumulatorOf(product) : std::nullopt)
         choose(product->getResult(0), *layout);
-    flood(/*undoesReshapes=*/isFixed);
+    flood(/*crossesReshapes=*/isFixed);
   }
   for (Operation *product : products)
     if (isTile(product->getOperand(0)))
       choose(product->getOperand(0), lhsLayoutOf(product));
-  flood(/*undoesReshapes=*/true);
+  flood(/*crossesReshapes=*/true);
 
   struct Seed {
     Value tile;
@@ -196,7 +204,7 @@ void LayoutChoice::seed(func::FuncOp kernel) {
         kept && kept->numRegisters() <= layout.numRegisters())
       layout = *kept;
     choose(tile, withFewerShuffles(layout, tile, reductions.lookup(tile::shapeOf(tile.getType()))));
-    flood(/*undoesReshapes=*/false);
+    flood(/*crossesReshapes=*/false);
   }
 }
 
@@ -205,7 +213,7 @@ void LayoutChoice::choose(Value tile, const sm::Layout &layout) {
     frontier.push_back(leaderOf(tile));
 }
 
-void LayoutChoice::flood(bool undoesReshapes) {
+void LayoutChoice::flood(bool crossesReshapes) {
   for (size_t next = 0; next < frontier.size(); ++next) {
     Value tile = frontier[next];
     sm::Layout layout = chosen[tile];
@@ -213,7 +221,7 @@ void LayoutChoice::flood(bool undoesReshapes) {
       choose(neighbour, layout);
     if (Operation *op = tile.getDefiningOp(); sourceAxesOf(op))
       choose(op->getOperand(0), operandLayout(op, layout));
-    else if (auto reshape = dyn_cast_if_present<tile::ReshapeOp>(op); reshape && undoesReshapes)
+    else if (auto reshape = dyn_cast_if_present<tile::ReshapeOp>(op); reshape && crossesReshapes)
       if (auto before = layout.reshaped(reshape.getType().getShape(),
                                         tile::shapeOf(reshape.getSource().getType())))
         choose(reshape.getSource(), *before);
@@ -223,6 +231,8 @@ void LayoutChoice::flood(bool undoesReshapes) {
       for (Operation *user : alias.getUsers())
         if (std::optional<sm::Layout> result = resultLayout(user, layout))
           choose(user->getResult(0), *result);
+        else if (auto regrouped = crossesReshapes ? acrossReshape(user, layout) : std::nullopt)
+          choose(user->getResult(0), *regrouped);
   }
   frontier.clear();
 }

@@ -42,7 +42,7 @@ private:
   void tie(mlir::Operation *op);
   void seed(mlir::func::FuncOp kernel);
   void choose(mlir::Value tile, const sm::Layout &layout);
-  void flood(bool undoesReshapes);
+  void flood(bool crossesReshapes);
   sm::Layout chosenFor(mlir::Value tile) const;
   sm::Layout coalesced(mlir::Operation *access) const;
   std::optional<sm::Layout> asLoaded(mlir::Value tile) const;

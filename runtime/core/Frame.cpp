@@ -6,6 +6,7 @@
 #include "runtime/core/Message.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace tilec::core {
 
@@ -67,6 +68,17 @@ Tensor Frame::viewOf(const View &view) const {
   return part;
 }
 
+std::int64_t Frame::spanOf(const View &view, int along) const {
+  const Tensor &whole = tensors[view.tensor];
+  std::int64_t span = whole.shape[along];
+  for (int outer = 0; outer < whole.rank(); ++outer)
+    if (whole.shape[outer] > 1 && whole.strides[outer] == span * whole.strides[along] &&
+        whole.strides[outer] > 0 && integerOf(view.start[outer]) == 0 &&
+        std::ranges::count(view.axes, outer, &View::Axis::along) == 0)
+      span *= whole.shape[std::exchange(outer, -1)];
+  return span;
+}
+
 Status Frame::checkInside(const View &view) const {
   if (std::ranges::any_of(view.axes, [&](auto &axis) { return extentOf(axis.extent) == 0; }))
     return {};
@@ -79,7 +91,9 @@ Status Frame::checkInside(const View &view) const {
         double reach = double(extentOf(axis.extent) - 1) * double(integerOf(axis.step));
         (reach < 0 ? low : high) += reach;
       }
-    if (low >= 0 && high < double(whole.shape[along]))
+    bool spans = std::ranges::any_of(view.axes,
+                                     [&](auto &axis) { return axis.along == along && axis.spans; });
+    if (low >= 0 && high < double(spans ? spanOf(view, along) : whole.shape[along]))
       continue;
     manifest::Scalar index = cast(manifest::ElementType::I64, low < 0 ? low : high);
     return wrongArgument("a view reaches outside ",

@@ -27,6 +27,8 @@ public:
 
   /// The view, which may reach outside its tensor until it has passed `checkInside`.
   Tensor viewOf(const manifest::View &view) const;
+  /// How many elements follow each other along an axis, and the unused ones that adjoin it.
+  std::int64_t spanOf(const manifest::View &view, int along) const;
   Status checkInside(const manifest::View &view) const;
 
   Expected<BoundLaunch> bind(const manifest::Launch &launch,

@@ -1,0 +1,313 @@
+//===- Grouping.cpp - Joins groups where that saves time ------------------===//
+//
+// It starts with everything stored, and takes the move that saves most until none
+// saves anything. A move either *inlines* a stored value, so that each of its readers
+// computes it again, or *merges* two groups into one kernel. Inlining goes first,
+// since a group that has grown is harder to take into its readers.
+//
+//===----------------------------------------------------------------------===//
+#include "fusion/group/Grouping.h"
+
+#include "fusion/group/Joins.h"
+
+#include "llvm/ADT/SetOperations.h"
+
+#include <map>
+#include <queue>
+
+using namespace mlir;
+
+namespace tilec::fusion {
+namespace {
+
+/// A group looks this far each way for others to merge with, and tries this many of them.
+constexpr int farthest = 48, mostPartners = 6;
+constexpr double leastSaving = 20;
+
+class Grouper {
+public:
+  Grouper(Body &body, std::vector<Group> groups, Search &search)
+      : body(body), pool(body.pool), search(search) {
+    for (const auto &[value, stored] : body.materialised)
+      values[pool.view(stored.view).tensor] = !stored.store;
+    for (Group &each : groups)
+      order.push_back(add(std::move(each)));
+    renumber();
+  }
+
+  std::vector<Group> run(DenseMap<Value, std::string> *reasons) {
+    for (bool merging : {false, true}) {
+      merges = merging;
+      offerAround(order);
+      while (!queue.empty()) {
+        Move move = queue.top();
+        queue.pop();
+        if (llvm::all_of(move.gone, [&](int id) { return nodes[id].position >= 0; }))
+          apply(move);
+      }
+    }
+    if (reasons)
+      for (const auto &[value, stored] : body.materialised)
+        if (int tensor = pool.view(stored.view).tensor;
+            writers.contains(tensor) && !readers[tensor].empty())
+          (*reasons)[value] = inlining(tensor).obstacle;
+    std::vector<Group> groups;
+    groups.reserve(order.size());
+    for (int id : order)
+      groups.push_back(std::move(nodes[id].group));
+    return groups;
+  }
+
+private:
+  struct Node {
+    Group group;
+    Footprint footprint;
+    int position = -1; ///< In `order`, while it is there.
+  };
+  /// Each of `gone` gives way to the group at the same place in `made`, unless that is empty.
+  struct Move {
+    SmallVector<int, 2> gone;
+    std::vector<Group> made;
+    int inlined = -1; ///< The tensor, unless it is a merge.
+    double saving = 0;
+    std::string obstacle = {};
+
+    bool operator<(const Move &other) const {
+      return std::tie(saving, other.gone) < std::tie(other.saving, gone);
+    }
+  };
+
+  int add(Group group) {
+    Footprint footprint(body, group);
+    int id = nodes.size();
+    for (int tensor : footprint.reads)
+      readers[tensor].insert(id);
+    for (int tensor : footprint.writes)
+      writers[tensor] = id;
+    nodes.push_back({std::move(group), std::move(footprint)});
+    return id;
+  }
+
+  void renumber() {
+    for (auto [position, id] : llvm::enumerate(order))
+      nodes[id].position = position;
+  }
+
+  ArrayRef<int> between(int first, int last) const {
+    return ArrayRef(order).slice(nodes[first].position + 1,
+                                 nodes[last].position - nodes[first].position - 1);
+  }
+
+  Term writeOf(const Group &group, int tensor) const {
+    const Term *found = llvm::find_if(group.formula.effects, [&](Term effect) {
+      return effect->kind == Kind::Write && pool.tensorOf(effect) == tensor;
+    });
+    return found == group.formula.effects.end() ? nullptr : *found;
+  }
+
+  /// Whether a later group would still find what `write` reads.
+  bool keepsItsInputs(int writer, Term write, int reader) const {
+    llvm::SmallDenseSet<int> inputs = pool.tensorsIn(write, Kind::Read);
+    auto overwrites = [&](int id) {
+      return llvm::set_intersects(inputs, nodes[id].footprint.writes);
+    };
+    return !overwrites(writer) && llvm::none_of(between(writer, reader), overwrites);
+  }
+
+  void price(Move &move) {
+    auto cyclesOf = [&](const Group &group) {
+      return group.formula.effects.empty() ? 0 : search.cyclesOf(group.formula);
+    };
+    double before = 0, after = 0;
+    for (auto [id, made] : llvm::zip_equal(move.gone, move.made)) {
+      if (made.formula.effects == nodes[id].group.formula.effects)
+        continue;
+      if (const char *obstacle = whyIllegal(pool, made.formula)) {
+        move.obstacle = obstacle;
+        return;
+      }
+      before += cyclesOf(nodes[id].group);
+      after += cyclesOf(made);
+    }
+    move.saving = after == HUGE_VAL ? 0 : before - after;
+    move.obstacle =
+        after == HUGE_VAL
+            ? std::string("a scan's results are needed in another order")
+            : llvm::formatv("fusing it would take {0:F1} times as long", after / before).str();
+  }
+
+  Move inlining(int tensor) {
+    int writer = writers.at(tensor);
+    Move move{{writer}, {nodes[writer].group}, tensor};
+    Term write = writeOf(move.made[0], tensor);
+    if (values.at(tensor)) {
+      llvm::erase(move.made[0].formula.effects, write);
+      move.made[0].formula = Formula(move.made[0].formula.effects);
+    }
+    for (int reader : readers[tensor]) {
+      Group made = nodes[reader].group;
+      std::optional<Formula> formula =
+          made.launch ? std::nullopt : forward(pool, made.formula, write);
+      if (!formula || !keepsItsInputs(writer, write, reader)) {
+        move.obstacle = made.launch ? "a kernel reads it"
+                        : formula   ? "its tensor is overwritten before it is used"
+                        : write->value()->op && write->scanned.empty()
+                            ? "an atomic happens only once"
+                            : "a scan's results are needed in another order";
+        return move;
+      }
+      made.formula = std::move(*formula);
+      made.ops.insert_range(nodes[writer].group.ops);
+      move.gone.push_back(reader);
+      move.made.push_back(std::move(made));
+    }
+    price(move);
+    return move;
+  }
+
+  /// The groups between two that have to wait for the first; or nothing, if the last waits for one.
+  std::optional<SmallVector<int>> followersOf(int first, int last) const {
+    SmallVector<int> followers;
+    auto waits = [&](int id, ArrayRef<int> earlier) {
+      return llvm::any_of(earlier, [&](int each) {
+        return nodes[id].footprint.conflictsWith(nodes[each].footprint);
+      });
+    };
+    for (int id : between(first, last))
+      if (waits(id, first) || waits(id, followers))
+        followers.push_back(id);
+    return waits(last, followers) ? std::nullopt : std::optional(followers);
+  }
+
+  Move merging(int first, int last) {
+    const Node &a = nodes[first], &b = nodes[last];
+    Move move{{first, last}, {{}, b.group}};
+    if (llvm::set_intersects(a.footprint.writes, b.footprint.writes) || !followersOf(first, last))
+      return move;
+    Terms effects, forwarded;
+    for (Term effect : a.group.formula.effects) {
+      if (effect->kind != Kind::Write) {
+        effects.push_back(effect);
+        continue;
+      }
+      int tensor = pool.tensorOf(effect);
+      bool isRead = b.footprint.reads.contains(tensor);
+      forwarded.append(isRead, effect);
+      effects.append(!values.lookup(tensor) || readers[tensor].size() > isRead, effect);
+    }
+    std::optional<Formula> later = forward(pool, b.group.formula, forwarded);
+    if (!later)
+      return move;
+    effects.append(later->effects);
+    Group &made = move.made[1];
+    made.formula = Formula(effects);
+    made.ops = a.group.ops;
+    made.ops.insert_range(b.group.ops);
+    price(move);
+    return move;
+  }
+
+  void offer(Move move) {
+    if (move.saving > leastSaving)
+      queue.push(std::move(move));
+  }
+
+  void offerAround(SmallVector<int> ids) {
+    std::set<int> tensors;
+    std::set<std::pair<int, int>> pairs;
+    for (int id : ids) {
+      const Node &node = nodes[id];
+      tensors.insert(node.footprint.reads.begin(), node.footprint.reads.end());
+      tensors.insert(node.footprint.writes.begin(), node.footprint.writes.end());
+      for (int way : {-1, 1}) {
+        int left = merges && !node.group.launch ? mostPartners : 0;
+        for (int at = node.position + way;
+             left && 0 <= at && at < std::ssize(order) && std::abs(at - node.position) <= farthest;
+             at += way) {
+          const Node &other = nodes[order[at]];
+          if (!other.group.launch &&
+              (other.footprint.conflictsWith(node.footprint) ||
+               llvm::set_intersects(other.footprint.reads, node.footprint.reads) ||
+               (other.group.formula.axes == node.group.formula.axes &&
+                !(other.group.formula.hasProducts() || node.group.formula.hasProducts())))) {
+            pairs.insert(way < 0 ? std::pair(order[at], id) : std::pair(id, order[at]));
+            --left;
+          }
+        }
+      }
+    }
+    for (int tensor : tensors)
+      if (values.contains(tensor) && writers.contains(tensor))
+        offer(inlining(tensor));
+    for (auto [first, last] : pairs)
+      offer(merging(first, last));
+  }
+
+  /// Other moves may have changed the order, or given a value more readers, since this was offered.
+  bool isStillLegal(const Move &move) {
+    if (move.inlined >= 0) {
+      Term write = writeOf(nodes[move.gone[0]].group, move.inlined);
+      return readers[move.inlined].size() + 1 == move.gone.size() &&
+             llvm::all_of(llvm::drop_begin(move.gone),
+                          [&](int reader) { return keepsItsInputs(move.gone[0], write, reader); });
+    }
+    auto isDropped = [&](int tensor) {
+      return tensor >= 0 && !writeOf(move.made[1], tensor) && values.lookup(tensor) &&
+             llvm::any_of(readers[tensor], [&](int id) { return id != move.gone[1]; });
+    };
+    return nodes[move.gone[0]].position < nodes[move.gone[1]].position &&
+           followersOf(move.gone[0], move.gone[1]) &&
+           llvm::none_of(nodes[move.gone[0]].footprint.writes, isDropped);
+  }
+
+  void apply(const Move &move) {
+    if (!isStillLegal(move))
+      return;
+    SmallVector<int> followers, added;
+    if (move.inlined < 0)
+      followers = followersOf(move.gone[0], move.gone[1]).value_or(followers);
+    for (int id : move.gone) {
+      for (int tensor : nodes[id].footprint.reads)
+        readers[tensor].erase(id);
+      for (int tensor : nodes[id].footprint.writes)
+        writers.erase(tensor);
+    }
+    SmallVector<int> next;
+    for (int id : order) {
+      const int *place = llvm::find(move.gone, id);
+      if (place == move.gone.end()) {
+        next.append(!llvm::is_contained(followers, id), id);
+        continue;
+      }
+      nodes[id].position = -1;
+      if (const Group &made = move.made[place - move.gone.begin()]; !made.formula.effects.empty()) {
+        next.push_back(added.emplace_back(add(made)));
+        next.append(followers);
+      }
+    }
+    order = std::move(next);
+    renumber();
+    offerAround(added);
+  }
+
+  Body &body;
+  Pool &pool;
+  Search &search;
+  std::deque<Node> nodes;
+  SmallVector<int> order;
+  /// The tensors that hold one value each, and whether that need not be stored if nothing reads it.
+  llvm::DenseMap<int, bool> values;
+  llvm::DenseMap<int, int> writers; ///< Only those of `values` are ever asked for.
+  std::map<int, std::set<int>> readers;
+  std::priority_queue<Move> queue;
+  bool merges = false;
+};
+
+} // namespace
+
+std::vector<Group> group(Body &body, std::vector<Group> groups, Search &search,
+                         DenseMap<Value, std::string> *reasons) {
+  return Grouper(body, std::move(groups), search).run(reasons);
+}
+
+} // namespace tilec::fusion

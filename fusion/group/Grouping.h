@@ -1,0 +1,17 @@
+//===- Grouping.h - Joins groups where that saves time --------------------===//
+#pragma once
+
+#include "fusion/lower/Lower.h"
+#include "fusion/schedule/Search.h"
+
+namespace tilec::fusion {
+
+/// Gives fewer groups that do the same, in an order in which they may run. `reasons`, if it is
+/// there, gets why each value that still passes between groups does.
+std::vector<Group> group(Body &body, std::vector<Group> groups, Search &search,
+                         llvm::DenseMap<mlir::Value, std::string> *reasons);
+
+/// Gives each value in the workspace the last axis that its readers and its writer like best.
+void chooseLayouts(Body &body, std::vector<Group> &groups, Search &search);
+
+} // namespace tilec::fusion

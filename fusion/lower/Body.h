@@ -1,0 +1,70 @@
+//===- Body.h - A func's ops, and which values go through memory ----------===//
+#pragma once
+
+#include "dialects/tile/Entries.h"
+#include "fusion/terms/Pool.h"
+
+namespace tilec::fusion {
+
+/// A value that one kernel computes where the func defines it, and that the others read.
+struct Materialised {
+  int view;
+  mlir::Operation *store; ///< The func's own store that this stands for, if there is one.
+};
+
+class Body {
+public:
+  /// Works on a copy of `func`.
+  Body(Pool &pool, tile::FuncOp func);
+
+  mlir::Block &block() const { return *copy.get().getBody(); }
+  Term extent(int64_t extent) const {
+    return extent < 0 ? named[-1 - extent] : pool.integer(extent);
+  }
+  Terms shapeOf(mlir::Value value) const;
+  /// An index for each axis of `value`.
+  Terms axesOf(mlir::Value value) const;
+  /// The number in the pool of what a `tile.view` gives.
+  int viewOf(mlir::Value view) const { return views.at(view); }
+  /// The value of a scalar argument of the block.
+  const manifest::Expr &inputOf(mlir::BlockArgument argument) const {
+    return std::get<manifest::Expr>(inputs[argument.getArgNumber()]);
+  }
+  tile::KernelOp kernelOf(tile::LaunchOp launch) const {
+    return symbols.lookup<tile::KernelOp>(launch.getKernelAttr().getAttr());
+  }
+  /// The tensors that `op` writes.
+  llvm::SmallVector<int> writtenBy(mlir::Operation *op) const;
+
+  /// Sends `value` through memory, and says whether that is news.
+  bool materialise(mlir::Value value);
+  bool isMaterialised(mlir::Value value) const { return materialised.contains(value); }
+  /// A store of the whole of `value`, to a tensor in which nothing else ever stands.
+  mlir::Operation *homeOf(mlir::Value value) const;
+
+  /// Whether `op` writes memory, prints, asserts or launches.
+  bool isRoot(mlir::Operation *op) const;
+  /// `root`, and the ops that it needs as far back as values that are materialised.
+  llvm::SetVector<mlir::Operation *> coneOf(mlir::Operation *root) const;
+
+  Pool &pool;
+  llvm::MapVector<mlir::Value, Materialised> materialised;
+  /// The scans that were reversed. They now run forwards, and have to be given flipped indices.
+  llvm::DenseSet<mlir::Operation *> backwards;
+
+private:
+  mlir::OwningOpRef<tile::FuncOp> copy;
+  mlir::SymbolTable symbols;
+  std::vector<manifest::Operand> inputs;
+  llvm::DenseMap<mlir::Operation *, llvm::SmallVector<int>> launchWrites;
+  Terms named;
+  llvm::DenseMap<mlir::Value, int> views;
+  llvm::DenseMap<int, int> accesses; ///< How many ops load or write each tensor.
+};
+
+/// The line of the func that `location` comes from, or 0.
+int lineOf(mlir::Location location);
+/// That line, and then those of the helpers in the same file that it is inside.
+llvm::SmallVector<int> linesOf(mlir::Location location);
+
+} // namespace tilec::fusion

@@ -1,0 +1,252 @@
+//===- Inliner.cpp - From ops on whole tensors to terms -------------------===//
+//
+// Each op is asked for one element, and asks its operands for the elements that
+// it needs. That alone fuses elementwise chains, broadcasts, gathers, prologues
+// and epilogues into their consumer, and turns views into index arithmetic:
+//
+//   (x.T + b)[1:, :]  at [i, j]  =>  x[j, i + 1] + b[j]
+//
+// Stops at: values that are materialised, which it reads from memory.
+//
+//===----------------------------------------------------------------------===//
+#include "fusion/lower/Inliner.h"
+
+#include "fusion/terms/NormalForm.h"
+#include "fusion/terms/Rebind.h"
+#include "fusion/terms/Sizes.h"
+#include "support/Expected.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/SaveAndRestore.h"
+
+using namespace mlir;
+
+namespace tilec::fusion {
+
+namespace {
+
+/// Runs of axes that hold the same elements before and after a reshape. Extents of 1 are in none.
+struct Regrouping {
+  SmallVector<int> before, after;
+};
+
+SmallVector<Regrouping> regroupingsOf(const Body &body, tile::ReshapeOp reshape) {
+  auto longAxes = [](ArrayRef<Term> shape) {
+    return llvm::filter_to_vector(llvm::seq<int>(shape.size()),
+                                  [&](int axis) { return shape[axis]->integer() != 1; });
+  };
+  Terms from = body.shapeOf(reshape.getSource()), to = body.shapeOf(reshape);
+  SmallVector<int> allBefore = longAxes(from), allAfter = longAxes(to);
+  ArrayRef<int> before = allBefore, after = allAfter;
+  // The fewest leading axes on each side that provably hold equally many elements, or else all.
+  auto nextRun = [&] {
+    Expanded left(1);
+    for (size_t i = 0; i < before.size(); ++i) {
+      left = left * expand(from[before[i]]);
+      Expanded right(1);
+      for (size_t j = 0; j < after.size(); ++j)
+        if (right = right * expand(to[after[j]]); (left - right).isZero())
+          return std::pair(i + 1, j + 1);
+    }
+    return std::pair(before.size(), after.size());
+  };
+  SmallVector<Regrouping> runs;
+  while (!before.empty() || !after.empty()) {
+    auto [i, j] = nextRun();
+    runs.push_back({SmallVector<int>(before.take_front(i)), SmallVector<int>(after.take_front(j))});
+    before = before.drop_front(i);
+    after = after.drop_front(j);
+  }
+  return runs;
+}
+
+} // namespace
+
+Terms Inliner::beforeReshape(tile::ReshapeOp reshape, ArrayRef<Term> indices) {
+  Terms from = body.shapeOf(reshape.getSource()), to = body.shapeOf(reshape);
+  Terms place(from.size(), pool.integer(0));
+  for (const Regrouping &run : regroupingsOf(body, reshape)) {
+    Term flat = pool.integer(0);
+    for (int axis : run.after)
+      flat = pool.add(pool.multiply(flat, to[axis]), indices[axis]);
+    for (int axis : llvm::reverse(run.before)) {
+      Term outer = axis == run.before[0] ? pool.integer(0) : pool.floorDiv(flat, from[axis]);
+      place[axis] = pool.subtract(flat, pool.multiply(outer, from[axis]));
+      flat = outer;
+    }
+  }
+  return place;
+}
+
+/// A read is already zero outside its view.
+Term Inliner::defineGather(tile::GatherOp gather, ArrayRef<Term> indices) {
+  Terms place = elements(gather.getIndices(), indices), shape = body.shapeOf(gather.getSource());
+  Term found = element(gather.getSource(), place), inside = pool.boolean(true);
+  for (auto bound : llvm::zip(place, shape))
+    if (found->kind != Kind::Read ||
+        !llvm::is_contained(llvm::zip(found->indices(), pool.view(found->number).shape()), bound))
+      inside = pool.both(inside, pool.isInside(std::get<0>(bound), std::get<1>(bound)));
+  return pool.select(inside, found, pool.zero(found->type));
+}
+
+Term Inliner::defineDot(tile::DotOp dot, ArrayRef<Term> indices) {
+  Term axis = pool.axis(body.shapeOf(dot.getLhs()).back(), indices);
+  Terms left(indices), right(indices);
+  left.back() = right.end()[-2] = axis;
+  Term a = element(dot.getLhs(), left), b = element(dot.getRhs(), right);
+  Term addend = element(dot.getAcc(), indices);
+  Term product =
+      axis->kind == Kind::Axis
+          ? pool.intern({Kind::Product, addend->type, {axis, a, b}, 0, dot.getFormatAttr()})
+          : pool.widenedProduct(a, b, addend->type);
+  if (addend == pool.zero(addend->type))
+    return product;
+  return isa<FloatType>(addend->type) ? pool.map<arith::AddFOp>({product, addend})
+                                      : pool.add(product, addend);
+}
+
+Term Inliner::defineScan(OpResult result, ArrayRef<Term> indices) {
+  auto scan = cast<tile::ScanOp>(result.getOwner());
+  Terms operands = elements(scan.getSources(), indices);
+  // A scan is a root, so this runs along one axis, in the direction of the scan.
+  Terms axes = indices[scan.getAxis()]->free;
+  if (axes.empty())
+    return operands[result.getResultNumber()];
+  operands.insert(operands.begin(), axes[0]);
+  return pool.intern({Kind::Scan,
+                      getElementTypeOrSelf(result),
+                      operands,
+                      static_cast<int>(result.getResultNumber()),
+                      {},
+                      {},
+                      scan});
+}
+
+Term Inliner::define(Value value, ArrayRef<Term> indices) {
+  Type type = getElementTypeOrSelf(value);
+  if (auto argument = dyn_cast<BlockArgument>(value)) {
+    const manifest::Expr &expr = body.inputOf(argument);
+    return type.isInteger(64) ? termOf(pool, expr) : pool.input(expr, type);
+  }
+  llvm::SaveAndRestore here(pool.location, value.getLoc());
+  return llvm::TypeSwitch<Operation *, Term>(value.getDefiningOp())
+      .Case([&](arith::ConstantOp op) { return pool.constant(op.getValue()); })
+      .Case([&](tile::SplatOp op) { return element(op.getSource(), {}); })
+      .Case([&](tile::IotaOp op) {
+        Term index = indices[op.getAxis()];
+        return type == index->type ? index : pool.map<arith::TruncIOp>(index, type);
+      })
+      .Case([&](tile::BroadcastOp op) {
+        Terms place(indices);
+        for (auto [index, extent] : llvm::zip(place, tile::shapeOf(op.getSource().getType())))
+          index = extent == 1 ? pool.integer(0) : index;
+        return element(op.getSource(), place);
+      })
+      .Case([&](tile::PermuteOp op) {
+        Terms place(indices.size());
+        for (auto [index, axis] : llvm::zip(indices, op.getOrder()))
+          place[axis] = index;
+        return element(op.getSource(), place);
+      })
+      .Case([&](tile::ReshapeOp op) { return element(op.getSource(), beforeReshape(op, indices)); })
+      .Case([&](tile::GatherOp op) { return defineGather(op, indices); })
+      .Case([&](tile::LoadOp op) {
+        int view = body.viewOf(op.getView());
+        Terms place = indicesOf(op, indices);
+        Term wanted = op.getMask() ? element(op.getMask(), indices) : pool.boolean(true);
+        if (!op.getOther())
+          return pool.select(wanted, pool.read(view, place), pool.zero(type));
+        return pool.select(pool.both(wanted, pool.isInside(place, pool.view(view).shape())),
+                           pool.read(view, place), element(op.getOther(), indices));
+      })
+      .Case([&](tile::AtomicOp op) { return effectOf(op, indices, op.getExpected(), op); })
+      .Case([&](tile::ReduceOp op) {
+        Term axis = pool.axis(body.shapeOf(op.getSource())[op.getAxis()], indices);
+        Terms place(indices);
+        place.insert(place.begin() + op.getAxis(), axis);
+        return pool.reduce(op.getKind(), axis, element(op.getSource(), place));
+      })
+      .Case([&](tile::DotOp op) { return defineDot(op, indices); })
+      .Case([&](tile::ScanOp) { return defineScan(cast<OpResult>(value), indices); })
+      .Default([&](Operation *op) {
+        if (!op->hasTrait<OpTrait::Elementwise>())
+          throw Error{ErrorCode::Internal,
+                      "`" + op->getName().getStringRef().str() + "` has no term"};
+        return pool.map(op, elements(op->getOperands(), indices));
+      });
+}
+
+Term Inliner::element(Value value, ArrayRef<Term> indices) {
+  if (!isa<TensorType>(value.getType()))
+    indices = {};
+  Term &term = known[{value.getAsOpaquePointer(), Terms(indices)}];
+  if (term)
+    return term;
+  if (!body.isMaterialised(value))
+    return term = define(value, indices);
+  llvm::SaveAndRestore here(pool.location, value.getLoc());
+  Term read = pool.read(body.materialised.find(value)->second.view, indices);
+  return term = getElementTypeOrSelf(value).isInteger(1)
+                    ? pool.compare(arith::CmpIPredicate::ne, read, pool.zero(read->type))
+                    : read;
+}
+
+Terms Inliner::elements(ValueRange values, ArrayRef<Term> indices) {
+  return llvm::map_to_vector<4>(values, [&](Value value) { return element(value, indices); });
+}
+
+template <typename Op>
+Term Inliner::effectOf(Op access, ArrayRef<Term> axes, Value expected, Operation *atomic) {
+  Term value = element(access.getValue(), axes);
+  Terms operands{pool.intern({Kind::Domain, {}, Terms(axes)}),
+                 access.getMask() ? element(access.getMask(), axes) : pool.boolean(true), value,
+                 expected ? element(expected, axes) : value};
+  operands.append(indicesOf(access, axes));
+  return pool.intern(
+      {Kind::Write, value->type, operands, body.viewOf(access.getView()), {}, {}, atomic});
+}
+
+Formula Inliner::checkOf(tile::AssertOp check) {
+  Terms axes = body.axesOf(check.getCondition());
+  Term holds = element(check.getCondition(), axes);
+  // Along an axis that it does not vary along, all that matters is whether that is empty.
+  for (Term axis : axes)
+    if (axis->kind == Kind::Axis && !holds->varies(axis))
+      holds = pool.map<arith::OrIOp>({holds, pool.less(axis->extent(), pool.integer(1))});
+  return Formula({pool.intern({Kind::Debug, {}, {holds}, 0, {}, {}, check})});
+}
+
+Formula Inliner::formulaOf(Operation *root) {
+  llvm::SaveAndRestore here(pool.location, root->getLoc());
+  if (isa<tile::PrintOp>(root))
+    return Formula(
+        {pool.intern({Kind::Debug, {}, elements(root->getOperands(), {}), 0, {}, {}, root})});
+  if (auto check = dyn_cast<tile::AssertOp>(root))
+    return checkOf(check);
+
+  auto store = dyn_cast<tile::StoreOp>(root);
+  Value first = store ? store.getValue() : root->getResult(0);
+  Terms axes = body.axesOf(first), indices = axes, effects;
+  if (auto scan = dyn_cast<tile::ScanOp>(root); body.backwards.contains(root)) {
+    Term &index = indices[scan.getAxis()], extent = body.shapeOf(first)[scan.getAxis()];
+    index = pool.subtract(pool.subtract(extent, pool.integer(1)), index);
+  }
+  if (store)
+    effects.push_back(effectOf(store, axes, {}, nullptr));
+  for (Value result : root->getResults()) {
+    if (!body.isMaterialised(result))
+      continue;
+    Term value = define(result, indices);
+    if (value->type.isInteger(1))
+      value = pool.map<arith::ExtUIOp>(value, pool.builder.getI8Type());
+    effects.push_back(
+        pool.write(body.materialised.find(result)->second.view, indices, value, axes));
+  }
+  if (effects.empty()) // An atomic whose old values nothing reads.
+    effects.push_back(define(first, axes));
+  for (Term &effect : effects)
+    effect = rebind(pool, effect, {}, {});
+  return Formula(effects);
+}
+
+} // namespace tilec::fusion

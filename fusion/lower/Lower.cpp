@@ -1,0 +1,155 @@
+//===- Lower.cpp - From a func to the smallest groups ---------------------===//
+//
+// Cuts the func at every value that some plan might store, and inlines the rest:
+// the results of products, reductions and scans; computed operands of products and
+// subscripts; narrowed floats; and elementwise work that is shared and not trivial.
+//
+//===----------------------------------------------------------------------===//
+#include "fusion/lower/Lower.h"
+
+#include "fusion/lower/Inliner.h"
+
+using namespace mlir;
+
+namespace tilec::fusion {
+namespace {
+
+/// Inlining recurses this deep, and each level of subscripts multiplies the terms.
+constexpr int mostDepth = 300, mostGathers = 2;
+/// A shared value with more ops or inputs than this may be cheaper to store than to repeat.
+constexpr int mostRepeatedOps = 6, mostRepeatedInputs = 4;
+/// A sum of this many products may be a convolution, which `rollSums` can only find whole.
+constexpr int fewestRolled = 3;
+
+/// What an element of a value takes, as far back as values that are materialised.
+struct Effort {
+  int depth = 0, gathers = 0;
+  int ops = 0; ///< On its longest path since a broadcast.
+  bool reads = false, computes = false;
+  SmallVector<Value, mostRepeatedInputs + 1> inputs; ///< At most one too many.
+};
+
+bool isView(Operation *op) {
+  return isa_and_present<tile::SplatOp, tile::BroadcastOp, tile::PermuteOp, tile::ReshapeOp>(op);
+}
+
+/// The sum that is the only user of `value`, or null.
+Value sumUsing(Value value) {
+  auto sum = value.hasOneUse() ? dyn_cast<arith::AddFOp>(*value.user_begin()) : nullptr;
+  return sum ? sum.getResult() : Value();
+}
+
+class Cutter {
+public:
+  explicit Cutter(Body &body) : body(body) {}
+
+  void run() {
+    for (Operation &op : body.block())
+      for (Value result : op.getResults())
+        if (Value sum = sumUsing(result))
+          productsIn[sum] += isa<tile::DotOp>(op) + productsIn.lookup(result);
+    for (Operation &op : body.block()) {
+      if (isa<tile::DotOp, tile::GatherOp>(op))
+        for (Value operand : op.getOperands().take_front(isa<tile::DotOp>(op) ? 2 : 1))
+          cutOperand(operand);
+      for (Value result : op.getResults()) {
+        known[result] = definitionOf(result);
+        if (!result.use_empty() && isWorthACut(result))
+          body.materialise(result);
+      }
+    }
+  }
+
+private:
+  Effort effortOf(Value value) const {
+    return body.isMaterialised(value) ? Effort{.reads = true, .inputs = {value}}
+                                      : known.lookup(value);
+  }
+
+  Effort definitionOf(Value value) const {
+    Operation *op = value.getDefiningOp();
+    if (isa<tile::LoadOp>(op)) {
+      Effort effort{.reads = true, .inputs = {value}};
+      for (Value operand : op->getOperands())
+        effort.depth = std::max(effort.depth, effortOf(operand).depth + 1);
+      return effort;
+    }
+    Effort effort;
+    for (Value operand : op->getOperands()) {
+      Effort part = effortOf(operand);
+      for (Value input : part.inputs)
+        if (effort.inputs.size() <= mostRepeatedInputs && !llvm::is_contained(effort.inputs, input))
+          effort.inputs.push_back(input);
+      effort.depth = std::max(effort.depth, part.depth + 1);
+      effort.gathers = std::max(effort.gathers, part.gathers);
+      effort.ops = std::max(effort.ops, part.ops + !isView(op));
+      effort.reads |= part.reads;
+      effort.computes |= part.computes || !isView(op);
+    }
+    if (isa<tile::SplatOp, tile::BroadcastOp>(op)) {
+      effort.ops = 0;
+      effort.inputs.clear();
+    } else if (auto gather = dyn_cast<tile::GatherOp>(op)) {
+      Effort source = effortOf(gather.getSource());
+      effort.gathers = std::max(effort.gathers, source.gathers + source.computes);
+      effort.computes = source.computes;
+      effort.ops = source.ops;
+    }
+    return effort;
+  }
+
+  void cutOperand(Value value) {
+    while (!body.isMaterialised(value) && isView(value.getDefiningOp()))
+      value = value.getDefiningOp()->getOperand(0);
+    if (Effort effort = effortOf(value);
+        effort.computes && (effort.reads || effort.gathers >= mostGathers))
+      body.materialise(value);
+  }
+
+  bool isWorthACut(Value value) const {
+    Operation *op = value.getDefiningOp();
+    Value whole = value;
+    while (isa<tile::DotOp>(op) && sumUsing(whole))
+      whole = sumUsing(whole);
+    if (productsIn.lookup(whole) >= fewestRolled)
+      return value == whole && !sumUsing(value);
+    Effort effort = effortOf(value);
+    if (isa<tile::DotOp, tile::ReduceOp, tile::ScanOp, tile::AtomicOp>(op) ||
+        effort.depth >= mostDepth)
+      return true;
+    if (!effort.reads || !op->hasTrait<OpTrait::Elementwise>() || !isa<TensorType>(value.getType()))
+      return false;
+    if (value.hasOneUse())
+      return isa<arith::TruncFOp>(op) && !isa<tile::StoreOp, tile::AtomicOp>(*value.user_begin());
+    return isa<arith::TruncFOp>(op) || effort.inputs.size() > mostRepeatedInputs ||
+           (effort.ops > mostRepeatedOps && isa<FloatType>(getElementTypeOrSelf(value)));
+  }
+
+  Body &body;
+  DenseMap<Value, Effort> known;
+  DenseMap<Value, int> productsIn; ///< How many products each sum adds up.
+};
+
+} // namespace
+
+std::vector<Group> lower(Body &body) {
+  Cutter(body).run();
+  materialiseHazards(body);
+  Inliner inliner(body);
+  std::vector<Group> groups;
+  for (Operation &root : body.block()) {
+    if (!body.isRoot(&root))
+      continue;
+    Group group{{}, {}, body.coneOf(&root)};
+    if (auto launch = dyn_cast<tile::LaunchOp>(root))
+      group.launch = tile::launchOf(launch);
+    else
+      group.formula = inliner.formulaOf(&root);
+    if (!isa<tile::AssertOp>(root) || (*group.formula.effects[0])[0]->integer() != 1)
+      groups.push_back(std::move(group));
+  }
+  dropCopies(body, groups);
+  return groups;
+}
+
+} // namespace tilec::fusion

@@ -1,0 +1,43 @@
+//===- Forms.cpp - Other ways to write a formula --------------------------===//
+#include "fusion/normalise/Forms.h"
+
+#include "fusion/terms/Rebind.h"
+
+namespace tilec::fusion {
+
+Formula withEffects(Pool &pool, const Formula &formula, Terms effects) {
+  if (effects == formula.effects)
+    return formula;
+  for (Term &effect : effects)
+    effect = rebind(pool, effect, {}, {});
+  Formula changed(effects);
+  changed.notes = formula.notes;
+  return changed;
+}
+
+std::vector<Form> formsOf(Pool &pool, const Formula &formula, Measure &measure) {
+  std::vector<Form> forms{{rollSums(pool, formula), pool.boolean(true)}};
+  auto offer = [&](Formula other, Term condition) {
+    if (llvm::none_of(forms, [&](Form &known) { return known.formula.effects == other.effects; }) &&
+        !races(pool, other))
+      forms.push_back({std::move(other), condition});
+  };
+  for (bool all : {false, true}) {
+    Form split = splitAxes(pool, forms[0].formula, all);
+    offer(split.formula, split.condition);
+    offer(gatherTaps(pool, split.formula), split.condition);
+  }
+  for (const Form &form : std::vector(forms)) {
+    offer(sumsAsProducts(pool, form.formula), form.condition);
+    offer(productsAsSums(pool, form.formula, measure), form.condition);
+  }
+  for (const Form &form : std::vector(forms)) {
+    offer(mergeAxes(pool, form.formula, measure), form.condition);
+    offer(setAbreast(pool, form.formula), form.condition);
+  }
+  for (const Form &form : std::vector(forms))
+    llvm::append_range(forms, packOperands(pool, form, measure));
+  return forms;
+}
+
+} // namespace tilec::fusion

@@ -1,0 +1,44 @@
+//===- Forms.h - Other ways to write a formula ----------------------------===//
+//
+// None of these is always better, so each is offered to the search beside the
+// formula that it came from. Each one's file opens with what it rewrites.
+//
+//===----------------------------------------------------------------------===//
+#pragma once
+
+#include "fusion/schedule/Measure.h"
+#include "fusion/terms/Formula.h"
+
+namespace tilec::fusion {
+
+struct Form {
+  Formula formula;
+  Term condition;                   ///< Known at launch. Only where it holds is the form right.
+  std::vector<Formula> copies = {}; ///< These run first.
+};
+
+/// The first has no condition and no copies.
+std::vector<Form> formsOf(Pool &pool, const Formula &formula, Measure &measure);
+
+Formula rollSums(Pool &pool, const Formula &formula);
+
+/// Splits only the axes that no reduction runs along, unless `all`.
+Form splitAxes(Pool &pool, const Formula &formula, bool all);
+/// Splits `axis`, which nothing reduces, even though `inner` may leave a remainder.
+std::optional<Formula> splitUnevenly(Pool &pool, const Formula &formula, Term axis, int64_t inner);
+
+Formula gatherTaps(Pool &pool, Formula formula);
+
+Formula sumsAsProducts(Pool &pool, const Formula &formula);
+Formula productsAsSums(Pool &pool, const Formula &formula, Measure &measure);
+
+Formula setAbreast(Pool &pool, const Formula &formula);
+Formula mergeAxes(Pool &pool, const Formula &formula, Measure &measure);
+
+/// A form for each set of operands that might be worth copying.
+std::vector<Form> packOperands(Pool &pool, const Form &form, Measure &measure);
+
+/// `formula` with other effects, whose reductions are named anew.
+Formula withEffects(Pool &pool, const Formula &formula, Terms effects);
+
+} // namespace tilec::fusion

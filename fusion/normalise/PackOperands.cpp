@@ -1,0 +1,132 @@
+//===- PackOperands.cpp - Copies operands to where they move best ---------===//
+//
+// A product reads each operand many times, and quickly only in aligned vectors. So an
+// operand that lies otherwise may first be copied to a temporary:
+//
+//   product(k, a[ids[m], k], b[k, n])  =>  a2[m, k] = a[ids[m], k];  product(k, a2[m, k], ...)
+//
+// Where windows overlap, as a convolution's do, it is their tensor that is copied, with
+// the channels last:
+//
+//   x[n, c, p + r, q + s]  =>  x2[n, h, w, c] = x[n, c, h, w];  x2[n, p + r, q + s, c]
+//
+// Skips: an operand that is computed, since grouping has already chosen not to store it.
+//
+//===----------------------------------------------------------------------===//
+#include "fusion/normalise/Forms.h"
+#include "fusion/schedule/Reach.h"
+#include "support/StableSort.h"
+
+using namespace mlir;
+
+namespace tilec::fusion {
+namespace {
+
+/// Each way to choose among more operands than this is not worth a search.
+constexpr size_t mostChosen = 2;
+
+struct Packed {
+  Formula copy;
+  Term operand, read;
+};
+
+/// Copies `value` for each value of `axes`, which give the temporary's order.
+Packed copyOf(Pool &pool, Term operand, Term value, const Terms &axes, const Terms &indices) {
+  Terms shape = llvm::map_to_vector<4>(
+      axes, [&](Term axis) { return axis->kind == Kind::Axis ? axis->extent() : pool.integer(1); });
+  int view = pool.addTemporary(operand->type, shape);
+  return {Formula({pool.write(view, axes, value, axes)}), operand, pool.read(view, indices)};
+}
+
+Packed packTensor(Pool &pool, Term read, Term last) {
+  Terms whole, indices(read->indices());
+  for (Term extent : pool.view(read->number).shape())
+    whole.push_back(pool.axis(extent, whole));
+  Terms axes = whole;
+  size_t place = llvm::find(indices, last) - indices.begin();
+  for (Terms *list : {&axes, &indices})
+    std::rotate(list->begin() + place, list->begin() + place + 1, list->end());
+  return copyOf(pool, read, pool.read(read->number, whole), axes, indices);
+}
+
+std::optional<Packed> pack(Pool &pool, const Nest &nest, int side, Measure &measure) {
+  Term operand = (*nest.core)[side], other = (*nest.core)[3 - side], read = loadedBy(operand);
+  if (!read || !read->nesting.empty() || operand->free.size() < 2)
+    return std::nullopt;
+  Reach reach(pool, read, measure);
+  Terms depth = llvm::filter_to_vector<4>(nest.axes, [&](Term a) { return operand->varies(a); });
+  if (depth.empty())
+    return std::nullopt;
+  Term deepest = *llvm::max_element(
+      depth, [&](Term a, Term b) { return measure.extentOf(a) < measure.extentOf(b); });
+  // Tensor cores turn only 16-bit elements, and nothing along a batch.
+  Term along = reach.run.empty() ? nullptr : reach.run[0];
+  bool liesWell = along && (llvm::is_contained(depth, along) ||
+                            (bytesOf(operand) == 2 && !other->varies(along)));
+  bool isLong = along && measure.elements(reach.run) * bytesOf(operand) >= sm::sectorBytes;
+  if (operand == read && liesWell && isLong && reach.isAlignedBeside(reach.run) &&
+      llvm::all_of(reach.moves, std::mem_fn(&Move::isAffine)))
+    return std::nullopt;
+  if (operand == read && reach.overlaps() && llvm::is_contained(read->indices(), deepest))
+    return packTensor(pool, read, deepest);
+  // Rows that are merely out of line need no transposing.
+  Term last = liesWell && isLong && !reach.overlaps() ? along : deepest;
+  Terms axes;
+  for (const Move &move : llvm::reverse(reach.moves))
+    axes.push_back(move.axis);
+  for (Term axis : operand->free)
+    if (!reach.find(axis))
+      axes.push_back(axis);
+  stableSort(axes, [&](Term a, Term b) {
+    auto rank = [&](Term axis) { return axis == last ? 2 : llvm::is_contained(depth, axis); };
+    return rank(a) < rank(b);
+  });
+  if (axes.size() <= sm::maxBoxAxes)
+    return copyOf(pool, operand, operand, axes, axes);
+  // TMA takes only so many axes, so each side becomes one, with its short ones as the low digits.
+  Terms shape(2, pool.integer(1)), indices(2, pool.integer(0));
+  for (bool isShort : {false, true})
+    for (Term axis : operand->free)
+      if (axis != last && axis->extent()->integer().has_value() == isShort) {
+        bool isDeep = llvm::is_contained(depth, axis);
+        shape[isDeep] = pool.multiply(shape[isDeep], axis->extent());
+        indices[isDeep] = pool.add(pool.multiply(indices[isDeep], axis->extent()), axis);
+      }
+  shape.push_back(last->extent());
+  indices.push_back(last);
+  int view = pool.addTemporary(operand->type, shape);
+  return Packed{Formula({pool.write(view, indices, operand, axes)}), operand,
+                pool.read(view, indices)};
+}
+
+} // namespace
+
+std::vector<Form> packOperands(Pool &pool, const Form &form, Measure &measure) {
+  std::vector<Packed> all;
+  for (const Nest &nest : Nests(form.formula).all)
+    for (int side : {1, 2})
+      if (nest.core->kind == Kind::Product && takesTensorCores(nest.core) &&
+          !llvm::is_contained(llvm::map_range(all, std::mem_fn(&Packed::operand)),
+                              (*nest.core)[side]))
+        if (std::optional<Packed> packed = pack(pool, nest, side, measure))
+          all.push_back(std::move(*packed));
+  std::vector<Form> forms;
+  auto offer = [&](ArrayRef<Packed> chosen) {
+    Form &packed = forms.emplace_back(form);
+    DenseMap<Term, Term> reads;
+    for (const Packed &each : chosen) {
+      packed.copies.push_back(each.copy);
+      reads[each.operand] = each.read;
+    }
+    packed.formula.effects =
+        pool.rewrite(form.formula.effects, {}, [&](Term term) { return reads.lookup(term); });
+    packed.formula.notes.insert("a product's operand may first be copied to aligned rows");
+  };
+  if (!all.empty())
+    offer(all);
+  if (all.size() == mostChosen)
+    llvm::for_each(all, offer);
+  return forms;
+}
+
+} // namespace tilec::fusion

@@ -1,0 +1,107 @@
+//===- RollSums.cpp - Makes one product of an unrolled sum ----------------===//
+//
+// Products that are added up, and differ only in offsets that move in step, are one
+// contraction over more axes. That is how a loop over a convolution's taps comes out:
+//
+//   x[p] @ w[0] + x[p + 1] @ w[1] + x[p + 2] @ w[2]  =>  sum(r, x[p + r] @ w[r])
+//
+// Skips:    offsets that no three nested loops would give.
+// Numerics: only the order of the terms changes.
+//
+//===----------------------------------------------------------------------===//
+#include "fusion/normalise/Forms.h"
+#include "fusion/terms/NormalForm.h"
+
+#include <map>
+
+using namespace mlir;
+
+namespace tilec::fusion {
+namespace {
+
+constexpr size_t mostLoops = 3;
+
+/// Finds the term that gives each of a list of terms, as nested loops count through them.
+struct Roller {
+  Term roll(const Terms &terms) {
+    if (llvm::all_equal(terms))
+      return terms[0];
+    auto [place, isNew] = known.try_emplace(terms);
+    if (isNew) {
+      Term offsets = terms[0]->type.isInteger(64) ? rollOffsets(terms) : nullptr;
+      place->second = offsets ? offsets : rollOperands(terms);
+    }
+    return place->second;
+  }
+
+  Term rollOffsets(const Terms &terms) {
+    Term rolled = terms[0];
+    Expanded first = expand(rolled);
+    SmallVector<Expanded> expected{first};
+    for (Term counter : counters) {
+      size_t period = expected.size();
+      Expanded step = expand(terms[period]) - first;
+      if (!step.constant())
+        return nullptr;
+      while (std::ssize(expected) < counter->extent()->integer().value_or(0) * int64_t(period))
+        expected.push_back(expected[expected.size() - period] + step);
+      rolled = pool.add(rolled, pool.multiply(counter, collect(pool, step)));
+    }
+    return llvm::equal(expected, llvm::map_range(terms, expand)) ? rolled : nullptr;
+  }
+
+  Term rollOperands(const Terms &terms) {
+    auto headOf = [](Term t) {
+      return std::tuple(t->kind, t->type, t->number, t->attribute, t->name, t->operands.size());
+    };
+    if (terms[0]->kind == Kind::Axis || terms[0]->kind == Kind::Scan ||
+        !llvm::all_equal(llvm::map_range(terms, headOf)))
+      return nullptr;
+    Terms operands;
+    for (size_t place = 0; place < terms[0]->operands.size(); ++place)
+      operands.push_back(roll(llvm::map_to_vector<4>(terms, [&](Term t) { return (*t)[place]; })));
+    return llvm::is_contained(operands, nullptr) ? nullptr : pool.rebuild(terms[0], operands);
+  }
+
+  Pool &pool;
+  Terms counters; ///< Fastest first.
+  std::map<Terms, Term> known = {};
+};
+
+/// Tries each way to count to `left` more with further loops.
+Term rollProducts(Pool &pool, const Terms &products, const Terms &counters, int64_t left) {
+  if (left == 1) {
+    Term sum = Roller{pool, counters}.roll(products);
+    for (Term counter : counters)
+      sum = sum ? pool.reduce(arith::AtomicRMWKind::addf, counter, sum) : nullptr;
+    return sum;
+  }
+  for (int64_t count = left; count > 1 && counters.size() < mostLoops; --count) {
+    if (left % count)
+      continue;
+    Terms more = counters;
+    more.push_back(pool.freshAxis(pool.integer(count)));
+    if (Term sum = rollProducts(pool, products, more, left / count))
+      return sum;
+  }
+  return nullptr;
+}
+
+} // namespace
+
+Formula rollSums(Pool &pool, const Formula &formula) {
+  if (!formula.hasProducts())
+    return formula;
+  auto rolled = [&](Term sum) -> Term {
+    Terms products;
+    for (; sum->is<arith::AddFOp>() && (*sum)[1]->kind == Kind::Product; sum = (*sum)[0])
+      products.insert(products.begin(), (*sum)[1]);
+    if (sum->kind == Kind::Product)
+      products.insert(products.begin(), sum);
+    Term all = products.size() > 1 ? rollProducts(pool, products, {}, products.size()) : nullptr;
+    return !all || sum->kind == Kind::Product ? all : pool.map<arith::AddFOp>({sum, all});
+  };
+  return withEffects(pool, formula, pool.rewrite(formula.effects, {}, rolled));
+}
+
+} // namespace tilec::fusion

@@ -1,0 +1,204 @@
+//===- Cost.cpp - Estimates the cycles of a launch ------------------------===//
+//
+// Each loop's iteration is charged to the units that it uses. Programs share a
+// multiprocessor's units, and hide each other's waits as far as registers and shared
+// memory let them be there together. They all share DRAM.
+//
+//===----------------------------------------------------------------------===//
+#include "fusion/schedule/Cost.h"
+
+#include "fusion/schedule/Iteration.h"
+#include "fusion/schedule/Transfer.h"
+
+#include <cmath>
+
+using namespace mlir;
+
+namespace tilec::fusion {
+namespace {
+
+/// Bytes in a cycle, for each multiprocessor.
+constexpr double memoryRate = 19;
+/// What L2 holds on to, of data that every multiprocessor reads.
+constexpr double cacheBytes = 24e6;
+
+double real(int64_t count) { return static_cast<double>(count); }
+
+/// Units overlap better where a producer runs ahead.
+double softMaximum(std::initializer_list<double> parts, bool isSharp) {
+  double most = std::max(std::max(parts), 1e-9), sum = 0;
+  for (double part : parts) {
+    double square = part / most * (part / most), fourth = square * square;
+    sum += isSharp ? fourth * fourth : fourth;
+  }
+  return most * std::pow(sum, isSharp ? 0.125 : 0.25);
+}
+
+class Estimator {
+public:
+  Estimator(const Workload &work, const Schedule &schedule, Measure &measure,
+            const sm::Target &target, const Splits &splits)
+      : work(work), schedule(schedule), measure(measure), target(target), splits(splits),
+        block(work, schedule, target) {}
+
+  Cost run() {
+    if (!block.fits)
+      return cost;
+    grid = schedule.grid(work.formula);
+    cost.registers = block.registers;
+    cost.sharedBytes = block.sharedBytes;
+    for (Term axis : work.formula.abreast())
+      abreast += blocksOf(axis);
+    cost.programs = blocksOf(grid) * splits.count;
+    for (Term axis : grid)
+      cost.programs *= axis->isAbreast() ? abreast / blocksOf(axis) : 1;
+    cost.slots = std::max<int64_t>(target.multiprocessors * block.resident / block.cluster, 1);
+    double rounds = roundsOf(cost.programs * real(block.cluster) / target.multiprocessors);
+    double waves = std::max(rounds / real(block.resident), 1.0);
+    Cost::Parts &sum = cost.parts;
+    for (const Workload::Loop &loop : work.loops) {
+      Terms axes = loop.parent < 0 ? Terms() : cost.iterations[loop.parent].axes;
+      axes.append(loop.axes);
+      double count = iterationsOf(axes) * shareOf(loop);
+      Cost::Parts each = iterationOf(loop, schedule, block, measure, target);
+      for (auto part :
+           {&Cost::Parts::tensor, &Cost::Parts::issue, &Cost::Parts::special, &Cost::Parts::cache})
+        sum.*part += rounds / real(block.cluster) * count * each.*part;
+      sum.latency += waves * count * each.latency;
+      cost.iterations.push_back(
+          {axes, std::max({each.tensor, each.issue, each.special, each.cache}), each.latency});
+    }
+    countMemory();
+    double spilled = std::max(block.registers - block.mostRegisters, 0);
+    // Long programs in few warps keep memory less evenly busy.
+    double each = real(block.largest) / block.threads;
+    double uneven = block.multiplies
+                        ? 0
+                        : 0.025 * std::max(std::log2(each / 16), 0.0) +
+                              0.3 / real(block.resident * block.warps) + 0.002 * block.warps;
+    // The first operands have to arrive, and the last results to leave.
+    double ends = block.isPersistent ? 1000 + real(block.largest) / 16 : 0;
+    cost.total = launchCycles + ends +
+                 (1 + spilled / 12 + uneven) * softMaximum({sum.tensor, sum.issue, sum.special,
+                                                            sum.cache, sum.memory, sum.latency},
+                                                           block.isPersistent);
+    return cost;
+  }
+
+private:
+  /// How many blocks the busiest multiprocessor runs, if they have `mean` each.
+  double roundsOf(double mean) const {
+    if (!block.isPersistent)
+      return std::max(mean + 0.3, 1.0);
+    // Programs of unequal lengths go in pairs.
+    bool isPaired = mean > 1 && llvm::any_of(work.loops, std::mem_fn(&Workload::Loop::growsWith));
+    return isPaired ? 2 * std::ceil(mean / 2) : std::ceil(mean);
+  }
+
+  double blocksOf(ArrayRef<Term> axes) {
+    double count = 1;
+    for (Term axis : axes)
+      count *= std::ceil(real(measure.extentOf(axis)) / real(schedule.tile(axis)));
+    return count;
+  }
+
+  double iterationsOf(ArrayRef<Term> axes) {
+    auto isSplit = [&](Term axis) { return axis->part() || llvm::is_contained(splits.axes, axis); };
+    Terms split = llvm::filter_to_vector<4>(axes, isSplit);
+    if (split.empty())
+      return blocksOf(axes) / (!axes.empty() && axes[0]->isAbreast() ? abreast : 1);
+    double parts = split[0]->part() ? real(measure.extentOf(split[0]->part())) : splits.count;
+    return blocksOf(axes) / blocksOf(split) * std::ceil(blocksOf(split) / parts);
+  }
+
+  /// How much of its axis a loop runs along, on average.
+  double shareOf(const Workload::Loop &loop) {
+    if (!loop.growsWith)
+      return 1;
+    double length = real(measure.extentOf(loop.axes[0]));
+    double skipped = real(measure.extentOf(loop.growsWith) -
+                          std::max(schedule.tile(loop.growsWith), schedule.tile(loop.axes[0])));
+    return 1 - std::clamp(skipped, 0.0, length) / length / 2;
+  }
+
+  /// The bytes that are touched while these axes of the grid go through all their values.
+  double bytesAlong(ArrayRef<Term> axes) {
+    double bytes = 0;
+    Terms seen;
+    for (const Workload::Loop &loop : work.loops)
+      for (const Workload::Access &access : loop.accesses) {
+        Term term = access.reach.access;
+        double part = llvm::is_contained(seen, term) ? 0 : access.reach.footprint;
+        seen.push_back(term);
+        for (Term axis : grid)
+          part /= !llvm::is_contained(axes, axis) && term->varies(axis) ? blocksOf(axis) : 1;
+        bytes += part;
+      }
+    return bytes;
+  }
+
+  /// A tile is fetched again if too much else has been touched since it was last used.
+  void countMemory() {
+    bool keepsPasses =
+        bytesAlong({}) / splits.count * std::min(real(cost.slots), cost.programs) < cacheBytes;
+    size_t kept =
+        block.multiplies ? std::min<size_t>(grid.size(), 2) : 0; // Products go in stripes.
+    while (kept < grid.size() && bytesAlong(ArrayRef(grid).take_front(kept)) < cacheBytes)
+      ++kept;
+    SmallVector<const Reach *> counted;
+    for (auto [loop, iteration] : llvm::zip(work.loops, cost.iterations))
+      for (const Workload::Access &access : loop.accesses) {
+        const Reach &reach = access.reach;
+        Term term = reach.access;
+        Transfer tile(access, schedule, measure);
+        double bytes = reach.footprint * (1 + 8 / tile.runBytes);
+        bytes *= !tile.hasGaps ? 1 : term->kind == Kind::Write ? 3 : 1.2;
+        bool isSmall = reach.footprint < cacheBytes / 4;
+        for (Term axis : ArrayRef(grid).drop_front(kept))
+          bytes *= isSmall || term->varies(axis) ? 1 : blocksOf(axis);
+        // Programs that miss on the same lines at once hold each other up.
+        for (Term axis : ArrayRef(grid).take_front(kept))
+          bytes *=
+              reach.footprint > cacheBytes && !term->varies(axis) && blocksOf(axis) > 1 ? 1.2 : 1;
+        for (Term axis : iteration.axes)
+          bytes *= axis->isAbreast() || isSmall || keepsPasses || term->varies(axis)
+                       ? 1
+                       : blocksOf(axis);
+        // Accesses of one view overlap, as far as it has no room for them side by side.
+        double left = reach.span;
+        bool isLaterPass = false;
+        for (const Reach *other : counted) {
+          isLaterPass |= other->access == term;
+          if (other->access->number == term->number && other->access->kind == term->kind)
+            left -= other->access == term ? reach.span : other->footprint;
+        }
+        if (keepsPasses || isSmall || !isLaterPass)
+          bytes *= std::clamp(left / reach.footprint, 0.0, 1.0);
+        counted.push_back(&reach);
+        // What the kernel before has just written may still be in L2.
+        bytes *= reach.isTemporary && reach.footprint < cacheBytes ? 0.5 : 1;
+        double cycles = bytes / memoryRate / target.multiprocessors;
+        cost.parts.memory += cycles;
+        cost.traffic.emplace_back(term->free, cycles);
+      }
+  }
+
+  const Workload &work;
+  const Schedule &schedule;
+  Measure &measure;
+  const sm::Target &target;
+  const Splits &splits;
+  Resources block;
+  Terms grid;
+  double abreast = 0; ///< The blocks of all the axes that are.
+  Cost cost;
+};
+
+} // namespace
+
+Cost costOf(const Workload &work, const Schedule &schedule, Measure &measure,
+            const sm::Target &target, const Splits &splits) {
+  return Estimator(work, schedule, measure, target, splits).run();
+}
+
+} // namespace tilec::fusion

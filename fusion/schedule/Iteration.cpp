@@ -1,0 +1,240 @@
+//===- Iteration.cpp - The cycles of one iteration of a loop --------------===//
+//
+// The rates are an H200's, fitted to the times that `test/fusion/picks.py` checks.
+//
+//===----------------------------------------------------------------------===//
+#include "fusion/schedule/Iteration.h"
+
+#include "dialects/sm/WgmmaPlan.h"
+#include "fusion/schedule/Transfer.h"
+
+#include <cmath>
+
+using namespace mlir;
+
+namespace tilec::fusion {
+namespace {
+
+/// What one multiprocessor does in a cycle: threads' instructions, and bytes from L2. When all
+/// wait for DRAM at once, each gets less.
+constexpr double issueRate = 100, specialRate = 16, cacheRate = 80, sharedRate = 30;
+/// Bytes in a cycle, of a tile that is loaded in the layout of an accumulator.
+constexpr double epilogueRate = 9;
+constexpr double loadCycles = 1000, exchangeCycles = 250;
+/// What the producer takes for an iteration, a further box, a row of a box and a gathered vector.
+constexpr double roundCycles = 400, boxCycles = 70, rowCycles = 1.5, vectorCycles = 2.5;
+
+double real(int64_t count) { return static_cast<double>(count); }
+
+struct Iteration {
+  /// Instructions of all threads. Each has a few elements of even a small tile.
+  double spread(ArrayRef<Term> axes) const {
+    double elements = real(schedule.elements(axes));
+    return std::max(elements,
+                    std::min(real(block.largest), block.threads * (elements > 1 ? 4 : 1)));
+  }
+
+  void addOperand(const Transfer &tile, double vectors) {
+    if (!block.isPersistent)
+      each.issue += vectors * 8;
+    else if (tile.boxes == 0)
+      producing += vectors * vectorCycles;
+    else
+      producing += tile.boxRows * rowCycles + (tile.isRectangle ? 0 : tile.boxes * boxCycles / 2);
+    each.tensor += tile.isRectangle ? 0 : vectors / 32;
+  }
+
+  void addAccess(const Workload::Access &access) {
+    Transfer tile(access, schedule, measure);
+    Term term = access.reach.access;
+    double elements = real(tile.elements), vectors = elements / real(tile.vector);
+    each.cache += tile.cacheBytes / cacheRate * (term->op ? 4 : 1);
+    if (access.product && tile.fillsBuffers) {
+      // Tensor cores turn only 16-bit elements; any others are turned on their way to registers.
+      bool isTurned = bytesOf(term) != 2 && takesTensorCores(access.product) &&
+                      !llvm::any_of(loop.steps, [&](const Nest &nest) {
+                        return nest.core == access.product &&
+                               llvm::is_contained(nest.axes, access.reach.run[0]);
+                      });
+      each.tensor += isTurned ? elements * 5 / issueRate : 0;
+      return addOperand(tile, vectors);
+    }
+    each.issue += std::max(vectors, block.threads) * (tile.isRectangle ? 9 : 12);
+    if (access.product) { // The tensor cores wait while threads fetch their operand.
+      each.tensor += elements * 14 / issueRate + loadCycles;
+      return;
+    }
+    bool isLarge = tile.elements * 4 >= block.largest;
+    bool isAhead = multiplies && loop.repeats() && (tile.vector > 1 || elements <= block.threads);
+    if (term->kind == Kind::Read && !isAhead) {
+      waits = true;
+      each.latency += tile.cacheBytes / real(block.cluster) / sharedRate;
+      each.tensor += block.isPersistent && isLarge
+                         ? (tile.cacheBytes / epilogueRate + loadCycles) / real(block.resident)
+                         : 0;
+    }
+    // An accumulator leaves in slabs by TMA, or else in pieces of rows.
+    bool isStaged = tile.boxes > 0 && tile.isRectangle &&
+                    schedule.columns == ArrayRef(access.reach.run[0]) &&
+                    schedule.rows.size() == 1 && bytesOf(term) > 1;
+    if (block.multiplies && isLarge && !isStaged) {
+      each.issue += elements * 2;
+      each.tensor +=
+          term->kind == Kind::Write ? tile.cacheBytes / sharedRate / real(block.resident) : 0;
+    }
+    if (!block.multiplies && isLarge && !access.reach.moves.empty()) {
+      // A tile that is loaded along one axis and stored along another goes through shared memory.
+      Term inner = access.reach.moves[0].axis;
+      each.issue +=
+          term->kind == Kind::Write && loadedAlong && loadedAlong != inner ? elements * 5 : 0;
+      loadedAlong = term->kind == Kind::Read ? inner : loadedAlong;
+    }
+  }
+
+  void addProduct(const Nest &nest) {
+    Matrices tile(nest, schedule, target);
+    double rows = real(tile.rows), columns = real(tile.columns), depth = real(tile.depth);
+    double bytes = real(bytesOf(tile.left));
+    isChain |= !loadedBy(tile.left) || !loadedBy(tile.right);
+    if (!takesTensorCores(nest.core)) {
+      each.issue += real(tile.batch) * rows * columns * depth * (1 + 24 / rows + 24 / columns) *
+                    (bytes > 4 ? 2 : 1);
+      each.latency += exchangeCycles;
+      return;
+    }
+    rows = real(llvm::alignTo(tile.rows, tile.takesWgmma ? sm::wgmmaRows : 16));
+    columns = real(llvm::alignTo(tile.columns, 16));
+    bytes = tile.takesWgmma || !tile.left->type.isFloat() ? bytes : std::max(bytes, 2.0);
+    depth = std::ceil(depth * bytes / sm::sectorBytes) * sm::sectorBytes / bytes;
+    // Small tiles read their operands from shared memory more often, and narrow ones wait for that.
+    // Past 128 by 256, a tile gains nothing, and has fewer registers to spare.
+    double slowing = tile.takesWgmma
+                         ? std::max({1 + 10 / rows + 14 / columns, 0.6 + 36 / columns,
+                                     1.1 + rows * columns / 1e6 + (rows > 192 ? 0.02 : 0)})
+                         : 1.2 + 24 / rows + 24 / columns;
+    each.tensor +=
+        12 + real(tile.batch) * rows * columns * depth * bytes / target.code.tensorRate * slowing;
+    if (!loadedBy(tile.right) && !tile.right->free.empty())
+      each.tensor += columns * depth * 3 / issueRate + exchangeCycles;
+  }
+
+  /// Shuffles, and perhaps a trip through shared memory, that finish a reduction.
+  void addExchange(const Nest &nest) {
+    double results = real(schedule.elements(nest.top->free));
+    double lanes = std::clamp(block.threads / results, block.multiplies ? 4.0 : 1.0, block.threads);
+    lanes = std::min(lanes, real(schedule.elements(nest.axes)));
+    // A product's rows are spread over all the warps.
+    if (llvm::any_of(nest.axes,
+                     [&](Term axis) { return llvm::is_contained(schedule.rows, axis); })) {
+      lanes = block.threads / 4;
+      each.tensor += 2 * exchangeCycles;
+    }
+    if (lanes <= 1)
+      return;
+    each.issue += results * lanes * 2 * std::log2(lanes);
+    each.latency += exchangeCycles * (lanes <= sm::warpSize ? 0.4 : block.cluster > 1 ? 4 : 1);
+  }
+
+  void addScan(Term scan) {
+    double length = real(schedule.tile(scan->axis())),
+           elements = real(schedule.elements(scan->free));
+    each.issue += spread(scan->free) * (length == 1 ? 2 : 7);
+    each.latency += length == 1 ? 0 : exchangeCycles;
+    // Rows that lie across the lanes pass their totals from warp to warp.
+    if (length > 8 && loadedAlong && loadedAlong != scan->axis())
+      each.issue += elements * 4 * std::log2(length);
+    if (scan->axis() == schedule.lookBackAxis) {
+      each.issue += std::min(elements / length * 256, 4096.0) * 30;
+      each.latency += 3 * loadCycles;
+    }
+  }
+
+  /// What the tensor cores lose to everything else, where a producer feeds them.
+  void addWaitsOfTensorCores() {
+    double resident = real(block.resident);
+    if (!multiplies || !loop.repeats()) {
+      each.tensor += (each.issue + (loop.parent < 0 ? 300 : 0)) / resident;
+      each.cache = std::max(each.cache, producing);
+      return;
+    }
+    // Each slot of a ring is filled, and then read by its own iteration and under the next.
+    double slotCycles = loadCycles + each.cache + each.tensor * (isChain ? 1 : 2);
+    if (isChain) {
+      bool regroups = schedule.rows.size() > 1 || schedule.columns.size() > 1;
+      double exposed = (block.warps == 12 ? 0.25 : 0.3) * (regroups ? 2 : 1);
+      each.tensor += each.issue * exposed + std::max(block.warps, 8) * 45 / std::sqrt(resident);
+      each.tensor *= schedule.elements(schedule.rows) > 192 ? 1.1 : 1;
+    }
+    double divisions = llvm::sum_of(llvm::map_range(llvm::drop_begin(loop.axes), [](Term axis) {
+      return axis->extent()->integer() ? 0.4 : 0.8;
+    }));
+    each.tensor = std::max(each.tensor, slotCycles / real(block.stages) / resident);
+    each.cache =
+        std::max({each.cache, producing, roundCycles * (1 + divisions) / std::sqrt(resident)});
+  }
+
+  Cost::Parts run() {
+    double counting = 6 + (block.isPersistent ? 0 : 20) * (real(loop.axes.size()) - 1);
+    each.issue = block.threads * (loop.parent >= 0 ? counting : 40);
+    for (const Workload::Arithmetic &tile : loop.arithmetic) {
+      each.issue += tile.plain * spread(tile.axes);
+      each.special += tile.special * spread(tile.axes) / specialRate;
+    }
+    for (const Workload::Access &access : loop.accesses)
+      if (access.reach.access->kind == Kind::Read)
+        addAccess(access);
+    for (const Workload::Access &access : loop.accesses)
+      if (access.reach.access->kind == Kind::Write)
+        addAccess(access);
+    for (const Nest &nest : loop.steps) {
+      if (nest.core->kind == Kind::Product) {
+        addProduct(nest);
+        continue;
+      }
+      each.issue += real(schedule.elements(nest.top->free) * schedule.elements(nest.axes));
+      isChain |= multiplies;
+      if ((block.multiplies || nest.core->runningMax()) && !schedule.loopsAmong(nest.axes).empty())
+        addExchange(nest);
+    }
+    for (const Nest &nest : loop.ends)
+      if (nest.core->kind == Kind::Reduce)
+        addExchange(nest);
+    for (Term scan : loop.scans)
+      addScan(scan);
+    // A few warps leave more cycles in which none can issue.
+    each.issue /= issueRate / (block.isPersistent && block.resident == 1 ? 1.25 : 1);
+
+    // A warp runs in order, so it waits for its own arithmetic, and alone, for its products too.
+    double groups = std::max(block.threads / (sm::warpsPerGroup * sm::warpSize), 0.25);
+    each.latency += std::max(each.issue * (block.multiplies ? 1 : 1.5) / groups,
+                             each.special / real(block.cluster));
+    each.latency += isChain && groups <= 1 ? each.tensor : 0;
+    each.latency += waits ? loadCycles : multiplies ? loadCycles / real(block.stages) : 0;
+    each.latency += loop.parent < 0 && !block.isPersistent ? loadCycles / 2 : 0;
+    if (block.isPersistent)
+      addWaitsOfTensorCores();
+    return each;
+  }
+
+  const Workload::Loop &loop;
+  const Schedule &schedule;
+  const Resources &block;
+  Measure &measure;
+  const sm::Target &target;
+  bool multiplies =
+      llvm::any_of(loop.steps, [](const Nest &nest) { return nest.core->kind == Kind::Product; });
+  Cost::Parts each = {};
+  double producing = 0;
+  bool waits = false;
+  bool isChain = false; ///< Whether arithmetic stands between its products.
+  Term loadedAlong = nullptr;
+};
+
+} // namespace
+
+Cost::Parts iterationOf(const Workload::Loop &loop, const Schedule &schedule,
+                        const Resources &block, Measure &measure, const sm::Target &target) {
+  return Iteration{loop, schedule, block, measure, target}.run();
+}
+
+} // namespace tilec::fusion

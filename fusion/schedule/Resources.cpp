@@ -1,0 +1,188 @@
+//===- Resources.cpp - What one block of a schedule takes -----------------===//
+#include "fusion/schedule/Resources.h"
+
+#include "dialects/sm/WgmmaPlan.h"
+
+using namespace mlir;
+
+namespace tilec::fusion {
+namespace {
+
+/// What the registers of a block hold of one value.
+constexpr int64_t largestTile = 128 * 256;
+/// For store staging and for exchanges between warps.
+constexpr int64_t otherBuffers = 20 * 1024;
+/// For addresses, counters and the like.
+constexpr int otherRegisters = 28;
+
+double real(int64_t count) { return static_cast<double>(count); }
+
+} // namespace
+
+Matrices::Matrices(const Nest &nest, const Schedule &schedule, const sm::Target &target)
+    : left((*nest.core)[1]), right((*nest.core)[2]), depth(schedule.elements(nest.axes)) {
+  if (schedule.swaps(nest.core))
+    std::swap(left, right);
+  for (Term axis : nest.top->free)
+    (!right->varies(axis) ? rows : !left->varies(axis) ? columns : batch) *= schedule.tile(axis);
+  takesWgmma = target.code.hasWgmma && takesTensorCores(nest.core) && batch == 1;
+}
+
+Resources::Resources(const Workload &work, const Schedule &schedule, const sm::Target &target)
+    : multiplies(work.formula.hasProducts()), work(work), schedule(schedule), target(target) {
+  for (const Terms &shape : work.shapes) {
+    double elements = 1;
+    for (Term axis : shape)
+      elements *= real(schedule.tile(axis));
+    largest = std::max(largest, static_cast<int64_t>(std::min(elements, 0x1p40)));
+  }
+  if (!work.carriesScans || largest > target.code.maxCluster * largestTile + largestTile)
+    return;
+  chooseWarps();
+  if (largest <= (multiplies ? 2 : cluster) * largestTile)
+    countResources();
+}
+
+/// As `ChooseWarps.cpp` will.
+void Resources::chooseWarps() {
+  int64_t longestRow = 0, sums = 0, bands = 0;
+  bool exchanges = multiplies;
+  for (const Workload::Loop &loop : work.loops) {
+    exchanges |= !loop.scans.empty();
+    for (const Nest &nest : loop.steps) {
+      if (nest.core->kind == Kind::Reduce) {
+        for (Term axis : nest.axes)
+          longestRow = std::max(longestRow, schedule.tile(axis));
+        continue;
+      }
+      Matrices tile(nest, schedule, target);
+      isPersistent |= tile.takesWgmma;
+      if (int64_t count = tile.batch * tile.rows * tile.columns;
+          takesTensorCores(nest.core) && count > sums) {
+        sums = count;
+        bands = llvm::divideCeilSigned(tile.batch * tile.rows, sm::wgmmaRows);
+      }
+    }
+  }
+  if (!exchanges && longestRow > sm::longestRowInABlock)
+    cluster =
+        std::min<int64_t>(llvm::PowerOf2Ceil(llvm::divideCeil(largest, sm::longestRowInABlock)),
+                          target.code.maxCluster);
+  auto mostEach = [&] {
+    if (cluster > 1 && warps >= 4)
+      return 128;
+    return warps < 4 && !longestRow ? 8 : warps < 8 ? 32 : multiplies ? 128 : 64;
+  };
+  while (warps < sm::maxWarps && largest > mostEach() * warps * cluster * sm::warpSize)
+    warps *= 2;
+  if (sums) {
+    bool isOne = target.code.hasWgmma ? bands == 1 && sums <= 128 * 128 : sums <= 128 * 192;
+    warps = sm::warpsPerGroup * (isOne ? 1 : bands == 3 ? 3 : 2);
+  }
+  threads = real(warps * cluster * sm::warpSize);
+  mostRegisters =
+      isPersistent ? sm::consumerRegisters(warps / sm::warpsPerGroup) : sm::registersAmong(warps);
+}
+
+void Resources::addProduct(const Workload::Loop &loop, const Nest &nest, Terms &staged,
+                           Needs &needs) const {
+  Matrices tile(nest, schedule, target);
+  int64_t rows = llvm::alignTo(tile.rows, tile.takesWgmma ? sm::wgmmaRows : 1);
+  int64_t bytes = std::max<int64_t>(bytesOf(tile.left), target.code.hasWgmma ? 1 : 2);
+  needs.kept += real(tile.batch * rows * tile.columns * (bytesOf(nest.core) > 4 ? 2 : 1));
+  // `f8` products start their sums in spare registers.
+  if (bytes == 1 && tile.left->type.isFloat() && !nest.core->attribute &&
+      !schedule.loopsAmong(nest.axes).empty())
+    needs.kept += real(rows * std::min(tile.columns, sm::wgmmaPromotedColumns));
+  for (auto [operand, lines] : {std::pair(tile.left, rows), {tile.right, tile.columns}}) {
+    int64_t size = tile.batch * lines * std::max(tile.depth * bytes, int64_t{sm::sectorBytes});
+    bool moves =
+        !loop.repeats() || llvm::any_of(loop.axes, [&](Term a) { return operand->varies(a); });
+    // A computed left operand takes the place of the sums that it is made from, if it is.
+    if (operand == tile.left && !loadedBy(operand) && takesTensorCores(nest.core) && moves)
+      needs.kept += real(size) / (operand->products ? 8 : 2);
+    else if (!llvm::is_contained(staged, operand))
+      (loadedBy(operand) && moves ? needs.ring : needs.fixed) += size;
+    staged.push_back(operand);
+  }
+}
+
+Resources::Needs Resources::needsOf(const Workload::Loop &loop) const {
+  Needs needs;
+  Terms staged;
+  auto wordsOf = [](Term term) { return bytesOf(term) > 4 ? 2 : 1; };
+  for (const Nest &nest : loop.steps) {
+    // Without products or a running maximum, threads keep a total for each of their elements.
+    int64_t each = multiplies || nest.core->runningMax() ? 1 : schedule.elements(nest.axes);
+    if (nest.core->kind == Kind::Product)
+      addProduct(loop, nest, staged, needs);
+    else if (!schedule.loopsAmong(nest.axes).empty())
+      needs.kept += real(wordsOf(nest.core) * each * schedule.elements(nest.top->free));
+  }
+  for (Term scan : loop.scans)
+    needs.kept +=
+        real(2 * wordsOf(scan) * schedule.elements(scan->free) * (std::ssize(scan->operands) - 1));
+  for (const Workload::Access &access : loop.accesses) {
+    Term term = access.reach.access;
+    int64_t size = schedule.elements(term->free) * bytesOf(term);
+    if (term->kind != Kind::Read || access.product)
+      continue;
+    if (isPersistent && !staged.empty() && loop.repeats())
+      needs.ring += size;
+    needs.loaded += real(size) / 4;
+  }
+  // Long formulas have many values in flight.
+  for (const Workload::Arithmetic &tile :
+       multiplies ? ArrayRef(loop.arithmetic) : ArrayRef<Workload::Arithmetic>())
+    needs.loaded +=
+        real(schedule.elements(tile.axes)) * std::clamp(tile.plain / 40 - 0.6, 0.0, 2.0);
+  return needs;
+}
+
+void Resources::countResources() {
+  double kept = 0, loaded = 0, held = 0;
+  int64_t fixed = 0, rings = 0, looped = 0;
+  for (const Workload::Loop &loop : work.loops) {
+    Needs needs = needsOf(loop);
+    // Writes that are abreast take turns with the same registers and rings.
+    if (int64_t turns = work.formula.abreast().size(); turns && multiplies && loop.parent >= 0)
+      needs = {needs.kept / real(turns), needs.loaded, needs.fixed,
+               loop.repeats() ? needs.ring / turns : needs.ring};
+    // Sums stay in registers until the epilogue, whereas the passes of a stream take turns.
+    kept = multiplies ? kept + needs.kept : std::max(kept, needs.kept);
+    loaded = std::max(loaded, needs.loaded);
+    fixed += needs.fixed;
+    rings += needs.ring;
+    looped += !loop.repeats() ? 0 : needs.ring;
+  }
+  for (const Workload::Held &tiles : work.held)
+    held = std::max(held, llvm::sum_of(llvm::map_range(tiles, [&](const auto &each) {
+                      return each.second * real(schedule.elements(each.first));
+                    })));
+  auto inEachThread = [&](double words) {
+    return otherRegisters + static_cast<int>(std::min(words / threads, 1e6));
+  };
+  double needed =
+      multiplies ? std::max(kept + loaded * 0.75, held) : kept + held + 0.4 * real(largest);
+  registers = inEachThread(needed);
+  // Left to itself, `ptxas` starts every load, and works on many elements at once.
+  double wanted =
+      multiplies ? needed
+                 : needed + (held > 0 && work.loops.size() == 1 ? 0 : loaded + 1.5 * real(largest));
+
+  int64_t room = target.sharedBytes - otherBuffers - fixed;
+  fits = rings + looped <= room;
+  constexpr int64_t usualStages = 4, mostStages = 8;
+  stages = looped ? (room - rings + looped) / looped : rings ? room / rings : 1;
+  stages = std::clamp<int64_t>(stages, 1, isPersistent ? mostStages : usualStages - 1);
+  sharedBytes = fixed + rings + (std::min(stages, usualStages) - 1) * (looped ? looped : rings);
+  int64_t all = warps + isPersistent;
+  resident = std::min<int64_t>(
+      {target.warpSlots / all, warps == 1 ? target.warpSlots : target.blockSlots,
+       sm::registersPerBlock / (std::min(inEachThread(wanted), mostRegisters) * all * sm::warpSize),
+       target.blocksWith(sharedBytes + (multiplies ? otherBuffers : 0))});
+  resident = std::max<int64_t>(resident, 1);
+  stages = resident > 1 ? std::min(stages, usualStages) : stages;
+}
+
+} // namespace tilec::fusion

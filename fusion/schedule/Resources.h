@@ -1,0 +1,55 @@
+//===- Resources.h - What one block of a schedule takes -------------------===//
+//
+// It foresees what the back end will choose, since many schedules are ranked before
+// any has IR. Where it is too hopeful, rings give up stages or registers spill.
+//
+//===----------------------------------------------------------------------===//
+#pragma once
+
+#include "fusion/schedule/Workload.h"
+
+namespace tilec::fusion {
+
+/// A product's tile, as the tensor cores see it.
+struct Matrices {
+  Matrices(const Nest &nest, const Schedule &schedule, const sm::Target &target);
+
+  Term left, right;
+  int64_t rows = 1, columns = 1, batch = 1, depth;
+  bool takesWgmma;
+};
+
+class Resources {
+public:
+  Resources(const Workload &work, const Schedule &schedule, const sm::Target &target);
+
+  bool fits = false;
+  bool multiplies = false;
+  bool isPersistent = false; ///< With `wgmma`, and a producer that runs ahead.
+  int64_t largest = 1;       ///< The elements of its largest tile.
+  int warps = 1;
+  int64_t cluster = 1; ///< How many blocks share a program.
+  double threads = 0;  ///< Of a program.
+  int registers = 0;   ///< What each thread cannot do without.
+  int mostRegisters = 0;
+  int64_t sharedBytes = 0, stages = 1;
+  int64_t resident = 1; ///< How many a multiprocessor holds.
+
+private:
+  /// In 32-bit words of registers, and in bytes of shared memory.
+  struct Needs {
+    double kept = 0, loaded = 0;
+    int64_t fixed = 0, ring = 0;
+  };
+
+  void chooseWarps();
+  Needs needsOf(const Workload::Loop &loop) const;
+  void addProduct(const Workload::Loop &loop, const Nest &nest, Terms &staged, Needs &needs) const;
+  void countResources();
+
+  const Workload &work;
+  const Schedule &schedule;
+  const sm::Target &target;
+};
+
+} // namespace tilec::fusion

@@ -1,0 +1,58 @@
+//===- Schedule.h - How a formula is divided into tiles -------------------===//
+#pragma once
+
+#include "fusion/terms/Formula.h"
+
+namespace tilec::fusion {
+
+/// Outside this range of its axis, a pass adds nothing.
+struct Bounds {
+  Term low, high;
+  Term growsWith = nullptr; ///< A tiled axis whose later tiles have a larger `high`.
+
+  bool operator==(const Bounds &) const = default;
+};
+/// By axis, and by how many passes along it come before.
+using LoopBounds = llvm::SmallDenseMap<std::pair<Term, int>, Bounds, 1>;
+
+/// An axis is whole, or else a loop if it is serial, or else shared out among the programs. Any
+/// schedule gives the right result, if its scans can be carried; see `Workload`.
+struct Schedule {
+  /// The first of them changes fastest in the grid. Any other axis has a tile of 1.
+  llvm::SmallVector<std::pair<Term, int64_t>, 6> tiles;
+  /// The tiled axes that make up each side of the main product, outermost first.
+  Terms rows, columns, depth;
+  Terms assumedWhole; ///< The schedule applies only where these fit one tile, and are not empty.
+  /// A scanned axis that is split with look-back, and a view of the zeros in which programs meet.
+  Term lookBackAxis = nullptr;
+  int flags = 0;
+  LoopBounds surveyed; ///< What an earlier kernel has found out of a mask.
+
+  int64_t tile(Term axis) const {
+    for (auto [each, size] : tiles)
+      if (each == axis)
+        return size;
+    return 1;
+  }
+  bool has(Term axis) const { return llvm::is_contained(llvm::make_first_range(tiles), axis); }
+  bool isWhole(Term axis) const;
+  /// Whether a tile may reach past the end of `axis`.
+  bool isPartial(Term axis) const {
+    return axis->extent()->integer().value_or(1) % tile(axis) != 0;
+  }
+  int64_t elements(llvm::ArrayRef<Term> axes) const {
+    return llvm::product_of(llvm::map_range(axes, [&](Term axis) { return tile(axis); }));
+  }
+  /// Whether a product takes its second factor as its left operand.
+  bool swaps(Term product) const;
+  /// Those of `axes` that are not whole.
+  Terms loopsAmong(llvm::ArrayRef<Term> axes) const;
+  /// The axes of the grid, fastest first. One of those that are abreast stands for all.
+  Terms grid(const Formula &formula) const;
+  /// How many tiles cover `axes`.
+  Term blocks(Pool &pool, llvm::ArrayRef<Term> axes) const;
+
+  bool operator==(const Schedule &) const = default;
+};
+
+} // namespace tilec::fusion

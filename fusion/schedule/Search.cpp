@@ -1,0 +1,257 @@
+//===- Search.cpp - Finds the cheapest ways to run a formula --------------===//
+//
+// Each form of the formula has its schedules ranked. A proposal is one of those, after
+// the form's copies; or the splits of a long reduction and then whatever is cheapest
+// for the rest; or a scan with look-back.
+//
+//===----------------------------------------------------------------------===//
+#include "fusion/schedule/Search.h"
+
+#include "fusion/normalise/Forms.h"
+#include "fusion/rewrite/Rewrites.h"
+#include "fusion/terms/Sizes.h"
+#include "support/StableSort.h"
+
+using namespace mlir;
+
+namespace tilec::fusion {
+namespace {
+
+/// A split's cost is only a guess until it is made, so this many are.
+constexpr size_t fewestSplits = 3;
+
+constexpr int mostSplitsInARow = 6;
+/// Whoever asks for no more than these wants only what might be the best.
+constexpr size_t mostPruned = 8;
+
+/// A long row that is not whole vectors also needs room to be skewed; see SkewRows.cpp.
+Term fitsTile(Pool &pool, Term extent, int64_t tile) {
+  Term needed = extent;
+  if (tile > sm::longestRowInABlock) {
+    Term vectors = pool.floorDiv(extent, pool.integer(8));
+    Term isOdd = pool.less(pool.multiply(vectors, pool.integer(8)), extent);
+    needed = pool.select(isOdd, pool.add(extent, pool.integer(sm::lineBytes)), extent);
+  }
+  return pool.both(pool.less(pool.integer(0), extent), pool.less(needed, pool.integer(tile + 1)));
+}
+
+auto firstOf(const auto &list, size_t count) {
+  return llvm::make_range(list.begin(), std::next(list.begin(), std::min(count, list.size())));
+}
+
+/// No schedule can beat the time that it takes to move each tensor once, or to multiply.
+double leastCyclesOf(Pool &pool, const Formula &formula, Measure &measure,
+                     const sm::Target &target) {
+  constexpr double mostBytes = 32;
+  double moving = 0, multiplying = 0;
+  for (Term term : formula.terms())
+    if (term->isAccess())
+      moving = std::max(moving, Reach(pool, term, measure).footprint / mostBytes);
+    else if (term->kind == Kind::Product)
+      multiplying += measure.elements(term->free) * measure.elements(term->axis()) *
+                     static_cast<double>(bytesOf((*term)[1])) / target.code.tensorRate;
+  return launchCycles + std::max(moving, multiplying / 2) / target.multiprocessors;
+}
+
+void keepBest(std::vector<Proposal> &choices, size_t count) {
+  stableSort(choices, [](const auto &a, const auto &b) { return a.cycles < b.cycles; });
+  if (choices.size() > count)
+    choices.erase(choices.begin() + count, choices.end());
+}
+
+/// Proposals with the same launches, and the same tiles in the longest, take much the same time.
+std::vector<int64_t> kindOf(const Proposal &proposal) {
+  const Schedule &schedule = std::ranges::max_element(proposal.drafts, {}, [](const Draft &each) {
+                               return each.cost.total;
+                             })->schedule;
+  std::set<std::pair<int, int64_t>> tiles;
+  for (auto [axis, tile] : schedule.tiles)
+    if (tile > 1)
+      tiles.emplace(axis->extent()->id, tile);
+  std::vector<int64_t> kind{std::ssize(proposal.drafts)};
+  for (auto [extent, tile] : tiles)
+    kind.insert(kind.end(), {extent, tile});
+  return kind;
+}
+
+} // namespace
+
+size_t Search::digestOf(const Formula &formula) {
+  DenseMap<Term, size_t> digests;
+  DenseMap<const void *, size_t> scans;
+  DenseMap<int, size_t> tensors;
+  for (Term term : formula.terms()) {
+    size_t digest = llvm::hash_combine(term->kind, term->type, term->attribute, term->name);
+    if (term->kind == Kind::Axis) {
+      digest = llvm::hash_value(term);
+    } else if (term->isAccess()) {
+      const View &view = pool.view(term->number);
+      digest =
+          llvm::hash_combine(digest, tensors.try_emplace(view.tensor, tensors.size()).first->second,
+                             view.tensor < std::ssize(pool.signature.arguments), !term->op,
+                             llvm::is_contained(measure.sample.dense, view.tensor));
+      for (double stride : measure.stridesOf(view.tensor))
+        digest = llvm::hash_combine(digest, llvm::bit_cast<uint64_t>(stride));
+      for (const View::Axis &axis : view.axes)
+        digest = llvm::hash_combine(digest, axis.extent, axis.along, axis.step);
+    } else {
+      digest = llvm::hash_combine(digest, term->number,
+                                  scans.try_emplace(term->op, scans.size()).first->second);
+    }
+    if (term->kind != Kind::Axis)
+      for (Term operand : term->operands)
+        digest = llvm::hash_combine(digest, digests.lookup(operand));
+    digests[term] = digest;
+  }
+  size_t all = 0;
+  for (Term effect : formula.effects)
+    all = llvm::hash_combine(all, digests[effect]);
+  return all;
+}
+
+const Ranking &Search::rank(const Formula &formula) {
+  return rankings.try_emplace(digestOf(formula), pool, formula, measure, target).first->second;
+}
+
+void Search::append(Proposal &proposal, const Workload &work, const Schedule &schedule) {
+  Cost cost = costOf(work, schedule, measure, target);
+  proposal.cycles += cost.total;
+  for (Term axis : schedule.assumedWhole)
+    proposal.fits = pool.both(proposal.fits, fitsTile(pool, axis->extent(), schedule.tile(axis)));
+  proposal.drafts.push_back({work.formula, schedule, std::move(cost)});
+}
+
+bool Search::split(Proposal &proposal, const Formula &formula, const Ranking::Split &choice,
+                   int depth) {
+  Schedule schedule = choice.schedule;
+  Formula rest = workOf(pool, formula, schedule, measure).formula;
+  Term parts = schedule.blocks(pool, choice.axes), one = pool.integer(1);
+  if (choice.slots) {
+    Term spare = pool.floorDiv(pool.integer(std::min(choice.slots, mostSplits)),
+                               schedule.blocks(pool, schedule.grid(rest)));
+    // The fewest that are as short as `spare` would be, so that none is empty.
+    parts = pool.ceilDiv(parts, pool.max(pool.ceilDiv(parts, pool.max(spare, one)), one));
+  }
+  parts = pool.max(parts, pool.integer(2));
+  if (!isKnownAtLaunch(parts))
+    return false;
+  if (!parts->integer())
+    names[parts] = "splits";
+  Formula first = splitReductions(pool, rest, schedule, choice.axes, parts);
+  if (first.effects.empty())
+    return false;
+  append(proposal, {pool, first, schedule, measure}, schedule);
+  return finish(proposal, rest, depth + 1);
+}
+
+bool Search::lookBack(Proposal &proposal, Formula formula, Schedule schedule, Term axis) {
+  schedule.lookBackAxis = axis;
+  Term programs = pool.max(schedule.blocks(pool, schedule.grid(formula)), pool.integer(0));
+  int64_t words = 0; // In each program's slot; see LookBack.cpp.
+  for (Term term : formula.terms())
+    if (term->kind == Kind::Scan && term->axis() == axis) {
+      int64_t each = 0;
+      for (Term source : llvm::drop_begin(term->operands))
+        each += llvm::divideCeil(source->type.getIntOrFloatBitWidth(), 32);
+      words = std::max(words, each * schedule.elements(term->free) / schedule.tile(axis));
+    }
+  Term slot =
+      pool.axis(pool.add(pool.multiply(programs, pool.integer(words)), pool.integer(1)), {});
+  constexpr int64_t mostWords = 1024;
+  if (words > mostWords || slot->kind != Kind::Axis || !isKnownAtLaunch(slot->extent()))
+    return false;
+  schedule.flags = pool.addTemporary(slot->type, slot->extent());
+  names[slot->extent()] = "flags";
+  finish(proposal, Formula({pool.write(schedule.flags, slot, pool.integer(0), slot)}),
+         mostSplitsInARow);
+  formula.notes.insert(
+      "programs split a long scan, and find the totals before theirs by look-back");
+  append(proposal, workOf(pool, formula, schedule, measure), schedule);
+  return true;
+}
+
+bool Search::survey(Proposal &proposal, const Formula &formula, Schedule schedule) {
+  Workload work = workOf(pool, formula, schedule, measure);
+  std::optional<Formula> first = surveyMask(pool, work.formula, schedule);
+  if (!first || !finish(proposal, *first, 1))
+    return false;
+  append(proposal, work, schedule);
+  // How much the mask hides is unknown, so a survey is taken only if it risks little.
+  constexpr double likelySkipped = 0.2;
+  double &cycles = proposal.drafts.back().cost.total;
+  double saved = (cycles - launchCycles) * likelySkipped;
+  cycles -= saved;
+  proposal.cycles -= saved;
+  return true;
+}
+
+void Search::extend(const Proposal &start, const Formula &formula, size_t count, int depth,
+                    std::vector<Proposal> &found) {
+  const Ranking &ranking = rank(formula);
+  for (const auto &[cycles, schedule] : firstOf(ranking.plain, count))
+    append(found.emplace_back(start), workOf(pool, formula, schedule, measure), schedule);
+  if (!depth && formula.hasProducts() && !ranking.plain.empty())
+    if (Proposal proposal = start; survey(proposal, formula, ranking.plain.begin()->second))
+      found.push_back(std::move(proposal));
+  size_t splits = depth >= mostSplitsInARow ? 0 : depth ? 1 : std::max(count, fewestSplits);
+  for (const auto &[cycles, choice] : firstOf(ranking.split, splits)) {
+    Proposal proposal = start;
+    if (count == 1 && cycles + launchCycles > ranking.plain.begin()->first)
+      break;
+    if (formula.scans(choice.axes[0]) ? lookBack(proposal, formula, choice.schedule, choice.axes[0])
+                                      : split(proposal, formula, choice, depth))
+      found.push_back(std::move(proposal));
+  }
+}
+
+bool Search::finish(Proposal &start, const Formula &formula, int depth) {
+  std::vector<Proposal> found;
+  extend(start, formula, 1, depth, found);
+  keepBest(found, 1);
+  if (!found.empty())
+    start = std::move(found[0]);
+  return !found.empty();
+}
+
+std::vector<Proposal> Search::propose(const Formula &formula, size_t count) {
+  std::vector<Form> forms = formsOf(pool, formula, measure);
+  std::optional<Schedule> general = rank(forms[0].formula).general;
+  if (!general)
+    return {};
+  std::vector<Proposal> found;
+  for (const Form &form : forms) {
+    Proposal start{{}, form.condition, pool.boolean(true)};
+    for (const Formula &copy : form.copies)
+      finish(start, copy, mostSplitsInARow);
+    auto best = std::ranges::min_element(found, {}, &Proposal::cycles);
+    if (count > mostPruned || best == found.end() ||
+        start.cycles + leastCyclesOf(pool, form.formula, measure, target) < best->cycles)
+      extend(start, form.formula, count, 0, found);
+  }
+  std::erase_if(found, [](const Proposal &each) { return each.cycles == HUGE_VAL; });
+  append(found.emplace_back(Proposal{{}, pool.boolean(true), pool.boolean(true)}),
+         workOf(pool, forms[0].formula, *general, measure), *general);
+  keepBest(found, found.size());
+  std::vector<Proposal> kept;
+  std::set<std::vector<int64_t>> seen{kindOf(found[0])};
+  bool hasUnconditional = false, hasGeneral = false;
+  for (Proposal &each : found) {
+    bool isFirst = &each == found.data();
+    isFirst |= each.condition->integer() == 1 && !std::exchange(hasUnconditional, true);
+    isFirst |= each.isGeneral() && !std::exchange(hasGeneral, true);
+    if (isFirst || (kept.size() < count && seen.insert(kindOf(each)).second))
+      kept.push_back(std::move(each));
+  }
+  return kept;
+}
+
+double Search::cyclesOf(const Formula &formula) {
+  auto [place, isNew] = cycles.try_emplace(digestOf(formula));
+  if (isNew) {
+    std::vector<Proposal> found = propose(formula, 1);
+    place->second = found.empty() ? HUGE_VAL : found[0].cycles;
+  }
+  return place->second;
+}
+
+} // namespace tilec::fusion

@@ -1,0 +1,66 @@
+//===- Search.h - Finds the cheapest ways to run a formula ----------------===//
+#pragma once
+
+#include "fusion/schedule/Ranking.h"
+
+#include <unordered_map>
+
+namespace tilec::fusion {
+
+/// A kernel that has its tiles, and has not been emitted.
+struct Draft {
+  Formula formula;
+  Schedule schedule;
+  Cost cost;
+};
+
+/// A `manifest::Candidate` whose kernels have not been emitted.
+struct Proposal {
+  std::vector<Draft> drafts;
+  Term condition; ///< Under which its form is right. It is taken to hold at the sample.
+  Term fits;      ///< Whether the axes that it holds fit their tiles.
+  double cycles = 0;
+
+  bool isGeneral() const { return condition->integer() == 1 && fits->integer() == 1; }
+};
+
+/// What `tilec explain` calls the extents that the source does not have.
+using ExtentNames = llvm::DenseMap<Term, std::string>;
+
+/// At one sample. It remembers formulas that differ only in their tensors, as layers do.
+class Search {
+public:
+  Search(Pool &pool, const sm::Target &target, Sample sample, ExtentNames &names)
+      : measure(pool, std::move(sample)), pool(pool), target(target), names(names) {}
+
+  /// Cheapest first: about `count`, and then the best that are right at more sizes. It is empty
+  /// if no kernel can run `formula` at every size.
+  std::vector<Proposal> propose(const Formula &formula, size_t count);
+  /// Of the cheapest, or infinity.
+  double cyclesOf(const Formula &formula);
+  /// Equal for formulas that differ only in tensors that lie alike.
+  size_t digestOf(const Formula &formula);
+
+  Measure measure;
+
+private:
+  const Ranking &rank(const Formula &formula);
+
+  /// Adds the ways to run just this form of a formula after `start`.
+  void extend(const Proposal &start, const Formula &formula, size_t count, int depth,
+              std::vector<Proposal> &found);
+  /// Adds the cheapest of them to `start`, and says whether there is one.
+  bool finish(Proposal &start, const Formula &formula, int depth);
+  void append(Proposal &proposal, const Workload &work, const Schedule &schedule);
+  bool split(Proposal &proposal, const Formula &formula, const Ranking::Split &choice, int depth);
+  bool survey(Proposal &proposal, const Formula &formula, Schedule schedule);
+  bool lookBack(Proposal &proposal, Formula formula, Schedule schedule, Term axis);
+
+  Pool &pool;
+  const sm::Target &target;
+  ExtentNames &names;
+  std::unordered_map<size_t, Ranking> rankings;
+  std::unordered_map<size_t, double> cycles;
+};
+
+} // namespace tilec::fusion

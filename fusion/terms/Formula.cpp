@@ -1,0 +1,111 @@
+//===- Formula.cpp - What one kernel does ---------------------------------===//
+#include "fusion/terms/Formula.h"
+
+#include "fusion/terms/NormalForm.h"
+#include "support/StableSort.h"
+
+using namespace mlir;
+
+namespace tilec::fusion {
+namespace {
+
+bool isOneToOne(Pool &pool, Term write) {
+  return llvm::all_of(write->free, [&](Term axis) {
+    return llvm::any_of(write->indices(), [&](Term index) {
+      Affine form = affineOf(pool, index);
+      return form.start->free.empty() && form.steps.size() == 1 && form.steps[0].first == axis &&
+             form.steps[0].second->integer();
+    });
+  });
+}
+
+/// Whether `term` has an inner loop that would be repeated if `outer` and `inner` shared one.
+bool hoistsBetween(Term term, Term outer, ArrayRef<Term> inner) {
+  return (!term->nesting.empty() || !term->scanned.empty()) &&
+         llvm::any_of(termsIn(term), [&](Term each) {
+           return (each->binds() || each->kind == Kind::Scan) && each->varies(outer) &&
+                  !llvm::all_of(inner, [&](Term axis) { return each->varies(axis); });
+         });
+}
+
+} // namespace
+
+Formula::Formula(Terms all) : effects(std::move(all)) {
+  Terms widestFirst = effects;
+  stableSort(widestFirst, [](Term a, Term b) { return a->free.size() > b->free.size(); });
+  for (Term effect : widestFirst)
+    for (Term axis : effect->domain())
+      if (!llvm::is_contained(axes, axis))
+        axes.push_back(axis);
+}
+
+int Formula::passes(Term axis) const {
+  int most = 0;
+  for (Term effect : effects)
+    most = std::max(most, effect->passes(axis));
+  return most;
+}
+
+bool Formula::scans(Term axis) const {
+  return llvm::any_of(effects, [&](Term each) { return llvm::is_contained(each->scanned, axis); });
+}
+
+bool Formula::hasProducts() const {
+  return llvm::any_of(effects, [](Term effect) { return effect->products; });
+}
+
+bool Formula::isPrivate(Term axis) const {
+  // Beside a write, it does no harm to assert the same thing in several programs.
+  bool writes = llvm::any_of(effects, [](Term effect) { return effect->kind == Kind::Write; });
+  return llvm::is_contained(axes, axis) && llvm::any_of(effects, [&](Term effect) {
+           return !effect->varies(axis) && (!writes || effect->kind == Kind::Write);
+         });
+}
+
+bool races(Pool &pool, const Formula &formula) {
+  llvm::SmallDenseSet<int> read = pool.tensorsIn(formula.effects, Kind::Read);
+  std::vector<Term> terms = formula.terms();
+  // A program reduces its row before it writes any of it, unless it has a second axis to loop over.
+  int loops = llvm::count_if(formula.axes, [&](Term axis) { return formula.isSerial(axis); });
+  return llvm::any_of(terms, [&](Term write) {
+    if (write->kind != Kind::Write || !read.contains(pool.tensorOf(write)))
+      return false;
+    int tensor = pool.tensorOf(write);
+    if (loops > (formula.effects.size() == 1 ? 1 : 0) || !isOneToOne(pool, write))
+      return true;
+    return llvm::any_of(terms, [&](Term each) {
+      // A reduction that varies along another's axis is made again for each block that is written.
+      if (each->binds() && pool.tensorsIn(each, Kind::Read).contains(tensor))
+        return !write->varies(each->axis()) ||
+               !llvm::all_of(each->free, [&](Term axis) { return write->varies(axis); });
+      return each->kind == Kind::Read && pool.tensorOf(each) == tensor &&
+             (each->number != write->number || each->indices() != write->indices());
+    });
+  });
+}
+
+Nests::Nests(const Formula &formula) {
+  std::vector<Term> terms = formula.terms();
+  DenseMap<Term, int> uses;
+  for (Term term : terms)
+    for (Term operand : term->operands)
+      uses[operand] += operand->binds();
+  for (Term term : terms) {
+    if (!term->binds())
+      continue;
+    Term body = term->operands.back();
+    Nest *inner = term->kind == Kind::Reduce && body->binds() && !body->runningMax() &&
+                          body->reduction() == term->reduction() && uses[body] == 1
+                      ? &all[places.at(body)]
+                      : nullptr;
+    if (!inner || llvm::is_contained(inner->axes, term->axis()) ||
+        llvm::any_of(inner->core->factors(),
+                     [&](Term factor) { return hoistsBetween(factor, term->axis(), inner->axes); }))
+      inner = &all.emplace_back(Nest{{}, term, term});
+    inner->axes.insert(inner->axes.begin(), term->axis());
+    inner->top = term;
+    places[term] = inner - all.data();
+  }
+}
+
+} // namespace tilec::fusion
