@@ -26,9 +26,9 @@ struct View {
     Expr extent;    ///< A negative one counts as 0.
     int along = -1; ///< The tensor's axis that it moves along; -1 repeats one element.
     Expr step = Expr::constant(1);
-    /// It may run on through the axes around `along`, as far as they adjoin. Only a plan that is
-    /// made for known strides has this, so no module does.
-    bool spans = false;
+    /// It runs on through these axes of the tensor, innermost first, each of which must adjoin the
+    /// one before. Only a plan that is made for known strides has any, so no module does.
+    std::vector<int> spans = {};
 
     bool operator==(const Axis &) const = default;
   };

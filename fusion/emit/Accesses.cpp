@@ -11,10 +11,13 @@ namespace tilec::fusion {
 /// stays together, so that a load is the matrix that it takes.
 Terms KernelEmitter::tileAxesOf(Term access) const {
   Terms axes;
-  for (Term index : llvm::concat<const Term>(access->indices(), ArrayRef(access)))
+  for (Term index : llvm::concat<const Term>(access->indices(), ArrayRef(access))) {
+    // The start of a tile is the same all along it.
+    std::vector<Term> within = termsIn(index, [](Term term) { return term->kind != Kind::First; });
     for (Term axis : llvm::concat<const Term>(digitsOf(pool, index, schedule), order))
-      if (index->varies(axis))
+      if (index->varies(axis) && llvm::is_contained(within, axis))
         axes = b.with(axes, axis);
+  }
   return access->kind == Kind::Read ? b.bySides(axes) : axes;
 }
 

@@ -65,8 +65,7 @@ private:
   /// Builds the loop of every reduction that makes this pass along `axes`, and of `writes`.
   void buildLoop(const Terms &axes, Term reduction, const Terms &writes, Scope &outer);
   Tile accumulate(const Nest &nest, Scope &scope);
-  Tile multiply(const Nest &nest, llvm::ArrayRef<Tile> factors,
-                llvm::function_ref<mlir::Value(const Terms &)> addend);
+  Tile multiply(const Nest &nest, llvm::ArrayRef<Tile> factors, TileBuilder::Addend addend);
   Tile buildRunningMax(Term runningMax, Scope &scope);
   Tile buildScan(Term scan, Scope &scope);
 

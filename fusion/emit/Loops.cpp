@@ -118,8 +118,7 @@ Tile KernelEmitter::buildRunningMax(Term runningMax, Scope &scope) {
   return now;
 }
 
-Tile KernelEmitter::multiply(const Nest &nest, ArrayRef<Tile> factors,
-                             function_ref<Value(const Terms &)> addend) {
+Tile KernelEmitter::multiply(const Nest &nest, ArrayRef<Tile> factors, TileBuilder::Addend addend) {
   bool swaps = schedule.swaps(nest.core);
   return b.product(factors[swaps], factors[!swaps], nest.axes, nest.core->attribute, addend);
 }
@@ -146,8 +145,21 @@ Tile KernelEmitter::accumulate(const Nest &nest, Scope &scope) {
     }
     return arith::MulFOp::create(b, sum, scale, arith::FastMathFlags::contract);
   };
+  if (reduction->kind == Kind::Product && runningMax)
+    return multiply(nest, factors,
+                    [&](const Terms &axes, ArrayRef<int64_t>) { return soFar(axes); });
+  // Sums that nothing else looks at stay a matrix, so that one product follows on from the last.
   if (reduction->kind == Kind::Product)
-    return multiply(nest, factors, soFar);
+    return multiply(nest, factors, [&](const Terms &axes, ArrayRef<int64_t> matrix) {
+      Value total = soFar(axes);
+      if (!axes.empty()) {
+        OpBuilder::InsertionGuard guard(b);
+        b.setInsertionPointToEnd(scope.parent->block);
+        scope.firsts.back() = b.reshape(scope.firsts.back(), matrix);
+        total.setType(scope.firsts.back().getType());
+      }
+      return total;
+    });
 
   // Threads keep their own totals until the loop ends, if products do not need the registers, and
   // unless a running maximum combines them on each iteration anyway.
@@ -204,8 +216,9 @@ void KernelEmitter::buildLoop(const Terms &axes, Term reduction, const Terms &wr
     unfinished.erase(nest->top);
     Terms left = llvm::filter_to_vector<4>(
         nest->axes, [&](Term axis) { return llvm::is_contained(place.second, axis); });
-    outer.tiles[nest->top] =
-        b.reduce(nest->top->reduction(), {results[place.first], place.second}, left);
+    Value total =
+        b.reshape(results[place.first], tile::shapeOf(b.typeOf(place.second, nest->top->type)));
+    outer.tiles[nest->top] = b.reduce(nest->top->reduction(), {total, place.second}, left);
   }
 }
 
@@ -220,7 +233,7 @@ Tile KernelEmitter::buildReduction(Term reduction, Scope &scope) {
   SmallVector<Tile> factors = emitAll(nest.core->factors(), scope);
   if (nest.core->kind == Kind::Reduce)
     return b.reduce(reduction->reduction(), factors[0], nest.axes);
-  return multiply(nest, factors, [&](const Terms &axes) {
+  return multiply(nest, factors, [&](const Terms &axes, ArrayRef<int64_t>) {
     return b.spread(b.constant(pool.zero(reduction->type)), axes);
   });
 }

@@ -16,7 +16,11 @@ Tile TileBuilder::constant(Term term) {
 
 Value TileBuilder::reshape(Value value, ArrayRef<int64_t> shape) {
   Type type = tile::typeOf(shape, getElementTypeOrSelf(value));
-  return type == value.getType() ? value : tile::ReshapeOp::create(*this, type, value);
+  if (type == value.getType())
+    return value;
+  if (auto splat = value.getDefiningOp<tile::SplatOp>())
+    return tile::SplatOp::create(*this, type, splat.getOperand());
+  return tile::ReshapeOp::create(*this, type, value);
 }
 
 Value TileBuilder::spread(const Tile &tile, ArrayRef<Term> axes) {
@@ -96,7 +100,7 @@ Tile TileBuilder::reduce(arith::AtomicRMWKind kind, const Tile &tile, ArrayRef<T
 }
 
 Tile TileBuilder::product(const Tile &left, const Tile &right, ArrayRef<Term> along,
-                          Attribute format, function_ref<Value(const Terms &)> addend) {
+                          Attribute format, Addend addend) {
   Terms batch, rows, columns, depth;
   for (Term axis : along)
     depth = with(depth, axis);
@@ -110,9 +114,13 @@ Tile TileBuilder::product(const Tile &left, const Tile &right, ArrayRef<Term> al
   auto axesOf = [&](const Terms &first, const Terms &second) {
     return llvm::to_vector<4>(llvm::concat<const Term>(batch, first, second));
   };
-  auto asMatrix = [&](Value value, const Terms &first, const Terms &second) -> Value {
+  auto matrixOf = [&](const Terms &first, const Terms &second) {
     auto shape = llvm::map_to_vector(batch, [&](Term each) { return schedule.tile(each); });
     shape.append({schedule.elements(first), schedule.elements(second)});
+    return shape;
+  };
+  auto asMatrix = [&](Value value, const Terms &first, const Terms &second) -> Value {
+    SmallVector<int64_t> shape = matrixOf(first, second);
     if (!isa<TensorType>(value.getType()))
       return tile::SplatOp::create(*this, tile::typeOf(shape, value.getType()), value);
     return reshape(value, shape);
@@ -128,7 +136,7 @@ Tile TileBuilder::product(const Tile &left, const Tile &right, ArrayRef<Term> al
   };
   Value a = operandOf(left, rows, depth), b = operandOf(right, depth, columns);
   Terms axes = axesOf(rows, columns);
-  Value sum = addend(axes), matrix = asMatrix(sum, rows, columns);
+  Value sum = addend(axes, matrixOf(rows, columns)), matrix = asMatrix(sum, rows, columns);
   matrix =
       tile::DotOp::create(*this, matrix.getType(), a, b, matrix, cast_or_null<StringAttr>(format));
   if (axes.empty())

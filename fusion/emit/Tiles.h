@@ -45,10 +45,11 @@ public:
   }
 
   Tile reduce(mlir::arith::AtomicRMWKind kind, const Tile &tile, llvm::ArrayRef<Term> along);
-  /// The sum of `left * right` along some axes. `addend` gives what it is added to, with these
-  /// axes.
+  /// Gives what a product is added to, with these axes or as this matrix.
+  using Addend = llvm::function_ref<mlir::Value(const Terms &, llvm::ArrayRef<int64_t>)>;
+  /// The sum of `left * right` along some axes, in the shape of the addend.
   Tile product(const Tile &left, const Tile &right, llvm::ArrayRef<Term> along,
-               mlir::Attribute format, llvm::function_ref<mlir::Value(const Terms &)> addend);
+               mlir::Attribute format, Addend addend);
 
 private:
   const Schedule &schedule;

@@ -1,9 +1,10 @@
 //===- Grouping.cpp - Joins groups where that saves time ------------------===//
 //
 // It starts with everything stored, and takes the move that saves most until none
-// saves anything. A move either *inlines* a stored value, so that each of its readers
-// computes it again, or *merges* two groups into one kernel. Inlining goes first,
-// since a group that has grown is harder to take into its readers.
+// saves anything. A move *inlines* a stored value, so that each of its readers computes
+// it again; or *merges* two groups into one kernel; or *funnels* a value, with all that is
+// made from it, into the one group where they meet again. Inlining goes first, since a
+// group that has grown is harder to take into its readers.
 //
 //===----------------------------------------------------------------------===//
 #include "fusion/group/Grouping.h"
@@ -23,6 +24,8 @@ namespace {
 /// A group looks this far each way for others to merge with, and tries this many of them.
 constexpr int farthest = 48, mostPartners = 6;
 constexpr double leastSaving = 20;
+constexpr int mostRepeatedReads = 5;
+constexpr size_t mostFunnelled = 8;
 
 class Grouper {
 public:
@@ -68,7 +71,8 @@ private:
   struct Move {
     SmallVector<int, 2> gone;
     std::vector<Group> made;
-    int inlined = -1; ///< The tensor, unless it is a merge.
+    enum { Merge, Inline, Funnel } kind = Merge;
+    int inlined = -1; ///< The tensor.
     double saving = 0;
     std::string obstacle = {};
 
@@ -114,7 +118,8 @@ private:
     return !overwrites(writer) && llvm::none_of(between(writer, reader), overwrites);
   }
 
-  void price(Move &move) {
+  /// The move does without the temporaries of `freed`.
+  void price(Move &move, ArrayRef<Term> freed = {}) {
     auto cyclesOf = [&](const Group &group) {
       return group.formula.effects.empty() ? 0 : search.cyclesOf(group.formula);
     };
@@ -129,16 +134,21 @@ private:
       before += cyclesOf(nodes[id].group);
       after += cyclesOf(made);
     }
-    move.saving = after == HUGE_VAL ? 0 : before - after;
+
+    if (after == HUGE_VAL) {
+      move.obstacle = "a scan's results are needed in another order";
+      return;
+    }
+    move.saving = before + search.rentOf(freed, move.made.back().formula, before) - after;
     move.obstacle =
-        after == HUGE_VAL
-            ? std::string("a scan's results are needed in another order")
+        after < 1.1 * before
+            ? std::string("fusing it would be no faster")
             : llvm::formatv("fusing it would take {0:F1} times as long", after / before).str();
   }
 
   Move inlining(int tensor) {
     int writer = writers.at(tensor);
-    Move move{{writer}, {nodes[writer].group}, tensor};
+    Move move{{writer}, {nodes[writer].group}, Move::Inline, tensor};
     Term write = writeOf(move.made[0], tensor);
     if (values.at(tensor)) {
       llvm::erase(move.made[0].formula.effects, write);
@@ -161,7 +171,65 @@ private:
       move.gone.push_back(reader);
       move.made.push_back(std::move(made));
     }
-    price(move);
+    auto isFullRead = [&](Term term) {
+      return term->kind == Kind::Read && std::ranges::is_permutation(term->free, write->free);
+    };
+    // Else each link of a chain that is also used elsewhere would start again from the first.
+    if (readers[tensor].size() > 1 &&
+        llvm::count_if(termsIn(write), isFullRead) > mostRepeatedReads)
+      move.obstacle = "several steps need it, and its formula is long";
+    else
+      price(move, ArrayRef(write).take_front(values.at(tensor)));
+    return move;
+  }
+
+  /// Whether the last of `ids` would find what all the others read.
+  bool keepInputs(ArrayRef<int> ids) const {
+    return llvm::all_of(ids.drop_back(), [&](int id) {
+      return llvm::all_of(nodes[id].group.formula.effects,
+                          [&](Term write) { return keepsItsInputs(id, write, ids.back()); });
+    });
+  }
+
+  /// The groups from the writer of `tensor` to the first that all its uses end in; or none.
+  SmallVector<int, 2> funnelFrom(int tensor) {
+    SmallVector<int, 2> ids;
+    std::map<int, int> ahead{{0, writers.at(tensor)}};
+    do {
+      const Group &group = nodes[ids.emplace_back(ahead.begin()->second)].group;
+      ahead.erase(ahead.begin());
+      if (group.launch || ids.size() == mostFunnelled)
+        return {};
+      for (Term effect : group.formula.effects) {
+        if (effect->kind != Kind::Write || !values.lookup(pool.tensorOf(effect)))
+          return {};
+        for (int reader : readers[pool.tensorOf(effect)])
+          ahead.emplace(nodes[reader].position, reader);
+      }
+    } while (ahead.size() > 1);
+    if (ahead.empty() || ids.size() < 2 || nodes[ahead.begin()->second].group.launch)
+      return {};
+    ids.push_back(ahead.begin()->second);
+    return ids;
+  }
+
+  Move funnelling(int tensor) {
+    Move move{funnelFrom(tensor), {}, Move::Funnel};
+    if (move.gone.empty() || !keepInputs(move.gone))
+      return move;
+    move.made.resize(move.gone.size());
+    Group &made = move.made.back() = nodes[move.gone.back()].group;
+    for (int id : llvm::drop_begin(llvm::reverse(move.gone))) {
+      std::optional<Formula> formula = forward(pool, made.formula, nodes[id].group.formula.effects);
+      if (!formula)
+        return move;
+      made.formula = std::move(*formula);
+      made.ops.insert_range(nodes[id].group.ops);
+    }
+    Terms writes;
+    for (int id : ArrayRef(move.gone).drop_back())
+      writes.append(nodes[id].group.formula.effects);
+    price(move, writes);
     return move;
   }
 
@@ -237,15 +305,20 @@ private:
       }
     }
     for (int tensor : tensors)
-      if (values.contains(tensor) && writers.contains(tensor))
+      if (values.contains(tensor) && writers.contains(tensor)) {
         offer(inlining(tensor));
+        if (merges)
+          offer(funnelling(tensor));
+      }
     for (auto [first, last] : pairs)
       offer(merging(first, last));
   }
 
   /// Other moves may have changed the order, or given a value more readers, since this was offered.
   bool isStillLegal(const Move &move) {
-    if (move.inlined >= 0) {
+    if (move.kind == Move::Funnel)
+      return keepInputs(move.gone);
+    if (move.kind == Move::Inline) {
       Term write = writeOf(nodes[move.gone[0]].group, move.inlined);
       return readers[move.inlined].size() + 1 == move.gone.size() &&
              llvm::all_of(llvm::drop_begin(move.gone),
@@ -264,7 +337,7 @@ private:
     if (!isStillLegal(move))
       return;
     SmallVector<int> followers, added;
-    if (move.inlined < 0)
+    if (move.kind == Move::Merge)
       followers = followersOf(move.gone[0], move.gone[1]).value_or(followers);
     for (int id : move.gone) {
       for (int tensor : nodes[id].footprint.reads)

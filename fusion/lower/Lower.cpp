@@ -33,10 +33,12 @@ bool isView(Operation *op) {
   return isa_and_present<tile::SplatOp, tile::BroadcastOp, tile::PermuteOp, tile::ReshapeOp>(op);
 }
 
-/// The sum that is the only user of `value`, or null.
+/// The sum that is the only user of `value`, or of a multiple of it; or null.
 Value sumUsing(Value value) {
-  auto sum = value.hasOneUse() ? dyn_cast<arith::AddFOp>(*value.user_begin()) : nullptr;
-  return sum ? sum.getResult() : Value();
+  Operation *user = value.hasOneUse() ? *value.user_begin() : nullptr;
+  if (isa_and_present<arith::MulFOp>(user))
+    return sumUsing(user->getResult(0));
+  return isa_and_present<arith::AddFOp>(user) ? user->getResult(0) : Value();
 }
 
 class Cutter {

@@ -82,10 +82,13 @@ Formula merged(Pool &pool, const Formula &formula, ArrayRef<Term> run) {
     if (!term->isAccess())
       return pool.rebuild(term, operands);
     View view = pool.view(term->number);
+    std::vector<int> outer;
+    for (Term axis : run.drop_front())
+      outer.push_back(view.axes[llvm::find(term->indices(), axis) - term->indices().begin()].along);
     view.axes.clear();
     for (auto [index, axis] : llvm::zip(term->indices(), pool.view(term->number).axes))
       if (index == run[0] || !isInRun(index))
-        view.axes.push_back(index == run[0] ? View::Axis{extent, axis.along, axis.step, true}
+        view.axes.push_back(index == run[0] ? View::Axis{extent, axis.along, axis.step, outer}
                                             : axis);
     return pool.intern({term->kind, term->type, operands, pool.add(view), {}, {}, term->op});
   }));

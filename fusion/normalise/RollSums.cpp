@@ -1,7 +1,7 @@
 //===- RollSums.cpp - Makes one product of an unrolled sum ----------------===//
 //
-// Products that are added up, and differ only in offsets that move in step, are one
-// contraction over more axes. That is how a loop over a convolution's taps comes out:
+// Products, scaled or not, that are added up and differ only in offsets that move in step,
+// are one contraction over more axes. That is how a loop over a convolution's taps comes out:
 //
 //   x[p] @ w[0] + x[p + 1] @ w[1] + x[p + 2] @ w[2]  =>  sum(r, x[p + r] @ w[r])
 //
@@ -94,12 +94,13 @@ Formula rollSums(Pool &pool, const Formula &formula) {
     return formula;
   auto rolled = [&](Term sum) -> Term {
     Terms products;
-    for (; sum->is<arith::AddFOp>() && (*sum)[1]->kind == Kind::Product; sum = (*sum)[0])
+    for (; sum->is<arith::AddFOp>() && (*sum)[1]->products; sum = (*sum)[0])
       products.insert(products.begin(), (*sum)[1]);
-    if (sum->kind == Kind::Product)
-      products.insert(products.begin(), sum);
+    bool isAlike =
+        !products.empty() && sum->kind == products[0]->kind && sum->name == products[0]->name;
+    products.insert(products.begin(), isAlike, sum);
     Term all = products.size() > 1 ? rollProducts(pool, products, {}, products.size()) : nullptr;
-    return !all || sum->kind == Kind::Product ? all : pool.map<arith::AddFOp>({sum, all});
+    return !all || isAlike ? all : pool.map<arith::AddFOp>({sum, all});
   };
   return withEffects(pool, formula, pool.rewrite(formula.effects, {}, rolled));
 }

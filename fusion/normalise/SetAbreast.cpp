@@ -5,7 +5,8 @@
 //
 //   q[m, i] = x[m] @ wq[i];  k[m, j] = x[m] @ wk[j]   =>   a grid of m by (i, then j)
 //
-// Skips: a write whose every axis is reduced or scanned.
+// Skips: a write whose every axis is reduced or scanned; products of unlike depths, whose
+//        programs would not end together.
 //
 //===----------------------------------------------------------------------===//
 #include "fusion/normalise/Forms.h"
@@ -20,11 +21,16 @@ Formula setAbreast(Pool &pool, const Formula &formula) {
        llvm::none_of(formula.axes, [&](Term axis) { return formula.isPrivate(axis); })))
     return formula;
   Terms effects;
-  DenseSet<Term> heavy;
+  DenseSet<Term> heavy, depths;
   for (auto [number, effect] : llvm::enumerate(formula.effects)) {
-    for (Term term : termsIn(effect))
+    for (Term term : termsIn(effect)) {
       if (term->binds() && !heavy.insert(term).second)
         return formula;
+      if (term->kind == Kind::Product)
+        depths.insert(term->axis()->extent());
+    }
+    if (depths.size() > 1)
+      return formula;
     Terms axes = llvm::filter_to_vector<4>(effect->domain(),
                                            [&](Term axis) { return !effect->passes(axis); });
     if (effect->kind != Kind::Write || !effect->scanned.empty() || axes.empty())

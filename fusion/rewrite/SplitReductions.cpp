@@ -133,9 +133,8 @@ Formula splitReductions(Pool &pool, Formula &formula, Schedule &schedule, ArrayR
   }
   Formula splits(splitter.effects);
   splits.notes = std::move(formula.notes);
-  auto extents = llvm::map_range(axes, [&](Term axis) { return spell(pool, axis->extent()); });
-  splits.notes.insert("where the grid is small, programs split " + llvm::join(extents, ", ") +
-                      ", and their partial results go through memory");
+  splits.notes.insert(
+      "programs may split a reduction, and their partial results go through memory");
   for (Term axis : axes) {
     for (Terms *side : {&schedule.rows, &schedule.columns, &schedule.depth})
       llvm::replace(*side, axis, splitter.splitOf(axis));

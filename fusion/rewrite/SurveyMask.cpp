@@ -6,7 +6,8 @@
 //
 //   where(mask[s, l], scores, -inf)  =>  for l in range(first[s // 128], end[s // 128])
 //
-// Skips:    a mask that varies along two tiled axes of the grid, or is made by a product.
+// Skips:    a mask that varies along two tiled axes of the grid, or is made by a product;
+//           a loop whose bounds already come from data.
 // Numerics: a skipped term cannot make the result NaN.
 //
 //===----------------------------------------------------------------------===//
@@ -88,7 +89,11 @@ std::optional<Formula> surveyMask(Pool &pool, const Formula &formula, Schedule &
     if (term->binds() && !schedule.isWhole(term->axis()))
       passes[{term->axis(), term->passes(term->axis())}].push_back(term);
   Terms grid = schedule.grid(formula);
+  Formula bounded = formula;
+  LoopBounds known = boundLoops(pool, bounded, schedule);
   for (const auto &[pass, reductions] : passes) {
+    if (Bounds own = known.lookup(pass); own.high && (own.low->reads || own.high->reads))
+      continue;
     Term mask =
         llvm::any_of(reductions, std::mem_fn(&Node::products)) ? maskOf(pool, reductions) : nullptr;
     auto isKnown = [&](Term axis) {

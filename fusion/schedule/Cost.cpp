@@ -7,6 +7,7 @@
 //===----------------------------------------------------------------------===//
 #include "fusion/schedule/Cost.h"
 
+#include "dialects/sm/WgmmaPlan.h"
 #include "fusion/schedule/Iteration.h"
 #include "fusion/schedule/Transfer.h"
 
@@ -70,22 +71,35 @@ public:
     }
     countMemory();
     double spilled = std::max(block.registers - block.mostRegisters, 0);
-    // Long programs in few warps keep memory less evenly busy.
-    double each = real(block.largest) / block.threads;
-    double uneven = block.multiplies
-                        ? 0
-                        : 0.025 * std::max(std::log2(each / 16), 0.0) +
-                              0.3 / real(block.resident * block.warps) + 0.002 * block.warps;
     // The first operands have to arrive, and the last results to leave.
     double ends = block.isPersistent ? 1000 + real(block.largest) / 16 : 0;
-    cost.total = launchCycles + ends +
-                 (1 + spilled / 12 + uneven) * softMaximum({sum.tensor, sum.issue, sum.special,
-                                                            sum.cache, sum.memory, sum.latency},
-                                                           block.isPersistent);
+    cost.total =
+        launchCycles + ends +
+        (1 + spilled / 12 + unevenness()) *
+            softMaximum({sum.tensor, sum.issue, sum.special, sum.cache, sum.memory, sum.latency},
+                        block.isPersistent);
     return cost;
   }
 
 private:
+  /// What is lost because the units are not kept busy all the time, as a share of the whole.
+  double unevenness() const {
+    // A short axis inside a longer one cuts across the groups of 8 that sums are laid out in.
+    auto isInterleaved = [&](const Terms &side) {
+      return side.size() > 1 && schedule.tile(side.back()) < sm::swizzleRows;
+    };
+    if (block.isPersistent)
+      return (block.resident > 1 ? 0.06 : 0) +
+             (schedule.elements(schedule.rows) < sm::wgmmaRows ? 0.1 : 0) +
+             (isInterleaved(schedule.rows) || isInterleaved(schedule.columns) ? 0.5 : 0);
+    if (block.multiplies)
+      return 0;
+    // Long programs in few warps keep memory less evenly busy.
+    double each = real(block.largest) / block.threads;
+    return 0.025 * std::max(std::log2(each / 16), 0.0) + 0.3 / real(block.resident * block.warps) +
+           0.002 * block.warps;
+  }
+
   /// How many blocks the busiest multiprocessor runs, if they have `mean` each.
   double roundsOf(double mean) const {
     if (!block.isPersistent)
@@ -160,8 +174,13 @@ private:
         for (Term axis : ArrayRef(grid).take_front(kept))
           bytes *=
               reach.footprint > cacheBytes && !term->varies(axis) && blocksOf(axis) > 1 ? 1.2 : 1;
+        // What a loop reads again on each iteration stays in L2, if all programs' shares fit.
+        double share = reach.footprint;
+        for (Term axis : grid)
+          share /= term->varies(axis) ? blocksOf(axis) : 1;
+        bool isNear = share * real(cost.slots) < cacheBytes;
         for (Term axis : iteration.axes)
-          bytes *= axis->isAbreast() || isSmall || keepsPasses || term->varies(axis)
+          bytes *= axis->isAbreast() || isSmall || isNear || keepsPasses || term->varies(axis)
                        ? 1
                        : blocksOf(axis);
         // Accesses of one view overlap, as far as it has no room for them side by side.

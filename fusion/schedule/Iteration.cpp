@@ -41,14 +41,16 @@ struct Iteration {
       producing += vectors * vectorCycles;
     else
       producing += tile.boxRows * rowCycles + (tile.isRectangle ? 0 : tile.boxes * boxCycles / 2);
-    each.tensor += tile.isRectangle ? 0 : vectors / 32;
+    each.tensor +=
+        tile.isRectangle ? 0 : vectors / (block.isPersistent && tile.boxes == 0 ? 4 : 32);
   }
 
   void addAccess(const Workload::Access &access) {
     Transfer tile(access, schedule, measure);
     Term term = access.reach.access;
     double elements = real(tile.elements), vectors = elements / real(tile.vector);
-    each.cache += tile.cacheBytes / cacheRate * (term->op ? 4 : 1);
+    bool isNarrow = access.product && tile.runBytes < sm::lineBytes && access.reach.footprint > 1e6;
+    each.cache += tile.cacheBytes / cacheRate * (term->op ? 4 : isNarrow ? 1.25 : 1);
     if (access.product && tile.fillsBuffers) {
       // Tensor cores turn only 16-bit elements; any others are turned on their way to registers.
       bool isTurned = bytesOf(term) != 2 && takesTensorCores(access.product) &&
@@ -69,9 +71,18 @@ struct Iteration {
     if (term->kind == Kind::Read && !isAhead) {
       waits = true;
       each.latency += tile.cacheBytes / real(block.cluster) / sharedRate;
-      each.tensor += block.isPersistent && isLarge
-                         ? (tile.cacheBytes / epilogueRate + loadCycles) / real(block.resident)
-                         : 0;
+      // Each thread has pairs of columns, so rows that adjoin in memory come an element at a time.
+      bool isTurned =
+          !access.reach.run.empty() && llvm::is_contained(schedule.rows, access.reach.run[0]);
+      // With registers to spare, the loads all start at once.
+      bool hasRoom = block.registers + elements / block.threads <= block.mostRegisters;
+      each.tensor += block.isPersistent && isLarge ? (tile.cacheBytes / epilogueRate *
+                                                          (isTurned  ? 2
+                                                           : hasRoom ? 0.6
+                                                                     : 1) +
+                                                      loadCycles) /
+                                                         real(block.resident)
+                                                   : 0;
     }
     // An accumulator leaves in slabs by TMA, or else in pieces of rows.
     bool isStaged = tile.boxes > 0 && tile.isRectangle &&
@@ -79,8 +90,10 @@ struct Iteration {
                     schedule.rows.size() == 1 && bytesOf(term) > 1;
     if (block.multiplies && isLarge && !isStaged) {
       each.issue += elements * 2;
-      each.tensor +=
-          term->kind == Kind::Write ? tile.cacheBytes / sharedRate / real(block.resident) : 0;
+      each.tensor += term->kind == Kind::Write
+                         ? tile.cacheBytes * (tile.vector > 1 ? 1 : 1 + 128 / tile.runBytes) /
+                               sharedRate / real(block.resident)
+                         : 0;
     }
     if (!block.multiplies && isLarge && !access.reach.moves.empty()) {
       // A tile that is loaded along one axis and stored along another goes through shared memory.

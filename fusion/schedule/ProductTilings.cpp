@@ -122,10 +122,12 @@ void Tiler::tileProduct(const Nest &nest, Term left, Term right) {
   std::array<std::vector<Tiles>, 3> sides{tilingsOf(rows, tall), tilingsOf(columns, wide),
                                           tilingsOf(among(isDepth), deep)};
 
-  // Each side is first tried against tiles of a middling size on the others.
+  // Each side is first tried against tiles of a middling size on the others. Each tile of columns
+  // repeats any product that feeds this one, so there they start wide.
   Chosen best;
+  int64_t wideEnough = isWide && nest.core->products > 1 ? 256 : 64;
   for (auto [tiles, side, total] :
-       llvm::zip(best, sides, std::array<int64_t, 3>{128, 64, 128 / bytes}))
+       llvm::zip(best, sides, std::array<int64_t, 3>{128, wideEnough, 128 / bytes}))
     tiles = *llvm::min_element(side, [&](const Tiles &a, const Tiles &b) {
       return std::abs(totalOf(a) - total) < std::abs(totalOf(b) - total);
     });

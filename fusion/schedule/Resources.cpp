@@ -52,7 +52,7 @@ void Resources::chooseWarps() {
     for (const Nest &nest : loop.steps) {
       if (nest.core->kind == Kind::Reduce) {
         for (Term axis : nest.axes)
-          longestRow = std::max(longestRow, schedule.tile(axis));
+          longestRow = std::max(longestRow, schedule.tile(axis) > 1 ? schedule.tile(axis) : 0);
         continue;
       }
       Matrices tile(nest, schedule, target);
@@ -119,12 +119,25 @@ Resources::Needs Resources::needsOf(const Workload::Loop &loop) const {
     else if (!schedule.loopsAmong(nest.axes).empty())
       needs.kept += real(wordsOf(nest.core) * each * schedule.elements(nest.top->free));
   }
+  // Scales and conversions beside `f8` products take more than their tiles show.
+  if (loop.steps.size() > 1 && llvm::any_of(loop.steps, [](const Nest &nest) {
+        return nest.core->kind == Kind::Product && (*nest.core)[1]->type.isFloat(8);
+      }))
+    needs.kept += 32 * threads;
   for (Term scan : loop.scans)
     needs.kept +=
         real(2 * wordsOf(scan) * schedule.elements(scan->free) * (std::ssize(scan->operands) - 1));
   for (const Workload::Access &access : loop.accesses) {
     Term term = access.reach.access;
     int64_t size = schedule.elements(term->free) * bytesOf(term);
+    // Sums that do not lie along their rows are rearranged, beside the registers that they are in.
+    auto isLast = [&](const Terms &side) {
+      return !side.empty() && side.back() == access.reach.run[0] && schedule.tile(side.back()) >= 8;
+    };
+    if (isPersistent && term->kind == Kind::Write &&
+        schedule.rows.size() + schedule.columns.size() > 2 &&
+        (access.reach.run.empty() || !(isLast(schedule.rows) || isLast(schedule.columns))))
+      needs.loaded += 1.5 * real(schedule.elements(term->free));
     if (term->kind != Kind::Read || access.product)
       continue;
     if (isPersistent && !staged.empty() && loop.repeats())
@@ -132,15 +145,14 @@ Resources::Needs Resources::needsOf(const Workload::Loop &loop) const {
     needs.loaded += real(size) / 4;
   }
   // Long formulas have many values in flight.
-  for (const Workload::Arithmetic &tile :
-       multiplies ? ArrayRef(loop.arithmetic) : ArrayRef<Workload::Arithmetic>())
-    needs.loaded +=
+  for (const Workload::Arithmetic &tile : loop.arithmetic)
+    (multiplies ? needs.loaded : needs.working) +=
         real(schedule.elements(tile.axes)) * std::clamp(tile.plain / 40 - 0.6, 0.0, 2.0);
   return needs;
 }
 
 void Resources::countResources() {
-  double kept = 0, loaded = 0, held = 0;
+  double kept = 0, loaded = 0, held = 0, working = 0;
   int64_t fixed = 0, rings = 0, looped = 0;
   for (const Workload::Loop &loop : work.loops) {
     Needs needs = needsOf(loop);
@@ -151,6 +163,7 @@ void Resources::countResources() {
     // Sums stay in registers until the epilogue, whereas the passes of a stream take turns.
     kept = multiplies ? kept + needs.kept : std::max(kept, needs.kept);
     loaded = std::max(loaded, needs.loaded);
+    working = std::max(working, needs.working + needs.loaded);
     fixed += needs.fixed;
     rings += needs.ring;
     looped += !loop.repeats() ? 0 : needs.ring;
@@ -162,13 +175,12 @@ void Resources::countResources() {
   auto inEachThread = [&](double words) {
     return otherRegisters + static_cast<int>(std::min(words / threads, 1e6));
   };
-  double needed =
-      multiplies ? std::max(kept + loaded * 0.75, held) : kept + held + 0.4 * real(largest);
+  double needed = multiplies ? std::max(kept + loaded * 0.75, held)
+                             : kept + std::max(held, working) + 0.4 * real(largest);
   registers = inEachThread(needed);
   // Left to itself, `ptxas` starts every load, and works on many elements at once.
-  double wanted =
-      multiplies ? needed
-                 : needed + (held > 0 && work.loops.size() == 1 ? 0 : loaded + 1.5 * real(largest));
+  bool holdsRows = held > 0 && work.loops.size() == 1;
+  double wanted = multiplies || holdsRows ? needed : kept + held + loaded + 1.9 * real(largest);
 
   int64_t room = target.sharedBytes - otherBuffers - fixed;
   fits = rings + looped <= room;
@@ -181,7 +193,8 @@ void Resources::countResources() {
       {target.warpSlots / all, warps == 1 ? target.warpSlots : target.blockSlots,
        sm::registersPerBlock / (std::min(inEachThread(wanted), mostRegisters) * all * sm::warpSize),
        target.blocksWith(sharedBytes + (multiplies ? otherBuffers : 0))});
-  resident = std::max<int64_t>(resident, 1);
+  resident = std::clamp<int64_t>(
+      resident, 1, isPersistent ? sm::maxGroups * sm::warpsPerGroup / warps : target.warpSlots);
   stages = resident > 1 ? std::min(stages, usualStages) : stages;
 }
 

@@ -40,6 +40,7 @@ private:
   struct Needs {
     double kept = 0, loaded = 0;
     int64_t fixed = 0, ring = 0;
+    double working = 0; ///< What arithmetic has in flight, where there are no products.
   };
 
   void chooseWarps();

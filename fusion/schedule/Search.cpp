@@ -245,6 +245,22 @@ std::vector<Proposal> Search::propose(const Formula &formula, size_t count) {
   return kept;
 }
 
+double Search::rentOf(ArrayRef<Term> writes, const Formula &fused, double cycles) {
+  constexpr double bytesPerCycle = 10, mostShare = 0.25, mostShareForScores = 0.8;
+  double stored = 0, touched = 0;
+  bool isChain = false;
+  for (Term write : writes)
+    stored += Reach(pool, write, measure).footprint;
+  for (Term term : writes.empty() ? std::vector<Term>() : fused.terms()) {
+    touched += term->isAccess() ? Reach(pool, term, measure).footprint : 0;
+    isChain |= term->kind == Kind::Product && term->products > 1 && fused.passes(term->axis()) > 1;
+  }
+  // Scores grow with the square of a length, and soon decide what fits in memory at all.
+  if (isChain && stored > touched)
+    return cycles * mostShareForScores;
+  return std::min(stored / bytesPerCycle / target.multiprocessors, cycles * mostShare);
+}
+
 double Search::cyclesOf(const Formula &formula) {
   auto [place, isNew] = cycles.try_emplace(digestOf(formula));
   if (isNew) {

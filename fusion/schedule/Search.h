@@ -40,6 +40,8 @@ public:
   double cyclesOf(const Formula &formula);
   /// Equal for formulas that differ only in tensors that lie alike.
   size_t digestOf(const Formula &formula);
+  /// The cycles that are worth adding to `cycles`, if `fused` does without what `writes` store.
+  double rentOf(llvm::ArrayRef<Term> writes, const Formula &fused, double cycles);
 
   Measure measure;
 

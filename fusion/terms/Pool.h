@@ -15,7 +15,7 @@ struct View {
     Term extent;
     int along;
     Term step;
-    bool spans = false;
+    std::vector<int> spans = {};
 
     bool operator==(const Axis &) const = default;
   };

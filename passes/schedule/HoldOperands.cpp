@@ -8,7 +8,9 @@
 //
 // Skips: a buffer that is transposed, or has spare rows; a product under a branch, for
 //        which ptxas would copy the registers on each iteration; a kernel that shares its
-//        multiprocessor or promotes sums, where the count of registers is too rough.
+//        multiprocessor or promotes sums, where the count of registers is too rough; a
+//        buffer that only one product reads, since ptxas 13.0 may then give its registers
+//        to other values before the loop comes round again.
 //
 //===----------------------------------------------------------------------===//
 #include "passes/Passes.h"
@@ -42,7 +44,7 @@ void hold(TypedValue<sm::BufferType> buffer, Operation *filled) {
         product && &use == &product.getLhsMutable() && !product.getLhsTransposed())
       products.push_back(product);
   auto repeats = [&](Operation *op) { return loopAround(op) != loopAround(filled); };
-  if (llvm::none_of(products, repeats))
+  if (products.size() < 2 || llvm::none_of(products, repeats))
     return;
   sm::Layout layout = lhsLayoutOf(products[0]);
   RankedTensorType whole = buffer.getType().getTile();

@@ -6,7 +6,7 @@
 #include "runtime/core/Message.h"
 
 #include <algorithm>
-#include <utility>
+#include <span>
 
 namespace tilec::core {
 
@@ -68,15 +68,24 @@ Tensor Frame::viewOf(const View &view) const {
   return part;
 }
 
-std::int64_t Frame::spanOf(const View &view, int along) const {
+Expected<std::int64_t> Frame::spanOf(const View &view, int along) const {
   const Tensor &whole = tensors[view.tensor];
-  std::int64_t span = whole.shape[along];
-  for (int outer = 0; outer < whole.rank(); ++outer)
-    if (whole.shape[outer] > 1 && whole.strides[outer] == span * whole.strides[along] &&
-        whole.strides[outer] > 0 && integerOf(view.start[outer]) == 0 &&
-        std::ranges::count(view.axes, outer, &View::Axis::along) == 0)
-      span *= whole.shape[std::exchange(outer, -1)];
+  std::int64_t span = whole.shape[along], stride = whole.strides[along];
+  auto axis = std::ranges::find(view.axes, along, &View::Axis::along);
+  for (int outer : axis == view.axes.end() ? std::span<const int>() : axis->spans) {
+    if (outer < 0 || outer >= whole.rank() ||
+        (whole.shape[outer] > 1 && whole.strides[outer] != span * stride))
+      return wrongArgument(nameOf(view),
+                           " must be laid out as the tensor that the plan was made for");
+    span *= whole.shape[outer];
+  }
   return span;
+}
+
+std::string Frame::nameOf(const View &view) const {
+  return view.tensor < std::ssize(func.arguments)
+             ? concat("`", func.arguments[view.tensor].name, "`")
+             : "a temporary";
 }
 
 Status Frame::checkInside(const View &view) const {
@@ -91,17 +100,15 @@ Status Frame::checkInside(const View &view) const {
         double reach = double(extentOf(axis.extent) - 1) * double(integerOf(axis.step));
         (reach < 0 ? low : high) += reach;
       }
-    bool spans = std::ranges::any_of(view.axes,
-                                     [&](auto &axis) { return axis.along == along && axis.spans; });
-    if (low >= 0 && high < double(spans ? spanOf(view, along) : whole.shape[along]))
+    Expected<std::int64_t> span = spanOf(view, along);
+    if (!span)
+      return span.error();
+    if (low >= 0 && high < double(*span))
       continue;
     manifest::Scalar index = cast(manifest::ElementType::I64, low < 0 ? low : high);
-    return wrongArgument("a view reaches outside ",
-                         view.tensor < std::ssize(func.arguments)
-                             ? concat("`", func.arguments[view.tensor].name, "`")
-                             : "a temporary",
-                         ", to index ", std::get<std::int64_t>(index), " on axis ", along,
-                         ", whose extent is ", whole.shape[along]);
+    return wrongArgument("a view reaches outside ", nameOf(view), ", to index ",
+                         std::get<std::int64_t>(index), " on axis ", along, ", whose extent is ",
+                         whole.shape[along]);
   }
   return {};
 }

@@ -27,8 +27,10 @@ public:
 
   /// The view, which may reach outside its tensor until it has passed `checkInside`.
   Tensor viewOf(const manifest::View &view) const;
-  /// How many elements follow each other along an axis, and the unused ones that adjoin it.
-  std::int64_t spanOf(const manifest::View &view, int along) const;
+  /// Its tensor, for a message.
+  std::string nameOf(const manifest::View &view) const;
+  /// How many elements follow each other along an axis, and those that it spans.
+  Expected<std::int64_t> spanOf(const manifest::View &view, int along) const;
   Status checkInside(const manifest::View &view) const;
 
   Expected<BoundLaunch> bind(const manifest::Launch &launch,
