@@ -32,7 +32,10 @@ bool isAligningCopy(Operation *op, const manifest::Signature &signature) {
 
 void checkVectors(Operation *op, Value mask, const manifest::Signature &signature) {
   Access access(op);
-  if (!access.isLarge())
+  // A func gives small tiles to a slice with a step, however much of its traffic that is.
+  bool isStepped = factsOf(access.view).unitAxis < 0 && isa<tile::LoadOp>(op) &&
+                   llvm::product_of(access.shape) >= 8 * sm::numWarpsOf(op) * sm::warpSize;
+  if (!access.isLarge() && !isStepped)
     return;
   std::string what = nameOf(access.view) + (isa<tile::StoreOp>(op) ? " is written" : " is read") +
                      " one element at a time";

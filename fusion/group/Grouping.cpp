@@ -24,7 +24,7 @@ namespace {
 /// A group looks this far each way for others to merge with, and tries this many of them.
 constexpr int farthest = 48, mostPartners = 6;
 constexpr double leastSaving = 20;
-constexpr int mostRepeatedReads = 5;
+constexpr int mostRepeatedReads = 4;
 constexpr size_t mostFunnelled = 8;
 
 class Grouper {

@@ -122,7 +122,7 @@ void Search::append(Proposal &proposal, const Workload &work, const Schedule &sc
 }
 
 bool Search::split(Proposal &proposal, const Formula &formula, const Ranking::Split &choice,
-                   int depth) {
+                   int depth, bool endsGeneral) {
   Schedule schedule = choice.schedule;
   Formula rest = workOf(pool, formula, schedule, measure).formula;
   Term parts = schedule.blocks(pool, choice.axes), one = pool.integer(1);
@@ -141,7 +141,12 @@ bool Search::split(Proposal &proposal, const Formula &formula, const Ranking::Sp
   if (first.effects.empty())
     return false;
   append(proposal, {pool, first, schedule, measure}, schedule);
-  return finish(proposal, rest, depth + 1);
+  if (!endsGeneral)
+    return finish(proposal, rest, depth + 1);
+  const std::optional<Schedule> &last = rank(rest).general;
+  if (last)
+    append(proposal, workOf(pool, rest, *last, measure), *last);
+  return last.has_value();
 }
 
 bool Search::lookBack(Proposal &proposal, Formula formula, Schedule schedule, Term axis) {
@@ -231,6 +236,15 @@ std::vector<Proposal> Search::propose(const Formula &formula, size_t count) {
   std::erase_if(found, [](const Proposal &each) { return each.cycles == HUGE_VAL; });
   append(found.emplace_back(Proposal{{}, pool.boolean(true), pool.boolean(true)}),
          workOf(pool, forms[0].formula, *general, measure), *general);
+  // Other sizes may give more splits than the best one's last tile holds, and still need splitting.
+  for (const auto &[cycles, choice] : rank(forms[0].formula).split)
+    if (choice.schedule.assumedWhole.empty() && !forms[0].formula.scans(choice.axes[0])) {
+      Proposal proposal{{}, pool.boolean(true), pool.boolean(true)};
+      if (cycles + launchCycles < found.back().cycles &&
+          split(proposal, forms[0].formula, choice, 0, true))
+        found.push_back(std::move(proposal));
+      break;
+    }
   keepBest(found, found.size());
   std::vector<Proposal> kept;
   std::set<std::vector<int64_t>> seen{kindOf(found[0])};
@@ -256,7 +270,7 @@ double Search::rentOf(ArrayRef<Term> writes, const Formula &fused, double cycles
     isChain |= term->kind == Kind::Product && term->products > 1 && fused.passes(term->axis()) > 1;
   }
   // Scores grow with the square of a length, and soon decide what fits in memory at all.
-  if (isChain && stored > touched)
+  if (isChain && 8 * stored > touched)
     return cycles * mostShareForScores;
   return std::min(stored / bytesPerCycle / target.multiprocessors, cycles * mostShare);
 }

@@ -54,7 +54,8 @@ private:
   /// Adds the cheapest of them to `start`, and says whether there is one.
   bool finish(Proposal &start, const Formula &formula, int depth);
   void append(Proposal &proposal, const Workload &work, const Schedule &schedule);
-  bool split(Proposal &proposal, const Formula &formula, const Ranking::Split &choice, int depth);
+  bool split(Proposal &proposal, const Formula &formula, const Ranking::Split &choice, int depth,
+             bool endsGeneral = false);
   bool survey(Proposal &proposal, const Formula &formula, Schedule schedule);
   bool lookBack(Proposal &proposal, Formula formula, Schedule schedule, Term axis);
 

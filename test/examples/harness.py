@@ -169,7 +169,9 @@ def blank(kind, shape, layout=dense):
 
 
 def entry_of(source, name=None, **definitions):
-    """An entry of the example of that name, or of a text."""
+    """An entry of the example of that name, or of a text. An entry stands for itself."""
+    if isinstance(source, libtile.Entry):
+        return source
     return open_entry(ROOT / "examples" / f"{source}.tile" if source.isidentifier() else source, name, **definitions)
 
 

@@ -1,14 +1,14 @@
-"""Every candidate of a step gives what the unfused formula gives: on ordinary values, special ones, and empty axes.
+"""A step's schedules all give what the unfused formula gives: on ordinary values, special ones, and empty axes.
 
-The launcher would pick most candidates only at sizes too large to simulate, so each is forced in turn. A candidate that
-holds a whole row runs at the sizes that it can hold.
+Most would be picked only at sizes too large to simulate, so some ranks are forced in turn.
 """
 
 import checks
 import numpy as np
 from checks import BF16, F32
-from harness import ATTENTION_FACTOR, Placed, call, place, random
+from harness import ATTENTION_FACTOR, Placed, call, entry_of, options, place, random
 
+RANKS = 0, 1, 3, 6, 11, 19
 ATTENTION = """
 func attention[D = 16](
     q: bf16[H, S, D], k: bf16[G, L, D], v: bf16[G, L, D], bias: f32[S, L], window: int,
@@ -73,33 +73,22 @@ def special_rows(rows, length):
     return x
 
 
-def has_launched(results):
-    if checks.is_simulated():
-        return checks.counted("kernel_launches") > 0
-    return not all(np.isnan(each.download()[0]).all() for each in results)
-
-
 class Candidates(checks.FusionTest):
     def check_candidates(self, source, cases, tolerances):
-        """Each case is a list of arguments. Some case that is not empty must suit each candidate."""
-        candidates = checks.candidates_of(source)
-        self.assertGreater(len(candidates), 1)
-        taken = set()
-        for arguments in cases:
+        """Each case is a list of arguments. A module has other candidates than a call's own plan, so it runs too."""
+        ways = {rank: checks.forced(source, rank) for rank in RANKS} | {"module": entry_of(source).emit("ptx")}
+        work = set()
+        for number, arguments in enumerate(cases):
             shapes = [each.values.shape for each in arguments if isinstance(each, Placed)]
-            expected, is_empty = checks.interpret(source, *arguments), not all(map(all, shapes))
-            has_run = False
-            for number, candidate in enumerate(candidates):
-                with self.subTest(candidate=number, shapes=shapes):
-                    results = call(candidate, *arguments)
-                    if not has_launched(results):
-                        continue
-                    has_run = True
-                    taken |= set() if is_empty else {number}
-                    for result, values, tolerance in zip(results, expected, tolerances, strict=True):
+            expected = checks.interpret(source, *arguments)
+            for way, entry in ways.items():
+                with self.subTest(way=way, shapes=shapes):
+                    for result, values, tolerance in zip(call(entry, *arguments), expected, tolerances, strict=True):
                         self.compare(result, values, tolerance)
-            self.assertTrue(has_run or not expected[0].size)
-        self.assertEqual(taken, set(range(len(candidates))))
+                    if checks.is_simulated() and number == 0:
+                        work.add(tuple(options.device.counters().values()))
+        if checks.is_simulated():
+            self.assertGreater(len(work), 2, "the ranks do not give different kernels")
 
     def test_attention(self):
         def case(heads, groups, queries, keys, window=1000, scale=1):

@@ -1,7 +1,6 @@
 """What the numerical tests share. They stand on the examples' harness, and assume no tile size or candidates."""
 
 import functools
-import json
 import sys
 from pathlib import Path
 
@@ -10,7 +9,6 @@ import harness  # noqa: E402
 from harness import Placed, libtile, options  # noqa: E402
 
 BF16, F16, F32 = (harness.TOLERANCE[kind] for kind in ("bf16", "f16", "f32"))
-END = "// End of the Tile manifest\n"
 main = harness.main
 
 
@@ -24,18 +22,9 @@ def is_simulated():
 
 
 @functools.cache
-def candidates_of(source, **definitions):
-    """For each candidate of a func of one step, a module that takes it where it applies, and else does nothing."""
-    header, text = harness.entry_of(source, **definitions).emit("ptx").split("\n", 1)
-    comments, code = text.split(END)
-    manifest = json.loads("".join(line.removeprefix("//") for line in comments.splitlines()))
-    plan = manifest["entries"][0]["plan"]
-    [candidates] = plan["steps"]
-    modules = []
-    for candidate in candidates:
-        plan["steps"] = [[candidate, {"cost": "1e300"}]]
-        modules.append(f"{header}\n// {json.dumps(manifest)}\n{END}{code}")
-    return modules
+def forced(source, rank):
+    """The entry whose every step takes the schedule of that rank."""
+    return libtile.Entry(options.device.library, source, {}, {"schedule": rank}, arch=options.arch, quiet=True)
 
 
 def interpret(source, *arguments, **definitions):

@@ -229,6 +229,17 @@ TEST_F(Func, APlanSaysWhatItCannotServe) {
   EXPECT_THAT(device->launched, testing::IsEmpty());
 }
 
+TEST_F(Func, AViewSpansOnlyTheAxesThatAdjoinItsOwn) {
+  lastSource().axes = {{Expr::constant(1)}, {Expr::apply(Op::Multiply, {rows, columns}), 1}};
+  lastSource().axes[1].spans = {0};
+  View &target = std::get<View>(entry.plan.steps.back()[0].launches[0].operands[1]);
+  target.axes = lastSource().axes;
+  EXPECT_EQ(call(apart(3, 8)), "no error");
+  EXPECT_THAT(device->from.back().shape, ElementsAre(1, 24));
+  for (const Tensor &x : {view(base, {3, 8}, {16, 1}), view(base, {3, 8}, {1, 3})})
+    EXPECT_THAT(call({x, None(), matrix(other, 3, 8)}), HasSubstr("`x` must be laid out as"));
+}
+
 TEST_F(Func, TheFastVariantSuitsTheViewsOfItsLaunch) {
   auto &shortOne = std::get<View>(entry.plan.steps[0][0].launches[0].operands[0]);
   std::swap(shortOne.axes[0], shortOne.axes[1]);
