@@ -2,7 +2,7 @@
 
 import statistics
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -23,26 +23,40 @@ def elapsed_ms(run: Callable[[], object]) -> float:
     return float(start.elapsed_time(end))
 
 
+def burst(peer: Peer, sets: Sequence[Sequence[torch.Tensor]], calls: int) -> None:
+    for i in range(calls):
+        peer(*sets[i % len(sets)])
+
+
 def milliseconds(
-    inputs: Callable[[], Sequence[torch.Tensor]], peers: dict[str, Peer], rounds: int = 9
+    inputs: Callable[[], Sequence[torch.Tensor]],
+    peers: dict[str, Peer],
+    rounds: int = 9,
+    ungraphed: Container[str] = (),
 ) -> dict[str, float]:
-    """Each peer's median time over interleaved CUDA-graph replays on random, cache-cold inputs."""
+    """Each peer's median time over interleaved CUDA-graph replays on random, cache-cold inputs.
+
+    Those named in `ungraphed`, which no graph can capture, are called directly.
+    """
     sets = [inputs()]
     while len(sets) * sum(t.nbytes for t in sets[0]) < COLD_BYTES:
         sets.append(inputs())
-    graphs = {}
+    bursts = {}
     for name, peer in peers.items():
         peer(*sets[0])
         calls = max(len(sets), round(BURST_MS / elapsed_ms(partial(peer, *sets[0]))))
-        graphs[name] = torch.cuda.CUDAGraph(), calls
-        with torch.cuda.graph(graphs[name][0]):
-            for i in range(calls):
-                peer(*sets[i % len(sets)])
-    times: dict[str, list[float]] = {name: [] for name in graphs}
+        run: Callable[[], object] = partial(burst, peer, sets, calls)
+        if name not in ungraphed:
+            graph = torch.cuda.CUDAGraph()
+            with torch.cuda.graph(graph):
+                run()
+            run = graph.replay
+        bursts[name] = run, calls
+    times: dict[str, list[float]] = {name: [] for name in bursts}
     for turn in range(rounds):
-        for name in list(graphs)[:: -1 if turn % 2 else 1]:
-            graph, calls = graphs[name]
-            times[name].append(elapsed_ms(graph.replay) / calls)
+        for name in list(bursts)[:: -1 if turn % 2 else 1]:
+            run, calls = bursts[name]
+            times[name].append(elapsed_ms(run) / calls)
     return {name: statistics.median(ms) for name, ms in times.items()}
 
 

@@ -51,12 +51,16 @@ class Job:
         call = self.call
         return module.main if call is None else lambda *inputs: call(module, *inputs)
 
-    def error(self, function: Side, inputs: Inputs) -> float:
-        """The norm of the worst output's error over that of the reference, which works in `f32`."""
+    def expected(self, inputs: Inputs) -> list[torch.Tensor]:
+        """The outputs of the reference, which works in `f32`."""
         exact = [x.float() if x.dtype in (torch.float16, torch.bfloat16) else x.clone() for x in inputs]
+        return outputs(self.reference, exact)
+
+    def error(self, function: Side, inputs: Inputs, expected: list[torch.Tensor] | None = None) -> float:
+        """The norm of the worst output's error over that of the reference."""
         worst = 0.0
         for got, want in zip(
-            outputs(function, [x.clone() for x in inputs]), outputs(self.reference, exact), strict=True
+            outputs(function, [x.clone() for x in inputs]), expected or self.expected(inputs), strict=True
         ):
             if got.shape != want.shape:
                 raise ValueError(f"an output has shape {list(got.shape)}, not {list(want.shape)}")
