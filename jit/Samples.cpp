@@ -11,13 +11,15 @@ namespace tilec::jit {
 namespace {
 
 constexpr std::int64_t largestExact = 16;
+/// A longer row fills the registers of a cluster, where a little padding costs a resident block.
+constexpr std::int64_t longestCoarse = 32768;
 
 std::int64_t roundUp(std::int64_t size) {
   std::int64_t magnitude = std::abs(std::clamp(size, -manifest::maxExtent, manifest::maxExtent));
   if (magnitude <= largestExact)
     return size;
   auto power = std::int64_t(std::bit_ceil(std::uint64_t(magnitude)));
-  auto bound = std::int64_t(llvm::alignTo(magnitude, power / 8));
+  auto bound = std::int64_t(llvm::alignTo(magnitude, power / (magnitude > longestCoarse ? 16 : 8)));
   // Whether rows are whole vectors decides a plan too.
   bound -= bound % 8 || magnitude % 8 == 0 ? 0 : magnitude % 4 ? 1 : 4;
   return size < 0 ? -bound : bound;

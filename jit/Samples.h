@@ -2,7 +2,7 @@
 //
 // Just in time, a func has a plan for each *size class*. A class is named by its
 // largest call, whose sizes are exact up to 16, and then go in four steps to each
-// power of two. A size that 8 or 4 does not divide stays so:
+// power of two, or eight past 32,768. A size that 8 or 4 does not divide stays so:
 //
 //   x: f32[1000, 197], transposed   is planned as   1024 by 223, with axis 0 last
 //

@@ -16,6 +16,13 @@ constexpr int printed = -1;
 constexpr int mostDepth = 400;
 constexpr size_t mostTerms = 2000, mostEffects = 12, mostAxes = 16;
 
+/// Reductions that take turns along two axes are loops within loops, which double with each turn.
+bool crossesOften(Term term) {
+  constexpr int mostPasses = 4;
+  return term->binds() &&
+         llvm::any_of(term->free, [&](Term axis) { return term->passes(axis) > mostPasses; });
+}
+
 /// Whether `write` gives every element of its view the value at those very indices.
 bool fillsItsView(const Pool &pool, Term write) {
   auto isWhole = [](Term index, const View::Axis &axis) {
@@ -77,7 +84,7 @@ const char *whyIllegal(Pool &pool, const Formula &formula) {
   auto count = [&](auto holds) -> size_t { return llvm::count_if(terms, holds); };
   if (terms.size() > mostTerms || formula.effects.size() > mostEffects ||
       count([](Term term) { return term->kind == Kind::Axis; }) > mostAxes ||
-      count([](Term term) { return term->depth > mostDepth; }))
+      count([](Term term) { return term->depth > mostDepth; }) || count(crossesOften))
     return "its formula is too long for one kernel";
   size_t asserts = count([](Term term) { return isa_and_present<tile::AssertOp>(term->op); });
   // The call that reports a failure would serialise the products.

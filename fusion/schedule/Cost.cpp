@@ -20,6 +20,8 @@ namespace {
 
 /// Bytes in a cycle, for each multiprocessor.
 constexpr double memoryRate = 19;
+/// Between the starts of two programs.
+constexpr double dispatchCycles = 0.125;
 /// What L2 holds on to, of data that every multiprocessor reads.
 constexpr double cacheBytes = 24e6;
 
@@ -69,6 +71,7 @@ public:
       cost.iterations.push_back(
           {axes, std::max({each.tensor, each.issue, each.special, each.cache}), each.latency});
     }
+    sum.latency += cost.programs * dispatchCycles;
     countMemory();
     double spilled = std::max(block.registers - block.mostRegisters, 0);
     // The first operands have to arrive, and the last results to leave.
@@ -93,7 +96,7 @@ private:
              (schedule.elements(schedule.rows) < sm::wgmmaRows ? 0.1 : 0) +
              (isInterleaved(schedule.rows) || isInterleaved(schedule.columns) ? 0.5 : 0);
     if (block.multiplies)
-      return 0;
+      return target.code.hasWgmma ? 0.08 : 0;
     // Long programs in few warps keep memory less evenly busy.
     double each = real(block.largest) / block.threads;
     return 0.025 * std::max(std::log2(each / 16), 0.0) + 0.3 / real(block.resident * block.warps) +
@@ -165,7 +168,7 @@ private:
         const Reach &reach = access.reach;
         Term term = reach.access;
         Transfer tile(access, schedule, measure);
-        double bytes = reach.footprint * (1 + 8 / tile.runBytes);
+        double bytes = reach.footprint * (1 + (block.multiplies ? 8 : 16) / tile.runBytes);
         bytes *= !tile.hasGaps ? 1 : term->kind == Kind::Write ? 3 : 1.2;
         bool isSmall = reach.footprint < cacheBytes / 4;
         for (Term axis : ArrayRef(grid).drop_front(kept))

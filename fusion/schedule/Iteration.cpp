@@ -116,6 +116,10 @@ struct Iteration {
       return;
     }
     rows = real(llvm::alignTo(tile.rows, tile.takesWgmma ? sm::wgmmaRows : 16));
+    // A product that feeds another keeps its rows in each warp, so spare warps only repeat it.
+    if (!tile.takesWgmma &&
+        llvm::any_of(loop.steps, [](const Nest &each) { return each.core->products > 1; }))
+      rows = std::max(rows, 16 * block.warps / real(tile.batch));
     columns = real(llvm::alignTo(tile.columns, 16));
     bytes = tile.takesWgmma || !tile.left->type.isFloat() ? bytes : std::max(bytes, 2.0);
     depth = std::ceil(depth * bytes / sm::sectorBytes) * sm::sectorBytes / bytes;

@@ -45,7 +45,8 @@ Resources::Resources(const Workload &work, const Schedule &schedule, const sm::T
 
 /// As `ChooseWarps.cpp` will.
 void Resources::chooseWarps() {
-  int64_t longestRow = 0, sums = 0, bands = 0;
+  // Look-back reduces a window of earlier totals.
+  int64_t longestRow = schedule.lookBackAxis ? sm::warpSize : 0, sums = 0, bands = 0;
   bool exchanges = multiplies;
   for (const Workload::Loop &loop : work.loops) {
     exchanges |= !loop.scans.empty();
@@ -193,8 +194,11 @@ void Resources::countResources() {
       {target.warpSlots / all, warps == 1 ? target.warpSlots : target.blockSlots,
        sm::registersPerBlock / (std::min(inEachThread(wanted), mostRegisters) * all * sm::warpSize),
        target.blocksWith(sharedBytes + (multiplies ? otherBuffers : 0))});
-  resident = std::clamp<int64_t>(
-      resident, 1, isPersistent ? sm::maxGroups * sm::warpsPerGroup / warps : target.warpSlots);
+  // Blocks of several warpgroups seldom leave the registers for a second.
+  resident = std::clamp<int64_t>(resident, 1,
+                                 !isPersistent                ? target.warpSlots
+                                 : warps == sm::warpsPerGroup ? sm::maxGroups
+                                                              : 1);
   stages = resident > 1 ? std::min(stages, usualStages) : stages;
 }
 

@@ -218,13 +218,27 @@ bool Search::finish(Proposal &start, const Formula &formula, int depth) {
   return !found.empty();
 }
 
+/// Other sizes may give more splits than the best proposal's last tile holds, and still need them.
+void Search::splitAtEverySize(const Formula &formula, std::vector<Proposal> &found) {
+  for (const auto &[cycles, choice] : rank(formula).split)
+    if (choice.schedule.assumedWhole.empty() && !formula.scans(choice.axes[0])) {
+      Proposal proposal{{}, pool.boolean(true), pool.boolean(true)};
+      if (cycles + launchCycles < found.back().cycles && split(proposal, formula, choice, 0, true))
+        found.push_back(std::move(proposal));
+      return;
+    }
+}
+
 std::vector<Proposal> Search::propose(const Formula &formula, size_t count) {
   std::vector<Form> forms = formsOf(pool, formula, measure);
   std::optional<Schedule> general = rank(forms[0].formula).general;
   if (!general)
     return {};
   std::vector<Proposal> found;
+  // The cheapest of the forms that are right at every size, as they stand.
+  std::pair<double, const Formula *> plainest{HUGE_VAL, &forms[0].formula};
   for (const Form &form : forms) {
+    size_t known = found.size();
     Proposal start{{}, form.condition, pool.boolean(true)};
     for (const Formula &copy : form.copies)
       finish(start, copy, mostSplitsInARow);
@@ -232,19 +246,14 @@ std::vector<Proposal> Search::propose(const Formula &formula, size_t count) {
     if (count > mostPruned || best == found.end() ||
         start.cycles + leastCyclesOf(pool, form.formula, measure, target) < best->cycles)
       extend(start, form.formula, count, 0, found);
+    for (const Proposal &each : ArrayRef(found).drop_front(known))
+      if (form.copies.empty() && form.condition->integer() == 1 && each.cycles < plainest.first)
+        plainest = {each.cycles, &form.formula};
   }
   std::erase_if(found, [](const Proposal &each) { return each.cycles == HUGE_VAL; });
   append(found.emplace_back(Proposal{{}, pool.boolean(true), pool.boolean(true)}),
          workOf(pool, forms[0].formula, *general, measure), *general);
-  // Other sizes may give more splits than the best one's last tile holds, and still need splitting.
-  for (const auto &[cycles, choice] : rank(forms[0].formula).split)
-    if (choice.schedule.assumedWhole.empty() && !forms[0].formula.scans(choice.axes[0])) {
-      Proposal proposal{{}, pool.boolean(true), pool.boolean(true)};
-      if (cycles + launchCycles < found.back().cycles &&
-          split(proposal, forms[0].formula, choice, 0, true))
-        found.push_back(std::move(proposal));
-      break;
-    }
+  splitAtEverySize(*plainest.second, found);
   keepBest(found, found.size());
   std::vector<Proposal> kept;
   std::set<std::vector<int64_t>> seen{kindOf(found[0])};

@@ -56,6 +56,7 @@ private:
   void append(Proposal &proposal, const Workload &work, const Schedule &schedule);
   bool split(Proposal &proposal, const Formula &formula, const Ranking::Split &choice, int depth,
              bool endsGeneral = false);
+  void splitAtEverySize(const Formula &formula, std::vector<Proposal> &found);
   bool survey(Proposal &proposal, const Formula &formula, Schedule schedule);
   bool lookBack(Proposal &proposal, Formula formula, Schedule schedule, Term axis);
 

@@ -49,7 +49,7 @@ int64_t Tiler::wholeTileOf(Term axis) const {
   if (axis->extent()->integer())
     return isLong && extent % 8 ? llvm::alignTo(extent + sm::lineBytes, 4096) : extent;
   int64_t power = llvm::PowerOf2Ceil(extent);
-  return llvm::alignTo(extent, extent <= 32 ? power : power / (isLong ? 8 : 4));
+  return llvm::alignTo(extent, extent <= 32 ? power : power / (isLong ? 16 : 4));
 }
 
 void Tiler::fill(Schedule &schedule, ArrayRef<Term> order, int64_t budget, int64_t most) const {
