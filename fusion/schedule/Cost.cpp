@@ -20,8 +20,8 @@ namespace {
 
 /// Bytes in a cycle, for each multiprocessor.
 constexpr double memoryRate = 19;
-/// Between the starts of two programs.
-constexpr double dispatchCycles = 0.125;
+/// Between the starts of two programs, and of two that pass a scan's totals on.
+constexpr double dispatchCycles = 0.35, lookBackCycles = 6;
 /// What L2 holds on to, of data that every multiprocessor reads.
 constexpr double cacheBytes = 24e6;
 
@@ -71,14 +71,14 @@ public:
       cost.iterations.push_back(
           {axes, std::max({each.tensor, each.issue, each.special, each.cache}), each.latency});
     }
-    sum.latency += cost.programs * dispatchCycles;
+    sum.latency += cost.programs * (schedule.lookBackAxis ? lookBackCycles : dispatchCycles);
     countMemory();
     double spilled = std::max(block.registers - block.mostRegisters, 0);
     // The first operands have to arrive, and the last results to leave.
     double ends = block.isPersistent ? 1000 + real(block.largest) / 16 : 0;
     cost.total =
         launchCycles + ends +
-        (1 + spilled / 12 + unevenness()) *
+        (1 + spilled / 12 + unevenness(waves)) *
             softMaximum({sum.tensor, sum.issue, sum.special, sum.cache, sum.memory, sum.latency},
                         block.isPersistent);
     return cost;
@@ -86,21 +86,27 @@ public:
 
 private:
   /// What is lost because the units are not kept busy all the time, as a share of the whole.
-  double unevenness() const {
+  double unevenness(double waves) const {
     // A short axis inside a longer one cuts across the groups of 8 that sums are laid out in.
     auto isInterleaved = [&](const Terms &side) {
-      return side.size() > 1 && schedule.tile(side.back()) < sm::swizzleRows;
+      return schedule.elements(side) >= sm::wgmmaRows &&
+             schedule.tile(side.back()) < sm::swizzleRows;
     };
     if (block.isPersistent)
-      return (block.resident > 1 ? 0.06 : 0) +
+      return (block.resident > 1 ? 0.12 : 0) +
              (schedule.elements(schedule.rows) < sm::wgmmaRows ? 0.1 : 0) +
              (isInterleaved(schedule.rows) || isInterleaved(schedule.columns) ? 0.5 : 0);
     if (block.multiplies)
       return target.code.hasWgmma ? 0.08 : 0;
-    // Long programs in few warps keep memory less evenly busy.
+    // Long programs in few warps keep memory less evenly busy, and more so if they drain between
+    // passes.
+    bool readsAgain =
+        llvm::any_of(work.loops, [](const Workload::Loop &loop) { return loop.pass > 1; });
     double each = real(block.largest) / block.threads;
+    // The last wave of programs that loop is long, and seldom full.
+    double lastWave = work.loops.size() > 1 && waves > 1 ? 0.15 / waves : 0;
     return 0.025 * std::max(std::log2(each / 16), 0.0) + 0.3 / real(block.resident * block.warps) +
-           0.002 * block.warps;
+           0.002 * block.warps + (readsAgain ? 0.15 : 0) + lastWave;
   }
 
   /// How many blocks the busiest multiprocessor runs, if they have `mean` each.

@@ -96,10 +96,13 @@ struct Iteration {
                          : 0;
     }
     if (!block.multiplies && isLarge && !access.reach.moves.empty()) {
-      // A tile that is loaded along one axis and stored along another goes through shared memory.
+      // A tile that is loaded along one axis and stored along another goes through shared memory,
+      // where the more of the second it has, the more of its banks collide.
       Term inner = access.reach.moves[0].axis;
-      each.issue +=
-          term->kind == Kind::Write && loadedAlong && loadedAlong != inner ? elements * 5 : 0;
+      if (term->kind == Kind::Write && loadedAlong && loadedAlong != inner) {
+        each.issue += elements * 5;
+        each.special += elements * real(schedule.tile(inner)) / (bytesOf(term) > 2 ? 400 : 200);
+      }
       loadedAlong = term->kind == Kind::Read ? inner : loadedAlong;
     }
   }

@@ -126,8 +126,8 @@ Resources::Needs Resources::needsOf(const Workload::Loop &loop) const {
       }))
     needs.kept += 32 * threads;
   for (Term scan : loop.scans)
-    needs.kept +=
-        real(2 * wordsOf(scan) * schedule.elements(scan->free) * (std::ssize(scan->operands) - 1));
+    needs.kept += real((schedule.lookBackAxis ? 1 : 2) * wordsOf(scan) *
+                       schedule.elements(scan->free) * (std::ssize(scan->operands) - 1));
   for (const Workload::Access &access : loop.accesses) {
     Term term = access.reach.access;
     int64_t size = schedule.elements(term->free) * bytesOf(term);

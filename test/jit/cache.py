@@ -87,14 +87,14 @@ class Cache(unittest.TestCase):
         return added.count(False), added.count(True)
 
     def test_a_func_has_a_plan_for_each_size_class(self):
-        self.tilec("--entry", "total", "x=ones:3x100")
-        for shape, plans in (("3x128", 0), ("3x97", 0), ("3x96", 1), ("3x65", 0), ("4x128", 1), ("3x129", 1)):
+        self.tilec("--entry", "total", "x=ones:3x120")
+        for shape, plans in (("3x128", 0), ("3x127", 1), ("3x113", 0), ("3x112", 1), ("4x128", 1), ("3x136", 1)):
             self.assertEqual(self.added_by("--entry", "total", f"x=ones:{shape}")[0], plans, shape)
 
     def test_only_scalars_that_give_extents_count_in_a_class(self):
         self.write("main.tile", "func head(x: f32[N], n: int, k: int, s: f32) -> f32[n]:\n    return x[:n] * s + k\n")
-        self.tilec("x=ones:64", "n=20", "k=1", "s=1")
-        self.assertEqual(self.added_by("x=ones:64", "n=24", "k=1000", "s=500"), (0, 0))
+        self.tilec("x=ones:64", "n=18", "k=1", "s=1")
+        self.assertEqual(self.added_by("x=ones:64", "n=20", "k=1000", "s=500"), (0, 0))
         self.assertEqual(self.added_by("x=ones:64", "n=28", "k=1", "s=1")[0], 1)
 
     def test_the_order_of_strides_counts_in_a_class(self):

@@ -169,7 +169,7 @@ TEST_F(Cuda, AFuncIsPlannedForTheMultiprocessorsAtHand) {
       "func sums(x: f32[M, N]) -> f32[M]:\n    return sum(x, axis=1)\n";
   // These rows fill the mock's two multiprocessors, but an H100 would split them.
   auto workspaceOn = [&](const tile::Device &each) {
-    constexpr std::int64_t rows = 32, columns = 1 << 17;
+    constexpr std::int64_t rows = 32, columns = 1 << 19;
     tile::Buffer in = tile::Buffer::create(each, 4 * rows * columns).value();
     tile::Buffer out = tile::Buffer::create(each, 4 * rows).value();
     tile::Entry sums = tile::Module::fromSource(source).value().entry().value();

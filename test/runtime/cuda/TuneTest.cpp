@@ -157,7 +157,7 @@ TEST_F(TuneSchedules, TheWinnerServesTheCallsThatShareItsPlan) {
   EXPECT_LE(cost(winner, 512), before);
   for (const tile::Entry &each : {entry, open("total")}) {
     EXPECT_EQ(cost(each, 512), cost(winner, 512));
-    EXPECT_EQ(cost(each, 400), cost(winner, 400));
+    EXPECT_EQ(cost(each, 456), cost(winner, 456));
     EXPECT_EQ(cost(each, 384), smaller);
   }
 }
