@@ -93,7 +93,9 @@ private:
              schedule.tile(side.back()) < sm::swizzleRows;
     };
     if (block.isPersistent)
-      return (block.resident > 1 ? 0.12 : 0) +
+      return (block.resident > 1                              ? 0.12
+              : block.warps == sm::warpsPerGroup && waves > 1 ? 0.05
+                                                              : 0) +
              (schedule.elements(schedule.rows) < sm::wgmmaRows ? 0.1 : 0) +
              (isInterleaved(schedule.rows) || isInterleaved(schedule.columns) ? 0.5 : 0);
     if (block.multiplies)
@@ -104,8 +106,12 @@ private:
         llvm::any_of(work.loops, [](const Workload::Loop &loop) { return loop.pass > 1; });
     double each = real(block.largest) / block.threads;
     // The last wave of programs that loop is long, and seldom full.
-    double lastWave = work.loops.size() > 1 && waves > 1 ? 0.15 / waves : 0;
-    return 0.025 * std::max(std::log2(each / 16), 0.0) + 0.3 / real(block.resident * block.warps) +
+    bool isSplit = splits.count > 1 || llvm::any_of(work.loops, [](const Workload::Loop &loop) {
+                     return llvm::any_of(loop.axes, std::mem_fn(&Node::part));
+                   });
+    bool isMany = cost.programs > 4 * target.multiprocessors;
+    double lastWave = work.loops.size() > 1 && isMany && !isSplit ? 0.2 / waves : 0;
+    return 0.025 * std::max(std::log2(each / 32), 0.0) + 0.3 / real(block.resident * block.warps) +
            0.002 * block.warps + (readsAgain ? 0.15 : 0) + lastWave;
   }
 

@@ -62,6 +62,10 @@ struct Iteration {
       return addOperand(tile, vectors);
     }
     each.issue += std::max(vectors, block.threads) * (tile.isRectangle ? 9 : 12);
+    // Lanes spread over short rows that are not vectors, and the more so the more each has.
+    if (!block.multiplies && tile.vector == 1 && !access.reach.run.empty() &&
+        tile.runBytes > sm::lineBytes && schedule.tile(access.reach.run[0]) <= 16)
+      each.cache += tile.cacheBytes / cacheRate * elements / block.threads / 4;
     if (access.product) { // The tensor cores wait while threads fetch their operand.
       each.tensor += elements * 14 / issueRate + loadCycles;
       return;

@@ -93,8 +93,8 @@ class Cache(unittest.TestCase):
 
     def test_only_scalars_that_give_extents_count_in_a_class(self):
         self.write("main.tile", "func head(x: f32[N], n: int, k: int, s: f32) -> f32[n]:\n    return x[:n] * s + k\n")
-        self.tilec("x=ones:64", "n=18", "k=1", "s=1")
-        self.assertEqual(self.added_by("x=ones:64", "n=20", "k=1000", "s=500"), (0, 0))
+        self.tilec("x=ones:64", "n=34", "k=1", "s=1")
+        self.assertEqual(self.added_by("x=ones:64", "n=38", "k=1000", "s=500"), (0, 0))
         self.assertEqual(self.added_by("x=ones:64", "n=28", "k=1", "s=1")[0], 1)
 
     def test_the_order_of_strides_counts_in_a_class(self):

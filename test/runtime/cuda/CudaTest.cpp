@@ -167,7 +167,7 @@ TEST_F(Cuda, APlanLooksUpOnlyWhatLeavesItsAllocation) {
 TEST_F(Cuda, AFuncIsPlannedForTheMultiprocessorsAtHand) {
   constexpr std::string_view source =
       "func sums(x: f32[M, N]) -> f32[M]:\n    return sum(x, axis=1)\n";
-  // These rows fill the mock's two multiprocessors, but an H100 would split them.
+  // These rows nearly fill the mock's two multiprocessors, but an H100 splits them many ways.
   auto workspaceOn = [&](const tile::Device &each) {
     constexpr std::int64_t rows = 32, columns = 1 << 19;
     tile::Buffer in = tile::Buffer::create(each, 4 * rows * columns).value();
@@ -179,8 +179,7 @@ TEST_F(Cuda, AFuncIsPlannedForTheMultiprocessorsAtHand) {
         .value()
         .workspaceBytes();
   };
-  EXPECT_EQ(workspaceOn(device), 0u);
-  EXPECT_GT(workspaceOn(tile::Device::open("sim").value()), 0u);
+  EXPECT_LT(4 * workspaceOn(device), workspaceOn(tile::Device::open("sim").value()));
 }
 
 TEST_F(Cuda, APlanFollowsItsWorkspace) {
