@@ -50,7 +50,7 @@ std::string workOf(const Formula &formula) {
 std::string typeOf(const Pool &pool, int number) {
   const View &view = pool.view(number);
   auto extents =
-      llvm::map_to_vector(view.axes, [&](auto axis) { return spell(pool, axis.extent); });
+      llvm::map_to_vector(view.axes, [&](const auto &axis) { return spell(pool, axis.extent); });
   return llvm::formatv("{0}[{1}]", nameOf(pool.typeOfTensor(view.tensor)),
                        llvm::join(extents, ", "));
 }

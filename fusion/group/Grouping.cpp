@@ -280,7 +280,7 @@ private:
       queue.push(std::move(move));
   }
 
-  void offerAround(SmallVector<int> ids) {
+  void offerAround(ArrayRef<int> ids) {
     std::set<int> tensors;
     std::set<std::pair<int, int>> pairs;
     for (int id : ids) {

@@ -74,45 +74,53 @@ public:
     sum.latency += cost.programs * (schedule.lookBackAxis ? lookBackCycles : dispatchCycles);
     countMemory();
     double spilled = std::max(block.registers - block.mostRegisters, 0);
+    double uneven = block.multiplies ? unevennessOfProducts(waves) : unevennessOfStreams(waves);
     // The first operands have to arrive, and the last results to leave.
     double ends = block.isPersistent ? 1000 + real(block.largest) / 16 : 0;
-    cost.total =
-        launchCycles + ends +
-        (1 + spilled / 12 + unevenness(waves)) *
-            softMaximum({sum.tensor, sum.issue, sum.special, sum.cache, sum.memory, sum.latency},
-                        block.isPersistent);
+    cost.total = launchCycles + ends +
+                 (1 + spilled / 12 + uneven) * softMaximum({sum.tensor, sum.issue, sum.special,
+                                                            sum.cache, sum.memory, sum.latency},
+                                                           block.isPersistent);
     return cost;
   }
 
 private:
-  /// What is lost because the units are not kept busy all the time, as a share of the whole.
-  double unevenness(double waves) const {
+  /// What is lost because the tensor cores are not kept fed, as a share of the whole.
+  double unevennessOfProducts(double waves) const {
+    if (!block.isPersistent)
+      return target.code.hasWgmma ? 0.08 : 0;
     // A short axis inside a longer one cuts across the groups of 8 that sums are laid out in.
     auto isInterleaved = [&](const Terms &side) {
       return schedule.elements(side) >= sm::wgmmaRows &&
              schedule.tile(side.back()) < sm::swizzleRows;
     };
-    if (block.isPersistent)
-      return (block.resident > 1                              ? 0.12
-              : block.warps == sm::warpsPerGroup && waves > 1 ? 0.05
-                                                              : 0) +
-             (schedule.elements(schedule.rows) < sm::wgmmaRows ? 0.1 : 0) +
-             (isInterleaved(schedule.rows) || isInterleaved(schedule.columns) ? 0.5 : 0);
-    if (block.multiplies)
-      return target.code.hasWgmma ? 0.08 : 0;
-    // Long programs in few warps keep memory less evenly busy, and more so if they drain between
-    // passes.
-    bool readsAgain =
-        llvm::any_of(work.loops, [](const Workload::Loop &loop) { return loop.pass > 1; });
+    // Nothing runs under the epilogue of a lone warpgroup.
+    bool isAlone = block.warps == sm::warpsPerGroup && waves > 1 &&
+                   cost.parts.tensor > 0.6 * cost.parts.memory;
+    return (block.resident > 1 ? 0.12
+            : isAlone          ? 0.05
+                               : 0) +
+           (schedule.elements(schedule.rows) < sm::wgmmaRows ? 0.1 : 0) +
+           (isInterleaved(schedule.rows) || isInterleaved(schedule.columns) ? 0.5 : 0);
+  }
+
+  /// What is lost because memory is not kept busy, as a share of the whole.
+  double unevennessOfStreams(double waves) {
+    // Long programs in few warps come and go in bursts, and drain between passes.
     double each = real(block.largest) / block.threads;
+    double share = 0.025 * std::max(std::log2(each / 28), 0.0) +
+                   0.3 / real(block.resident * block.warps) + 0.002 * block.warps;
+    bool isSplit = splits.count > 1, readsAgain = false;
+    for (const Workload::Loop &loop : work.loops) {
+      isSplit |= llvm::any_of(loop.axes, std::mem_fn(&Node::part));
+      readsAgain |= loop.pass > 1;
+    }
     // The last wave of programs that loop is long, and seldom full.
-    bool isSplit = splits.count > 1 || llvm::any_of(work.loops, [](const Workload::Loop &loop) {
-                     return llvm::any_of(loop.axes, std::mem_fn(&Node::part));
-                   });
-    bool isMany = cost.programs > 4 * target.multiprocessors;
-    double lastWave = work.loops.size() > 1 && isMany && !isSplit ? 0.2 / waves : 0;
-    return 0.025 * std::max(std::log2(each / 32), 0.0) + 0.3 / real(block.resident * block.warps) +
-           0.002 * block.warps + (readsAgain ? 0.15 : 0) + lastWave;
+    if (work.loops.size() > 1 && !isSplit && cost.programs > 4 * target.multiprocessors)
+      share += 0.2 / waves;
+    // Padding holds registers, and loads nothing.
+    double padded = blocksOf(grid) * real(schedule.elements(grid)) / measure.elements(grid);
+    return share + (readsAgain ? 0.15 : 0) + 0.3 * std::min(padded - 1, 0.25);
   }
 
   /// How many blocks the busiest multiprocessor runs, if they have `mean` each.

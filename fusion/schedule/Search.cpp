@@ -279,8 +279,8 @@ double Search::rentOf(ArrayRef<Term> writes, const Formula &fused, double cycles
     isChain |= term->kind == Kind::Product && term->products > 1 && fused.passes(term->axis()) > 1;
   }
   // Scores grow with the square of a length, and soon decide what fits in memory at all.
-  if (isChain && 8 * stored > touched)
-    return cycles * mostShareForScores;
+  if (isChain && 64 * stored > touched)
+    return cycles * (8 * stored > touched ? mostShareForScores : mostShare);
   return std::min(stored / bytesPerCycle / target.multiprocessors, cycles * mostShare);
 }
 

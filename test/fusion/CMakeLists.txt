@@ -13,3 +13,6 @@ foreach(arch sm_90a sm_80)
   endforeach()
   add_fusion_test(large cuda ${arch})
 endforeach()
+
+add_test(NAME fusion.picks COMMAND ${TILE_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/picks.py --build
+                                   ${PROJECT_BINARY_DIR})

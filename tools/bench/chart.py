@@ -1,5 +1,9 @@
 #!/usr/bin/env python3
-"""Draws the results that `gpu.py --save` keeps as an SVG bar chart: each ratio that has a mark, by group."""
+"""Draws saved results as an SVG bar chart.
+
+Of `gpu.py --save`, it draws each ratio that has a mark, by group. Of `jobs/race.py --json`, with `--jobs`, it draws
+every job against its fastest peer, and prints the same as Markdown tables.
+"""
 
 import argparse
 import re
@@ -7,17 +11,24 @@ from collections.abc import Iterator
 from html import escape
 from pathlib import Path
 
-from results import Result, Results
+from results import OURS, JobResult, JobResults, Result, Results, summary
 
 PEERS = {
+    OURS: "Tile",
     "cublas": "cuBLAS",
     "cudnn": "cuDNN",
     "flash2": "FlashAttention-2",
     "flex": "FlexAttention",
     "compiled": "torch.compile",
     "torch": "PyTorch",
+    "eager": "PyTorch",
+    "triton": "Triton",
+    "liger": "Liger",
+    "cublas + liger": "cuBLAS + Liger",
+    "fla": "FLA",
     "neg": "read and write",
 }
+SUITES = {"cross_section": "A cross-section", "held_out": "Held out"}
 MARGIN, TOP, ROW, HEADING, BAR = 16, 64, 14, 30, 9
 LABEL, UNIT, VALUE = 270, 90, 44  # The widths of a name, of a ratio of 1, and of the figure beside its bar.
 LONGEST = 2  # A larger ratio is cut off.
@@ -94,7 +105,65 @@ def draw(results: Results) -> str:
         column = int(sum(filled) + heights[name] / 2 > sum(heights.values()) / 2)
         parts += draw_group(name, group, means.get(name), MARGIN + column * COLUMN, TOP + filled[column])
         filled[column] += heights[name]
-    width, height = 2 * COLUMN + MARGIN, TOP + max(filled) + MARGIN
+    return svg(title, parts, 2 * COLUMN + MARGIN, TOP + max(filled) + MARGIN)
+
+
+def fastest_first(jobs: list[JobResult]) -> list[JobResult]:
+    return sorted(jobs, key=lambda job: -(job.ratio or 0))
+
+
+def peer_of(job: JobResult) -> str:
+    return PEERS.get(job.peer, job.peer) if job.peer else ""
+
+
+def figure(ratio: float) -> str:
+    """A miss must not round to 1, nor to 0."""
+    return f"{min(ratio, 0.999):.3f}" if ratio < 0.1 or 0.995 <= ratio < 1 else f"{ratio:.2f}"
+
+
+def draw_suite(name: str, jobs: list[JobResult], x: float, y: float) -> Iterator[str]:
+    """A job that has no ratio keeps its row."""
+    yield text("heading", x, y + HEADING - 7, SUITES.get(name, name), summary(jobs))
+    y, zero = y + HEADING, x + LABEL
+    for row, job in enumerate(fastest_first(jobs)):
+        top = y + row * ROW
+        yield text("name", zero - 6, top + 11, f"{job.name} ÷ {peer_of(job)}" if job.ratio else job.name)
+        if job.ratio:
+            yield bar("meets" if job.ratio >= 1 else "misses", zero, top, length_of(job.ratio))
+            yield text("ratio", zero + LONGEST * UNIT + 32, top + 11, figure(job.ratio))
+        else:
+            yield text("note", zero, top + 11, "Tile failed" if OURS in job.failures else "not measured")
+    yield upright("par", zero + UNIT, y - 2, len(jobs) * ROW + 4)
+
+
+def draw_jobs(results: JobResults) -> str:
+    """Each file of jobs has a column."""
+    suites = results.suites()
+    cards = " and ".join(sorted({job.card for job in results.jobs.values() if job.card}))
+    title = "Formulas: Tile's speed as a multiple of the fastest peer's"
+    parts = [text("title", MARGIN, 28, title, cards)]
+    parts += bar("meets", MARGIN, 40, 18), text("note", MARGIN + 24, 51, "faster")
+    parts += bar("misses", MARGIN + 72, 40, 18), text("note", MARGIN + 96, 51, "slower")
+    parts += upright("par", MARGIN + 148, 40, ROW), text("note", MARGIN + 156, 51, "1.0: as fast as the peer")
+    for column, (name, jobs) in enumerate(suites.items()):
+        parts += draw_suite(name, jobs, MARGIN + column * COLUMN, TOP)
+    height = TOP + HEADING + max(map(len, suites.values()), default=0) * ROW + MARGIN
+    return svg(title, parts, len(suites) * COLUMN + 2 * MARGIN, height)
+
+
+def tabulate(name: str, jobs: list[JobResult]) -> Iterator[str]:
+    yield from (f"### {SUITES.get(name, name)}", "", f"{summary(jobs).capitalize()}.", "")
+    yield from ("| Job | Tile, µs | Fastest peer | Ratio | Notes |", "| --- | --- | --- | --- | --- |")
+    for job in fastest_first(jobs):
+        notes = ["not measured"] if job.problem else []
+        notes += [f"{PEERS.get(side, side)} failed" for side in job.failures]
+        notes += [f"{PEERS.get(side, side)} has no graph" for side in job.ungraphed]
+        us = f"{job.us[OURS]:,.1f}" if OURS in job.us else ""
+        ratio = "" if not job.ratio else figure(job.ratio) if job.ratio >= 1 else f"**{figure(job.ratio)}**"
+        yield f"| `{job.name}` | {us} | {peer_of(job)} | {ratio} | {'; '.join(notes)} |"
+
+
+def svg(title: str, parts: list[str], width: int, height: int) -> str:
     size = f'width="{width}" height="{height}"'
     head = f'<svg xmlns="http://www.w3.org/2000/svg" {size} viewBox="0 0 {width} {height}" role="img">'
     page = [f"<title>{title}</title>", f"<style>{STYLE}</style>", f'<rect class="page" {size} rx="6"/>']
@@ -103,12 +172,18 @@ def draw(results: Results) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("results", type=Path, help="a JSON file from `gpu.py --save`")
+    parser.add_argument("results", type=Path, help="a JSON file of results")
     parser.add_argument("chart", type=Path, help="the SVG file to write")
+    parser.add_argument("--jobs", action="store_true", help="the results are those of `jobs/race.py`")
     options = parser.parse_args()
     if not options.results.is_file():
         parser.error(f"there is no file {options.results}")
-    options.chart.write_text(draw(Results(options.results)), encoding="utf-8")
+    if options.jobs:
+        jobs = JobResults(options.results)
+        options.chart.write_text(draw_jobs(jobs), encoding="utf-8")
+        print("\n\n".join("\n".join(tabulate(*suite)) for suite in jobs.suites().items()))
+    else:
+        options.chart.write_text(draw(Results(options.results)), encoding="utf-8")
 
 
 if __name__ == "__main__":

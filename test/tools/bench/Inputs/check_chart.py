@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 
 BENCH = Path(__file__).resolve().parents[4] / "tools" / "bench"
 sys.path.append(str(BENCH))
-from results import LARGE_MATMUL, Result, Results  # noqa: E402
+from results import LARGE_MATMUL, JobResult, JobResults, Result, Results  # noqa: E402
 
 
 def result(workload, ratio, mark, group="group", peer="cublas"):
@@ -24,10 +24,11 @@ class Chart(unittest.TestCase):
         for each in results:
             Results(self.path).add(each)
 
-    def draw(self):
+    def draw(self, *options):
         """The elements of each class, less the key's."""
         svg = self.path.with_suffix(".svg")
-        subprocess.run([sys.executable, "-B", BENCH / "chart.py", self.path, svg], check=True)
+        command = [sys.executable, "-B", BENCH / "chart.py", self.path, svg, *options]
+        self.printed = subprocess.check_output(command, encoding="utf-8")
         self.root, kinds = ElementTree.parse(svg).getroot(), {}
         for element in self.root:
             kinds.setdefault(element.get("class"), []).append(element)
@@ -74,6 +75,21 @@ class Chart(unittest.TestCase):
         self.assertEqual(drawn["name"][0].text, name)
         self.assertEqual(list(drawn["heading"][0].itertext()), [name, f"÷ {name}"])
         self.assertIn("a <card>", drawn["title"][0].itertext())
+
+    def test_every_job_keeps_its_row(self):
+        for job in (
+            JobResult("suite", "wrong", us={"eager": 1}, failures={"tile": "off"}),
+            JobResult("suite", "slow", us={"tile": 1000, "eager": 2000, "cudnn": 999}, failures={"liger": "absent"}),
+            JobResult("suite", "fast", problem="not reached"),
+            JobResult("suite", "fast", us={"tile": 1, "compiled": 4}),
+        ):
+            JobResults(self.path).add(job)
+        drawn = self.draw("--jobs")
+        self.assertEqual([each.text for each in drawn["name"]], ["fast ÷ torch.compile", "slow ÷ cuDNN", "wrong"])
+        self.assertEqual([each.text for each in drawn["ratio"]], ["4.00", "0.999"])
+        self.assertEqual([len(drawn[kind]) for kind in ("meets", "misses", "par")], [1, 1, 1])
+        self.assertIn("geometric mean 2.00 over only 2 of 3 jobs", drawn["heading"][0].itertext())
+        self.assertIn("| `slow` | 1,000.0 | cuDNN | **0.999** | Liger failed |", self.printed)
 
 
 unittest.main()
