@@ -2,12 +2,12 @@
 //
 // A transposed convolution reads `x[i // 2]` only where `i = o - s` is even, so most
 // of its terms are zero. With `o = 2 * q + f`, it can sum over the offsets in `x`
-// instead of over the taps `s`, and only the weights then depend on the phase `f`:
+// instead of over the taps `s`, and the phase `f` then chooses among the weights:
 //
 //   sum(s, x[(o - s) / 2] * w[s])  =>  sum(j, x[q + j] * w[f - 2 * j])
 //
 // Skips:    a stride or a dilation that is known only at launch.
-// Numerics: an infinity or a NaN in `x` also meets weights of zero, beside its taps.
+// Numerics: where a phase has no tap, it reads outside `x`, so that no infinity meets a zero.
 //
 //===----------------------------------------------------------------------===//
 #include "fusion/normalise/Forms.h"
@@ -53,14 +53,17 @@ std::optional<Scatter> matchScatter(Pool &pool, Term index) {
 Term gather(Pool &pool, const Nest &nest, int side, const Scatter &scatter, Term tap, Term phase) {
   Term stride = pool.integer(scatter.stride), base = pool.integer(0),
        start = scatter.position.start;
+  Term beyond = pool.integer(-1); // An offset that takes every index out of the data.
   int64_t dilation = 0;
   for (auto [axis, step] : scatter.position.steps) {
     int64_t by = step->integer().value_or(0);
     if (axis == tap)
       dilation = -by;
-    else if (by % scatter.stride == 0)
-      base = pool.add(base, pool.multiply(axis, pool.integer(by / scatter.stride)));
-    else if (axis != phase)
+    else if (by > 0 && by % scatter.stride == 0) {
+      Term rate = pool.integer(by / scatter.stride);
+      base = pool.add(base, pool.multiply(axis, rate));
+      beyond = pool.subtract(beyond, pool.multiply(axis->extent(), rate));
+    } else if (axis != phase)
       return nullptr;
   }
   if (dilation <= 0)
@@ -72,16 +75,20 @@ Term gather(Pool &pool, const Nest &nest, int side, const Scatter &scatter, Term
   Term counter = count->integer() == 1 ? pool.integer(0) : pool.freshAxis(count);
   Term offset = pool.add(counter, first);
 
-  Terms operands = nest.core->operands;
-  Term &data = operands[side], &weight = operands[3 - side];
-  data = pool.rewrite(data, {}, [&](Term term) {
-    return term == scatter.index ? pool.add(base, offset) : nullptr;
-  })[0];
   Term distance = pool.subtract(pool.add(phase, start), pool.multiply(offset, stride));
   Term taken = pool.floorDiv(distance, apart);
   Term exists =
       pool.both(pool.compare(arith::CmpIPredicate::eq, pool.multiply(taken, apart), distance),
                 pool.isInside(taken, tap->extent()));
+  // Then every phase has a tap at each offset.
+  if (dilation == 1 && start->integer().value_or(1) % scatter.stride == 0 &&
+      tap->extent()->integer().value_or(1) % scatter.stride == 0)
+    exists = pool.boolean(true);
+  Terms operands = nest.core->operands;
+  Term &data = operands[side], &weight = operands[3 - side];
+  Term index = pool.add(base, pool.select(exists, offset, beyond));
+  data =
+      pool.rewrite(data, {}, [&](Term term) { return term == scatter.index ? index : nullptr; })[0];
   Terms axes = nest.axes;
   *llvm::find(axes, tap) = counter;
   llvm::erase(axes, pool.integer(0));

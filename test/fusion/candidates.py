@@ -46,6 +46,10 @@ PRODUCT = """
 func product(a: bf16[M, K], b: bf16[K, N], bias: f32[N]) -> f32[M, N]:
     return relu(a @ b + bias)
 """
+SPREAD = """
+func spread(x: bf16[1, 32, 9, 16], w: bf16[32, 32, {0}, {0}]) -> f32[1, 32, 18 + {2}, 32 + {2}]:
+    return conv_transpose(x, w, stride=2, padding={1})
+"""
 GATHERED = """
 func product(a: bf16[V, K], ids: i32[M], b: bf16[K, N]) -> f32[M, N]:
     return load(a[ids, :]) @ b
@@ -141,6 +145,13 @@ class Candidates(checks.FusionTest):
 
         cases = [case(70, 264, 136), case(2100, 72, 8), case(70, 67, 133), case(5, 0, 8), case(0, 8, 8)]
         self.check_candidates(PRODUCT, cases, [4 * F32])
+
+    def test_an_infinity_reaches_only_its_own_taps(self):
+        for taps, padding in [(3, 1), (4, 1), (4, 0)]:
+            x = random.standard_normal((1, 32, 9, 16))
+            x[0, 3, 4, 5], x[0, 7, 8, 15] = np.inf, np.nan
+            case = [place("bf16", x), place("bf16", (32, 32, taps, taps))]
+            self.check_candidates(SPREAD.format(taps, padding, taps - 2 - 2 * padding), [case], [4 * F32])
 
     def test_product_of_gathered_rows(self):
         def case(m, k, n):

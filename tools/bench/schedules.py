@@ -67,11 +67,10 @@ def describe(build: Path, case: str, rank: int | None = None) -> str:
 
 
 def measure(build: Path, output: Path) -> None:
+    import tile
     import timing
     import torch
     from workloads import Peer
-
-    import tile
 
     def inputs(case: str) -> list[torch.Tensor]:
         shapes = [[int(n) for n in each.split("=")[1].split("x")] for each in case.split()[1:]]
