@@ -140,7 +140,7 @@ def draw_jobs(results: JobResults) -> str:
     """Each file of jobs has a column."""
     suites = results.suites()
     cards = " and ".join(sorted({job.card for job in results.jobs.values() if job.card}))
-    title = "Formulas: Tile's speed as a multiple of the fastest peer's"
+    title = "Tile's speed against the fastest peer"
     parts = [text("title", MARGIN, 28, title, cards)]
     parts += bar("meets", MARGIN, 40, 18), text("note", MARGIN + 24, 51, "faster")
     parts += bar("misses", MARGIN + 72, 40, 18), text("note", MARGIN + 96, 51, "slower")
