@@ -61,7 +61,7 @@ def describe(build: Path, case: str, rank: int | None = None) -> str:
     """The tiles of each launch that `case` makes, by default or with a rank forced."""
     entry, *arguments = case.replace("=", "=zeros:").split()
     arguments += [] if rank is None else ["--schedule", str(rank)]
-    command = [build / "bin" / "tilec", "explain", SOURCE, "--no-ptxas", "--entry", entry, *arguments]
+    command = [str(build / "bin" / "tilec"), "explain", str(SOURCE), "--no-ptxas", "--entry", entry, *arguments]
     text = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     return ", then ".join(re.findall(r"^ +(?:as|then) \w+: (.*); about \d+ cycles$", text, re.MULTILINE))
 
