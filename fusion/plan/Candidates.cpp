@@ -25,6 +25,14 @@ constexpr double nearSlack = 1.04, farSlack = 1.25;
 /// How much longer a product takes if its threads fetch an operand themselves.
 constexpr double unalignedSlowing = 4;
 
+/// A proposal that is far behind the first serves only as a fallback.
+size_t countWorthARank(ArrayRef<Proposal> proposals) {
+  constexpr double farBehind = 8;
+  return llvm::count_if(proposals, [&](const Proposal &each) {
+    return each.cycles <= farBehind * proposals[0].cycles;
+  });
+}
+
 bool areAlike(const Proposal &a, const Proposal &b) {
   return a.condition == b.condition && llvm::equal(a.drafts, b.drafts, [](auto &x, auto &y) {
            auto sorted = [](const Schedule &schedule) {
@@ -118,7 +126,9 @@ std::vector<Proposal> Chooser::propose(const Formula &formula, size_t count) {
 }
 
 std::vector<Proposal> Chooser::ranked(const Formula &formula) {
-  return propose(formula, mostForced);
+  std::vector<Proposal> proposals = propose(formula, mostForced);
+  proposals.erase(proposals.begin() + countWorthARank(proposals), proposals.end());
+  return proposals;
 }
 
 std::vector<Candidate> Chooser::choose(const Formula &formula) {
@@ -155,9 +165,11 @@ std::vector<Candidate> Chooser::choose(const Formula &formula) {
 
 std::vector<Candidate> Chooser::force(const Formula &formula, int rank) {
   std::vector<Candidate> all;
-  for (const Proposal &proposal : ranked(formula))
+  std::vector<Proposal> proposals = propose(formula, mostForced);
+  all.reserve(proposals.size());
+  for (const Proposal &proposal : proposals)
     all.push_back({proposal, {}});
-  std::vector<Candidate> chosen{all[static_cast<size_t>(rank) % all.size()]};
+  std::vector<Candidate> chosen{all[static_cast<size_t>(rank) % countWorthARank(proposals)]};
   addFallbacks(chosen, all);
   for (auto [place, each] : llvm::enumerate(chosen))
     each.cost = where(pool.both(each.proposal.condition, each.proposal.fits),
