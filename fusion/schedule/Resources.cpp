@@ -2,6 +2,7 @@
 #include "fusion/schedule/Resources.h"
 
 #include "dialects/sm/WgmmaPlan.h"
+#include "target/Warps.h"
 
 using namespace mlir;
 
@@ -65,17 +66,9 @@ void Resources::chooseWarps() {
       }
     }
   }
-  if (!exchanges && longestRow > sm::longestRowInABlock)
-    cluster =
-        std::min<int64_t>(llvm::PowerOf2Ceil(llvm::divideCeil(largest, sm::longestRowInABlock)),
-                          target.code.maxCluster);
-  auto mostEach = [&] {
-    if (cluster > 1 && warps >= 4)
-      return 128;
-    return warps < 4 && !longestRow ? 8 : warps < 8 ? 32 : multiplies ? 128 : 64;
-  };
-  while (warps < sm::maxWarps && largest > mostEach() * warps * cluster * sm::warpSize)
-    warps *= 2;
+  sm::TileSurvey survey{largest, longestRow, multiplies, exchanges};
+  cluster = survey.cluster(target.code.maxCluster);
+  warps = survey.warpsInEach(cluster);
   if (sums) {
     bool isOne = target.code.hasWgmma ? bands == 1 && sums <= 128 * 128 : sums <= 128 * 192;
     warps = sm::warpsPerGroup * (isOne ? 1 : bands == 3 ? 3 : 2);

@@ -14,6 +14,7 @@
 #include "passes/analysis/Facts.h"
 #include "passes/analysis/Shapes.h"
 #include "passes/analysis/TensorCores.h"
+#include "target/Warps.h"
 
 using namespace mlir;
 
@@ -48,8 +49,7 @@ bool isStreamed(Operation *op) {
   return false;
 }
 
-/// What decides for a kernel that has no use for tensor cores.
-struct Survey {
+struct Survey : sm::TileSurvey {
   explicit Survey(func::FuncOp kernel) {
     kernel.walk([&](Operation *op) {
       if (auto reduce = dyn_cast<tile::ReduceOp>(op))
@@ -63,31 +63,6 @@ struct Survey {
           largest = std::max(largest, isStreamed(op) ? count / streamedParts : count);
     });
   }
-
-  /// How many blocks share a program, up to `most`.
-  int cluster(int most) const {
-    if (exchanges || longestRow <= sm::longestRowInABlock)
-      return 1;
-    return std::min<int64_t>(llvm::PowerOf2Ceil(llvm::divideCeil(largest, sm::longestRowInABlock)),
-                             most);
-  }
-
-  int warpsInEach(int cluster) const {
-    int warps = 1;
-    // Each limit is on the elements of one thread. Warps that reduce together wait for each other,
-    // more so in a cluster, and a product reads less of its operands if each thread has more sums.
-    auto limit = [&] {
-      if (cluster > 1 && warps >= 4)
-        return 128;
-      return warps < 4 && !longestRow ? 8 : warps < 8 ? 32 : multiplies ? 128 : 64;
-    };
-    while (warps < sm::maxWarps && largest > limit() * warps * cluster * sm::warpSize)
-      warps *= 2;
-    return warps;
-  }
-
-  int64_t largest = 1, longestRow = 0;
-  bool multiplies = false, exchanges = false;
 };
 
 int warpsForTensorCores(func::FuncOp kernel, ArrayRef<tile::DotOp> products) {
