@@ -138,6 +138,11 @@ void KernelEmitter::emitEffects(Terms effects, Scope &scope) {
   for (Term axis : axes)
     if (Terms inner = take(axis); !inner.empty())
       loop({axis}, 0, scope, [&](Scope &body) { emitEffects(inner, body); });
+  // Nothing moves across an assert, so what is to be written starts to load before it.
+  if (const Term *write = llvm::find_if(effects, std::mem_fn(&Node::isAccess));
+      write != effects.end() && write != effects.begin() &&
+      pool.tensorsIn((*write)->value(), Kind::Write).empty())
+    emit((*write)->value(), scope);
   for (Term effect : effects)
     emit(effect, scope);
 }

@@ -8,6 +8,7 @@
 #include "dialects/tile/Scans.h"
 #include "fusion/emit/KernelEmitter.h"
 #include "fusion/rewrite/Factors.h"
+#include "support/StableSort.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -194,6 +195,12 @@ void KernelEmitter::buildLoop(const Terms &axes, Term reduction, const Terms &wr
         llvm::all_of(top->free, isAtHand) && &homeOf(top, outer) == &outer &&
         !outer.tiles.contains(top) && !mustWait(top))
       siblings.push_back(&nest);
+  // What only counts a mask goes just before the product that applies it, so that no branch of an
+  // exponential comes between them.
+  stableSort(siblings, [](const Nest *x, const Nest *y) {
+    auto rank = [](Term core) { return core->kind == Kind::Product ? 2 : core->type.isInteger(1); };
+    return rank(x->core) < rank(y->core);
+  });
   for (const Nest *nest : siblings)
     unfinished.insert(nest->top);
   SmallVector<std::pair<size_t, Terms>> places;

@@ -191,31 +191,31 @@ private:
     });
   }
 
-  /// The groups from the writer of `tensor` to the first that all its uses end in; or none.
-  SmallVector<int, 2> funnelFrom(int tensor) {
+  /// The groups from the writer of `tensor` to each one that all its uses so far end in.
+  SmallVector<SmallVector<int, 2>> funnelsFrom(int tensor) {
+    SmallVector<SmallVector<int, 2>> funnels;
     SmallVector<int, 2> ids;
-    std::map<int, int> ahead{{0, writers.at(tensor)}};
-    do {
+    for (std::map<int, int> ahead{{0, writers.at(tensor)}};
+         !ahead.empty() && ids.size() < mostFunnelled;) {
       const Group &group = nodes[ids.emplace_back(ahead.begin()->second)].group;
       ahead.erase(ahead.begin());
-      if (group.launch || ids.size() == mostFunnelled)
-        return {};
+      if (group.launch)
+        break;
+      if (ahead.empty() && ids.size() > 1)
+        funnels.push_back(ids);
       for (Term effect : group.formula.effects) {
         if (effect->kind != Kind::Write || !values.lookup(pool.tensorOf(effect)))
-          return {};
+          return funnels;
         for (int reader : readers[pool.tensorOf(effect)])
           ahead.emplace(nodes[reader].position, reader);
       }
-    } while (ahead.size() > 1);
-    if (ahead.empty() || ids.size() < 2 || nodes[ahead.begin()->second].group.launch)
-      return {};
-    ids.push_back(ahead.begin()->second);
-    return ids;
+    }
+    return funnels;
   }
 
-  Move funnelling(int tensor) {
-    Move move{funnelFrom(tensor), {}, Move::Funnel};
-    if (move.gone.empty() || !keepInputs(move.gone))
+  Move funnelling(ArrayRef<int> ids, bool onlyForScores) {
+    Move move{SmallVector<int, 2>(ids), {}, Move::Funnel};
+    if (!keepInputs(ids))
       return move;
     move.made.resize(move.gone.size());
     Group &made = move.made.back() = nodes[move.gone.back()].group;
@@ -229,7 +229,8 @@ private:
     Terms writes;
     for (int id : ArrayRef(move.gone).drop_back())
       writes.append(nodes[id].group.formula.effects);
-    price(move, writes);
+    if (!onlyForScores || made.formula.hasScores())
+      price(move, writes);
     return move;
   }
 
@@ -280,6 +281,14 @@ private:
       queue.push(std::move(move));
   }
 
+  /// Scores can go online only once the product that sums them is in, so that funnel goes further.
+  void offerFunnels(int tensor) {
+    SmallVector<SmallVector<int, 2>> funnels = funnelsFrom(tensor);
+    for (auto [place, ids] : llvm::enumerate(ArrayRef(funnels).take_front(2)))
+      if (ids.size() > 2)
+        offer(funnelling(ids, /*onlyForScores=*/place > 0));
+  }
+
   void offerAround(ArrayRef<int> ids) {
     std::set<int> tensors;
     std::set<std::pair<int, int>> pairs;
@@ -308,7 +317,7 @@ private:
       if (values.contains(tensor) && writers.contains(tensor)) {
         offer(inlining(tensor));
         if (merges)
-          offer(funnelling(tensor));
+          offerFunnels(tensor);
       }
     for (auto [first, last] : pairs)
       offer(merging(first, last));

@@ -34,6 +34,7 @@ std::vector<Form> formsOf(Pool &pool, const Formula &formula, Measure &measure) 
   for (const Form &form : std::vector(forms)) {
     offer(mergeAxes(pool, form.formula, measure), form.condition);
     offer(setAbreast(pool, form.formula), form.condition);
+    offer(separateDepths(pool, form.formula, measure), form.condition);
   }
   for (const Form &form : std::vector(forms))
     llvm::append_range(forms, packOperands(pool, form, measure));

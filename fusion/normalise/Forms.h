@@ -32,6 +32,7 @@ Formula gatherTaps(Pool &pool, Formula formula);
 Formula sumsAsProducts(Pool &pool, const Formula &formula);
 Formula productsAsSums(Pool &pool, const Formula &formula, Measure &measure);
 
+Formula separateDepths(Pool &pool, const Formula &formula, Measure &measure);
 Formula setAbreast(Pool &pool, const Formula &formula);
 Formula mergeAxes(Pool &pool, const Formula &formula, Measure &measure);
 

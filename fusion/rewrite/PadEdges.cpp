@@ -55,6 +55,12 @@ Term pad(Pool &pool, Term term, Term axis, arith::AtomicRMWKind kind) {
   if (Assumption(pool, beyond).isIdentity(term, kind) ||
       (kind == arith::AtomicRMWKind::addf && isBelowItsMaximum(term, axis)))
     return term;
+  // Narrow floats share their registers, so they are masked before they are packed.
+  if (term->is<arith::TruncFOp>() && kind == arith::AtomicRMWKind::addf)
+    return pool.rebuild(term, pad(pool, (*term)[0], axis, kind));
+  // A branch round this would have to carry a tile of predicates, of which a thread has only a few.
+  if (term->type.isInteger(1) && identity->integer() == 0)
+    return pool.both(term, inside);
   // One mask made of indices alone can be skipped for a whole block.
   if (term->is<arith::SelectOp>() && (*term)[2] == identity && !(*term)[0]->reads)
     return pool.select(pool.both((*term)[0], inside), (*term)[1], identity);

@@ -116,6 +116,8 @@ void Tiler::tileProduct(const Nest &nest, Term left, Term right) {
     tall.insert(tall.begin(), {16, 32});
   Totals wide =
       isWide ? Totals{16, 32, 64, 96, 128, 160, 192, 256, 512} : Totals{16, 32, 64, 128, 256};
+  if (isWide && nest.core->products > 1)
+    wide.insert(wide.end() - 1, longestWholes[0] / 2);
   Totals deep{32 / bytes, 64 / bytes, 128 / bytes, 256 / bytes};
   if (measure.elements(nest.axes) <= 256 && nest.core->products > 1)
     deep.push_back(std::max<int64_t>(256, 512 / bytes));

@@ -148,8 +148,15 @@ Resources::Needs Resources::needsOf(const Workload::Loop &loop) const {
 void Resources::countResources() {
   double kept = 0, loaded = 0, held = 0, working = 0;
   int64_t fixed = 0, rings = 0, looped = 0;
-  for (const Workload::Loop &loop : work.loops) {
+  for (const auto &[number, loop] : llvm::enumerate(work.loops)) {
     Needs needs = needsOf(loop);
+    // A whole loop of products runs while a slot of this ring fills, so two are enough.
+    if (loop.repeats() && llvm::any_of(work.loops, [&](const Workload::Loop &inner) {
+          return inner.parent == int(number) && llvm::any_of(inner.steps, [](const Nest &nest) {
+                   return nest.core->kind == Kind::Product;
+                 });
+        }))
+      needs.fixed += 2 * std::exchange(needs.ring, 0);
     // Writes that are abreast take turns with the same registers and rings.
     if (int64_t turns = work.formula.abreast().size(); turns && multiplies && loop.parent >= 0)
       needs = {needs.kept / real(turns), needs.loaded, needs.fixed,

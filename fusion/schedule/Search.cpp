@@ -271,15 +271,14 @@ std::vector<Proposal> Search::propose(const Formula &formula, size_t count) {
 double Search::rentOf(ArrayRef<Term> writes, const Formula &fused, double cycles) {
   constexpr double bytesPerCycle = 10, mostShare = 0.25, mostShareForScores = 0.8;
   double stored = 0, touched = 0;
-  bool isChain = false;
+  if (writes.empty())
+    return 0;
   for (Term write : writes)
     stored += Reach(pool, write, measure).footprint;
-  for (Term term : writes.empty() ? std::vector<Term>() : fused.terms()) {
+  for (Term term : fused.terms())
     touched += term->isAccess() ? Reach(pool, term, measure).footprint : 0;
-    isChain |= term->kind == Kind::Product && term->products > 1 && fused.passes(term->axis()) > 1;
-  }
   // Scores grow with the square of a length, and soon decide what fits in memory at all.
-  if (isChain && 64 * stored > touched)
+  if (fused.hasScores() && 64 * stored > touched)
     return cycles * (8 * stored > touched ? mostShareForScores : mostShare);
   return std::min(stored / bytesPerCycle / target.multiprocessors, cycles * mostShare);
 }

@@ -54,6 +54,12 @@ bool Formula::hasProducts() const {
   return llvm::any_of(effects, [](Term effect) { return effect->products; });
 }
 
+bool Formula::hasScores() const {
+  return llvm::any_of(terms(), [&](Term term) {
+    return term->kind == Kind::Product && term->products > 1 && passes(term->axis()) > 1;
+  });
+}
+
 bool Formula::isPrivate(Term axis) const {
   // Beside a write, it does no harm to assert the same thing in several programs.
   bool writes = llvm::any_of(effects, [](Term effect) { return effect->kind == Kind::Write; });

@@ -16,6 +16,8 @@ struct Formula {
   int passes(Term axis) const;
   bool scans(Term axis) const;
   bool hasProducts() const;
+  /// Whether a product sums another's results, which are first reduced along the same axis.
+  bool hasScores() const;
   Terms abreast() const { return llvm::filter_to_vector<4>(axes, std::mem_fn(&Node::isAbreast)); }
   /// Whether only some of its effects vary along `axis`.
   bool isPrivate(Term axis) const;

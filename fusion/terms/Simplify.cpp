@@ -17,8 +17,8 @@ namespace {
 /// Asks the op's own folder.
 Term fold(Pool &pool, const Node &node) {
   // The folder's conversions to 8-bit floats do not saturate.
-  if (isa<FloatType>(node.type) && node.type.getIntOrFloatBitWidth() == 8 &&
-      !node.is<arith::SelectOp>())
+  if (node.type.isFloat(8) && !node.is<arith::SelectOp>() &&
+      !(node.is<arith::TruncFOp>() && std::abs(node[0]->real().value_or(HUGE_VAL)) <= 1))
     return nullptr;
   SmallVector<Attribute> constants;
   Block scratch;

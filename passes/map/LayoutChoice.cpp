@@ -209,8 +209,10 @@ void LayoutChoice::seed(func::FuncOp kernel) {
 }
 
 void LayoutChoice::choose(Value tile, const sm::Layout &layout) {
-  if (isTile(tile) && !free.contains(tile) && chosen.try_emplace(leaderOf(tile), layout).second)
-    frontier.push_back(leaderOf(tile));
+  if (!isTile(tile) || free.contains(tile) || !chosen.try_emplace(leaderOf(tile), layout).second)
+    return;
+  frontier.push_back(leaderOf(tile));
+  firstOfShape.try_emplace(tile::shapeOf(tile.getType()), layout);
 }
 
 void LayoutChoice::flood(bool crossesReshapes) {
@@ -243,6 +245,8 @@ sm::Layout LayoutChoice::chosenFor(Value tile) const {
   if (auto found = chosen.find(leaderOf(tile)); found != chosen.end())
     return found->second;
   ArrayRef<int64_t> shape = tile::shapeOf(tile.getType());
+  if (auto alike = firstOfShape.find(shape); alike != firstOfShape.end() && free.contains(tile))
+    return alike->second;
   return spread(shape, shape.size() - 1, 4, numWarps);
 }
 

@@ -11,7 +11,8 @@
 // elements in the threads that load them.
 //
 // Tiles made only of scalars and coordinates take no part. They are recomputed
-// in each layout that wants them, which costs less than a conversion.
+// in each layout that wants them, which costs less than a conversion. To be reduced,
+// one takes the layout of other tiles of its shape, whose rows the result will meet.
 //
 //===----------------------------------------------------------------------===//
 #pragma once
@@ -59,6 +60,7 @@ private:
   llvm::DenseMap<mlir::OpOperand *, mlir::Value> targets;
   llvm::DenseMap<mlir::Value, llvm::SmallVector<mlir::Value>> neighbours;
   llvm::DenseMap<mlir::Value, sm::Layout> chosen;
+  llvm::DenseMap<llvm::ArrayRef<int64_t>, sm::Layout> firstOfShape;
   llvm::SmallVector<mlir::Value> frontier;
 };
 

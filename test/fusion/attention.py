@@ -173,6 +173,14 @@ class Attention(checks.FusionTest):
             self.assertLess(counted("global_load_bytes"), 2 * cache)
             self.assertLess(counted("workspace_bytes"), cache)
 
+    def test_heads_wider_than_an_accumulator(self):
+        for depth in (320, 512, 576):
+            for rank in range(3):
+                with self.subTest(depth=depth, rank=rank):
+                    q, k, v = (place("bf16", (1, 1, length, depth)) for length in (70, 203, 203))
+                    [o] = call(checks.forced(VARIANTS["plain"].source, rank), q, k, v)
+                    self.compare(o, harness.attention(q.values, k.values, v.values), ATTENTION_FACTOR * BF16)
+
     def test_a_head_size_that_is_known_only_at_launch(self):
         source = VARIANTS["plain"].source.replace(", D = 64", "")
         for depth in (24, 136):
