@@ -74,7 +74,8 @@ public:
         const std::string &declaredKey)
       : setting(std::move(setting)), func(std::move(func)),
         key("planned" + encode(declaredKey, std::string(this->setting->target.name),
-                               this->setting->target.multiprocessors)) {}
+                               this->setting->target.multiprocessors,
+                               this->setting->target.residentBytes)) {}
 
   Expected<const core::PlannedFunc *> planFor(const core::Call &call) {
     fusion::Sample sample = sizeClassOf(func->signature, func->sizeArguments, call);
@@ -129,8 +130,10 @@ struct Builder {
     TILE_TRY(found);
     auto setting = std::make_shared<KernelSetting>(source, request.entry, store, **found, device);
     // The simulator has few multiprocessors, but runs the plans that a GPU would.
-    if (device.isGpu())
+    if (device.isGpu()) {
       setting->target.multiprocessors = gpu.multiprocessors;
+      setting->target.residentBytes = gpu.sharedBytesPerBlock;
+    }
     if (!isFunc(declared->signature))
       return std::shared_ptr<core::Code>(
           makeKernelCode(setting, declared->signature, {declared, &declared->ir}));

@@ -2,6 +2,7 @@
 #include "jit/Samples.h"
 
 #include "runtime/core/LikelyFacts.h"
+#include "runtime/core/Overlap.h"
 
 #include <bit>
 #include <numeric>
@@ -67,6 +68,12 @@ bool isDense(const core::Tensor &tensor, std::vector<int> order) {
   return tensor.rank() > 1 && !tensor.empty();
 }
 
+/// Whether the plan reads a snapshot in its place, whose rows may be padded.
+bool isCopied(const manifest::Argument &argument, const core::Tensor &tensor,
+              const core::Call &call) {
+  return argument.mode == manifest::Mode::In && core::mayBeOverwritten(tensor, call);
+}
+
 void collectArguments(const manifest::Expr &expr, std::set<int> &found) {
   if (expr.op == manifest::Op::Argument)
     found.insert(expr.index);
@@ -109,7 +116,7 @@ fusion::Sample sizeClassOf(const manifest::Signature &func, std::span<const int>
   llvm::transform(sample.dimensions, sample.dimensions.begin(), roundUp);
   for (auto [index, order] : llvm::enumerate(sample.orders))
     if (const core::Tensor *tensor = core::tensorAt(call.operands, index);
-        tensor && isDense(*tensor, order))
+        tensor && isDense(*tensor, order) && !isCopied(func.arguments[index], *tensor, call))
       sample.dense.push_back(static_cast<int>(index));
   for (int index : sizeArguments)
     sample.arguments[index] = roundUp(std::get<std::int64_t>(call.scalars[index]));

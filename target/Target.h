@@ -77,11 +77,13 @@ struct Target {
   /// Of its usual model. Code that is compiled for the GPU at hand takes that GPU's own count.
   int multiprocessors;
   Peaks peaks = {};
+  /// What the blocks on a multiprocessor share. A func is planned with that of the GPU at hand too.
+  int64_t residentBytes = sharedBytes;
 
   /// How many blocks with this much shared memory a multiprocessor has room for.
   constexpr int blocksWith(int64_t bytes) const {
     int64_t lines = (bytes + reservedSharedBytes + lineBytes - 1) / lineBytes;
-    return int((sharedBytes + reservedSharedBytes) / (lines * lineBytes));
+    return int((residentBytes + reservedSharedBytes) / (lines * lineBytes));
   }
 };
 

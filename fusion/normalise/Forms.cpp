@@ -16,12 +16,13 @@ Formula withEffects(Pool &pool, const Formula &formula, Terms effects) {
 }
 
 std::vector<Form> formsOf(Pool &pool, const Formula &formula, Measure &measure) {
-  std::vector<Form> forms{{rollSums(pool, formula), pool.boolean(true)}};
+  std::vector<Form> forms{{rollSums(pool, formula, /*onlyProducts=*/true), pool.boolean(true)}};
   auto offer = [&](Formula other, Term condition) {
     if (llvm::none_of(forms, [&](Form &known) { return known.formula.effects == other.effects; }) &&
         !races(pool, other))
       forms.push_back({std::move(other), condition});
   };
+  offer(rollSums(pool, forms[0].formula, /*onlyProducts=*/false), forms[0].condition);
   for (bool all : {false, true}) {
     Form split = splitAxes(pool, forms[0].formula, all);
     offer(split.formula, split.condition);

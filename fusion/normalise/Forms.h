@@ -20,7 +20,7 @@ struct Form {
 /// The first has no condition and no copies.
 std::vector<Form> formsOf(Pool &pool, const Formula &formula, Measure &measure);
 
-Formula rollSums(Pool &pool, const Formula &formula);
+Formula rollSums(Pool &pool, const Formula &formula, bool onlyProducts);
 
 /// Splits only the axes that no reduction runs along, unless `all`.
 Form splitAxes(Pool &pool, const Formula &formula, bool all);

@@ -10,6 +10,10 @@
 //
 //   x[n, c, p + r, q + s]  =>  x2[n, h, w, c] = x[n, c, h, w];  x2[n, p + r, q + s, c]
 //
+// Without a product, small weights are copied so that they run as the largest tensor does:
+//
+//   sum(r, x[p + r, c] * w[c, r])  =>  w2[r, c] = w[c, r];  sum(r, x[p + r, c] * w2[r, c])
+//
 // Skips: an operand that is computed, since grouping has already chosen not to store it.
 //
 //===----------------------------------------------------------------------===//
@@ -24,6 +28,8 @@ namespace {
 
 /// Each way to choose among more operands than this is not worth a search.
 constexpr size_t mostChosen = 2;
+/// Weights are this many times smaller than the largest tensor.
+constexpr double leastReuse = 64;
 
 struct Packed {
   Formula copy;
@@ -99,10 +105,31 @@ std::optional<Packed> pack(Pool &pool, const Nest &nest, int side, Measure &meas
                 pool.read(view, indices)};
 }
 
+std::vector<Packed> packWeights(Pool &pool, const Formula &formula, Measure &measure) {
+  std::vector<Reach> reaches;
+  DenseMap<int, int> uses;
+  for (Term term : formula.terms())
+    if (term->isAccess()) {
+      reaches.emplace_back(pool, term, measure);
+      ++uses[pool.tensorOf(term)];
+    }
+  auto largest = std::ranges::max_element(reaches, {}, &Reach::footprint);
+  std::vector<Packed> all;
+  for (const Reach &reach : reaches)
+    if (Term read = reach.access;
+        read->kind == Kind::Read && read->nesting.empty() && read->free.size() > 1 &&
+        uses[pool.tensorOf(read)] == 1 && reach.span * leastReuse < largest->footprint &&
+        !largest->run.empty() && llvm::is_contained(read->indices(), largest->run[0]) &&
+        !llvm::is_contained(reach.run, largest->run[0]))
+      all.push_back(packTensor(pool, read, largest->run[0]));
+  return all;
+}
+
 } // namespace
 
 std::vector<Form> packOperands(Pool &pool, const Form &form, Measure &measure) {
-  std::vector<Packed> all;
+  bool multiplies = form.formula.hasProducts();
+  auto all = multiplies ? std::vector<Packed>() : packWeights(pool, form.formula, measure);
   for (const Nest &nest : Nests(form.formula).all)
     for (int side : {1, 2})
       if (nest.core->kind == Kind::Product && takesTensorCores(nest.core) &&
@@ -120,7 +147,9 @@ std::vector<Form> packOperands(Pool &pool, const Form &form, Measure &measure) {
     }
     packed.formula.effects =
         pool.rewrite(form.formula.effects, {}, [&](Term term) { return reads.lookup(term); });
-    packed.formula.notes.insert("a product's operand may first be copied to aligned rows");
+    packed.formula.notes.insert(multiplies
+                                    ? "a product's operand may first be copied to aligned rows"
+                                    : "weights may first be copied to another order");
   };
   if (!all.empty())
     offer(all);

@@ -1,9 +1,11 @@
-//===- RollSums.cpp - Makes one product of an unrolled sum ----------------===//
+//===- RollSums.cpp - Makes a loop of an unrolled sum ---------------------===//
 //
 // Products, scaled or not, that are added up and differ only in offsets that move in step,
 // are one contraction over more axes. That is how a loop over a convolution's taps comes out:
 //
 //   x[p] @ w[0] + x[p + 1] @ w[1] + x[p + 2] @ w[2]  =>  sum(r, x[p + r] @ w[r])
+//
+// Other terms that read memory, such as a stencil's, make a plain sum in the same way.
 //
 // Skips:    offsets that no three nested loops would give.
 // Numerics: only the order of the terms changes.
@@ -20,6 +22,8 @@ namespace tilec::fusion {
 namespace {
 
 constexpr size_t mostLoops = 3;
+/// Fewer than these fit in registers as they are.
+constexpr size_t fewestPlainTerms = 9;
 
 /// Finds the term that gives each of a list of terms, as nested loops count through them.
 struct Roller {
@@ -69,9 +73,9 @@ struct Roller {
 };
 
 /// Tries each way to count to `left` more with further loops.
-Term rollProducts(Pool &pool, const Terms &products, const Terms &counters, int64_t left) {
+Term rollAll(Pool &pool, const Terms &parts, const Terms &counters, int64_t left) {
   if (left == 1) {
-    Term sum = Roller{pool, counters}.roll(products);
+    Term sum = Roller{pool, counters}.roll(parts);
     for (Term counter : counters)
       sum = sum ? pool.reduce(arith::AtomicRMWKind::addf, counter, sum) : nullptr;
     return sum;
@@ -81,7 +85,7 @@ Term rollProducts(Pool &pool, const Terms &products, const Terms &counters, int6
       continue;
     Terms more = counters;
     more.push_back(pool.freshAxis(pool.integer(count)));
-    if (Term sum = rollProducts(pool, products, more, left / count))
+    if (Term sum = rollAll(pool, parts, more, left / count))
       return sum;
   }
   return nullptr;
@@ -89,17 +93,18 @@ Term rollProducts(Pool &pool, const Terms &products, const Terms &counters, int6
 
 } // namespace
 
-Formula rollSums(Pool &pool, const Formula &formula) {
-  if (!formula.hasProducts())
+Formula rollSums(Pool &pool, const Formula &formula, bool onlyProducts) {
+  if (onlyProducts && !formula.hasProducts())
     return formula;
+  auto isWanted = [&](Term term) { return onlyProducts ? term->products > 0 : term->reads; };
   auto rolled = [&](Term sum) -> Term {
-    Terms products;
-    for (; sum->is<arith::AddFOp>() && (*sum)[1]->products; sum = (*sum)[0])
-      products.insert(products.begin(), (*sum)[1]);
-    bool isAlike =
-        !products.empty() && sum->kind == products[0]->kind && sum->name == products[0]->name;
-    products.insert(products.begin(), isAlike, sum);
-    Term all = products.size() > 1 ? rollProducts(pool, products, {}, products.size()) : nullptr;
+    Terms parts;
+    for (; sum->is<arith::AddFOp>() && isWanted((*sum)[1]); sum = (*sum)[0])
+      parts.insert(parts.begin(), (*sum)[1]);
+    bool isAlike = !parts.empty() && sum->kind == parts[0]->kind && sum->name == parts[0]->name;
+    parts.insert(parts.begin(), isAlike, sum);
+    bool isLong = parts.size() >= (onlyProducts ? 2 : fewestPlainTerms);
+    Term all = isLong ? rollAll(pool, parts, {}, parts.size()) : nullptr;
     return !all || isAlike ? all : pool.map<arith::AddFOp>({sum, all});
   };
   return withEffects(pool, formula, pool.rewrite(formula.effects, {}, rolled));

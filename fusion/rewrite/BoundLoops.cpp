@@ -94,8 +94,12 @@ std::optional<Bounds> boundsOf(Pool &pool, const Schedule &schedule, ArrayRef<Te
 
 LoopBounds boundLoops(Pool &pool, Formula &formula, const Schedule &schedule) {
   llvm::MapVector<std::pair<Term, int>, Terms> passes;
+  // Every loop of a split must share the axis out alike, and one that also writes cannot skip.
+  auto isWritten = [&](Term axis) {
+    return axis->part() && llvm::is_contained(formula.axes, axis);
+  };
   for (Term term : formula.terms())
-    if (term->binds() && !schedule.isWhole(term->axis()))
+    if (term->binds() && !schedule.isWhole(term->axis()) && !isWritten(term->axis()))
       passes[{term->axis(), term->passes(term->axis())}].push_back(term);
   LoopBounds all;
   for (const auto &[pass, reductions] : passes)

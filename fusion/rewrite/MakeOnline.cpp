@@ -79,7 +79,7 @@ void makeOnline(Pool &pool, Formula &formula, const Schedule &schedule) {
                  term->passes(sum->axis()) > 1;
         }))
       return sum;
-    if (online != sum)
+    if (online != sum && sum->axis()->number >= 0) // Splits have no extent in the source.
       formula.notes.insert("a maximum and its sums of exponentials share one online loop over " +
                            spell(pool, sum->axis()->extent()));
     return online;

@@ -73,11 +73,13 @@ public:
     }
     sum.latency += cost.programs * (schedule.lookBackAxis ? lookBackCycles : dispatchCycles);
     countMemory();
+    // Idle multiprocessors leave fewer requests in flight.
+    sum.memory *=
+        1 +
+        (block.isPersistent ? 0.08 * std::max(1 - cost.programs / target.multiprocessors, 0.0) : 0);
     double spilled = std::max(block.registers - block.mostRegisters, 0);
     double uneven = block.multiplies ? unevennessOfProducts(waves) : unevennessOfStreams(waves);
-    // The first operands have to arrive, and the last results to leave.
-    double ends = block.isPersistent ? 1000 + real(block.largest) / 16 : 0;
-    cost.total = launchCycles + ends +
+    cost.total = launchCycles + (block.isPersistent ? cyclesAtEnds() : 0) +
                  (1 + spilled / 12 + uneven) * softMaximum({sum.tensor, sum.issue, sum.special,
                                                             sum.cache, sum.memory, sum.latency},
                                                            block.isPersistent);
@@ -85,6 +87,16 @@ public:
   }
 
 private:
+  /// The first operands have to arrive, and the last results to leave. A split's are wide, and
+  /// all leave at once.
+  double cyclesAtEnds() const { return 1000 + real(block.largest) / (isSplit() ? 4 : 16); }
+
+  bool isSplit() const {
+    return splits.count > 1 || llvm::any_of(work.loops, [](const Workload::Loop &loop) {
+             return llvm::any_of(loop.axes, std::mem_fn(&Node::part));
+           });
+  }
+
   /// What is lost because the tensor cores are not kept fed, as a share of the whole.
   double unevennessOfProducts(double waves) const {
     if (!block.isPersistent)
@@ -94,13 +106,15 @@ private:
       return schedule.elements(side) >= sm::wgmmaRows &&
              schedule.tile(side.back()) < sm::swizzleRows;
     };
+    // Few rows become the columns, or if those are few too, are padded in every stage.
+    auto isShort = [&](const Terms &side) { return schedule.elements(side) < sm::wgmmaRows; };
     // Nothing runs under the epilogue of a lone warpgroup.
     bool isAlone = block.warps == sm::warpsPerGroup && waves > 1 &&
                    cost.parts.tensor > 0.6 * cost.parts.memory;
     return (block.resident > 1 ? 0.12
             : isAlone          ? 0.05
                                : 0) +
-           (schedule.elements(schedule.rows) < sm::wgmmaRows ? 0.1 : 0) +
+           (isShort(schedule.rows) ? (isShort(schedule.columns) ? 0.25 : 0.1) : 0) +
            (isInterleaved(schedule.rows) || isInterleaved(schedule.columns) ? 0.5 : 0);
   }
 
@@ -110,13 +124,15 @@ private:
     double each = real(block.largest) / block.threads;
     double share = 0.025 * std::max(std::log2(each / 28), 0.0) +
                    0.3 / real(block.resident * block.warps) + 0.002 * block.warps;
-    bool isSplit = splits.count > 1, readsAgain = false;
-    for (const Workload::Loop &loop : work.loops) {
-      isSplit |= llvm::any_of(loop.axes, std::mem_fn(&Node::part));
-      readsAgain |= loop.pass > 1;
-    }
+    bool readsAgain = llvm::any_of(work.loops, [](const auto &loop) { return loop.pass > 1; });
+    // Long rows that share a block wait for each other at every barrier.
+    if (const std::vector<Nest> &ends = work.loops[0].ends;
+        work.loops.size() == 1 && block.warps > sm::warpsPerGroup && !ends.empty() &&
+        schedule.elements(ends[0].top->free) > 1 &&
+        4 * schedule.elements(ends[0].axes) >= block.largest)
+      share += 0.1;
     // The last wave of programs that loop is long, and seldom full.
-    if (work.loops.size() > 1 && !isSplit && cost.programs > 4 * target.multiprocessors)
+    if (work.loops.size() > 1 && !isSplit() && cost.programs > 4 * target.multiprocessors)
       share += 0.2 / waves;
     // Padding holds registers, and loads nothing.
     double padded = blocksOf(grid) * real(schedule.elements(grid)) / measure.elements(grid);

@@ -185,8 +185,8 @@ struct Iteration {
     double slotCycles = loadCycles + each.cache + each.tensor * (isChain ? 1 : 2);
     if (isChain) {
       bool regroups = schedule.rows.size() > 1 || schedule.columns.size() > 1;
-      double exposed = (block.warps == 12 ? 0.25 : 0.3) * (regroups ? 2 : 1);
-      each.tensor += each.issue * exposed + std::max(block.warps, 8) * 45 / std::sqrt(resident);
+      double exposed = (block.warps == 12 ? 0.18 : 0.3) * (regroups ? 2 : 1);
+      each.tensor += each.issue * exposed + 360 / std::sqrt(resident);
       each.tensor *= schedule.elements(schedule.rows) > 192 ? 1.1 : 1;
     }
     double divisions = llvm::sum_of(llvm::map_range(llvm::drop_begin(loop.axes), [](Term axis) {

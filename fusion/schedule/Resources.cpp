@@ -37,7 +37,7 @@ Resources::Resources(const Workload &work, const Schedule &schedule, const sm::T
       elements *= real(schedule.tile(axis));
     largest = std::max(largest, static_cast<int64_t>(std::min(elements, 0x1p40)));
   }
-  if (!work.carriesScans || largest > target.code.maxCluster * largestTile + largestTile)
+  if (!work.isRight || largest > target.code.maxCluster * largestTile + largestTile)
     return;
   chooseWarps();
   if (largest <= (multiplies ? 2 : cluster) * largestTile)
@@ -188,12 +188,16 @@ void Resources::countResources() {
   constexpr int64_t usualStages = 4, mostStages = 8;
   stages = looped ? (room - rings + looped) / looped : rings ? room / rings : 1;
   stages = std::clamp<int64_t>(stages, 1, isPersistent ? mostStages : usualStages - 1);
+  // As in `AllocateShared.cpp`, four warps leave room for a second block.
+  if (multiplies && !target.code.hasWgmma && warps <= sm::warpsPerGroup && looped)
+    stages = std::min(stages,
+                      std::max<int64_t>((target.sharedBytes / 2 - fixed - rings) / looped + 1, 2));
   sharedBytes = fixed + rings + (std::min(stages, usualStages) - 1) * (looped ? looped : rings);
   int64_t all = warps + isPersistent;
   resident = std::min<int64_t>(
       {target.warpSlots / all, warps == 1 ? target.warpSlots : target.blockSlots,
        sm::registersPerBlock / (std::min(inEachThread(wanted), mostRegisters) * all * sm::warpSize),
-       target.blocksWith(sharedBytes + (multiplies ? otherBuffers : 0))});
+       target.blocksWith(sharedBytes + (multiplies && target.code.hasTma ? otherBuffers : 0))});
   // Blocks of several warpgroups seldom leave the registers for a second.
   resident = std::clamp<int64_t>(resident, 1,
                                  !isPersistent                ? target.warpSlots

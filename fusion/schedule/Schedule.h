@@ -16,7 +16,7 @@ struct Bounds {
 using LoopBounds = llvm::SmallDenseMap<std::pair<Term, int>, Bounds, 1>;
 
 /// An axis is whole, or else a loop if it is serial, or else shared out among the programs. Any
-/// schedule gives the right result, if its scans can be carried; see `Workload`.
+/// schedule gives the right result, unless `Workload::isRight` says otherwise.
 struct Schedule {
   /// The first of them changes fastest in the grid. Any other axis has a tile of 1.
   llvm::SmallVector<std::pair<Term, int64_t>, 6> tiles;

@@ -91,7 +91,7 @@ private:
       return visitNest(nests.of(term), scope);
     if (term->kind == Kind::Scan) {
       const Workload::Loop &loop = work.loops[scope];
-      work.carriesScans &=
+      work.isRight &=
           schedule.isWhole(term->axis()) ||
           (term->axis() == schedule.lookBackAxis ? !scope
                                                  : !loop.pass && loop.axes == Terms{term->axis()});
@@ -194,6 +194,7 @@ std::vector<Terms> shapesOf(ArrayRef<Term> terms, const Nests &nests) {
 Workload::Workload(Pool &pool, Formula given, const Schedule &schedule, Measure &measure)
     : formula(std::move(given)) {
   Nests nests(formula);
+  isRight = !racesInLoops(pool, formula, [&](Term axis) { return schedule.isWhole(axis); });
   Walker(pool, schedule, measure, nests, *this).run();
   Formula bounded = formula;
   LoopBounds bounds = boundLoops(pool, bounded, schedule);

@@ -48,8 +48,9 @@ struct Workload {
   std::vector<Loop> loops;   ///< Outer ones first. The first is the program itself.
   std::vector<Terms> shapes; ///< The axes of each of the largest tiles.
   std::vector<Held> held;    ///< While each reduction of a whole axis is waited for.
-  /// A scan is carried round the loop of the writes, so it must not stand in any other.
-  bool carriesScans = true;
+  /// A scan is carried round the loop of the writes, so it must not stand in any other. And no
+  /// loop may read what another has overwritten.
+  bool isRight = true;
 };
 
 /// The axes of each of `terms` whose own are not among those of another.

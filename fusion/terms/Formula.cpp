@@ -4,10 +4,15 @@
 #include "fusion/terms/NormalForm.h"
 #include "support/StableSort.h"
 
+#include "llvm/ADT/SetOperations.h"
+
 using namespace mlir;
 
 namespace tilec::fusion {
 namespace {
+
+/// A tile of this many elements fits any block.
+constexpr int64_t mostHeld = 8192;
 
 bool isOneToOne(Pool &pool, Term write) {
   return llvm::all_of(write->free, [&](Term axis) {
@@ -68,16 +73,32 @@ bool Formula::isPrivate(Term axis) const {
          });
 }
 
+bool racesInLoops(const Pool &pool, const Formula &formula, function_ref<bool(Term)> isWhole) {
+  // A program reduces its row before it writes any of it, unless it has a second axis to loop over.
+  int loops = llvm::count_if(formula.axes,
+                             [&](Term axis) { return formula.isSerial(axis) && !isWhole(axis); });
+  return loops > (formula.effects.size() == 1 ? 1 : 0) &&
+         llvm::set_intersects(pool.tensorsIn(formula.effects, Kind::Read),
+                              pool.tensorsIn(formula.effects, Kind::Write));
+}
+
 bool races(Pool &pool, const Formula &formula) {
+  int64_t room = formula.hasProducts() ? 1 : mostHeld;
+  auto takesRoom = [&](Term axis) {
+    int64_t extent = axis->extent()->integer().value_or(0);
+    bool fits = 0 < extent && extent <= room && !axis->isAbreast();
+    room /= fits ? extent : 1;
+    return fits;
+  };
+  if (racesInLoops(pool, formula, takesRoom))
+    return true;
   llvm::SmallDenseSet<int> read = pool.tensorsIn(formula.effects, Kind::Read);
   std::vector<Term> terms = formula.terms();
-  // A program reduces its row before it writes any of it, unless it has a second axis to loop over.
-  int loops = llvm::count_if(formula.axes, [&](Term axis) { return formula.isSerial(axis); });
   return llvm::any_of(terms, [&](Term write) {
     if (write->kind != Kind::Write || !read.contains(pool.tensorOf(write)))
       return false;
     int tensor = pool.tensorOf(write);
-    if (loops > (formula.effects.size() == 1 ? 1 : 0) || !isOneToOne(pool, write))
+    if (!isOneToOne(pool, write))
       return true;
     return llvm::any_of(terms, [&](Term each) {
       // A reduction that varies along another's axis is made again for each block that is written.

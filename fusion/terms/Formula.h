@@ -33,7 +33,10 @@ struct Formula {
 };
 
 /// Whether some element may be read after another value of the axes has overwritten it.
+/// A few short axes are taken to be whole, so a schedule must also ask `racesInLoops`.
 bool races(Pool &pool, const Formula &formula);
+/// Whether that may happen because it loops along the serial axes that are not whole.
+bool racesInLoops(const Pool &pool, const Formula &formula, llvm::function_ref<bool(Term)> isWhole);
 
 /// Reductions of one kind that hold just each other, and so are one reduction over several axes:
 ///

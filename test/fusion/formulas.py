@@ -44,6 +44,51 @@ class Rows(checks.FusionTest):
             launch("func f(x: inout f32[M, N]):\n    x[...] = softmax(x)", x)
             self.compare(x, harness.softmax(x.values), F32)
 
+    def test_a_state_is_overwritten_and_reduced_under_every_schedule(self):
+        source = """
+func f(x: inout f32[M, 130], u: f32[M]) -> f32[M]:
+    new = x * 0.5 + u[:, None]
+    x[...] = new
+    return sum(new, axis=1)
+"""
+        for rank in range(12):
+            x, u = place("f32", (37, 130)), place("f32", (37,))
+            [y] = call(checks.forced(source, rank), x, u)
+            new = x.values * 0.5 + u.values[:, None]
+            self.compare(x, new, F32)
+            self.compare(y, new.sum(1), F32)
+
+    def test_an_unrolled_stencil_under_every_schedule(self):
+        source = """
+func f(x: f32[H, W, C], w: f32[C, 3, 3]) -> f32[H, W, C]:
+    total = 1.0
+    for r in unroll(3):
+        for s in unroll(3):
+            total = total + x[arange(H)[:, None] + r - 1, arange(W) + s - 1, :] * w[:, r, s]
+    return total
+"""
+        x, w = place("f32", (27, 25, 12)), place("f32", (12, 3, 3))
+        padded = np.pad(x.values, [(1, 1), (1, 1), (0, 0)])
+        want = 1 + sum(padded[r : r + 27, s : s + 25] * w.values[:, r, s] for r in range(3) for s in range(3))
+        for rank in range(0, 48, 4):
+            self.compare(call(checks.forced(source, rank), x, w)[0], want, F32)
+
+    def test_a_masked_product_beside_a_write_along_its_depth(self):
+        source = """
+func f(s: bf16[B, M], v: bf16[M, K]) -> (f32[B, K], f32[B, M]):
+    return where(arange(M) >= M // 2, s, bf16(0)) @ v, relu(s)
+"""
+        s, v = place("bf16", (3, 8192)), place("bf16", (8192, 17))
+        for rank in range(16):
+            y, z = call(checks.forced(source, rank), s, v)
+            self.compare(y, s.values[:, 4096:] @ v.values[4096:], F32)
+            self.compare(z, np.maximum(s.values, 0))
+
+    def test_a_result_over_an_argument_with_odd_rows(self):
+        x = place("f32", (37, 3))
+        launch("func f(x: f32[M, N], y: out f32[M, N]):\n    y[...] = flip(x, axis=1) + tanh(x)", x, x)
+        self.compare(x, x.values[:, ::-1] + np.tanh(x.values), F32)
+
     def test_in_place_from_a_reduction_inside_another(self):
         source = (
             "func f(x: inout f32[N], c: f32[K, N]):\n    x[...] -= sum(sum(c * x, axis=1, keepdims=true) * c, axis=0)"

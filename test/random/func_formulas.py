@@ -200,7 +200,7 @@ def softmax(k):
         store(k, Value(text, "f32", (*rest, width)), tolerance, SMALL)
     elif use == "stored":
         store(k, Value(divided(terms), "f32", shape), tolerance, 1e-25)
-    elif use == "mean score" and (weightless or not hiding):
+    elif use == "mean score" and (not hiding or weightless and "inf" not in HIDING[hiding]):  # 0 * inf may be skipped.
         store(k, Value(f"sum({divided(terms)} * {s}, axis={axis})", "f32", rest), tolerance, most)
     elif use == "largest":
         store(k, Value(f"max({divided(terms)}, axis={axis})", "f32", rest), tolerance, 1e-25)
