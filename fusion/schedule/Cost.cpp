@@ -169,8 +169,11 @@ private:
     if (!loop.growsWith)
       return 1;
     double length = real(measure.extentOf(loop.axes[0]));
-    double skipped = real(measure.extentOf(loop.growsWith) -
-                          std::max(schedule.tile(loop.growsWith), schedule.tile(loop.axes[0])));
+    int64_t tile = schedule.tile(loop.growsWith), step = schedule.tile(loop.axes[0]);
+    // Tiles that the step does not divide end with their axis; see `KernelEmitter::endsOnTile`.
+    double skipped = tile > step && tile % step
+                         ? (blocksOf(loop.growsWith) - 1) * real(tile) - real(step) / 2
+                         : real(measure.extentOf(loop.growsWith) - std::max(tile, step));
     return 1 - std::clamp(skipped, 0.0, length) / length / 2;
   }
 

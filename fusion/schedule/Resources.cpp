@@ -178,10 +178,13 @@ void Resources::countResources() {
   };
   double needed = multiplies ? std::max(kept + loaded * 0.75, held)
                              : kept + std::max(held, working) + 0.4 * real(largest);
-  registers = inEachThread(needed);
+  // Without `wgmma`, operands pass through registers too, and `ptxas` loads them well ahead.
+  double fragments = multiplies && !target.code.hasWgmma ? 16 * threads : 0;
+  registers = inEachThread(needed + fragments);
   // Left to itself, `ptxas` starts every load, and works on many elements at once.
   bool holdsRows = held > 0 && work.loops.size() == 1;
-  double wanted = multiplies || holdsRows ? needed : kept + held + loaded + 1.9 * real(largest);
+  double wanted =
+      multiplies || holdsRows ? needed + 3 * fragments : kept + held + loaded + 1.9 * real(largest);
 
   int64_t room = target.sharedBytes - otherBuffers - fixed;
   fits = rings + looped <= room;
