@@ -77,10 +77,11 @@ public:
   Polynomial operator-() const { return *this * Polynomial(-1); }
   Polynomial operator-(const Polynomial &other) const { return *this + -other; }
 
-  /// The quotient of the monomials that `divisor` goes into exactly, and all the others. Only a
-  /// divisor of one positive monomial ever goes into anything.
+  /// A quotient and a rest, which is zero if `divisor` is a factor. What leads must be positive.
   std::pair<Polynomial, Polynomial> divide(const Polynomial &divisor) const {
-    if (divisor.all.size() != 1 || divisor.all.begin()->second < 1)
+    if (divisor.all.size() > 1)
+      return divideLong(divisor);
+    if (divisor.all.empty() || divisor.all.begin()->second < 1)
       return {Polynomial(), *this};
     const auto &[factors, scale] = *divisor.all.begin();
     Polynomial quotient, rest;
@@ -96,6 +97,21 @@ public:
   }
 
 private:
+  /// By the monomial of the highest degree.
+  std::pair<Polynomial, Polynomial> divideLong(const Polynomial &divisor) const {
+    const auto &[atoms, coefficient] = *std::ranges::max_element(
+        divisor.all, {}, [](const auto &monomial) { return monomial.first.size(); });
+    Polynomial leading, quotient, rest = *this;
+    leading.add(atoms, coefficient);
+    constexpr int mostRounds = 4;
+    for (int round = 0; round < mostRounds; ++round) {
+      Polynomial more = rest.divide(leading).first;
+      quotient = quotient + more;
+      rest = rest - more * divisor;
+    }
+    return {quotient, rest};
+  }
+
   void add(const Atoms &product, std::uint64_t coefficient) {
     if (coefficient == 0)
       return;

@@ -93,17 +93,17 @@ std::optional<Formula> split(Pool &pool, const Formula &formula, const Division 
 std::optional<Division> divisionBy(Pool &pool, Term quotient) {
   Term dividend = (*quotient)[0];
   Expanded divisor = expand((*quotient)[1]);
-  Affine form = affineOf(pool, collect(pool, divide(expand(dividend), divisor).second));
+  Affine form = affineOf(pool, collect(pool, expand(dividend).divide(divisor).second));
   if (form.start->integer() != 0)
     return std::nullopt;
   for (auto [axis, step] : form.steps) {
-    auto [inner, rest] = divide(divisor, expand(step));
+    auto [inner, rest] = divisor.divide(expand(step));
     Term others = pool.integer(0), innerExtent = collect(pool, inner);
     for (auto [other, by] : form.steps)
       others = other == axis ? others : pool.add(others, pool.multiply(other, by));
     if (!rest.isZero() || innerExtent->integer().value_or(2) < 2 || !isInRange(pool, others, step))
       continue;
-    auto [outer, left] = divide(expand(axis->extent()), inner);
+    auto [outer, left] = expand(axis->extent()).divide(inner);
     return Division{axis,
                     left.isZero() ? collect(pool, outer)
                                   : pool.map<arith::FloorDivSIOp>({axis->extent(), innerExtent}),

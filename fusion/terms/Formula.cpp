@@ -75,8 +75,9 @@ bool Formula::isPrivate(Term axis) const {
 
 bool racesInLoops(const Pool &pool, const Formula &formula, function_ref<bool(Term)> isWhole) {
   // A program reduces its row before it writes any of it, unless it has a second axis to loop over.
-  int loops = llvm::count_if(formula.axes,
-                             [&](Term axis) { return formula.isSerial(axis) && !isWhole(axis); });
+  int loops = llvm::count_if(formula.axes, [&](Term axis) {
+    return (formula.isSerial(axis) || axis->isAbreast()) && !isWhole(axis);
+  });
   return loops > (formula.effects.size() == 1 ? 1 : 0) &&
          llvm::set_intersects(pool.tensorsIn(formula.effects, Kind::Read),
                               pool.tensorsIn(formula.effects, Kind::Write));

@@ -50,7 +50,7 @@ private:
 
   bool isNatural(const Expanded &factor) {
     return holds(factor) || llvm::any_of(positives, [&](const Expanded &positive) {
-             auto [quotient, rest] = divide(factor, positive);
+             auto [quotient, rest] = factor.divide(positive);
              return fuel > 0 && rest.isZero() && isNatural(quotient);
            });
   }
@@ -84,7 +84,7 @@ private:
       return false;
     // The quotient times the divisor is at most the dividend.
     Expanded divisor = expand((*atom)[1]), one(1);
-    auto [times, left] = divide(factor, divisor);
+    auto [times, left] = factor.divide(divisor);
     return holds(divisor - one) &&
            (left.isZero() ? holdsWith((*atom)[0], times, rest)
                           : holdsWith((*atom)[0], factor, (rest + one) * divisor - one));
@@ -133,24 +133,6 @@ Term collect(Pool &pool, const Expanded &polynomial) {
                       : plain<arith::AddIOp>(pool, sum, product);
   }
   return sum ? sum : pool.integer(0);
-}
-
-std::pair<Expanded, Expanded> divide(const Expanded &dividend, const Expanded &divisor) {
-  if (divisor.monomials().size() < 2)
-    return dividend.divide(divisor);
-  // Long division, by the monomial of the highest degree.
-  const auto &[atoms, coefficient] = *llvm::max_element(
-      divisor.monomials(), [](auto &a, auto &b) { return a.first.size() < b.first.size(); });
-  Expanded leading(coefficient), quotient, rest = dividend;
-  for (Term atom : atoms)
-    leading = leading * Expanded::of(atom);
-  constexpr int mostRounds = 4;
-  for (int round = 0; round < mostRounds; ++round) {
-    Expanded more = rest.divide(leading).first;
-    quotient = quotient + more;
-    rest = rest - more * divisor;
-  }
-  return {quotient, rest};
 }
 
 bool isAtMost(const Pool &pool, Term a, Term b) {

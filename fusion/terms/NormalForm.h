@@ -19,9 +19,6 @@ using Expanded = Polynomial<Terms, TermOrder>;
 Expanded expand(Term term);
 Term collect(Pool &pool, const Expanded &polynomial);
 
-/// A quotient and a rest, which is zero if `divisor` is a factor.
-std::pair<Expanded, Expanded> divide(const Expanded &dividend, const Expanded &divisor);
-
 /// Whether it is provable that `a <= b`, and that `0 <= index < extent`.
 bool isAtMost(const Pool &pool, Term a, Term b);
 bool isInRange(const Pool &pool, Term index, Term extent);

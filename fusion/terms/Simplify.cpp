@@ -98,7 +98,7 @@ Term simplifyQuotient(Pool &pool, Term dividend, Term divisor) {
       ((dividend->reads || dividend->free.empty()) && !isAtMost(pool, pool.integer(0), dividend)))
     return nullptr;
   for (Term each : {divisor, unguarded(divisor)}) {
-    auto [quotient, rest] = divide(expand(dividend), expand(each));
+    auto [quotient, rest] = expand(dividend).divide(expand(each));
     if (isInRange(pool, collect(pool, rest), each))
       return collect(pool, quotient);
   }

@@ -32,8 +32,13 @@ TEST(Polynomial, CoefficientsWrap) {
 TEST(Polynomial, DividesByOnePositiveMonomial) {
   P whole = P(6) * n * d + P(3) * d + n;
   EXPECT_EQ(whole.divide(P(2) * d), std::pair(P(3) * n, P(3) * d + n));
-  for (const P &divisor : {n + d, -d, P(0)})
+  for (const P &divisor : {-d, P(0)})
     EXPECT_EQ(whole.divide(divisor), std::pair(P(0), whole));
+}
+
+TEST(Polynomial, DividesByASum) {
+  EXPECT_EQ(((n + d) * d).divide(n + d), std::pair(d, P(0)));
+  EXPECT_EQ(((n - P(2)) * (d - P(2)) + P(1)).divide(d - P(2)), std::pair(n - P(2), P(1)));
 }
 
 } // namespace
