@@ -7,7 +7,7 @@ include(Mlir)
 
 option(TILE_FUZZ "Build only the fuzzers, with ASan and UBSan" OFF)
 if(TILE_FUZZ)
-  foreach(folder manifest dialects/tile frontend test/fuzz)
+  foreach(folder manifest dialects/tile gradient frontend test/fuzz)
     add_subdirectory(${folder})
   endforeach()
   return()
@@ -15,8 +15,8 @@ endif()
 
 include(Cuda)
 enable_testing()
-foreach(folder manifest dialects frontend passes interpreter runtime codegen fusion simulator explain
-               jit api tools)
+foreach(folder manifest dialects gradient frontend passes interpreter runtime codegen fusion
+               simulator explain jit api tools)
   add_subdirectory(${folder})
 endforeach()
 option(TILE_TESTS "Build the examples and the tests" ON)

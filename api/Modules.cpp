@@ -82,6 +82,15 @@ TileError *tile_module_from_source(const char *text, size_t bytes, const char *n
                [&] { return open({text, bytes}, name, options, module); });
 }
 
+TileError *tile_module_derive(const TileModule *module, const TileOptions *options,
+                              TileModule **derived) {
+  return guard("tile_module_derive", {module, derived}, [&]() -> Status {
+    Expected<core::Options> given = api::readOptions(options);
+    TILE_TRY(given);
+    return deliver(module->value->derive(*given), derived);
+  });
+}
+
 const char *tile_module_entry_name(const TileModule *module, size_t index) {
   bool exists = module && index < module->value->entryNames.size();
   return exists ? module->value->entryNames[index].c_str() : nullptr;

@@ -156,6 +156,15 @@ Expected<core::Options> readOptions(const TileOptions *given) {
       return wrongArgument("include folder ", i, " is null");
     result.includeFolders.emplace_back(options.includeFolders[i]);
   }
+  if (options.grad < 0 || (options.grad == 0 && options.numWrt > 0))
+    return wrongArgument(options.grad < 0 ? "`grad` cannot be negative" : "`wrt` needs `grad`");
+  result.gradients.order = options.grad;
+  result.deterministic = options.deterministic;
+  for (std::size_t i = 0; i < options.numWrt; ++i) {
+    if (!options.wrt || !options.wrt[i])
+      return wrongArgument("name ", i, " of `wrt` is null");
+    result.gradients.wrt.emplace_back(options.wrt[i]);
+  }
   if (options.warn)
     result.warn = [options](const std::string &text) {
       options.warn(options.warnContext, text.c_str());

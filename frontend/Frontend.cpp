@@ -1,6 +1,7 @@
 //===- Frontend.cpp - From source text to the tile dialect ----------------===//
 #include "frontend/Frontend.h"
 
+#include "frontend/DerivedEntries.h"
 #include "frontend/Imports.h"
 #include "frontend/check/Entry.h"
 #include "frontend/check/Outline.h"
@@ -49,6 +50,11 @@ void finish(Instance &instance) {
     throw Error{ErrorCode::Internal, "the frontend emitted invalid IR: " + fault};
 }
 
+void loadDialects(mlir::MLIRContext &context) {
+  context.loadDialect<tile::TileDialect, mlir::func::FuncDialect, mlir::math::MathDialect,
+                      mlir::scf::SCFDialect>();
+}
+
 /// Where the frontend's exceptions end.
 template <typename Body>
 auto guarded(Body body) -> Expected<decltype(body())> {
@@ -80,6 +86,32 @@ Expected<Program> Program::parse(std::string_view text, std::string_view fileNam
   });
 }
 
+Expected<Program> Program::withGradients(mlir::MLIRContext &context, manifest::Gradients &gradients,
+                                         const manifest::Definitions &definitions) const {
+  loadDialects(context);
+  auto grown = std::make_shared<File>(*file);
+  // A func that has a mistake saves nothing. That is reported when one of its passes is used.
+  auto countSaved = [&](const DerivedEntry &entry) {
+    manifest::Definitions own = definitions;
+    std::erase_if(own, [&](const auto &each) { return !entry.declared.takes(each.first); });
+    Expected<int> count = guarded([&] {
+      Instance joint = checkEntry(context, *grown, prelude(), Language::Checked,
+                                  *grown->find(entry.item), entry.declared, own);
+      return gradient::countSaved(entry.joint(joint.func()));
+    });
+    return count ? *count : 0;
+  };
+  return guarded([&] {
+    Program program = *this;
+    program.file = grown;
+    for (const DerivedEntry &entry : deriveEntries(*grown, gradients, countSaved)) {
+      program.outlines.push_back(entry.outline());
+      program.derived.emplace(entry.declared.name, std::make_shared<DerivedEntry>(entry));
+    }
+    return program;
+  });
+}
+
 std::string Program::dumpAst() const { return dump(*file); }
 
 Expected<Instance> Program::instantiate(mlir::MLIRContext &context, std::string_view entry,
@@ -93,11 +125,18 @@ Expected<Instance> Program::instantiate(mlir::MLIRContext &context, std::string_
       return Error{ErrorCode::Argument, quote(entry) + " has no parameter, dimension or optional " +
                                             "tensor named " + quote(name) +
                                             didYouMean(name, found->parameters)};
-  context.loadDialect<tile::TileDialect, mlir::func::FuncDialect, mlir::math::MathDialect,
-                      mlir::scf::SCFDialect>();
+  loadDialects(context);
+  auto made = derived.find(entry);
+  const DerivedEntry *pass = made == derived.end() ? nullptr : made->second.get();
   return guarded([&] {
     Instance instance =
-        checkEntry(context, *file, prelude(), language, *file->find(entry), *found, definitions);
+        checkEntry(context, *file, prelude(), language, *file->find(pass ? pass->item : entry),
+                   pass ? pass->declared : *found, definitions);
+    if (pass && pass->kind != DerivedEntry::Kind::Gradient) {
+      (pass->kind == DerivedEntry::Kind::Forward ? gradient::keepForward : gradient::keepBackward)(
+          pass->joint(instance.func()));
+      instance.signature = tile::signatureOf(instance.func());
+    }
     finish(instance);
     return instance;
   });

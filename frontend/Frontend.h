@@ -19,6 +19,7 @@
 namespace tilec::frontend {
 
 struct File;
+struct DerivedEntry;
 using manifest::Language;
 
 /// The parameter that a signature has if it says `T[..., N]`: how many axes `...` stands for.
@@ -36,6 +37,7 @@ struct ArgumentOutline {
   /// first may be `leadingAxes` instead, which is no one axis.
   std::vector<std::string> axisParameters;
   bool isResult = false; ///< As in `manifest::Argument`.
+  bool isSaved = false;  ///< By a forward pass. Its type and its axes depend on the parameters.
 
   bool hasLeadingAxes() const {
     return !axisParameters.empty() && axisParameters.front() == leadingAxes;
@@ -53,6 +55,7 @@ struct EntryOutline {
   std::vector<std::string> dimensions;
   std::vector<ArgumentOutline> arguments;
   bool isFunc = false;
+  std::string source; ///< The func that `--grad` has derived it from, if any.
 
   /// Whether `key` is a parameter, `leadingAxes`, a dimension or an optional tensor, which `-D` may
   /// set.
@@ -88,6 +91,11 @@ public:
   static Expected<Program> parse(std::string_view text, std::string_view fileName,
                                  const ImportReader &readImport = {});
 
+  /// The same, with the entries of `--grad` after its own. What `gradients.saved` lacks is found
+  /// with `definitions`, and added to it.
+  Expected<Program> withGradients(mlir::MLIRContext &context, manifest::Gradients &gradients,
+                                  const manifest::Definitions &definitions) const;
+
   std::string dumpAst() const;
 
   /// The entries, in the order of the source. There may be none.
@@ -102,6 +110,7 @@ public:
 private:
   std::shared_ptr<const File> file;
   std::vector<EntryOutline> outlines;
+  std::map<std::string, std::shared_ptr<const DerivedEntry>, std::less<>> derived;
 };
 
 } // namespace tilec::frontend

@@ -32,22 +32,49 @@ Step restride(Machine &machine, Operation *op, ArrayRef<int64_t> strides) {
   };
 }
 
-Step gather(Machine &machine, tile::GatherOp op) {
+/// Finds the elements of a tile that the indices of a gather or a scatter name.
+class Places {
+public:
+  Places(Machine &machine, ValueRange values, Type tile) : shape(shapeOf(tile)) {
+    for (Value index : values)
+      indices.push_back(machine.cells(index));
+  }
+
+  /// Nothing, if it is outside the tile.
+  std::optional<size_t> operator[](size_t i) const {
+    uint64_t offset = 0;
+    for (auto [index, extent] : llvm::zip_equal(indices, shape)) {
+      Cell position = index[index.size() == 1 ? 0 : i];
+      if (position < 0 || position >= extent)
+        return std::nullopt;
+      offset = offset * extent + position;
+    }
+    return offset;
+  }
+
+private:
+  ArrayRef<int64_t> shape;
   std::vector<Cells> indices;
-  for (Value index : op.getIndices())
-    indices.push_back(machine.cells(index));
-  return [indices, shape = shapeOf(op.getSource().getType()),
+};
+
+Step gather(Machine &machine, tile::GatherOp op) {
+  return [places = Places(machine, op.getIndices(), op.getSource().getType()),
           source = machine.cells(op.getSource()), result = machine.cells(op)] {
     for (size_t i = 0; i < result.size(); ++i) {
-      uint64_t offset = 0;
-      bool inside = true;
-      for (auto [index, extent] : llvm::zip_equal(indices, shape)) {
-        Cell position = index[index.size() == 1 ? 0 : i];
-        inside &= position >= 0 && position < extent;
-        offset = offset * extent + position;
-      }
-      result[i] = inside ? source[offset] : 0;
+      std::optional<size_t> place = places[i];
+      result[i] = place ? source[*place] : 0;
     }
+  };
+}
+
+Step scatter(Machine &machine, tile::ScatterOp op) {
+  return [places = Places(machine, op.getIndices(), op.getType()), format = Format(op.getType()),
+          values = machine.cells(op.getValues()), result = machine.cells(op)] {
+    std::vector<double> sums(result.size());
+    for (size_t i = 0; i < values.size(); ++i)
+      if (std::optional<size_t> place = places[i])
+        sums[*place] += format.decode(values[i]);
+    llvm::transform(sums, result.begin(), [&](double sum) { return format.encode(sum); });
   };
 }
 
@@ -241,6 +268,7 @@ Step compileTileOp(Machine &machine, Operation *operation) {
                         }));
       })
       .Case([&](tile::GatherOp op) { return gather(machine, op); })
+      .Case([&](tile::ScatterOp op) { return scatter(machine, op); })
       .Case([&](tile::ReduceOp op) { return reduce(machine, op); })
       .Case([&](tile::ScanOp op) { return scan(machine, op); })
       .Case([&](tile::DotOp op) {

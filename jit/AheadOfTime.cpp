@@ -160,7 +160,7 @@ Expected<std::string> emit(Source &source, std::span<const Request> entries, std
   options.warn = [&](const std::string &text) {
     source.warn(withRealNames(text, portable, files));
   };
-  Source renamed(std::make_shared<SourceText>(portable), options);
+  Source renamed(std::make_shared<SourceText>(portable, source.text->gradients), options);
   Expected<std::string> module = emitAsNamed(renamed, entries, stage, examples);
   if (!module)
     return Error{module.error().code, withRealNames(module.error().message, portable, files)};

@@ -148,7 +148,7 @@ Expected<Instantiated> instantiate(std::shared_ptr<Source> source, Request reque
   const core::Options &options = source->options;
   Store store = Store::forCode();
   std::string key = digestOf(encode(source->text->digest, options.hints, int(options.language),
-                                    request.entry, request.definitions));
+                                    options.deterministic, request.entry, request.definitions));
   Expected<Declared> made = remembered<Declared>(
       store, "declared" + key, [source, request] { return declare(*source, request); });
   TILE_TRY(made);

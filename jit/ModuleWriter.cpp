@@ -142,7 +142,9 @@ Expected<std::string> writeModule(Source &source, std::span<const Request> entri
                              /*debug=*/true,
                              {},
                              source.text->files,
-                             int(options.language)}};
+                             int(options.language),
+                             source.text->gradients,
+                             options.deterministic}};
     int leastVersion = 0;
     for (auto [variant, code] : llvm::zip_equal(all, *compiled)) {
       if (&variant.target != target)

@@ -20,9 +20,10 @@ public:
       : source(std::move(source)), winners(std::move(winners)), outline(outline),
         given(std::move(given)) {
     for (const frontend::ArgumentOutline &each : outline.arguments)
-      arguments.push_back({each.name, each.isTensor, each.mode,
-                           each.hasLeadingAxes() ? -1 : int(each.axisParameters.size()),
-                           each.isTensor && isOpen(each.typeParameter), each.isResult});
+      arguments.push_back(
+          {each.name, each.isTensor, each.mode,
+           each.hasLeadingAxes() || each.isSaved ? -1 : int(each.axisParameters.size()),
+           each.isSaved || (each.isTensor && isOpen(each.typeParameter)), each.isResult});
   }
 
   Expected<std::shared_ptr<core::Instance>> instanceFor(core::Operands operands,
@@ -122,13 +123,31 @@ public:
 
     std::vector<Request> requests;
     for (auto [index, outline] : llvm::enumerate(outlines)) {
-      if (!indices.empty() && !llvm::is_contained(indices, index))
+      auto isChosen = [&](size_t each) {
+        return each == index || outlines[each].name == outline.source;
+      };
+      if (!indices.empty() && llvm::none_of(indices, isChosen))
         continue;
       Expected<Definitions> definitions = definitionsFor(outline, {});
       TILE_TRY(definitions);
       requests.push_back({outline.name, *definitions});
     }
     return jit::emit(*source, requests, stage);
+  }
+
+  Expected<std::shared_ptr<core::Module>> derive(const core::Options &given) override {
+    core::Options options = source->options;
+    options.gradients = given.gradients;
+    options.deterministic |= given.deterministic;
+    options.warn = given.warn;
+    for (const auto &[name, value] : given.definitions)
+      options.definitions[name] = value;
+    auto text = abandonable([text = source->text, options] {
+      return text->withGradients(options.gradients, options.definitions);
+    });
+    TILE_TRY(text);
+    return std::shared_ptr<core::Module>(
+        std::make_shared<SourceModule>(std::make_shared<Source>(*text, options)));
   }
 
 private:
@@ -160,8 +179,10 @@ Expected<std::shared_ptr<core::Code>> rebuild(const manifest::Manifest &manifest
   core::Options options = given;
   options.hints = manifest.hints;
   options.precise = manifest.precise;
+  options.deterministic = manifest.deterministic;
   options.language = manifest::Language(manifest.language);
-  auto source = std::make_shared<Source>(std::make_shared<SourceText>(manifest.sources), options);
+  auto source = std::make_shared<Source>(
+      std::make_shared<SourceText>(manifest.sources, manifest.gradients), options);
   Expected<Instantiated> made = instantiate(source, {entry.signature.name, entry.definitions});
   TILE_TRY(made);
   // Arguments are checked against the manifest, and the code trusts them.
@@ -188,8 +209,9 @@ Expected<std::shared_ptr<core::Module>> openModule(std::string text, const std::
   manifest::SourceFile file{fileName, std::move(text)};
   auto source = abandonable(std::bind_front(SourceText::open, file, options.includeFolders));
   TILE_TRY(source);
-  return std::shared_ptr<core::Module>(
-      std::make_shared<SourceModule>(std::make_shared<Source>(*source, options)));
+  std::shared_ptr<core::Module> module =
+      std::make_shared<SourceModule>(std::make_shared<Source>(*source, options));
+  return options.gradients.order > 0 ? module->derive(options) : module;
 }
 
 } // namespace tilec::jit

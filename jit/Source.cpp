@@ -47,6 +47,8 @@ Expected<Lowered> Source::lower(const Request &request) const {
   TILE_TRY(instance);
   for (const auto &[name, value] : options.hints)
     instance->setHint(name, value);
+  if (tile::FuncOp func = instance->func(); func && options.deterministic)
+    func.setUnordered(false);
   return Lowered{std::move(context), std::move(*instance)};
 }
 

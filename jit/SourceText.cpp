@@ -3,6 +3,7 @@
 
 #include "jit/Bytes.h"
 #include "jit/Imports.h"
+#include "jit/PackedIr.h"
 #include "jit/Store.h"
 
 namespace tilec::frontend {
@@ -15,6 +16,7 @@ void fields(ArgumentOutline *, auto f) {
   f("typeParameter", &ArgumentOutline::typeParameter);
   f("axisParameters", &ArgumentOutline::axisParameters);
   f("isResult", &ArgumentOutline::isResult);
+  f("isSaved", &ArgumentOutline::isSaved);
 }
 void fields(EntryOutline *, auto f) {
   f("name", &EntryOutline::name);
@@ -22,6 +24,7 @@ void fields(EntryOutline *, auto f) {
   f("dimensions", &EntryOutline::dimensions);
   f("arguments", &EntryOutline::arguments);
   f("isFunc", &EntryOutline::isFunc);
+  f("source", &EntryOutline::source);
 }
 
 } // namespace tilec::frontend
@@ -48,6 +51,23 @@ void fields(Parsed *, auto f) {
   f("outlines", &Parsed::outlines);
 }
 
+struct Derived {
+  manifest::Gradients gradients;
+  std::vector<frontend::EntryOutline> outlines;
+};
+void fields(Derived *, auto f) {
+  f("gradients", &Derived::gradients);
+  f("outlines", &Derived::outlines);
+}
+
+Expected<frontend::Program> parse(const SourceText::Files &files, manifest::Gradients &gradients,
+                                  const manifest::Definitions &definitions) {
+  auto program = frontend::Program::parse(files[0].text, files[0].name, importsFromRecord(files));
+  if (!program || gradients.order == 0)
+    return program;
+  return program->withGradients(*makeContext(), gradients, definitions);
+}
+
 std::string identityOf(const frontend::ImportedFile &file) {
   return digestOf(encode(file.name, file.text));
 }
@@ -67,7 +87,8 @@ Expected<std::shared_ptr<SourceText>> SourceText::open(const manifest::SourceFil
       return found && identityOf(*found) == import.digest;
     };
     if (llvm::all_of(known.imports, isUnchanged))
-      return std::make_shared<SourceText>(std::move(files), std::move(known.outlines));
+      return std::make_shared<SourceText>(std::move(files), manifest::Gradients(),
+                                          std::move(known.outlines));
     files = {file};
   }
 
@@ -82,18 +103,38 @@ Expected<std::shared_ptr<SourceText>> SourceText::open(const manifest::SourceFil
   TILE_TRY(program);
   parsed.outlines = program->entries();
   store.keep(key, encode(parsed));
-  return std::make_shared<SourceText>(std::move(files), std::move(parsed.outlines), *program);
+  return std::make_shared<SourceText>(std::move(files), manifest::Gradients(),
+                                      std::move(parsed.outlines), *program);
 }
 
-SourceText::SourceText(Files given, std::vector<frontend::EntryOutline> outlines,
+SourceText::SourceText(Files given, manifest::Gradients added,
+                       std::vector<frontend::EntryOutline> outlines,
                        std::optional<frontend::Program> parsed)
-    : files(std::move(given)), outlines(std::move(outlines)), digest(digestOf(encode(files))),
-      parsed(std::move(parsed)) {}
+    : files(std::move(given)), gradients(std::move(added)), outlines(std::move(outlines)),
+      digest(digestOf(encode(files, gradients))), parsed(std::move(parsed)) {}
+
+Expected<std::shared_ptr<SourceText>>
+SourceText::withGradients(const manifest::Gradients &wanted,
+                          const manifest::Definitions &definitions) const {
+  Store store = Store::forCode();
+  std::string key = "derived" + encode(digest, wanted, definitions);
+  if (std::optional<std::string> bytes = store.find(key)) {
+    auto known = decode<Derived>(std::move(*bytes));
+    return std::make_shared<SourceText>(files, known.gradients, known.outlines);
+  }
+  Derived derived{wanted};
+  Expected<frontend::Program> program = parse(files, derived.gradients, definitions);
+  TILE_TRY(program);
+  derived.outlines = program->entries();
+  store.keep(key, encode(derived));
+  return std::make_shared<SourceText>(files, derived.gradients, derived.outlines, *program);
+}
 
 Expected<frontend::Program> SourceText::program() {
   std::lock_guard lock(mutex);
   if (!parsed) {
-    auto program = frontend::Program::parse(files[0].text, files[0].name, importsFromRecord(files));
+    manifest::Gradients complete = gradients;
+    Expected<frontend::Program> program = parse(files, complete, {});
     TILE_TRY(program);
     parsed = *program;
   }

@@ -17,14 +17,21 @@ public:
   /// Reads the file's imports from the disk. It parses them unless the cache knows them all.
   static Expected<std::shared_ptr<SourceText>> open(const manifest::SourceFile &file,
                                                     const std::vector<std::string> &folders);
-  explicit SourceText(Files files, std::vector<frontend::EntryOutline> outlines = {},
+  /// `gradients` has every count of saved tensors.
+  explicit SourceText(Files files, manifest::Gradients gradients = {},
+                      std::vector<frontend::EntryOutline> outlines = {},
                       std::optional<frontend::Program> parsed = {});
+
+  /// The same files, with the entries that `gradients` adds.
+  Expected<std::shared_ptr<SourceText>>
+  withGradients(const manifest::Gradients &wanted, const manifest::Definitions &definitions) const;
 
   Expected<frontend::Program> program();
 
   const Files files; ///< The main file, and then all that it imports.
+  const manifest::Gradients gradients;
   const std::vector<frontend::EntryOutline> outlines;
-  const std::string digest; ///< Of `files`.
+  const std::string digest; ///< Of `files` and `gradients`.
   LoadedKernels loaded;
 
 private:

@@ -25,7 +25,9 @@ TuningKeys::TuningKeys(const Source &source, const Request &request, const Insta
   for (const auto &[name, value] : request.definitions)
     program += concat(" ", name, "=", manifest::spell(value));
   program += concat("\noptions ", options.arch, options.precise ? " precise" : "",
-                    options.debug ? " debug" : "");
+                    options.debug ? " debug" : "", options.deterministic ? " deterministic" : "");
+  for (const std::string &name : source.text->gradients.wrt)
+    program += " wrt " + name;
   for (const auto &[name, value] : options.hints)
     program += concat(" ", name, "=", value);
   program += "\n";

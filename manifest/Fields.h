@@ -120,12 +120,19 @@ void fields(SourceFile *, auto f) {
   f("text", &SourceFile::text);
   f("imports", &SourceFile::imports);
 }
+void fields(Gradients *, auto f) {
+  f("order", &Gradients::order);
+  f("wrt", &Gradients::wrt);
+  f("saved", &Gradients::saved);
+}
 void fields(Manifest *, auto f) {
   f("arch", &Manifest::arch);
   f("hints", &Manifest::hints);
   f("precise", &Manifest::precise);
   f("debug", &Manifest::debug);
   f("language", &Manifest::language);
+  f("gradients", &Manifest::gradients);
+  f("deterministic", &Manifest::deterministic);
   f("entries", &Manifest::entries);
   f("sources", &Manifest::sources);
 }

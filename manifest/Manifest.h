@@ -52,6 +52,14 @@ enum class Language {
   Checked,
 };
 
+/// Which funcs get the entries of `--grad`.
+struct Gradients {
+  int order = 0; ///< How many times a func can be differentiated.
+  /// The arguments that get gradients, each as `ARGUMENT` or `FUNC.ARGUMENT`; or none, for all.
+  std::vector<std::string> wrt;
+  std::map<std::string, int> saved; ///< How many tensors each func's forward pass gives for that.
+};
+
 struct Manifest {
   std::string arch;
   std::map<std::string, int> hints;
@@ -59,6 +67,8 @@ struct Manifest {
   std::vector<Entry> entries;
   std::vector<SourceFile> sources; ///< The main file comes first.
   int language = int(Language::Unchecked);
+  Gradients gradients;
+  bool deterministic = false;
 };
 
 struct Module {

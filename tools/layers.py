@@ -13,13 +13,14 @@ ROWS = [
     "explain",
     "codegen simulator",
     "frontend fusion passes interpreter runtime",
+    "gradient",
     "dialects",
     "manifest",
     "target",
     "support",
 ]
 DEPTHS = {folder: depth for depth, row in enumerate(ROWS) for folder in row.split()}
-COMPILER = {"jit", "explain", "codegen", "fusion", "frontend", "passes", "interpreter", "dialects", "llvm", "mlir"}
+COMPILER = set("jit explain codegen fusion frontend passes interpreter gradient dialects llvm mlir".split())
 # These make libtile_runtime and the simulator, which stand without the compiler.
 FREE_OF_LLVM = {"simulator", "runtime", "manifest", "target", "support"}
 

@@ -79,6 +79,30 @@ void addExtent(FuncOp func, const manifest::Extent &extent) {
   func.setExtentsAttr(ArrayAttr::get(func.getContext(), all));
 }
 
+int64_t extentFor(FuncOp func, const manifest::Expr &value) {
+  if (const auto *known = std::get_if<int64_t>(&value.value);
+      value.op == manifest::Op::Constant && known && *known > 0)
+    return *known;
+  std::vector<manifest::Extent> extents = extentsOf(func);
+  auto found = std::ranges::find(extents, value, &manifest::Extent::value);
+  if (found == extents.end())
+    addExtent(func, {value});
+  return -1 - (found - extents.begin());
+}
+
+Value inputFor(FuncOp func, const manifest::Operand &operand) {
+  MLIRContext *context = func.getContext();
+  Type type = std::holds_alternative<manifest::View>(operand) ? Type(PointerType::get(context))
+                                                              : IntegerType::get(context, 64);
+  Operands inputs = inputsOf(func);
+  for (auto [argument, input] : llvm::zip_equal(func.getBody()->getArguments(), inputs))
+    if (argument.getType() == type && input == operand)
+      return argument;
+  inputs.push_back(operand);
+  func.setInputsAttr(unlessEmpty<ArrayAttr>(context, inputs));
+  return func.getBody()->addArgument(type, func.getLoc());
+}
+
 void eraseUnusedInputs(FuncOp func) {
   Operands used;
   for (auto [argument, input] : llvm::zip_equal(func.getBody()->getArguments(), inputsOf(func)))
@@ -113,6 +137,21 @@ EntryModule extract(KernelOp kernel) {
 manifest::Launch launchOf(LaunchOp launch) {
   return {.operands = *Record<Operands>::read(launch.getPassed()),
           .line = static_cast<int>(launch.getLine())};
+}
+
+KernelOp kernelOf(LaunchOp launch) {
+  return SymbolTable::lookupNearestSymbolFrom<KernelOp>(launch, launch.getKernelAttr());
+}
+
+SmallVector<int> writesOf(LaunchOp launch, KernelOp kernel) {
+  SmallVector<int> tensors;
+  manifest::Launch call = launchOf(launch);
+  manifest::Signature signature = signatureOf(kernel);
+  for (auto [operand, argument] : llvm::zip_equal(call.operands, signature.arguments))
+    if (const auto *view = std::get_if<manifest::View>(&operand);
+        view && argument.mode != manifest::Mode::In)
+      tensors.push_back(view->tensor);
+  return tensors;
 }
 
 } // namespace tilec::tile

@@ -38,6 +38,10 @@ void describe(FuncOp func, const manifest::Signature &signature, const Hints &hi
               const std::vector<manifest::Operand> &inputs);
 /// Appends to `extents`.
 void addExtent(FuncOp func, const manifest::Extent &extent);
+/// The extent that has this value, which is named if need be.
+int64_t extentFor(FuncOp func, const manifest::Expr &value);
+/// The block's argument for a view or an `i64`, which is added if need be.
+mlir::Value inputFor(FuncOp func, const manifest::Operand &operand);
 /// Drops the block's arguments that nothing uses, and their `inputs`.
 void eraseUnusedInputs(FuncOp func);
 
@@ -49,5 +53,8 @@ EntryModule extract(KernelOp kernel);
 
 /// Its `kernel` is left as 0, since only a plan numbers its kernels.
 manifest::Launch launchOf(LaunchOp launch);
+KernelOp kernelOf(LaunchOp launch);
+/// The numbers of the tensors that it writes.
+llvm::SmallVector<int> writesOf(LaunchOp launch, KernelOp kernel);
 
 } // namespace tilec::tile

@@ -29,10 +29,12 @@ def Tile_FuncOp : Tile_Op<"func", [Symbol, IsolatedFromAbove, SingleBlock, NoTer
     - The named extent `-1 - i` is `extents[i]`, or 0 if that is negative. Equal polynomials are one
       extent.
     - `hints` are for the kernels that are derived from it.
+    - If it is `unordered`, its kernels may add floats atomically.
   }];
   let arguments = (ins SymbolNameAttr:$sym_name, DictionaryAttr:$signature,
                        OptionalAttr<DictionaryAttr>:$hints, OptionalAttr<ArrayAttr>:$extents,
-                       OptionalAttr<ArrayAttr>:$temporaries, OptionalAttr<ArrayAttr>:$inputs);
+                       OptionalAttr<ArrayAttr>:$temporaries, OptionalAttr<ArrayAttr>:$inputs,
+                       UnitAttr:$unordered);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = [{
     $sym_name `signature` $signature (`hints` $hints^)? (`\n` ` ` ` ` `extents` $extents^)?

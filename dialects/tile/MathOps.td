@@ -29,8 +29,10 @@ def Tile_ReduceOp : Tile_Op<"reduce", [Pure, SameOperandsAndResultElementType]> 
   let description = [{
     A tile of one axis gives a scalar. `kind` is one of `addf`, `mulf`, `maximumf`, `minimumf`,
     `addi`, `muli`, `maxs`, `mins`, `maxu`, `minu`, `andi` and `ori`.
+
+    With `ties`, the result is compared with the source for equality, so both must see the same bits.
   }];
-  let arguments = (ins AtomicRMWKindAttr:$kind, Tile_Tile:$source, I32Attr:$axis);
+  let arguments = (ins AtomicRMWKindAttr:$kind, Tile_Tile:$source, I32Attr:$axis, UnitAttr:$ties);
   let results = (outs Tile_Value:$result);
   let assemblyFormat = "$kind $source `along` $axis attr-dict `:` type($source) `->` type($result)";
   let hasVerifier = 1;

@@ -24,7 +24,7 @@ LogicalResult ScanOp::verifyRegions() {
       !llvm::equal(getBody()->getArgumentTypes(), llvm::concat<Type>(elements, elements)))
     return emitOpError("needs `combine` to take two elements of each source, and to yield one");
   for (Operation &op : getBody()->without_terminator())
-    if (!isa<arith::ConstantOp>(op) && !op.hasTrait<OpTrait::Elementwise>())
+    if (!isa<arith::ConstantOp, RedirectOp>(op) && !op.hasTrait<OpTrait::Elementwise>())
       return emitOpError("cannot combine with ") << op.getName();
   return success();
 }

@@ -2,6 +2,7 @@
 include "dialects/tile/DebugOps.td"
 include "dialects/tile/DerivedOps.td"
 include "dialects/tile/FuncOps.td"
+include "dialects/tile/GradientOps.td"
 include "dialects/tile/GridOps.td"
 include "dialects/tile/MathOps.td"
 include "dialects/tile/MemoryOps.td"

@@ -62,6 +62,8 @@ constexpr Builtin table[] = {
     {"load", "elements, mask=, other=", loadElements},
     {"store", "elements, value, mask=", storeElements},
     {"print", "...", print},
+    {"grad", "y, x, seed=", grad},
+    {"detach", "x", detach},
     {"_integers", "x, what", integers},
     {"_constant_integer", "x, what", constantInteger},
     {"_constant_bool", "x, what", constantBool},

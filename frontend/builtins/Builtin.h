@@ -40,6 +40,9 @@ llvm::ArrayRef<Builtin> shapeBuiltins();
 Value reduceWithHelper(Emitter &emitter, Arguments arguments);
 Value scanWithHelper(Emitter &emitter, Arguments arguments);
 Value print(Emitter &emitter, Arguments arguments);
+/// Its `x` holds float tiles and tensors.
+Value grad(Emitter &emitter, Arguments arguments);
+Value detach(Emitter &emitter, Arguments arguments);
 Value einsum(Emitter &emitter, Arguments arguments);
 /// `a @ b`. A `precision` that is not for the operands' type changes nothing.
 Tile product(Emitter &emitter, const Value &a, const Value &b, std::string_view precision);

@@ -36,7 +36,9 @@ Value binaryLogarithm(Emitter &emitter, Arguments arguments) {
   Value estimate = mathFunction<math::Log2Op, ::log2>(emitter, arguments);
   if (estimate.constant() || estimate.type() != DType::F64)
     return estimate;
-  return emitter.invokePrelude("_refine_log2", {cast(emitter, arguments[0], DType::F64), estimate});
+  Value exact =
+      emitter.invokePrelude("_refine_log2", {cast(emitter, arguments[0], DType::F64), estimate});
+  return Tile{DType::F64, emitter.redirect(exact.as<Tile>()->ir, estimate.as<Tile>()->ir)};
 }
 
 double reciprocalRoot(double x) { return 1 / std::sqrt(x); }

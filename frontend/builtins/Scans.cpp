@@ -52,7 +52,7 @@ Value blend(Emitter &emitter, const Tile &taken, const Value &combined, const Va
 /// Makes `body` work on single elements, if all that it does is elementwise.
 bool scalarize(mlir::Block &body) {
   for (mlir::Operation &op : body)
-    if (!(mlir::isa<arith::ConstantOp, tile::SplatOp, tile::YieldOp>(op) ||
+    if (!(mlir::isa<arith::ConstantOp, tile::SplatOp, tile::RedirectOp, tile::YieldOp>(op) ||
           op.hasTrait<mlir::OpTrait::Elementwise>()) ||
         llvm::any_of(op.getOperands(), [&](mlir::Value v) { return v.getParentBlock() != &body; }))
       return false;

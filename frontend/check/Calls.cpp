@@ -7,6 +7,7 @@
 #include "frontend/check/EntryCalls.h"
 #include "frontend/check/Expressions.h"
 #include "frontend/check/Funcs.h"
+#include "frontend/check/Gradients.h"
 #include "frontend/check/Names.h"
 #include "frontend/check/Statements.h"
 #include "frontend/check/Subscripts.h"
@@ -210,9 +211,11 @@ static Value callHelper(Context &context, const Item &helper,
       context.frame->variables[parameter.name] =
           parameter.type && !absent ? matchType(context, parameter, value) : value;
     }
-    execute(context, helper.body);
+    Value result = withRule(context, helper, [&] {
+      execute(context, helper.body);
+      return context.frame->exits.result.value_or(Value());
+    });
     checkUpdatesAreRead(context);
-    Value result = context.frame->exits.result.value_or(Value());
     if (!result.is<None>() && !isAlways(context.frame->exits.returns, true))
       fail(Mistake::Exit, helper.place,
            quote(helper.name) + " returns " + describe(result) +
@@ -231,6 +234,9 @@ Value callValue(Context &context, const Value &target, const std::string &name,
         return evaluateElements(context, actual, callee);
       if (!given.empty())
         return given[slot];
+      if (target.is<const Builtin *>() && callee == "grad" && slot == 1 && emitter.inFunc() &&
+          !context.combining)
+        return evaluateVariables(context, actual);
       return isEntry(target) ? evaluatePassed(context, actual)
              : target.is<const Item *>() || formals[slot].name == "whole"
                  ? refer(context, actual)

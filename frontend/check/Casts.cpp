@@ -22,7 +22,7 @@ mlir::Value roundToOdd(Emitter &emitter, mlir::Value value) {
   bits = emitter.select(beyond, emitter.map<arith::SubIOp>(bits, one), bits);
   mlir::Value odd =
       emitter.convert<arith::BitcastOp>(emitter.map<arith::OrIOp>(bits, one), DType::F32);
-  return emitter.select(emitter.compare(ONE, back, value), odd, near);
+  return emitter.redirect(emitter.select(emitter.compare(ONE, back, value), odd, near), near);
 }
 
 mlir::Value floatToFloat(Emitter &emitter, mlir::Value value, DType from, DType to) {
@@ -116,8 +116,8 @@ Tile restore(Emitter &emitter, const Tile &tile, DType to) {
   mlir::Value bits =
       emitter.convert<arith::BitcastOp>(cast(emitter, tile, DType::F16).ir, DType::I16);
   bits = emitter.map<arith::ShRUIOp>(bits, emitter.constant(DType::I16, 8));
-  return {to,
-          emitter.convert<arith::BitcastOp>(emitter.convert<arith::TruncIOp>(bits, DType::I8), to)};
+  bits = emitter.convert<arith::TruncIOp>(bits, DType::I8);
+  return {to, emitter.redirect(emitter.convert<arith::BitcastOp>(bits, to), tile.ir)};
 }
 
 } // namespace tilec::frontend

@@ -29,15 +29,19 @@ Value enter(Context &context, const Item &item, Thunk body) {
     emitter.fail(Mistake::Limit, "this passes the limit on inlining depth, which is " +
                                      std::to_string(maxInlining) + " helpers and constants");
   Place site = emitter.place;
+  // No line of the source calls a func from the one that is derived from it.
+  const std::optional<Derivation> &derived = context.frame->item->derivation;
+  bool isCalled = !derived || derived->primal != item.name;
   Frame inner{&item, context.frame};
   llvm::SaveAndRestore inFrame(context.frame, &inner);
-  llvm::SaveAndRestore<mlir::LocationAttr> atSite(emitter.caller, emitter.location());
+  llvm::SaveAndRestore<mlir::LocationAttr> atSite(
+      emitter.caller, isCalled ? mlir::LocationAttr(emitter.location()) : emitter.caller);
   try {
     return body();
   } catch (Diagnostic &mistake) {
     if (mistake.place.source == context.prelude.sources[0].get())
       mistake.place = site;
-    else if (!emitter.inPrelude() && mistake.place != site)
+    else if (isCalled && !emitter.inPrelude() && mistake.place != site)
       mistake.notes.push_back({site, quote(item.name) + " is used here"});
     throw;
   }

@@ -75,6 +75,12 @@ struct KernelKey {
   bool operator==(const KernelKey &) const = default;
 };
 
+/// A call of a helper that has a `@gradient`.
+struct RuleCall {
+  const Item *helper;
+  Value arguments, result;
+};
+
 /// Thrown for a mistake that only follows from one that has been recorded.
 struct Consequence {};
 
@@ -89,6 +95,8 @@ struct Context {
   const File &file, &prelude;
   std::deque<Tensor> tensors;
   std::vector<std::pair<KernelKey, tile::KernelOp>> kernels;
+  std::vector<RuleCall> rules; ///< As `tile.redirect` numbers them.
+  std::map<const Item *, bool> usersOfGrad;
   Frame *frame = nullptr;
   int depth = 0, steps = 0;
   bool combining = false; ///< In a `combine` helper: written for scalars, but run on tiles.

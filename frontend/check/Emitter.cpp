@@ -36,6 +36,10 @@ void Emitter::requireAtLaunch(const manifest::Expr &condition, const std::string
     assertions.push_back({condition, message, line()});
 }
 
+void Emitter::describeFunc() {
+  tile::describe(func->op, instance.signature, instance.hints, func->temporaries, func->inputs);
+}
+
 std::string Emitter::spell(ArrayRef<int64_t> shape) const {
   return "[" + spellExtents(shape, entry) + "]";
 }
@@ -195,6 +199,12 @@ mlir::Value Emitter::reshape(mlir::Value value, ArrayRef<int64_t> shape) {
 mlir::Value Emitter::gather(mlir::Value source, ArrayRef<mlir::Value> indices,
                             ArrayRef<int64_t> shape) {
   return create<tile::GatherOp>(irType(mlir::getElementTypeOrSelf(source), shape), source, indices);
+}
+
+mlir::Value Emitter::redirect(mlir::Value value, mlir::Value target) {
+  if (!differentiates || mlir::matchPattern(value, mlir::m_Constant()))
+    return value;
+  return create<tile::RedirectOp>(value, ArrayRef(target).take_front(target ? 1 : 0)).getResult(0);
 }
 
 llvm::SmallVector<mlir::Value> Emitter::broadcastAll(ArrayRef<mlir::Value> values) {

@@ -60,6 +60,9 @@ public:
   /// The loads, stores, atomics and gathers that have indices to check.
   llvm::MapVector<mlir::Operation *, std::vector<IndexCheck>> unchecked;
 
+  /// Whether a gradient may pass through what is emitted.
+  bool differentiates = false;
+
   bool inPrelude() const { return place.source == &prelude; }
   bool inFunc() const { return func.has_value(); }
   /// Whether this is the user's own code, in a language that refuses lost elements and updates.
@@ -73,6 +76,8 @@ public:
 
   /// Adds `condition` to what the launcher checks.
   void requireAtLaunch(const manifest::Expr &condition, const std::string &message);
+  /// Brings the func's attributes up to date.
+  void describeFunc();
   std::string spell(llvm::ArrayRef<int64_t> shape) const;
 
   mlir::Location location();
@@ -125,6 +130,9 @@ public:
   /// The elements of a tile at `indices`, each of which is a scalar or has the result's `shape`.
   mlir::Value gather(mlir::Value source, llvm::ArrayRef<mlir::Value> indices,
                      llvm::ArrayRef<int64_t> shape);
+
+  /// `value`, whose gradient goes to `target` instead; or nowhere, if that is null.
+  mlir::Value redirect(mlir::Value value, mlir::Value target);
 
   /// The formula of a scalar, which is at worst an unknown; none for a tile.
   Symbol symbolOf(const Tile &tile);

@@ -5,8 +5,8 @@
 #include "frontend/check/Calls.h"
 #include "frontend/check/Decorators.h"
 #include "frontend/check/Funcs.h"
+#include "frontend/check/Gradients.h"
 #include "frontend/check/Signature.h"
-#include "frontend/check/Statements.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
@@ -33,9 +33,8 @@ void beginEntry(Emitter &emitter, const EntryOutline &outline) {
 /// Gives that op what is known only once its body has been checked.
 void endEntry(Emitter &emitter) {
   const manifest::Signature &signature = emitter.instance.signature;
-  if (const std::optional<FuncDraft> &func = emitter.func)
-    return tile::describe(func->op, signature, emitter.instance.hints, func->temporaries,
-                          func->inputs);
+  if (emitter.inFunc())
+    return emitter.describeFunc();
   mlir::OpBuilder &builder = emitter.builder;
   emitter.create<mlir::func::ReturnOp>();
   auto kernel = mlir::cast<mlir::func::FuncOp>(emitter.entry->getParentOp());
@@ -66,8 +65,9 @@ static Instance instantiate(Context &context, const Item &entry, const EntryOutl
     emitter.fail(Mistake::Declaration, "a kernel has no results; give it an `out` argument");
 
   manifest::Signature &signature = context.instance.signature;
-  signature.name = entry.name;
+  signature.name = outline.name;
   beginEntry(emitter, outline);
+  emitter.differentiates = outline.isFunc && usesGrad(context, entry);
 
   declareSignature(context, outline, definitions);
   for (const Expr &decorator : entry.decorators)
@@ -76,7 +76,7 @@ static Instance instantiate(Context &context, const Item &entry, const EntryOutl
     emitter.fail(Mistake::Declaration, quote(entry.name) + " needs a `@grid(...)` above it");
 
   try {
-    execute(context, entry.body);
+    executeBody(context, entry);
     if (context.mistakes.empty())
       checkFuncReturned(context);
   } catch (Diagnostic &mistake) {
@@ -86,6 +86,10 @@ static Instance instantiate(Context &context, const Item &entry, const EntryOutl
     throw Diagnostics(context.mistakes);
   emitIndexChecks(emitter);
   endEntry(emitter);
+  if (emitter.differentiates) {
+    differentiate(context);
+    emitIndexChecks(emitter); // For what the rules have added.
+  }
   return std::move(context.instance);
 }
 

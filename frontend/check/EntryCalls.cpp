@@ -9,11 +9,11 @@
 #include "frontend/check/DeclaredShapes.h"
 #include "frontend/check/Expressions.h"
 #include "frontend/check/Funcs.h"
+#include "frontend/check/Gradients.h"
 #include "frontend/check/Launches.h"
 #include "frontend/check/Memory.h"
 #include "frontend/check/Outline.h"
 #include "frontend/check/Signature.h"
-#include "frontend/check/Statements.h"
 #include "frontend/check/Subscripts.h"
 #include "frontend/check/Views.h"
 #include "frontend/syntax/Advice.h"
@@ -199,7 +199,11 @@ static Value inlineFunc(Context &context, const EntryOutline &outline,
   Emitter &emitter = context.emitter;
   Frame &frame = *context.frame;
   const Item &func = *frame.item;
+  // To a `grad` in it, arguments are as independent as they would be in a call from the host.
+  bool parts = emitter.differentiates && usesGrad(context, func);
   for (auto [parameter, argument, value] : llvm::zip(func.arguments, outline.arguments, values)) {
+    if (!argument.isTensor && parts)
+      frame.variables[parameter.name] = setApart(emitter, value);
     if (!argument.isTensor || value.is<None>())
       continue;
     Tensor tensor = declaredTensor(context, parameter.name, *parameter.type, argument.mode);
@@ -209,13 +213,14 @@ static Value inlineFunc(Context &context, const EntryOutline &outline,
     if (argument.mode != Mode::In) {
       tensor.place = placeOf(emitter, *access);
       tensor.view = emitView(emitter, tensor.place, tensor.type);
-    } else if (isWhole && access->tensor->mode == Mode::In && !access->tensor->contents) {
+    } else if (isWhole && !parts && access->tensor->mode == Mode::In && !access->tensor->contents) {
       tensor.place = access->tensor->place;
       tensor.view = access->tensor->view;
     } else {
       // What may yet be written is read now, so that the func sees a copy.
       Tile contents = cast(
           emitter, isWhole ? read(context, access->tensor) : loaded(emitter, value), tensor.type);
+      contents = parts ? *setApart(emitter, contents).as<Tile>() : contents;
       tensor.contents = retype(emitter, contents, shapeOf(emitter, tensor), Mistake::Shape,
                                mismatch(emitter, func, parameter, value));
     }
@@ -225,7 +230,7 @@ static Value inlineFunc(Context &context, const EntryOutline &outline,
   for (const TypeExpr &type : func.results)
     frame.results.push_back(
         &context.tensors.emplace_back(declaredTensor(context, "result", type, Mode::Out)));
-  execute(context, func.body);
+  executeBody(context, func);
   checkFuncReturned(context);
   return frame.exits.result.value_or(Value());
 }

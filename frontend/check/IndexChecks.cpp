@@ -29,7 +29,22 @@ bool isShapeOp(Operation *op) {
 bool passesOn(mlir::OpOperand &use) {
   Operation *op = use.getOwner();
   return op->hasTrait<mlir::OpTrait::Elementwise>() || isShapeOp(op) ||
+         mlir::isa<tile::RedirectOp>(op) ||
          (mlir::isa<tile::LoadOp, tile::GatherOp>(op) && use.getOperandNumber() > 0);
+}
+
+/// The result that an operand is passed on to.
+mlir::OpResult resultOf(mlir::OpOperand &use) {
+  Operation *op = use.getOwner();
+  return op->getResult(mlir::isa<tile::RedirectOp>(op) ? use.getOperandNumber() : 0);
+}
+
+/// Whether the operand only says where a gradient goes.
+bool onlyNames(mlir::OpOperand &use) {
+  auto grad = mlir::dyn_cast<tile::GradOp>(use.getOwner());
+  auto redirect = mlir::dyn_cast<tile::RedirectOp>(use.getOwner());
+  return (grad && use.getOperandNumber() >= 2 * grad.getOutputs().size()) ||
+         (redirect && use.getOperandNumber() >= redirect.getValues().size());
 }
 
 /// What decides whether an element of the operand is used at all, or null.
@@ -55,8 +70,10 @@ public:
     for (Operation &op : llvm::reverse(*emitter.entry))
       if (isLive(&op))
         for (mlir::OpOperand &use : op.getOpOperands()) {
+          if (onlyNames(use))
+            continue;
           live.insert(use.get());
-          if (!guardOf(use) && (!passesOn(use) || surelyUsed.contains(op.getResult(0))))
+          if (!guardOf(use) && (!passesOn(use) || surelyUsed.contains(resultOf(use))))
             surelyUsed.insert(use.get());
         }
   }
@@ -72,15 +89,14 @@ public:
     emitter.builder.setInsertionPoint(access);
     follow(index, emitter.compare(arith::CmpIPredicate::ult, index.get(), check.size));
     while (!pending.empty()) {
-      Operation *op = pending.extract(pending.begin()).mapped();
-      Ir value = op->getResult(0), flag = flags.lookup(value);
+      Ir value = pending.extract(pending.begin()).mapped(), flag = flags.lookup(value);
       if (surelyUsed.contains(value)) {
-        emitter.builder.setInsertionPoint(op);
+        emitter.builder.setInsertionPoint(value.getDefiningOp());
         require(flag);
         continue;
       }
       for (mlir::OpOperand *use : llvm::to_vector(llvm::make_pointer_range(value.getUses())))
-        if (isLive(use->getOwner()) && positions.contains(use->getOwner()))
+        if (isLive(use->getOwner()) && positions.contains(use->getOwner()) && !onlyNames(*use))
           follow(*use, flag);
     }
   }
@@ -104,7 +120,7 @@ private:
     }
     if (!passesOn(use))
       return require(flag);
-    Ir result = op->getResult(0);
+    mlir::OpResult result = resultOf(use);
     llvm::ArrayRef<int64_t> shape = tile::shapeOf(result.getType());
     if (isShapeOp(op)) {
       Operation *copy = emitter.builder.clone(*op);
@@ -115,7 +131,7 @@ private:
     flag = emitter.broadcast(flag, shape);
     Ir other = flags.lookup(result);
     flags[result] = other ? emitter.map<arith::AndIOp>(other, flag) : flag;
-    pending[positions.at(op)] = op;
+    pending[{positions.at(op), result.getResultNumber()}] = result;
   }
 
   Emitter &emitter;
@@ -124,7 +140,7 @@ private:
 
   const IndexCheck *current = nullptr;
   llvm::DenseMap<Ir, Ir> flags; ///< True where an element owes nothing to a bad index.
-  std::map<size_t, Operation *> pending;
+  std::map<std::pair<size_t, unsigned>, Ir> pending;
 };
 
 } // namespace
@@ -140,6 +156,7 @@ void emitIndexChecks(Emitter &emitter) {
       llvm::SaveAndRestore inCall(emitter.caller, check.caller);
       flags.emit(access, check);
     }
+  emitter.unchecked.clear();
 }
 
 } // namespace tilec::frontend

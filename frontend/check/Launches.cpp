@@ -53,6 +53,11 @@ void launchKernel(Context &context, EntryOutline outline, manifest::Definitions 
     const Tensor &tensor = *access.tensor;
     return access.part && tensor.mode == Mode::In && tensor.declared && !tensor.contents;
   };
+  // A gradient cannot follow a float through the launcher's arithmetic.
+  auto isForLauncher = [&](const Tile &scalar) {
+    return emitter.symbolOf(scalar).knownAtLaunch() &&
+           !(emitter.differentiates && isFloat(scalar.type) && !Value(scalar).constant());
+  };
   std::vector<manifest::Operand> operands;
   for (auto [argument, value] : llvm::zip(outline.arguments, values)) {
     const auto *access = value.as<Selection>();
@@ -62,7 +67,7 @@ void launchKernel(Context &context, EntryOutline outline, manifest::Definitions 
     } else if (argument.mode != Mode::In ||
                (access && (isWritten(*access) || neverChanges(*access)))) {
       operands.emplace_back(placeOf(emitter, *access));
-    } else if (!argument.isTensor && emitter.symbolOf(*value.as<Tile>()).knownAtLaunch()) {
+    } else if (!argument.isTensor && isForLauncher(*value.as<Tile>())) {
       operands.emplace_back(emitter.symbolOf(*value.as<Tile>()).expr());
     } else {
       Tile contents = asTile(emitter, loaded(emitter, value));

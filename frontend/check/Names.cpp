@@ -13,8 +13,7 @@
 
 namespace tilec::frontend {
 
-/// The item that `name` means here, if any.
-static const Item *findItem(const Context &context, const std::string &name) {
+const Item *findItem(const Context &context, const std::string &name) {
   // The prelude never sees the user's names, nor the user those that it starts with `_`.
   const Emitter &emitter = context.emitter;
   const Item *item = emitter.inPrelude() ? nullptr : context.file.find(name);

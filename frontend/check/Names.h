@@ -5,6 +5,8 @@
 
 namespace tilec::frontend {
 
+/// The item that `name` means here, if any.
+const Item *findItem(const Context &context, const std::string &name);
 Value lookUp(Context &context, const std::string &name);
 /// Whether a type that uses `name` binds it: nothing but a built-in function has that name.
 bool isUnbound(const Context &context, const std::string &name);

@@ -244,7 +244,9 @@ Value binary(Emitter &emitter, Op op, const Value &a, const Value &b) {
   Tile result{isComparison(op) ? DType::Bool : type,
               Arithmetic{emitter, type}.apply(op, left.ir, right.ir)};
   if (type == DType::F64 && result.ir.getDefiningOp<math::PowFOp>() && op == Op::Power)
-    result = asTile(emitter, emitter.invokePrelude("_refine_power", {left, right, result}));
+    result.ir = emitter.redirect(
+        asTile(emitter, emitter.invokePrelude("_refine_power", {left, right, result})).ir,
+        result.ir);
   if (result.shape().empty() && type != DType::U64)
     result.symbol =
         Symbol::apply(op, result.type, {emitter.symbolOf(left), emitter.symbolOf(right)});

@@ -65,6 +65,23 @@ void outlineResults(const Item &func, EntryOutline &entry) {
   }
 }
 
+void checkDecorators(const Item &helper, const File &file) {
+  for (const Expr &decorator : helper.decorators) {
+    llvm::ArrayRef<Expr> parts = decorator.operands;
+    if (parts[0].text != "gradient" || parts.size() != 2 || !parts[1].is(Expr::Kind::Name) ||
+        helper.decorators.size() > 1)
+      fail(Mistake::Declaration, decorator.place,
+           "the one decorator of a `def` is `@gradient(rule)`, which names another `def`");
+    const Item *rule = file.find(parts[1].text);
+    if (!rule || rule->kind != Item::Kind::Helper)
+      fail(Mistake::UnknownName, parts[1].place, "there is no `def` named " + quote(parts[1].text));
+    if (rule->arguments.size() != helper.arguments.size() + 2)
+      fail(Mistake::Gradient, parts[1].place,
+           quote(rule->name) + " must take the " + count(helper.arguments.size(), "argument") +
+               " of " + quote(helper.name) + ", its result, and the result's gradient");
+  }
+}
+
 } // namespace
 
 EntryOutline outlineOf(const Item &item, const File &file) {
@@ -102,10 +119,12 @@ std::vector<std::string> namesIn(const Expr &expr) {
 std::vector<EntryOutline> outline(const File &file) {
   std::vector<EntryOutline> entries;
   for (const Item &item : file.items) {
-    if (item.kind == Item::Kind::Kernel || item.kind == Item::Kind::Func)
+    if (item.kind == Item::Kind::Kernel || item.kind == Item::Kind::Func) {
       entries.push_back(outlineOf(item, file));
-    else
+    } else {
       localsOf(item);
+      checkDecorators(item, file);
+    }
   }
   return entries;
 }

@@ -69,6 +69,11 @@ Tile WeakFloats::strengthen(const Tile &tile) {
   return cast(emitter, plain, DType::F64);
 }
 
+Tile WeakFloats::widest(const Tile &tile) const {
+  const Weak *weak = find(tile);
+  return weak ? weak->wide.value_or(tile) : tile;
+}
+
 WeakFloats::Sites WeakFloats::wanted() const {
   Sites sites;
   for (Site site : strengthened)

@@ -40,6 +40,9 @@ public:
   /// `tile` in `f64` if it is weak, and otherwise as it is.
   Tile strengthen(const Tile &tile);
 
+  /// The `f64` value that `tile` has been rounded from, or else `tile`.
+  Tile widest(const Tile &tile) const;
+
   /// Where the next round must work in `f64`.
   Sites wanted() const;
 

@@ -79,6 +79,16 @@ struct Parameter {
   Expr value; ///< The default.
 };
 
+/// How the compiler makes a func that gives the gradients of another, its *primal*. It takes the
+/// primal's arguments first.
+struct Derivation {
+  std::string primal;
+  std::vector<std::string> variables; ///< The arguments that get a gradient.
+  /// For each of the primal's results, the argument that is its gradient, and the one that it is
+  /// stored to. Either may be empty.
+  std::vector<std::string> seeds, stored;
+};
+
 struct Item {
   enum class Kind { Kernel, Func, Helper, Const, Import };
 
@@ -89,7 +99,8 @@ struct Item {
   std::vector<Parameter> parameters, arguments;
   std::vector<TypeExpr> results;
   std::vector<Statement> body;
-  Expr value; ///< Of a constant.
+  Expr value;                           ///< Of a constant.
+  std::optional<Derivation> derivation; ///< It stands for a body.
 };
 
 /// The items of a file, and of all that it imports.

@@ -83,6 +83,7 @@ public:
     }
     if (auto *helper = dynamic_cast<P::HelperItemContext *>(context)) {
       Item item = named(Item::Kind::Helper, helper->name());
+      item.decorators = buildAll(helper->decorator());
       for (P::ParameterContext *each : helper->parameter())
         item.arguments.push_back(parameter(each->name(), each->type(), each->expr()));
       item.body = block(helper->block());

@@ -8,7 +8,7 @@ file : (item | STRING NEWLINE)* EOF ;
 item
   : decorator* keyword=('kernel' | 'func') name ('[' (setting (',' setting)* ','?)? ']')?
     '(' (argument (',' argument)* ','?)? ')' ('->' results)? block    # entryItem
-  | 'def' name '(' (parameter (',' parameter)* ','?)? ')' block       # helperItem
+  | decorator* 'def' name '(' (parameter (',' parameter)* ','?)? ')' block    # helperItem
   | 'const' setting NEWLINE                                           # constItem
   | 'import' STRING NEWLINE                                           # importItem
   ;

@@ -31,8 +31,11 @@ class Grouper {
 public:
   Grouper(Body &body, std::vector<Group> groups, Search &search)
       : body(body), pool(body.pool), search(search) {
-    for (const auto &[value, stored] : body.materialised)
-      values[pool.view(stored.view).tensor] = !stored.store;
+    for (const auto &[value, stored] : body.materialised) {
+      values[pool.view(stored.view).tensor] = !stored.store && !stored.isPinned;
+      if (stored.isPinned)
+        pinned.insert(pool.view(stored.view).tensor);
+    }
     for (Group &each : groups)
       order.push_back(add(std::move(each)));
     renumber();
@@ -149,6 +152,10 @@ private:
   Move inlining(int tensor) {
     int writer = writers.at(tensor);
     Move move{{writer}, {nodes[writer].group}, Move::Inline, tensor};
+    if (pinned.contains(tensor)) {
+      move.obstacle = "a gradient finds its extremes by comparing it";
+      return move;
+    }
     Term write = writeOf(move.made[0], tensor);
     if (values.at(tensor)) {
       llvm::erase(move.made[0].formula.effects, write);
@@ -379,6 +386,7 @@ private:
   SmallVector<int> order;
   /// The tensors that hold one value each, and whether that need not be stored if nothing reads it.
   llvm::DenseMap<int, bool> values;
+  llvm::DenseSet<int> pinned;
   llvm::DenseMap<int, int> writers; ///< Only those of `values` are ever asked for.
   std::map<int, std::set<int>> readers;
   std::priority_queue<Move> queue;

@@ -13,17 +13,6 @@ using namespace mlir;
 
 namespace tilec::fusion {
 
-static SmallVector<int> writesOf(tile::LaunchOp launch, tile::KernelOp kernel) {
-  SmallVector<int> tensors;
-  manifest::Launch call = tile::launchOf(launch);
-  manifest::Signature signature = tile::signatureOf(kernel);
-  for (auto [operand, argument] : llvm::zip_equal(call.operands, signature.arguments))
-    if (const auto *view = std::get_if<manifest::View>(&operand);
-        view && argument.mode != manifest::Mode::In)
-      tensors.push_back(view->tensor);
-  return tensors;
-}
-
 Body::Body(Pool &pool, tile::FuncOp func)
     : pool(pool), copy(func.clone()), symbols(func->getParentOp()), inputs(tile::inputsOf(func)) {
   IRRewriter rewriter(func.getContext());
@@ -46,7 +35,7 @@ Body::Body(Pool &pool, tile::FuncOp func)
     if (auto load = dyn_cast<tile::LoadOp>(op))
       ++accesses[pool.view(viewOf(load.getView())).tensor];
     if (auto launch = dyn_cast<tile::LaunchOp>(op))
-      launchWrites[launch] = writesOf(launch, kernelOf(launch));
+      launchWrites[launch] = tile::writesOf(launch, kernelOf(launch));
     for (int tensor : writtenBy(&op))
       ++accesses[tensor];
   }
@@ -83,6 +72,15 @@ Operation *Body::homeOf(Value value) const {
       return store;
   }
   return nullptr;
+}
+
+Value Body::addTemporary(ImplicitLocOpBuilder &builder, Value model) {
+  Type element = getElementTypeOrSelf(model);
+  Value pointer = block().addArgument(builder.getType<tile::PointerType>(), builder.getLoc());
+  Value view = tile::ViewOp::create(
+      builder, builder.getType<tile::ViewType>(element, shapeOf(model).size()), pointer, {});
+  views[view] = pool.addTemporary(element, shapeOf(model));
+  return view;
 }
 
 bool Body::materialise(Value value) {

@@ -10,6 +10,7 @@ namespace tilec::fusion {
 struct Materialised {
   int view;
   mlir::Operation *store; ///< The func's own store that this stands for, if there is one.
+  bool isPinned = false;  ///< Its readers must see the same bits, so none may compute it again.
 };
 
 class Body {
@@ -35,6 +36,10 @@ public:
   }
   /// The tensors that `op` writes.
   llvm::SmallVector<int> writtenBy(mlir::Operation *op) const;
+
+  bool isUnordered() const { return copy.get().getUnordered(); }
+  /// Emits a view of a new temporary, with the type and the shape of `model`.
+  mlir::Value addTemporary(mlir::ImplicitLocOpBuilder &builder, mlir::Value model);
 
   /// Sends `value` through memory, and says whether that is news.
   bool materialise(mlir::Value value);

@@ -11,6 +11,7 @@
 //===----------------------------------------------------------------------===//
 #include "fusion/lower/Inliner.h"
 
+#include "fusion/lower/Scatters.h"
 #include "fusion/terms/NormalForm.h"
 #include "fusion/terms/Rebind.h"
 #include "fusion/terms/Sizes.h"
@@ -89,6 +90,15 @@ Term Inliner::defineGather(tile::GatherOp gather, ArrayRef<Term> indices) {
   return pool.select(inside, found, pool.zero(found->type));
 }
 
+Term Inliner::defineScatter(tile::ScatterOp scatter, ArrayRef<Term> indices) {
+  Preimage reached = preimageOf(body, *this, scatter, indices);
+  Term sum = element(scatter.getValues(), reached.place);
+  sum = pool.select(reached.mask, sum, pool.zero(sum->type));
+  for (Term axis : llvm::reverse(reached.summed))
+    sum = pool.reduce(arith::AtomicRMWKind::addf, axis, sum);
+  return sum;
+}
+
 Term Inliner::defineDot(tile::DotOp dot, ArrayRef<Term> indices) {
   Term axis = pool.axis(body.shapeOf(dot.getLhs()).back(), indices);
   Terms left(indices), right(indices);
@@ -150,6 +160,7 @@ Term Inliner::define(Value value, ArrayRef<Term> indices) {
       })
       .Case([&](tile::ReshapeOp op) { return element(op.getSource(), beforeReshape(op, indices)); })
       .Case([&](tile::GatherOp op) { return defineGather(op, indices); })
+      .Case([&](tile::ScatterOp op) { return defineScatter(op, indices); })
       .Case([&](tile::LoadOp op) {
         int view = body.viewOf(op.getView());
         Terms place = indicesOf(op, indices);

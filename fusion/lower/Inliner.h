@@ -35,6 +35,7 @@ private:
   Term defineScan(mlir::OpResult result, llvm::ArrayRef<Term> indices);
   Terms beforeReshape(tile::ReshapeOp reshape, llvm::ArrayRef<Term> indices);
   Term defineGather(tile::GatherOp gather, llvm::ArrayRef<Term> indices);
+  Term defineScatter(tile::ScatterOp scatter, llvm::ArrayRef<Term> indices);
   template <typename Op>
   Term effectOf(Op access, llvm::ArrayRef<Term> axes, mlir::Value expected,
                 mlir::Operation *atomic);

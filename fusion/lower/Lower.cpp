@@ -1,13 +1,13 @@
 //===- Lower.cpp - From a func to the smallest groups ---------------------===//
 //
 // Cuts the func at every value that some plan might store, and inlines the rest:
-// the results of products, reductions and scans; computed operands of products and
-// subscripts; narrowed floats; and elementwise work that is shared and not trivial.
+// the results of products, reductions, scans and scatters; computed operands of products
+// and subscripts; narrowed floats; and elementwise work that is shared and not trivial.
 //
 //===----------------------------------------------------------------------===//
 #include "fusion/lower/Lower.h"
 
-#include "fusion/lower/Inliner.h"
+#include "fusion/lower/Scatters.h"
 
 using namespace mlir;
 
@@ -51,7 +51,11 @@ public:
         if (Value sum = sumUsing(result))
           productsIn[sum] += isa<tile::DotOp>(op) + productsIn.lookup(result);
     for (Operation &op : body.block()) {
-      if (isa<tile::DotOp, tile::GatherOp>(op))
+      if (auto scatter = dyn_cast<tile::ScatterOp>(op); scatter && prefersAtomics(scatter))
+        addAtomically(body, scatter);
+      if (auto reduce = dyn_cast<tile::ReduceOp>(op); reduce && reduce.getTies())
+        pin(reduce.getSource());
+      if (isa<tile::DotOp, tile::GatherOp, tile::ScatterOp>(op))
         for (Value operand : op.getOperands().take_front(isa<tile::DotOp>(op) ? 2 : 1))
           cutOperand(operand);
       for (Value result : op.getResults()) {
@@ -100,6 +104,22 @@ private:
     return effort;
   }
 
+  bool prefersAtomics(tile::ScatterOp scatter) const {
+    Inliner inliner(body);
+    return body.isUnordered() && preimageOf(body, inliner, scatter, body.axesOf(scatter)).searches;
+  }
+
+  /// Another kernel might round it differently.
+  void pin(Value value) {
+    while (isView(value.getDefiningOp()) || value.getDefiningOp<tile::GatherOp>() ||
+           value.getDefiningOp<arith::ExtFOp>())
+      value = value.getDefiningOp()->getOperand(0);
+    if (!value.getDefiningOp() || value.getDefiningOp<tile::LoadOp>())
+      return;
+    body.materialise(value);
+    body.materialised.find(value)->second.isPinned = true;
+  }
+
   void cutOperand(Value value) {
     while (!body.isMaterialised(value) && isView(value.getDefiningOp()))
       value = value.getDefiningOp()->getOperand(0);
@@ -116,7 +136,7 @@ private:
     if (productsIn.lookup(whole) >= fewestRolled)
       return value == whole && !sumUsing(value);
     Effort effort = effortOf(value);
-    if (isa<tile::DotOp, tile::ReduceOp, tile::ScanOp, tile::AtomicOp>(op) ||
+    if (isa<tile::DotOp, tile::ReduceOp, tile::ScanOp, tile::ScatterOp, tile::AtomicOp>(op) ||
         effort.depth >= mostDepth)
       return true;
     if (!effort.reads || !op->hasTrait<OpTrait::Elementwise>() || !isa<TensorType>(value.getType()))

@@ -12,7 +12,7 @@ namespace {
 PyObject *callEntry(PyObject *self, PyObject *positional, PyObject *keywords) {
   try {
     if (nb::inst_ready(self))
-      return nb::inst_ptr<Entry>(self)->call(positional, keywords).release().ptr();
+      return nb::inst_ptr<Entry>(self)->call(self, positional, keywords).release().ptr();
     PyErr_SetString(PyExc_TypeError, "this entry belongs to no module");
   } catch (nb::python_error &error) {
     error.restore();
@@ -41,15 +41,14 @@ NB_MODULE(_native, python) { // NOLINT(performance-unnecessary-value-param)
   python.attr("version") = tile_version();
 
   nb::class_<Module>(python, "Module")
-      .def(nb::init<nb::bytes, nb::handle, nb::dict, nb::dict, nb::list, nb::handle, bool, bool,
-                    nb::str>(),
-           "name"_a, "source"_a.none(), "definitions"_a, "hints"_a, "folders"_a, "arch"_a.none(),
-           "precise"_a, "debug"_a, "host"_a)
+      .def(nb::init<nb::bytes, nb::handle, nb::dict>(), "name"_a, "source"_a.none(), "options"_a)
+      .def(nb::init<const Module &, nb::dict>())
       .def("entry_names", &Module::entryNames);
 
   static const std::array<PyType_Slot, 2> slots{
       {{Py_tp_call, reinterpret_cast<void *>(callEntry)}, {0, nullptr}}};
   nb::class_<Entry>(python, "Entry", nb::type_slots(slots.data()), nb::is_final(),
+                    nb::dynamic_attr(),
                     "A kernel or a func. Call it with its arguments, and with compile-time "
                     "parameters as keywords.")
       .def(nb::init<Module &, nb::str>(), nb::keep_alive<1, 2>())
@@ -57,6 +56,7 @@ NB_MODULE(_native, python) { // NOLINT(performance-unnecessary-value-param)
       .def_prop_ro("arguments", argumentsOf)
       .def("tune", &Entry::tune,
            "Times what `@tune` lists for such a call, and gives the trials, the fastest first.")
+      .def_prop_ro("_module", [](const Entry &entry) { return nb::find(entry.module); })
       .def("_infer", &Entry::infer)
       .def("_emit", &Entry::emit)
       // A model that holds an entry can be copied, and shares it.

@@ -245,21 +245,15 @@ nb::object Call::outputs() const {
   return nb::tuple(all);
 }
 
-void Call::beforeWriting() {
+nb::object Call::beforeWriting(nb::handle entry, nb::handle positional, nb::handle keywords) {
   bool differentiated = false;
   for (std::size_t i = 0; framework->torch && i < slots.size() && !differentiated; ++i)
     differentiated = isTensor(i) && framework->torch->mayBeDifferentiated(slots[i].object);
   if (!differentiated)
-    return;
-  nb::dict given;
-  nb::list writtenNames;
-  for (std::size_t i = 0; i < slots.size(); ++i) {
-    if (isTensor(i))
-      given[signature.arguments[i].name] = slots[i].object;
-    if (isWritten(i))
-      writtenNames.append(signature.arguments[i].name);
-  }
-  recordWrites = framework->torch->prepareAutograd(signature.name, given, writtenNames);
+    return {};
+  nb::object prepared = framework->torch->prepareAutograd(entry, positional, keywords);
+  recordWrites = prepared[1];
+  return prepared[0].is_none() ? nb::object() : prepared[0];
 }
 
 void Call::afterWriting() const {

@@ -37,7 +37,8 @@ public:
   nb::object outputs() const;
 
   /// These two tell PyTorch's autograd of a launch. The first refuses what it could not record.
-  void beforeWriting();
+  /// If it can give autograd a gradient, it makes the whole call, and gives the outputs.
+  nb::object beforeWriting(nb::handle entry, nb::handle positional, nb::handle keywords);
   void afterWriting() const;
 
   /// Waits for what the framework has queued on its current stream.

@@ -64,9 +64,10 @@ Entry::Entry(Module &module, const nb::str &name) : signature{readName(name), {}
     signature.arguments.push_back(*argument);
 }
 
-nb::object Entry::call(nb::handle positional, nb::handle keywords) {
+nb::object Entry::call(nb::handle self, nb::handle positional, nb::handle keywords) {
   Call call(module, signature, positional, keywords);
-  call.beforeWriting();
+  if (nb::object outputs = call.beforeWriting(self, positional, keywords); outputs.is_valid())
+    return outputs;
   std::string key = call.key();
   if (auto found = recent.find(key); found != recent.end()) {
     std::shared_ptr<const Ready> ready = found->second;

@@ -22,7 +22,7 @@ public:
   Entry(Module &module, const nb::str &name);
   Entry(const Entry &) = delete;
 
-  nb::object call(nb::handle positional, nb::handle keywords);
+  nb::object call(nb::handle self, nb::handle positional, nb::handle keywords);
   nb::list tune(const nb::args &positional, const nb::kwargs &keywords);
   /// The type and shape of argument `index`. In `examples`, a tensor is such a pair too.
   nb::tuple infer(const nb::list &examples, const nb::dict &definitions, std::size_t index);
@@ -30,6 +30,7 @@ public:
   nb::str emit(const nb::list &examples, const nb::dict &definitions);
 
   Signature signature;
+  Module &module;
 
 private:
   struct Output {
@@ -50,7 +51,6 @@ private:
   std::shared_ptr<const Ready> prepare(Call &call);
   static Owned<TileError> launch(const Ready &ready, Call &call);
 
-  Module &module;
   std::unordered_map<std::string, Owned<TileEntry>> variants;
   std::unordered_map<std::string, std::shared_ptr<const Ready>> recent;
 };

@@ -3,6 +3,8 @@
 
 #include "Values.h"
 
+#include <functional>
+
 #include <cstring>
 
 namespace tilepy {
@@ -17,18 +19,18 @@ const char *readPath(nb::handle path) {
 
 } // namespace
 
-Module::Module(const nb::bytes &name, nb::handle source, const nb::dict &definitions,
-               const nb::dict &hints, const nb::list &folders, nb::handle arch, bool precise,
-               bool debug, const nb::str &hostName) {
+void Module::open(const nb::dict &given, const auto &create) {
   TileDevice *device = nullptr;
-  check(tile_device_open(readName(hostName), &device));
+  check(tile_device_open(hostName.c_str(), &device));
   host.device.reset(device);
 
-  std::vector<TileSetting> defined = readSettings(definitions), hinted = readSettings(hints);
-  std::vector<const char *> paths;
-  paths.reserve(folders.size());
-  for (nb::handle folder : folders)
+  std::vector<TileSetting> defined = readSettings(nb::cast<nb::dict>(given["define"]));
+  std::vector<TileSetting> hinted = readSettings(nb::cast<nb::dict>(given["hints"]));
+  std::vector<const char *> paths, wrt;
+  for (nb::handle folder : nb::object(given["include"]))
     paths.push_back(readPath(folder));
+  for (nb::handle name : nb::object(given["wrt"]))
+    wrt.push_back(readName(name));
   auto warn = [](void *context, const char *message) {
     auto *self = static_cast<Module *>(context);
     std::lock_guard lock(self->mutex);
@@ -41,23 +43,37 @@ Module::Module(const nb::bytes &name, nb::handle source, const nb::dict &definit
                       .numHints = hinted.size(),
                       .includeFolders = paths.data(),
                       .numIncludeFolders = paths.size(),
-                      .arch = arch.is_none() ? nullptr : readName(arch),
-                      .precise = precise,
-                      .debug = debug,
+                      .arch = given["arch"].is_none() ? nullptr : readName(given["arch"]),
+                      .precise = nb::cast<bool>(given["precise"]),
+                      .debug = nb::cast<bool>(given["debug"]),
                       .warn = warn,
-                      .warnContext = this};
+                      .warnContext = this,
+                      .grad = nb::cast<int>(given["grad"]),
+                      .deterministic = nb::cast<bool>(given["deterministic"]),
+                      .wrt = wrt.data(),
+                      .numWrt = wrt.size()};
+  run([&] {
+    TileModule *opened = nullptr;
+    TileError *error = create(&options, &opened);
+    handle.reset(opened);
+    return error;
+  });
+}
+
+Module::Module(const nb::bytes &name, nb::handle source, const nb::dict &options)
+    : hostName(readName(options["host"])) {
   const char *path = readPath(name);
   std::optional<std::string> text;
   if (nb::bytes bytes; nb::try_cast(source, bytes))
     text.emplace(bytes.c_str(), bytes.size());
-  run([&] {
-    TileModule *opened = nullptr;
-    TileError *error =
-        text ? tile_module_from_source(text->data(), text->size(), path, &options, &opened)
-             : tile_module_open(path, &options, &opened);
-    handle.reset(opened);
-    return error;
+  open(options, [&](const TileOptions *lowered, TileModule **opened) {
+    return text ? tile_module_from_source(text->data(), text->size(), path, lowered, opened)
+                : tile_module_open(path, lowered, opened);
   });
+}
+
+Module::Module(const Module &base, const nb::dict &options) : hostName(base.hostName) {
+  open(options, std::bind_front(tile_module_derive, base.get()));
 }
 
 Target &Module::targetFor(Place place) {

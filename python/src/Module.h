@@ -17,10 +17,10 @@ struct Target {
 
 class Module {
 public:
-  /// Reads the file `name` if `source` is `None`.
-  Module(const nb::bytes &name, nb::handle source, const nb::dict &definitions,
-         const nb::dict &hints, const nb::list &folders, nb::handle arch, bool precise, bool debug,
-         const nb::str &host);
+  /// Reads the file `name` if `source` is `None`. `options` has every key of `tile.load`.
+  Module(const nb::bytes &name, nb::handle source, const nb::dict &options);
+  /// As `tile_module_derive`.
+  Module(const Module &base, const nb::dict &options);
 
   /// Calls `work`, which may compile, by `withoutGil`. Then issues its warnings, and its error.
   void run(const auto &work) {
@@ -34,10 +34,12 @@ public:
   nb::list entryNames() const;
 
 private:
+  void open(const nb::dict &given, const auto &create);
   void issueWarnings();
 
   std::mutex mutex; ///< For `warnings`, which the compiler's threads add to.
   std::vector<std::string> warnings;
+  std::string hostName;
   Target host;
   std::map<int, Target> gpus;
   Owned<TileModule> handle;

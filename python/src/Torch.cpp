@@ -90,9 +90,10 @@ bool Torch::mayBeDifferentiated(nb::handle tensor) const {
          nb::cast<int>(nb::getattr(forwardAd, currentLevel)) >= 0;
 }
 
-nb::object Torch::prepareAutograd(const std::string &entry, const nb::dict &given,
-                                  const nb::list &writtenNames) const {
-  return callPython(autograd.attr("prepare_plain_call"), textOf(entry), given, writtenNames);
+nb::object Torch::prepareAutograd(nb::handle entry, nb::handle positional,
+                                  nb::handle keywords) const {
+  return callPython(autograd.attr("prepare_plain_call"), entry, positional,
+                    keywords.is_valid() ? nb::borrow<nb::dict>(keywords) : nb::dict());
 }
 
 void Torch::incrementVersions(const nb::list &tensors) const { callPython(increment, tensors); }

@@ -27,10 +27,9 @@ public:
   nb::object examine(const TileArgumentInfo &argument, nb::handle tensor) const;
   /// Whether autograd, in either mode, may need to hear of a call on `tensor`.
   bool mayBeDifferentiated(nb::handle tensor) const;
-  /// Refuses what autograd could not record. Gives `None`, or a function to call on the written
-  /// tensors after the launch.
-  nb::object prepareAutograd(const std::string &entry, const nb::dict &given,
-                             const nb::list &writtenNames) const;
+  /// Refuses what autograd could not record. Gives a pair: the outputs, if it has made the call;
+  /// and a function to call on the written tensors after the launch. Either may be `None`.
+  nb::object prepareAutograd(nb::handle entry, nb::handle positional, nb::handle keywords) const;
   /// Makes a backward pass that needs their earlier values raise.
   void incrementVersions(const nb::list &tensors) const;
 

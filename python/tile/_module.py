@@ -21,35 +21,48 @@ if TYPE_CHECKING:
         arch: str | None
         precise: bool
         debug: bool
+        grad: bool | int
+        wrt: Sequence[str]
+        deterministic: bool
         host: str
 
 
 _DEFAULTS: Options = dict(define={}, hints={}, include=(), arch=None, precise=False, debug=False, host="sim")
+_DEFAULTS |= dict(grad=False, wrt=(), deterministic=False)
+
+
+def complete(options: Options) -> dict[str, object]:
+    """Every option, in the form that the extension takes."""
+    if unknown := options.keys() - _DEFAULTS.keys():
+        raise ArgumentError(f"there is no option `{min(unknown)}`; there are {_list(_DEFAULTS)}")
+    options = _DEFAULTS | options
+    host, include, grad = options["host"], options["include"], options["grad"]
+    if not isinstance(host, str) or (host != "interp" and host.partition(":")[0] != "sim"):
+        raise ArgumentError(f"`host` is {host!r}, not 'sim', 'sim:ARCH' or 'interp'; tensors choose their own GPU")
+    if isinstance(include, str | os.PathLike):
+        raise ArgumentError("`include` must be a list of folders")
+    if isinstance(options["wrt"], str):
+        raise ArgumentError("`wrt` must be a list of names")
+    if not isinstance(grad, int) or abs(grad) >= 2**31:
+        raise ArgumentError(f"`grad` is {grad!r}, not `True`, `False` or a small number of times")
+    return {
+        **options,
+        "define": dict(options["define"]),
+        "hints": dict(options["hints"]),
+        "include": [os.fsencode(folder) for folder in include],
+        "precise": bool(options["precise"]),
+        "debug": bool(options["debug"]),
+        "grad": int(grad),
+        "wrt": list(options["wrt"]),
+        "deterministic": bool(options["deterministic"]),
+    }
 
 
 class Module:
     """Its entries are its attributes, and its items. Iterating gives their names."""
 
     def __init__(self, name: Path, source: bytes | None, options: Options) -> None:
-        if unknown := options.keys() - _DEFAULTS.keys():
-            raise ArgumentError(f"there is no option `{min(unknown)}`; there are {_list(_DEFAULTS)}")
-        options = _DEFAULTS | options
-        host, include = options["host"], options["include"]
-        if not isinstance(host, str) or (host != "interp" and host.partition(":")[0] != "sim"):
-            raise ArgumentError(f"`host` is {host!r}, not 'sim', 'sim:ARCH' or 'interp'; tensors choose their own GPU")
-        if isinstance(include, str | os.PathLike):
-            raise ArgumentError("`include` must be a list of folders")
-        opened = _native.Module(
-            os.fsencode(name),
-            source,
-            dict(options["define"]),
-            dict(options["hints"]),
-            [os.fsencode(folder) for folder in include],
-            options["arch"],
-            bool(options["precise"]),
-            bool(options["debug"]),
-            host,
-        )
+        opened = _native.Module(os.fsencode(name), source, complete(options))
         self.__name, self.__opened, self.__names = os.fspath(name), opened, opened.entry_names()
         self.__entries: dict[str, _native.Entry] = {}
 
@@ -88,8 +101,8 @@ def _list(names: Iterable[str]) -> str:
 def load(path: Path, **options: Unpack[Options]) -> Module:
     """Opens Tile source, or a `.ptx` module that `tilec` wrote. An entry is compiled when it is called.
 
-    `define`, `hints`, `include`, `arch`, `precise` and `debug` are the options of `tilec`. `host` runs the calls whose
-    tensors are in the host's memory: "sim" (the default), "sim:ARCH" or "interp".
+    `define`, `hints`, `include`, `arch`, `precise`, `debug`, `grad`, `wrt` and `deterministic` are the options of
+    `tilec`. `host` runs the calls whose tensors are in the host's memory: "sim" (the default), "sim:ARCH" or "interp".
     """
     return Module(path, None, options)
 

@@ -1,22 +1,14 @@
-from typing import Any, final
+from typing import Any, final, overload
 
 from ._records import Argument, Trial
 
 version: str
 
 class Module:
-    def __init__(
-        self,
-        name: bytes,
-        source: bytes | None,
-        definitions: dict[str, object],
-        hints: dict[str, int],
-        folders: list[bytes],
-        arch: str | None,
-        precise: bool,
-        debug: bool,
-        host: str,
-    ) -> None: ...
+    @overload
+    def __init__(self, name: bytes, source: bytes | None, options: dict[str, object]) -> None: ...
+    @overload
+    def __init__(self, base: Module, options: dict[str, object], /) -> None: ...
     def entry_names(self) -> list[str]: ...
 
 @final
@@ -28,6 +20,8 @@ class Entry:
     def name(self) -> str: ...
     @property
     def arguments(self) -> tuple[Argument, ...]: ...
+    @property
+    def _module(self) -> Module: ...
     def __call__(self, /, *arguments: object, **keywords: object) -> Any:
         """Launches it. Keywords name arguments or compile-time parameters.
 

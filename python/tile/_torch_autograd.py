@@ -1,4 +1,4 @@
-"""Keeps autograd from taking what Tile writes for a constant: a derivative that does not exist raises."""
+"""Shows autograd each call. It never takes what Tile writes for a constant: a derivative that does not exist raises."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
@@ -7,8 +7,11 @@ import torch
 from torch.autograd import forward_ad
 
 from ._errors import ArgumentError
+from ._native import Entry
+from ._torch_gradients import Gradients, NoGradient
 
 type Tensors = Mapping[str, torch.Tensor]
+type Recorder = Callable[[Iterable[torch.Tensor]], None]
 
 
 @torch.library.custom_op("tile::no_derivative", mutates_args=())
@@ -58,13 +61,17 @@ def _obstacle(tensor: torch.Tensor) -> str | None:
     return None
 
 
-def prepare_writes(
-    entry: str, given: Tensors, written: Sequence[str], remedy: str
-) -> Callable[[Iterable[torch.Tensor]], None] | None:
-    """Gives what to call on the written tensors, once they are, unless no gradient is wanted."""
+def _wants_gradients(given: Tensors) -> bool:
+    return torch.is_grad_enabled() and any(each.requires_grad for each in given.values())
+
+
+def _tensors_in(given: Mapping[str, object]) -> Tensors:
+    return {name: each for name, each in given.items() if isinstance(each, torch.Tensor)}
+
+
+def prepare_writes(entry: str, given: Tensors, written: Sequence[str], remedy: str) -> Recorder:
+    """Gives what to call on the written tensors, once they are."""
     sources = [each for each in given.values() if each.requires_grad]
-    if not (sources and torch.is_grad_enabled()):
-        return None
     for name in written:
         if given[name].is_floating_point() and (obstacle := _obstacle(given[name])):
             raise ArgumentError(
@@ -85,31 +92,59 @@ def prepare_writes(
 
 @torch._disable_dynamo
 def prepare_plain_call(
-    entry: str, given: Tensors, written: Sequence[str]
-) -> Callable[[Iterable[torch.Tensor]], None] | None:
-    refuse_tangents(entry, given)
-    return prepare_writes(entry, given, written, "give it one with `tile.torch_op(entry).register_autograd`")
+    entry: Entry, positional: Sequence[object], keywords: Mapping[str, object]
+) -> tuple[Any, Recorder | None]:
+    """Gives the outputs, if it has made the call itself. Otherwise it may give a recorder."""
+    roles = {each.name: each.role for each in entry.arguments}
+    given = dict(zip(roles, positional, strict=False)) | {name: keywords[name] for name in keywords if name in roles}
+    tensors = _tensors_in(given)
+    refuse_tangents(entry.name, tensors)
+    if not _wants_gradients(tensors):
+        return None, None
+    written = [name for name in tensors if roles[name] != "in"]
+    remedy = "give it one with `tile.torch_op(entry).register_autograd`"
+    if Gradients.may_serve(entry) and written:
+        remedy = "let it allocate its results"
+    elif Gradients.may_serve(entry):
+        definitions = {name: value for name, value in keywords.items() if name not in roles}
+        known = vars(entry).setdefault("_gradients", {})
+        if (key := repr(sorted(definitions.items()))) not in known:
+            known[key] = Gradients(entry, definitions, lambda each: each)
+        try:
+            return known[key](given), None
+        except NoGradient as cause:
+            remedy = f"{cause}\n{remedy}"
+    return None, prepare_writes(entry.name, tensors, written, remedy)
 
 
-def guard_operator(operator: torch.library.CustomOpDef, entry: str, names: Sequence[str], written: list[str]) -> None:
+def guard_operator(operator: torch.library.CustomOpDef, gradients: Gradients, names: Sequence[str]) -> None:
     """PyTorch's own autograd kernel for a custom operator overlooks tangents, and what the operator overwrites."""
     differentiate = torch._library.autograd.make_autograd_impl(operator._opoverload, operator)
-    remedy = "since it has an `inout` argument, call it in a `torch.autograd.Function` that gives one"
+    entry, is_derived = gradients.entry, Gradients.may_serve(gradients.entry)
+    name, written = entry.name, [each.name for each in entry.arguments if each.role == "inout"]
 
     @torch._disable_dynamo
     def kernel(keys: torch.DispatchKeySet, *arguments: object) -> Any:
-        if not written and forward_ad._current_level < 0:
+        derives = is_derived and not operator._backward_fn and torch.is_grad_enabled()
+        if not written and not derives and forward_ad._current_level < 0:
             return differentiate(keys, *arguments)
-        given = {name: each for name, each in zip(names, arguments, strict=False) if isinstance(each, torch.Tensor)}
-        refuse_tangents(entry, given)
-        changed = [name for name in written if name in given]
-        record = prepare_writes(entry, given, changed, remedy) if changed else None
-        if not record:
+        given = dict(zip(names, arguments, strict=False))
+        tensors = _tensors_in(given)
+        refuse_tangents(name, tensors)
+        changed = [each for each in written if each in tensors]
+        if not (changed or derives) or not _wants_gradients(tensors):
             return differentiate(keys, *arguments)
+        remedy = "since it has an `inout` argument, call it in a `torch.autograd.Function` that gives one"
+        if derives:
+            try:
+                return gradients(given)
+            except NoGradient as cause:
+                remedy = f"{cause}\ngive it one with `register_autograd`"
+        record = prepare_writes(name, tensors, changed, remedy)
         # Under `no_grad`, `torch.compile` would take a write to one of its inputs for a constant.
         with torch._C._AutoDispatchBelowAutograd():
             outputs = operator._opoverload.redispatch(keys & torch._C._after_autograd_keyset, *arguments)
-        record([*(given[name] for name in changed), *([outputs] if torch.is_tensor(outputs) else outputs or [])])
+        record([*(tensors[each] for each in changed), *([outputs] if torch.is_tensor(outputs) else outputs or [])])
         return outputs
 
     # Each of these takes precedence over PyTorch's "Autograd".

@@ -43,14 +43,15 @@ def _new_name(entry: Entry, digest: str) -> str:
 def torch_op(entry: Entry, name: str | None = None, /, **definitions: object) -> "torch.library.CustomOpDef":
     """An operator that takes the entry's scalars, read-only and `inout` tensors, and returns its `out` tensors.
 
-    `name` is as "namespace::name". `definitions` fix compile-time parameters. The result's `register_autograd` gives it
-    a gradient.
+    `name` is as "namespace::name". `definitions` fix compile-time parameters. A func's gradient is derived, and the
+    result's `register_autograd` gives any entry another.
     """
     import torch
     import torch._inductor.config
 
     from ._shapes import Shapes
     from ._torch_autograd import guard_operator
+    from ._torch_gradients import Gradients
     from ._torch_tensors import may_overlap
 
     if not isinstance(entry, Entry):
@@ -99,6 +100,6 @@ def torch_op(entry: Entry, name: str | None = None, /, **definitions: object) ->
     operator.register_fake(trace)
     # The entry deals with lazily negated views. PyTorch's fallback fails on one that is written.
     operator._lib.impl(operator._name, torch.library.fallthrough_kernel, "Negative")
-    guard_operator(operator, entry.name, [declared[index].name for index in inputs], written)
+    guard_operator(operator, Gradients(entry, definitions, torch_op), [declared[index].name for index in inputs])
     _taken.add(name)
     return operator

@@ -113,6 +113,15 @@ std::optional<manifest::Value> valueOf(const manifest::Entry &entry, const std::
   return std::nullopt;
 }
 
+Status checkGradients(const manifest::Manifest &manifest, const Options &options,
+                      const std::string &fileName) {
+  bool lacksPairs = options.gradients.order > manifest.gradients.order;
+  if (lacksPairs || (options.deterministic && !manifest.deterministic))
+    return wrongArgument("`", fileName, "` is compiled already; compile the source with `",
+                         lacksPairs ? "--grad" : "--deterministic", "`");
+  return {};
+}
+
 class CompiledModule final : public Module {
 public:
   CompiledModule(std::vector<File> targets, const std::string &name, Options options,
@@ -153,6 +162,15 @@ public:
     return wrongArgument("`", fileName, "` is compiled already");
   }
 
+  Expected<std::shared_ptr<Module>> derive(const Options &given) override {
+    TILE_TRY(checkGradients(file->manifest, given, fileName));
+    Options own = options;
+    own.warn = given.warn;
+    for (const auto &[name, value] : given.definitions)
+      own.definitions[name] = value;
+    return std::shared_ptr<Module>(std::make_shared<CompiledModule>(files, fileName, own, rebuild));
+  }
+
 private:
   std::vector<File> files;
   File file; ///< The first, whose entries are those of all.
@@ -176,6 +194,7 @@ Expected<std::shared_ptr<Module>> openCompiled(std::string_view text, const std:
     return wrongArgument("`", fileName,
                          "` is compiled already; compile the source to change its "
                          "hints, its precision or its asserts");
+  TILE_TRY(checkGradients(file->manifest, options, fileName));
   return std::shared_ptr<Module>(
       std::make_shared<CompiledModule>(std::move(files), fileName, options, rebuild));
 }

@@ -121,7 +121,8 @@ struct Options {
   std::map<std::string, int> hints;
   std::vector<std::string> includeFolders;
   std::string arch; ///< Targets, with commas between them; or empty, to suit each device.
-  bool precise = false, debug = false;
+  bool precise = false, debug = false, deterministic = false;
+  manifest::Gradients gradients;
   manifest::Language language = manifest::Language::Checked;
   std::function<void(const std::string &)> warn = [](const std::string &) {};
 };
@@ -134,6 +135,10 @@ public:
                                                  const manifest::Definitions &definitions) = 0;
   /// Compiles some entries, or all, as far as a stage of `tilec --emit`, or `explain`.
   virtual Expected<std::string> emit(std::vector<std::size_t> indices, std::string_view stage) = 0;
+
+  /// The same source, opened with the `gradients`, `deterministic` and `warn` of `options`, and
+  /// with their definitions before its own.
+  virtual Expected<std::shared_ptr<Module>> derive(const Options &options) = 0;
 
   /// The index of an entry; `name` may be null if there is only one.
   Expected<std::size_t> find(const char *name) const;

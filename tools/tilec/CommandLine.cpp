@@ -53,6 +53,9 @@ Options:
   --arch ARCH        sm_90a, sm_80, sm_86, sm_87, sm_89, sm_100 or sm_120; by default
                      sm_90a, or for `run` what suits the device; a module may have several
   --precise          forbids the hardware's approximate functions
+  --grad             adds NAME_forward and NAME_backward for each func
+  --wrt NAME         with --grad: an argument that gets a gradient; by default, all do
+  --deterministic    forbids a gradient to add floats atomically
   -I FOLDER          where to look for imports
   --debug            refuses a module whose asserts are not checked
   --help, --version
@@ -199,6 +202,15 @@ const Flag flags[] = {
      Nothing,
      {},
      [](auto &line, auto &) { return store(line.options.precise, true); }},
+    {"--grad", Nothing, {}, [](auto &line, auto &) { return store(line.options.grad, 1); }},
+    {"--wrt",
+     Many,
+     {},
+     [](auto &line, auto &value) { return store(line.options.wrt.emplace_back(), value); }},
+    {"--deterministic",
+     Nothing,
+     {},
+     [](auto &line, auto &) { return store(line.options.deterministic, true); }},
     {"-I",
      Many,
      {},

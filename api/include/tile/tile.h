@@ -169,6 +169,12 @@ typedef struct TileOptions {
    * entries lives. It must not use them. */
   void (*warn)(void *context, const char *message);
   void *warnContext;
+  /* `--grad`: 1 adds NAME_forward and NAME_backward for each func. 2 also adds NAME_gradient and
+   * its own pair, and so on. */
+  int32_t grad;
+  int32_t deterministic;
+  const char *const *wrt; /* `--wrt`: each is ARGUMENT or FUNC.ARGUMENT; none means all. */
+  size_t numWrt;
 } TileOptions;
 
 /* The file or the text is Tile source, or a module that `tilec` wrote. Messages call it `name`. */
@@ -176,6 +182,10 @@ TILE_API TileError *tile_module_open(const char *path, const TileOptions *option
                                      TileModule **module);
 TILE_API TileError *tile_module_from_source(const char *text, size_t bytes, const char *name,
                                             const TileOptions *options, TileModule **module);
+/* Opens what `module` was opened from again, without reading any file. Of `options`, it takes only
+ * the definitions, `grad`, `deterministic`, `wrt` and `warn`. */
+TILE_API TileError *tile_module_derive(const TileModule *module, const TileOptions *options,
+                                       TileModule **derived);
 /* The name of entry `index`, or null past the last. */
 TILE_API const char *tile_module_entry_name(const TileModule *module, size_t index);
 /* Compiles `entry`, which may be several names with commas between them, or every entry if it is

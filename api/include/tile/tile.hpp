@@ -518,6 +518,9 @@ struct Options {
   bool precise = false, debug = false;
   void (*warn)(void *context, const char *message) = nullptr;
   void *warnContext = nullptr;
+  int grad = 0;
+  bool deterministic = false;
+  std::vector<std::string> wrt;
 };
 
 class Module : public Handle<TileModule> {
@@ -559,18 +562,25 @@ private:
     return text.empty() ? nullptr : text.c_str();
   }
 
+  static std::vector<const char *> pointersTo(const std::vector<std::string> &texts) {
+    std::vector<const char *> pointers;
+    pointers.reserve(texts.size());
+    for (const std::string &text : texts)
+      pointers.push_back(text.c_str());
+    return pointers;
+  }
+
   template <typename Function, typename... Inputs>
   static Result<Module> create(const Options &options, Function function, Inputs... inputs) {
     std::vector<TileSetting> definitions = detail::lower(options.definitions);
     std::vector<TileSetting> hints = detail::lower(options.hints);
-    std::vector<const char *> folders;
-    folders.reserve(options.includeFolders.size());
-    for (const std::string &folder : options.includeFolders)
-      folders.push_back(folder.c_str());
-    TileOptions lowered{sizeof(TileOptions), definitions.data(),   definitions.size(),
-                        hints.data(),        hints.size(),         folders.data(),
-                        folders.size(),      orNull(options.arch), options.precise,
-                        options.debug,       options.warn,         options.warnContext};
+    std::vector<const char *> folders = pointersTo(options.includeFolders);
+    std::vector<const char *> wrt = pointersTo(options.wrt);
+    TileOptions lowered{
+        sizeof(TileOptions), definitions.data(),    definitions.size(), hints.data(),
+        hints.size(),        folders.data(),        folders.size(),     orNull(options.arch),
+        options.precise,     options.debug,         options.warn,       options.warnContext,
+        options.grad,        options.deterministic, wrt.data(),         wrt.size()};
     return detail::create<Module>(function, inputs..., &lowered);
   }
 };

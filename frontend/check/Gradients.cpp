@@ -1,0 +1,296 @@
+//===- Gradients.cpp - `grad`, `detach` and `@gradient` -------------------===//
+#include "frontend/check/Gradients.h"
+
+#include "frontend/builtins/Builtin.h"
+#include "frontend/check/Bounds.h"
+#include "frontend/check/Calls.h"
+#include "frontend/check/EntryCalls.h"
+#include "frontend/check/Expressions.h"
+#include "frontend/check/Funcs.h"
+#include "frontend/check/Memory.h"
+#include "frontend/check/Names.h"
+#include "frontend/check/Statements.h"
+#include "frontend/check/Variables.h"
+#include "frontend/check/Views.h"
+#include "gradient/Differentiate.h"
+
+namespace tilec::frontend {
+namespace {
+
+using Irs = llvm::SmallVector<mlir::Value>;
+
+void collectNames(const Expr &expr, Names &names) {
+  if (expr.is(Expr::Kind::Name) || expr.is(Expr::Kind::Attribute))
+    names.insert(expr.is(Expr::Kind::Name) ? expr.text : "." + expr.text);
+  for (const Expr &operand : expr.operands)
+    collectNames(operand, names);
+}
+
+void collectNames(llvm::ArrayRef<Statement> block, Names &names) {
+  for (const Statement &statement : block) {
+    for (const Expr &expr : statement.exprs)
+      collectNames(expr, names);
+    collectNames(statement.body, names);
+    collectNames(statement.otherwise, names);
+  }
+}
+
+/// The names and the methods in `item` that may be those of items or built-ins.
+Names globalsOf(const Item &item) {
+  Names names, globals;
+  collectNames(item.body, names);
+  for (const std::string &local : assignedNames(item.body))
+    names.erase(local);
+  for (const Parameter &parameter : item.arguments) {
+    names.erase(parameter.name);
+    collectNames(parameter.value, names);
+  }
+  collectNames(item.value, names);
+  for (llvm::StringRef name : names)
+    globals.emplace(name.ltrim('.'));
+  return globals;
+}
+
+bool isVariable(const Tile &tile) { return isFloat(tile.type) && !Value(tile).constant(); }
+
+Irs irsOf(Value value) {
+  return llvm::map_to_vector(tilesOf(value), [](Tile *tile) { return tile->ir; });
+}
+
+/// `value`, with `irs` for its tiles. In a scan's `combine`, scalars have become tiles.
+Value withIrs(Value value, mlir::ValueRange irs) {
+  for (auto [tile, ir] : llvm::zip_equal(tilesOf(value), irs))
+    *tile = {tile->type, ir, tile::shapeOf(ir.getType()).empty() ? tile->symbol : Symbol()};
+  return value;
+}
+
+/// Reads every tensor in `value` that can be read.
+Value readAll(Context &context, Value value) {
+  if (auto *items = value.as<Tuple>())
+    for (Value &item : *items)
+      item = readAll(context, item);
+  const auto *tensor = value.as<const Tensor *>();
+  return tensor && (*tensor)->mode != manifest::Mode::Out ? read(context, value) : value;
+}
+
+/// Appends the gradient that a rule has `given` for each tile of `argument`.
+void takeGradients(Emitter &emitter, const Value &argument, const Value &given, Irs &gradients,
+                   const std::string &what) {
+  const auto *tile = argument.as<Tile>();
+  const auto *items = argument.as<Tuple>(), *parts = given.as<Tuple>();
+  if (given.is<None>() || (!items && !(tile && isVariable(*tile)))) {
+    gradients.append(irsOf(argument).size(), mlir::Value());
+  } else if (items && parts && items->size() == parts->size()) {
+    for (auto [item, part] : llvm::zip_equal(*items, *parts))
+      takeGradients(emitter, item, part, gradients, what);
+  } else if (tile && given.isNumeric()) {
+    mlir::Value gradient = cast(emitter, given, widened(tile->type)).ir;
+    Shape shape(given.shape());
+    for (auto [own, wanted] : llvm::zip(llvm::reverse(shape), llvm::reverse(tile->shape())))
+      if (own != 1 && wanted != 1 && !areEqual(emitter, own, wanted))
+        gradient = {};
+    if (!gradient)
+      emitter.fail(Mistake::Gradient, what + ", which is " + describe(argument) +
+                                          ", a gradient of the shape " + emitter.spell(shape));
+    gradients.push_back(emitter.broadcast(gradient, emitter.broadcastShape(shape, tile->shape())));
+  } else {
+    emitter.fail(Mistake::Gradient, what + ", which is " + describe(argument) + ", " +
+                                        describe(given) + " as its gradient");
+  }
+}
+
+Irs emitRule(Context &context, tile::RedirectOp op, llvm::ArrayRef<mlir::Value> gradients) {
+  Emitter &emitter = context.emitter;
+  RuleCall call = context.rules[*op.getRule()];
+  const Item &helper = *call.helper;
+  const Expr &name = helper.decorators[0].operands[1];
+  Step step(context, name.place);
+  llvm::SaveAndRestore<mlir::LocationAttr> atCall(emitter.caller, op.getLoc());
+  Tuple arguments = *setApart(emitter, withIrs(call.arguments, op.getArguments())).as<Tuple>();
+  Value result = withIrs(call.result, op.getResults());
+  Tuple passed = arguments;
+  passed.push_back(result);
+  for (auto [tile, gradient] : llvm::zip_equal(tilesOf(result), gradients)) {
+    DType type = widened(tile->type);
+    *tile = {type,
+             gradient ? gradient : emitter.broadcast(emitter.constant(type, 0), tile->shape())};
+  }
+  passed.push_back(result);
+  Value given = readAll(context, callValue(context, findItem(context, name.text), name.text,
+                                           std::vector(passed.size(), name), passed));
+  const auto *list = given.as<Tuple>();
+  if (arguments.size() > 1 && (!list || list->size() != arguments.size()))
+    emitter.fail(Mistake::Gradient, quote(name.text) + " must give a gradient or `None` for each " +
+                                        "of the " + count(arguments.size(), "argument") + " of " +
+                                        quote(helper.name) + ", not " + describe(given));
+  Irs found;
+  for (auto [index, argument] : llvm::enumerate(arguments))
+    takeGradients(emitter, argument, arguments.size() > 1 ? (*list)[index] : given, found,
+                  quote(name.text) + " gives " + quote(helper.arguments[index].name));
+  return found;
+}
+
+/// The line of the source that `location` comes from.
+Place placeOf(const Context &context, mlir::Location location) {
+  if (auto at = location->findInstanceOf<mlir::FileLineColLoc>())
+    for (const auto &source : context.file.sources)
+      if (source->name == at.getFilename())
+        return {source.get(), int(at.getLine()), int(at.getColumn())};
+  return context.emitter.place;
+}
+
+void executeDerived(Context &context, const Derivation &derivation) {
+  Emitter &emitter = context.emitter;
+  const Item &primal = *context.file.find(derivation.primal);
+  std::vector<Expr> settings;
+  for (const Parameter &each : primal.parameters)
+    settings.push_back(
+        {Expr::Kind::Keyword, each.place, each.name, {{Expr::Kind::Name, each.place, each.name}}});
+  std::vector<std::optional<Value>> given;
+  for (const Parameter &each : primal.arguments)
+    given.emplace_back(evaluatePassed(context, {Expr::Kind::Name, each.place, each.name}));
+  Value results = callEntry(context, primal, settings, given);
+  Tuple all = primal.results.size() > 1 ? *results.as<Tuple>() : Tuple(1, results), outputs, seeds;
+  for (auto [result, seed, stored] : llvm::zip_equal(all, derivation.seeds, derivation.stored)) {
+    if (!stored.empty())
+      store(emitter, wholeOf(emitter, **lookUp(context, stored).as<const Tensor *>()), result);
+    if (!seed.empty()) {
+      outputs.push_back(result);
+      seeds.push_back(read(context, lookUp(context, seed)));
+    }
+  }
+
+  // An argument that is `None`, or has turned out not to be a float, gets zeros.
+  Tuple variables, gradients;
+  auto variableNamed = [&](const std::string &name) {
+    Value value = read(context, lookUp(context, name));
+    return value.is<Tile>() && isFloat(value.type()) ? asVariable(context, value) : Value();
+  };
+  for (const std::string &name : derivation.variables)
+    variables.push_back(variableNamed(name));
+  Tuple present = variables;
+  std::erase_if(present, std::mem_fn(&Value::is<None>));
+  Value found = present.empty() ? Tuple() : grad(emitter, {outputs, present, seeds});
+  llvm::ArrayRef<Value> rest = *found.as<Tuple>();
+  for (auto [variable, declared] : llvm::zip_equal(variables, context.frame->results))
+    gradients.push_back(
+        !variable.is<None>()
+            ? rest.consume_front()
+            : Tile{declared->type, emitter.broadcast(emitter.constant(declared->type, 0),
+                                                     shapeOf(emitter, *declared))});
+  context.frame->exits = {Number{true}, Number{true}, Number{true},
+                          returnFromFunc(context, gradients)};
+}
+
+} // namespace
+
+bool usesGrad(Context &context, const Item &item) {
+  auto [known, isNew] = context.usersOfGrad.try_emplace(&item, false);
+  if (!isNew)
+    return known->second;
+  if (item.derivation)
+    return known->second = true;
+  return known->second = llvm::any_of(globalsOf(item), [&](const std::string &name) {
+           const Item *callee = context.file.find(name);
+           return callee ? usesGrad(context, *callee) : name == "grad";
+         });
+}
+
+Value asVariable(Context &context, const Value &value) {
+  const auto *tile = value.as<Tile>();
+  auto load = tile ? tile->ir.getDefiningOp<tile::LoadOp>() : nullptr;
+  if (!load || load.getMask())
+    return value;
+  for (auto [axis, index] : llvm::enumerate(load.getIndices()))
+    if (auto iota = index.getDefiningOp<tile::IotaOp>(); !iota || iota.getAxis() != axis)
+      return value;
+  for (const Tensor &tensor : context.tensors) {
+    if (tensor.view != load.getView() ||
+        tile->shape() != llvm::ArrayRef(asShape(context.emitter, tensor.shape)))
+      continue;
+    for (mlir::Operation *op = load; op && tensor.mode != manifest::Mode::In;
+         op = op->getNextNode())
+      if (auto launch = mlir::dyn_cast<tile::LaunchOp>(op);
+          launch ? llvm::is_contained(tile::writesOf(launch, tile::kernelOf(launch)),
+                                      tensor.place.tensor)
+                 : mlir::isa<tile::StoreOp, tile::AtomicOp>(op) && op->getOperand(1) == tensor.view)
+        return value;
+    return &tensor;
+  }
+  return value;
+}
+
+Value evaluateVariables(Context &context, const Expr &actual) {
+  Emitter &emitter = context.emitter;
+  mlir::Operation *before = &*std::prev(emitter.builder.getInsertionPoint());
+  Value all = evaluate(context, actual);
+  Step step(context, actual.place);
+  for (Value &each : all.is<Tuple>() ? std::span(*all.as<Tuple>()) : std::span(&all, 1)) {
+    if (each.constant() || !each.is<Tile>() || !isFloat(each.type()))
+      emitter.fail(Mistake::Gradient, "`grad` takes the gradient by floats that are known only at "
+                                      "run time, not by " +
+                                          describe(each));
+    each = asVariable(context, each);
+    mlir::Operation *op = each.is<Tile>() ? each.as<Tile>()->ir.getDefiningOp() : nullptr;
+    if (op && before->isBeforeInBlock(op))
+      emitter.fail(Mistake::Gradient, quote(spell(actual)) +
+                                          " makes a new value, on which nothing depends yet; " +
+                                          "give it a name first, and compute with that name");
+  }
+  return all;
+}
+
+Value setApart(Emitter &emitter, Value value) {
+  for (Tile *tile : tilesOf(value))
+    if (isVariable(*tile))
+      tile->ir = emitter.redirect(tile->ir, tile->ir);
+  return value;
+}
+
+Value withRule(Context &context, const Item &helper, Thunk body) {
+  Emitter &emitter = context.emitter;
+  if (helper.decorators.empty() || !emitter.differentiates)
+    return body();
+  Tuple given;
+  for (const Parameter &parameter : helper.arguments)
+    given.push_back(context.frame->variables.at(parameter.name));
+  Value arguments = readAll(context, given), result = body();
+  if (llvm::none_of(tilesOf(arguments), [](Tile *tile) { return isVariable(*tile); }) ||
+      llvm::none_of(tilesOf(result), [](Tile *tile) { return isVariable(*tile); }))
+    return result;
+  Irs values = irsOf(result);
+  auto op = emitter.create<tile::RedirectOp>(
+      mlir::TypeRange(mlir::ValueRange(values)), values, irsOf(arguments),
+      emitter.builder.getI32IntegerAttr(context.rules.size()));
+  context.rules.push_back({&helper, arguments, result});
+  for (auto [tile, ir] : llvm::zip_equal(tilesOf(result), op.getResults()))
+    tile->ir = ir;
+  return result;
+}
+
+void executeBody(Context &context, const Item &entry) {
+  entry.derivation ? executeDerived(context, *entry.derivation) : execute(context, entry.body);
+}
+
+void differentiate(Context &context) {
+  Emitter &emitter = context.emitter;
+  FuncDraft &func = *emitter.func;
+  try {
+    gradient::differentiate(func.op, [&](mlir::OpBuilder &builder, tile::RedirectOp op,
+                                         llvm::ArrayRef<mlir::Value> gradients) {
+      // The pass and the rule both add to the func's attributes.
+      func.inputs = tile::inputsOf(func.op);
+      std::vector<manifest::Extent> extents = tile::extentsOf(func.op);
+      for (const manifest::Extent &added : llvm::drop_begin(extents, func.extents.size()))
+        func.extents.push_back({Symbol(added.value), Symbol(added.value).clamped()});
+      emitter.builder.restoreInsertionPoint(builder.saveInsertionPoint());
+      Irs found = emitRule(context, op, gradients);
+      emitter.describeFunc();
+      return found;
+    });
+  } catch (const gradient::Obstacle &obstacle) {
+    fail(Mistake::Gradient, placeOf(context, obstacle.location), obstacle.message);
+  }
+}
+
+} // namespace tilec::frontend

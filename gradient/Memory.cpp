@@ -1,0 +1,174 @@
+//===- Memory.cpp - The gradients of tensors, which stores change ---------===//
+#include "gradient/Memory.h"
+
+using namespace mlir;
+
+namespace tilec::gradient {
+
+tile::FuncOp Memory::func() const { return cast<tile::FuncOp>(builder.getBlock()->getParentOp()); }
+
+const manifest::View &Memory::placeOf(Value view) {
+  auto pointer = cast<BlockArgument>(view.getDefiningOp<tile::ViewOp>().getPointer());
+  if (!places.contains(pointer.getArgNumber()))
+    for (auto [number, input] : llvm::enumerate(tile::inputsOf(func())))
+      if (const auto *place = std::get_if<manifest::View>(&input))
+        places.emplace(number, *place);
+  return places.at(pointer.getArgNumber());
+}
+
+Shape Memory::shapeOf(const manifest::View &view) {
+  return llvm::map_to_vector<4>(
+      view.axes, [&](const auto &axis) { return tile::extentFor(func(), axis.extent); });
+}
+
+Shape Memory::shapeOf(int tensor) {
+  auto [known, isNew] = shapes.try_emplace(tensor);
+  if (!isNew)
+    return known->second;
+  std::vector<manifest::Argument> arguments = tile::signatureOf(func()).arguments;
+  std::vector<manifest::Expr> extents;
+  if (tensor < std::ssize(arguments))
+    for (const manifest::Extent &extent : arguments[tensor].shape)
+      extents.push_back(extent.value);
+  else
+    extents = tile::temporariesOf(func())[tensor - arguments.size()].shape;
+  for (const manifest::Expr &extent : extents)
+    known->second.push_back(tile::extentFor(func(), extent));
+  return known->second;
+}
+
+bool Memory::isWhole(const manifest::View &view) {
+  for (auto [number, axis] : llvm::enumerate(view.axes))
+    if (axis.along != int(number) || axis.step != manifest::Expr::constant(1) ||
+        view.start[number] != manifest::Expr::constant(0))
+      return false;
+  return shapeOf(view) == shapeOf(view.tensor);
+}
+
+Vars Memory::indicesOf(const manifest::View &view) {
+  Shape shape = shapeOf(view);
+  auto number = [&](const manifest::Expr &value) {
+    return Var(builder, tile::inputFor(func(), value)).broadcast(shape);
+  };
+  Vars indices = llvm::map_to_vector<3>(view.start, number);
+  for (auto [place, axis] : llvm::enumerate(view.axes)) {
+    if (axis.along < 0)
+      continue;
+    Var step = number(axis.step), &index = indices[axis.along];
+    Var offset = step.make<arith::MulIOp>(step.coordinates(place).ir, step.ir);
+    index = index.make<arith::AddIOp>(index.ir, offset.ir);
+  }
+  return indices;
+}
+
+Var Memory::toView(Var whole, const manifest::View &view) {
+  return !whole || isWhole(view) ? whole : whole.gather(indicesOf(view), shapeOf(view));
+}
+
+Var Memory::toTensor(Var part, const manifest::View &view) {
+  return isWhole(view) ? part : part.scatter(indicesOf(view), shapeOf(view.tensor));
+}
+
+SmallVector<int> Memory::filledBy(Operation *op) {
+  if (auto launch = dyn_cast<tile::LaunchOp>(op))
+    return tile::writesOf(launch, tile::kernelOf(launch));
+  auto store = dyn_cast<tile::StoreOp>(op);
+  if (!store || store.getMask())
+    return {};
+  const manifest::View &view = placeOf(store.getView());
+  Var value(builder, store.getValue());
+  bool fills = value.isNamedBy(varsOf(builder, store.getIndices())) && isWhole(view) &&
+               value.shape() == ArrayRef(shapeOf(view));
+  return SmallVector<int>(fills, view.tensor);
+}
+
+void Memory::watch(Value view, ArrayRef<Operation *> ops) {
+  int number = placeOf(view).tensor;
+  Tensor &tensor = tensors[number];
+  for (Operation *op : ops)
+    if (llvm::is_contained(filledBy(op), number))
+      tensor.lastFilled = op;
+  tensor.isWatched = true;
+  tensor.isActive = !tensor.lastFilled;
+}
+
+bool Memory::spread(Operation *op, bool throughOperands) {
+  bool depends = throughOperands;
+  if (auto launch = dyn_cast<tile::LaunchOp>(op)) {
+    for (const manifest::Operand &operand : tile::launchOf(launch).operands)
+      if (const auto *view = std::get_if<manifest::View>(&operand))
+        depends |= tensors[view->tensor].isActive;
+  } else if (isa<tile::LoadOp, tile::StoreOp, tile::AtomicOp>(op)) {
+    bool &isActive = tensors[placeOf(op->getOperand(writes(op) ? 1 : 0)).tensor].isActive;
+    depends |= isActive && !isa<tile::StoreOp>(op);
+    isActive |= depends && writes(op);
+  }
+  for (int tensor : filledBy(op))
+    tensors[tensor].isActive = depends || tensors[tensor].lastFilled == op;
+  return depends;
+}
+
+void Memory::settle(Tensor &tensor, Var written) {
+  if (!tensor.isWatched)
+    return;
+  tensor.settled = accumulate(tensor.settled, tensor.gradient.onlyWhere(tensor.open & written));
+  tensor.isWatched = bool(written);
+  tensor.open = written ? tensor.open & ~written : Var();
+}
+
+Var Memory::found(Value view) {
+  const manifest::View &place = placeOf(view);
+  Tensor &tensor = tensors[place.tensor];
+  settle(tensor, {});
+  return toView(tensor.settled, place);
+}
+
+Var Memory::isReached(tile::LoadOp op) {
+  Var all = Var(builder, arith::ConstantOp::create(builder, builder.getBoolAttr(true)))
+                .broadcast(shapeOf(placeOf(op.getView())));
+  return all.gather(varsOf(builder, op.getIndices()), tile::shapeOf(op.getType())) &
+         Var(builder, op.getMask());
+}
+
+void Memory::load(tile::LoadOp op, Var gradient) {
+  const manifest::View &view = placeOf(op.getView());
+  Var part = gradient.onlyWhere({builder, op.getMask()})
+                 .scatter(varsOf(builder, op.getIndices()), shapeOf(view));
+  Var &total = tensors[view.tensor].gradient;
+  total = accumulate(total, toTensor(part, view));
+}
+
+template <typename Op>
+Var Memory::write(Op op) {
+  const manifest::View &view = placeOf(op.getView());
+  Tensor &tensor = tensors[view.tensor];
+  if (!tensor.gradient && !tensor.isWatched)
+    return {};
+  Var value(builder, op.getValue()), mask(builder, op.getMask()), written;
+  Vars indices = varsOf(builder, op.getIndices());
+  if (filledBy(op).empty()) {
+    Var hits = toTensor(value.constant(1).onlyWhere(mask).scatter(indices, shapeOf(view)), view);
+    written = compare(arith::CmpFPredicate::OGT, hits, 0);
+  }
+  settle(tensor, written);
+  if (!tensor.gradient)
+    return {};
+  Var taken = toView(tensor.gradient, view).gather(indices, value.shape()).onlyWhere(mask);
+  if (isa<tile::StoreOp>(op))
+    tensor.gradient = written ? tensor.gradient.onlyWhere(~written) : Var();
+  return taken;
+}
+
+template Var Memory::write(tile::StoreOp);
+template Var Memory::write(tile::AtomicOp);
+
+bool Memory::launch(tile::LaunchOp op) {
+  bool matters = false;
+  for (int number : filledBy(op)) {
+    settle(tensors[number], {});
+    matters |= bool(tensors[number].gradient);
+  }
+  return matters;
+}
+
+} // namespace tilec::gradient

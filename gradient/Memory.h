@@ -1,0 +1,73 @@
+//===- Memory.h - The gradients of tensors, which stores change -----------===//
+//
+// Each tensor has one gradient, a value of its whole shape, for what it holds at
+// the op that the sweep has reached. Going back over a load adds to it. Going back
+// over a store takes the elements that were written out of it.
+//
+//===----------------------------------------------------------------------===//
+#pragma once
+
+#include "dialects/tile/Entries.h"
+#include "gradient/Var.h"
+
+namespace tilec::gradient {
+
+class Memory {
+public:
+  explicit Memory(mlir::ImplicitLocOpBuilder &builder) : builder(builder) {}
+
+  static bool writes(mlir::Operation *op) {
+    return mlir::isa<tile::StoreOp, tile::AtomicOp, tile::LaunchOp>(op);
+  }
+
+  /// Makes `view` an input: each of its elements, since the last of `ops` that wrote it.
+  void watch(mlir::Value view, llvm::ArrayRef<mlir::Operation *> ops);
+  /// Its gradient, once the sweep has ended.
+  Var found(mlir::Value view);
+
+  /// Going forwards, whether `op` depends on an input, given whether its operands do.
+  bool spread(mlir::Operation *op, bool throughOperands);
+
+  // The rest are for going backwards.
+  void load(tile::LoadOp op, Var gradient);
+  /// The gradient of the value that a store or an atomic writes.
+  template <typename Op>
+  Var write(Op op);
+  /// Whether anything that the kernel writes has a gradient.
+  bool launch(tile::LaunchOp op);
+
+  /// Where the indices of an access are inside its view, and its mask is true.
+  Var isReached(tile::LoadOp op);
+
+private:
+  struct Tensor {
+    Var gradient;
+    bool isActive = false;
+    /// For an input: the gradient so far of the elements whose last write has been passed, and
+    /// which elements are left; or null if all are.
+    bool isWatched = false;
+    Var settled, open;
+    mlir::Operation *lastFilled = nullptr; ///< Nothing before it matters to an input.
+  };
+
+  tile::FuncOp func() const;
+  const manifest::View &placeOf(mlir::Value view);
+  Shape shapeOf(const manifest::View &view);
+  Shape shapeOf(int tensor);
+  bool isWhole(const manifest::View &view);
+  /// The place in its tensor of each element of `view`.
+  Vars indicesOf(const manifest::View &view);
+  Var toView(Var whole, const manifest::View &view);
+  Var toTensor(Var part, const manifest::View &view);
+  /// The tensors of which `op` leaves nothing as it was, or of which that is unknown.
+  llvm::SmallVector<int> filledBy(mlir::Operation *op);
+  /// `written` is null for all of the elements.
+  void settle(Tensor &tensor, Var written);
+
+  mlir::ImplicitLocOpBuilder &builder;
+  std::map<int, Tensor> tensors;
+  std::map<unsigned, manifest::View> places; ///< By the number of the block's argument.
+  std::map<int, Shape> shapes;
+};
+
+} // namespace tilec::gradient

@@ -1,0 +1,161 @@
+//===- SavedValues.cpp - What a forward pass keeps for the backward one ---===//
+//
+// Reductions, scans, deep products and kernels are too *costly* to do again, and all
+// else is cheap. So every path from a costly op to the backward pass must have a saved
+// value on it, and the set with the fewest bytes is a minimum cut.
+//
+// No size is known yet, so one is judged by its degree in each dimension. A value may be
+// saved only if it grows no faster than an argument, a result, or a layer's activations.
+//
+//===----------------------------------------------------------------------===//
+#include "gradient/SavedValues.h"
+
+#include "dialects/tile/Entries.h"
+#include "gradient/MinimumCut.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+
+using namespace mlir;
+
+namespace tilec::gradient {
+namespace {
+
+/// A product this deep is computed again in the kernel that needs it, as attention's scores are.
+constexpr int64_t deepestCheap = 576;
+constexpr double usualExtent = 1024;
+
+/// The power of each dimension and scalar argument.
+using Degrees = std::map<std::pair<manifest::Op, int>, int>;
+
+Degrees degreesOf(const manifest::Expr &expr) {
+  using enum manifest::Op;
+  if (expr.op == Dimension || expr.op == Argument)
+    return {{{expr.op, expr.index}, 1}};
+  Degrees all;
+  bool divides = expr.op == FloorDiv || expr.op == CeilDiv;
+  for (const manifest::Expr &operand : ArrayRef(expr.operands).drop_back(divides ? 1 : 0))
+    for (auto [leaf, power] : degreesOf(operand))
+      all[leaf] = expr.op == Multiply ? all[leaf] + power : std::max(all[leaf], power);
+  return all;
+}
+
+bool isView(Operation *op) { return isa<tile::BroadcastOp, tile::ReshapeOp, tile::PermuteOp>(op); }
+
+/// Whether exponentials of its elements are summed, which makes them scores or logits.
+bool isNormalised(Value value) {
+  SetVector<Operation *> reached(value.user_begin(), value.user_end());
+  for (size_t next = 0; next < reached.size(); ++next) {
+    Operation *op = reached[next];
+    if (isa<math::ExpOp, math::Exp2Op>(op) &&
+        llvm::any_of(op->getUsers(), llvm::IsaPred<tile::ReduceOp>))
+      return true;
+    if (op->hasTrait<OpTrait::Elementwise>() || isView(op))
+      reached.insert_range(op->getUsers());
+  }
+  return false;
+}
+
+bool isCostlyProduct(tile::DotOp dot) {
+  int64_t depth = tile::shapeOf(dot.getLhs().getType()).back();
+  return (tile::isNamed(depth) || depth > deepestCheap) && !isNormalised(dot);
+}
+
+/// Whether one matrix serves the whole batch, as a layer's weights do.
+bool isWeights(Value operand) {
+  if (auto repeated = operand.getDefiningOp<tile::BroadcastOp>())
+    operand = repeated.getSource();
+  return llvm::all_of(tile::shapeOf(operand.getType()).drop_back(2),
+                      [](int64_t extent) { return extent == 1; });
+}
+
+class Sizes {
+public:
+  Sizes(tile::FuncOp func, const Passes &passes) {
+    for (const manifest::Extent &extent : tile::extentsOf(func))
+      named.push_back(degreesOf(extent.value));
+    for (const manifest::Argument &argument : tile::signatureOf(func).arguments) {
+      Degrees &limit = limits.emplace_back();
+      for (const manifest::Extent &extent : argument.shape)
+        multiply(limit, degreesOf(extent.value));
+    }
+    for (tile::DotOp dot : func.getOps<tile::DotOp>()) {
+      Degrees own = of(dot);
+      bool isSquare = llvm::any_of(own, [](const auto &each) { return each.second > 1; });
+      if (dot->isBeforeInBlock(passes.end) && !isSquare && isCostlyProduct(dot) &&
+          (isWeights(dot.getLhs()) || isWeights(dot.getRhs())))
+        limits.push_back(own);
+    }
+  }
+
+  /// Infinite if it may not be saved.
+  double bytesOf(Value value) const {
+    Degrees own = of(value);
+    auto bounds = [&](Degrees limit) {
+      return llvm::all_of(own, [&](const auto &each) { return each.second <= limit[each.first]; });
+    };
+    if (!getElementTypeOrSelf(value).isIntOrFloat() || llvm::none_of(limits, bounds))
+      return HUGE_VAL;
+    double bytes = llvm::divideCeil(getElementTypeOrSelf(value).getIntOrFloatBitWidth(), 8);
+    for (int64_t extent : tile::shapeOf(value.getType()))
+      bytes *= tile::isNamed(extent) ? usualExtent : double(extent);
+    return bytes;
+  }
+
+private:
+  static void multiply(Degrees &product, const Degrees &factor) {
+    for (auto [leaf, power] : factor)
+      product[leaf] += power;
+  }
+
+  Degrees of(Value value) const {
+    Degrees all;
+    for (int64_t extent : tile::shapeOf(value.getType()))
+      if (tile::isNamed(extent))
+        multiply(all, named[-1 - extent]);
+    return all;
+  }
+
+  std::vector<Degrees> named, limits;
+};
+
+bool isCostly(Operation *op, const Passes &passes) {
+  if (auto reduce = dyn_cast<tile::ReduceOp>(op))
+    return tile::shapeOf(reduce.getSource().getType())[reduce.getAxis()] != 1;
+  if (auto dot = dyn_cast<tile::DotOp>(op))
+    return isCostlyProduct(dot);
+  return isa<tile::ScanOp, tile::ScatterOp, tile::AtomicOp>(op) ||
+         passes.temporaryReads.contains(op);
+}
+
+} // namespace
+
+SmallVector<Value> chooseSaved(tile::FuncOp func, const Passes &passes) {
+  Sizes sizes(func, passes);
+  MinimumCut graph;
+  llvm::MapVector<Value, int> nodes;
+  bool isForward = true;
+  for (Operation &op : *func.getBody()) {
+    SmallVector<int> operands;
+    for (Value operand : op.getOperands())
+      if (auto *found = nodes.find(operand); found != nodes.end())
+        operands.push_back(found->second);
+    if (!isForward)
+      for (int operand : operands)
+        graph.addSink(operand);
+    for (Value result : isForward ? op.getResults() : ValueRange()) {
+      double bytes = sizes.bytesOf(result);
+      bool isSource = bytes < HUGE_VAL && isCostly(&op, passes);
+      if (llvm::is_contained(passes.results, result) || (!isSource && operands.empty()))
+        continue;
+      nodes[result] = graph.addNode(bytes, operands, isSource);
+    }
+    isForward &= &op != passes.end;
+  }
+  std::vector<bool> isCut = graph.solve();
+  SmallVector<Value> saved;
+  for (auto [value, node] : nodes)
+    saved.append(isCut[node], value);
+  return saved;
+}
+
+} // namespace tilec::gradient

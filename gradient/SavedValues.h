@@ -1,0 +1,19 @@
+//===- SavedValues.h - What a forward pass keeps for the backward one -----===//
+#pragma once
+
+#include "dialects/tile/TileDialect.h"
+
+namespace tilec::gradient {
+
+/// How a joint func divides.
+struct Passes {
+  mlir::Operation *end = nullptr;         ///< The forward pass's last op.
+  llvm::SmallVector<mlir::Value> results; ///< The backward pass is given these anyway.
+  llvm::DenseSet<mlir::Operation *> temporaryReads;
+};
+
+/// Values of the forward pass other than its results, in its order. A module's two passes may be
+/// compiled again by different releases, so a change to this choice needs a new `Language`.
+llvm::SmallVector<mlir::Value> chooseSaved(tile::FuncOp func, const Passes &passes);
+
+} // namespace tilec::gradient
