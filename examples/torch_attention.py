@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Trains a small transformer through the kernels of attn_backward.tile, eagerly and under torch.compile.
+"""Trains a small transformer through a formula for attention and its derived gradient, eagerly and compiled.
 
 It checks the first gradients, and every loss, against the same model with PyTorch's own attention. Without a GPU it
 runs a tiny model on the simulator. Needs PyTorch and the `tile` package (docs/python.md).
@@ -7,29 +7,18 @@ runs a tiny model on the simulator. Needs PyTorch and the `tile` package (docs/p
 
 import sys
 from collections.abc import Callable
-from pathlib import Path
-from typing import Any
 
 import tile
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-kernels = tile.load(Path(__file__).with_name("attn_backward.tile"))
-forward = tile.torch_op(kernels.forward, CAUSAL=True)  # (q, k, v) -> (o, lse)
-backward = tile.torch_op(kernels.backward, CAUSAL=True)  # (q, k, v, o, lse, do) -> (dq, dk, dv)
-
-
-def save(ctx: Any, inputs: tuple[Tensor, ...], output: tuple[Tensor, Tensor]) -> None:
-    ctx.save_for_backward(*inputs, *output)
-    ctx.mark_non_differentiable(output[1])
-
-
-forward.register_autograd(lambda ctx, do, _: backward(*ctx.saved_tensors, do), setup_context=save)
-
-
-def tile_attention(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
-    return forward(q, k, v)[0]
+SOURCE = """
+func attention[T = bf16, D = 64](q: T[B, H, S, D], k: T[B, H, S, D], v: T[B, H, S, D]) -> T[B, H, S, D]:
+    visible = arange(S) <= arange(S)[:, None]
+    return T(softmax(where(visible, q @ k.T / sqrt(D), -inf))) @ v
+"""
+tile_attention = tile.torch_op(tile.compile(SOURCE).attention)
 
 
 def torch_attention(q: Tensor, k: Tensor, v: Tensor) -> Tensor:

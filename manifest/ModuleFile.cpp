@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::string_view versionMark = "// Tile module, format ";
 constexpr std::string_view endMark = "// End of the Tile manifest";
-constexpr int withFuncs = 2, withTargets = 3, withFallbacks = 4, compressed = 5, withPairs = 5;
+constexpr int withFuncs = 2, withTargets = 3, withFallbacks = 4, compressed = 5;
 constexpr std::string_view variantMark = "// Tile variant ";
 
 /// Removes the first line from `text` and returns it, without its LF or CRLF.
@@ -54,8 +54,6 @@ std::string firstLine(int version) {
 }
 
 int oldestFormatFor(const Manifest &manifest) {
-  if (manifest.gradients.order > 0)
-    return withPairs;
   int version = 1;
   for (const Entry &entry : manifest.entries) {
     version = std::max(version, isFunc(entry.signature) ? withFuncs : 1);

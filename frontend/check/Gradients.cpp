@@ -289,7 +289,14 @@ void differentiate(Context &context) {
       return found;
     });
   } catch (const gradient::Obstacle &obstacle) {
-    fail(Mistake::Gradient, placeOf(context, obstacle.location), obstacle.message);
+    Diagnostic mistake{Mistake::Gradient, placeOf(context, obstacle.location), obstacle.message};
+    for (mlir::Location at = obstacle.location;
+         auto call = mlir::dyn_cast<mlir::CallSiteLoc>(at);) {
+      at = call.getCaller();
+      if (placeOf(context, at) != mistake.place)
+        mistake.notes.push_back({placeOf(context, at), "it is reached from here"});
+    }
+    throw Diagnostic(mistake);
   }
 }
 

@@ -60,6 +60,8 @@ public:
           cutOperand(operand);
       for (Value result : op.getResults()) {
         known[result] = definitionOf(result);
+        if (mayRoundTwoWays(op))
+          unsteady.insert(result);
         if (!result.use_empty() && isWorthACut(result))
           body.materialise(result);
       }
@@ -109,12 +111,19 @@ private:
     return body.isUnordered() && preimageOf(body, inliner, scatter, body.axesOf(scatter)).searches;
   }
 
-  /// Another kernel might round it differently.
+  /// Another kernel may add the terms of a sum in another order.
+  bool mayRoundTwoWays(Operation &op) const {
+    using enum arith::AtomicRMWKind;
+    auto reduce = dyn_cast<tile::ReduceOp>(op);
+    return isa<tile::DotOp, tile::ScanOp, tile::ScatterOp>(op) ||
+           (reduce && llvm::is_contained({addf, mulf}, reduce.getKind())) ||
+           llvm::any_of(op.getOperands(), [&](Value each) { return unsteady.contains(each); });
+  }
+
   void pin(Value value) {
-    while (isView(value.getDefiningOp()) || value.getDefiningOp<tile::GatherOp>() ||
-           value.getDefiningOp<arith::ExtFOp>())
+    while (isView(value.getDefiningOp()) || value.getDefiningOp<tile::GatherOp>())
       value = value.getDefiningOp()->getOperand(0);
-    if (!value.getDefiningOp() || value.getDefiningOp<tile::LoadOp>())
+    if (!unsteady.contains(value))
       return;
     body.materialise(value);
     body.materialised.find(value)->second.isPinned = true;
@@ -149,6 +158,7 @@ private:
 
   Body &body;
   DenseMap<Value, Effort> known;
+  DenseSet<Value> unsteady;
   DenseMap<Value, int> productsIn; ///< How many products each sum adds up.
 };
 

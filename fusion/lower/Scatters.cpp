@@ -61,6 +61,8 @@ private:
     llvm::erase(open, axis);
     for (Terms *terms : {&place, &indices, &bounded})
       *terms = pool.substitute(*terms, axis, image);
+    if (llvm::is_contained(unbounded, axis))
+      return;
     bounded.push_back(image);
     bounds.push_back(axis->extent());
   }
@@ -102,11 +104,9 @@ private:
         return outer;
       return !isExact ? nullptr : term == factor ? one : term == safe ? n : nullptr;
     });
+    // Only one of the two bounds says anything that the other does not.
+    unbounded.push_back(isExact ? axis : outer);
     replace(axis, pool.add(pool.multiply(outer, inner), newAxis(inner)));
-    if (isExact) {
-      bounded.pop_back();
-      bounds.pop_back();
-    }
     return true;
   }
 
@@ -146,6 +146,7 @@ private:
   Terms place, indices;
   Terms open;            ///< The axes that are still summed.
   Terms bounded, bounds; ///< What the others have become, and the extents that they had.
+  Terms unbounded;       ///< The axes whose bounds need no mask.
 };
 
 } // namespace

@@ -30,32 +30,6 @@ bool dividesAnAxis(Term term) {
          !term->reads && isKnownAtLaunch((*term)[1]);
 }
 
-/// Drops the guards against dividing by 0 or -1, and gives the condition for that.
-Term dropGuards(Pool &pool, Formula &formula) {
-  Term condition = pool.boolean(true), one = pool.integer(1);
-  DenseMap<Term, Term> plain;
-  for (Term term : formula.terms()) {
-    Term safe = dividesAnAxis(term) ? (*term)[1] : one, divisor;
-    if (safe->is<arith::MaxSIOp>() && (*safe)[1] == one) {
-      divisor = (*safe)[0];
-      plain[pool.min(divisor, one)] = one;
-    } else if (safe->is<arith::SelectOp>() && (*safe)[1] == one) {
-      divisor = (*safe)[2];
-      plain[pool.select((*safe)[0], divisor, one)] = one;
-    } else {
-      continue;
-    }
-    plain[safe] = plain[divisor] = divisor;
-    condition = pool.both(condition, pool.less(pool.integer(0), divisor));
-  }
-  formula = withEffects(pool, formula, pool.rewrite(formula.effects, {}, [&](Term term) {
-    // Extents keep their guards, and an index must go on matching them.
-    bool isAtom = term->kind == Kind::Map && !term->number && isKnownAtLaunch(term);
-    return plain.lookup_or(term, isAtom ? term : nullptr);
-  }));
-  return condition;
-}
-
 std::optional<Formula> split(Pool &pool, const Formula &formula, const Division &division,
                              bool overhangs) {
   Terms effects;
@@ -87,6 +61,48 @@ std::optional<Formula> split(Pool &pool, const Formula &formula, const Division 
     effects.push_back(moved);
   }
   return withEffects(pool, formula, effects);
+}
+
+/// Drops the guards against dividing by 0 or -1, and gives the condition for that.
+Term dropGuards(Pool &pool, Formula &formula) {
+  Term condition = pool.boolean(true), one = pool.integer(1);
+  DenseMap<Term, Term> plain;
+  // The sum that a scatter makes of a divided axis has a guard in its extent.
+  auto dropsGuardOf = [&](Term axis) {
+    Term extent = axis->kind == Kind::Axis ? axis->extent() : one;
+    if (!extent->is<arith::SelectOp>() || (*extent)[0] != pool.less((*extent)[2], one) ||
+        llvm::is_contained(formula.axes, axis))
+      return false;
+    std::optional<Formula> shorter = split(pool, formula, {axis, one, (*extent)[2]}, false);
+    if (shorter) {
+      formula = *shorter;
+      plain[extent] = (*extent)[2];
+      condition = pool.both(condition, pool.less(pool.integer(0), (*extent)[2]));
+    }
+    return shorter.has_value();
+  };
+  for (int round = 0; round < mostSplits && llvm::any_of(formula.terms(), dropsGuardOf);)
+    ++round;
+  for (Term term : formula.terms()) {
+    Term safe = dividesAnAxis(term) ? (*term)[1] : one, divisor;
+    if (safe->is<arith::MaxSIOp>() && (*safe)[1] == one) {
+      divisor = (*safe)[0];
+      plain[pool.min(divisor, one)] = one;
+    } else if (safe->is<arith::SelectOp>() && (*safe)[1] == one) {
+      divisor = (*safe)[2];
+      plain[pool.select((*safe)[0], divisor, one)] = one;
+    } else {
+      continue;
+    }
+    plain[safe] = plain[divisor] = divisor;
+    condition = pool.both(condition, pool.less(pool.integer(0), divisor));
+  }
+  formula = withEffects(pool, formula, pool.rewrite(formula.effects, {}, [&](Term term) {
+    // Extents keep their guards, and an index must go on matching them.
+    bool isAtom = term->kind == Kind::Map && !term->number && isKnownAtLaunch(term);
+    return plain.lookup_or(term, isAtom ? term : nullptr);
+  }));
+  return condition;
 }
 
 /// The split after which `quotient` is just an axis, if there is one.

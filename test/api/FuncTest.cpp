@@ -49,6 +49,22 @@ func sums(x: f32[M, N], start: f32 = 0.0) -> (f32[M], f32[]):
   EXPECT_THAT(entry.run(stream), FailsWith(TILE_ERROR_ARGUMENT, "`x` is missing"));
 }
 
+TEST_P(Func, HasAForwardAndABackwardPass) {
+  tile::Module module = tile::Module::fromSource(R"(
+func squared(x: f32[M, N]) -> f32[M]:
+    return sum(x, axis=1) ** 2
+)",
+                                                 {.grad = 1})
+                            .value();
+  EXPECT_THAT(module.entryNames(), ElementsAre("squared", "squared_forward", "squared_backward"));
+  std::vector<tile::Array> kept = module.entry("squared_forward").value().run(stream, x).value();
+  ASSERT_EQ(kept.size(), 2u);
+  EXPECT_THAT(contentsOf(kept[0], 2), ElementsAre(36, 484));
+  const tile::Array &seed = kept[1];
+  module.entry("squared_backward").value()(stream, x, kept[0], kept[1], seed, y).value();
+  EXPECT_THAT(result(), ElementsAre(72, 72, 72, 72, 968, 968, 968, 968));
+}
+
 TEST_P(Func, InPlaceGivesWhatACopyWould) {
   tile::Entry entry = entryOf(R"(
 func turn(x: f32[N], y: out f32[N]):

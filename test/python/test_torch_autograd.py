@@ -27,7 +27,7 @@ class Backward(unittest.TestCase):
             self.assert_no_derivative(y + w, "affine")
         self.assert_no_derivative(MODULE.affine(tensor(8), bias=w * 2) + w, "affine")
         self.assert_no_derivative(MODULE.affine(torch.complex(w, w).conj().imag) + w, "affine")
-        for each in MODULE.moments(w.view(2, 4)):
+        for each in MODULE.moments(w.view(2, 4), tensor(4), tensor()):
             self.assert_no_derivative(each + w.sum(), "moments")
 
     def test_written_arguments(self):

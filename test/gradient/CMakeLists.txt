@@ -1,0 +1,4 @@
+add_executable(GradientTest RulesTest.cpp MinimumCutTest.cpp)
+tile_use_mlir(GradientTest)
+target_link_libraries(GradientTest PRIVATE TileFrontend TileGradient GTest::gtest_main)
+add_test(NAME GradientTest COMMAND GradientTest)
