@@ -7,3 +7,4 @@ endforeach()
 set_target_properties(embed PROPERTIES CXX_STANDARD 17)
 
 add_subdirectory(gpt2)
+add_subdirectory(train)

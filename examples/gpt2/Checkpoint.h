@@ -21,6 +21,8 @@ public:
 
   /// The elements of the tensor `name`, which must have this shape.
   std::vector<float> read(const std::string &name, const Shape &shape);
+  /// The file's header, which lists its tensors and holds its metadata.
+  const Json &contents() const { return header; }
 
 private:
   Path file;
