@@ -5,10 +5,13 @@ add_test(NAME random.cuda COMMAND ${run} --device cuda)
 add_test(NAME random.funcs.sim COMMAND ${run} --kind func --count 450 --schedules 3)
 # Here each seed takes both targets, and one respelling in turn, so there must be a seed for each.
 add_test(NAME random.respelled.sim COMMAND ${run} --kind respelled --count 61)
-set_tests_properties(random.sim random.cuda random.funcs.sim random.respelled.sim
-                     PROPERTIES SKIP_RETURN_CODE 77 PROCESSORS 2)
+add_test(NAME random.gradients COMMAND ${run} --kind gradient --count 285)
+add_test(NAME random.gradients.sim COMMAND ${run} --kind fused-gradient --count 36 --schedules 2)
+set_tests_properties(random.sim random.cuda random.funcs.sim random.respelled.sim random.gradients
+                     random.gradients.sim PROPERTIES SKIP_RETURN_CODE 77 PROCESSORS 2)
 # NumPy's threads would spin between the references' products.
-set_tests_properties(random.respelled.sim PROPERTIES ENVIRONMENT OPENBLAS_NUM_THREADS=1)
+set_tests_properties(random.respelled.sim random.gradients random.gradients.sim
+                     PROPERTIES ENVIRONMENT OPENBLAS_NUM_THREADS=1)
 
 foreach(arch sm_90a sm_80)
   add_test(NAME random.regressions.${arch}

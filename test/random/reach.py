@@ -12,6 +12,12 @@ import func_library
 import func_ranges
 import func_views
 import generate
+import gradient_effects
+import gradient_func
+import gradient_generate
+import gradient_math
+import gradient_moves
+import gradient_products
 import operations
 import products
 import program
@@ -88,6 +94,29 @@ RESPELLED = respell_attention.Attention.RESPELLINGS | {
     "prologue": respell_matmul.PROLOGUES,
     "epilogue": respell_matmul.EPILOGUES,
 }
+STEPS = {"step": [step.__name__ for step in gradient_generate.STEPS], "sizes": func.SIZES}
+GRADIENTS = STEPS | {
+    "unary": [*gradient_math.UNARY, *gradient_math.UNARY_KINKS],
+    "binary": [*gradient_math.BINARY, *gradient_math.BINARY_KINKS],
+    "reduction": [*gradient_math.REDUCTIONS, *gradient_math.REDUCTION_KINKS],
+    "scan": [*gradient_math.SCANS],
+    "order": gradient_math.ORDERS,
+    "shape": gradient_moves.SHAPES,
+    "slice": gradient_moves.SLICES,
+    "index": gradient_moves.INDICES,
+    "gather": gradient_moves.GATHERS,
+    "product": gradient_products.PRODUCTS,
+    "visible": [*gradient_products.VISIBLE],
+    "weights": [*gradient_products.WEIGHTS],
+    "window": gradient_products.WINDOWS,
+    "write": gradient_effects.WRITES,
+    "rule": [*gradient_effects.RULES],
+    "checked": ["first derivative", "second derivative", "pair", "wrt"],
+}
+FUSED_GRADIENTS = STEPS | {
+    "types": [*gradient_func.TYPES],
+    "checked": [*GRADIENTS["checked"], "same bits"],
+}
 FETCHES = {"sm_90a": ["TMA"], "sm_80": ["cp.async"]}
 # Each lowering path leaves an op of its own in the `scheduled` stage.
 COMMON = """scf.for scf.if scf.while tile.load tile.store tile.atomic tile.reduce tile.below tile.scaled_exp
@@ -103,6 +132,10 @@ COUNTERS = ["shared_accesses", "tensor_core_flops", "atomics", "barriers"]
 def wanted_by(options):
     if options.kind == "func":
         return FUNCS
+    if options.kind == "gradient":
+        return GRADIENTS
+    if options.kind == "fused-gradient":
+        return FUSED_GRADIENTS | {arch: ["deterministic", "free"] for arch in options.arch}
     if options.kind == "respelled":
         wanted = RESPELLED | {arch: FETCHES[arch] for arch in options.arch}
         if options.device == "sim":

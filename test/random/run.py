@@ -1,6 +1,8 @@
 """Compares a device with the interpreter on random programs, and reports what they reached.
 
 `--kind respelled` compares two spellings of a kernel instead, with NumPy and with each other.
+`--kind gradient` compares a func's gradients with finite differences, all on the interpreter, and
+`--kind fused-gradient` compares the same gradients on a device with those on the interpreter.
 """
 
 import argparse
@@ -15,11 +17,15 @@ from pathlib import Path
 import reach
 from compare import ROOT, Comparer, Fault, libtile, source_of
 from generate import KINDS
+from gradient_compare import DifferenceComparer, FusedComparer
+from gradient_generate import differentiable
 from respell import Respelled
 from respell_compare import RespellingComparer
 
 SKIPPED = 77  # ctest's exit status for a test that cannot run here.
 PATIENCE = 120  # Seconds for one program.
+GRADIENTS = {"gradient": DifferenceComparer, "fused-gradient": FusedComparer}
+COMPARERS = dict.fromkeys(KINDS, Comparer) | {"respelled": RespellingComparer} | GRADIENTS
 
 
 def trials(options):
@@ -32,7 +38,7 @@ def trials(options):
 
 def work(options, pipe):
     """Answers each trial with what it reached. After a fault, which may have spoilt the device, it ends."""
-    compare = (RespellingComparer if options.kind == "respelled" else Comparer)(options)
+    compare = COMPARERS[options.kind](options)
     while (trial := pipe.recv()) is not None:
         signal.alarm(PATIENCE)
         try:
@@ -80,7 +86,7 @@ def show(program):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=ROOT / "build")
-    parser.add_argument("--kind", default="kernel", choices=[*KINDS, "respelled"])
+    parser.add_argument("--kind", default="kernel", choices=COMPARERS)
     parser.add_argument("--device", default="sim", choices=["sim", "cuda"])
     parser.add_argument("--arch", nargs="+", default=list(reach.PATHS), choices=reach.PATHS, help="taken in turn")
     parser.add_argument("--first", type=int, default=0, help="the first seed")
@@ -90,10 +96,10 @@ def main():
     parser.add_argument("--ptxas", help="compile ahead of time, and assemble both variants with this program")
     parser.add_argument("--schedules", type=int, default=1, help="for each func: the default, and then random ones")
     options = parser.parse_args()
-    if options.schedules < 1 or (options.schedules > 1 and options.kind != "func"):
-        parser.error("--schedules takes a positive count, and applies to --kind func")
-    if options.ptxas and options.kind == "respelled":
-        parser.error("--ptxas does not apply to --kind respelled")
+    if options.schedules < 1 or (options.schedules > 1 and options.kind not in ("func", "fused-gradient")):
+        parser.error("--schedules takes a positive count, and applies to --kind func and fused-gradient")
+    if options.ptxas and options.kind not in KINDS:
+        parser.error(f"--ptxas does not apply to --kind {options.kind}")
     if options.device == "cuda":
         why = libtile.Device(libtile.Library(options.build), "auto").description
         if "simulator" in why:
@@ -103,6 +109,8 @@ def main():
         options.first, options.count = options.seed, 1
         if options.kind == "respelled":
             print(Respelled(options.seed))
+        elif options.kind in GRADIENTS:
+            print(differentiable(options.seed, options.kind))
         else:
             show(KINDS[options.kind](options.seed))
 
@@ -120,7 +128,8 @@ def main():
     if missed:
         print(f"Never reached: {', '.join(missed)}")
     what = "respelled kernel" if options.kind == "respelled" else options.kind
-    print(f"{options.count} {what}s on {options.device} as {' and '.join(options.arch)}, {faults} faults")
+    where = "interp" if options.kind == "gradient" else f"{options.device} as {' and '.join(options.arch)}"
+    print(f"{options.count} {what}s on {where}, {faults} faults")
     return 1 if faults or missed else 0
 
 

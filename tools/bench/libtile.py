@@ -86,6 +86,10 @@ class COptions(c.Structure):
         ("debug", c.c_int32),
         ("warn", WARN),
         ("warn_context", c.c_void_p),
+        ("grad", c.c_int32),
+        ("deterministic", c.c_int32),
+        ("wrt", c.POINTER(c.c_char_p)),
+        ("num_wrt", c.c_size_t),
     ]
 
 
@@ -205,9 +209,14 @@ class Entry:
         arch: str | None = None,
         precise: bool = False,
         quiet: bool = False,
+        grad: int = 0,
+        deterministic: bool = False,
+        wrt: Sequence[str] = (),
     ) -> None:
         options = COptions(c.sizeof(COptions), *to_settings(definitions), *to_settings(hints or {}))
         options.arch, options.precise = arch and arch.encode(), precise
+        options.grad, options.deterministic = grad, deterministic
+        options.wrt, options.num_wrt = (c.c_char_p * len(wrt))(*(each.encode() for each in wrt)), len(wrt)
         options.warn = WARN() if quiet else print_warning
         if isinstance(source, Path):
             self.module = library.create("tile_module_open", bytes(source), c.byref(options))
