@@ -76,10 +76,13 @@ Planned planFunc(tile::FuncOp func, const sm::Target &target, const Purpose &pur
   Chooser chooser(pool, target, purpose.sample ? *purpose.sample : usualSample(body),
                   purpose.spreads);
 
-  std::vector<Group> groups = lower(body);
-  planned.terms = describes ? printGroups(pool, groups) : "";
+  std::vector<Group> smallest = lower(body), groups;
+  planned.terms = describes ? printGroups(pool, smallest) : "";
   DenseMap<Value, std::string> reasons;
-  groups = group(body, std::move(groups), chooser.search, describes ? &reasons : nullptr);
+  do {
+    reasons.clear();
+    groups = group(body, smallest, chooser.search, describes ? &reasons : nullptr);
+  } while (pinRepeatedSums(body, groups));
   chooseLayouts(body, groups, chooser.search);
   planned.groups = describes ? printGroups(pool, groups) : "";
 

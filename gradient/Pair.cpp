@@ -17,6 +17,14 @@ namespace {
 using manifest::Expr;
 using manifest::Mode;
 
+/// A last axis of one element would keep a row's statistics from being read as vectors.
+Shape savedShapeOf(Value value) {
+  ArrayRef<int64_t> all = tile::shapeOf(value.getType());
+  Shape shape = llvm::filter_to_vector<4>(all, [](int64_t extent) { return extent != 1; });
+  shape.append(shape.empty() && !all.empty(), 1);
+  return shape;
+}
+
 class Cutter {
 public:
   explicit Cutter(const Joint &joint)
@@ -49,10 +57,10 @@ public:
       block.back().erase();
     builder.setInsertionPointToEnd(&block);
     for (auto [slot, value] : llvm::zip(slots(), saved)) {
-      Var stored(builder, value);
+      Var stored = Var(builder, value).reshape(savedShapeOf(value));
       if (stored.element().isInteger(1))
-        stored =
-            stored.make<arith::ExtUIOp>(tile::typeOf(stored.shape(), builder.getI8Type()), value);
+        stored = stored.make<arith::ExtUIOp>(tile::typeOf(stored.shape(), builder.getI8Type()),
+                                             stored.ir);
       Value view = declare(slot, value);
       tile::StoreOp::create(builder, stored.ir, view, valuesOf(stored.coordinates()), Value(),
                             nullptr);
@@ -65,7 +73,7 @@ public:
   void keepBackward() {
     for (auto [slot, value] : llvm::zip(slots(), saved)) {
       builder.setInsertionPointAfterValue(value);
-      readInstead(value, declare(slot, value));
+      readInstead(value, declare(slot, value), savedShapeOf(value));
     }
     Operation *end = results.back()->getNextNode();
     for (tile::StoreOp store : results) {
@@ -75,7 +83,7 @@ public:
       if (!value.getDefiningOp() || !view->isBeforeInBlock(value.getDefiningOp()))
         continue;
       builder.setInsertionPointAfterValue(value);
-      readInstead(value, view);
+      readInstead(value, view, tile::shapeOf(value.getType()));
     }
     for (int place : llvm::seq(joint.results + joint.saved))
       signature.arguments[joint.firstResult + place].mode = Mode::In;
@@ -104,7 +112,7 @@ private:
     argument.shape.clear();
     manifest::View whole{slot};
     SmallVector<Value> sizes;
-    for (int64_t each : tile::shapeOf(value.getType())) {
+    for (int64_t each : savedShapeOf(value)) {
       manifest::Extent extent = tile::isNamed(each)
                                     ? tile::extentsOf(func)[-1 - each]
                                     : manifest::Extent{Expr::constant(each), std::to_string(each)};
@@ -120,11 +128,15 @@ private:
     return tile::ViewOp::create(builder, type, tile::inputFor(func, whole), sizes);
   }
 
-  void readInstead(Value value, Value view) {
+  void readInstead(Value value, Value view, ArrayRef<int64_t> shape) {
     Var model(builder, value);
     Type stored = cast<tile::ViewType>(view.getType()).getElementType();
-    Var read = model.make<tile::LoadOp>(tile::typeOf(model.shape(), stored), view,
-                                        valuesOf(model.coordinates()), Value(), Value(), nullptr);
+    Vars places =
+        model.make<arith::ConstantOp>(builder.getI64IntegerAttr(0)).broadcast(shape).coordinates();
+    Var read = model
+                   .make<tile::LoadOp>(tile::typeOf(shape, stored), view, valuesOf(places), Value(),
+                                       Value(), nullptr)
+                   .reshape(model.shape());
     if (stored != model.element())
       read = read.make<arith::CmpIOp>(arith::CmpIPredicate::ne, read.ir,
                                       read.filled(builder.getZeroAttr(stored)).ir);

@@ -48,7 +48,12 @@ public:
     std::erase_if(request.definitions, [&](const auto &each) {
       return !isOfOneCall(stage) && each.second == manifest::Value() && !given.contains(each.first);
     });
-    return jit::emit(*source, {&request, 1}, stage, examples);
+    // A func's passes take its arguments first, so its examples serve them too.
+    std::vector<Request> requests{request};
+    for (const frontend::EntryOutline &other : source->text->outlines)
+      if (other.source == outline.name && !isOfOneCall(stage) && stage != "signature")
+        requests.push_back({other.name, request.definitions});
+    return jit::emit(*source, requests, stage, examples);
   }
 
 private:
@@ -100,8 +105,10 @@ public:
   explicit SourceModule(std::shared_ptr<Source> parsed)
       : source(std::move(parsed)), outlines(source->text->outlines) {
     fileName = source->text->files.front().name;
-    for (const frontend::EntryOutline &outline : outlines)
+    for (const frontend::EntryOutline &outline : outlines) {
       entryNames.push_back(outline.name);
+      derivedEntries += !outline.source.empty();
+    }
   }
 
   Expected<std::shared_ptr<core::Entry>> entry(std::size_t index, const Definitions &own) override {

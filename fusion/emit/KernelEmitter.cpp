@@ -137,7 +137,7 @@ void KernelEmitter::emitEffects(Terms effects, Scope &scope) {
   stableSort(axes, [&](Term x, Term y) { return formula.scans(x) < formula.scans(y); });
   for (Term axis : axes)
     if (Terms inner = take(axis); !inner.empty())
-      loop({axis}, 0, scope, [&](Scope &body) { emitEffects(inner, body); });
+      loop({axis}, nullptr, scope, [&](Scope &body) { emitEffects(inner, body); });
   // Nothing moves across an assert, so what is to be written starts to load before it.
   if (const Term *write = llvm::find_if(effects, std::mem_fn(&Node::isAccess));
       write != effects.end() && write != effects.begin() &&

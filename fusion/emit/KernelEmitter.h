@@ -56,8 +56,10 @@ private:
 
   // Loops.cpp
   static Scope &homeOf(Term term, Scope &scope);
-  /// Builds a loop along `axes` at the end of `outer`, and gives what it carried.
-  mlir::ValueRange loop(const Terms &axes, int pass, Scope &outer,
+  std::pair<mlir::Value, mlir::Value> rangeOf(Term axis, const Bounds *narrower, Scope &outer);
+  /// Builds a loop along `axes` at the end of `outer`, and gives what it carried. It makes the pass
+  /// of `reduction`, unless that is null.
+  mlir::ValueRange loop(const Terms &axes, Term reduction, Scope &outer,
                         llvm::function_ref<void(Scope &)> fill);
   /// A new value that the loop of `scope` carries. Its next value is to be `scope.nexts.back()`.
   Tile carry(Scope &scope, Term first, const Terms &axes);

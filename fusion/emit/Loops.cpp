@@ -33,16 +33,37 @@ KernelEmitter::Scope &KernelEmitter::homeOf(Term term, Scope &scope) {
   return *home;
 }
 
-ValueRange KernelEmitter::loop(const Terms &axes, int pass, Scope &outer,
+/// The first place, which is that of a tile, and the end.
+std::pair<Value, Value> KernelEmitter::rangeOf(Term axis, const Bounds *narrower, Scope &outer) {
+  Value step = b.integer(schedule.tile(axis)), low = b.integer(0);
+  Value high = interface.extent(axis->extent());
+  if (!narrower)
+    return {low, high};
+  auto within = [&](Term bound) {
+    Value positive = b.createOrFold<arith::MaxSIOp>(emit(bound, outer).value, b.integer(0));
+    return b.createOrFold<arith::MinSIOp>(positive, high);
+  };
+  if (!narrower->low->integer() || narrower->low->integer() > 0)
+    low = arith::MulIOp::create(b, arith::DivUIOp::create(b, within(narrower->low), step), step);
+  return {low, within(narrower->high)};
+}
+
+ValueRange KernelEmitter::loop(const Terms &axes, Term reduction, Scope &outer,
                                function_ref<void(Scope &)> fill) {
   OpBuilder::InsertionGuard guard(b);
   b.setInsertionPointToEnd(outer.block);
   Term axis = axes[0];
   bool isFlattened = axes.size() > 1;
-  auto counts = llvm::map_to_vector(isFlattened ? axes : Terms(), [&](Term each) {
-    return b.createOrFold<arith::CeilDivUIOp>(interface.extent(each->extent()),
-                                              b.integer(schedule.tile(each)));
-  });
+  SmallVector<Value> counts, lows;
+  for (Term each : isFlattened ? axes : Terms()) {
+    const Bounds *narrower = boundsIn(bounds, axes, each, reduction);
+    auto [low, high] = narrower ? rangeOf(each, narrower, outer)
+                                : std::pair(Value(), interface.extent(each->extent()));
+    if (narrower)
+      high = arith::MaxSIOp::create(b, arith::SubIOp::create(b, high, low), b.integer(0));
+    lows.push_back(low);
+    counts.push_back(b.createOrFold<arith::CeilDivUIOp>(high, b.integer(schedule.tile(each))));
+  }
   auto body = std::make_unique<Block>();
   Scope scope(&outer, axes, body.get());
   scope.starts.assign(axes.size(), scope.block->addArgument(axis->type, b.getLoc()));
@@ -52,26 +73,19 @@ ValueRange KernelEmitter::loop(const Terms &axes, int pass, Scope &outer,
     Value block = place ? b.createOrFold<arith::RemUIOp>(rest, counts[place]) : rest;
     scope.starts[place] =
         b.createOrFold<arith::MulIOp>(block, b.integer(schedule.tile(axes[place])));
+    if (lows[place])
+      scope.starts[place] = b.createOrFold<arith::AddIOp>(lows[place], scope.starts[place]);
     rest = place ? b.createOrFold<arith::DivUIOp>(rest, counts[place]) : rest;
   }
   fill(scope);
   scf::YieldOp::create(b, scope.nexts);
 
   b.setInsertionPointToEnd(outer.block);
-  Value step = b.integer(isFlattened ? 1 : schedule.tile(axis)), low = b.integer(0);
-  Value high = isFlattened ? counts[0] : interface.extent(axis->extent());
+  Value step = b.integer(isFlattened ? 1 : schedule.tile(axis));
+  auto [low, high] = isFlattened ? std::pair(b.integer(0), counts[0])
+                                 : rangeOf(axis, boundsIn(bounds, axes, axis, reduction), outer);
   for (Value count : llvm::drop_begin(counts, isFlattened))
     high = b.createOrFold<arith::MulIOp>(high, count);
-  if (auto found = bounds.find({axis, pass}); found != bounds.end() && !isFlattened) {
-    auto within = [&](Term bound) {
-      Value positive = b.createOrFold<arith::MaxSIOp>(emit(bound, outer).value, b.integer(0));
-      return b.createOrFold<arith::MinSIOp>(positive, high);
-    };
-    if (!found->second.low->integer() || found->second.low->integer() > 0)
-      low = arith::MulIOp::create(b, arith::DivUIOp::create(b, within(found->second.low), step),
-                                  step);
-    high = within(found->second.high);
-  }
   if (const Term *split = llvm::find_if(axes, std::mem_fn(&Node::part)); split != axes.end()) {
     Term part = (*split)->part();
     Value all = arith::MaxSIOp::create(b, arith::SubIOp::create(b, high, low), b.integer(0));
@@ -204,7 +218,7 @@ void KernelEmitter::buildLoop(const Terms &axes, Term reduction, const Terms &wr
   for (const Nest *nest : siblings)
     unfinished.insert(nest->top);
   SmallVector<std::pair<size_t, Terms>> places;
-  ValueRange results = loop(axes, reduction ? passOf(axes[0]) : 0, outer, [&](Scope &scope) {
+  ValueRange results = loop(axes, reduction, outer, [&](Scope &scope) {
     emitEffects(writes, scope);
     for (const Nest *nest : siblings) {
       Term term = nest->core;

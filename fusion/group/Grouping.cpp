@@ -23,7 +23,7 @@ namespace {
 
 /// A group looks this far each way for others to merge with, and tries this many of them.
 constexpr int farthest = 48, mostPartners = 6;
-constexpr double leastSaving = 20;
+constexpr double leastSaving = 20, mostSlowingToFit = 8;
 constexpr int mostRepeatedReads = 4;
 constexpr size_t mostFunnelled = 8;
 
@@ -42,8 +42,12 @@ public:
   }
 
   std::vector<Group> run(DenseMap<Value, std::string> *reasons) {
-    for (bool merging : {false, true}) {
-      merges = merging;
+    for (Phase next : {Phase::Inlining, Phase::Merging, Phase::Fitting}) {
+      phase = next;
+      if (phase == Phase::Fitting && llvm::none_of(order, [&](int id) {
+            return !nodes[id].group.launch && search.isOversized(storesOf(nodes[id].group));
+          }))
+        break;
       offerAround(order);
       while (!queue.empty()) {
         Move move = queue.top();
@@ -65,6 +69,8 @@ public:
   }
 
 private:
+  /// The last is only for temporaries that are too large to keep.
+  enum class Phase { Inlining, Merging, Fitting };
   struct Node {
     Group group;
     Footprint footprint;
@@ -112,6 +118,13 @@ private:
     return found == group.formula.effects.end() ? nullptr : *found;
   }
 
+  /// The writes of values that need not be stored.
+  Terms storesOf(const Group &group) const {
+    return llvm::filter_to_vector<4>(group.formula.effects, [&](Term effect) {
+      return effect->kind == Kind::Write && values.lookup(pool.tensorOf(effect));
+    });
+  }
+
   /// Whether a later group would still find what `write` reads.
   bool keepsItsInputs(int writer, Term write, int reader) const {
     llvm::SmallDenseSet<int> inputs = pool.tensorsIn(write, Kind::Read);
@@ -143,6 +156,8 @@ private:
       return;
     }
     move.saving = before + search.rentOf(freed, move.made.back().formula, before) - after;
+    if (phase == Phase::Fitting && search.isOversized(freed))
+      move.saving += mostSlowingToFit * before;
     move.obstacle =
         after < 1.1 * before
             ? std::string("fusing it would be no faster")
@@ -153,7 +168,7 @@ private:
     int writer = writers.at(tensor);
     Move move{{writer}, {nodes[writer].group}, Move::Inline, tensor};
     if (pinned.contains(tensor)) {
-      move.obstacle = "a gradient finds its extremes by comparing it";
+      move.obstacle = "a second sum might differ in the bits that are compared";
       return move;
     }
     Term write = writeOf(move.made[0], tensor);
@@ -268,6 +283,8 @@ private:
       }
       int tensor = pool.tensorOf(effect);
       bool isRead = b.footprint.reads.contains(tensor);
+      if (isRead && pinned.contains(tensor))
+        return move;
       forwarded.append(isRead, effect);
       effects.append(!values.lookup(tensor) || readers[tensor].size() > isRead, effect);
     }
@@ -304,7 +321,7 @@ private:
       tensors.insert(node.footprint.reads.begin(), node.footprint.reads.end());
       tensors.insert(node.footprint.writes.begin(), node.footprint.writes.end());
       for (int way : {-1, 1}) {
-        int left = merges && !node.group.launch ? mostPartners : 0;
+        int left = phase != Phase::Inlining && !node.group.launch ? mostPartners : 0;
         for (int at = node.position + way;
              left && 0 <= at && at < std::ssize(order) && std::abs(at - node.position) <= farthest;
              at += way) {
@@ -323,7 +340,7 @@ private:
     for (int tensor : tensors)
       if (values.contains(tensor) && writers.contains(tensor)) {
         offer(inlining(tensor));
-        if (merges)
+        if (phase != Phase::Inlining)
           offerFunnels(tensor);
       }
     for (auto [first, last] : pairs)
@@ -390,7 +407,7 @@ private:
   llvm::DenseMap<int, int> writers; ///< Only those of `values` are ever asked for.
   std::map<int, std::set<int>> readers;
   std::priority_queue<Move> queue;
-  bool merges = false;
+  Phase phase = Phase::Inlining;
 };
 
 } // namespace

@@ -15,6 +15,8 @@ constexpr int printed = -1;
 /// Passes recurse along a formula, and a kernel takes only so many tensors.
 constexpr int mostDepth = 400;
 constexpr size_t mostTerms = 2000, mostEffects = 12, mostAxes = 16;
+/// Of products that take another's result. At tiny sizes every join pays, and each takes a search.
+constexpr size_t mostChained = 4;
 
 /// Reductions that take turns along two axes are loops within loops, which double with each turn.
 bool crossesOften(Term term) {
@@ -84,7 +86,9 @@ const char *whyIllegal(Pool &pool, const Formula &formula) {
   auto count = [&](auto holds) -> size_t { return llvm::count_if(terms, holds); };
   if (terms.size() > mostTerms || formula.effects.size() > mostEffects ||
       count([](Term term) { return term->kind == Kind::Axis; }) > mostAxes ||
-      count([](Term term) { return term->depth > mostDepth; }) || count(crossesOften))
+      count([](Term term) { return term->depth > mostDepth; }) || count(crossesOften) ||
+      count([](Term term) { return term->kind == Kind::Product && term->products > 1; }) >
+          mostChained)
     return "its formula is too long for one kernel";
   size_t asserts = count([](Term term) { return isa_and_present<tile::AssertOp>(term->op); });
   // The call that reports a failure would serialise the products.

@@ -112,6 +112,13 @@ SetVector<Operation *> Body::coneOf(Operation *root) const {
   return cone;
 }
 
+bool mayReorder(Operation *op) {
+  using enum arith::AtomicRMWKind;
+  auto reduce = dyn_cast<tile::ReduceOp>(op);
+  return isa<tile::DotOp, tile::ScanOp, tile::ScatterOp>(op) ||
+         (reduce && llvm::is_contained({addf, mulf}, reduce.getKind()));
+}
+
 SmallVector<int> linesOf(Location location) {
   SmallVector<int> lines;
   StringAttr file;

@@ -67,6 +67,9 @@ private:
   llvm::DenseMap<int, int> accesses; ///< How many ops load or write each tensor.
 };
 
+/// Whether two kernels may round its result differently.
+bool mayReorder(mlir::Operation *op);
+
 /// The line of the func that `location` comes from, or 0.
 int lineOf(mlir::Location location);
 /// That line, and then those of the helpers in the same file that it is inside.

@@ -1,7 +1,8 @@
 //===- Hazards.cpp - Stores what inlining would read too late -------------===//
 //
 // Inlining moves a load to the kernel that needs it. That is wrong if its tensor
-// is written in between, or by that very kernel at other indices.
+// is written in between, or by that very kernel at other indices. Nor may it
+// repeat a sum whose very bits matter.
 //
 //===----------------------------------------------------------------------===//
 #include "fusion/lower/Inliner.h"
@@ -50,6 +51,25 @@ bool materialiseRacingOperands(Body &body) {
 }
 
 } // namespace
+
+bool pinRepeatedSums(Body &body, ArrayRef<Group> groups) {
+  bool found = false;
+  DenseSet<std::pair<Operation *, Operation *>> seen;
+  for (const Group &group : groups)
+    for (Operation *cast : llvm::make_filter_range(group.ops, llvm::IsaPred<arith::BitcastOp>)) {
+      SetVector<Operation *> cone;
+      cone.insert(cast);
+      for (size_t next = 0; next < cone.size(); ++next)
+        for (Value operand : cone[next]->getOperands()) {
+          Operation *op = operand.getDefiningOp();
+          if (!group.ops.contains(op) || !cone.insert(op) || !mayReorder(op) ||
+              seen.insert({cast, op}).second || !body.isMaterialised(operand))
+            continue;
+          found |= !std::exchange(body.materialised.find(operand)->second.isPinned, true);
+        }
+    }
+  return found;
+}
 
 void materialiseHazards(Body &body) {
   while (materialiseStaleLoads(body) || materialiseRacingOperands(body)) {

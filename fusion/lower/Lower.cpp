@@ -33,6 +33,14 @@ bool isView(Operation *op) {
   return isa_and_present<tile::SplatOp, tile::BroadcastOp, tile::PermuteOp, tile::ReshapeOp>(op);
 }
 
+/// The value whose elements `value` only moves or widens.
+Value elementsOf(Value value) {
+  while (isView(value.getDefiningOp()) ||
+         isa_and_present<tile::GatherOp, arith::ExtFOp>(value.getDefiningOp()))
+    value = value.getDefiningOp()->getOperand(0);
+  return value;
+}
+
 /// The sum that is the only user of `value`, or of a multiple of it; or null.
 Value sumUsing(Value value) {
   Operation *user = value.hasOneUse() ? *value.user_begin() : nullptr;
@@ -53,14 +61,16 @@ public:
     for (Operation &op : body.block()) {
       if (auto scatter = dyn_cast<tile::ScatterOp>(op); scatter && prefersAtomics(scatter))
         addAtomically(body, scatter);
-      if (auto reduce = dyn_cast<tile::ReduceOp>(op); reduce && reduce.getTies())
-        pin(reduce.getSource());
+      if (isa<arith::CmpFOp>(op))
+        for (int side : {0, 1})
+          pinIfCompared(op.getOperand(side), op.getOperand(1 - side));
       if (isa<tile::DotOp, tile::GatherOp, tile::ScatterOp>(op))
         for (Value operand : op.getOperands().take_front(isa<tile::DotOp>(op) ? 2 : 1))
           cutOperand(operand);
       for (Value result : op.getResults()) {
         known[result] = definitionOf(result);
-        if (mayRoundTwoWays(op))
+        if (mayReorder(&op) ||
+            llvm::any_of(op.getOperands(), [&](Value each) { return unsteady.contains(each); }))
           unsteady.insert(result);
         if (!result.use_empty() && isWorthACut(result))
           body.materialise(result);
@@ -111,22 +121,20 @@ private:
     return body.isUnordered() && preimageOf(body, inliner, scatter, body.axesOf(scatter)).searches;
   }
 
-  /// Another kernel may add the terms of a sum in another order.
-  bool mayRoundTwoWays(Operation &op) const {
+  /// `value == max(value)` must hold somewhere.
+  void pinIfCompared(Value value, Value extreme) {
     using enum arith::AtomicRMWKind;
-    auto reduce = dyn_cast<tile::ReduceOp>(op);
-    return isa<tile::DotOp, tile::ScanOp, tile::ScatterOp>(op) ||
-           (reduce && llvm::is_contained({addf, mulf}, reduce.getKind())) ||
-           llvm::any_of(op.getOperands(), [&](Value each) { return unsteady.contains(each); });
-  }
-
-  void pin(Value value) {
-    while (isView(value.getDefiningOp()) || value.getDefiningOp<tile::GatherOp>())
-      value = value.getDefiningOp()->getOperand(0);
-    if (!unsteady.contains(value))
-      return;
-    body.materialise(value);
-    body.materialised.find(value)->second.isPinned = true;
+    value = elementsOf(value);
+    for (extreme = elementsOf(extreme); unsteady.contains(value);) {
+      auto reduce = extreme.getDefiningOp<tile::ReduceOp>();
+      if (!reduce || !llvm::is_contained({maximumf, minimumf}, reduce.getKind()))
+        return;
+      if (extreme = elementsOf(reduce.getSource()); extreme == value) {
+        body.materialise(value);
+        body.materialised.find(value)->second.isPinned = true;
+        return;
+      }
+    }
   }
 
   void cutOperand(Value value) {
@@ -158,7 +166,7 @@ private:
 
   Body &body;
   DenseMap<Value, Effort> known;
-  DenseSet<Value> unsteady;
+  DenseSet<Value> unsteady;        ///< What is made from a sum or a product.
   DenseMap<Value, int> productsIn; ///< How many products each sum adds up.
 };
 

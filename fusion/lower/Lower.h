@@ -20,6 +20,10 @@ std::vector<Group> lower(Body &body);
 /// Materialises whatever inlining would read too late.
 void materialiseHazards(Body &body);
 
+/// Pins each sum or product whose bits several of `groups` make and look at, as the rounds of a
+/// `topk` do. Says whether it found any.
+bool pinRepeatedSums(Body &body, llvm::ArrayRef<Group> groups);
+
 /// Passes each launch the views that were only copied for it to read.
 void dropCopies(const Body &body, std::vector<Group> &groups);
 

@@ -115,4 +115,17 @@ LoopBounds boundLoops(Pool &pool, Formula &formula, const Schedule &schedule) {
   return all;
 }
 
+const Bounds *boundsIn(const LoopBounds &all, ArrayRef<Term> axes, Term axis, Term reduction) {
+  auto found = all.find({axis, reduction ? reduction->passes(axis) : 0});
+  if (found == all.end())
+    return nullptr;
+  const Bounds &bounds = found->second;
+  // A loop along several axes divides by its counts, which only long iterations can afford.
+  auto interferes = [&](Term each) {
+    return each->part() || bounds.low->varies(each) || bounds.high->varies(each);
+  };
+  return axes.size() == 1 || (reduction->products > 1 && llvm::none_of(axes, interferes)) ? &bounds
+                                                                                          : nullptr;
+}
+
 } // namespace tilec::fusion

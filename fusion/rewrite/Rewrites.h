@@ -27,5 +27,7 @@ std::optional<Formula> surveyMask(Pool &pool, const Formula &formula, Schedule &
 void padEdges(Pool &pool, Formula &formula, const Schedule &schedule);
 
 LoopBounds boundLoops(Pool &pool, Formula &formula, const Schedule &schedule);
+/// Those of `axis` in the one loop along `axes` that makes the pass of `reduction`; or null.
+const Bounds *boundsIn(const LoopBounds &all, llvm::ArrayRef<Term> axes, Term axis, Term reduction);
 
 } // namespace tilec::fusion

@@ -168,8 +168,8 @@ private:
   double shareOf(const Workload::Loop &loop) {
     if (!loop.growsWith)
       return 1;
-    double length = real(measure.extentOf(loop.axes[0]));
-    int64_t tile = schedule.tile(loop.growsWith), step = schedule.tile(loop.axes[0]);
+    double length = real(measure.extentOf(loop.bounded));
+    int64_t tile = schedule.tile(loop.growsWith), step = schedule.tile(loop.bounded);
     // Tiles that the step does not divide end with their axis; see `KernelEmitter::endsOnTile`.
     double skipped = tile > step && tile % step
                          ? (blocksOf(loop.growsWith) - 1) * real(tile) - real(step) / 2

@@ -268,6 +268,17 @@ std::vector<Proposal> Search::propose(const Formula &formula, size_t count) {
   return kept;
 }
 
+bool Search::isOversized(ArrayRef<Term> writes) {
+  constexpr double mostSpareBytes = 0x1p32, mostTimesArguments = 4;
+  double stored = 0, arguments = 0;
+  for (Term write : writes)
+    stored += Reach(pool, write, measure).footprint;
+  for (auto [tensor, argument] : llvm::enumerate(pool.signature.arguments))
+    if (argument.isTensor && !argument.absent)
+      arguments += measure.stridesOf(tensor).back() * manifest::bytesOf(argument.type);
+  return stored > mostSpareBytes && stored > mostTimesArguments * arguments;
+}
+
 double Search::rentOf(ArrayRef<Term> writes, const Formula &fused, double cycles) {
   constexpr double bytesPerCycle = 10, mostShare = 0.25, mostShareForScores = 0.8;
   double stored = 0, touched = 0;

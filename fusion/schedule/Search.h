@@ -42,6 +42,8 @@ public:
   size_t digestOf(const Formula &formula);
   /// The cycles that are worth adding to `cycles`, if `fused` does without what `writes` store.
   double rentOf(llvm::ArrayRef<Term> writes, const Formula &fused, double cycles);
+  /// Whether what `writes` store dwarfs the func's own tensors, and may not fit in memory at all.
+  bool isOversized(llvm::ArrayRef<Term> writes);
 
   Measure measure;
 

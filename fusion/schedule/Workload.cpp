@@ -138,6 +138,36 @@ private:
   DenseSet<std::pair<Term, int>> seen;
 };
 
+/// Whether several passes look at the bits of a sum, as the rounds of a `topk` do. Each would make
+/// it again, in a layout of its own and so in another order.
+bool repeatsExactSum(const Formula &formula, const Schedule &schedule) {
+  auto isRepeated = [&](Term term) {
+    return term->kind == Kind::Reduce && isa<FloatType>(term->type) &&
+           !llvm::is_contained({arith::AtomicRMWKind::maximumf, arith::AtomicRMWKind::minimumf},
+                               term->reduction()) &&
+           llvm::any_of(term->free, [&](Term axis) {
+             return !schedule.isWhole(axis) && formula.passes(axis) > 1;
+           });
+  };
+  return llvm::any_of(formula.terms(), [&](Term term) {
+    return term->is<arith::BitcastOp>() && !term->nesting.empty() &&
+           llvm::any_of(termsIn(term), isRepeated);
+  });
+}
+
+void findGrowth(Workload::Loop &loop, Term axis, const LoopBounds &bounds) {
+  auto step = llvm::find_if(loop.steps,
+                            [&](const Nest &nest) { return llvm::is_contained(nest.axes, axis); });
+  if (const Bounds *found = step == loop.steps.end() || !loop.pass
+                                ? nullptr
+                                : boundsIn(bounds, loop.axes, axis, step->top))
+    for (Term end : {found->low, found->high})
+      if (!end->reads && !end->free.empty()) {
+        loop.growsWith = end->free[0];
+        loop.bounded = axis;
+      }
+}
+
 /// A value is made when it is first needed, and waits out each reduction before its last use.
 std::vector<Workload::Held> heldBy(ArrayRef<Term> terms, const Schedule &schedule) {
   DenseMap<Term, int> levels;
@@ -194,14 +224,14 @@ std::vector<Terms> shapesOf(ArrayRef<Term> terms, const Nests &nests) {
 Workload::Workload(Pool &pool, Formula given, const Schedule &schedule, Measure &measure)
     : formula(std::move(given)) {
   Nests nests(formula);
-  isRight = !racesInLoops(pool, formula, [&](Term axis) { return schedule.isWhole(axis); });
+  isRight = !racesInLoops(pool, formula, [&](Term axis) { return schedule.isWhole(axis); }) &&
+            !repeatsExactSum(formula, schedule);
   Walker(pool, schedule, measure, nests, *this).run();
   Formula bounded = formula;
   LoopBounds bounds = boundLoops(pool, bounded, schedule);
   for (Loop &loop : llvm::drop_begin(loops))
-    if (Term high = bounds.lookup({loop.axes[0], loop.pass}).high;
-        high && !high->reads && !high->free.empty())
-      loop.growsWith = high->free[0];
+    for (Term axis : loop.axes)
+      findGrowth(loop, axis, bounds);
   std::vector<Term> terms = formula.terms();
   shapes = shapesOf(terms, nests);
   held = heldBy(terms, schedule);

@@ -32,6 +32,7 @@ struct Workload {
     int pass; ///< 0 for a loop of writes.
     bool canSplit = false;
     Term growsWith = nullptr; ///< An axis whose place bounds it, as in a causal mask.
+    Term bounded = nullptr;   ///< The one of `axes` that this is true of.
     std::vector<Arithmetic> arithmetic = {};
     std::vector<Access> accesses = {};
     std::vector<Nest> steps = {}, ends = {}; ///< The reductions that it adds to, and finishes.
@@ -48,8 +49,8 @@ struct Workload {
   std::vector<Loop> loops;   ///< Outer ones first. The first is the program itself.
   std::vector<Terms> shapes; ///< The axes of each of the largest tiles.
   std::vector<Held> held;    ///< While each reduction of a whole axis is waited for.
-  /// A scan is carried round the loop of the writes, so it must not stand in any other. And no
-  /// loop may read what another has overwritten.
+  /// A scan is carried round the loop of the writes, so it must not stand in any other. No loop
+  /// may read what another has overwritten, or count on the bits of a sum that it makes again.
   bool isRight = true;
 };
 

@@ -140,11 +140,12 @@ public:
   /// with their definitions before its own.
   virtual Expected<std::shared_ptr<Module>> derive(const Options &options) = 0;
 
-  /// The index of an entry; `name` may be null if there is only one.
+  /// The index of an entry; `name` may be null if the source declares only one.
   Expected<std::size_t> find(const char *name) const;
 
   std::string fileName;
   std::vector<std::string> entryNames;
+  std::size_t derivedEntries = 0; ///< The last ones, which `--grad` has added.
 };
 
 } // namespace tilec::core

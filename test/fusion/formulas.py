@@ -58,6 +58,23 @@ func f(x: inout f32[M, 130], u: f32[M]) -> f32[M]:
             self.compare(x, new, F32)
             self.compare(y, new.sum(1), F32)
 
+    def test_a_sum_equals_its_own_maximum_under_every_schedule(self):
+        source = """
+func f(x: f32[M, N, 32]) -> f32[M, N]:
+    s = sum(x * x, axis=2)
+    return f32(s == max(s, axis=1, keepdims=true))
+"""
+        x = place("f32", (8, 32, 32))
+        sums = (x.values**2).sum(2)
+        for rank in range(8, 22):
+            self.compare(*call(checks.forced(source, rank), x), sums == sums.max(1, keepdims=True))
+
+    def test_the_largest_sums_under_every_schedule(self):
+        source = "func f(x: f32[M, 32, 32]) -> i64[M, 3]:\n    return topk(sum(x * x * x, axis=2), 3)[1]"
+        x = place("f32", (8, 32, 32))
+        for rank in range(41):
+            self.compare(*call(checks.forced(source, rank), x), np.argsort(-(x.values**3).sum(2))[:, :3])
+
     def test_an_unrolled_stencil_under_every_schedule(self):
         source = """
 func f(x: f32[H, W, C], w: f32[C, 3, 3]) -> f32[H, W, C]:
