@@ -10,20 +10,6 @@ namespace {
 
 constexpr int highestOrder = 8, mostSaved = 10'000;
 
-/// Goes by the defaults of the func's parameters.
-bool isFloatTensor(const TypeExpr &type, const Item &func, const File &file) {
-  const Expr *element = &type.element;
-  for (std::set<const Expr *> seen; element->is(Expr::Kind::Name) && seen.insert(element).second;) {
-    auto parameter = std::ranges::find(func.parameters, element->text, &Parameter::name);
-    const Item *constant = file.find(element->text);
-    if (parameter == func.parameters.end() && !constant)
-      return isFloat(
-          manifest::parseElementType(element->text).value_or(manifest::ElementType::F32));
-    element = parameter != func.parameters.end() ? &parameter->value : &constant->value;
-  }
-  return true;
-}
-
 /// The type of an argument's gradient. That of one that is `None` is empty.
 TypeExpr gradientTypeOf(const Parameter &argument) {
   using enum Expr::Kind;
@@ -55,11 +41,11 @@ public:
       if (func.kind != Item::Kind::Func ||
           !llvm::all_of(func.arguments, [](const Parameter &each) { return each.mode.empty(); }) ||
           llvm::none_of(func.results,
-                        [&](const TypeExpr &type) { return isFloatTensor(type, func, file); }))
+                        [&](const TypeExpr &type) { return isFloatTensor(type, func); }))
         continue;
       std::vector<std::string> variables;
       for (const Parameter &each : func.arguments) {
-        if (!each.type->isTensor || !isFloatTensor(*each.type, func, file))
+        if (!each.type->isTensor || !isFloatTensor(*each.type, func))
           continue;
         bool isWanted = gradients.wrt.empty();
         for (const std::string &name : {each.name, func.name + "." + each.name}) {
@@ -84,6 +70,31 @@ public:
   }
 
 private:
+  /// A parameter goes by the module's definition, or by `wrt`, or else by its default.
+  bool isFloatTensor(const TypeExpr &type, const Item &func) const {
+    const Expr *element = &type.element;
+    for (std::set<const Expr *> seen;
+         element->is(Expr::Kind::Name) && seen.insert(element).second;) {
+      auto parameter = std::ranges::find(func.parameters, element->text, &Parameter::name);
+      if (parameter != func.parameters.end()) {
+        auto isListed = [&](const Parameter &each) {
+          return each.type->element.text == element->text &&
+                 llvm::is_contained(gradients.wrt, func.name + "." + each.name);
+        };
+        if (auto defined = gradients.floats.find(element->text); defined != gradients.floats.end())
+          return defined->second;
+        if (llvm::any_of(func.arguments, isListed))
+          return true;
+      }
+      const Item *constant = file.find(element->text);
+      if (parameter == func.parameters.end() && !constant)
+        return isFloat(
+            manifest::parseElementType(element->text).value_or(manifest::ElementType::F32));
+      element = parameter != func.parameters.end() ? &parameter->value : &constant->value;
+    }
+    return true;
+  }
+
   /// `name` is that of the entry of `primal`.
   void derive(const Item &primal, const std::string &name, std::vector<std::string> variables,
               int order) {
@@ -145,8 +156,10 @@ private:
       take("saved" + std::to_string(slot),
            {{Expr::Kind::Name, at, "f32"}, true, {{Expr::Kind::Integer, at, "0"}}}, "out");
     for (auto [type, result] : results)
-      derivation.seeds.push_back(
-          isFloatTensor(type, primal, file) ? take("d_" + result.name, type, "") : "");
+      derivation.seeds.push_back(isFloatTensor(type, primal) ? take("d_" + result.name, type, "")
+                                                             : "");
+    for (Parameter &seed : llvm::drop_begin(item.arguments, primal.arguments.size()))
+      seed.value = isJoint ? Expr() : Expr{Expr::Kind::None, at, "None"};
     for (const std::string &name : variables)
       item.results.push_back(
           gradientTypeOf(*std::ranges::find(primal.arguments, name, &Parameter::name)));

@@ -89,6 +89,9 @@ Expected<Program> Program::parse(std::string_view text, std::string_view fileNam
 Expected<Program> Program::withGradients(mlir::MLIRContext &context, manifest::Gradients &gradients,
                                          const manifest::Definitions &definitions) const {
   loadDialects(context);
+  for (const auto &[name, value] : definitions)
+    if (const auto *type = std::get_if<manifest::ElementType>(&value))
+      gradients.floats[name] = isFloat(*type);
   auto grown = std::make_shared<File>(*file);
   // A func that has a mistake saves nothing. That is reported when one of its passes is used.
   auto countSaved = [&](const DerivedEntry &entry) {

@@ -104,7 +104,8 @@ std::string storedBetween(const Body &body, ArrayRef<Group> groups,
   auto list = [&](int view, Location location, const char *reason) {
     int tensor = pool.view(view).tensor;
     if (tensor >= std::ssize(pool.signature.arguments) && listed.insert(tensor).second)
-      ++lines[{lineOf(location), typeOf(pool, view) + ", because " + reason}];
+      ++lines[{lineOf(location),
+               typeOf(pool, view) + ", because " + body.purposes.lookup_or(tensor, reason)}];
   };
   for (const Group &group : groups) {
     for (Term term : group.formula.terms())

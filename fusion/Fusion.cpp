@@ -84,6 +84,7 @@ Planned planFunc(tile::FuncOp func, const sm::Target &target, const Purpose &pur
     groups = group(body, smallest, chooser.search, describes ? &reasons : nullptr);
   } while (pinRepeatedSums(body, groups));
   chooseLayouts(body, groups, chooser.search);
+  storeInChunks(body, groups, chooser.search);
   planned.groups = describes ? printGroups(pool, groups) : "";
 
   tile::Hints hints = tile::hintsOf(func), kernelHints = hints;

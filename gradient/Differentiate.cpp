@@ -12,7 +12,8 @@ namespace {
 
 void expand(tile::GradOp grad, const RuleEmitter &emitRule) {
   ImplicitLocOpBuilder builder(grad.getLoc(), grad);
-  auto earlier = llvm::make_range(grad->getBlock()->begin(), grad->getIterator());
+  Operation *first = grad.getSince() ? grad.getSince().getDefiningOp() : &grad->getBlock()->front();
+  auto earlier = llvm::make_range(first->getIterator(), grad->getIterator());
   Vars found = Sweep(builder, emitRule)
                    .run(llvm::to_vector(llvm::make_pointer_range(earlier)), grad.getOutputs(),
                         varsOf(builder, grad.getSeeds()), grad.getInputs());

@@ -82,14 +82,19 @@ SmallVector<int> Memory::filledBy(Operation *op) {
   return SmallVector<int>(fills, view.tensor);
 }
 
-void Memory::watch(Value view, ArrayRef<Operation *> ops) {
-  int number = placeOf(view).tensor;
-  Tensor &tensor = tensors[number];
+bool Memory::watch(Value input, ArrayRef<Operation *> ops) {
+  auto load = input.getDefiningOp<tile::LoadOp>();
+  if (!load || load.getMask() ||
+      !Var(builder, input).isNamedBy(varsOf(builder, load.getIndices())) ||
+      tile::shapeOf(input.getType()) != ArrayRef(shapeOf(placeOf(load.getView()))))
+    return false;
+  int number = placeOf(load.getView()).tensor;
+  Watch &watch = tensors[number].watches.emplace_back(load);
   for (Operation *op : ops)
-    if (llvm::is_contained(filledBy(op), number))
-      tensor.lastFilled = op;
-  tensor.isWatched = true;
-  tensor.isActive = !tensor.lastFilled;
+    if (op->isBeforeInBlock(load) && llvm::is_contained(filledBy(op), number))
+      watch.lastFilled = op;
+  tensors[number].isActive |= !watch.lastFilled;
+  return true;
 }
 
 bool Memory::spread(Operation *op, bool throughOperands) {
@@ -104,23 +109,29 @@ bool Memory::spread(Operation *op, bool throughOperands) {
     isActive |= depends && writes(op);
   }
   for (int tensor : filledBy(op))
-    tensors[tensor].isActive = depends || tensors[tensor].lastFilled == op;
+    tensors[tensor].isActive =
+        depends || std::ranges::count(tensors[tensor].watches, op, &Watch::lastFilled) > 0;
   return depends;
 }
 
-void Memory::settle(Tensor &tensor, Var written) {
-  if (!tensor.isWatched)
-    return;
-  tensor.settled = accumulate(tensor.settled, tensor.gradient.onlyWhere(tensor.open & written));
-  tensor.isWatched = bool(written);
-  tensor.open = written ? tensor.open & ~written : Var();
+void Memory::settle(Tensor &tensor, Operation *write, Var written) {
+  for (Watch &watch : tensor.watches) {
+    if (watch.isSettled || (write && watch.load->isBeforeInBlock(write)))
+      continue;
+    watch.settled = accumulate(watch.settled, tensor.gradient.onlyWhere(watch.open & written));
+    watch.isSettled = !written;
+    watch.open = written ? watch.open & ~written : Var();
+  }
 }
 
-Var Memory::found(Value view) {
-  const manifest::View &place = placeOf(view);
-  Tensor &tensor = tensors[place.tensor];
-  settle(tensor, {});
-  return toView(tensor.settled, place);
+std::optional<Var> Memory::found(Value input) {
+  for (Tensor &tensor : llvm::make_second_range(tensors))
+    for (const Watch &watch : tensor.watches)
+      if (watch.load == input.getDefiningOp()) {
+        settle(tensor, nullptr, {});
+        return toView(watch.settled, placeOf(watch.load->getOperand(0)));
+      }
+  return std::nullopt;
 }
 
 Var Memory::isReached(tile::LoadOp op) {
@@ -142,7 +153,7 @@ template <typename Op>
 Var Memory::write(Op op) {
   const manifest::View &view = placeOf(op.getView());
   Tensor &tensor = tensors[view.tensor];
-  if (!tensor.gradient && !tensor.isWatched)
+  if (!tensor.gradient && tensor.watches.empty())
     return {};
   Var value(builder, op.getValue()), mask(builder, op.getMask()), written;
   Vars indices = varsOf(builder, op.getIndices());
@@ -150,7 +161,7 @@ Var Memory::write(Op op) {
     Var hits = toTensor(value.constant(1).onlyWhere(mask).scatter(indices, shapeOf(view)), view);
     written = compare(arith::CmpFPredicate::OGT, hits, 0);
   }
-  settle(tensor, written);
+  settle(tensor, op, written);
   if (!tensor.gradient)
     return {};
   Var taken = toView(tensor.gradient, view).gather(indices, value.shape()).onlyWhere(mask);
@@ -165,7 +176,7 @@ template Var Memory::write(tile::AtomicOp);
 bool Memory::launch(tile::LaunchOp op) {
   bool matters = false;
   for (int number : filledBy(op)) {
-    settle(tensors[number], {});
+    settle(tensors[number], op, {});
     matters |= bool(tensors[number].gradient);
   }
   return matters;

@@ -20,10 +20,11 @@ public:
     return mlir::isa<tile::StoreOp, tile::AtomicOp, tile::LaunchOp>(op);
   }
 
-  /// Makes `view` an input: each of its elements, since the last of `ops` that wrote it.
-  void watch(mlir::Value view, llvm::ArrayRef<mlir::Operation *> ops);
-  /// Its gradient, once the sweep has ended.
-  Var found(mlir::Value view);
+  /// If `input` is a load of a whole view, makes each element an input since the last of `ops` that
+  /// wrote it, and says so.
+  bool watch(mlir::Value input, llvm::ArrayRef<mlir::Operation *> ops);
+  /// The gradient of an input that is watched, once the sweep has ended.
+  std::optional<Var> found(mlir::Value input);
 
   /// Going forwards, whether `op` depends on an input, given whether its operands do.
   bool spread(mlir::Operation *op, bool throughOperands);
@@ -40,14 +41,18 @@ public:
   Var isReached(tile::LoadOp op);
 
 private:
+  struct Watch {
+    mlir::Operation *load;
+    mlir::Operation *lastFilled = nullptr; ///< Nothing before it matters.
+    /// The gradient of the elements whose last write the sweep has passed, and which elements are
+    /// left; or null if all are.
+    Var settled = {}, open = {};
+    bool isSettled = false;
+  };
   struct Tensor {
     Var gradient;
     bool isActive = false;
-    /// For an input: the gradient so far of the elements whose last write has been passed, and
-    /// which elements are left; or null if all are.
-    bool isWatched = false;
-    Var settled, open;
-    mlir::Operation *lastFilled = nullptr; ///< Nothing before it matters to an input.
+    std::vector<Watch> watches;
   };
 
   tile::FuncOp func() const;
@@ -61,8 +66,8 @@ private:
   Var toTensor(Var part, const manifest::View &view);
   /// The tensors of which `op` leaves nothing as it was, or of which that is unknown.
   llvm::SmallVector<int> filledBy(mlir::Operation *op);
-  /// `written` is null for all of the elements.
-  void settle(Tensor &tensor, Var written);
+  /// `written` is null for all of the elements, and `write` for the start of the sweep.
+  static void settle(Tensor &tensor, mlir::Operation *write, Var written);
 
   mlir::ImplicitLocOpBuilder &builder;
   std::map<int, Tensor> tensors;

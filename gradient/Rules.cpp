@@ -82,9 +82,11 @@ Vars divideRule(Sweep &sweep, arith::DivFOp op) {
   Vars passed = elementwise(sweep, op,
                             [](Var g, Var y, Var, Var b) -> Vars { return {g / b, -(g * y) / b}; });
   auto repeated = op.getRhs().getDefiningOp<tile::BroadcastOp>();
-  Var divisor = sweep(repeated ? repeated.getSource() : op.getRhs());
+  if (!repeated || sweep.isInput(repeated))
+    return passed;
+  Var divisor = sweep(repeated.getSource());
   for (auto [axis, extent] : llvm::enumerate(divisor.shape()))
-    if (Var total = repeated && extent == 1 ? sumTimesGradient(sweep, op, axis) : Var()) {
+    if (Var total = extent == 1 ? sumTimesGradient(sweep, op, axis) : Var()) {
       sweep.add(divisor.ir, (-total / divisor.broadcast(total.shape())).sumTo(divisor.shape()));
       return {passed[0]};
     }

@@ -42,11 +42,9 @@ void Sweep::add(Value value, Var gradient, OpOperand *source) {
 
 Vars Sweep::run(ArrayRef<Operation *> ops, ValueRange outputs, ArrayRef<Var> seeds,
                 ValueRange inputs) {
-  auto isView = [](Value input) { return isa<tile::ViewType>(input.getType()); };
+  variables = inputs;
   for (Value input : inputs)
-    if (isView(input))
-      memory.watch(input, ops);
-    else
+    if (!memory.watch(input, ops))
       active.insert(input);
   findActive(ops, outputs);
 
@@ -64,7 +62,7 @@ Vars Sweep::run(ArrayRef<Operation *> ops, ValueRange outputs, ArrayRef<Var> see
   }
   builder.setLoc(start);
   return llvm::map_to_vector<3>(
-      inputs, [&](Value input) { return isView(input) ? memory.found(input) : gradientOf(input); });
+      inputs, [&](Value input) { return memory.found(input).value_or(gradientOf(input)); });
 }
 
 } // namespace tilec::gradient

@@ -17,7 +17,7 @@ public:
   Sweep(mlir::ImplicitLocOpBuilder &builder, const RuleEmitter &emitRule)
       : builder(builder), emitRule(emitRule), memory(builder) {}
 
-  /// The gradient of each input, which is a value or a view. A sweep runs once.
+  /// The gradient of each input, as in `tile.grad`. A sweep runs once.
   Vars run(llvm::ArrayRef<mlir::Operation *> ops, mlir::ValueRange outputs,
            llvm::ArrayRef<Var> seeds, mlir::ValueRange inputs);
 
@@ -26,6 +26,7 @@ public:
   /// The use of `value` that all of its gradient has come through, if there is just one.
   mlir::OpOperand *onlySourceOf(mlir::Value value) const { return gradients.lookup(value).source; }
   bool isActive(mlir::Operation *op) const { return activeOps.contains(op); }
+  bool isInput(mlir::Value value) const { return llvm::is_contained(variables, value); }
   void add(mlir::Value value, Var gradient, mlir::OpOperand *source = nullptr);
 
   mlir::ImplicitLocOpBuilder &builder;
@@ -40,6 +41,7 @@ private:
 
   void findActive(llvm::ArrayRef<mlir::Operation *> ops, mlir::ValueRange outputs);
 
+  mlir::ValueRange variables;
   llvm::DenseSet<mlir::Value> active;
   llvm::DenseSet<mlir::Operation *> activeOps;
   llvm::DenseMap<mlir::Value, Gradient> gradients;

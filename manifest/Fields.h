@@ -124,6 +124,7 @@ void fields(Gradients *, auto f) {
   f("order", &Gradients::order);
   f("wrt", &Gradients::wrt);
   f("saved", &Gradients::saved);
+  f("floats", &Gradients::floats);
 }
 void fields(Manifest *, auto f) {
   f("arch", &Manifest::arch);

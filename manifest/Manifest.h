@@ -58,6 +58,8 @@ struct Gradients {
   /// The arguments that get gradients, each as `ARGUMENT` or `FUNC.ARGUMENT`; or none, for all.
   std::vector<std::string> wrt;
   std::map<std::string, int> saved; ///< How many tensors each func's forward pass gives for that.
+  /// For each type parameter that the module defines, 1 if it is a float, and otherwise 0.
+  std::map<std::string, int> floats;
 };
 
 struct Manifest {

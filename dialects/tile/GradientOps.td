@@ -5,15 +5,15 @@ def Tile_GradOp : Tile_Op<"grad", [MemoryEffects<[MemRead]>, AttrSizedOperandSeg
                                    HasParent<"FuncOp">]> {
   let summary = "The gradient, by each input, of the sum of `outputs` times `seeds`";
   let description = [{
-    An input is a float value, or a view, which stands for the elements that it now has. Its result
-    has its shape, in at least `f32`. Each seed has its output's shape, and is held fixed.
-    `tile-differentiate` replaces this op.
+    An input that is a load of all of a view stands for those elements, whatever reads them. Its
+    result has its shape, in at least `f32`. Each seed has its output's shape, and is held fixed.
+    With `since`, what comes before that value's op is constant. `tile-differentiate` replaces this op.
   }];
   let arguments = (ins Variadic<Tile_Value>:$outputs, Variadic<Tile_Value>:$seeds,
-                       Variadic<AnyTypeOf<[Tile_Value, Tile_ViewType]>>:$inputs);
+                       Variadic<Tile_Value>:$inputs, Optional<I1>:$since);
   let results = (outs Variadic<Tile_Value>:$results);
   let assemblyFormat = [{
-    `(` $outputs `)` `times` `(` $seeds `)` `by` $inputs attr-dict
+    `(` $outputs `)` `times` `(` $seeds `)` `by` $inputs (`since` $since^)? attr-dict
     `:` `(` type($outputs) `)` `,` `(` type($seeds) `)` `,` type($inputs) `->` type($results)
   }];
   let hasVerifier = 1;

@@ -40,7 +40,7 @@ llvm::ArrayRef<Builtin> shapeBuiltins();
 Value reduceWithHelper(Emitter &emitter, Arguments arguments);
 Value scanWithHelper(Emitter &emitter, Arguments arguments);
 Value print(Emitter &emitter, Arguments arguments);
-/// Its `x` holds float tiles and tensors.
+/// Its `x` holds float tiles, or `None`, whose gradient is `None`.
 Value grad(Emitter &emitter, Arguments arguments);
 Value detach(Emitter &emitter, Arguments arguments);
 Value einsum(Emitter &emitter, Arguments arguments);

@@ -8,9 +8,6 @@ static Tuple asList(const Value &value) {
 }
 
 Value grad(Emitter &emitter, Arguments arguments) {
-  if (!emitter.inFunc() || emitter.builder.getBlock() != emitter.entry)
-    emitter.fail(Mistake::Gradient, "`grad` works on the whole tensors of a `func`, so it cannot "
-                                    "stand in a kernel or in a `combine`");
   Tuple ys = asList(arguments[0]);
   Tuple given = arguments[2].is<None>() ? Tuple(ys.size()) : asList(arguments[2]);
   if (given.size() != ys.size())
@@ -34,23 +31,20 @@ Value grad(Emitter &emitter, Arguments arguments) {
     seeds.push_back(emitter.broadcast(weights.ir, shape));
   }
 
-  llvm::SmallVector<DType> elements;
+  Tuple gradients = asList(arguments[1]);
+  llvm::SmallVector<Tile *> variables = llvm::filter_to_vector(
+      llvm::map_range(gradients, [](Value &x) { return x.as<Tile>(); }), [](Tile *x) { return x; });
   llvm::SmallVector<mlir::Type> types;
-  for (const Value &x : asList(arguments[1])) {
-    const Tensor *tensor = x.is<Tile>() ? nullptr : *x.as<const Tensor *>();
-    Tile variable = tensor ? Tile{tensor->type, tensor->view} : emitter.weak.widest(*x.as<Tile>());
-    inputs.push_back(variable.ir);
-    elements.push_back(widened(variable.type));
-    types.push_back(
-        emitter.irType(emitter.irType(elements.back()),
-                       tensor ? asShape(emitter, tensor->shape) : Shape(variable.shape())));
+  for (Tile *x : variables) {
+    Tile widest = emitter.weak.widest(*x);
+    inputs.push_back(widest.ir);
+    types.push_back(emitter.irType(emitter.irType(widened(widest.type)), x->shape()));
   }
-  if (inputs.empty())
-    return Tuple();
-  auto op = emitter.create<tile::GradOp>(types, outputs, seeds, inputs);
-  Tuple gradients;
-  for (auto [x, type, result] : llvm::zip_equal(asList(arguments[1]), elements, op.getResults()))
-    gradients.push_back(cast(emitter, Tile{type, result}, x.is<Tile>() ? widened(x.type()) : type));
+  if (!inputs.empty()) {
+    auto op = emitter.create<tile::GradOp>(types, outputs, seeds, inputs, emitter.callStart);
+    for (auto [x, result] : llvm::zip_equal(variables, op.getResults()))
+      *x = cast(emitter, Tile{widened(emitter.weak.widest(*x).type), result}, widened(x->type));
+  }
   return arguments[1].is<Tuple>() ? Value(gradients) : gradients[0];
 }
 

@@ -234,8 +234,7 @@ Value callValue(Context &context, const Value &target, const std::string &name,
         return evaluateElements(context, actual, callee);
       if (!given.empty())
         return given[slot];
-      if (target.is<const Builtin *>() && callee == "grad" && slot == 1 && emitter.inFunc() &&
-          !context.combining)
+      if (target.is<const Builtin *>() && callee == "grad" && slot == 1)
         return evaluateVariables(context, actual);
       return isEntry(target) ? evaluatePassed(context, actual)
              : target.is<const Item *>() || formals[slot].name == "whole"
@@ -252,11 +251,13 @@ Value callValue(Context &context, const Value &target, const std::string &name,
     std::vector<std::optional<Value>> values = match((*helper)->name, formals);
     if (isEntry(target))
       return callEntry(context, **helper, settings, values);
-    // The prelude may send a weak float through memory, as a sort does.
+    // The prelude may send a weak float through memory, as a sort does, and a rule hides it.
     Tuple present;
     for (const std::optional<Value> &value : values)
       present.push_back(value.value_or(Value()));
-    if (context.prelude.find((*helper)->name) != *helper || !emitter.weak.holds(present))
+    bool hasRule = emitter.differentiates && !(*helper)->decorators.empty();
+    if ((context.prelude.find((*helper)->name) != *helper && !hasRule) ||
+        !emitter.weak.holds(present))
       return callHelper(context, **helper, values);
     auto withOperands = [&](Emitter &, llvm::ArrayRef<Value> operands) {
       for (auto [value, operand] : llvm::zip_equal(values, operands))

@@ -94,9 +94,6 @@ void applyDecorator(Context &context, const Expr &decorator) {
   llvm::ArrayRef<Expr> actuals = llvm::ArrayRef(decorator.operands).drop_front();
   if (name == "grid")
     return applyGrid(context, actuals);
-  if (name == "gradient")
-    context.emitter.fail(Mistake::Declaration,
-                         "`@gradient` stands above a `def`; call this entry from one");
   if (name != "hint" && name != "tune")
     context.emitter.fail(Mistake::UnknownName, "unknown decorator " + quote("@" + name) +
                                                    adviceForName(name) +

@@ -62,6 +62,8 @@ public:
 
   /// Whether a gradient may pass through what is emitted.
   bool differentiates = false;
+  /// Marks where the func or the rule that is being inlined starts. No `grad` looks further back.
+  mlir::Value callStart;
 
   bool inPrelude() const { return place.source == &prelude; }
   bool inFunc() const { return func.has_value(); }

@@ -201,6 +201,8 @@ static Value inlineFunc(Context &context, const EntryOutline &outline,
   const Item &func = *frame.item;
   // To a `grad` in it, arguments are as independent as they would be in a call from the host.
   bool parts = emitter.differentiates && usesGrad(context, func);
+  llvm::SaveAndRestore since(emitter.callStart,
+                             parts ? emitter.constant(DType::Bool, 0) : emitter.callStart);
   for (auto [parameter, argument, value] : llvm::zip(func.arguments, outline.arguments, values)) {
     if (!argument.isTensor && parts)
       frame.variables[parameter.name] = setApart(emitter, value);

@@ -17,11 +17,16 @@
 namespace tilec::frontend {
 namespace {
 
+constexpr int deepestRule = 100;
+
 using Irs = llvm::SmallVector<mlir::Value>;
 
 void collectNames(const Expr &expr, Names &names) {
   if (expr.is(Expr::Kind::Name) || expr.is(Expr::Kind::Attribute))
     names.insert(expr.is(Expr::Kind::Name) ? expr.text : "." + expr.text);
+  // `grad = grad(y, x)` calls the built-in.
+  if (expr.is(Expr::Kind::Call) && expr.operands[0].is(Expr::Kind::Name))
+    names.insert("." + expr.operands[0].text);
   for (const Expr &operand : expr.operands)
     collectNames(operand, names);
 }
@@ -52,6 +57,20 @@ Names globalsOf(const Item &item) {
 }
 
 bool isVariable(const Tile &tile) { return isFloat(tile.type) && !Value(tile).constant(); }
+
+/// Whether it is what naming a tensor reads.
+bool isWholeTensor(Context &context, const Tile &tile) {
+  auto load = tile.ir.getDefiningOp<tile::LoadOp>();
+  if (!load || load.getMask())
+    return false;
+  for (auto [axis, index] : llvm::enumerate(load.getIndices()))
+    if (auto iota = index.getDefiningOp<tile::IotaOp>(); !iota || iota.getAxis() != axis)
+      return false;
+  return llvm::any_of(context.tensors, [&](const Tensor &tensor) {
+    return tensor.view == load.getView() &&
+           tile.shape() == llvm::ArrayRef(asShape(context.emitter, tensor.shape));
+  });
+}
 
 Irs irsOf(Value value) {
   return llvm::map_to_vector(tilesOf(value), [](Tile *tile) { return tile->ir; });
@@ -105,8 +124,19 @@ Irs emitRule(Context &context, tile::RedirectOp op, llvm::ArrayRef<mlir::Value> 
   const Item &helper = *call.helper;
   const Expr &name = helper.decorators[0].operands[1];
   Step step(context, name.place);
+  // Each rule that is inlined in another's is called from one place more.
+  int depth = 0;
+  for (auto at = mlir::dyn_cast<mlir::CallSiteLoc>(op.getLoc()); at;
+       at = mlir::dyn_cast<mlir::CallSiteLoc>(at.getCaller()))
+    ++depth;
+  if (depth > deepestRule)
+    emitter.fail(Mistake::Recursion, quote(name.text) + " takes a gradient that needs " +
+                                         quote(name.text) + " again, without end");
   llvm::SaveAndRestore<mlir::LocationAttr> atCall(emitter.caller, op.getLoc());
-  Tuple arguments = *setApart(emitter, withIrs(call.arguments, op.getArguments())).as<Tuple>();
+  llvm::SaveAndRestore since(emitter.callStart, emitter.constant(DType::Bool, 0));
+  Tuple arguments = *withIrs(call.arguments, op.getArguments()).as<Tuple>();
+  for (Value &argument : arguments)
+    argument = argument.constant() ? argument : setApart(emitter, argument);
   Value result = withIrs(call.result, op.getResults());
   Tuple passed = arguments;
   passed.push_back(result);
@@ -154,30 +184,28 @@ void executeDerived(Context &context, const Derivation &derivation) {
   for (auto [result, seed, stored] : llvm::zip_equal(all, derivation.seeds, derivation.stored)) {
     if (!stored.empty())
       store(emitter, wholeOf(emitter, **lookUp(context, stored).as<const Tensor *>()), result);
-    if (!seed.empty()) {
+    if (seed.empty() && isFloat(result.type()))
+      emitter.fail(Mistake::Gradient, "the passes of " + quote(primal.name) +
+                                          " take no gradient for " +
+                                          "a result whose type is an integer by default; define "
+                                          "that type for the whole module");
+    if (!seed.empty() && !lookUp(context, seed).is<None>()) {
       outputs.push_back(result);
       seeds.push_back(read(context, lookUp(context, seed)));
     }
   }
 
   // An argument that is `None`, or has turned out not to be a float, gets zeros.
-  Tuple variables, gradients;
-  auto variableNamed = [&](const std::string &name) {
+  Tuple variables;
+  for (const std::string &name : derivation.variables) {
     Value value = read(context, lookUp(context, name));
-    return value.is<Tile>() && isFloat(value.type()) ? asVariable(context, value) : Value();
-  };
-  for (const std::string &name : derivation.variables)
-    variables.push_back(variableNamed(name));
-  Tuple present = variables;
-  std::erase_if(present, std::mem_fn(&Value::is<None>));
-  Value found = present.empty() ? Tuple() : grad(emitter, {outputs, present, seeds});
-  llvm::ArrayRef<Value> rest = *found.as<Tuple>();
-  for (auto [variable, declared] : llvm::zip_equal(variables, context.frame->results))
-    gradients.push_back(
-        !variable.is<None>()
-            ? rest.consume_front()
-            : Tile{declared->type, emitter.broadcast(emitter.constant(declared->type, 0),
-                                                     shapeOf(emitter, *declared))});
+    variables.push_back(value.is<Tile>() && isFloat(value.type()) ? value : Value());
+  }
+  Tuple gradients = *grad(emitter, {outputs, variables, seeds}).as<Tuple>();
+  for (auto [gradient, declared] : llvm::zip_equal(gradients, context.frame->results))
+    if (gradient.is<None>())
+      gradient = Tile{declared->type, emitter.broadcast(emitter.constant(declared->type, 0),
+                                                        shapeOf(emitter, *declared))};
   context.frame->exits = {Number{true}, Number{true}, Number{true},
                           returnFromFunc(context, gradients)};
 }
@@ -196,43 +224,27 @@ bool usesGrad(Context &context, const Item &item) {
          });
 }
 
-Value asVariable(Context &context, const Value &value) {
-  const auto *tile = value.as<Tile>();
-  auto load = tile ? tile->ir.getDefiningOp<tile::LoadOp>() : nullptr;
-  if (!load || load.getMask())
-    return value;
-  for (auto [axis, index] : llvm::enumerate(load.getIndices()))
-    if (auto iota = index.getDefiningOp<tile::IotaOp>(); !iota || iota.getAxis() != axis)
-      return value;
-  for (const Tensor &tensor : context.tensors) {
-    if (tensor.view != load.getView() ||
-        tile->shape() != llvm::ArrayRef(asShape(context.emitter, tensor.shape)))
-      continue;
-    for (mlir::Operation *op = load; op && tensor.mode != manifest::Mode::In;
-         op = op->getNextNode())
-      if (auto launch = mlir::dyn_cast<tile::LaunchOp>(op);
-          launch ? llvm::is_contained(tile::writesOf(launch, tile::kernelOf(launch)),
-                                      tensor.place.tensor)
-                 : mlir::isa<tile::StoreOp, tile::AtomicOp>(op) && op->getOperand(1) == tensor.view)
-        return value;
-    return &tensor;
-  }
-  return value;
-}
-
 Value evaluateVariables(Context &context, const Expr &actual) {
   Emitter &emitter = context.emitter;
-  mlir::Operation *before = &*std::prev(emitter.builder.getInsertionPoint());
+  if (!emitter.differentiates || context.combining)
+    emitter.fail(Mistake::Gradient, "`grad` works on the whole tensors of a `func`, so it cannot "
+                                    "stand in a kernel or in a `combine`");
+  mlir::Operation *before = emitter.constant(DType::Bool, 0).getDefiningOp();
   Value all = evaluate(context, actual);
   Step step(context, actual.place);
-  for (Value &each : all.is<Tuple>() ? std::span(*all.as<Tuple>()) : std::span(&all, 1)) {
-    if (each.constant() || !each.is<Tile>() || !isFloat(each.type()))
-      emitter.fail(Mistake::Gradient, "`grad` takes the gradient by floats that are known only at "
-                                      "run time, not by " +
-                                          describe(each));
-    each = asVariable(context, each);
-    mlir::Operation *op = each.is<Tile>() ? each.as<Tile>()->ir.getDefiningOp() : nullptr;
-    if (op && before->isBeforeInBlock(op))
+  for (const Value &each : all.is<Tuple>() ? *all.as<Tuple>() : Tuple(1, all)) {
+    if (each.is<None>())
+      continue;
+    if (each.constant())
+      emitter.fail(Mistake::Gradient, quote(spell(actual)) +
+                                          " is known when compiling, so nothing " +
+                                          "depends on it at run time; pass it as an argument");
+    if (!each.is<Tile>() || !isFloat(each.type()))
+      emitter.fail(Mistake::Gradient,
+                   "`grad` takes the gradient by floats, not by " + describe(each));
+    mlir::Operation *op = each.as<Tile>()->ir.getDefiningOp();
+    if (op && op->getBlock() == before->getBlock() && before->isBeforeInBlock(op) &&
+        !isWholeTensor(context, *each.as<Tile>()))
       emitter.fail(Mistake::Gradient, quote(spell(actual)) +
                                           " makes a new value, on which nothing depends yet; " +
                                           "give it a name first, and compute with that name");
@@ -242,8 +254,8 @@ Value evaluateVariables(Context &context, const Expr &actual) {
 
 Value setApart(Emitter &emitter, Value value) {
   for (Tile *tile : tilesOf(value))
-    if (isVariable(*tile))
-      tile->ir = emitter.redirect(tile->ir, tile->ir);
+    if (isFloat(tile->type))
+      tile->ir = emitter.create<tile::RedirectOp>(tile->ir, tile->ir).getResult(0);
   return value;
 }
 

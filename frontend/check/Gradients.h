@@ -14,10 +14,8 @@ namespace tilec::frontend {
 /// Whether `item`, or anything that it may call, has a `grad` in its source.
 bool usesGrad(Context &context, const Item &item);
 
-/// Evaluates the `x` of `grad`. All of a tensor, as it stands now, gives the tensor.
+/// Evaluates the `x` of `grad`.
 Value evaluateVariables(Context &context, const Expr &actual);
-/// The same for a value.
-Value asVariable(Context &context, const Value &value);
 
 /// `value`, made a variable of its own, even if its caller has the same value under another name.
 Value setApart(Emitter &emitter, Value value);

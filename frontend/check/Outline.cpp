@@ -121,6 +121,10 @@ std::vector<EntryOutline> outline(const File &file) {
   for (const Item &item : file.items) {
     if (item.kind == Item::Kind::Kernel || item.kind == Item::Kind::Func) {
       entries.push_back(outlineOf(item, file));
+      for (const Expr &decorator : item.decorators)
+        if (decorator.operands[0].text == "gradient")
+          fail(Mistake::Declaration, decorator.place,
+               "`@gradient` stands above a `def`; call this entry from one");
     } else {
       localsOf(item);
       checkDecorators(item, file);

@@ -14,4 +14,7 @@ std::vector<Group> group(Body &body, std::vector<Group> groups, Search &search,
 /// Gives each value in the workspace the last axis that its readers and its writer like best.
 void chooseLayouts(Body &body, std::vector<Group> &groups, Search &search);
 
+/// Has each large product that only products read pass through a small temporary, in several turns.
+void storeInChunks(Body &body, std::vector<Group> &groups, Search &search);
+
 } // namespace tilec::fusion

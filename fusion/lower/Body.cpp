@@ -80,6 +80,7 @@ Value Body::addTemporary(ImplicitLocOpBuilder &builder, Value model) {
   Value view = tile::ViewOp::create(
       builder, builder.getType<tile::ViewType>(element, shapeOf(model).size()), pointer, {});
   views[view] = pool.addTemporary(element, shapeOf(model));
+  purposes[pool.view(views[view]).tensor] = "a gradient is added to it atomically";
   return view;
 }
 

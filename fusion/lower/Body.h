@@ -54,6 +54,8 @@ public:
 
   Pool &pool;
   llvm::MapVector<mlir::Value, Materialised> materialised;
+  /// What `tilec explain` says of the temporaries that hold no value of the func.
+  llvm::DenseMap<int, const char *> purposes;
   /// The scans that were reversed. They now run forwards, and have to be given flipped indices.
   llvm::DenseSet<mlir::Operation *> backwards;
 

@@ -1,5 +1,6 @@
 """Gives autograd the two passes that the compiler derives from a func."""
 
+import contextlib
 import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
@@ -23,6 +24,11 @@ def _as_tuple(outputs: Any) -> tuple[torch.Tensor, ...]:
     return outputs if isinstance(outputs, tuple) else (outputs,)
 
 
+def _with_real_rows(seed: torch.Tensor | None) -> torch.Tensor | None:
+    """The gradient of a sum repeats one element, which a product cannot fetch quickly."""
+    return seed.contiguous() if seed is not None and 0 in seed.stride() else seed
+
+
 class _Pair:
     """The passes of a func or, at a `level` above 0, of the func that gives the gradients of the level below."""
 
@@ -35,12 +41,12 @@ class _Pair:
 
         def find(kind: str) -> Entry:
             # The compiler appends `_` to a name that is taken.
-            pattern = f"{name}{'_gradient_*' * level}_{kind}_*"
+            pattern = f"{name}{'_gradient_*' * level}{kind}_*"
             if not (found := [each for each in module.entry_names() if re.fullmatch(pattern, each)]):
-                raise ArgumentError(f"its module has no `{name}_{kind}`")
+                raise ArgumentError(f"its module has no `{name}{kind}`")
             return Entry(module, found[-1])
 
-        forward, backward = find("forward"), find("backward")
+        forward, backward = find("_forward"), find("_backward")
         arguments = [each.name for each in forward.arguments if not each.is_result]
         results = [each.name for each in forward.arguments if each.is_result and each.name.startswith("result")]
         rest = backward.arguments[len(forward.arguments) :]
@@ -57,6 +63,12 @@ class _Pair:
         if missing := set(wanted) - {arguments[place] for place in self.places}:
             raise ArgumentError(f"its module was compiled without `--wrt {min(missing)}`")
         self.forward, self.backward = owner.lift(forward), owner.lift(backward)
+        self._find = find
+
+    @cached_property
+    def whole(self) -> Callable[..., Any]:
+        """The func that this is the pair of, above level 0."""
+        return self._owner.lift(self._find(""))
 
     @cached_property
     def next(self) -> "_Pair":
@@ -69,21 +81,28 @@ class _Differentiate(torch.autograd.Function):
         outputs = _as_tuple(pair.forward(*arguments))
         ctx.pair, ctx.scalars = pair, [None if torch.is_tensor(each) else each for each in arguments]
         ctx.save_for_backward(*(each if torch.is_tensor(each) else None for each in arguments), *outputs)
+        ctx.set_materialize_grads(False)
         return outputs[: len(pair.is_seeded)]
 
     @staticmethod
-    def backward(ctx: Any, *given: torch.Tensor) -> Any:
+    def backward(ctx: Any, *given: torch.Tensor | None) -> Any:
         pair, saved, count = ctx.pair, ctx.saved_tensors, len(ctx.scalars)
         arguments = [scalar if tensor is None else tensor for scalar, tensor in zip(ctx.scalars, saved, strict=False)]
-        # The gradient of a sum repeats one element, and a product reads only real rows quickly.
-        seeds = [
-            seed.contiguous() if 0 in seed.stride() else seed
-            for seed, is_seeded in zip(given, pair.is_seeded, strict=True)
-            if is_seeded
-        ]
+        places = [place for place, is_seeded in enumerate(pair.is_seeded) if is_seeded]
+        seeds = [_with_real_rows(given[place]) for place in places]
+        found = None
         if torch.is_grad_enabled():
             found = _Differentiate.apply(pair.next, *arguments, *seeds)
-        else:
+        elif any(seed is None for seed in seeds):
+            # Zeros in place of an unused result's gradient would make NaN of an infinite slope.
+            # Only a compiled module has no other way.
+            with contextlib.suppress(ArgumentError):
+                found = _as_tuple(pair.next.whole(*arguments, *seeds))
+        if found is None:
+            seeds = [
+                torch.zeros_like(saved[count + place]) if seed is None else seed
+                for place, seed in zip(places, seeds, strict=True)
+            ]
             found = _as_tuple(pair.backward(*arguments, *saved[count:], *seeds))
         gradients = dict(zip(pair.places, found, strict=True))
         return None, *(gradients.get(place) if needs else None for place, needs in enumerate(ctx.needs_input_grad[1:]))
@@ -111,7 +130,10 @@ class Gradients:
         arguments = [given.get(name) for name in self.inputs]
         wanted = tuple(name for name in self.inputs if getattr(given.get(name), "requires_grad", False))
         key = wanted, torch.are_deterministic_algorithms_enabled()
-        types = key, *((each.dtype, each.ndim) if torch.is_tensor(each) else each is None for each in arguments)
+        types = (
+            key,
+            *((each.dtype, each.ndim) if isinstance(each, torch.Tensor) else each is None for each in arguments),
+        )
         if types in self._obstacles:
             raise NoGradient(self._obstacles[types])
         try:

@@ -118,7 +118,10 @@ Status checkGradients(const manifest::Manifest &manifest, const Options &options
   bool lacksPairs = options.gradients.order > manifest.gradients.order;
   if (lacksPairs || (options.deterministic && !manifest.deterministic))
     return wrongArgument("`", fileName, "` is compiled already; compile the source with `",
-                         lacksPairs ? "--grad" : "--deterministic", "`");
+                         !lacksPairs                   ? "--deterministic"
+                         : options.gradients.order > 1 ? concat("grad=", options.gradients.order)
+                                                       : "--grad",
+                         "`");
   return {};
 }
 

@@ -127,7 +127,7 @@ Expected<Code *> Instance::codeFor(const std::shared_ptr<Device> &device) {
 Expected<std::size_t> Module::find(const char *name) const {
   if (entryNames.empty())
     return Error{ErrorCode::Program, concat("`", fileName, "` has no kernel")};
-  if (!name && entryNames.size() > 1)
+  if (!name && entryNames.size() > 1 + derivedEntries)
     return wrongArgument("`", fileName, "` has several entries; name one of ", listOf(entryNames));
   auto found = name ? std::ranges::find(entryNames, name) : entryNames.begin();
   if (found == entryNames.end())

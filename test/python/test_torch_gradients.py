@@ -98,6 +98,12 @@ class Derived(unittest.TestCase):
         same(gradients(MODULE.layer, x, w, SQUARE=True), wanted)
         same(gradients(tile.torch_op(MODULE.layer, SQUARE=True), x, w), wanted)
 
+    def test_types_that_are_integers_by_default(self):
+        source = "func f[T = i32, U = i32](x: T[N]) -> (T[N], U[N]):\n    return x * 2, U(x * 3)\n"
+        entry, x = tile.compile(source).f, weights(4)
+        for keywords, slope in [({}, 2.0), ({"U": "f32"}, 5.0)]:
+            same(torch.autograd.grad(sum(entry(x, **keywords)).sum(), x)[0], torch.full_like(x, slope))
+
     def test_one_tensor_as_two_arguments(self):
         x = weights(4, 4)
         same(gradients(lambda x: MODULE.layer(x, x), x), gradients(lambda x: layer(x, x), x))
@@ -108,6 +114,12 @@ class Derived(unittest.TestCase):
         self.assertFalse(place.requires_grad)
         same(torch.autograd.grad(top.sum(), x, retain_graph=True)[0], F.one_hot(x.argmax(1), 7).float())
         same(torch.autograd.grad(energy, x)[0], 2 * x)
+
+    def test_an_unused_result_with_an_infinite_slope(self):
+        entry = tile.compile("func f(x: f32[N]) -> (f32[N], f32[]):\n    return x * 2, sqrt(sum(x * x))\n").f
+        x = torch.zeros(4, device=DEVICE, requires_grad=True)
+        for ours in (entry, tile.torch_op(entry)):
+            same(torch.autograd.grad(ours(x)[0].sum(), x)[0], torch.full_like(x, 2))
 
     def test_twice_and_three_times(self):
         x, w = weights(5, 7), weights(3, 7)
