@@ -71,7 +71,10 @@ void checkDecorators(const Item &helper, const File &file) {
     if (parts[0].text != "gradient" || parts.size() != 2 || !parts[1].is(Expr::Kind::Name) ||
         helper.decorators.size() > 1)
       fail(Mistake::Declaration, decorator.place,
-           "the one decorator of a `def` is `@gradient(rule)`, which names another `def`");
+           parts[0].text == "grid"
+               ? "`@grid` goes above an entry, which is written `kernel name(x: f32[N]):`, not "
+                 "with `def`"
+               : "the one decorator of a `def` is `@gradient(rule)`, which names another `def`");
     const Item *rule = file.find(parts[1].text);
     if (!rule || rule->kind != Item::Kind::Helper)
       fail(Mistake::UnknownName, parts[1].place, "there is no `def` named " + quote(parts[1].text));

@@ -90,7 +90,7 @@ constexpr Habit lines[] = {
     {"^def .*(: *(out|inout) |->)", "a helper declares no modes and no result"},
     {"^def [a-zA-Z0-9_]+ *[[(]",
      "an entry is written `kernel name[BLOCK = 128](x: f32[N]):`, and a "
-     "helper `def name(a, b):`, with no decorator"},
+     "helper `def name(a, b):`"},
     {"^kernel ",
      "a kernel is declared as in `kernel name[BLOCK = 128](x: f32[N], y: out f32[N]):`"},
     {"^[a-zA-Z_][a-zA-Z0-9_]* *=", "outside a kernel, write `const NAME = value`"},

@@ -15,6 +15,15 @@ def rows_and_columns_in_turn(x):
 
 CASES = [
     Case(
+        "a_reshape_whose_open_extent_is_divided_by_a_sum",
+        """
+        func joined(x: f32[N, M], y: f32[M, M]) -> f32[M]:
+            return sum(concat([x, y]).reshape(N + M, -1) * y[0], axis=0)
+        """,
+        dict(x=SQUARE[:5], y=SQUARE),
+        dict(result=(SQUARE[:5].sum(0) + SQUARE.sum(0)) * SQUARE[0]),
+    ),
+    Case(
         "a_reduction_of_what_is_the_same_all_along_its_axis",
         """
         func same(x: f32[B, 64, N]) -> f32[N, B, 64]:
