@@ -4,6 +4,7 @@
 #include "frontend/check/Bounds.h"
 #include "frontend/check/Calls.h"
 #include "frontend/check/Decorators.h"
+#include "frontend/check/Derivations.h"
 #include "frontend/check/Funcs.h"
 #include "frontend/check/Gradients.h"
 #include "frontend/check/Signature.h"

@@ -7,6 +7,7 @@
 #include "frontend/check/EntryCalls.h"
 
 #include "frontend/check/DeclaredShapes.h"
+#include "frontend/check/Derivations.h"
 #include "frontend/check/Expressions.h"
 #include "frontend/check/Funcs.h"
 #include "frontend/check/Gradients.h"

@@ -4,7 +4,6 @@
 #include "frontend/builtins/Builtin.h"
 #include "frontend/check/Bounds.h"
 #include "frontend/check/Calls.h"
-#include "frontend/check/EntryCalls.h"
 #include "frontend/check/Expressions.h"
 #include "frontend/check/Funcs.h"
 #include "frontend/check/Memory.h"
@@ -169,47 +168,6 @@ Place placeOf(const Context &context, mlir::Location location) {
   return context.emitter.place;
 }
 
-void executeDerived(Context &context, const Derivation &derivation) {
-  Emitter &emitter = context.emitter;
-  const Item &primal = *context.file.find(derivation.primal);
-  std::vector<Expr> settings;
-  for (const Parameter &each : primal.parameters)
-    settings.push_back(
-        {Expr::Kind::Keyword, each.place, each.name, {{Expr::Kind::Name, each.place, each.name}}});
-  std::vector<std::optional<Value>> given;
-  for (const Parameter &each : primal.arguments)
-    given.emplace_back(evaluatePassed(context, {Expr::Kind::Name, each.place, each.name}));
-  Value results = callEntry(context, primal, settings, given);
-  Tuple all = primal.results.size() > 1 ? *results.as<Tuple>() : Tuple(1, results), outputs, seeds;
-  for (auto [result, seed, stored] : llvm::zip_equal(all, derivation.seeds, derivation.stored)) {
-    if (!stored.empty())
-      store(emitter, wholeOf(emitter, **lookUp(context, stored).as<const Tensor *>()), result);
-    if (seed.empty() && isFloat(result.type()))
-      emitter.fail(Mistake::Gradient, "the passes of " + quote(primal.name) +
-                                          " take no gradient for " +
-                                          "a result whose type is an integer by default; define "
-                                          "that type for the whole module");
-    if (!seed.empty() && !lookUp(context, seed).is<None>()) {
-      outputs.push_back(result);
-      seeds.push_back(read(context, lookUp(context, seed)));
-    }
-  }
-
-  // An argument that is `None`, or has turned out not to be a float, gets zeros.
-  Tuple variables;
-  for (const std::string &name : derivation.variables) {
-    Value value = read(context, lookUp(context, name));
-    variables.push_back(value.is<Tile>() && isFloat(value.type()) ? value : Value());
-  }
-  Tuple gradients = *grad(emitter, {outputs, variables, seeds}).as<Tuple>();
-  for (auto [gradient, declared] : llvm::zip_equal(gradients, context.frame->results))
-    if (gradient.is<None>())
-      gradient = Tile{declared->type, emitter.broadcast(emitter.constant(declared->type, 0),
-                                                        shapeOf(emitter, *declared))};
-  context.frame->exits = {Number{true}, Number{true}, Number{true},
-                          returnFromFunc(context, gradients)};
-}
-
 } // namespace
 
 bool usesGrad(Context &context, const Item &item) {
@@ -278,10 +236,6 @@ Value withRule(Context &context, const Item &helper, Thunk body) {
   for (auto [tile, ir] : llvm::zip_equal(tilesOf(result), op.getResults()))
     tile->ir = ir;
   return result;
-}
-
-void executeBody(Context &context, const Item &entry) {
-  entry.derivation ? executeDerived(context, *entry.derivation) : execute(context, entry.body);
 }
 
 void differentiate(Context &context) {

@@ -23,9 +23,6 @@ Value setApart(Emitter &emitter, Value value);
 /// Runs the body of a helper whose parameters are bound, and applies its `@gradient`, if any.
 Value withRule(Context &context, const Item &helper, Thunk body);
 
-/// Runs the body of an entry, which the compiler may have derived.
-void executeBody(Context &context, const Item &entry);
-
 void differentiate(Context &context);
 
 } // namespace tilec::frontend
