@@ -8,6 +8,16 @@ configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
 add_test(NAME lit COMMAND ${TILE_VENV}/bin/lit --succinct --verbose --no-progress-bar
                           ${CMAKE_CURRENT_BINARY_DIR})
 
+# Runs the calling folder's `script`.py on the simulator, and on a GPU if there is one.
+function(add_device_tests group script)
+  foreach(device sim cuda)
+    set(name ${group}.${script}.${device})
+    add_test(NAME ${name} COMMAND ${TILE_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/${script}.py
+                                  --build ${PROJECT_BINARY_DIR} --device ${device})
+    set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
+  endforeach()
+endfunction()
+
 file(GLOB_RECURSE lists CONFIGURE_DEPENDS */CMakeLists.txt)
 list(FILTER lists EXCLUDE REGEX "/package/project/CMakeLists.txt$")
 foreach(list IN LISTS lists)
