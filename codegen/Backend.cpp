@@ -147,9 +147,13 @@ Expected<std::string> emit(ModuleOp module, const Options &options, std::string_
   return text;
 }
 
-int leastPtxVersion(const manifest::Kernel &kernel) {
-  // Version 8.1 brought `st.async`, and more than 4 KiB of parameters.
-  return kernel.cluster > 1 || parameterBytes(kernel) > 4096 ? 81 : 0;
+int leastPtxVersion(const CompiledKernel &compiled) {
+  // Version 8.1 brought `st.async`, more than 4 KiB of parameters, and atomics on vectors.
+  const auto &[kernel, ptx] = compiled;
+  return kernel.cluster > 1 || parameterBytes(kernel) > 4096 ||
+                 StringRef(ptx).contains(".global.add.v")
+             ? 81
+             : 0;
 }
 
 Expected<std::string> ptxPreamble(std::string_view arch, std::string_view sourceName,

@@ -50,7 +50,7 @@ Expected<mlir::OwningOpRef<mlir::ModuleOp>> lower(mlir::ModuleOp module, const O
                                                   Stage last);
 
 /// The PTX version, times ten, that `kernel` needs whatever its target; or 0.
-int leastPtxVersion(const manifest::Kernel &kernel);
+int leastPtxVersion(const CompiledKernel &compiled);
 
 /// The directives that open a PTX file whose `.loc` lines refer to `sourceName`.
 Expected<std::string> ptxPreamble(std::string_view arch, std::string_view sourceName,

@@ -35,7 +35,7 @@ std::string workOf(const Formula &formula) {
     else if (term->kind == Kind::Read)
       ++counts[llvm::any_of(term->indices(), isData) ? "gather" : "read"];
     else if (term->kind == Kind::Write)
-      ++counts[term->op ? "atomic" : "write"];
+      ++counts[term->isAtomic() ? "atomic" : "write"];
     else if (term->kind == Kind::Debug)
       ++counts[isa<tile::PrintOp>(term->op) ? "print" : "assert"];
     else if (term->kind == Kind::Map && term->reads)

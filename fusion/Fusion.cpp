@@ -70,6 +70,7 @@ Planned planFunc(tile::FuncOp func, const sm::Target &target, const Purpose &pur
   Planned planned;
   manifest::Signature signature = tile::signatureOf(func);
   Pool pool(func.getLoc(), signature, tile::temporariesOf(func));
+  pool.isUnordered = func.getUnordered();
   size_t ownTemporaries = pool.temporaries.size();
   Body body(pool, func);
   bool describes = purpose.describes;
@@ -103,7 +104,7 @@ Planned planFunc(tile::FuncOp func, const sm::Target &target, const Purpose &pur
       candidates = rank ? chooser.force(each.formula, *rank) : chooser.choose(each.formula);
       steps.push_back(
           emitStep(pool, candidates, lineOf(each.ops[0]->getLoc()), kernelHints, kernels));
-      planned.schedules += describes ? printSchedules(pool, steps.size(), each, chooser) : "";
+      planned.schedules += purpose.ranks ? printSchedules(pool, steps.size(), each, chooser) : "";
     }
     if (describes)
       explainer.add(each, candidates, steps.back());

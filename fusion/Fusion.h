@@ -22,6 +22,7 @@ struct Purpose {
   std::optional<Sample> sample; ///< Without one, it is for usual sizes.
   bool spreads = true;          ///< Whether it should also be fast at sizes far from those.
   bool describes = false;       ///< Whether the texts of `Planned` are wanted.
+  bool ranks = false;           ///< Whether `schedules` is, which takes a far wider search.
   std::optional<Sample> call;   ///< The explanation shows just the candidates that this takes.
 };
 

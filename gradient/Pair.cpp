@@ -3,7 +3,7 @@
 
 #include "dialects/tile/ElementTypes.h"
 #include "gradient/SavedValues.h"
-#include "gradient/Var.h"
+#include "gradient/Softmax.h"
 
 #include "mlir/IR/Dominance.h"
 #include "mlir/IR/PatternMatch.h"
@@ -36,6 +36,7 @@ public:
     for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block)))
       if (isOpTriviallyDead(&op))
         op.erase();
+    restateSoftmaxes();
     Passes passes;
     for (tile::StoreOp store : func.getOps<tile::StoreOp>())
       if (int place = tensorOf(store.getView()) - joint.firstResult;
@@ -48,20 +49,26 @@ public:
         passes.temporaryReads.insert(load);
     passes.end = results.back();
     saved = chooseSaved(func, passes);
+    types = llvm::map_to_vector(saved, savedTypeOf);
   }
 
   int wanted() const { return saved.size(); }
 
   void keepForward() {
+    for (auto [written, restated] : softmaxes)
+      restated.replaceAllUsesWith(written);
+    for (Value &value : saved)
+      for (auto [written, restated] : softmaxes)
+        value = value == restated ? written : value;
     while (&block.back() != results.back())
       block.back().erase();
     builder.setInsertionPointToEnd(&block);
-    for (auto [slot, value] : llvm::zip(slots(), saved)) {
+    for (auto [slot, value, type] : llvm::zip(slots(), saved, types)) {
       Var stored = Var(builder, value).reshape(savedShapeOf(value));
-      if (stored.element().isInteger(1))
-        stored = stored.make<arith::ExtUIOp>(tile::typeOf(stored.shape(), builder.getI8Type()),
-                                             stored.ir);
-      Value view = declare(slot, value);
+      stored = stored.element().isInteger(1)
+                   ? stored.make<arith::ExtUIOp>(tile::typeOf(stored.shape(), type), stored.ir)
+                   : stored.to(type);
+      Value view = declare(slot, value, type);
       tile::StoreOp::create(builder, stored.ir, view, valuesOf(stored.coordinates()), Value(),
                             nullptr);
     }
@@ -71,9 +78,9 @@ public:
   }
 
   void keepBackward() {
-    for (auto [slot, value] : llvm::zip(slots(), saved)) {
+    for (auto [slot, value, type] : llvm::zip(slots(), saved, types)) {
       builder.setInsertionPointAfterValue(value);
-      readInstead(value, declare(slot, value), savedShapeOf(value));
+      readInstead(value, declare(slot, value, type), savedShapeOf(value));
     }
     Operation *end = results.back()->getNextNode();
     for (tile::StoreOp store : results) {
@@ -92,6 +99,17 @@ public:
   }
 
 private:
+  /// The backward pass then needs one number for each row of scores, and no division.
+  void restateSoftmaxes() {
+    for (arith::DivFOp quotient : llvm::to_vector(func.getOps<arith::DivFOp>())) {
+      ImplicitLocOpBuilder after(quotient.getLoc(), quotient->getNextNode());
+      if (Value restated = fromLogarithm(after, quotient)) {
+        quotient.replaceAllUsesWith(restated);
+        softmaxes.emplace_back(quotient, restated);
+      }
+    }
+  }
+
   llvm::iota_range<int> slots() const {
     int first = joint.firstResult + joint.results;
     return llvm::seq(first, first + joint.saved);
@@ -104,11 +122,11 @@ private:
     return std::get<manifest::View>(inputs[pointer.getArgNumber()]).tensor;
   }
 
-  /// Gives argument `slot` the type and the shape of `value`, and gives a view of it.
-  Value declare(int slot, Value value) {
-    Type element = getElementTypeOrSelf(value);
+  /// Gives argument `slot` the shape of `value`, and gives a view of it.
+  Value declare(int slot, Value value, Type element) {
     manifest::Argument &argument = signature.arguments[slot];
-    argument.type = *tile::elementTypeOf(element);
+    argument.type = *tile::elementTypeOf(
+        getElementTypeOrSelf(value).isInteger(1) ? getElementTypeOrSelf(value) : element);
     argument.shape.clear();
     manifest::View whole{slot};
     SmallVector<Value> sizes;
@@ -123,8 +141,7 @@ private:
       sizes.push_back(tile::inputFor(func, extent.value));
       argument.shape.push_back(std::move(extent));
     }
-    auto type = builder.getType<tile::ViewType>(
-        element.isInteger(1) ? builder.getI8Type() : element, sizes.size());
+    auto type = builder.getType<tile::ViewType>(element, sizes.size());
     return tile::ViewOp::create(builder, type, tile::inputFor(func, whole), sizes);
   }
 
@@ -137,7 +154,9 @@ private:
                    .make<tile::LoadOp>(tile::typeOf(shape, stored), view, valuesOf(places), Value(),
                                        Value(), nullptr)
                    .reshape(model.shape());
-    if (stored != model.element())
+    if (!model.element().isInteger(1))
+      read = read.to(model.element());
+    else
       read = read.make<arith::CmpIOp>(arith::CmpIPredicate::ne, read.ir,
                                       read.filled(builder.getZeroAttr(stored)).ir);
     value.replaceAllUsesWith(read.ir);
@@ -197,6 +216,8 @@ private:
   std::vector<manifest::Operand> inputs;
   SmallVector<tile::StoreOp> results;
   SmallVector<Value> saved;
+  SmallVector<Type> types;                        ///< That they are saved in.
+  SmallVector<std::pair<Value, Value>> softmaxes; ///< As written, and as restated.
 };
 
 } // namespace

@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 #include "gradient/Identities.h"
+#include "gradient/Softmax.h"
 #include "gradient/Sweep.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -78,7 +79,20 @@ Vars angleRule(Var g, Var, Var a, Var b) {
   return {(g * b / square).onlyWhere(isAway), (-g * a / square).onlyWhere(isAway)};
 }
 
+/// One formula for the exponential, its sum and the quotient, in which no division is left.
+bool passesSoftmax(Sweep &sweep, arith::DivFOp op) {
+  std::optional<Softmax> softmax = softmaxOf(op);
+  if (!softmax || llvm::any_of(softmax->parts, [&](Value each) { return sweep.isInput(each); }))
+    return false;
+  Var y = sweep(op), g = sweep.gradientOf(op), mean = sumTimesGradient(sweep, op, softmax->axis);
+  mean = mean ? mean : (g * y).sum(softmax->axis);
+  sweep.add(softmax->exponent, y * (g - mean.broadcast(y.shape())));
+  return true;
+}
+
 Vars divideRule(Sweep &sweep, arith::DivFOp op) {
+  if (passesSoftmax(sweep, op))
+    return {};
   Vars passed = elementwise(sweep, op,
                             [](Var g, Var y, Var, Var b) -> Vars { return {g / b, -(g * y) / b}; });
   auto repeated = op.getRhs().getDefiningOp<tile::BroadcastOp>();
@@ -125,12 +139,17 @@ Vars scatterRule(Sweep &sweep, tile::ScatterOp op) {
 
 Vars dotRule(Sweep &sweep, tile::DotOp op) {
   Type type = productTypeOf(op);
-  Var g = sweep.gradientOf(op), rounded = g.to(type);
+  // A scale waits for the results, unless it may be what keeps `g` in range.
+  Var g = sweep.gradientOf(op);
+  auto [plain, factor] = type.isF16() ? std::pair(g, 1.0) : g.unscaled();
+  Var rounded = plain.to(type);
   Var a = sweep(op.getLhs()).to(type), b = sweep(op.getRhs()).to(type);
   auto product = [&](Var left, Var right, Var model) {
     Value zeros = model.constant(0).ir;
-    return g.make<tile::DotOp>(zeros.getType(), left.ir, right.ir, zeros,
-                               type.isF32() ? op.getFormatAttr() : StringAttr());
+    return g
+        .make<tile::DotOp>(zeros.getType(), left.ir, right.ir, zeros,
+                           type.isF32() ? op.getFormatAttr() : StringAttr())
+        .scaled(factor);
   };
   return {product(rounded, b.transpose(), a), product(a.transpose(), rounded, b), g};
 }

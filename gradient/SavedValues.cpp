@@ -11,6 +11,7 @@
 #include "gradient/SavedValues.h"
 
 #include "dialects/tile/Entries.h"
+#include "gradient/Identities.h"
 #include "gradient/MinimumCut.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -41,6 +42,12 @@ Degrees degreesOf(const manifest::Expr &expr) {
 
 bool isView(Operation *op) { return isa<tile::BroadcastOp, tile::ReshapeOp, tile::PermuteOp>(op); }
 
+Value withoutViews(Value value) {
+  while (value.getDefiningOp() && isView(value.getDefiningOp()))
+    value = value.getDefiningOp()->getOperand(0);
+  return value;
+}
+
 /// Whether exponentials of its elements are summed, which makes them scores or logits.
 bool isNormalised(Value value) {
   SetVector<Operation *> reached(value.user_begin(), value.user_end());
@@ -66,6 +73,39 @@ bool isWeights(Value operand) {
     operand = repeated.getSource();
   return llvm::all_of(tile::shapeOf(operand.getType()).drop_back(2),
                       [](int64_t extent) { return extent == 1; });
+}
+
+/// Whether it is a product of narrow floats, perhaps moved about and added to.
+bool isActivation(Value value) {
+  Operation *op = value.getDefiningOp();
+  if (auto dot = dyn_cast_if_present<tile::DotOp>(op))
+    return productTypeOf(dot).isBF16();
+  return op && (isView(op) || isa<arith::AddFOp, arith::SubFOp>(op)) &&
+         llvm::any_of(op->getOperands(),
+                      [](Value each) { return each.hasOneUse() && isActivation(each); });
+}
+
+/// Whether a small relative error in it stays small: nothing is taken from it, and no step depends
+/// on more than its sign.
+bool isSmoothlyUsed(Value value) {
+  SetVector<Value> reached;
+  reached.insert(value);
+  for (size_t next = 0; next < reached.size(); ++next)
+    for (Operation *user : reached[next].getUsers()) {
+      bool isItself = withoutViews(reached[next]) == withoutViews(value);
+      if (auto test = dyn_cast<arith::CmpFOp>(user)) {
+        if (!isItself || (constantOf(test.getLhs()) != 0.0 && constantOf(test.getRhs()) != 0.0))
+          return false;
+      } else if ((isItself && isa<arith::AddFOp, arith::SubFOp>(user)) ||
+                 isa<math::FloorOp, math::CeilOp, math::TruncOp, math::RoundEvenOp, arith::RemFOp,
+                     math::SinOp, math::CosOp, math::TanOp, arith::FPToSIOp, arith::FPToUIOp,
+                     arith::BitcastOp>(user)) {
+        return false;
+      } else if (!isa<tile::DotOp, tile::ReduceOp, tile::StoreOp>(user)) {
+        reached.insert_range(user->getResults());
+      }
+    }
+  return true;
 }
 
 class Sizes {
@@ -95,9 +135,13 @@ public:
     };
     if (!getElementTypeOrSelf(value).isIntOrFloat() || llvm::none_of(limits, bounds))
       return HUGE_VAL;
-    double bytes = llvm::divideCeil(getElementTypeOrSelf(value).getIntOrFloatBitWidth(), 8);
+    double bytes = savedTypeOf(value).getIntOrFloatBitWidth() / 8.0;
     for (int64_t extent : tile::shapeOf(value.getType()))
-      bytes *= tile::isNamed(extent) ? usualExtent : double(extent);
+      bytes *= tile::isNamed(extent) ? 1 : double(extent);
+    for (auto [leaf, power] : own)
+      bytes *= std::pow(usualExtent, power);
+    // Of the same elements, take those that have the most axes.
+    bytes *= 1 - 1e-3 * double(tile::shapeOf(value.getType()).size());
     return bytes;
   }
 
@@ -128,6 +172,13 @@ bool isCostly(Operation *op, const Passes &passes) {
 }
 
 } // namespace
+
+Type savedTypeOf(Value value) {
+  Type type = getElementTypeOrSelf(value);
+  if (type.isF32() && isActivation(value) && isSmoothlyUsed(value))
+    return BFloat16Type::get(type.getContext());
+  return type.isInteger(1) ? IntegerType::get(type.getContext(), 8) : type;
+}
 
 SmallVector<Value> chooseSaved(tile::FuncOp func, const Passes &passes) {
   Sizes sizes(func, passes);

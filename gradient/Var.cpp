@@ -104,7 +104,10 @@ Var Var::gather(ArrayRef<Var> indices, ArrayRef<int64_t> to) const {
 Var Var::scatter(ArrayRef<Var> indices, ArrayRef<int64_t> to) const {
   if (to.empty() || (shape() == to && isNamedBy(indices)))
     return sumTo(to);
-  return make<tile::ScatterOp>(tile::typeOf(to, widened(element())), wide().ir, valuesOf(indices));
+  // With no scale between them, this sum and a product's are one.
+  auto [terms, factor] = wide().unscaled();
+  return make<tile::ScatterOp>(tile::typeOf(to, terms.element()), terms.ir, valuesOf(indices))
+      .scaled(factor);
 }
 
 Var Var::sum(int axis) const {
@@ -150,6 +153,30 @@ std::pair<Var, Var> Var::unmasked() const {
     return {with(select.getFalseValue()), ~with(select.getCondition())};
   return {*this, {}};
 }
+
+std::pair<Var, double> Var::unscaled() const {
+  Operation *op = ir.getDefiningOp();
+  if (isa_and_present<arith::MulFOp, arith::DivFOp>(op)) {
+    double number = constantOf(op->getOperand(1)).value_or(0);
+    double factor = isa<arith::MulFOp>(op) ? number : 1 / number;
+    // What is left must be no nearer to overflowing or to vanishing, to speak of.
+    constexpr double mostScale = 1024;
+    if (1 / mostScale <= std::abs(factor) && std::abs(factor) <= mostScale)
+      return {with(op->getOperand(0)), factor};
+  } else if (isa_and_present<tile::PermuteOp, tile::ReshapeOp>(op)) {
+    if (auto [inner, factor] = with(op->getOperand(0)).unscaled(); factor != 1) {
+      Operation *copy = builder->clone(*op);
+      copy->setOperand(0, inner.ir);
+      return {with(copy->getResult(0)), factor};
+    }
+  } else if (auto [value, mask] = unmasked(); mask) {
+    if (auto [inner, factor] = value.unscaled(); factor != 1)
+      return {inner.onlyWhere(mask), factor};
+  }
+  return {*this, 1};
+}
+
+Var Var::scaled(double factor) const { return factor == 1 ? *this : *this * factor; }
 
 Var operator+(Var a, Operand b) { return arithmetic<arith::AddFOp>(a, b); }
 Var operator-(Var a, Operand b) { return arithmetic<arith::SubFOp>(a, b); }

@@ -72,6 +72,10 @@ public:
   Var onlyWhere(Var mask) const;
   /// Undoes `onlyWhere`: gives the value and the mask.
   std::pair<Var, Var> unmasked() const;
+  /// Gives a value and a number whose product this is. It looks through masks and views.
+  std::pair<Var, double> unscaled() const;
+  /// Undoes that.
+  Var scaled(double factor) const;
 
   mlir::Value ir;
   mlir::ImplicitLocOpBuilder *builder = nullptr;

@@ -58,9 +58,10 @@ public:
 
 private:
   Status addFunc(const EntryModule &func) {
-    Expected<fusion::Planned> planned =
-        source.plan(func, target,
-                    {.sample = sampleFrom(func, examples), .describes = plannerText() != nullptr});
+    Expected<fusion::Planned> planned = source.plan(func, target,
+                                                    {.sample = sampleFrom(func, examples),
+                                                     .describes = plannerText() != nullptr,
+                                                     .ranks = stage == "schedules"});
     TILE_TRY(planned);
     if (plannerText())
       return addText(*planned.*plannerText());

@@ -85,8 +85,7 @@ private:
     if (withPtx) {
       auto compiled = source.compile(lowered->instance, item.facts, "explained", target, &heard);
       TILE_TRY(compiled);
-      Expected<std::string> preamble =
-          source.preamble(target, codegen::leastPtxVersion(compiled->kernel));
+      Expected<std::string> preamble = source.preamble(target, codegen::leastPtxVersion(*compiled));
       TILE_TRY(preamble);
       found->ptx = *preamble + compiled->ptx;
     }

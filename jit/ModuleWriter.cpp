@@ -152,7 +152,7 @@ Expected<std::string> writeModule(Source &source, std::span<const Request> entri
       for (manifest::Kernel *record : variant.records)
         *record = code.kernel;
       module.texts[variant.symbol] = std::move(code.ptx);
-      leastVersion = std::max(leastVersion, codegen::leastPtxVersion(code.kernel));
+      leastVersion = std::max(leastVersion, codegen::leastPtxVersion(code));
     }
     for (Drafted &drafted : draftsFor(index))
       module.manifest.entries.push_back(std::move(drafted.entry));

@@ -29,7 +29,7 @@ Expected<Compiled> compile(Source &source, const PackedIr &ir, const manifest::S
   Warnings warnings;
   auto compiled = source.compile(kernel, facts, signature.name + "_jit", target, &warnings);
   TILE_TRY(compiled);
-  auto preamble = source.preamble(target, codegen::leastPtxVersion(compiled->kernel), &kernel);
+  auto preamble = source.preamble(target, codegen::leastPtxVersion(*compiled), &kernel);
   TILE_TRY(preamble);
   return Compiled{compiled->kernel, *preamble + compiled->ptx, warnings};
 }

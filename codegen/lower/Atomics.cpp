@@ -1,4 +1,4 @@
-//===- Atomics.cpp - Lowers atomics, an element at a time -----------------===//
+//===- Atomics.cpp - Lowers atomics ---------------------------------------===//
 //
 // Only an element's owner acts. What the hardware has no instruction for, such
 // as the maximum of floats, is a loop of compare-and-swap. One that can change
@@ -118,6 +118,10 @@ bool lowerAtomics(Thread &thread, Operation *op) {
   GlobalAccess access(thread, op, placement, thread.originIn(placement),
                       thread.get(atomic.getMask()), thread.ownsElements(placement));
   Values expected = thread.get(atomic.getExpected()), registers = thread.get(atomic.getValue());
+  if (Access(op).vectorWidth() > 1) {
+    access.add(registers);
+    return true;
+  }
   Atomic emitter(thread.b, atomic);
   for (auto [index, value] : llvm::enumerate(registers))
     value = emitter.apply(access.addressOf(index), access.isActive(index),

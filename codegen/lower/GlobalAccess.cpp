@@ -68,15 +68,33 @@ Values GlobalAccess::load(ArrayRef<Value> otherwise) {
   return registers;
 }
 
-void GlobalAccess::store(ArrayRef<Value> registers) {
-  auto storeRun = [&](const Run &run, Int active) {
-    b.store("global", addressOf(run[0]), pick(registers, run), active);
+void GlobalAccess::writeRuns(function_ref<void(const Run &, Int)> write) {
+  auto whole = [&](const Run &run, Int active) {
+    write(run, active);
     return Values();
   };
-  forEachRun(storeRun, [&](const Run &run) {
+  forEachRun(whole, [&](const Run &run) {
     for (int64_t index : run)
-      storeRun({index}, isActive(index));
+      write({index}, isActive(index));
     return Values();
+  });
+}
+
+void GlobalAccess::store(ArrayRef<Value> registers) {
+  writeRuns([&](const Run &run, Int active) {
+    b.store("global", addressOf(run[0]), pick(registers, run), active);
+  });
+}
+
+void GlobalAccess::add(ArrayRef<Value> registers) {
+  writeRuns([&](const Run &run, Int active) {
+    Values inputs{active, addressOf(run[0])};
+    for (int64_t index : run)
+      inputs.push_back(b.bitcast(registers[index], b.getI32Type()));
+    StringRef operands = run.size() == 4   ? "v4.f32 [$1], {$2, $3, $4, $5};"
+                         : run.size() == 2 ? "v2.f32 [$1], {$2, $3};"
+                                           : "f32 [$1], $2;";
+    b.ptx(Builder::Purity::Ordered, "@$0 red.relaxed.gpu.global.add." + operands.str(), {}, inputs);
   });
 }
 

@@ -24,6 +24,8 @@ public:
 
   Values load(llvm::ArrayRef<mlir::Value> otherwise);
   void store(llvm::ArrayRef<mlir::Value> registers);
+  /// Adds `f32` atomically, with no order.
+  void add(llvm::ArrayRef<mlir::Value> registers);
   /// Where it `owns` them, starts copying 16-byte vectors to `buffer`, with zeros for what lies
   /// outside.
   void startCopy(const SharedAccess &buffer, Int owns);
@@ -39,6 +41,7 @@ private:
   Int isAligned() const;
   Int isWhole(const Run &run) const;
   Int mayBeCut() const;
+  void writeRuns(llvm::function_ref<void(const Run &, Int)> write);
   Values forEachRun(llvm::function_ref<Values(const Run &, Int)> whole,
                     llvm::function_ref<Values(const Run &)> bySingles);
 

@@ -63,7 +63,7 @@ Tile KernelEmitter::buildAccess(Term access, Scope &scope, Term other) {
   bool hasWindow = llvm::any_of(places, [](int axis) { return axis >= 0; });
   auto window = hasWindow ? b.getDenseI32ArrayAttr(places) : nullptr;
   using enum manifest::Mode;
-  Value view = interface.view(access->number, isRead ? In : access->op ? InOut : Out);
+  Value view = interface.view(access->number, isRead ? In : access->isAtomic() ? InOut : Out);
   Type type = tile::typeOf(shape, access->type);
   auto unshaped = [&](Value value) {
     return Tile{b.reshape(value, tile::shapeOf(b.typeOf(axes, access->type))), axes};
@@ -76,6 +76,11 @@ Tile KernelEmitter::buildAccess(Term access, Scope &scope, Term other) {
   Value mask = access->mask()->integer() == 1 ? Value() : shaped(data[0]);
   Value value = shaped(data[1]);
   auto atomic = cast_if_present<tile::AtomicOp>(access->op);
+  if (access->accumulates()) {
+    tile::AtomicOp::create(b, type, arith::AtomicRMWKind::addf, value, view, indices, mask, Value(),
+                           /*acquire=*/false, /*release=*/false, window);
+    return {};
+  }
   if (!atomic) {
     tile::StoreOp::create(b, value, view, indices, mask, window);
     return {};

@@ -34,7 +34,13 @@ Derived KernelEmitter::run() {
       if (term->kind == Kind::Read && written.contains(pool.tensorOf(term)))
         emit(term, top);
   }
-  abreastBlock ? emitAbreast(top) : emitEffects(formula.effects, top);
+  Terms effects;
+  for (Term effect : formula.effects)
+    if (const Nest *host = schedule.hostOf(effect, formula, nests))
+      buildLoop(schedule.loopsAmong(host->axes), host->top, {effect}, top);
+    else
+      effects.push_back(effect);
+  abreastBlock ? emitAbreast(top) : emitEffects(effects, top);
   return interface.finish();
 }
 

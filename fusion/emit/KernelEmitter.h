@@ -66,6 +66,7 @@ private:
   Tile buildReduction(Term reduction, Scope &scope);
   /// Builds the loop of every reduction that makes this pass along `axes`, and of `writes`.
   void buildLoop(const Terms &axes, Term reduction, const Terms &writes, Scope &outer);
+  void startProducts(llvm::ArrayRef<const Nest *> sums, Scope &scope);
   Tile accumulate(const Nest &nest, Scope &scope);
   Tile multiply(const Nest &nest, llvm::ArrayRef<Tile> factors, TileBuilder::Addend addend);
   Tile buildRunningMax(Term runningMax, Scope &scope);

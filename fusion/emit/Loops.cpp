@@ -8,6 +8,7 @@
 #include "dialects/tile/Scans.h"
 #include "fusion/emit/KernelEmitter.h"
 #include "fusion/rewrite/Factors.h"
+#include "fusion/schedule/Reach.h"
 #include "support/StableSort.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -192,6 +193,32 @@ Tile KernelEmitter::accumulate(const Nest &nest, Scope &scope) {
   return {arith::getReductionOp(kind, b, b.getLoc(), soFar(part.axes), part.value), part.axes};
 }
 
+/// A product runs until its result is needed, so those that wait for no other start together. Their
+/// results then give up their registers to the operands of `sums`, before any of those holds one.
+void KernelEmitter::startProducts(ArrayRef<const Nest *> sums, Scope &scope) {
+  SetVector<Term> products;
+  DenseSet<Term> seen;
+  std::function<void(Term)> visit = [&](Term term) {
+    if (!term->products || !seen.insert(term).second)
+      return;
+    if (!term->binds())
+      llvm::for_each(term->operands, visit);
+    else if (term->products == 1 && schedule.loopsAmong(nests.of(term).axes).empty())
+      products.insert(term);
+  };
+  for (const Nest *sum : sums)
+    if (sum->core->kind == Kind::Product)
+      llvm::for_each(sum->core->factors(), visit);
+  if (products.size() < 2 || llvm::any_of(products, [](Term each) {
+        return !takesTensorCores(each) || (*each)[1]->type.isFloat(8);
+      }))
+    return;
+  emitAll(products.getArrayRef(), scope);
+  if (llvm::none_of(sums, [](const Nest *sum) { return sum->core->runningMax(); }))
+    for (const Nest *sum : llvm::reverse(sums))
+      emitAll(sum->core->factors(), scope);
+}
+
 void KernelEmitter::buildLoop(const Terms &axes, Term reduction, const Terms &writes,
                               Scope &outer) {
   auto isAtHand = [&](Term each) { return outer.along(each) || !isLooped(each); };
@@ -212,16 +239,24 @@ void KernelEmitter::buildLoop(const Terms &axes, Term reduction, const Terms &wr
   // What only counts a mask goes just before the product that applies it, so that no branch of an
   // exponential comes between them.
   stableSort(siblings, [](const Nest *x, const Nest *y) {
-    auto rank = [](Term core) { return core->kind == Kind::Product ? 2 : core->type.isInteger(1); };
+    auto rank = [](Term core) {
+      return core->kind == Kind::Product ? 2 + core->depth : core->type.isInteger(1);
+    };
     return rank(x->core) < rank(y->core);
   });
   for (const Nest *nest : siblings)
     unfinished.insert(nest->top);
   SmallVector<std::pair<size_t, Terms>> places;
   ValueRange results = loop(axes, reduction, outer, [&](Scope &scope) {
-    emitEffects(writes, scope);
+    bool accumulates = reduction && !writes.empty();
+    if (!accumulates)
+      emitEffects(writes, scope);
+    startProducts(siblings, scope);
     for (const Nest *nest : siblings) {
       Term term = nest->core;
+      // The last product runs under the store of a share.
+      if (accumulates && nest == siblings.back())
+        emit(writes[0]->value(), scope);
       b.setLoc(term->location);
       if (term->kind == Kind::FinalMax) {
         Terms rows = emit(term->runningMax(), scope).axes;
@@ -232,6 +267,8 @@ void KernelEmitter::buildLoop(const Terms &axes, Term reduction, const Terms &wr
       scope.nexts.back() = next.value;
       places.emplace_back(scope.nexts.size() - 1, next.axes);
     }
+    if (accumulates)
+      emitEffects(writes, scope);
   });
   for (auto [nest, place] : llvm::zip(siblings, places)) {
     unfinished.erase(nest->top);

@@ -42,12 +42,12 @@ public:
   }
 
   std::vector<Group> run(DenseMap<Value, std::string> *reasons) {
-    for (Phase next : {Phase::Inlining, Phase::Merging, Phase::Fitting}) {
+    for (Phase next : {Phase::Inlining, Phase::Fitting, Phase::Merging}) {
       phase = next;
       if (phase == Phase::Fitting && llvm::none_of(order, [&](int id) {
             return !nodes[id].group.launch && search.isOversized(storesOf(nodes[id].group));
           }))
-        break;
+        continue;
       offerAround(order);
       while (!queue.empty()) {
         Move move = queue.top();
@@ -56,6 +56,7 @@ public:
           apply(move);
       }
     }
+    phase = Phase::Explaining;
     if (reasons)
       for (const auto &[value, stored] : body.materialised)
         if (int tensor = pool.view(stored.view).tensor;
@@ -69,8 +70,8 @@ public:
   }
 
 private:
-  /// The last is only for temporaries that are too large to keep.
-  enum class Phase { Inlining, Merging, Fitting };
+  /// Fitting is only for temporaries that are too large to keep.
+  enum class Phase { Inlining, Fitting, Merging, Explaining };
   struct Node {
     Group group;
     Footprint footprint;
@@ -136,10 +137,8 @@ private:
 
   /// The move does without the temporaries of `freed`.
   void price(Move &move, ArrayRef<Term> freed = {}) {
-    auto cyclesOf = [&](const Group &group) {
-      return group.formula.effects.empty() ? 0 : search.cyclesOf(group.formula);
-    };
     double before = 0, after = 0;
+    SmallVector<const Formula *> changed;
     for (auto [id, made] : llvm::zip_equal(move.gone, move.made)) {
       if (made.formula.effects == nodes[id].group.formula.effects)
         continue;
@@ -147,17 +146,20 @@ private:
         move.obstacle = obstacle;
         return;
       }
-      before += cyclesOf(nodes[id].group);
-      after += cyclesOf(made);
+      before += search.cyclesOf(nodes[id].group.formula);
+      changed.append(!made.formula.effects.empty(), &made.formula);
     }
-
+    double budget = before + search.rentOf(freed, move.made.back().formula, before);
+    if (phase == Phase::Fitting && search.isOversized(freed))
+      budget += mostSlowingToFit * before;
+    for (const Formula *formula : changed)
+      if (after < budget || phase == Phase::Explaining)
+        after += search.cyclesOf(*formula, phase == Phase::Explaining ? HUGE_VAL : budget);
     if (after == HUGE_VAL) {
       move.obstacle = "a scan's results are needed in another order";
       return;
     }
-    move.saving = before + search.rentOf(freed, move.made.back().formula, before) - after;
-    if (phase == Phase::Fitting && search.isOversized(freed))
-      move.saving += mostSlowingToFit * before;
+    move.saving = budget - after;
     move.obstacle =
         after < 1.1 * before
             ? std::string("fusing it would be no faster")
@@ -241,16 +243,20 @@ private:
       return move;
     move.made.resize(move.gone.size());
     Group &made = move.made.back() = nodes[move.gone.back()].group;
+    Terms writes, kept;
     for (int id : llvm::drop_begin(llvm::reverse(move.gone))) {
-      std::optional<Formula> formula = forward(pool, made.formula, nodes[id].group.formula.effects);
+      Terms own = storesOf(nodes[id].group);
+      std::optional<Formula> formula = forward(pool, made.formula, own);
       if (!formula)
         return move;
       made.formula = std::move(*formula);
       made.ops.insert_range(nodes[id].group.ops);
+      writes.append(own);
+      llvm::copy_if(nodes[id].group.formula.effects, std::back_inserter(kept),
+                    [&](Term effect) { return !llvm::is_contained(own, effect); });
     }
-    Terms writes;
-    for (int id : ArrayRef(move.gone).drop_back())
-      writes.append(nodes[id].group.formula.effects);
+    if (!kept.empty())
+      made.formula = Formula(llvm::to_vector<4>(llvm::concat<Term>(made.formula.effects, kept)));
     if (!onlyForScores || made.formula.hasScores())
       price(move, writes);
     return move;
@@ -313,6 +319,36 @@ private:
         offer(funnelling(ids, /*onlyForScores=*/place > 0));
   }
 
+  /// Whether `reader` alone reads what `writer` stores, and nothing waits for its other writes.
+  bool servesOnly(int writer, int reader) {
+    const Node &node = nodes[writer];
+    return llvm::all_of(node.footprint.writes, [&](int tensor) {
+      return readers[tensor].size() == size_t(values.lookup(tensor)) &&
+             (readers[tensor].empty()
+                  ? !llvm::any_of(order,
+                                  [&](int id) {
+                                    return id != writer &&
+                                           nodes[id].footprint.writes.contains(tensor);
+                                  })
+                  : readers[tensor].contains(reader));
+    });
+  }
+
+  /// Products that one group alone reads may pay only together, as an epilogue then loads nothing.
+  void offerProducts(int reader) {
+    SmallVector<int, 2> ids;
+    for (int tensor : nodes[reader].footprint.reads)
+      if (int writer = values.lookup(tensor) ? writers.lookup_or(tensor, -1) : -1;
+          writer >= 0 && nodes[writer].group.formula.hasProducts() && servesOnly(writer, reader) &&
+          !llvm::is_contained(ids, writer))
+        ids.push_back(writer);
+    if (ids.size() < 2 || nodes[reader].group.launch)
+      return;
+    llvm::sort(ids, [&](int a, int b) { return nodes[a].position < nodes[b].position; });
+    ids.push_back(reader);
+    offer(funnelling(ids, /*onlyForScores=*/false));
+  }
+
   void offerAround(ArrayRef<int> ids) {
     std::set<int> tensors;
     std::set<std::pair<int, int>> pairs;
@@ -340,8 +376,11 @@ private:
     for (int tensor : tensors)
       if (values.contains(tensor) && writers.contains(tensor)) {
         offer(inlining(tensor));
-        if (phase != Phase::Inlining)
-          offerFunnels(tensor);
+        if (phase == Phase::Inlining)
+          continue;
+        offerFunnels(tensor);
+        if (readers[tensor].size() == 1 && nodes[writers[tensor]].group.formula.hasProducts())
+          offerProducts(*readers[tensor].begin());
       }
     for (auto [first, last] : pairs)
       offer(merging(first, last));

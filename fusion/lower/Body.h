@@ -37,7 +37,6 @@ public:
   /// The tensors that `op` writes.
   llvm::SmallVector<int> writtenBy(mlir::Operation *op) const;
 
-  bool isUnordered() const { return copy.get().getUnordered(); }
   /// Emits a view of a new temporary, with the type and the shape of `model`.
   mlir::Value addTemporary(mlir::ImplicitLocOpBuilder &builder, mlir::Value model);
 

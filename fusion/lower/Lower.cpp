@@ -118,7 +118,8 @@ private:
 
   bool prefersAtomics(tile::ScatterOp scatter) const {
     Inliner inliner(body);
-    return body.isUnordered() && preimageOf(body, inliner, scatter, body.axesOf(scatter)).searches;
+    return body.pool.isUnordered &&
+           preimageOf(body, inliner, scatter, body.axesOf(scatter)).searches;
   }
 
   /// `value == max(value)` must hold somewhere.

@@ -36,6 +36,7 @@ std::vector<Form> formsOf(Pool &pool, const Formula &formula, Measure &measure) 
     offer(mergeAxes(pool, form.formula, measure), form.condition);
     offer(setAbreast(pool, form.formula), form.condition);
     offer(separateDepths(pool, form.formula, measure), form.condition);
+    llvm::append_range(forms, sumCrosswise(pool, form));
   }
   for (const Form &form : std::vector(forms))
     llvm::append_range(forms, packOperands(pool, form, measure));

@@ -13,11 +13,11 @@ namespace tilec::fusion {
 
 struct Form {
   Formula formula;
-  Term condition;                   ///< Known at launch. Only where it holds is the form right.
-  std::vector<Formula> copies = {}; ///< These run first.
+  Term condition; ///< Known at launch. Only where it holds is the form right.
+  std::vector<Formula> before = {}, after = {}; ///< Each of these is a kernel of its own.
 };
 
-/// The first has no condition and no copies.
+/// The first has no condition, and is one kernel.
 std::vector<Form> formsOf(Pool &pool, const Formula &formula, Measure &measure);
 
 Formula rollSums(Pool &pool, const Formula &formula, bool onlyProducts);
@@ -36,6 +36,8 @@ Formula separateDepths(Pool &pool, const Formula &formula, Measure &measure);
 Formula setAbreast(Pool &pool, const Formula &formula);
 Formula mergeAxes(Pool &pool, const Formula &formula, Measure &measure);
 
+/// A form for each write whose sum could be added up in the loop of the others' sums.
+std::vector<Form> sumCrosswise(Pool &pool, const Form &form);
 /// A form for each set of operands that might be worth copying.
 std::vector<Form> packOperands(Pool &pool, const Form &form, Measure &measure);
 

@@ -142,7 +142,7 @@ std::vector<Form> packOperands(Pool &pool, const Form &form, Measure &measure) {
     Form &packed = forms.emplace_back(form);
     DenseMap<Term, Term> reads;
     for (const Packed &each : chosen) {
-      packed.copies.push_back(each.copy);
+      packed.before.push_back(each.copy);
       reads[each.operand] = each.read;
     }
     packed.formula.effects =

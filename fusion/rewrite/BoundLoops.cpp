@@ -63,7 +63,9 @@ bool narrow(Pool &pool, const Schedule &schedule, Term axis, Term less, Term mor
   return slope != 0;
 }
 
-std::optional<Bounds> boundsOf(Pool &pool, const Schedule &schedule, ArrayRef<Term> reductions) {
+/// The loop of `reductions` may also make `shares`.
+std::optional<Bounds> boundsOf(Pool &pool, const Schedule &schedule, ArrayRef<Term> reductions,
+                               ArrayRef<Term> shares) {
   using enum arith::CmpIPredicate;
   Term axis = reductions[0]->axis();
   Bounds bounds{pool.integer(0), axis->extent()};
@@ -75,7 +77,8 @@ std::optional<Bounds> boundsOf(Pool &pool, const Schedule &schedule, ArrayRef<Te
     for (bool masks : {false, true}) {
       Assumption masked(
           pool, [&](Term term) { return term == test ? pool.boolean(masks) : nullptr; }, axis);
-      if (!llvm::all_of(reductions, [&](Term each) { return masked.vanishes(each); }))
+      if (!llvm::all_of(llvm::concat<const Term>(reductions, shares),
+                        [&](Term each) { return masked.vanishes(each); }))
         continue;
       arith::CmpIPredicate needed = masks ? invertPredicate(test->predicate()) : test->predicate();
       int left = needed == sgt || needed == sge;
@@ -103,7 +106,7 @@ LoopBounds boundLoops(Pool &pool, Formula &formula, const Schedule &schedule) {
       passes[{term->axis(), term->passes(term->axis())}].push_back(term);
   LoopBounds all;
   for (const auto &[pass, reductions] : passes)
-    if (std::optional<Bounds> bounds = boundsOf(pool, schedule, reductions)) {
+    if (std::optional<Bounds> bounds = boundsOf(pool, schedule, reductions, formula.shares())) {
       all[pass] = *bounds;
       formula.notes.insert("the loop over " + spell(pool, pass.first->extent()) +
                            " skips blocks that are wholly masked");

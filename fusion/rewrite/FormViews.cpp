@@ -91,7 +91,8 @@ Term formView(Pool &pool, const Formula &formula, const Schedule &schedule, Term
       operands.push_back(each.first);
     }
   }
-  return pool.intern({access->kind, access->type, operands, pool.add(view), {}, {}, access->op});
+  return pool.intern(
+      {access->kind, access->type, operands, pool.add(view), access->attribute, {}, access->op});
 }
 
 } // namespace

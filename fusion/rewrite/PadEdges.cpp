@@ -45,7 +45,19 @@ bool isBelowItsMaximum(Term term, Term axis) {
          narrowed((*shift)[1]) == narrowed((*(*term)[0])[0]);
 }
 
-Term pad(Pool &pool, Term term, Term axis, arith::AtomicRMWKind kind) {
+/// The `x - r` of a factor `exp(x - r)`, if `r` is 0 beyond `axis`; or null.
+Term exponentOf(const Pool &pool, Term factor, Term axis) {
+  factor = factor->is<arith::TruncFOp>() ? (*factor)[0] : factor;
+  Term exponent = factor->is<math::ExpOp, math::Exp2Op>() ? (*factor)[0] : nullptr;
+  return exponent && exponent->is<arith::SubFOp>() && (*exponent)[1]->kind == Kind::Read &&
+                 endsWith(pool, (*exponent)[1], axis)
+             ? exponent
+             : nullptr;
+}
+
+} // namespace
+
+Term padded(Pool &pool, Term term, Term axis, arith::AtomicRMWKind kind) {
   Term inside = insideOf(pool, axis), identity = pool.identity(kind, term->type);
   auto beyond = [&](Term each) -> Term {
     if (each->kind == Kind::Read && endsWith(pool, each, axis))
@@ -57,7 +69,7 @@ Term pad(Pool &pool, Term term, Term axis, arith::AtomicRMWKind kind) {
     return term;
   // Narrow floats share their registers, so they are masked before they are packed.
   if (term->is<arith::TruncFOp>() && kind == arith::AtomicRMWKind::addf)
-    return pool.rebuild(term, pad(pool, (*term)[0], axis, kind));
+    return pool.rebuild(term, padded(pool, (*term)[0], axis, kind));
   // A branch round this would have to carry a tile of predicates, of which a thread has only a few.
   if (term->type.isInteger(1) && identity->integer() == 0)
     return pool.both(term, inside);
@@ -67,22 +79,34 @@ Term pad(Pool &pool, Term term, Term axis, arith::AtomicRMWKind kind) {
   return pool.select(inside, term, identity);
 }
 
-} // namespace
-
 void padEdges(Pool &pool, Formula &formula, const Schedule &schedule) {
   // A row that stays in registers is masked for all of its users, so that it is held only once.
   DenseMap<Term, Term> reducers;
   Nests nests(formula);
+  // A share is padded as the products of its loop are, so that they all take one tile.
+  DenseMap<Term, Terms> hosts;
+  for (Term effect : formula.effects)
+    if (const Nest *host = schedule.hostOf(effect, formula, nests))
+      hosts[effect->value()] = host->axes;
   for (Term term : formula.terms())
     if (term->kind == Kind::Reduce && schedule.isWhole(term->axis()) &&
         nests.of(term).core == term && schedule.isPartial(term->axis()) && (*term)[1]->reads &&
         (*term)[1]->varies(term->axis()))
       reducers.try_emplace((*term)[1], term);
+  // Scores take this mask with any other, before their exponential.
+  DenseMap<Term, Term> exponents;
+  for (Term term : formula.terms())
+    if (term->kind == Kind::Product && schedule.isPartial(term->axis()))
+      for (Term factor : term->factors())
+        if (Term exponent = exponentOf(pool, factor, term->axis()))
+          exponents[exponent] = term->axis();
   formula.effects = pool.rewrite(formula.effects, [&](Term old, Term term) {
     Terms operands = term->operands;
     if (term->is<arith::SubFOp>() && operands[1]->kind == Kind::RunningMax) {
       operands[0] =
           (*operands[1])[1]; // An exponential sees the scores as their running maximum does.
+    } else if (Term axis = exponents.lookup(old); axis && term->is<arith::SubFOp>()) {
+      operands[0] = padded(pool, operands[0], axis, arith::AtomicRMWKind::maximumf);
     } else if (term->kind == Kind::Write) {
       for (Term axis : term->free)
         if (schedule.isPartial(axis) && !endsWith(pool, term, axis))
@@ -92,16 +116,20 @@ void padEdges(Pool &pool, Formula &formula, const Schedule &schedule) {
         if (schedule.isPartial(axis))
           operands[0] = pool.select(insideOf(pool, axis), operands[0], pool.boolean(true));
     } else if (term->kind == Kind::RunningMax && schedule.isPartial(term->axis())) {
-      operands[1] = pad(pool, operands[1], term->axis(), arith::AtomicRMWKind::maximumf);
+      operands[1] = padded(pool, operands[1], term->axis(), arith::AtomicRMWKind::maximumf);
     } else if (term->binds() && nests.of(old).core == old) {
       for (Term axis : nests.of(old).axes)
         if (schedule.isPartial(axis))
           for (Term &factor : MutableArrayRef(operands).slice(1, term->factors().size()))
-            factor = pad(pool, factor, axis, term->reduction());
+            factor = padded(pool, factor, axis, term->reduction());
+      for (Term axis : hosts.lookup(old))
+        for (Term &factor : llvm::drop_begin(operands))
+          if (schedule.isPartial(axis) && factor->varies(axis))
+            factor = padded(pool, factor, axis, term->reduction());
     }
     term = pool.rebuild(term, operands);
     Term reducer = reducers.lookup(old);
-    return reducer ? pad(pool, term, reducer->axis(), reducer->reduction()) : term;
+    return reducer ? padded(pool, term, reducer->axis(), reducer->reduction()) : term;
   });
 }
 

@@ -24,6 +24,8 @@ void formViews(Pool &pool, Formula &formula, const Schedule &schedule);
 /// A formula that finds the blocks in which a loop has work, for `schedule` to skip the others.
 std::optional<Formula> surveyMask(Pool &pool, const Formula &formula, Schedule &schedule);
 
+/// `term`, or beyond the end of `axis` what leaves a reduction of this kind unchanged.
+Term padded(Pool &pool, Term term, Term axis, mlir::arith::AtomicRMWKind kind);
 void padEdges(Pool &pool, Formula &formula, const Schedule &schedule);
 
 LoopBounds boundLoops(Pool &pool, Formula &formula, const Schedule &schedule);

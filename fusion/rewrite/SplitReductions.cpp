@@ -97,6 +97,10 @@ private:
       return read;
     Terms place = llvm::filter_to_vector<4>(formula.axes, [&](Term a) { return value->varies(a); });
     // A product's columns stay the contiguous axis.
+    if (schedule.columns.size() == 1 && llvm::is_contained(place, schedule.columns[0])) {
+      llvm::erase(place, schedule.columns[0]);
+      place.push_back(schedule.columns[0]);
+    }
     bool isWide = value->products || !isPartLast;
     place.insert(place.end() - (isWide && !place.empty()), part);
     Type stored = value->type.isInteger(1) ? pool.builder.getI8Type() : value->type;
@@ -125,7 +129,7 @@ Formula splitReductions(Pool &pool, Formula &formula, Schedule &schedule, ArrayR
                                         pool.tensorsIn(formula.effects, Kind::Write));
   Terms rest;
   for (auto [effect, changed] : llvm::zip(formula.effects, combined)) {
-    if (effect == changed && !isInPlace && effect->kind == Kind::Write && !effect->op &&
+    if (effect == changed && !isInPlace && effect->kind == Kind::Write && !effect->isAtomic() &&
         effect->scanned.empty() && llvm::all_of(axes, [&](Term a) { return effect->varies(a); }))
       splitter.effects.push_back(splitter.inOneSplit({effect})[0]);
     else

@@ -115,6 +115,7 @@ private:
             : isAlone          ? 0.05
                                : 0) +
            (isShort(schedule.rows) ? (isShort(schedule.columns) ? 0.25 : 0.1) : 0) +
+           (schedule.elements(schedule.rows) < sm::wgmmaWarpRows ? 0.01 : 0) +
            (isInterleaved(schedule.rows) || isInterleaved(schedule.columns) ? 0.5 : 0);
   }
 
@@ -144,7 +145,7 @@ private:
     if (!block.isPersistent)
       return std::max(mean + 0.3, 1.0);
     // Programs of unequal lengths go in pairs.
-    bool isPaired = mean > 1 && llvm::any_of(work.loops, std::mem_fn(&Workload::Loop::growsWith));
+    bool isPaired = mean > 1 && llvm::any_of(work.loops, std::mem_fn(&Workload::Loop::bounded));
     return isPaired ? 2 * std::ceil(mean / 2) : std::ceil(mean);
   }
 
@@ -166,14 +167,14 @@ private:
 
   /// How much of its axis a loop runs along, on average.
   double shareOf(const Workload::Loop &loop) {
-    if (!loop.growsWith)
+    if (!loop.bounded)
       return 1;
     double length = real(measure.extentOf(loop.bounded));
-    int64_t tile = schedule.tile(loop.growsWith), step = schedule.tile(loop.bounded);
+    int64_t tile = schedule.elements(loop.growsWith), step = schedule.tile(loop.bounded);
     // Tiles that the step does not divide end with their axis; see `KernelEmitter::endsOnTile`.
     double skipped = tile > step && tile % step
                          ? (blocksOf(loop.growsWith) - 1) * real(tile) - real(step) / 2
-                         : real(measure.extentOf(loop.growsWith) - std::max(tile, step));
+                         : measure.elements(loop.growsWith) - real(std::max(tile, step));
     return 1 - std::clamp(skipped, 0.0, length) / length / 2;
   }
 

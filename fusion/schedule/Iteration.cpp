@@ -49,8 +49,14 @@ struct Iteration {
     Transfer tile(access, schedule, measure);
     Term term = access.reach.access;
     double elements = real(tile.elements), vectors = elements / real(tile.vector);
+    // TMA adds a whole tile, while the next products run.
+    if (term->accumulates() && block.isPersistent && tile.boxes > 0) {
+      each.cache += 2 * tile.cacheBytes / cacheRate;
+      each.issue += elements;
+      return;
+    }
     bool isNarrow = access.product && tile.runBytes < sm::lineBytes && access.reach.footprint > 1e6;
-    each.cache += tile.cacheBytes / cacheRate * (term->op ? 4 : isNarrow ? 1.25 : 1);
+    each.cache += tile.cacheBytes / cacheRate * (term->isAtomic() ? 4 : isNarrow ? 1.25 : 1);
     if (access.product && tile.fillsBuffers) {
       // Tensor cores turn only 16-bit elements; any others are turned on their way to registers.
       bool isTurned = bytesOf(term) != 2 && takesTensorCores(access.product) &&
@@ -59,6 +65,10 @@ struct Iteration {
                                llvm::is_contained(nest.axes, access.reach.run[0]);
                       });
       each.tensor += isTurned ? elements * 5 / issueRate : 0;
+      // Boxes that are stacked along the depth make no one matrix that the tensor cores can turn.
+      if (block.isPersistent && !tile.isRectangle && schedule.depth.size() > 1 &&
+          !llvm::is_contained(schedule.depth, access.reach.run[0]))
+        each.tensor += vectors;
       return addOperand(tile, vectors);
     }
     each.issue += std::max(vectors, block.threads) * (tile.isRectangle ? 9 : 12);
@@ -92,6 +102,9 @@ struct Iteration {
     bool isStaged = tile.boxes > 0 && tile.isRectangle &&
                     schedule.columns == ArrayRef(access.reach.run[0]) &&
                     schedule.rows.size() == 1 && bytesOf(term) > 1;
+    // After loads, which keep the warps together, each store waits for the one before.
+    if (isLarge && isStaged && term->kind == Kind::Write && waits && std::exchange(hasStored, true))
+      waitsForStaging += 2 * tile.cacheBytes / sharedRate;
     if (block.multiplies && isLarge && !isStaged) {
       each.issue += elements * 2;
       each.tensor += term->kind == Kind::Write
@@ -132,10 +145,16 @@ struct Iteration {
     depth = std::ceil(depth * bytes / sm::sectorBytes) * sm::sectorBytes / bytes;
     // Small tiles read their operands from shared memory more often, and narrow ones wait for that.
     // Past 128 by 256, a tile gains nothing, and has fewer registers to spare.
-    double slowing = tile.takesWgmma
-                         ? std::max({1 + 10 / rows + 14 / columns, 0.6 + 36 / columns,
-                                     1.1 + rows * columns / 1e6 + (rows > 192 ? 0.02 : 0)})
-                         : 1.2 + 24 / rows + 24 / columns;
+    // Products of one left operand are as good as one that has all their columns.
+    double all =
+        columns * real(llvm::count_if(loop.steps, [&](const Nest &other) {
+          return other.core == nest.core || (other.core->products == 1 && other.axes == nest.axes &&
+                                             llvm::is_contained(other.core->factors(), tile.left) &&
+                                             other.core->kind == Kind::Product);
+        }));
+    double slowing = tile.takesWgmma ? std::max({1 + 10 / rows + 14 / all, 0.6 + 36 / columns,
+                                                 1.1 + rows * all / 1e6 + (rows > 192 ? 0.02 : 0)})
+                                     : 1.2 + 24 / rows + 24 / columns;
     each.tensor +=
         12 + real(tile.batch) * rows * columns * depth * bytes / target.code.tensorRate * slowing;
     if (!loadedBy(tile.right) && !tile.right->free.empty())
@@ -177,14 +196,15 @@ struct Iteration {
   void addWaitsOfTensorCores() {
     double resident = real(block.resident);
     if (!multiplies || !loop.repeats()) {
-      each.tensor += (each.issue + (loop.parent < 0 ? 300 : 0)) / resident;
+      each.tensor += (each.issue + (loop.parent < 0 ? 300 + waitsForStaging : 0)) / resident;
       each.cache = std::max(each.cache, producing);
       return;
     }
     // Each slot of a ring is filled, and then read by its own iteration and under the next.
     double slotCycles = loadCycles + each.cache + each.tensor * (isChain ? 1 : 2);
     if (isChain) {
-      bool regroups = schedule.rows.size() > 1 || schedule.columns.size() > 1;
+      bool regroups =
+          schedule.rows.size() > 1 || schedule.columns.size() > 1 || schedule.depth.size() > 1;
       double exposed = (block.warps == 12 ? 0.18 : 0.3) * (regroups ? 2 : 1);
       each.tensor += each.issue * exposed + 360 / std::sqrt(resident);
       each.tensor *= schedule.elements(schedule.rows) > 192 ? 1.1 : 1;
@@ -217,6 +237,10 @@ struct Iteration {
       }
       each.issue += real(schedule.elements(nest.top->free) * schedule.elements(nest.axes));
       isChain |= multiplies;
+      // Sums of whole rows of an operand change layouts twice, while the tensor cores wait.
+      if (multiplies && loop.repeats() && !nest.core->products &&
+          schedule.loopsAmong(nest.axes).empty())
+        each.tensor += 3 * exchangeCycles;
       if ((block.multiplies || nest.core->runningMax()) && !schedule.loopsAmong(nest.axes).empty())
         addExchange(nest);
     }
@@ -248,8 +272,8 @@ struct Iteration {
   bool multiplies =
       llvm::any_of(loop.steps, [](const Nest &nest) { return nest.core->kind == Kind::Product; });
   Cost::Parts each = {};
-  double producing = 0;
-  bool waits = false;
+  double producing = 0, waitsForStaging = 0;
+  bool waits = false, hasStored = false;
   bool isChain = false; ///< Whether arithmetic stands between its products.
   Term loadedAlong = nullptr;
 };

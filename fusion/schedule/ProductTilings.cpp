@@ -105,6 +105,9 @@ void Tiler::tileProduct(const Nest &nest, Term left, Term right) {
     return among([&](Term a) { return one->varies(a) && !other->varies(a) && !isDepth(a); });
   };
   Terms rows = ownOf(left, right), columns = ownOf(right, left);
+  // The blocks that each add a share to a sum are programs of their own.
+  for (Term share : formula.shares())
+    llvm::erase_if(rows, [&](Term axis) { return share->varies(axis); });
   Terms batch = among([&](Term a) { return left->varies(a) && right->varies(a) && !isDepth(a); });
   Terms others = among([&](Term a) { return !nest.top->varies(a) && !isDepth(a); });
   bool isFast = takesTensorCores(nest.core), isWide = isFast && target.code.hasWgmma;
@@ -124,6 +127,12 @@ void Tiler::tileProduct(const Nest &nest, Term left, Term right) {
   std::array<std::vector<Tiles>, 3> sides{tilingsOf(rows, tall), tilingsOf(columns, wide),
                                           tilingsOf(among(isDepth), deep)};
 
+  // A share is added to memory as one matrix, whose rows are the depth here.
+  if (!formula.shares().empty())
+    sides[2] = tilingsOf(
+        {*llvm::max_element(
+            nest.axes, [&](Term a, Term b) { return measure.extentOf(a) < measure.extentOf(b); })},
+        deep);
   // Each side is first tried against tiles of a middling size on the others. Each tile of columns
   // repeats any product that feeds this one, so there they start wide.
   Chosen best;
@@ -159,8 +168,10 @@ void Tiler::tileProduct(const Nest &nest, Term left, Term right) {
 }
 
 void Tiler::tileProducts() {
+  Terms shares = formula.shares();
   auto weightOf = [&](const Nest &nest) {
-    return std::tuple(nest.core->kind == Kind::Product, nest.core->products,
+    return std::tuple(nest.core->kind == Kind::Product, !llvm::is_contained(shares, nest.core),
+                      nest.core->products,
                       measure.elements(nest.top->free) * measure.elements(nest.axes));
   };
   const Nest &main = *llvm::max_element(

@@ -83,18 +83,27 @@ void Resources::addProduct(const Workload::Loop &loop, const Nest &nest, Terms &
   Matrices tile(nest, schedule, target);
   int64_t rows = llvm::alignTo(tile.rows, tile.takesWgmma ? sm::wgmmaRows : 1);
   int64_t bytes = std::max<int64_t>(bytesOf(tile.left), target.code.hasWgmma ? 1 : 2);
-  needs.kept += real(tile.batch * rows * tile.columns * (bytesOf(nest.core) > 4 ? 2 : 1));
+  // A share comes last, when the products that it is made from have left their registers.
+  bool isShare = llvm::is_contained(work.formula.shares(), nest.core);
+  double sums = real(tile.batch * rows * tile.columns * (bytesOf(nest.core) > 4 ? 2 : 1));
+  needs.kept += isShare ? std::max(sums - real(tile.rows * tile.depth), 0.0) : sums;
   // `f8` products start their sums in spare registers.
   if (bytes == 1 && tile.left->type.isFloat() && !nest.core->attribute &&
       !schedule.loopsAmong(nest.axes).empty())
     needs.kept += real(rows * std::min(tile.columns, sm::wgmmaPromotedColumns));
+  bool isOneOfSeveral = llvm::count_if(loop.steps, [](const Nest &each) {
+                          return each.core->kind == Kind::Product && each.core->products > 1;
+                        }) > 1;
   for (auto [operand, lines] : {std::pair(tile.left, rows), {tile.right, tile.columns}}) {
+    lines = tile.batch > 1 && takesTensorCores(nest.core) ? llvm::alignTo(lines, 16) : lines;
     int64_t size = tile.batch * lines * std::max(tile.depth * bytes, int64_t{sm::sectorBytes});
     bool moves =
         !loop.repeats() || llvm::any_of(loop.axes, [&](Term a) { return operand->varies(a); });
     // A computed left operand takes the place of the sums that it is made from, if it is.
-    if (operand == tile.left && !loadedBy(operand) && takesTensorCores(nest.core) && moves)
-      needs.kept += real(size) / (operand->products ? 8 : 2);
+    if (operand == tile.left && isShare)
+      needs.fixed += 2 * size;
+    else if (operand == tile.left && !loadedBy(operand) && takesTensorCores(nest.core) && moves)
+      needs.kept += real(size) * (!operand->products ? 0.5 : isOneOfSeveral ? 0 : 0.125);
     else if (!llvm::is_contained(staged, operand))
       (loadedBy(operand) && moves ? needs.ring : needs.fixed) += size;
     staged.push_back(operand);
@@ -138,6 +147,10 @@ Resources::Needs Resources::needsOf(const Workload::Loop &loop) const {
       needs.ring += size;
     needs.loaded += real(size) / 4;
   }
+  // Every thread has a quarter of the columns, and finishes a quotient for each before it goes on.
+  for (const Workload::Arithmetic &tile : loop.arithmetic)
+    if (isPersistent && tile.special > 0 && tile.axes == schedule.columns)
+      needs.loaded += 2 * real(schedule.elements(tile.axes)) * threads / 4;
   // Long formulas have many values in flight.
   for (const Workload::Arithmetic &tile : loop.arithmetic)
     (multiplies ? needs.loaded : needs.working) +=
@@ -186,6 +199,10 @@ void Resources::countResources() {
   double wanted =
       multiplies || holdsRows ? needed + 3 * fragments : kept + held + loaded + 1.9 * real(largest);
 
+  // A loop over rows keeps its weights too, and addresses for all that it moves.
+  bool loopsOverRows = llvm::any_of(
+      work.loops, [](const Workload::Loop &loop) { return loop.repeats() && !loop.ends.empty(); });
+  wanted += !multiplies && loopsOverRows && 2 * kept >= real(largest) ? 2.5 * real(largest) : 0;
   int64_t room = target.sharedBytes - otherBuffers - fixed;
   fits = rings + looped <= room;
   constexpr int64_t usualStages = 4, mostStages = 8;

@@ -35,6 +35,20 @@ Terms Schedule::grid(const Formula &formula) const {
   return axes;
 }
 
+const Nest *Schedule::hostOf(Term write, const Formula &formula, const Nests &nests) const {
+  if (!write->accumulates())
+    return nullptr;
+  auto isLoop = [&](Term axis) { return formula.isSerial(axis) && !isWhole(axis); };
+  Terms open = llvm::filter_to_vector<4>(write->domain(), isLoop);
+  auto found = llvm::find_if(nests.all, [&](const Nest &nest) {
+    return std::ranges::is_permutation(loopsAmong(nest.axes), open) &&
+           llvm::none_of(nest.top->free, isLoop) && llvm::all_of(open, [&](Term axis) {
+             return nest.top->passes(axis) == 1 && !write->passes(axis);
+           });
+  });
+  return open.empty() || found == nests.all.end() ? nullptr : &*found;
+}
+
 Term Schedule::blocks(Pool &pool, llvm::ArrayRef<Term> axes) const {
   Term count = pool.integer(1);
   for (Term axis : loopsAmong(axes))

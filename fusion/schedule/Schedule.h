@@ -49,6 +49,8 @@ struct Schedule {
   Terms loopsAmong(llvm::ArrayRef<Term> axes) const;
   /// The axes of the grid, fastest first. One of those that are abreast stands for all.
   Terms grid(const Formula &formula) const;
+  /// A reduction in whose loop `write` can accumulate, or null.
+  const Nest *hostOf(Term write, const Formula &formula, const Nests &nests) const;
   /// How many tiles cover `axes`.
   Term blocks(Pool &pool, llvm::ArrayRef<Term> axes) const;
 

@@ -11,6 +11,7 @@
 #include "fusion/rewrite/Rewrites.h"
 #include "fusion/terms/Sizes.h"
 #include "support/StableSort.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 
@@ -88,7 +89,7 @@ size_t Search::digestOf(const Formula &formula) {
       const View &view = pool.view(term->number);
       digest =
           llvm::hash_combine(digest, tensors.try_emplace(view.tensor, tensors.size()).first->second,
-                             view.tensor < std::ssize(pool.signature.arguments), !term->op,
+                             view.tensor < std::ssize(pool.signature.arguments), term->isAtomic(),
                              llvm::is_contained(measure.sample.dense, view.tensor));
       for (double stride : measure.stridesOf(view.tensor))
         digest = llvm::hash_combine(digest, llvm::bit_cast<uint64_t>(stride));
@@ -98,9 +99,13 @@ size_t Search::digestOf(const Formula &formula) {
       digest = llvm::hash_combine(digest, term->number,
                                   scans.try_emplace(term->op, scans.size()).first->second);
     }
+    // Layers may also be the slices of one tensor.
     if (term->kind != Kind::Axis)
       for (Term operand : term->operands)
-        digest = llvm::hash_combine(digest, digests.lookup(operand));
+        digest = llvm::hash_combine(digest, term->isAccess() && operand->integer() &&
+                                                    operand->type.isInteger(64)
+                                                ? 0
+                                                : digests.lookup(operand));
     digests[term] = digest;
   }
   size_t all = 0;
@@ -195,13 +200,13 @@ void Search::extend(const Proposal &start, const Formula &formula, size_t count,
   const Ranking &ranking = rank(formula);
   for (const auto &[cycles, schedule] : firstOf(ranking.plain, count))
     append(found.emplace_back(start), workOf(pool, formula, schedule, measure), schedule);
-  if (!depth && formula.hasProducts() && !ranking.plain.empty())
+  if (!depth && formula.hasProducts() && !ranking.plain.empty() && formula.shares().empty())
     if (Proposal proposal = start; survey(proposal, formula, ranking.plain.begin()->second))
       found.push_back(std::move(proposal));
   size_t splits = depth >= mostSplitsInARow ? 0 : depth ? 1 : std::max(count, fewestSplits);
   for (const auto &[cycles, choice] : firstOf(ranking.split, splits)) {
     Proposal proposal = start;
-    if (count == 1 && cycles + launchCycles > ranking.plain.begin()->first)
+    if (count == 1 && cycles + launchCycles > std::min(ranking.plain.begin()->first, ceiling))
       break;
     if (formula.scans(choice.axes[0]) ? lookBack(proposal, formula, choice.schedule, choice.axes[0])
                                       : split(proposal, formula, choice, depth))
@@ -240,20 +245,25 @@ std::vector<Proposal> Search::propose(const Formula &formula, size_t count) {
   for (const Form &form : forms) {
     size_t known = found.size();
     Proposal start{{}, form.condition, pool.boolean(true)};
-    for (const Formula &copy : form.copies)
-      finish(start, copy, mostSplitsInARow);
+    for (const Formula &first : form.before)
+      finish(start, first, mostSplitsInARow);
     auto best = std::ranges::min_element(found, {}, &Proposal::cycles);
     if (count > mostPruned || best == found.end() ||
-        start.cycles + leastCyclesOf(pool, form.formula, measure, target) < best->cycles)
+        start.cycles + leastCyclesOf(pool, form.formula, measure, target) <
+            std::min(best->cycles, ceiling))
       extend(start, form.formula, count, 0, found);
-    for (const Proposal &each : ArrayRef(found).drop_front(known))
-      if (form.copies.empty() && form.condition->integer() == 1 && each.cycles < plainest.first)
+    for (Proposal &each : llvm::drop_begin(found, known)) {
+      for (const Formula &last : form.after)
+        finish(each, last, mostSplitsInARow);
+      if (form.before.empty() && form.condition->integer() == 1 && each.cycles < plainest.first)
         plainest = {each.cycles, &form.formula};
+    }
   }
   std::erase_if(found, [](const Proposal &each) { return each.cycles == HUGE_VAL; });
   append(found.emplace_back(Proposal{{}, pool.boolean(true), pool.boolean(true)}),
          workOf(pool, forms[0].formula, *general, measure), *general);
-  splitAtEverySize(*plainest.second, found);
+  if (ceiling == HUGE_VAL)
+    splitAtEverySize(*plainest.second, found);
   keepBest(found, found.size());
   std::vector<Proposal> kept;
   std::set<std::vector<int64_t>> seen{kindOf(found[0])};
@@ -269,7 +279,7 @@ std::vector<Proposal> Search::propose(const Formula &formula, size_t count) {
 }
 
 bool Search::isOversized(ArrayRef<Term> writes) {
-  constexpr double mostSpareBytes = 0x1p32, mostTimesArguments = 4;
+  constexpr double mostSpareBytes = 0x1p31, mostTimesArguments = 2;
   double stored = 0, arguments = 0;
   for (Term write : writes)
     stored += Reach(pool, write, measure).footprint;
@@ -289,18 +299,23 @@ double Search::rentOf(ArrayRef<Term> writes, const Formula &fused, double cycles
   for (Term term : fused.terms())
     touched += term->isAccess() ? Reach(pool, term, measure).footprint : 0;
   // Scores grow with the square of a length, and soon decide what fits in memory at all.
-  if (fused.hasScores() && 64 * stored > touched)
+  // Their gradients are not reduced, and are known only by their size.
+  bool isChain = llvm::any_of(fused.effects, [](Term effect) { return effect->products > 1; });
+  if (fused.hasScores() ? 64 * stored > touched : isChain && stored > 4 * touched)
     return cycles * (8 * stored > touched ? mostShareForScores : mostShare);
   return std::min(stored / bytesPerCycle / target.multiprocessors, cycles * mostShare);
 }
 
-double Search::cyclesOf(const Formula &formula) {
-  auto [place, isNew] = cycles.try_emplace(digestOf(formula));
-  if (isNew) {
+double Search::cyclesOf(const Formula &formula, double most) {
+  auto [place, isNew] = estimates.try_emplace(digestOf(formula));
+  Estimate &known = place->second;
+  if (isNew || (known.ceiling < known.cycles && known.ceiling < most)) {
+    // The cost of a split is a guess until it is made.
+    llvm::SaveAndRestore lowered(ceiling, 1.5 * most);
     std::vector<Proposal> found = propose(formula, 1);
-    place->second = found.empty() ? HUGE_VAL : found[0].cycles;
+    known = {found.empty() ? HUGE_VAL : found[0].cycles, most};
   }
-  return place->second;
+  return known.cycles;
 }
 
 } // namespace tilec::fusion

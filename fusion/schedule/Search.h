@@ -36,8 +36,8 @@ public:
   /// Cheapest first: about `count`, and then the best that are right at more sizes. It is empty
   /// if no kernel can run `formula` at every size.
   std::vector<Proposal> propose(const Formula &formula, size_t count);
-  /// Of the cheapest, or infinity.
-  double cyclesOf(const Formula &formula);
+  /// Of the cheapest, or infinity. Above `most`, it may be too high.
+  double cyclesOf(const Formula &formula, double most = HUGE_VAL);
   /// Equal for formulas that differ only in tensors that lie alike.
   size_t digestOf(const Formula &formula);
   /// The cycles that are worth adding to `cycles`, if `fused` does without what `writes` store.
@@ -66,7 +66,11 @@ private:
   const sm::Target &target;
   ExtentNames &names;
   std::unordered_map<size_t, Ranking> rankings;
-  std::unordered_map<size_t, double> cycles;
+  struct Estimate {
+    double cycles, ceiling;
+  };
+  std::unordered_map<size_t, Estimate> estimates;
+  double ceiling = HUGE_VAL; ///< Nothing that would take longer is of interest just now.
 };
 
 } // namespace tilec::fusion

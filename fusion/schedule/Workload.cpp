@@ -41,6 +41,10 @@ public:
   void run() {
     work.loops.push_back({-1, {}, 0});
     for (Term effect : work.formula.effects) {
+      if (const Nest *host = schedule.hostOf(effect, work.formula, nests)) {
+        visit(effect, loopOf(0, schedule.loopsAmong(host->axes), 1));
+        continue;
+      }
       Terms open = llvm::filter_to_vector<4>(effect->domain(), [&](Term axis) {
         return !schedule.isWhole(axis) && !llvm::is_contained(grid, axis) && !axis->isAbreast();
       });
@@ -163,7 +167,7 @@ void findGrowth(Workload::Loop &loop, Term axis, const LoopBounds &bounds) {
                                 : boundsIn(bounds, loop.axes, axis, step->top))
     for (Term end : {found->low, found->high})
       if (!end->reads && !end->free.empty()) {
-        loop.growsWith = end->free[0];
+        loop.growsWith = end->free;
         loop.bounded = axis;
       }
 }

@@ -31,8 +31,8 @@ struct Workload {
     Terms axes;
     int pass; ///< 0 for a loop of writes.
     bool canSplit = false;
-    Term growsWith = nullptr; ///< An axis whose place bounds it, as in a causal mask.
-    Term bounded = nullptr;   ///< The one of `axes` that this is true of.
+    Terms growsWith = {};   ///< The axes whose place bounds it, as in a causal mask.
+    Term bounded = nullptr; ///< The one of `axes` that this is true of.
     std::vector<Arithmetic> arithmetic = {};
     std::vector<Access> accesses = {};
     std::vector<Nest> steps = {}, ends = {}; ///< The reductions that it adds to, and finishes.

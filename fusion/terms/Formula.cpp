@@ -37,7 +37,10 @@ bool hoistsBetween(Term term, Term outer, ArrayRef<Term> inner) {
 
 Formula::Formula(Terms all) : effects(std::move(all)) {
   Terms widestFirst = effects;
-  stableSort(widestFirst, [](Term a, Term b) { return a->free.size() > b->free.size(); });
+  stableSort(widestFirst, [](Term a, Term b) {
+    return std::pair(!a->accumulates(), a->free.size()) >
+           std::pair(!b->accumulates(), b->free.size());
+  });
   for (Term effect : widestFirst)
     for (Term axis : effect->domain())
       if (!llvm::is_contained(axes, axis))
@@ -63,6 +66,11 @@ bool Formula::hasScores() const {
   return llvm::any_of(terms(), [&](Term term) {
     return term->kind == Kind::Product && term->products > 1 && passes(term->axis()) > 1;
   });
+}
+
+Terms Formula::shares() const {
+  return llvm::map_to_vector<4>(llvm::make_filter_range(effects, std::mem_fn(&Node::accumulates)),
+                                std::mem_fn(&Node::value));
 }
 
 bool Formula::isPrivate(Term axis) const {

@@ -19,6 +19,8 @@ struct Formula {
   /// Whether a product sums another's results, which are first reduced along the same axis.
   bool hasScores() const;
   Terms abreast() const { return llvm::filter_to_vector<4>(axes, std::mem_fn(&Node::isAbreast)); }
+  /// The values of the writes that accumulate.
+  Terms shares() const;
   /// Whether only some of its effects vary along `axis`.
   bool isPrivate(Term axis) const;
   /// Whether one program must see all of `axis`, or all of its split.

@@ -136,14 +136,20 @@ Term collect(Pool &pool, const Expanded &polynomial) {
 }
 
 bool isAtMost(const Pool &pool, Term a, Term b) {
-  return Prover(pool, a, b).holds(expand(b) - expand(a));
+  auto [place, isNew] = pool.orders.try_emplace({a, b});
+  if (isNew)
+    place->second = Prover(pool, a, b).holds(expand(b) - expand(a));
+  return place->second;
 }
 
 bool isInRange(const Pool &pool, Term index, Term extent) {
   if (index->kind == Kind::Axis && index->extent() == extent)
     return true;
-  return Prover(pool, index, extent).holds(expand(index)) &&
-         Prover(pool, index, extent).holds(expand(extent) - expand(index) - Expanded(1));
+  auto [place, isNew] = pool.ranges.try_emplace({index, extent});
+  if (isNew)
+    place->second = Prover(pool, index, extent).holds(expand(index)) &&
+                    Prover(pool, index, extent).holds(expand(extent) - expand(index) - Expanded(1));
+  return place->second;
 }
 
 Affine affineOf(Pool &pool, Term index, function_ref<bool(Term)> wanted) {

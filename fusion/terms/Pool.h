@@ -112,6 +112,9 @@ public:
   const manifest::Signature &signature;
   std::vector<manifest::Temporary> temporaries;
   mlir::Builder builder;
+  bool isUnordered = false; ///< Whether floats may be added in an order that varies between runs.
+  /// What `isAtMost` and `isInRange` have found.
+  mutable llvm::DenseMap<std::pair<Term, Term>, bool> orders, ranges;
 
 private:
   std::deque<Node> nodes;

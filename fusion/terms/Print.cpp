@@ -111,7 +111,7 @@ private:
     case Kind::First:
       return (term->kind == Kind::First ? "first(" : "inside(") + nameOf(term->axis()) + ")";
     case Kind::Write:
-      return (term->op ? "atomic " : "") + placeOf(term) + " = " + texts.at(term->value()) +
+      return (term->isAtomic() ? "atomic " : "") + placeOf(term) + " = " + texts.at(term->value()) +
              (term->mask()->integer() == 1 ? "" : " if " + texts.at(term->mask()));
     case Kind::Debug:
       return (isa<tile::PrintOp>(term->op) ? "print " : "assert ") + listOf(term->operands);

@@ -43,8 +43,10 @@ enum class Kind {
   First,      ///< {axis}: its first value in the tile.
 
   Domain, ///< Has no value. It makes a write happen for each value of its operands' axes.
-  Write,  ///< {domain, mask, value, expected, indices...}; with an `op`, that atomic's old value.
-  Debug,  ///< The operands of `op`, which prints, or asserts for each value of its axes.
+  /// {domain, mask, value, expected, indices...}. With an `op`, it is that atomic's old value. With
+  /// an `attribute`, it *accumulates*: it adds its value atomically, and has none of its own.
+  Write,
+  Debug, ///< The operands of `op`, which prints, or asserts for each value of its axes.
 };
 
 struct Node {
@@ -74,6 +76,8 @@ struct Node {
   }
   bool binds() const { return kind >= Kind::Reduce && kind <= Kind::FinalMax; }
   bool isAccess() const { return kind == Kind::Read || kind == Kind::Write; }
+  bool accumulates() const { return kind == Kind::Write && attribute; }
+  bool isAtomic() const { return kind == Kind::Write && (op || attribute); }
   bool isSum() const {
     return kind == Kind::Product ||
            (kind == Kind::Reduce && reduction() == mlir::arith::AtomicRMWKind::addf);

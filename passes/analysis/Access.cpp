@@ -14,10 +14,22 @@ using namespace mlir;
 namespace tilec {
 namespace {
 
+/// Hopper's new atomics also take a vector of `f32`, and add each element by itself.
+bool addsVectors(Value view) {
+  return llvm::all_of(view.getUsers(), [](Operation *op) {
+    auto atomic = dyn_cast<tile::AtomicOp>(op);
+    return atomic && sm::targetOf(op).code.hasBf16Atomics &&
+           atomic.getKind() == arith::AtomicRMWKind::addf &&
+           getElementTypeOrSelf(atomic.getType()).isF32() && !keepsSubnormals(op) &&
+           op->use_empty() && !atomic.getAcquire() && !atomic.getRelease();
+  });
+}
+
 /// How many elements along the contiguous axis one aligned instruction can move.
 int64_t alignedWidthOf(const Access &access) {
   manifest::TensorFacts facts = factsOf(access.view);
-  if (access.isAtomic || !facts.aligned || access.contiguousAxis() < 0)
+  if ((access.isAtomic && !addsVectors(access.view)) || !facts.aligned ||
+      access.contiguousAxis() < 0)
     return 1;
   return std::min(sm::vectorBytes / sm::bytesOf(access.element),
                   alignmentOf(access.indices[facts.unitAxis]));

@@ -95,11 +95,22 @@ func f(x: f32[H, W, C], w: f32[C, 3, 3]) -> f32[H, W, C]:
 func f(s: bf16[B, M], v: bf16[M, K]) -> (f32[B, K], f32[B, M]):
     return where(arange(M) >= M // 2, s, bf16(0)) @ v, relu(s)
 """
-        s, v = place("bf16", (3, 8192)), place("bf16", (8192, 17))
+        s, v = (place("bf16", random.integers(-9, 10, shape)) for shape in ((3, 8192), (8192, 17)))
         for rank in range(16):
             y, z = call(checks.forced(source, rank), s, v)
-            self.compare(y, s.values[:, 4096:] @ v.values[4096:], F32)
+            self.compare(y, s.values[:, 4096:] @ v.values[4096:])
             self.compare(z, np.maximum(s.values, 0))
+
+    def test_a_wholly_masked_row_less_its_logsumexp_is_nan(self):
+        source = """
+func f(x: f32[N, 16], w: f16[16, 16]) -> f32[N, 16]:
+    s = where(arange(N)[:, None] + (16 - N) >= arange(16), x, -inf)
+    return f16(exp(s - logsumexp(s, axis=1)[:, None])) @ w.T
+"""
+        x, w = place("f32", (129, 16)), place("f16", (16, 16))
+        for rank in range(8):
+            [y] = call(checks.forced(source, rank), x, w)
+            self.assertEqual(np.isnan(y.download()[0]).all(axis=1).tolist(), [True] * 113 + [False] * 16)
 
     def test_a_result_over_an_argument_with_odd_rows(self):
         x = place("f32", (37, 3))

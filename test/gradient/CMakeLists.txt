@@ -4,3 +4,4 @@ target_link_libraries(GradientTest PRIVATE TileFrontend TileGradient GTest::gtes
 add_test(NAME GradientTest COMMAND GradientTest)
 
 add_device_tests(gradient chunks)
+add_device_tests(gradient attention)

@@ -216,7 +216,8 @@ class Entry:
         options = COptions(c.sizeof(COptions), *to_settings(definitions), *to_settings(hints or {}))
         options.arch, options.precise = arch and arch.encode(), precise
         options.grad, options.deterministic = grad, deterministic
-        options.wrt, options.num_wrt = (c.c_char_p * len(wrt))(*(each.encode() for each in wrt)), len(wrt)
+        if wrt:
+            options.wrt, options.num_wrt = (c.c_char_p * len(wrt))(*(each.encode() for each in wrt)), len(wrt)
         options.warn = WARN() if quiet else print_warning
         if isinstance(source, Path):
             self.module = library.create("tile_module_open", bytes(source), c.byref(options))

@@ -1,0 +1,188 @@
+//===- SumCrosswise.cpp - Shares a product between sums along both its axes ===//
+//
+// Sums along the rows and along the columns of one product would each compute it. A program that
+// owns a block of columns can also add that block's share to the sum of each row:
+//
+//   a[l] = sum(s, t[s, l] x[s])        a[l] = sum(s, t[s, l] x[s])
+//   b[s] = sum(l, t[s, l] y[l])   =>   sums[s] += sum(l in a block, t[s, l] y[l]);  b[s] = sums[s]
+//
+// That takes the gradient of attention from seven products to five.
+//
+// Requires: a func that may add floats atomically.
+// Numerics: the blocks are added in an order that varies between runs.
+//
+//===----------------------------------------------------------------------===//
+#include "fusion/normalise/Forms.h"
+#include "fusion/rewrite/Rewrites.h"
+#include "fusion/terms/NormalForm.h"
+#include "fusion/terms/Rebind.h"
+
+#include "llvm/ADT/SetOperations.h"
+
+using namespace mlir;
+
+namespace tilec::fusion {
+namespace {
+
+/// The rows of two warpgroups.
+constexpr int64_t blockSize = 128;
+
+size_t countProducts(ArrayRef<Term> roots) {
+  return llvm::count_if(termsIn(roots), [](Term term) { return term->kind == Kind::Product; });
+}
+
+/// The only reduction in `write` that is in no other, if it is a product of another's results.
+Term outerProductOf(Term write) {
+  auto sums = llvm::filter_to_vector(termsIn(write, [](Term term) { return !term->binds(); }),
+                                     std::mem_fn(&Node::binds));
+  bool isOne = sums.size() == 1 && sums[0]->kind == Kind::Product && sums[0]->products > 1 &&
+               sums[0]->type.isF32() && sums[0]->passes(sums[0]->axis()) == 1;
+  return isOne && std::ranges::is_permutation(sums[0]->free, write->domain()) ? sums[0] : nullptr;
+}
+
+/// `H // (H // G)` is `G` in any call that makes sense. The launch checks that.
+bool mayBeAsLong(Term a, Term b) {
+  return a->extent() == b->extent() ||
+         llvm::any_of(termsIn({a->extent(), b->extent()}),
+                      [](Term term) { return term->is<arith::FloorDivSIOp>(); });
+}
+
+/// Names for the axes of one term, under which it reads what some others do. Any names that differ
+/// and have the same extents would be right; these are the likeliest to share work.
+class Renaming {
+public:
+  Renaming(Pool &pool, Term term, ArrayRef<Term> others) {
+    auto readsOf = [](ArrayRef<Term> roots) {
+      return llvm::filter_to_vector(termsIn(roots),
+                                    [](Term each) { return each->kind == Kind::Read; });
+    };
+    for (auto theirs = readsOf(others); Term own : readsOf(term))
+      for (Term other : theirs)
+        if (Renaming longer = *this;
+            own->number == other->number && longer.matches(pool, own, other)) {
+          *this = std::move(longer);
+          break;
+        }
+  }
+
+  Term of(Term axis) const { return names.lookup(axis); }
+
+private:
+  bool matches(Pool &pool, Term own, Term other) {
+    return llvm::equal(own->indices(), other->indices(), [&](Term a, Term b) {
+      Affine first = affineOf(pool, a), second = affineOf(pool, b);
+      return first.start == second.start && first.steps.size() == second.steps.size() &&
+             llvm::all_of(first.steps, [&](auto step) {
+               auto *same =
+                   std::ranges::find(second.steps, step.second, &std::pair<Term, Term>::second);
+               return same != second.steps.end() && mayBeAsLong(step.first, same->first) &&
+                      add(step.first, same->first);
+             });
+    });
+  }
+
+  bool add(Term axis, Term name) {
+    auto [place, isNew] = names.try_emplace(axis, name);
+    return place->second == name && llvm::count(llvm::make_second_range(names), name) == 1;
+  }
+
+  llvm::SmallDenseMap<Term, Term, 8> names;
+};
+
+/// `crossing` is the effect whose sum the programs of the others are to share.
+std::optional<Form> cross(Pool &pool, const Form &form, Term crossing) {
+  Term product = outerProductOf(crossing);
+  if (!product)
+    return std::nullopt;
+  Terms effects = form.formula.effects, own = crossing->domain(), axes = own, names;
+  llvm::erase(effects, crossing);
+  axes.push_back(product->axis());
+  Renaming renaming(pool, product, effects);
+  Term condition = form.condition;
+  for (Term axis : axes) {
+    Term name = names.emplace_back(renaming.of(axis));
+    if (!name)
+      return std::nullopt;
+    condition = pool.both(condition,
+                          pool.compare(arith::CmpIPredicate::eq, axis->extent(), name->extent()));
+  }
+  Term shared = names.back();
+  if (llvm::any_of(effects, [&](Term e) { return !e->varies(shared) || e->passes(shared); }))
+    return std::nullopt;
+  auto factors = llvm::map_to_vector<4>(
+      product->factors(), [&](Term factor) { return rebind(pool, factor, axes, names); });
+  // What the factors are made from must be there already.
+  if (countProducts(llvm::to_vector(llvm::concat<Term>(effects, factors))) >=
+      countProducts(effects) + countProducts(factors))
+    return std::nullopt;
+
+  Terms taken = llvm::filter_to_vector<4>(form.formula.terms(),
+                                          [](Term term) { return term->kind == Kind::Axis; });
+  Term size = pool.integer(blockSize), inner = taken.emplace_back(pool.axis(size, taken));
+  Term block = pool.axis(pool.ceilDiv(shared->extent(), size), taken);
+  Term place = pool.add(pool.multiply(block, size), inner);
+  Term isInside = pool.less(place, shared->extent());
+  // The others have no use for what lies beyond the axis, so they share the factors' padding.
+  Terms all =
+      pool.rewrite(llvm::to_vector(llvm::concat<Term>(effects, factors)), [&](Term old, Term term) {
+        return llvm::is_contained(factors, old)
+                   ? padded(pool, term, shared, arith::AtomicRMWKind::addf)
+                   : term;
+      });
+  all = pool.rewrite(all, {}, [&](Term term) {
+    return !term->varies(shared)        ? term
+           : term == shared             ? place
+           : term->kind == Kind::Inside ? isInside
+                                        : nullptr;
+  });
+  Term share = pool.intern(
+      {Kind::Product, product->type, {inner, all.end()[-2], all.back()}, 0, product->attribute});
+  all.pop_back_n(2);
+  for (Term &write : all) {
+    Terms operands = write->operands;
+    operands[1] = pool.both(operands[1], isInside);
+    write = pool.rebuild(write, operands);
+  }
+
+  int sums = pool.addTemporary(product->type, llvm::map_to_vector(own, std::mem_fn(&Node::extent)));
+  names.back() = block;
+  Term plain = pool.write(sums, ArrayRef(names).drop_back(), share, names);
+  all.push_back(
+      pool.intern({Kind::Write, plain->type, plain->operands, sums, pool.builder.getUnitAttr()}));
+  Term last = pool.rewrite(
+      crossing, {}, [&](Term term) { return term == product ? pool.read(sums, own) : nullptr; })[0];
+  Form crossed{Formula(all),
+               condition,
+               {Formula({pool.write(sums, own, pool.zero(product->type), own)})},
+               {Formula({last})}};
+  crossed.formula.notes = form.formula.notes;
+  crossed.formula.notes.insert(
+      "programs may share a product between two sums, and add to one of them atomically");
+  return crossed;
+}
+
+} // namespace
+
+std::vector<Form> sumCrosswise(Pool &pool, const Form &form) {
+  const Terms &effects = form.formula.effects;
+  auto isPlain = [](Term effect) {
+    return effect->kind == Kind::Write && !effect->op && effect->scanned.empty();
+  };
+  if (!pool.isUnordered || effects.size() < 2 || !llvm::all_of(effects, isPlain) ||
+      llvm::set_intersects(pool.tensorsIn(effects, Kind::Read),
+                           pool.tensorsIn(effects, Kind::Write)))
+    return {};
+  std::vector<Form> forms;
+  size_t fewest = SIZE_MAX;
+  for (Term effect : effects)
+    if (std::optional<Form> crossed = cross(pool, form, effect)) {
+      size_t count = countProducts(crossed->formula.effects);
+      if (count < fewest)
+        forms.clear();
+      if (fewest = std::min(fewest, count); count == fewest)
+        forms.push_back(std::move(*crossed));
+    }
+  return forms;
+}
+
+} // namespace tilec::fusion
