@@ -12,6 +12,7 @@
 #include "fusion/group/Grouping.h"
 #include "fusion/plan/Planner.h"
 #include "fusion/plan/Samples.h"
+#include "fusion/terms/Ragged.h"
 #include "fusion/terms/Sizes.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -66,6 +67,22 @@ std::optional<int> forcedRank(const tile::Hints &hints, size_t step) {
   return std::nullopt;
 }
 
+/// Stored whole, a ragged value would take its bound for every round.
+void refuseRaggedValues(const Body &body, ArrayRef<Group> groups) {
+  for (const auto &[value, stored] : body.materialised) {
+    const View &view = body.pool.view(stored.view);
+    if (llvm::any_of(view.shape(), raggedNameOf) && llvm::any_of(groups, [&](const Group &group) {
+          return body.pool.tensorsIn(group.formula.effects, Kind::Write).contains(view.tensor);
+        })) {
+      emitError(
+          value.getLoc(),
+          "this ragged value cannot stay inside one kernel; store it into a temporary that is "
+          "made before the loop, as in `h[lo:hi, :] = ...`");
+      throw Error{ErrorCode::Program, ""};
+    }
+  }
+}
+
 Planned planFunc(tile::FuncOp func, const sm::Target &target, const Purpose &purpose) {
   Planned planned;
   manifest::Signature signature = tile::signatureOf(func);
@@ -84,6 +101,7 @@ Planned planFunc(tile::FuncOp func, const sm::Target &target, const Purpose &pur
     reasons.clear();
     groups = group(body, smallest, chooser.search, describes ? &reasons : nullptr);
   } while (pinRepeatedSums(body, groups));
+  refuseRaggedValues(body, groups);
   chooseLayouts(body, groups, chooser.search);
   storeInChunks(body, groups, chooser.search);
   planned.groups = describes ? printGroups(pool, groups) : "";
@@ -124,6 +142,8 @@ Expected<Planned> plan(ModuleOp module, const sm::Target &target, const Purpose 
   try {
     return planFunc(func, target, purpose);
   } catch (const Error &error) {
+    if (error.code == ErrorCode::Program)
+      return error;
     return Error{error.code,
                  "a bug in Tile: cannot fuse `" + func.getSymName().str() + "`: " + error.message};
   }

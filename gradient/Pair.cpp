@@ -36,17 +36,18 @@ public:
     for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block)))
       if (isOpTriviallyDead(&op))
         op.erase();
-    restateSoftmaxes();
     Passes passes;
+    for (tile::LoadOp load : func.getOps<tile::LoadOp>())
+      if (tensorOf(load.getView()) >= std::ssize(signature.arguments))
+        passes.temporaryReads.insert(load);
+    compared = passes.compared = selectedAndCompared(func, passes);
+    restateSoftmaxes();
     for (tile::StoreOp store : func.getOps<tile::StoreOp>())
       if (int place = tensorOf(store.getView()) - joint.firstResult;
           0 <= place && place < joint.results) {
         results.push_back(store);
-        passes.results.push_back(store.getValue());
+        passes.results.append(!compared.contains(store.getValue()), store.getValue());
       }
-    for (tile::LoadOp load : func.getOps<tile::LoadOp>())
-      if (tensorOf(load.getView()) >= std::ssize(signature.arguments))
-        passes.temporaryReads.insert(load);
     passes.end = results.back();
     saved = chooseSaved(func, passes);
     types = llvm::map_to_vector(saved, savedTypeOf);
@@ -87,7 +88,8 @@ public:
       Value value = store.getValue();
       auto view = store.getView().getDefiningOp<tile::ViewOp>();
       store.erase();
-      if (!value.getDefiningOp() || !view->isBeforeInBlock(value.getDefiningOp()))
+      if (!value.getDefiningOp() || compared.contains(value) ||
+          !view->isBeforeInBlock(value.getDefiningOp()))
         continue;
       builder.setInsertionPointAfterValue(value);
       readInstead(value, view, tile::shapeOf(value.getType()));
@@ -103,7 +105,7 @@ private:
   void restateSoftmaxes() {
     for (arith::DivFOp quotient : llvm::to_vector(func.getOps<arith::DivFOp>())) {
       ImplicitLocOpBuilder after(quotient.getLoc(), quotient->getNextNode());
-      if (Value restated = fromLogarithm(after, quotient)) {
+      if (Value restated = compared.contains(quotient) ? Value() : fromLogarithm(after, quotient)) {
         quotient.replaceAllUsesWith(restated);
         softmaxes.emplace_back(quotient, restated);
       }
@@ -216,6 +218,7 @@ private:
   std::vector<manifest::Operand> inputs;
   SmallVector<tile::StoreOp> results;
   SmallVector<Value> saved;
+  DenseSet<Value> compared;
   SmallVector<Type> types;                        ///< That they are saved in.
   SmallVector<std::pair<Value, Value>> softmaxes; ///< As written, and as restated.
 };

@@ -303,7 +303,8 @@ Table::Table() {
   nothing<tile::IotaOp, tile::ViewOp, tile::PrintOp, tile::AssertOp, tile::YieldOp>();
   // A sweep meets none of these: they are around it, in kernels, or replaced before it starts.
   nothing<tile::FuncOp, tile::KernelOp, tile::ProgramIdOp, tile::NumProgramsOp, tile::BlockIdOp,
-          tile::NumBlocksOp, tile::BelowOp, tile::ScaledExpOp, tile::RescaleOp, tile::GradOp>();
+          tile::NumBlocksOp, tile::BelowOp, tile::ScaledExpOp, tile::RescaleOp, tile::GradOp,
+          tile::ParallelOp, tile::RaggedOp>();
 }
 
 } // namespace

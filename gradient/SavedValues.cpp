@@ -42,12 +42,6 @@ Degrees degreesOf(const manifest::Expr &expr) {
 
 bool isView(Operation *op) { return isa<tile::BroadcastOp, tile::ReshapeOp, tile::PermuteOp>(op); }
 
-Value withoutViews(Value value) {
-  while (value.getDefiningOp() && isView(value.getDefiningOp()))
-    value = value.getDefiningOp()->getOperand(0);
-  return value;
-}
-
 /// Whether exponentials of its elements are summed, which makes them scores or logits.
 bool isNormalised(Value value) {
   SetVector<Operation *> reached(value.user_begin(), value.user_end());
@@ -85,27 +79,39 @@ bool isActivation(Value value) {
                       [](Value each) { return each.hasOneUse() && isActivation(each); });
 }
 
-/// Whether a small relative error in it stays small: nothing is taken from it, and no step depends
-/// on more than its sign.
+/// Whether `op` only moves an operand's elements, or multiplies them by a constant.
+bool isLinear(Operation *op) {
+  return isView(op) || isa<arith::NegFOp>(op) ||
+         (isa<arith::MulFOp, arith::DivFOp>(op) &&
+          llvm::any_of(op->getOperands(), [](Value each) { return constantOf(each).has_value(); }));
+}
+
+/// Whether a small relative error in it stays small: nothing else is taken from it, and no step
+/// depends on more than its sign.
 bool isSmoothlyUsed(Value value) {
   SetVector<Value> reached;
+  DenseSet<Value> multiples{value};
   reached.insert(value);
   for (size_t next = 0; next < reached.size(); ++next)
-    for (Operation *user : reached[next].getUsers()) {
-      bool isItself = withoutViews(reached[next]) == withoutViews(value);
-      if (auto test = dyn_cast<arith::CmpFOp>(user)) {
-        if (!isItself || (constantOf(test.getLhs()) != 0.0 && constantOf(test.getRhs()) != 0.0))
-          return false;
-      } else if ((isItself && isa<arith::AddFOp, arith::SubFOp>(user)) ||
-                 isa<math::FloorOp, math::CeilOp, math::TruncOp, math::RoundEvenOp, arith::RemFOp,
-                     math::SinOp, math::CosOp, math::TanOp, arith::FPToSIOp, arith::FPToUIOp,
-                     arith::BitcastOp>(user)) {
-        return false;
-      } else if (!isa<tile::DotOp, tile::ReduceOp, tile::StoreOp>(user)) {
+    for (Operation *user : reached[next].getUsers())
+      if (!isa<tile::DotOp, tile::ReduceOp, arith::CmpFOp>(user)) {
         reached.insert_range(user->getResults());
+        if (multiples.contains(reached[next]) && isLinear(user))
+          multiples.insert(user->getResult(0));
       }
-    }
-  return true;
+  return llvm::all_of(reached, [&](Value each) {
+    return llvm::all_of(each.getUsers(), [&](Operation *user) {
+      Value other =
+          user->getOperands()[user->getOperand(0) == each ? user->getNumOperands() - 1 : 0];
+      if (isa<arith::CmpFOp>(user))
+        return multiples.contains(each) && constantOf(other) == 0.0;
+      if (isa<arith::AddFOp, arith::SubFOp>(user))
+        return reached.contains(other) || (constantOf(other) && !multiples.contains(each));
+      return !isa<math::FloorOp, math::CeilOp, math::TruncOp, math::RoundEvenOp, arith::RemFOp,
+                  math::SinOp, math::CosOp, math::TanOp, arith::FPToSIOp, arith::FPToUIOp,
+                  arith::BitcastOp>(user);
+    });
+  });
 }
 
 class Sizes {
@@ -173,6 +179,33 @@ bool isCostly(Operation *op, const Passes &passes) {
 
 } // namespace
 
+DenseSet<Value> selectedAndCompared(tile::FuncOp func, const Passes &passes) {
+  using enum arith::AtomicRMWKind;
+  DenseSet<Value> summed, selected, found;
+  for (Operation &op : *func.getBody()) {
+    auto comesFrom = [&](const DenseSet<Value> &set) {
+      return llvm::any_of(op.getOperands(), [&](Value each) { return set.contains(each); });
+    };
+    auto reduce = dyn_cast<tile::ReduceOp>(op);
+    bool sums = isa<tile::DotOp, tile::ScanOp, tile::ScatterOp>(op) ||
+                (reduce && llvm::is_contained({addf, mulf}, reduce.getKind()));
+    if (sums || comesFrom(summed) || passes.temporaryReads.contains(&op))
+      summed.insert_range(op.getResults());
+    if (!isa<tile::DotOp>(op) && (comesFrom(selected) || passes.temporaryReads.contains(&op) ||
+                                  (reduce && !sums && comesFrom(summed))))
+      selected.insert_range(op.getResults());
+  }
+  SmallVector<Value> work;
+  for (arith::CmpFOp test : func.getOps<arith::CmpFOp>())
+    if (test.getLhs() != test.getRhs() &&
+        llvm::all_of(test.getOperands(), [&](Value each) { return summed.contains(each); }))
+      llvm::append_range(work, test.getOperands());
+  while (!work.empty())
+    if (Value value = work.pop_back_val(); selected.contains(value) && found.insert(value).second)
+      llvm::append_range(work, value.getDefiningOp()->getOperands());
+  return found;
+}
+
 Type savedTypeOf(Value value) {
   Type type = getElementTypeOrSelf(value);
   if (type.isF32() && isActivation(value) && isSmoothlyUsed(value))
@@ -194,7 +227,7 @@ SmallVector<Value> chooseSaved(tile::FuncOp func, const Passes &passes) {
       for (int operand : operands)
         graph.addSink(operand);
     for (Value result : isForward ? op.getResults() : ValueRange()) {
-      double bytes = sizes.bytesOf(result);
+      double bytes = passes.compared.contains(result) ? HUGE_VAL : sizes.bytesOf(result);
       bool isSource = bytes < HUGE_VAL && isCostly(&op, passes);
       if (llvm::is_contained(passes.results, result) || (!isSource && operands.empty()))
         continue;

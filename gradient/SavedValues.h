@@ -10,7 +10,12 @@ struct Passes {
   mlir::Operation *end = nullptr;         ///< The forward pass's last op.
   llvm::SmallVector<mlir::Value> results; ///< The backward pass is given these anyway.
   llvm::DenseSet<mlir::Operation *> temporaryReads;
+  llvm::DenseSet<mlir::Value> compared; ///< The backward pass has to compute these for itself.
 };
+
+/// What is selected from sums and then compared with them, as in `s == max(s)`. Sums that are made
+/// again may differ in their last bits, and then none would equal a maximum that had been kept.
+llvm::DenseSet<mlir::Value> selectedAndCompared(tile::FuncOp func, const Passes &passes);
 
 /// A layer's `f32` sums of `bf16` products are rounded, where that costs a gradient no more bits
 /// than its own products do. A `bool` is a byte.

@@ -20,6 +20,12 @@ Value unguarded(Value value) {
   return isGuard ? test.getLhs() : value;
 }
 
+bool isNarrowProduct(Value value) {
+  auto dot = value.getDefiningOp<tile::DotOp>();
+  return dot && constantOf(dot.getAcc()) == 0.0 &&
+         getElementTypeOrSelf(dot.getLhs()).getIntOrFloatBitWidth() <= 16;
+}
+
 /// `scores * factor`, if they are a product that is only scaled, capped or masked by -inf; or null.
 /// A bias or a finite fill may be huge, and alike in a whole row: a logarithm is lost beside that.
 Var scaledScores(Var scores, double factor) {
@@ -40,11 +46,9 @@ Var scaledScores(Var scores, double factor) {
         continue;
       if (double number = constantOf(by).value_or(0); number > 0)
         return scaledScores(scores.with(rest), divides ? factor / number : factor * number);
-      return rest.getDefiningOp<tile::DotOp>() ? scores * factor : Var();
+      return isNarrowProduct(rest) ? scores * factor : Var();
     }
-  auto dot = dyn_cast_if_present<tile::DotOp>(op);
-  bool isScores = dot ? constantOf(dot.getAcc()) == 0.0 : isa_and_present<math::TanhOp>(op);
-  return isScores ? scores * factor : Var();
+  return isNarrowProduct(scores.ir) || isa_and_present<math::TanhOp>(op) ? scores * factor : Var();
 }
 
 } // namespace

@@ -1,5 +1,7 @@
 //===- Accesses.cpp - Interprets loads, stores and atomics ----------------===//
-#include "interpreter/Machine.h"
+#include "interpreter/Rounds.h"
+
+#include "llvm/ADT/TypeSwitch.h"
 
 #include <cstring>
 
@@ -172,9 +174,24 @@ Step atomic(Machine &machine, tile::AtomicOp op) {
   };
 }
 
+/// Tells the rounds of a loop which elements `op` is about to use.
+void announce(Machine &machine, auto op, Value data, Rounds::Use use) {
+  Addresses addresses(machine, op, data.getType());
+  for (size_t i = 0, count = machine.cells(data).size(); i < count; ++i)
+    if (const std::byte *address = addresses.of(i))
+      machine.rounds->touch(op, address, use);
+}
+
 } // namespace
 
 Step compileAccess(Machine &machine, Operation *op) {
+  if (machine.rounds)
+    TypeSwitch<Operation *>(op)
+        .Case([&](tile::LoadOp load) { announce(machine, load, load, Rounds::Use::Read); })
+        .Case([&](tile::StoreOp each) {
+          announce(machine, each, each.getValue(), Rounds::Use::Write);
+        })
+        .Case([&](tile::AtomicOp each) { announce(machine, each, each, Rounds::Use::Atomic); });
   // Accesses look through a view, and through the broadcast of an index, to their operands.
   if (isa<tile::ViewOp>(op) ||
       (isa<tile::BroadcastOp>(op) && llvm::all_of(op->getUses(), isLoadIndex)))

@@ -37,12 +37,19 @@ Expected<OwningOpRef<ModuleOp>> withExtents(ModuleOp module, std::span<const int
   OwningOpRef<ModuleOp> copy = asKernel(*module.getOps<tile::FuncOp>().begin());
   eraseUnused(*copy);
   bool fits = true;
+  // The ragged ones wait for their rounds.
+  DenseSet<int64_t> ragged;
   copy->walk([&](Operation *op) {
+    if (auto length = dyn_cast<tile::RaggedOp>(op))
+      ragged.insert(int64_t(length.getExtent()));
+    if (auto loop = dyn_cast<tile::ParallelOp>(op);
+        loop && tile::isNamed(int64_t(loop.getRounds())))
+      loop.setRounds(std::max<int64_t>(extents[-1 - int64_t(loop.getRounds())], 0));
     for (Value result : op->getResults()) {
       SmallVector<int64_t> shape(tile::shapeOf(result.getType()));
       double count = 1;
       for (int64_t &extent : shape) {
-        if (tile::isNamed(extent))
+        if (tile::isNamed(extent) && !ragged.contains(extent))
           extent = std::max<int64_t>(extents[-1 - extent], 0);
         count *= double(std::max<int64_t>(extent, 1));
       }

@@ -37,7 +37,7 @@ using Printer = std::function<void(std::string_view)>;
 using Launcher = std::function<Status(mlir::Operation *)>;
 
 /// Runs the one kernel in `module` at each point of `grid`, one program after another with axis 0
-/// changing fastest. It only reads the module, so several threads may run one at once.
+/// changing fastest. It only reads a kernel's module, so several threads may run one at once.
 ///
 /// With no `printer`, printed text is dropped. A failed `tile.assert` is an `ErrorCode::Program`:
 /// `FILE:LINE:COLUMN: error: assertion failed in program (X, Y, Z): MESSAGE`.

@@ -36,6 +36,8 @@ void runKernel(func::FuncOp kernel, std::span<const Argument> arguments,
 } // namespace
 
 Cells Machine::cells(Value value) {
+  if (outer && !value.getParentRegion()->getParentOfType<tile::ParallelOp>())
+    return outer->cells(value);
   Cells &found = values[value];
   if (!found.empty())
     return found;
@@ -69,7 +71,8 @@ Step Machine::compile(Operation *op) {
       reject(op, "has a type that the interpreter does not know");
   if (Step step = compileControlFlow(op))
     return step;
-  for (auto family : {compileAccess, compileTileOp, compileDebugOp, compileElementwise})
+  for (auto family :
+       {compileAccess, compileTileOp, compileDebugOp, compileParallel, compileElementwise})
     if (Step step = family(*this, op))
       return step;
   reject(op, "is not an op that the interpreter knows");

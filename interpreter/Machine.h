@@ -23,6 +23,8 @@ using Cells = std::span<Cell>;
 /// Throws an `Error`. Empty for an op that its maker does not know.
 using Step = std::function<void()>;
 
+class Rounds;
+
 class Machine {
 public:
   Machine(std::span<const Argument> arguments, const Printer &printer, const Launcher &launcher)
@@ -32,14 +34,17 @@ public:
   Cells cells(mlir::Value value);
   /// The ops of `block`, without its terminator.
   Step compile(mlir::Block &block);
+  Step compile(mlir::Operation *op);
 
   std::span<const Argument> arguments;
   const Printer &printer;
   const Launcher &launcher;
   std::array<Cell, 3> program{}, grid{1, 1, 1};
+  /// A round of a `tile.parallel` has a machine of its own, with the values around it in `outer`.
+  Machine *outer = nullptr;
+  Rounds *rounds = nullptr;
 
 private:
-  Step compile(mlir::Operation *op);
   Step compileControlFlow(mlir::Operation *op);
   /// Assigns all at once, so that a loop may swap its variables.
   Step copy(mlir::ValueRange from, mlir::ValueRange to);
@@ -53,6 +58,7 @@ Step compileElementwise(Machine &machine, mlir::Operation *op);
 Step compileTileOp(Machine &machine, mlir::Operation *op);
 Step compileAccess(Machine &machine, mlir::Operation *op);
 Step compileDebugOp(Machine &machine, mlir::Operation *op);
+Step compileParallel(Machine &machine, mlir::Operation *op);
 
 inline void stopIfInterrupted() {
   if (isInterrupted())

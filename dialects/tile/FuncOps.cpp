@@ -120,6 +120,14 @@ LogicalResult KernelOp::verifyRegions() {
   return success();
 }
 
+LogicalResult ParallelOp::verifyRegions() {
+  if ((*this)->getParentOfType<ParallelOp>())
+    return emitOpError("cannot stand in another");
+  if (getBody()->getNumArguments() != 1 || !getBody()->getArgument(0).getType().isInteger(64))
+    return emitOpError("needs one `i64` to count its rounds");
+  return success();
+}
+
 LogicalResult LaunchOp::verify() { return verifyRecord<Operands>(*this, "passed"); }
 
 } // namespace tilec::tile

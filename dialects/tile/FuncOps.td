@@ -75,6 +75,28 @@ def Tile_LaunchOp : Tile_Op<"launch", [MemoryEffects<[MemRead, MemWrite]>, HasPa
   let hasVerifier = 1;
 }
 
+def Tile_ParallelOp : Tile_Op<"parallel", [SingleBlock, NoTerminator]> {
+  let summary = "Runs its block once for each round, in any order";
+  let description = [{
+    `rounds` is an extent, which may be named, and the block's argument counts up to it. No round
+    may touch an element that another writes, other than by atomics. These loops do not nest.
+  }];
+  let arguments = (ins I64Attr:$rounds);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "$rounds attr-dict-with-keyword $region";
+  let hasRegionVerifier = 1;
+}
+
+def Tile_RaggedOp : Tile_Op<"ragged", [HasParent<"ParallelOp">]> {
+  let summary = "Gives a named extent its length in this round";
+  let description = [{
+    What the func's `extents` hold for `extent` is then only a bound, and `length` is between 0
+    and that. If it is `shared`, the rounds are likely to have no more than that between them.
+  }];
+  let arguments = (ins I64Attr:$extent, I64:$length, UnitAttr:$shared);
+  let assemblyFormat = "$extent `=` $length (`shared` $shared^)? attr-dict";
+}
+
 def Tile_ScanOp : Tile_Op<"scan", [Pure, IsolatedFromAbove, SingleBlock]> {
   let summary = "Combines each element with all those before it along one axis";
   let description = [{

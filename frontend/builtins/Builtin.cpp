@@ -73,6 +73,7 @@ constexpr Builtin table[] = {
     {"_in_func", "", inFunc},
     {"range"},
     {"unroll"},
+    {"parallel"},
 };
 
 std::array<llvm::ArrayRef<Builtin>, 7> families() {

@@ -8,6 +8,8 @@ static Tuple asList(const Value &value) {
 }
 
 Value grad(Emitter &emitter, Arguments arguments) {
+  if (emitter.inParallel())
+    emitter.fail(Mistake::Gradient, "`grad` cannot stand in a `parallel` loop");
   Tuple ys = asList(arguments[0]);
   Tuple given = arguments[2].is<None>() ? Tuple(ys.size()) : asList(arguments[2]);
   if (given.size() != ys.size())

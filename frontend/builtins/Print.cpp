@@ -123,6 +123,9 @@ void write(Emitter &emitter, Line &line, const Value &value, std::vector<Tile> &
 } // namespace
 
 Value print(Emitter &emitter, Arguments arguments) {
+  if (emitter.inParallel())
+    emitter.fail(Mistake::Call, "the rounds of a `parallel` loop have no order to `print` in; "
+                                "store the value, and print that after the loop");
   Line line(emitter);
   std::vector<Tile> below;
   line.list(*arguments[0].as<Tuple>(), " ",

@@ -44,12 +44,13 @@ bool requireInside(Emitter &emitter, const Subscript &subscript, std::vector<Ind
   if (descends)
     std::swap(first, last);
   Symbol end = last + one;
-  if (subscript.isTile || !first.knownAtLaunch() || !end.knownAtLaunch()) {
+  if (subscript.isTile || !first.knownAtLaunch() || !end.knownAtLaunch() || !size.knownAtLaunch()) {
     if (emitter.isStrict())
-      checks.push_back({subscript.axis, asTile(emitter, valueOf(emitter, size)).ir,
-                        subscript.isTile,
-                        outside(emitter, subscript) + "; if it may, use " + lenientForms,
-                        emitter.place, emitter.caller});
+      checks.push_back(
+          {subscript.axis, asTile(emitter, valueOf(emitter, size)).ir,
+           subscript.isTile || (emitter.inParallel() && !subscript.isSlice && size.knownAtLaunch()),
+           outside(emitter, subscript) + "; if it may, use " + lenientForms, emitter.place,
+           emitter.caller});
     return false;
   }
   Formula starts = first.clamped().distanceFrom(first) == 0 ? Formula::constant(true)

@@ -10,6 +10,9 @@
 
 namespace tilec::frontend {
 
+/// Marks a gather with a slice that is clamped.
+constexpr llvm::StringLiteral clampedName = "tile.clamped";
+
 /// One subscript of one axis.
 struct Subscript {
   std::string text, tensor; ///< For messages.

@@ -29,7 +29,18 @@ struct FuncDraft {
     Symbol size;  ///< The number of elements.
   };
 
+  /// A round's number, or a ragged length; see Ragged.h.
+  struct Count {
+    mlir::Value ir;
+    Symbol bound; ///< Known at launch, and at least as large.
+    std::string text;
+    mlir::Value low = {}, high = {}; ///< If a slice has made it: its bounds, as they were given.
+    int64_t axis = 0, extent = 0;    ///< And the extents of the axis and of the slice.
+  };
+
   tile::FuncOp op;
+  tile::ParallelOp loop; ///< The one that is being checked, if any.
+  std::vector<Count> counts;
   std::vector<manifest::Operand> inputs;
   std::vector<Extent> extents;
   std::vector<manifest::Temporary> temporaries;
@@ -67,6 +78,7 @@ public:
 
   bool inPrelude() const { return place.source == &prelude; }
   bool inFunc() const { return func.has_value(); }
+  bool inParallel() const { return func && func->loop; }
   /// Whether this is the user's own code, in a language that refuses lost elements and updates.
   bool isStrict() const { return language >= Language::Checked && !inPrelude(); }
   /// How many times a kernel's limits on unrolled size apply. A func may be a whole model.

@@ -243,6 +243,9 @@ Value callEntry(Context &context, const Item &callee, llvm::ArrayRef<Expr> setti
   Emitter &emitter = context.emitter;
   if (context.combining)
     emitter.fail(Mistake::Call, "`combine` can call only a `def`, not " + quote(callee.name));
+  if (emitter.inParallel() && callee.kind == Item::Kind::Kernel)
+    emitter.fail(Mistake::Call, "a `parallel` loop cannot launch a kernel, as this call does; so "
+                                "do a long `sort` or `topk` before the loop");
   EntryOutline declared = outlineOf(
       callee, context.prelude.find(callee.name) == &callee ? context.prelude : context.file);
   manifest::Definitions definitions = evaluateSettings(context, declared, settings);

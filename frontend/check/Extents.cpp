@@ -2,6 +2,7 @@
 #include "frontend/check/Extents.h"
 
 #include "frontend/check/Operators.h"
+#include "frontend/check/Ragged.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -12,9 +13,12 @@ constexpr size_t maxNamedExtents = 500;
 constexpr int maxFormulaLength = 10'000;
 
 /// `formula` as the language would spell it, in brackets if it binds less tightly than `level`.
-std::string spell(const manifest::Expr &formula, const manifest::Signature &names, int level = 0) {
+std::string spell(const manifest::Expr &formula, const Emitter &emitter, int level = 0) {
+  const manifest::Signature &names = emitter.instance.signature;
   using enum Op;
-  auto operand = [&](int i, int tightness) { return spell(formula.operands[i], names, tightness); };
+  auto operand = [&](int i, int tightness) {
+    return spell(formula.operands[i], emitter, tightness);
+  };
   auto bracketed = [&](int own, const std::string &text) {
     return own < level ? "(" + text + ")" : text;
   };
@@ -23,7 +27,8 @@ std::string spell(const manifest::Expr &formula, const manifest::Signature &name
   case Constant:
     return std::visit([](auto number) { return manifest::spell(number); }, formula.value);
   case Dimension:
-    return names.dimensions[formula.index];
+    return formula.index < 0 ? emitter.func->counts[-1 - formula.index].text
+                             : names.dimensions[formula.index];
   case Argument:
     return names.arguments[formula.index].name;
   case Cast:
@@ -40,7 +45,7 @@ std::string spell(const manifest::Expr &formula, const manifest::Signature &name
     if (llvm::isAlpha(op[0]))
       return op + "(" +
              llvm::join(llvm::map_range(formula.operands,
-                                        [&](const auto &each) { return spell(each, names); }),
+                                        [&](const auto &each) { return spell(each, emitter); }),
                         ", ") +
              ")";
     return formula.operands.size() == 1
@@ -54,9 +59,13 @@ Symbol atLaunch(Emitter &emitter, const Symbol &size) {
     emitter.fail(Mistake::Limit, "this extent takes too much arithmetic to find at launch; pass it "
                                  "as an argument, or work it out from the dimensions directly");
   if (!size.knownAtLaunch())
-    emitter.fail(Mistake::LaunchTime,
-                 "an extent must be simple arithmetic on dimensions, parameters and scalar "
-                 "arguments; where it depends on a tensor's elements, take the largest and mask");
+    emitter.fail(
+        Mistake::LaunchTime,
+        emitter.inParallel()
+            ? "an extent must be simple arithmetic on dimensions, parameters, scalar arguments and "
+              "the lengths of slices; take a slice with these bounds, and use its `.shape`"
+            : "an extent must be simple arithmetic on dimensions, parameters and scalar "
+              "arguments; where it depends on a tensor's elements, take the largest and mask");
   return size;
 }
 
@@ -64,7 +73,9 @@ Symbol atLaunch(Emitter &emitter, const Symbol &size) {
 
 int64_t extentOf(Emitter &emitter, const Symbol &size, bool isChecked) {
   Symbol plain = size.unclamped();
-  atLaunch(emitter, plain);
+  bool varies = emitter.inParallel() && isRagged(plain);
+  Symbol bound =
+      atLaunch(emitter, varies && boundOf(emitter, plain) ? boundOf(emitter, plain) : plain);
   if (std::optional<int64_t> known = plain.constant()) {
     if (*known > 0 || !emitter.inFunc())
       return *known;
@@ -79,10 +90,13 @@ int64_t extentOf(Emitter &emitter, const Symbol &size, bool isChecked) {
   if (index == maxNamedExtents)
     emitter.fail(Mistake::Limit, "a func has at most " + count(index, "different extent"));
   if (index == extents.size()) {
-    extents.push_back({Symbol(plain.expr()), atLaunch(emitter, plain.clamped())});
-    tile::addExtent(emitter.func->op, {plain.expr(), spell(emitter, plain.formal())});
+    extents.push_back(
+        {Symbol(plain.expr()), varies ? plain.clamped() : atLaunch(emitter, plain.clamped())});
+    tile::addExtent(emitter.func->op, {bound.expr(), spell(emitter, plain.formal())});
+    if (varies)
+      emitter.create<tile::RaggedOp>(-1 - int64_t(index), emitRagged(emitter, plain.clamped()));
   }
-  if (isChecked && plain.distanceFrom(size) == 0)
+  if (isChecked && !varies && plain.distanceFrom(size) == 0)
     extents[index].size = extents[index].value;
   return -1 - int64_t(index);
 }
@@ -114,7 +128,7 @@ std::optional<int64_t> lengthOf(Emitter &emitter, const Tile &lo, const Tile &hi
 
 std::string spell(const Emitter &emitter, const Symbol &integer) {
   constexpr size_t longest = 100;
-  std::string text = spell(integer.simplified().expr(), emitter.instance.signature);
+  std::string text = spell(integer.simplified().expr(), emitter);
   return text.size() > longest ? text.substr(0, longest) + "..." : text;
 }
 
@@ -132,6 +146,8 @@ Symbol countOf(const Emitter &emitter, llvm::ArrayRef<int64_t> shape) {
 Value valueOf(Emitter &emitter, const Symbol &integer) {
   if (std::optional<int64_t> known = integer.constant())
     return Number::of(*known);
+  if (emitter.inParallel() && isRagged(integer))
+    return Tile{DType::I64, emitRagged(emitter, integer), integer};
   mlir::Value ir = emitter.input(emitter.irType(DType::I64), atLaunch(emitter, integer).expr());
   return Tile{DType::I64, ir, integer};
 }
@@ -150,6 +166,8 @@ Tuple sizesOf(Emitter &emitter, llvm::ArrayRef<int64_t> shape) {
 bool requireEqual(Emitter &emitter, const Symbol &a, const Symbol &b, const std::string &message) {
   if (a.formal().distanceFrom(b.formal()).value_or(0) != 0)
     return false;
+  if (isRagged(a) || isRagged(b))
+    return a.distanceFrom(b) == 0;
   if (a.distanceFrom(b) != 0)
     emitter.requireAtLaunch(manifest::Expr::apply(Op::Equal, {atLaunch(emitter, a).expr(),
                                                               atLaunch(emitter, b).expr()}),

@@ -38,7 +38,7 @@ Value read(Context &context, const Value &value) {
   if (!tensor.declared)
     whole.origin = Tile::Origin::Filled;
   // One read of a scalar that cannot change makes `arange(p, p + 4)` four long.
-  if (tensor.shape.empty() && tensor.mode == manifest::Mode::In)
+  if (tensor.shape.empty() && tensor.mode == manifest::Mode::In && !emitter.inParallel())
     tensor.contents = whole;
   return reuseRead(context, whole);
 }

@@ -25,10 +25,16 @@ bool isShapeOp(Operation *op) {
   return mlir::isa<tile::SplatOp, tile::BroadcastOp, tile::ReshapeOp, tile::PermuteOp>(op);
 }
 
+/// Whether the operand is cut to a ragged length, past which nothing is used.
+bool isCut(mlir::OpOperand &use) {
+  auto gather = mlir::dyn_cast<tile::GatherOp>(use.getOwner());
+  return gather && use.getOperandNumber() == 0 && gather->hasAttr(clampedName);
+}
+
 /// Whether each element of the operand reaches only the same elements of the result.
 bool passesOn(mlir::OpOperand &use) {
   Operation *op = use.getOwner();
-  return op->hasTrait<mlir::OpTrait::Elementwise>() || isShapeOp(op) ||
+  return op->hasTrait<mlir::OpTrait::Elementwise>() || isShapeOp(op) || isCut(use) ||
          mlir::isa<tile::RedirectOp>(op) ||
          (mlir::isa<tile::LoadOp, tile::GatherOp>(op) && use.getOperandNumber() > 0);
 }
@@ -61,19 +67,26 @@ Ir guardOf(mlir::OpOperand &use) {
 class Flags {
 public:
   explicit Flags(Emitter &emitter) : emitter(emitter) {
-    for (Operation &op : *emitter.entry) {
+    std::vector<Operation *> ops;
+    for (Operation &op : *emitter.entry)
+      if (auto loop = mlir::dyn_cast<tile::ParallelOp>(op))
+        llvm::append_range(ops, llvm::make_pointer_range(*loop.getBody()));
+      else
+        ops.push_back(&op);
+    for (Operation &op : llvm::make_pointee_range(ops)) {
       positions[&op] = positions.size();
       if (mlir::isa<tile::LoadOp, tile::AtomicOp>(op) ||
           llvm::any_of(op.getOperands(), [&](Ir each) { return fromMemory.contains(each); }))
         fromMemory.insert_range(op.getResults());
     }
-    for (Operation &op : llvm::reverse(*emitter.entry))
+    for (Operation &op : llvm::make_pointee_range(llvm::reverse(ops)))
       if (isLive(&op))
         for (mlir::OpOperand &use : op.getOpOperands()) {
           if (onlyNames(use))
             continue;
           live.insert(use.get());
-          if (!guardOf(use) && (!passesOn(use) || surelyUsed.contains(resultOf(use))))
+          if (!guardOf(use) && !isCut(use) &&
+              (!passesOn(use) || surelyUsed.contains(resultOf(use))))
             surelyUsed.insert(use.get());
         }
   }
@@ -122,7 +135,7 @@ private:
       return require(flag);
     mlir::OpResult result = resultOf(use);
     llvm::ArrayRef<int64_t> shape = tile::shapeOf(result.getType());
-    if (isShapeOp(op)) {
+    if (isShapeOp(op) || isCut(use)) {
       Operation *copy = emitter.builder.clone(*op);
       copy->setOperand(0, flag);
       flag = copy->getResult(0);

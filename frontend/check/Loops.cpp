@@ -7,6 +7,7 @@
 #include "frontend/check/Expressions.h"
 #include "frontend/check/LoopForms.h"
 #include "frontend/check/Names.h"
+#include "frontend/check/Parallel.h"
 #include "frontend/check/Statements.h"
 #include "frontend/check/Variables.h"
 
@@ -189,8 +190,11 @@ void executeFor(Context &context, const Statement &statement) {
   Value callee = over.is(Expr::Kind::Call) ? evaluate(context, over.operands[0]) : Value();
   const auto *builtin = callee.as<const Builtin *>();
   if (!builtin || (*builtin)->emit)
-    fail(Mistake::Call, over.place, "a `for` runs over `range(...)` or `unroll(...)`");
+    fail(Mistake::Call, over.place,
+         "a `for` runs over `range(...)`, `unroll(...)` or `parallel(...)`");
 
+  if ((*builtin)->name == "parallel")
+    return executeParallel(context, statement);
   llvm::ArrayRef<Expr> given = llvm::ArrayRef(over.operands).drop_front();
   if (given.empty() || given.size() > 3 || given.back().is(Expr::Kind::Keyword))
     fail(Mistake::Call, over.place,
@@ -203,7 +207,7 @@ void executeFor(Context &context, const Statement &statement) {
     if (emitter.inFunc() && value.isNumeric() && !value.constant())
       emitter.fail(Mistake::CompileTime,
                    "in a `func`, a loop's bounds must be known at compile time; work on the whole "
-                   "axis at once, as `sum` and `scan` do, or launch a `kernel`");
+                   "axis at once, as `sum` and `scan` do, use `parallel`, or launch a `kernel`");
     bound = unrolls ? Value(Number::of(asConstantInteger(emitter, value, quote(spell(expr)))))
                     : asScalarIndex(emitter, value, "a loop's bound");
   }

@@ -11,7 +11,7 @@ bool repeats(mlir::Operation *earlier, mlir::Operation *later) {
   if (!earlier || !later || earlier->getBlock() != later->getBlock())
     return false;
   for (mlir::Operation *op = earlier; op != later; op = op->getNextNode())
-    if (!op || !mlir::wouldOpBeTriviallyDead(op))
+    if (!op || !(mlir::wouldOpBeTriviallyDead(op) || mlir::isa<tile::RaggedOp>(op)))
       return false;
   llvm::SmallVector<std::pair<mlir::Operation *, mlir::Operation *>> pairs = {{earlier, later}};
   llvm::DenseSet<std::pair<mlir::Value, mlir::Value>> seen;

@@ -117,7 +117,8 @@ void require(Context &context, const Value &truth, const std::string &message, b
     return;
   }
   Symbol symbol = emitter.symbolOf(*truth.as<Tile>());
-  if (!(atTop || emitter.builder.getBlock() == emitter.entry) || !symbol.knownAtLaunch()) {
+  if (!(atTop || emitter.builder.getBlock() == emitter.entry || emitter.inParallel()) ||
+      !symbol.knownAtLaunch()) {
     emitter.create<tile::AssertOp>(truth.as<Tile>()->ir, message);
     return;
   }

@@ -5,6 +5,7 @@
 #include "frontend/check/Expressions.h"
 #include "frontend/check/Funcs.h"
 #include "frontend/check/Names.h"
+#include "frontend/check/Ragged.h"
 
 #include "mlir/IR/Matchers.h"
 
@@ -105,7 +106,7 @@ Shape arrange(Emitter &emitter, const Tensor &tensor, llvm::MutableArrayRef<Inde
 std::optional<manifest::View> asView(Emitter &emitter, llvm::ArrayRef<Index> indices) {
   manifest::View view;
   for (const Index &index : indices) {
-    if (index.ir && !index.first.knownAtLaunch())
+    if (index.ir && (!index.first.knownAtLaunch() || isRagged(countOf(emitter, index.shape()))))
       return std::nullopt;
     for (int64_t extent : index.shape())
       view.axes.push_back({sizeOf(emitter, extent).unclamped().expr(),
@@ -143,6 +144,8 @@ static Value subscriptTile(Context &context, const Tile &tile, const Expr &expr)
       return Tile{whole.type, emitter.reshape(whole.ir, access.shape)};
     mlir::Value picked = emitter.gather(whole.ir, access.indices, access.shape);
     deferChecks(emitter, picked.getDefiningOp(), access.checks);
+    if (access.isClamped)
+      picked.getDefiningOp()->setAttr(clampedName, emitter.builder.getUnitAttr());
     return Tile{whole.type, picked};
   };
   return emitter.weak.apply(pick, Value(tile));
@@ -228,7 +231,7 @@ static Tile positionOf(Context &context, const Expr &expr, const Tensor &tensor,
 
 /// The positions, and the first of them.
 static std::pair<Tile, Tile> sliceOf(Context &context, const Expr &expr, const Tensor &tensor,
-                                     size_t axis, int64_t &step) {
+                                     size_t axis, int64_t &step, bool &isClamped) {
   Emitter &emitter = context.emitter;
   Frame &frame = *context.frame;
   llvm::SaveAndRestore inBounds(frame.reads,
@@ -242,6 +245,18 @@ static std::pair<Tile, Tile> sliceOf(Context &context, const Expr &expr, const T
   Tile lo = bound(expr.operands[0],
                   step > 0 ? Number::of(0) : binary(emitter, Op::Subtract, size, Number::of(1)));
   Tile hi = bound(expr.operands[1], step > 0 ? size : Number::of(-1));
+  isClamped = emitter.inParallel() && llvm::any_of(std::array{lo, hi}, [&](const Tile &each) {
+                Symbol symbol = emitter.symbolOf(each).simplified();
+                return !symbol.knownAtLaunch() && !isRagged(symbol);
+              });
+  if (isClamped && step != 1)
+    emitter.fail(Mistake::Subscript,
+                 "a slice whose bounds are elements of tensors has step 1; "
+                 "take every other element of that slice, as in `x[lo:hi][::2]`");
+  if (isClamped) {
+    auto [first, extent] = clampSlice(emitter, lo, hi, asExtent(emitter, size), spell(expr));
+    return {{DType::I64, emitter.sequence(first.ir, extent)}, first};
+  }
   std::optional<int64_t> length = lengthOf(emitter, lo, hi, step);
   if (!length)
     emitter.fail(Mistake::CompileTime,
@@ -258,7 +273,7 @@ Selection accessTensor(Context &context, const Tensor &tensor, llvm::ArrayRef<Ex
   Emitter &emitter = context.emitter;
   llvm::SmallVector<Index> indices;
   std::vector<IndexCheck> checks;
-  bool isInside = true;
+  bool isInside = true, clamps = false;
   size_t axis = 0;
   for (const Expr *each : expand(emitter, subscripts, tensor.shape.size(), tensor.name)) {
     Step step(context, each->place.source ? each->place : emitter.place);
@@ -266,9 +281,10 @@ Selection accessTensor(Context &context, const Tensor &tensor, llvm::ArrayRef<Ex
     index.expr = each;
     if (each->is(Kind::None))
       continue;
-    bool isSlice = each->is(Kind::Slice);
+    bool isSlice = each->is(Kind::Slice), isClamped = false;
     if (isSlice) {
-      auto [positions, first] = sliceOf(context, *each, tensor, axis, index.step);
+      auto [positions, first] = sliceOf(context, *each, tensor, axis, index.step, isClamped);
+      clamps |= isClamped;
       index.ir = positions.ir;
       index.first = emitter.symbolOf(first);
     } else {
@@ -277,7 +293,7 @@ Selection accessTensor(Context &context, const Tensor &tensor, llvm::ArrayRef<Ex
       index.gathers = !at.shape().empty();
       index.first = emitter.symbolOf(at);
     }
-    if (emitter.inFunc() && !mayLeave && !isWholeAxis(*each))
+    if (emitter.inFunc() && !mayLeave && !isClamped && !isWholeAxis(*each))
       isInside &= requireInside(
           emitter,
           {spell(*each), tensor.name, axis, asExtent(emitter, tensor.shape[axis]), index.first,
@@ -288,6 +304,7 @@ Selection accessTensor(Context &context, const Tensor &tensor, llvm::ArrayRef<Ex
 
   Selection access{&tensor, arrange(emitter, tensor, indices, paired)};
   access.checks = std::move(checks);
+  access.isClamped = clamps;
   for (const Index &index : indices) {
     if (!index.ir)
       continue;

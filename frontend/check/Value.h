@@ -36,8 +36,8 @@ struct Tile {
 struct IndexCheck {
   size_t axis;
   mlir::Value size;
-  bool
-      mayPad; ///< It is an integer tile, which may leave its axis if it is made of positions alone.
+  /// It is a tile, or is in a `parallel` loop, so it may leave its axis if made of positions alone.
+  bool mayPad;
   std::string message;
   Place place;
   mlir::LocationAttr caller;
@@ -51,6 +51,7 @@ struct Selection {
   /// In a func, the same elements as a view of `tensor`, if the launcher can find them.
   std::optional<manifest::View> part;
   std::vector<IndexCheck> checks;
+  bool isClamped = false; ///< One of its slices has bounds from memory.
 };
 
 /// A variable that run-time control flow has left without one value. Using it is the mistake.

@@ -3,6 +3,8 @@
 
 #include "frontend/check/Memory.h"
 
+#include "llvm/Support/SaveAndRestore.h"
+
 namespace tilec::frontend {
 namespace {
 
@@ -14,6 +16,22 @@ Formula formulaOf(Emitter &emitter, const Symbol &integer) {
     emitter.fail(Mistake::Limit, "this view takes too much arithmetic to find at launch");
   return integer.expr();
 }
+
+/// While it lives, ops go before the `parallel` loop that is being checked, if one is.
+class OutsideLoop {
+public:
+  explicit OutsideLoop(Emitter &emitter) {
+    if (!emitter.inParallel())
+      return;
+    guard.emplace(emitter.builder);
+    emitter.builder.setInsertionPoint(emitter.func->loop);
+    loop.emplace(emitter.func->loop, nullptr);
+  }
+
+private:
+  std::optional<mlir::OpBuilder::InsertionGuard> guard;
+  std::optional<llvm::SaveAndRestore<tile::ParallelOp>> loop;
+};
 
 } // namespace
 
@@ -32,7 +50,8 @@ Selection wholeOf(Emitter &emitter, const Tensor &tensor) {
   Selection access{&tensor, shapeOf(emitter, tensor)};
   for (int64_t axis : llvm::seq<int64_t>(access.shape.size()))
     access.indices.push_back(emitter.coordinates(access.shape, axis));
-  access.part = wholeView(emitter, 0, access.shape);
+  if (!emitter.inParallel() || countOf(emitter, access.shape).knownAtLaunch())
+    access.part = wholeView(emitter, 0, access.shape);
   return access;
 }
 
@@ -41,6 +60,7 @@ mlir::Value emitView(Emitter &emitter, const View &place, DType type) {
   mlir::Value pointer = emitter.input(tile::PointerType::get(context), place);
   if (!pointer.use_empty())
     return pointer.user_begin()->getResult(0);
+  OutsideLoop outside(emitter);
   llvm::SmallVector<mlir::Value> sizes;
   for (const View::Axis &axis : place.axes) {
     Symbol size = sizeOf(emitter, extentOf(emitter, Symbol(axis.extent)));
@@ -54,6 +74,11 @@ void giveMemory(Emitter &emitter, const Tensor &tensor) {
   std::optional<Tile> contents = std::exchange(tensor.contents, {});
   if (!contents)
     return;
+  if (emitter.inParallel() && contents->ir.getParentBlock() != emitter.entry)
+    emitter.fail(Mistake::Assignment, "the rounds of a `parallel` loop would share the temporary " +
+                                          quote(tensor.name) +
+                                          "; make it before the loop, and give each round a part");
+  OutsideLoop outside(emitter);
   std::vector<manifest::Temporary> &temporaries = emitter.func->temporaries;
   size_t number = emitter.instance.signature.arguments.size() + temporaries.size();
   tensor.place = wholeView(emitter, int(number), contents->shape());

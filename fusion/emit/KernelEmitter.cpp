@@ -3,6 +3,7 @@
 
 #include "dialects/sm/WgmmaPlan.h"
 #include "fusion/terms/NormalForm.h"
+#include "fusion/terms/Ragged.h"
 #include "fusion/terms/Simplify.h"
 #include "support/StableSort.h"
 
@@ -27,6 +28,10 @@ Derived KernelEmitter::run() {
   Scope top(nullptr, {}, &interface.entry());
   b.setInsertionPointToEnd(top.block);
   emitGrid();
+  Value hasWork = emitHasWork(top);
+  auto guarded = std::make_unique<mlir::Block>();
+  if (hasWork)
+    b.setInsertionPointToEnd(top.block = guarded.get());
   // Where several effects share what one of them overwrites, there are no loops.
   if (formula.effects.size() > 1) {
     llvm::SmallDenseSet<int> written = pool.tensorsIn(formula.effects, Kind::Write);
@@ -41,7 +46,32 @@ Derived KernelEmitter::run() {
     else
       effects.push_back(effect);
   abreastBlock ? emitAbreast(top) : emitEffects(effects, top);
+  if (hasWork) {
+    b.setInsertionPointToEnd(top.block);
+    scf::YieldOp::create(b);
+    b.setInsertionPointToEnd(&interface.entry());
+    Region &arm = scf::IfOp::create(b, hasWork, /*withElseRegion=*/false).getThenRegion();
+    arm.getBlocks().clear();
+    arm.push_back(guarded.release());
+  }
   return interface.finish();
+}
+
+/// Whether the program's tile starts within the length of its round; or null, if all do.
+Value KernelEmitter::emitHasWork(Scope &top) {
+  Value all;
+  for (Term axis : formula.axes) {
+    Term length =
+        isLooped(axis) || formula.isPrivate(axis) ? nullptr : lengthIn(formula.effects, axis);
+    if (!length || length->free.empty() || llvm::any_of(length->free, [&](Term each) {
+          return !isRound(each) || schedule.tile(each) > 1 || isLooped(each);
+        }))
+      continue;
+    Value own = arith::CmpIOp::create(b, arith::CmpIPredicate::slt, startOf(axis, top),
+                                      emit(length, top).value);
+    all = all ? arith::AndIOp::create(b, all, own) : own;
+  }
+  return all;
 }
 
 /// Where loops grow along `axis` and their blocks do not divide its tile, the tile that is partly

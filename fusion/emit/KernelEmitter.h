@@ -38,6 +38,7 @@ private:
 
   // KernelEmitter.cpp
   void emitGrid();
+  mlir::Value emitHasWork(Scope &top);
   bool endsOnTile(Term axis) const;
   void emitAbreast(Scope &top);
   void emitEffects(Terms effects, Scope &scope);

@@ -69,14 +69,20 @@ ValueRange KernelEmitter::loop(const Terms &axes, Term reduction, Scope &outer,
   Scope scope(&outer, axes, body.get());
   scope.starts.assign(axes.size(), scope.block->addArgument(axis->type, b.getLoc()));
   b.setInsertionPointToEnd(scope.block);
-  Value rest = scope.starts[0];
+  // A division in 64 bits is a call, which holds the products up. No tensor has 2^32 such tiles.
+  bool isShort = isFlattened && reduction && reduction->products && schedule.elements(axes) >= 32;
+  auto narrow = [&](Value count) {
+    return isShort ? b.createOrFold<arith::TruncIOp>(b.getI32Type(), count) : count;
+  };
+  Value rest = narrow(scope.starts[0]);
   for (size_t place : llvm::reverse(llvm::seq(counts.size()))) {
-    Value block = place ? b.createOrFold<arith::RemUIOp>(rest, counts[place]) : rest;
+    Value block = place ? b.createOrFold<arith::RemUIOp>(rest, narrow(counts[place])) : rest;
+    block = isShort ? b.createOrFold<arith::ExtUIOp>(axis->type, block) : block;
     scope.starts[place] =
         b.createOrFold<arith::MulIOp>(block, b.integer(schedule.tile(axes[place])));
     if (lows[place])
       scope.starts[place] = b.createOrFold<arith::AddIOp>(lows[place], scope.starts[place]);
-    rest = place ? b.createOrFold<arith::DivUIOp>(rest, counts[place]) : rest;
+    rest = place ? b.createOrFold<arith::DivUIOp>(rest, narrow(counts[place])) : rest;
   }
   fill(scope);
   scf::YieldOp::create(b, scope.nexts);
@@ -254,8 +260,9 @@ void KernelEmitter::buildLoop(const Terms &axes, Term reduction, const Terms &wr
     startProducts(siblings, scope);
     for (const Nest *nest : siblings) {
       Term term = nest->core;
-      // The last product runs under the store of a share.
-      if (accumulates && nest == siblings.back())
+      // The products after a share run under its store, but it needs registers meanwhile.
+      bool hasRoom = schedule.elements(schedule.rows) * schedule.elements(axes) <= 128 * 64;
+      if (accumulates && (hasRoom || nest == siblings.back()))
         emit(writes[0]->value(), scope);
       b.setLoc(term->location);
       if (term->kind == Kind::FinalMax) {

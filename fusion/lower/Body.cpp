@@ -3,6 +3,7 @@
 
 #include "dialects/tile/Rounding.h"
 #include "fusion/lower/Inliner.h"
+#include "fusion/terms/Ragged.h"
 #include "fusion/terms/Sizes.h"
 
 #include "mlir/IR/Dominance.h"
@@ -18,13 +19,16 @@ Body::Body(Pool &pool, tile::FuncOp func)
   IRRewriter rewriter(func.getContext());
   DominanceInfo dominance;
   eliminateCommonSubExpressions(rewriter, dominance, *copy);
-  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block())))
-    if (isOpTriviallyDead(&op))
-      op.erase();
-  tile::chooseRounding(*copy);
-
   for (const manifest::Extent &extent : tile::extentsOf(func))
     named.push_back(termOf(pool, extent.value));
+  for (tile::ParallelOp loop : llvm::to_vector(block().getOps<tile::ParallelOp>()))
+    flatten(loop);
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block())))
+    if (isOpTriviallyDead(&op)) {
+      rounds.erase(&op);
+      op.erase();
+    }
+  tile::chooseRounding(*copy);
   for (Operation &op : block()) {
     if (auto view = dyn_cast<tile::ViewOp>(op)) {
       const auto &input = inputs[cast<BlockArgument>(view.getPointer()).getArgNumber()];
@@ -39,6 +43,25 @@ Body::Body(Pool &pool, tile::FuncOp func)
     for (int tensor : writtenBy(&op))
       ++accesses[tensor];
   }
+}
+
+void Body::flatten(tile::ParallelOp loop) {
+  Term count = extent(int64_t(loop.getRounds())), round = pool.axis(roundsExtent(pool, count), {});
+  auto builder = OpBuilder::atBlockBegin(loop.getBody());
+  loop.getBody()->getArgument(0).replaceAllUsesWith(
+      tile::ProgramIdOp::create(builder, loop.getLoc(), builder.getI64Type(), 0));
+  std::vector<manifest::Extent> spelled = tile::extentsOf(*copy);
+  for (auto [place, op] : llvm::enumerate(loop.getOps<tile::RaggedOp>())) {
+    int64_t number = -1 - int64_t(op.getExtent());
+    named[number] =
+        raggedExtent(pool, pool.max(named[number], pool.integer(0)),
+                     op.getShared() ? count : pool.integer(1), int(place), spelled[number].text);
+    lengths[-1 - number] = op.getLength();
+  }
+  for (Operation &op : *loop.getBody())
+    rounds[&op] = round;
+  block().getOperations().splice(loop->getIterator(), loop.getBody()->getOperations());
+  loop.erase();
 }
 
 Terms Body::shapeOf(Value value) const {
@@ -62,7 +85,7 @@ SmallVector<int> Body::writtenBy(Operation *op) const {
 Operation *Body::homeOf(Value value) const {
   for (OpOperand &use : value.getUses()) {
     auto store = dyn_cast<tile::StoreOp>(use.getOwner());
-    if (!store || use.getOperandNumber() != 0 || store.getMask())
+    if (!store || use.getOperandNumber() != 0 || store.getMask() || roundOf(store))
       continue;
     const View &view = pool.view(viewOf(store.getView()));
     auto extents = llvm::map_range(view.axes, [](const View::Axis &axis) { return axis.extent; });
@@ -90,7 +113,10 @@ bool Body::materialise(Value value) {
   Operation *store = homeOf(value);
   Type element = getElementTypeOrSelf(value);
   element = element.isInteger(1) ? pool.builder.getI8Type() : element;
-  int view = store ? viewOf(store->getOperand(1)) : pool.addTemporary(element, shapeOf(value));
+  Terms shape = shapeOf(value);
+  if (Term round = roundOf(value.getDefiningOp()))
+    shape.insert(shape.begin(), round->extent());
+  int view = store ? viewOf(store->getOperand(1)) : pool.addTemporary(element, shape);
   materialised.insert({value, {view, store}});
   return true;
 }
@@ -106,10 +132,16 @@ bool Body::isRoot(Operation *op) const {
 SetVector<Operation *> Body::coneOf(Operation *root) const {
   SetVector<Operation *> cone;
   cone.insert(root);
+  auto add = [&](Value value) {
+    if (value && value.getDefiningOp() && !isMaterialised(value))
+      cone.insert(value.getDefiningOp());
+  };
   for (size_t next = 0; next < cone.size(); ++next)
-    for (Value operand : cone[next]->getOperands())
-      if (operand.getDefiningOp() && !isMaterialised(operand))
-        cone.insert(operand.getDefiningOp());
+    for (Value operand : cone[next]->getOperands()) {
+      add(operand);
+      for (int64_t extent : tile::shapeOf(operand.getType()))
+        add(lengthOf(extent));
+    }
   return cone;
 }
 

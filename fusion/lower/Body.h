@@ -23,6 +23,10 @@ public:
     return extent < 0 ? named[-1 - extent] : pool.integer(extent);
   }
   Terms shapeOf(mlir::Value value) const;
+  /// The round of the `parallel` loop that `op` stood in, or null.
+  Term roundOf(mlir::Operation *op) const { return rounds.lookup(op); }
+  /// What gives the length of an extent in a round, or null if it is not ragged.
+  mlir::Value lengthOf(int64_t extent) const { return lengths.lookup(extent); }
   /// An index for each axis of `value`.
   Terms axesOf(mlir::Value value) const;
   /// The number in the pool of what a `tile.view` gives.
@@ -59,6 +63,11 @@ public:
   llvm::DenseSet<mlir::Operation *> backwards;
 
 private:
+  /// No round waits for another, so each op of a loop may run for all of them before the next.
+  void flatten(tile::ParallelOp loop);
+
+  llvm::DenseMap<mlir::Operation *, Term> rounds;
+  llvm::DenseMap<int64_t, mlir::Value> lengths;
   mlir::OwningOpRef<tile::FuncOp> copy;
   mlir::SymbolTable symbols;
   std::vector<manifest::Operand> inputs;

@@ -1,11 +1,13 @@
-//===- DropCopies.cpp - Passes a kernel views instead of copies -----------===//
+//===- DropCopies.cpp - Uses views instead of copies ----------------------===//
 //
-// The frontend copies most of what a launched kernel reads to temporaries.
+// The frontend copies most of what a launched kernel reads to temporaries, and a
+// temporary that is returned to its result.
 //
 // Skips: a value that is computed, or that may reach outside its tensor; a view
 //        of a tensor that the kernel also writes.
 //
 //===----------------------------------------------------------------------===//
+#include "fusion/group/Joins.h"
 #include "fusion/lower/Lower.h"
 #include "fusion/terms/NormalForm.h"
 #include "fusion/terms/Sizes.h"
@@ -44,9 +46,52 @@ std::optional<View> copiedView(Pool &pool, Term write) {
   return view;
 }
 
+/// A temporary of the func's own that is copied whole to a result is that result from the start.
+void returnInPlace(const Body &body, std::vector<Group> &groups, Group &copy) {
+  Pool &pool = body.pool;
+  Term write = copy.formula.effects.size() == 1 ? copy.formula.effects[0] : nullptr;
+  if (!write || write->kind != Kind::Write || write->op || write->mask()->integer() != 1 ||
+      write->value()->kind != Kind::Read || write->indices() != write->value()->indices() ||
+      write->indices() != ArrayRef(write->domain()))
+    return;
+  const View from = pool.view(write->value()->number), to = pool.view(write->number);
+  int arguments = pool.signature.arguments.size();
+  auto isStored = [&](const auto &each) {
+    return pool.view(each.second.view).tensor == from.tensor;
+  };
+  if (from.tensor < arguments || to.tensor >= arguments ||
+      !pool.signature.arguments[to.tensor].isResult || from.start != to.start ||
+      from.axes != to.axes || pool.typeOfTensor(from.tensor) != pool.typeOfTensor(to.tensor) ||
+      llvm::any_of(body.materialised, isStored) ||
+      !llvm::equal(
+          pool.temporaries[from.tensor - arguments].shape, to.axes,
+          [&](const manifest::Expr &a, const View::Axis &b) {
+            return termOf(pool, a) == b.extent;
+          }))
+    return;
+  for (const Group &group : groups) {
+    Footprint footprint(body, group);
+    if (group.launch ? footprint.reads.contains(from.tensor)
+                     : &group > &copy && footprint.writes.contains(from.tensor))
+      return;
+  }
+  copy.formula = Formula();
+  for (Group &group : groups)
+    group.formula.effects = pool.rewrite(group.formula.effects, [&](Term, Term term) {
+      if (!term->isAccess() || pool.tensorOf(term) != from.tensor)
+        return term;
+      View view = pool.view(term->number);
+      view.tensor = to.tensor;
+      return pool.intern(
+          {term->kind, term->type, term->operands, pool.add(view), {}, {}, term->op});
+    });
+}
+
 } // namespace
 
 void dropCopies(const Body &body, std::vector<Group> &groups) {
+  for (Group &group : groups)
+    returnInPlace(body, groups, group);
   for (auto [position, group] : llvm::enumerate(groups)) {
     if (!group.launch)
       continue;

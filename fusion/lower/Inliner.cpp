@@ -13,6 +13,7 @@
 
 #include "fusion/lower/Scatters.h"
 #include "fusion/terms/NormalForm.h"
+#include "fusion/terms/Ragged.h"
 #include "fusion/terms/Rebind.h"
 #include "fusion/terms/Sizes.h"
 #include "support/Expected.h"
@@ -31,12 +32,11 @@ struct Regrouping {
   SmallVector<int> before, after;
 };
 
-SmallVector<Regrouping> regroupingsOf(const Body &body, tile::ReshapeOp reshape) {
+SmallVector<Regrouping> regroupingsOf(ArrayRef<Term> from, ArrayRef<Term> to) {
   auto longAxes = [](ArrayRef<Term> shape) {
     return llvm::filter_to_vector(llvm::seq<int>(shape.size()),
                                   [&](int axis) { return shape[axis]->integer() != 1; });
   };
-  Terms from = body.shapeOf(reshape.getSource()), to = body.shapeOf(reshape);
   SmallVector<int> allBefore = longAxes(from), allAfter = longAxes(to);
   ArrayRef<int> before = allBefore, after = allAfter;
   // The fewest leading axes on each side that provably hold equally many elements, or else all.
@@ -63,10 +63,40 @@ SmallVector<Regrouping> regroupingsOf(const Body &body, tile::ReshapeOp reshape)
 
 } // namespace
 
+Terms Inliner::lengthsOf(Value value) {
+  return llvm::map_to_vector<4>(tile::shapeOf(value.getType()), [&](int64_t extent) {
+    return body.lengthOf(extent) ? element(body.lengthOf(extent), {}) : body.extent(extent);
+  });
+}
+
+Term Inliner::isWithin(Value value, ArrayRef<Term> indices) {
+  Term within = pool.boolean(true);
+  for (auto [index, extent] : llvm::zip(indices, tile::shapeOf(value.getType())))
+    if (Value length = body.lengthOf(extent))
+      within = pool.both(within, pool.less(index, element(length, {})));
+  return within;
+}
+
+Term Inliner::masked(Term term, Term axis, int64_t extent, arith::AtomicRMWKind kind) {
+  Value length = body.lengthOf(extent);
+  if (!length)
+    return term;
+  // Narrow floats share their registers, so they are masked before they are packed.
+  if (term->is<arith::TruncFOp>() && kind == arith::AtomicRMWKind::addf)
+    return pool.rebuild(term, masked((*term)[0], axis, extent, kind));
+  return pool.select(pool.less(axis, element(length, {})), term, pool.identity(kind, term->type));
+}
+
+Terms Inliner::inRound(Operation *op, ArrayRef<Term> indices) const {
+  Terms all(body.roundOf(op) != nullptr, body.roundOf(op));
+  llvm::append_range(all, indices);
+  return all;
+}
+
 Terms Inliner::beforeReshape(tile::ReshapeOp reshape, ArrayRef<Term> indices) {
-  Terms from = body.shapeOf(reshape.getSource()), to = body.shapeOf(reshape);
+  Terms from = lengthsOf(reshape.getSource()), to = lengthsOf(reshape);
   Terms place(from.size(), pool.integer(0));
-  for (const Regrouping &run : regroupingsOf(body, reshape)) {
+  for (const Regrouping &run : regroupingsOf(from, to)) {
     Term flat = pool.integer(0);
     for (int axis : run.after)
       flat = pool.add(pool.multiply(flat, to[axis]), indices[axis]);
@@ -87,6 +117,10 @@ Term Inliner::defineGather(tile::GatherOp gather, ArrayRef<Term> indices) {
     if (found->kind != Kind::Read ||
         !llvm::is_contained(llvm::zip(found->indices(), pool.view(found->number).shape()), bound))
       inside = pool.both(inside, pool.isInside(std::get<0>(bound), std::get<1>(bound)));
+  // What lies past the length of the very axis that is read along is never used.
+  for (auto [index, extent] : llvm::zip(place, tile::shapeOf(gather.getSource().getType())))
+    if (body.lengthOf(extent) && !(isRagged(index) && index->extent() == body.extent(extent)))
+      inside = pool.both(inside, pool.less(index, element(body.lengthOf(extent), {})));
   return pool.select(inside, found, pool.zero(found->type));
 }
 
@@ -104,6 +138,10 @@ Term Inliner::defineDot(tile::DotOp dot, ArrayRef<Term> indices) {
   Terms left(indices), right(indices);
   left.back() = right.end()[-2] = axis;
   Term a = element(dot.getLhs(), left), b = element(dot.getRhs(), right);
+  for (Term *factor : {&a, &b})
+    *factor =
+        masked(*factor, axis, tile::shapeOf(dot.getLhs().getType()).back(),
+               isa<FloatType>(a->type) ? arith::AtomicRMWKind::addf : arith::AtomicRMWKind::addi);
   Term addend = element(dot.getAcc(), indices);
   Term product =
       axis->kind == Kind::Axis
@@ -142,6 +180,7 @@ Term Inliner::define(Value value, ArrayRef<Term> indices) {
   return llvm::TypeSwitch<Operation *, Term>(value.getDefiningOp())
       .Case([&](arith::ConstantOp op) { return pool.constant(op.getValue()); })
       .Case([&](tile::SplatOp op) { return element(op.getSource(), {}); })
+      .Case([&](tile::ProgramIdOp op) { return body.roundOf(op); })
       .Case([&](tile::IotaOp op) {
         Term index = indices[op.getAxis()];
         return type == index->type ? index : pool.map<arith::TruncIOp>(index, type);
@@ -175,7 +214,10 @@ Term Inliner::define(Value value, ArrayRef<Term> indices) {
         Term axis = pool.axis(body.shapeOf(op.getSource())[op.getAxis()], indices);
         Terms place(indices);
         place.insert(place.begin() + op.getAxis(), axis);
-        return pool.reduce(op.getKind(), axis, element(op.getSource(), place));
+        return pool.reduce(op.getKind(), axis,
+                           masked(element(op.getSource(), place), axis,
+                                  tile::shapeOf(op.getSource().getType())[op.getAxis()],
+                                  op.getKind()));
       })
       .Case([&](tile::DotOp op) { return defineDot(op, indices); })
       .Case([&](tile::ScanOp) { return defineScan(cast<OpResult>(value), indices); })
@@ -196,7 +238,8 @@ Term Inliner::element(Value value, ArrayRef<Term> indices) {
   if (!body.isMaterialised(value))
     return term = define(value, indices);
   llvm::SaveAndRestore here(pool.location, value.getLoc());
-  Term read = pool.read(body.materialised.find(value)->second.view, indices);
+  Term read = pool.read(body.materialised.find(value)->second.view,
+                        inRound(value.getDefiningOp(), indices));
   return term = getElementTypeOrSelf(value).isInteger(1)
                     ? pool.compare(arith::CmpIPredicate::ne, read, pool.zero(read->type))
                     : read;
@@ -209,9 +252,10 @@ Terms Inliner::elements(ValueRange values, ArrayRef<Term> indices) {
 template <typename Op>
 Term Inliner::effectOf(Op access, ArrayRef<Term> axes, Value expected, Operation *atomic) {
   Term value = element(access.getValue(), axes);
-  Terms operands{pool.intern({Kind::Domain, {}, Terms(axes)}),
-                 access.getMask() ? element(access.getMask(), axes) : pool.boolean(true), value,
-                 expected ? element(expected, axes) : value};
+  Terms operands{pool.intern({Kind::Domain, {}, inRound(access, axes)}),
+                 pool.both(isWithin(access.getValue(), axes),
+                           access.getMask() ? element(access.getMask(), axes) : pool.boolean(true)),
+                 value, expected ? element(expected, axes) : value};
   operands.append(indicesOf(access, axes));
   return pool.intern(
       {Kind::Write, value->type, operands, body.viewOf(access.getView()), {}, {}, atomic});
@@ -221,9 +265,16 @@ Formula Inliner::checkOf(tile::AssertOp check) {
   Terms axes = body.axesOf(check.getCondition());
   Term holds = element(check.getCondition(), axes);
   // Along an axis that it does not vary along, all that matters is whether that is empty.
-  for (Term axis : axes)
+  for (auto [axis, length] : llvm::zip(axes, lengthsOf(check.getCondition())))
     if (axis->kind == Kind::Axis && !holds->varies(axis))
-      holds = pool.map<arith::OrIOp>({holds, pool.less(axis->extent(), pool.integer(1))});
+      holds = pool.map<arith::OrIOp>({holds, pool.less(length, pool.integer(1))});
+  // As a loop, a ragged axis ends with its length.
+  for (auto [axis, extent] : llvm::zip(axes, tile::shapeOf(check.getCondition().getType())))
+    if (body.lengthOf(extent) && holds->varies(axis))
+      holds = pool.reduce(arith::AtomicRMWKind::andi, axis,
+                          masked(holds, axis, extent, arith::AtomicRMWKind::andi));
+  if (Term round = body.roundOf(check); round && !holds->varies(round))
+    holds = pool.map<arith::OrIOp>({holds, pool.less(round->extent(), pool.integer(1))});
   return Formula({pool.intern({Kind::Debug, {}, {holds}, 0, {}, {}, check})});
 }
 
@@ -239,7 +290,7 @@ Formula Inliner::formulaOf(Operation *root) {
   Value first = store ? store.getValue() : root->getResult(0);
   Terms axes = body.axesOf(first), indices = axes, effects;
   if (auto scan = dyn_cast<tile::ScanOp>(root); body.backwards.contains(root)) {
-    Term &index = indices[scan.getAxis()], extent = body.shapeOf(first)[scan.getAxis()];
+    Term &index = indices[scan.getAxis()], extent = lengthsOf(first)[scan.getAxis()];
     index = pool.subtract(pool.subtract(extent, pool.integer(1)), index);
   }
   if (store)
@@ -250,8 +301,8 @@ Formula Inliner::formulaOf(Operation *root) {
     Term value = define(result, indices);
     if (value->type.isInteger(1))
       value = pool.map<arith::ExtUIOp>(value, pool.builder.getI8Type());
-    effects.push_back(
-        pool.write(body.materialised.find(result)->second.view, indices, value, axes));
+    effects.push_back(pool.write(body.materialised.find(result)->second.view,
+                                 inRound(root, indices), value, inRound(root, axes)));
   }
   if (effects.empty()) // An atomic whose old values nothing reads.
     effects.push_back(define(first, axes));

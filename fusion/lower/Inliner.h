@@ -30,6 +30,14 @@ public:
 private:
   Formula checkOf(tile::AssertOp check);
   Terms elements(mlir::ValueRange values, llvm::ArrayRef<Term> indices);
+  /// The extents of `value`, with each ragged one's length for its bound.
+  Terms lengthsOf(mlir::Value value);
+  /// Whether `indices` are below the lengths of the ragged axes of `value`.
+  Term isWithin(mlir::Value value, llvm::ArrayRef<Term> indices);
+  /// `term`, or where `axis` is past a ragged `extent` what leaves such a reduction unchanged.
+  Term masked(Term term, Term axis, int64_t extent, mlir::arith::AtomicRMWKind kind);
+  /// `indices`, after the round if `op` is in a loop.
+  Terms inRound(mlir::Operation *op, llvm::ArrayRef<Term> indices) const;
   Term define(mlir::Value value, llvm::ArrayRef<Term> indices);
   Term defineDot(tile::DotOp dot, llvm::ArrayRef<Term> indices);
   Term defineScan(mlir::OpResult result, llvm::ArrayRef<Term> indices);

@@ -61,6 +61,8 @@ public:
     for (Operation &op : body.block()) {
       if (auto scatter = dyn_cast<tile::ScatterOp>(op); scatter && prefersAtomics(scatter))
         addAtomically(body, scatter);
+      if (auto store = dyn_cast<tile::StoreOp>(op))
+        stored.insert(elementsOf(store.getValue()));
       if (isa<arith::CmpFOp>(op))
         for (int side : {0, 1})
           pinIfCompared(op.getOperand(side), op.getOperand(1 - side));
@@ -122,20 +124,37 @@ private:
            preimageOf(body, inliner, scatter, body.axesOf(scatter)).searches;
   }
 
-  /// `value == max(value)` must hold somewhere.
-  void pinIfCompared(Value value, Value extreme) {
-    using enum arith::AtomicRMWKind;
-    value = elementsOf(value);
-    for (extreme = elementsOf(extreme); unsteady.contains(value);) {
-      auto reduce = extreme.getDefiningOp<tile::ReduceOp>();
-      if (!reduce || !llvm::is_contained({maximumf, minimumf}, reduce.getKind()))
-        return;
-      if (extreme = elementsOf(reduce.getSource()); extreme == value) {
-        body.materialise(value);
-        body.materialised.find(value)->second.isPinned = true;
-        return;
-      }
+  /// Whether `picked` may be some of the elements of `value`, to the last bit.
+  bool isPickedFrom(Value picked, Value value) const {
+    SetVector<Value> cone;
+    cone.insert(picked);
+    for (size_t next = 0; next < cone.size(); ++next) {
+      Operation *op = cone[next].getDefiningOp();
+      // A kernel may have sorted it.
+      if (auto load = dyn_cast_if_present<tile::LoadOp>(op);
+          load && stored.contains(value) &&
+          body.pool.view(body.viewOf(load.getView())).tensor >=
+              std::ssize(body.pool.signature.arguments))
+        return true;
+      if (!op || mayReorder(op) ||
+          (op->hasTrait<OpTrait::Elementwise>() &&
+           isa<FloatType>(getElementTypeOrSelf(cone[next])) &&
+           !isa<arith::SelectOp, arith::BitcastOp, arith::ExtFOp, arith::NegFOp>(op)))
+        continue;
+      if (llvm::is_contained(op->getOperands(), value))
+        return true;
+      cone.insert_range(op->getOperands());
     }
+    return false;
+  }
+
+  /// `value == max(value)` must hold somewhere, and `value >= topk(value, k)` in k places.
+  void pinIfCompared(Value value, Value other) {
+    Value elements = elementsOf(value);
+    if (value == other || !unsteady.contains(elements) || !isPickedFrom(other, elements))
+      return;
+    body.materialise(elements);
+    body.materialised.find(elements)->second.isPinned = true;
   }
 
   void cutOperand(Value value) {
@@ -167,6 +186,7 @@ private:
 
   Body &body;
   DenseMap<Value, Effort> known;
+  DenseSet<Value> stored;
   DenseSet<Value> unsteady;        ///< What is made from a sum or a product.
   DenseMap<Value, int> productsIn; ///< How many products each sum adds up.
 };

@@ -37,6 +37,8 @@ std::vector<Form> formsOf(Pool &pool, const Formula &formula, Measure &measure) 
     offer(setAbreast(pool, form.formula), form.condition);
     offer(separateDepths(pool, form.formula, measure), form.condition);
     llvm::append_range(forms, sumCrosswise(pool, form));
+    if (std::optional<Form> packed = packRounds(pool, form, measure))
+      forms.push_back(std::move(*packed));
   }
   for (const Form &form : std::vector(forms))
     llvm::append_range(forms, packOperands(pool, form, measure));

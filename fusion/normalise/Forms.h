@@ -36,6 +36,7 @@ Formula separateDepths(Pool &pool, const Formula &formula, Measure &measure);
 Formula setAbreast(Pool &pool, const Formula &formula);
 Formula mergeAxes(Pool &pool, const Formula &formula, Measure &measure);
 
+std::optional<Form> packRounds(Pool &pool, const Form &form, Measure &measure);
 /// A form for each write whose sum could be added up in the loop of the others' sums.
 std::vector<Form> sumCrosswise(Pool &pool, const Form &form);
 /// A form for each set of operands that might be worth copying.

@@ -19,6 +19,7 @@
 //===----------------------------------------------------------------------===//
 #include "fusion/normalise/Forms.h"
 #include "fusion/schedule/Reach.h"
+#include "fusion/terms/Ragged.h"
 #include "support/StableSort.h"
 
 using namespace mlir;
@@ -57,7 +58,8 @@ Packed packTensor(Pool &pool, Term read, Term last) {
 
 std::optional<Packed> pack(Pool &pool, const Nest &nest, int side, Measure &measure) {
   Term operand = (*nest.core)[side], other = (*nest.core)[3 - side], read = loadedBy(operand);
-  if (!read || !read->nesting.empty() || operand->free.size() < 2)
+  if (!read || !read->nesting.empty() || operand->free.size() < 2 ||
+      llvm::any_of(operand->free, isPartOfRagged))
     return std::nullopt;
   Reach reach(pool, read, measure);
   Terms depth = llvm::filter_to_vector<4>(nest.axes, [&](Term a) { return operand->varies(a); });
@@ -118,8 +120,9 @@ std::vector<Packed> packWeights(Pool &pool, const Formula &formula, Measure &mea
   for (const Reach &reach : reaches)
     if (Term read = reach.access;
         read->kind == Kind::Read && read->nesting.empty() && read->free.size() > 1 &&
-        uses[pool.tensorOf(read)] == 1 && reach.span * leastReuse < largest->footprint &&
-        !largest->run.empty() && llvm::is_contained(read->indices(), largest->run[0]) &&
+        llvm::none_of(read->free, isPartOfRagged) && uses[pool.tensorOf(read)] == 1 &&
+        reach.span * leastReuse < largest->footprint && !largest->run.empty() &&
+        llvm::is_contained(read->indices(), largest->run[0]) &&
         !llvm::is_contained(reach.run, largest->run[0]))
       all.push_back(packTensor(pool, read, largest->run[0]));
   return all;

@@ -9,11 +9,12 @@
 // of one product; and it finds the taps and the pixels in a convolution's patches.
 //
 // Requires: each divisor is positive, and leaves no remainder. The launch checks that.
-// Skips:    a scanned axis.
+// Skips:    a scanned axis; a ragged one that is reduced.
 //
 //===----------------------------------------------------------------------===//
 #include "fusion/normalise/Forms.h"
 #include "fusion/terms/NormalForm.h"
+#include "fusion/terms/Ragged.h"
 #include "fusion/terms/Rebind.h"
 #include "fusion/terms/Sizes.h"
 
@@ -137,7 +138,7 @@ Form splitAxes(Pool &pool, const Formula &formula, bool all) {
   form.condition = dropGuards(pool, form.formula);
   auto splitsOn = [&](Term term) {
     std::optional<Division> division = dividesAnAxis(term) ? divisionBy(pool, term) : std::nullopt;
-    if (!division || (!all && form.formula.passes(division->axis)))
+    if (!division || ((!all || isRagged(division->axis)) && form.formula.passes(division->axis)))
       return false;
     Term isExact = pool.compare(arith::CmpIPredicate::eq, division->axis->extent(),
                                 pool.multiply(division->outerExtent, division->innerExtent));

@@ -13,6 +13,7 @@
 #include "fusion/rewrite/Assume.h"
 #include "fusion/rewrite/Rewrites.h"
 #include "fusion/terms/NormalForm.h"
+#include "fusion/terms/Ragged.h"
 #include "fusion/terms/Sizes.h"
 
 using namespace mlir;
@@ -93,6 +94,26 @@ std::optional<Bounds> boundsOf(Pool &pool, const Schedule &schedule, ArrayRef<Te
   return isNarrower ? std::optional(bounds) : std::nullopt;
 }
 
+/// Whether `reduction` takes a row's maximum from its terms, or divides them by its total, with no
+/// guard. That statistic may have been made along another axis, or by an earlier kernel.
+bool usesBareStatistic(const Pool &pool, Term reduction) {
+  auto isUnguarded = [](Term each) {
+    return each->kind == Kind::Map &&
+           !(each->is<arith::SelectOp>() && std::isfinite((*each)[1]->real().value_or(NAN)));
+  };
+  auto isStatistic = [&](Term each) {
+    return (each->binds() && each->kind != Kind::FinalMax) ||
+           (each->kind == Kind::Read &&
+            pool.tensorOf(each) >= std::ssize(pool.signature.arguments));
+  };
+  return llvm::any_of(
+      termsIn(reduction->factors(), [](Term each) { return !each->binds(); }), [&](Term term) {
+        return term->is<arith::SubFOp, arith::DivFOp>() && term->varies(reduction->axis()) &&
+               !(*term)[1]->varies(reduction->axis()) &&
+               llvm::any_of(termsIn((*term)[1], isUnguarded), isStatistic);
+      });
+}
+
 } // namespace
 
 LoopBounds boundLoops(Pool &pool, Formula &formula, const Schedule &schedule) {
@@ -111,10 +132,26 @@ LoopBounds boundLoops(Pool &pool, Formula &formula, const Schedule &schedule) {
       formula.notes.insert("the loop over " + spell(pool, pass.first->extent()) +
                            " skips blocks that are wholly masked");
     }
+  // A loop of writes ends with their length, if every program that has the loop knows that.
+  for (Term axis : llvm::make_filter_range(formula.axes, isRagged))
+    if (Term length = lengthIn(formula.effects, axis);
+        length && llvm::all_of(length->free, [&](Term each) {
+          return schedule.tile(each) == 1 && !formula.isSerial(each);
+        }))
+      all[{axis, 0}] = {pool.integer(0), length};
   for (const auto &[pass, found] : schedule.surveyed) {
     Bounds known = all.lookup_or(pass, found);
     all[pass] = {pool.max(known.low, found.low), pool.min(known.high, found.high)};
   }
+  // A row that is wholly masked is then NaN, which any one block shows.
+  for (auto &[pass, bounds] : all)
+    if (llvm::any_of(passes.lookup(pass),
+                     [&](Term each) { return usesBareStatistic(pool, each); })) {
+      Term one = pool.integer(1);
+      if (bounds.low->integer() != 0)
+        bounds.low = pool.min(bounds.low, pool.subtract(pass.first->extent(), one));
+      bounds.high = pool.max(bounds.high, pool.add(pool.max(bounds.low, pool.integer(0)), one));
+    }
   return all;
 }
 
@@ -127,8 +164,10 @@ const Bounds *boundsIn(const LoopBounds &all, ArrayRef<Term> axes, Term axis, Te
   auto interferes = [&](Term each) {
     return each->part() || bounds.low->varies(each) || bounds.high->varies(each);
   };
-  return axes.size() == 1 || (reduction->products > 1 && llvm::none_of(axes, interferes)) ? &bounds
-                                                                                          : nullptr;
+  return axes.size() == 1 || (reduction && (reduction->products > 1 || isPartOfRagged(axis)) &&
+                              llvm::none_of(axes, interferes))
+             ? &bounds
+             : nullptr;
 }
 
 } // namespace tilec::fusion

@@ -6,6 +6,9 @@
 //===----------------------------------------------------------------------===//
 #include "fusion/rewrite/Factors.h"
 
+#include "fusion/rewrite/Assume.h"
+#include "fusion/terms/Ragged.h"
+
 #include "mlir/Dialect/Math/IR/Math.h"
 
 #include <numbers>
@@ -85,6 +88,8 @@ private:
       return {term};
     // A sum of no terms, or of masked ones, is 0 whatever its factors are.
     Factored found = leaf(term, mask);
+    if (isLengthTest(mask) && (*mask)[0] == axis)
+      mask = pool.less(pool.integer(0), (*mask)[1]);
     Term counts = mask->varies(axis) ? pool.reduce(arith::AtomicRMWKind::ori, axis, mask)
                                      : pool.both(mask, pool.less(pool.integer(0), axis->extent()));
     if (found.times)
@@ -99,6 +104,11 @@ private:
       Term test = (*select)[0];
       test = arm == 1 ? test : pool.map<arith::XOrIOp>({test, pool.boolean(true)});
       Factored inner = visit((*select)[arm], pool.both(mask, test));
+      // An online weight has the length's mask in its exponent.
+      auto beyond = [&](Term each) { return each == test ? pool.boolean(false) : nullptr; };
+      if (inner.rest && isLengthTest(test) &&
+          Assumption(pool, beyond).isIdentity(inner.rest, arith::AtomicRMWKind::addf))
+        return inner;
       Terms operands = select->operands;
       operands[arm] = orOne(inner.rest, select);
       return {pool.rebuild(select, operands), inner.times, inner.over};

@@ -10,6 +10,7 @@
 #include "fusion/rewrite/Assume.h"
 #include "fusion/rewrite/Rewrites.h"
 #include "fusion/terms/NormalForm.h"
+#include "fusion/terms/Ragged.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 
@@ -62,7 +63,10 @@ Term padded(Pool &pool, Term term, Term axis, arith::AtomicRMWKind kind) {
   auto beyond = [&](Term each) -> Term {
     if (each->kind == Kind::Read && endsWith(pool, each, axis))
       return pool.zero(each->type);
-    return each == inside ? pool.boolean(false) : nullptr;
+    Term length = isRagged(axis) ? lengthIn(each, axis) : nullptr;
+    return each == inside || (length && isAtMost(pool, length, axis->extent()))
+               ? pool.boolean(false)
+               : nullptr;
   };
   if (Assumption(pool, beyond).isIdentity(term, kind) ||
       (kind == arith::AtomicRMWKind::addf && isBelowItsMaximum(term, axis)))
@@ -109,7 +113,9 @@ void padEdges(Pool &pool, Formula &formula, const Schedule &schedule) {
       operands[0] = padded(pool, operands[0], axis, arith::AtomicRMWKind::maximumf);
     } else if (term->kind == Kind::Write) {
       for (Term axis : term->free)
-        if (schedule.isPartial(axis) && !endsWith(pool, term, axis))
+        if (Term length = isRagged(axis) ? lengthIn(term->mask(), axis) : nullptr;
+            schedule.isPartial(axis) && !endsWith(pool, term, axis) &&
+            !(length && isAtMost(pool, length, axis->extent())))
           operands[1] = pool.both(operands[1], insideOf(pool, axis));
     } else if (term->kind == Kind::Debug) {
       for (Term axis : term->free)

@@ -10,6 +10,7 @@
 #include "dialects/sm/WgmmaPlan.h"
 #include "fusion/schedule/Iteration.h"
 #include "fusion/schedule/Transfer.h"
+#include "fusion/terms/Ragged.h"
 
 #include <cmath>
 
@@ -22,6 +23,8 @@ namespace {
 constexpr double memoryRate = 19;
 /// Between the starts of two programs, and of two that pass a scan's totals on.
 constexpr double dispatchCycles = 0.35, lookBackCycles = 6;
+/// Of a persistent block, to find that a program has nothing to do.
+constexpr double idleCycles = 800;
 /// What L2 holds on to, of data that every multiprocessor reads.
 constexpr double cacheBytes = 24e6;
 
@@ -59,6 +62,7 @@ public:
     double rounds = roundsOf(cost.programs * real(block.cluster) / target.multiprocessors);
     double waves = std::max(rounds / real(block.resident), 1.0);
     Cost::Parts &sum = cost.parts;
+    double longest = 0; // Of programs that are abreast, a few may take far longer than the mean.
     for (const Workload::Loop &loop : work.loops) {
       Terms axes = loop.parent < 0 ? Terms() : cost.iterations[loop.parent].axes;
       axes.append(loop.axes);
@@ -68,18 +72,23 @@ public:
            {&Cost::Parts::tensor, &Cost::Parts::issue, &Cost::Parts::special, &Cost::Parts::cache})
         sum.*part += rounds / real(block.cluster) * count * each.*part;
       sum.latency += waves * count * each.latency;
+      if (!axes.empty() && axes[0]->isAbreast())
+        longest = std::max(longest, count * abreast / blocksOf(axes[0]) * each.latency);
       cost.iterations.push_back(
           {axes, std::max({each.tensor, each.issue, each.special, each.cache}), each.latency});
     }
+    sum.latency = std::max(sum.latency, longest);
     sum.latency += cost.programs * (schedule.lookBackAxis ? lookBackCycles : dispatchCycles);
     countMemory();
+    double idle = idlePrograms() *
+                  (block.isPersistent ? idleCycles / target.multiprocessors : dispatchCycles);
     // Idle multiprocessors leave fewer requests in flight.
     sum.memory *=
         1 +
         (block.isPersistent ? 0.08 * std::max(1 - cost.programs / target.multiprocessors, 0.0) : 0);
     double spilled = std::max(block.registers - block.mostRegisters, 0);
     double uneven = block.multiplies ? unevennessOfProducts(waves) : unevennessOfStreams(waves);
-    cost.total = launchCycles + (block.isPersistent ? cyclesAtEnds() : 0) +
+    cost.total = launchCycles + idle + (block.isPersistent ? cyclesAtEnds() : 0) +
                  (1 + spilled / 12 + uneven) * softMaximum({sum.tensor, sum.issue, sum.special,
                                                             sum.cache, sum.memory, sum.latency},
                                                            block.isPersistent);
@@ -87,6 +96,15 @@ public:
   }
 
 private:
+  /// Those that start past the length of their round.
+  double idlePrograms() {
+    double all = cost.programs;
+    for (Term axis : llvm::make_filter_range(grid, isRagged))
+      all *= std::ceil(real(measure.valueOf(axis->extent())) / real(schedule.tile(axis))) /
+             blocksOf(axis);
+    return std::max(all - cost.programs, 0.0);
+  }
+
   /// The first operands have to arrive, and the last results to leave. A split's are wide, and
   /// all leave at once.
   double cyclesAtEnds() const { return 1000 + real(block.largest) / (isSplit() ? 4 : 16); }

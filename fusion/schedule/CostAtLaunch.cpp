@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 #include "fusion/schedule/Cost.h"
+#include "fusion/terms/Ragged.h"
 #include "fusion/terms/Sizes.h"
 #include "manifest/Element.h"
 
@@ -53,6 +54,8 @@ Expr costAtLaunch(Pool &pool, const Formula &formula, const Schedule &schedule, 
     Term part = nullptr;
     for (Term axis : axes) {
       Expr extent = exprOf(pool, axis->extent());
+      if (Term sharers = sharersOf(axis->extent()))
+        extent = apply(Op::CeilDiv, extent, exprOf(pool, pool.max(sharers, pool.integer(1))));
       for (Term other : axis->isAbreast() && inTiles ? formula.abreast() : Terms())
         extent = other == axis ? extent : apply(Op::Add, extent, exprOf(pool, other->extent()));
       if (inTiles && schedule.tile(axis) > 1)

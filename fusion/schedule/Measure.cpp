@@ -1,6 +1,7 @@
 //===- Measure.cpp - Sizes and strides at one sample ----------------------===//
 #include "fusion/schedule/Measure.h"
 
+#include "fusion/terms/Ragged.h"
 #include "fusion/terms/Sizes.h"
 #include "manifest/Element.h"
 
@@ -13,6 +14,12 @@ int64_t Measure::valueOf(Term term) {
   if (isNew && isKnownAtLaunch(term))
     place->second = evaluateInteger(exprOf(pool, term), sample.dimensions, sample.arguments);
   return place->second;
+}
+
+int64_t Measure::extentOf(Term axis) {
+  Term sharers = sharersOf(axis->extent());
+  int64_t bound = std::max<int64_t>(valueOf(axis->extent()), 1);
+  return sharers ? llvm::divideCeilSigned(bound, std::max<int64_t>(valueOf(sharers), 1)) : bound;
 }
 
 double Measure::elements(llvm::ArrayRef<Term> axes) {

@@ -12,8 +12,8 @@ public:
 
   /// Of an integer that is known at launch, and otherwise 0.
   int64_t valueOf(Term term);
-  /// At least 1, so that an empty call still gets a plan.
-  int64_t extentOf(Term axis) { return std::max<int64_t>(valueOf(axis->extent()), 1); }
+  /// At least 1, so that an empty call still gets a plan. A ragged one is taken at its mean.
+  int64_t extentOf(Term axis);
   double elements(llvm::ArrayRef<Term> axes);
   /// In elements, if the tensor is dense. After the last comes its whole span.
   llvm::SmallVector<double> stridesOf(int tensor);

@@ -99,7 +99,10 @@ double Tiler::offerProduct(const Chosen &chosen, const Terms &batch, const Terms
 }
 
 void Tiler::tileProduct(const Nest &nest, Term left, Term right) {
-  auto among = [&](auto isWanted) { return llvm::filter_to_vector<4>(axes, isWanted); };
+  auto among = [&](auto isWanted) {
+    return llvm::filter_to_vector<4>(
+        axes, [&](Term a) { return isWanted(a) && !llvm::is_contained(rounds, a); });
+  };
   auto isDepth = [&](Term axis) { return llvm::is_contained(nest.axes, axis); };
   auto ownOf = [&](Term one, Term other) {
     return among([&](Term a) { return one->varies(a) && !other->varies(a) && !isDepth(a); });

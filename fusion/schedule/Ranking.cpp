@@ -3,6 +3,7 @@
 
 #include "fusion/rewrite/Rewrites.h"
 #include "fusion/schedule/Tilings.h"
+#include "fusion/terms/Ragged.h"
 
 #include <list>
 #include <unordered_map>
@@ -32,7 +33,7 @@ Term lookBackAxisOf(const Workload &work) {
   });
   Term axis = scans[0]->axis();
   return isOne && work.loops[1].axes == Terms{axis} && !work.formula.passes(axis) &&
-                 !work.formula.isPrivate(axis)
+                 !work.formula.isPrivate(axis) && llvm::none_of(work.formula.axes, isRagged)
              ? axis
              : nullptr;
 }

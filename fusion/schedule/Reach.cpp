@@ -2,6 +2,7 @@
 #include "fusion/schedule/Reach.h"
 
 #include "fusion/terms/NormalForm.h"
+#include "fusion/terms/Ragged.h"
 #include "fusion/terms/Sizes.h"
 #include "support/StableSort.h"
 
@@ -10,6 +11,17 @@
 using namespace mlir;
 
 namespace tilec::fusion {
+
+/// The `n` of `x[table[axis // n], axis % n]`, or 0.
+static int64_t pageOf(Pool &pool, Term access, Term axis) {
+  for (Term index : access->indices()) {
+    for (Term term : index->varies(axis) && !index->reads ? expand(index).atoms() : Terms())
+      if (term->is<arith::FloorDivSIOp>() && (*term)[0] == axis && (*term)[1]->integer() &&
+          index == pool.subtract(axis, pool.multiply(term, (*term)[1])))
+        return (*term)[1]->integer().value_or(0);
+  }
+  return 0;
+}
 
 Reach::Reach(Pool &pool, Term access, Measure &measure)
     : access(access), isTemporary(pool.tensorOf(access) >= std::ssize(pool.signature.arguments)) {
@@ -58,6 +70,8 @@ Reach::Reach(Pool &pool, Term access, Measure &measure)
   }
   startsAligned &= isWholeVectors(offset);
   llvm::erase_if(moves, [](const Move &move) { return move.step == 0; });
+  for (Move &move : moves)
+    move.page = move.isAffine ? 0 : pageOf(pool, access, move.axis);
   stableSort(moves, [&](const Move &a, const Move &b) {
     return std::pair(a.step, -measure.extentOf(a.axis)) <
            std::pair(b.step, -measure.extentOf(b.axis));
@@ -96,7 +110,7 @@ bool Reach::isAlignedBeside(ArrayRef<Term> inside) const {
 }
 
 Term loadedBy(Term operand) {
-  if (operand->is<arith::SelectOp>() && !(*operand)[0]->reads &&
+  if (operand->is<arith::SelectOp>() && (!(*operand)[0]->reads || isLengthTest((*operand)[0])) &&
       ((*operand)[2]->real() == 0.0 || (*operand)[2]->integer() == 0))
     operand = (*operand)[1];
   return operand->kind == Kind::Read ? operand : nullptr;

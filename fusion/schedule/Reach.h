@@ -13,6 +13,7 @@ struct Move {
   bool isWindow = true;  ///< Whether its tile is one side of a rectangle of some view.
   int index = 0;         ///< The first of the access's indices that it moves.
   bool isAligned = true; ///< Whether each step is whole vectors.
+  int64_t page = 0;      ///< If it is no window, it may still be one in runs of this length.
 };
 
 /// Of a read or a write, at one sample.

@@ -5,6 +5,7 @@
 #include "target/Warps.h"
 
 using namespace mlir;
+#include "mlir/Dialect/Math/IR/Math.h"
 
 namespace tilec::fusion {
 namespace {
@@ -91,9 +92,15 @@ void Resources::addProduct(const Workload::Loop &loop, const Nest &nest, Terms &
   if (bytes == 1 && tile.left->type.isFloat() && !nest.core->attribute &&
       !schedule.loopsAmong(nest.axes).empty())
     needs.kept += real(rows * std::min(tile.columns, sm::wgmmaPromotedColumns));
-  bool isOneOfSeveral = llvm::count_if(loop.steps, [](const Nest &each) {
-                          return each.core->kind == Kind::Product && each.core->products > 1;
-                        }) > 1;
+  // Several take the places of several sums; but a natural exponential keeps its shifts, scaled.
+  bool isOneOfSeveral =
+      llvm::count_if(loop.steps,
+                     [](const Nest &each) {
+                       return each.core->kind == Kind::Product && each.core->products > 1;
+                     }) > 1 &&
+      llvm::none_of(termsIn(tile.left, [](Term each) { return !each->binds(); }), [](Term each) {
+        return each->is<mlir::math::ExpOp>() && (*each)[0]->is<mlir::arith::SubFOp>();
+      });
   for (auto [operand, lines] : {std::pair(tile.left, rows), {tile.right, tile.columns}}) {
     lines = tile.batch > 1 && takesTensorCores(nest.core) ? llvm::alignTo(lines, 16) : lines;
     int64_t size = tile.batch * lines * std::max(tile.depth * bytes, int64_t{sm::sectorBytes});

@@ -9,6 +9,7 @@
 
 #include "fusion/normalise/Forms.h"
 #include "fusion/rewrite/Rewrites.h"
+#include "fusion/terms/Ragged.h"
 #include "fusion/terms/Sizes.h"
 #include "support/StableSort.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -281,6 +282,8 @@ std::vector<Proposal> Search::propose(const Formula &formula, size_t count) {
 bool Search::isOversized(ArrayRef<Term> writes) {
   constexpr double mostSpareBytes = 0x1p31, mostTimesArguments = 2;
   double stored = 0, arguments = 0;
+  if (llvm::any_of(writes, [](Term write) { return llvm::any_of(write->free, isRagged); }))
+    return true;
   for (Term write : writes)
     stored += Reach(pool, write, measure).footprint;
   for (auto [tensor, argument] : llvm::enumerate(pool.signature.arguments))

@@ -8,6 +8,7 @@
 #include "fusion/schedule/Tilings.h"
 
 #include "fusion/schedule/Workload.h"
+#include "fusion/terms/Ragged.h"
 #include "support/StableSort.h"
 
 using namespace mlir;
@@ -40,6 +41,12 @@ Tiler::Tiler(Pool &pool, const Formula &formula, Measure &measure, const sm::Tar
     ordered.insert_range(nest.axes);
   axes = Terms(ordered.getArrayRef());
   shapes = shapesOf(terms, nests);
+  for (Term term : terms)
+    if (isRound(term) && llvm::any_of(axes, [&](Term axis) {
+          return isPartOfRagged(axis) ||
+                 (llvm::is_contained(formula.axes, axis) && lengthIn(formula.effects, axis));
+        }))
+      rounds.push_back(term);
 }
 
 int64_t Tiler::wholeTileOf(Term axis) const {
@@ -54,7 +61,8 @@ int64_t Tiler::wholeTileOf(Term axis) const {
 
 void Tiler::fill(Schedule &schedule, ArrayRef<Term> order, int64_t budget, int64_t most) const {
   for (Term axis : order) {
-    if (schedule.has(axis))
+    // A program has one round, so that it has one length to stop at.
+    if (schedule.has(axis) || llvm::is_contained(rounds, axis))
       continue;
     int64_t room = most;
     for (const Terms &shape : shapes)
@@ -85,7 +93,7 @@ double Tiler::offer(Schedule schedule) {
     if (isShared && !schedule.has(axis))
       schedule.tiles.emplace_back(axis, 1);
     if (!axis->extent()->integer() && !axis->part() && formula.isSerial(axis) &&
-        schedule.tile(axis) > 1 && schedule.tile(axis) >= measure.extentOf(axis))
+        schedule.tile(axis) > 1 && schedule.tile(axis) >= measure.valueOf(axis->extent()))
       schedule.assumedWhole.push_back(axis);
   }
   return judge(schedule);

@@ -47,6 +47,7 @@ private:
   std::vector<Reach> reaches; ///< Largest first.
   Terms axes;                 ///< All of them, by how they move through the largest accesses.
   std::vector<Terms> shapes;
+  Terms rounds; ///< Of loops whose lengths differ.
 };
 
 } // namespace tilec::fusion

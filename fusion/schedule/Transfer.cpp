@@ -62,6 +62,8 @@ Transfer::Transfer(const Workload::Access &access, const Schedule &schedule, Mea
   bool isOneSide = true;
   fillsBuffers = others.size() <= 1;
   int64_t rows = elements / width, boxHeight = others.size() <= 1 && isWindow ? rows : 0;
+  if (others.size() == 1 && !isWindow && reach.find(others[0])->page)
+    boxHeight = std::gcd(rows, reach.find(others[0])->page);
   for (const Terms *side : {&schedule.rows, &schedule.columns, &schedule.depth}) {
     if (llvm::is_contained(*side, inside[0])) {
       fillsBuffers = side->back() == inside[0];

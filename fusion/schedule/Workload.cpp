@@ -3,6 +3,7 @@
 
 #include "fusion/rewrite/Rewrites.h"
 #include "fusion/terms/NormalForm.h"
+#include "fusion/terms/Ragged.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 
@@ -48,6 +49,7 @@ public:
       Terms open = llvm::filter_to_vector<4>(effect->domain(), [&](Term axis) {
         return !schedule.isWhole(axis) && !llvm::is_contained(grid, axis) && !axis->isAbreast();
       });
+      work.isRight &= llvm::count_if(open, [&](Term axis) { return work.formula.scans(axis); }) < 2;
       Terms split = llvm::filter_to_vector<4>(open, std::mem_fn(&Node::part));
       int scope = split.empty() ? 0 : loopOf(0, split, 0);
       for (Term axis : effect->domain())
@@ -89,7 +91,7 @@ private:
       return;
     if (Term read = product ? loadedBy(term) : term->isAccess() ? term : nullptr) {
       seen.insert({read, scope});
-      return visitAccess(read, scope, product, read != term);
+      return visitAccess(read, scope, product, read != term && !isLengthTest((*term)[0]));
     }
     if (term->binds())
       return visitNest(nests.of(term), scope);
@@ -121,6 +123,7 @@ private:
     int inner = axes.empty() ? scope : loopOf(scope, axes, nest.top->passes(axes[0]));
     work.loops[inner].canSplit |=
         !axes.empty() && work.loops[inner].pass == 1 && work.formula.abreast().empty() &&
+        llvm::none_of(work.formula.axes, isPartOfRagged) &&
         llvm::all_of(nest.top->free,
                      [&](Term axis) { return llvm::is_contained(work.formula.axes, axis); });
     if (Term runningMax = nest.core->runningMax())

@@ -2,6 +2,7 @@
 #include "fusion/terms/Formula.h"
 
 #include "fusion/terms/NormalForm.h"
+#include "fusion/terms/Ragged.h"
 #include "support/StableSort.h"
 
 #include "llvm/ADT/SetOperations.h"
@@ -16,11 +17,12 @@ constexpr int64_t mostHeld = 8192;
 
 bool isOneToOne(Pool &pool, Term write) {
   return llvm::all_of(write->free, [&](Term axis) {
-    return llvm::any_of(write->indices(), [&](Term index) {
-      Affine form = affineOf(pool, index);
-      return form.start->free.empty() && form.steps.size() == 1 && form.steps[0].first == axis &&
-             form.steps[0].second->integer();
-    });
+    // No round touches what another writes.
+    return isRound(axis) || llvm::any_of(write->indices(), [&](Term index) {
+             Affine form = affineOf(pool, index, std::not_fn(isRound));
+             return llvm::all_of(form.start->free, isRound) && form.steps.size() == 1 &&
+                    form.steps[0].first == axis && form.steps[0].second->integer();
+           });
   });
 }
 

@@ -3,6 +3,7 @@
 
 #include "dialects/tile/ElementTypes.h"
 #include "fusion/terms/NormalForm.h"
+#include "fusion/terms/Ragged.h"
 #include "fusion/terms/Simplify.h"
 #include "support/Expected.h"
 
@@ -187,7 +188,10 @@ std::string spell(const Pool &pool, Term term) {
            : expr.op == Op::Argument ? pool.signature.arguments[expr.index].name
                                      : "?";
   }
-  if (widensInput(term) || unguarded(term) != term)
+  if (std::optional<StringRef> name = raggedNameOf(term))
+    return name->str();
+  if (widensInput(term) || unguarded(term) != term ||
+      (term->is<arith::MinSIOp>() && (*term)[0] == (*term)[1]))
     return spell(pool, (*term)[0]);
   auto side = [&](int index) {
     std::string text = spell(pool, (*term)[index]);

@@ -112,6 +112,16 @@ func f(x: f32[N, 16], w: f16[16, 16]) -> f32[N, 16]:
             [y] = call(checks.forced(source, rank), x, w)
             self.assertEqual(np.isnan(y.download()[0]).all(axis=1).tolist(), [True] * 113 + [False] * 16)
 
+    def test_scans_along_both_axes_under_every_schedule(self):
+        source = """
+func f(x: f32[N, M]) -> (f32[N, M], f32[N, M]):
+    return cumsum(x.T, axis=1).T, cumsum(x, axis=1)
+"""
+        x = place("f32", random.integers(-9, 10, (16, 192)))
+        for rank in range(0, 48, 2):
+            for axis, result in enumerate(call(checks.forced(source, rank), x)):
+                self.compare(result, x.values.cumsum(axis))
+
     def test_a_result_over_an_argument_with_odd_rows(self):
         x = place("f32", (37, 3))
         launch("func f(x: f32[M, N], y: out f32[M, N]):\n    y[...] = flip(x, axis=1) + tanh(x)", x, x)

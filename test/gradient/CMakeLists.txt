@@ -5,3 +5,4 @@ add_test(NAME GradientTest COMMAND GradientTest)
 
 add_device_tests(gradient chunks)
 add_device_tests(gradient attention)
+add_device_tests(gradient passes)

@@ -1,0 +1,134 @@
+"""`parallel` loops against loops in NumPy, on a device and on the interpreter."""
+
+import itertools
+
+import checks
+import numpy as np
+from checks import BF16, F32, libtile, options
+from harness import ATTENTION_FACTOR, ROOT, Placed, blank, call, dense, open_entry, place, random, softmax
+
+SERVING = ROOT / "examples" / "serving.tile"
+
+
+def causal(q, k, v):
+    k, v = (np.repeat(x, q.shape[1] // x.shape[1], axis=1) for x in (k, v))
+    seen = np.arange(len(k)) <= np.arange(len(q))[:, None] + len(k) - len(q)
+    scores = np.where(seen, np.einsum("shd,lhd->hsl", q, k) / np.sqrt(q.shape[2]), -np.inf)
+    return np.einsum("hsl,lhd->shd", softmax(scores), v) if len(q) and len(k) else np.zeros(q.shape)
+
+
+def slices(starts, size):
+    """As the loop clamps them."""
+    return [slice(max(lo, 0), max(min(hi, size), 0)) for lo, hi in itertools.pairwise(starts)]
+
+
+class Serving(checks.FusionTest):
+    def test_packed_sequences_among_which_some_are_empty(self):
+        starts = [0, 0, 150, 151, 151, 190]
+        q, k, v = (place("bf16", (190, heads, 64)) for heads in (4, 2, 2))
+        o = blank("bf16", (190, 4, 64))
+        call(open_entry(SERVING, "packed"), q, k, v, place("i32", np.array(starts)), o)
+        parts = [causal(q.values[part], k.values[part], v.values[part]) for part in slices(starts, 190)]
+        self.compare(o, np.concatenate(parts), BF16 * ATTENTION_FACTOR)
+
+    def test_pages_that_are_unused_hold_nan_and_need_not_exist(self):
+        lengths, table = [37, 0, 64, 1], np.full((4, 5), -1)
+        keys, values = np.full((2, 9, 16, 2, 64), np.nan)
+        pages, sequences = iter(random.permutation(9)), []
+        for row, length in zip(table, lengths, strict=True):
+            sequences.append([place("bf16", (length, 2, 64)).values for _ in "kv"])
+            for first in range(0, length, 16):
+                row[first // 16] = page = next(pages)
+                for cache, tokens in zip((keys, values), sequences[-1], strict=True):
+                    cache[page, : min(length - first, 16)] = tokens[first : first + 16]
+        q, o = place("bf16", (4, 8, 64)), blank("bf16", (4, 8, 64))
+        caches = place("bf16", keys), place("bf16", values)
+        call(open_entry(SERVING, "paged"), q, *caches, place("i32", table), place("i32", np.array(lengths)), o)
+        rows = [causal(query[None], *tokens) for query, tokens in zip(q.values, sequences, strict=True)]
+        self.compare(o, np.concatenate(rows), BF16 * ATTENTION_FACTOR)
+
+    def test_experts_under_several_schedules_with_bounds_out_of_range(self):
+        source = SERVING.read_text()
+        source = source[source.index("func experts") :]
+        x, w = place("bf16", (300, 40)), place("bf16", (6, 24, 40))
+        for rank, starts in itertools.product(range(6), ([0, 3, 3, 200, 201, 290, 300], [-9, 5, 70, 900, 400, 20, 20])):
+            y, expected = blank("bf16", (300, 24)), np.full((300, 24), np.nan)
+            call(checks.forced(source, rank), x, w, place("i32", np.array(starts)), y)
+            for part, matrix in zip(slices(starts, 300), w.values, strict=True):
+                expected[part] = x.values[part] @ matrix.T
+            self.compare(y, expected, BF16)
+
+
+class Bodies(checks.FusionTest):
+    STARTS = (2, 2, 3, 140, 147, 147, 333)
+
+    def check_body(self, lines, reference):
+        """`reference` takes a round's number and slice, and `x`, and writes `y` and `z`, which start as ones."""
+        source = f"""
+func f(x: f32[M, 12], starts: i64[B + 1], y: inout f32[M, 12], z: inout f32[B, 12]):
+    for b in parallel(B):
+        lo, hi = starts[b], starts[b + 1]
+        {lines}
+"""
+        values, expected = place("f32", (340, 12)).values, (np.ones((340, 12)), np.ones((6, 12)))
+        for number, part in enumerate(slices(self.STARTS, 340)):
+            reference(number, part, values, *expected)
+        interpreter = libtile.Device(options.device.library, "interp")
+        for device, rank in (interpreter, 0), (options.device, 0), (options.device, 3):
+            given = [("f32", values), ("i64", np.array(self.STARTS)), *(("f32", np.ones(x.shape)) for x in expected)]
+            arguments = [Placed(device, kind, dense, x.shape, x) for kind, x in given]
+            call(checks.forced(source, rank), *arguments, device=device)
+            for result, wanted in zip(arguments[2:], expected, strict=True):
+                self.compare(result, wanted, 4 * F32)
+
+    def test_reductions(self):
+        def reference(b, part, x, y, z):
+            z[b] = x[part].sum(0) / max(len(x[part]), 1) + np.exp(x[part].max(0, initial=-np.inf))
+
+        self.check_body("z[b] = sum(x[lo:hi], axis=0) / max(len(x[lo:hi]), 1) + exp(max(x[lo:hi], axis=0))", reference)
+
+    def test_a_softmax_and_a_scan_along_the_slice(self):
+        def reference(b, part, x, y, z):
+            y[part] = np.exp(x[part]) / np.exp(x[part]).sum(0)
+
+        self.check_body("y[lo:hi] = softmax(x[starts[b] : starts[b + 1]], axis=0)", reference)
+        self.check_body("y[lo:hi] = cumsum(x[lo:hi], axis=0)", lambda b, p, x, y, z: np.cumsum(x[p], 0, out=y[p]))
+
+    def test_in_place_with_positions_and_a_neighbour(self):
+        def reference(b, part, x, y, z):
+            y[part] += (
+                np.arange(len(x[part]))[:, None] * b + np.concatenate([x[part][1:], np.zeros((1, 12))])[: len(x[part])]
+            )
+
+        self.check_body(
+            "n = arange(len(x[lo:hi])); y[lo:hi] += n[:, None] * b + load(x[lo:hi][n + 1])".replace("; ", "\n        "),
+            reference,
+        )
+
+    def test_extents_that_are_made_from_a_length(self):
+        def reference(b, part, x, y, z):
+            z[b] = (x[part][1:] * x[part][:-1]).sum(0) + (x[part].ravel() * np.arange(x[part].size)).sum() / 1e4
+
+        flat = "sum(reshape(s, -1) * arange(len(s) * 12)) / 1e4"
+        self.check_body(f"s = x[lo:hi]\n        z[b] = sum(s[1:] * s[:-1], axis=0) + {flat}", reference)
+
+    def test_atomics_on_slices_that_overlap(self):
+        def reference(b, part, x, y, z):
+            y[: part.stop] += x[: part.stop]
+
+        self.check_body("atomic_add(y[:hi], x[:hi])", reference)
+
+    def test_the_interpreter_reports_a_race(self):
+        with self.assertRaisesRegex(libtile.TileError, "race: round 1 .* writes an element that round 0 writes"):
+            self.check_body("y[:hi] = x[:hi]", lambda *_: None)
+
+    def test_a_value_that_would_have_to_be_stored_is_refused(self):
+        with self.assertRaisesRegex(libtile.TileError, r":5:.*cannot stay inside one kernel.*h\[lo:hi, :\]"):
+            self.check_body(
+                "y[lo:hi] = cumsum(x[lo:hi], axis=0)[::-1]",
+                lambda b, p, x, y, z: np.copyto(y[p], x[p].cumsum(0)[::-1]),
+            )
+
+
+if __name__ == "__main__":
+    checks.main()
