@@ -209,11 +209,6 @@ class Lessons(harness.ExampleTest):
             [loss] = call("cross_entropy", logits, place("i64", labels))
             self.compare(loss, harness.logsumexp(logits.values) - logits.values[np.arange(rows), labels], F32)
 
-    def test_serving(self):
-        x, w, y = place("bf16", (77, 40)), place("bf16", (2, 24, 40)), blank("bf16", (77, 24))
-        launch("serving", x, w, place("i32", np.array([0, 5, 77])), y, name="experts")
-        self.compare(y, np.concatenate([x.values[:5] @ w.values[0].T, x.values[5:] @ w.values[1].T]), BF16)
-
 
 if __name__ == "__main__":
     harness.main()

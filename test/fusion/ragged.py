@@ -7,7 +7,7 @@ import numpy as np
 from checks import BF16, F32, libtile, options
 from harness import ATTENTION_FACTOR, ROOT, Placed, blank, call, dense, open_entry, place, random, softmax
 
-SERVING = ROOT / "examples" / "serving.tile"
+SERVING = ROOT / "test" / "fusion" / "Inputs" / "serving.tile"
 
 
 def causal(q, k, v):
