@@ -2,6 +2,7 @@
 #include "gradient/Pair.h"
 
 #include "dialects/tile/ElementTypes.h"
+#include "gradient/SavedTypes.h"
 #include "gradient/SavedValues.h"
 #include "gradient/Softmax.h"
 

@@ -17,10 +17,6 @@ struct Passes {
 /// again may differ in their last bits, and then none would equal a maximum that had been kept.
 llvm::DenseSet<mlir::Value> selectedAndCompared(tile::FuncOp func, const Passes &passes);
 
-/// A layer's `f32` sums of `bf16` products are rounded, where that costs a gradient no more bits
-/// than its own products do. A `bool` is a byte.
-mlir::Type savedTypeOf(mlir::Value value);
-
 /// Values of the forward pass other than its results, in its order. A module's two passes may be
 /// compiled again by different releases, so a change to this choice needs a new `Language`.
 llvm::SmallVector<mlir::Value> chooseSaved(tile::FuncOp func, const Passes &passes);

@@ -16,6 +16,8 @@ Var arithmetic(Var a, const Operand &b) {
 
 } // namespace
 
+bool isView(Operation *op) { return isa<tile::BroadcastOp, tile::ReshapeOp, tile::PermuteOp>(op); }
+
 std::optional<double> constantOf(Value value) {
   if (auto splat = value.getDefiningOp<tile::SplatOp>())
     value = splat.getSource();

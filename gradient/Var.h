@@ -18,6 +18,9 @@ using Shape = llvm::SmallVector<int64_t, 4>;
 
 /// The number that a float scalar or tile is known to be.
 std::optional<double> constantOf(mlir::Value value);
+
+/// Whether `op` only moves or repeats elements.
+bool isView(mlir::Operation *op);
 /// `f32`, or `f64` for itself.
 mlir::Type widened(mlir::Type element);
 

@@ -26,9 +26,10 @@ void executeParallel(Context &context, const Statement &statement) {
   for (const std::string &name : names)
     if (auto outer = frame.variables.find(name);
         name != counter.text && outer != frame.variables.end() && !outer->second.is<Unset>())
-      emitter.fail(Mistake::Variable, "a `parallel` loop cannot assign to " + quote(name) +
-                                          ", which is set outside " +
-                                          "it; use another name, or store into a part of a tensor");
+      emitter.fail(
+          Mistake::Variable,
+          "a `parallel` loop cannot assign to " + quote(name) +
+              ", which is set outside it; use another name, or store into a part of a tensor");
   int64_t rounds = asExtent(emitter, evaluate(context, over.operands[1]));
 
   auto op = emitter.create<tile::ParallelOp>(rounds);

@@ -45,4 +45,9 @@ std::vector<Form> formsOf(Pool &pool, const Formula &formula, Measure &measure) 
   return forms;
 }
 
+Terms takenAxes(const Formula &formula) {
+  return llvm::filter_to_vector<4>(formula.terms(),
+                                   [](Term term) { return term->kind == Kind::Axis; });
+}
+
 } // namespace tilec::fusion

@@ -45,4 +45,7 @@ std::vector<Form> packOperands(Pool &pool, const Form &form, Measure &measure);
 /// `formula` with other effects, whose reductions are named anew.
 Formula withEffects(Pool &pool, const Formula &formula, Terms effects);
 
+/// Those that a new axis must differ from: the bound ones too.
+Terms takenAxes(const Formula &formula);
+
 } // namespace tilec::fusion

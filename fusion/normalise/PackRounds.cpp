@@ -53,8 +53,7 @@ std::optional<Form> packRounds(Pool &pool, const Form &form, Measure &measure) {
   Term zero = pool.integer(0), one = pool.integer(1), bound = (*axis->extent())[0];
   Term size = pool.integer(std::clamp<int64_t>(llvm::PowerOf2Ceil(measure.extentOf(axis)), 16,
                                                formula.hasProducts() ? 128 : 1024));
-  Terms taken = llvm::filter_to_vector<4>(formula.terms(),
-                                          [](Term term) { return term->kind == Kind::Axis; });
+  Terms taken = takenAxes(formula);
   Term rounds = (*round->extent())[0], tiles = pool.add(pool.ceilDiv(bound, size), rounds);
   Term own = pool.axis(rounds, taken), other = pool.axis(rounds, {own}),
        slot = pool.axis(tiles, {});

@@ -17,8 +17,7 @@ Formula separateDepths(Pool &pool, const Formula &formula, Measure &measure) {
   constexpr int64_t widestHeld = 256;
   if (!formula.hasScores())
     return formula;
-  Terms taken = llvm::filter_to_vector<4>(formula.terms(),
-                                          [](Term term) { return term->kind == Kind::Axis; });
+  Terms taken = takenAxes(formula);
   auto isPlain = [](Term factor) { return factor->nesting.empty() && factor->scanned.empty(); };
   Formula separate(pool.rewrite(formula.effects, [&](Term, Term term) {
     if (term->kind != Kind::Product || !llvm::is_contained(formula.axes, term->axis()) ||

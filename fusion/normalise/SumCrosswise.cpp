@@ -116,8 +116,7 @@ std::optional<Form> cross(Pool &pool, const Form &form, Term crossing) {
       countProducts(effects) + countProducts(factors))
     return std::nullopt;
 
-  Terms taken = llvm::filter_to_vector<4>(form.formula.terms(),
-                                          [](Term term) { return term->kind == Kind::Axis; });
+  Terms taken = takenAxes(form.formula);
   Term size = pool.integer(blockSize), inner = taken.emplace_back(pool.axis(size, taken));
   Term block = pool.axis(pool.ceilDiv(shared->extent(), size), taken);
   Term place = pool.add(pool.multiply(block, size), inner);
