@@ -1,6 +1,8 @@
 //===- Nvptx.cpp - From the LLVM dialect to PTX ---------------------------===//
 #include "codegen/Nvptx.h"
 
+#include "codegen/Peepholes.h"
+
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/Analysis/CFG.h"
@@ -17,7 +19,6 @@
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
-#include "llvm/Transforms/Utils/BasicBlockUtils.h"
 
 #include <mutex>
 
@@ -111,16 +112,6 @@ Status optimise(llvm::Module &module, llvm::TargetMachine &machine) {
   return {};
 }
 
-/// The back end makes +1 of a signed true bit on its way to a 16-bit float.
-void selectSignedBits(llvm::Function &entry) {
-  for (llvm::Instruction &each : llvm::make_early_inc_range(llvm::instructions(entry)))
-    if (llvm::isa<llvm::SIToFPInst>(each) && each.getOperand(0)->getType()->isIntOrIntVectorTy(1))
-      llvm::ReplaceInstWithInst(
-          &each,
-          llvm::SelectInst::Create(each.getOperand(0), llvm::ConstantFP::get(each.getType(), -1.0),
-                                   llvm::ConstantFP::getZero(each.getType())));
-}
-
 /// The back end's pipeline, less the passes that rework addresses or move instructions. Ours are
 /// inline PTX on integers, and ptxas schedules, so those only take time: the square of the length.
 struct LeanPassManager : llvm::legacy::PassManager {
@@ -191,7 +182,7 @@ Expected<std::string> runNvptx(mlir::ModuleOp source, const std::string &symbol,
   markConvergent(*module->getFunction(symbol));
   TILE_TRY(linkLibdevice(*module, symbol));
   TILE_TRY(optimise(*module, **machine));
-  selectSignedBits(*module->getFunction(symbol));
+  applyPeepholes(*module->getFunction(symbol));
 
   llvm::SmallString<0> text;
   llvm::raw_svector_ostream stream(text);

@@ -9,9 +9,11 @@
 
 #include "codegen/lower/Cluster.h"
 #include "codegen/lower/Hardware.h"
+#include "codegen/lower/Overlap.h"
 #include "codegen/lower/Packing.h"
 #include "passes/analysis/Facts.h"
 #include "passes/analysis/Roles.h"
+#include "passes/analysis/Settled.h"
 
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
@@ -87,7 +89,8 @@ void finishSignature(LLVM::LLVMFuncOp entry, const manifest::Kernel &record, int
   entry->setAttr(NVVM::NVVMDialect::getMaxntidAttrName(),
                  b.getDenseI32ArrayAttr(record.threads * record.packed));
   // Without this, ptxas ignores `setmaxnreg`, and may spill to fit more blocks.
-  entry->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(), b.getI32IntegerAttr(residentBlocks));
+  if (residentBlocks)
+    entry->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(), b.getI32IntegerAttr(residentBlocks));
 }
 
 LogicalResult lowerKernel(func::FuncOp kernel, manifest::Kernel &record) {
@@ -106,22 +109,26 @@ LogicalResult lowerKernel(func::FuncOp kernel, manifest::Kernel &record) {
 
   Thread thread(kernel, &entry.front(), base, record);
   Operation *started = &entry.front().back();
-  if (record.cluster > 1) {
+  if (!hasProducer) // One admits the next kernel after its last copy.
+    admitEarly(thread, kernel);
+  if (record.cluster > 1)
     lowerOverCluster(thread, kernel);
-  } else {
-    if (record.dependentLaunch && !hasProducer) // With one, it first sets up its channels.
-      hardware::awaitPreviousKernel(thread.b);
-    if (record.packed > 1)
-      lowerPacked(thread, kernel, record.packed);
-    else
-      thread.lower(kernel.front());
-  }
+  else if (record.packed > 1)
+    lowerPacked(thread, kernel, record.packed);
+  else if (hasProducer) // Each role waits for the previous kernel by itself.
+    thread.lower(kernel.front());
+  else
+    lowerOverlapped(thread, kernel.front());
   LLVM::ReturnOp::create(thread.b, ValueRange());
   thread.b.setInsertionPointAfter(started);
   for (auto [parameter, map] : llvm::zip(record.parameters, entry.front().getArguments()))
     if (parameter.kind == manifest::Parameter::Kind::TensorMap)
       thread.b.when(thread.id.equals(0), [&] { hardware::prefetchMap(thread.b, map); });
-  finishSignature(entry, record, residentBlocksOf(kernel));
+  finishSignature(entry, record,
+                  !getenv("MINCTA") && startsEarly(kernel) && !hasProducer &&
+                          !holds<sm::MmaOp, sm::WgmmaOp, sm::FmaProductOp>(kernel)
+                      ? 0
+                      : residentBlocksOf(kernel));
   attachScope(entry);
   kernel.erase();
   return success(thread.succeeded());

@@ -1,6 +1,7 @@
 //===- Explain.cpp - The text of `tilec explain`, and of each stage -------===//
 #include "fusion/Explain.h"
 
+#include "fusion/group/Joins.h"
 #include "fusion/terms/Print.h"
 #include "fusion/terms/Sizes.h"
 #include "manifest/Element.h"
@@ -93,9 +94,11 @@ std::string storedBetween(const Body &body, ArrayRef<Group> groups,
                           const DenseMap<Value, std::string> &reasons) {
   const Pool &pool = body.pool;
   std::map<std::pair<int, std::string>, int> lines;
-  DenseSet<int> listed;
+  DenseSet<int> listed, read;
+  for (const Group &group : groups)
+    read.insert_range(Footprint(body, group).reads);
   for (const auto &[value, stored] : body.materialised)
-    if (reasons.contains(value)) {
+    if (reasons.contains(value) && read.contains(pool.view(stored.view).tensor)) {
       ++lines[{lineOf(value.getLoc()),
                typeOf(pool, stored.view) + ", because " + reasons.at(value)}];
       listed.insert(pool.view(stored.view).tensor);

@@ -11,6 +11,7 @@
 #include "fusion/Explain.h"
 #include "fusion/group/Grouping.h"
 #include "fusion/plan/Planner.h"
+#include "fusion/plan/Repeats.h"
 #include "fusion/plan/Samples.h"
 #include "fusion/terms/Ragged.h"
 #include "fusion/terms/Sizes.h"
@@ -53,8 +54,8 @@ std::vector<manifest::Snapshot> snapshotsOf(Pool &pool, Chooser &chooser, const 
     }
     std::vector<Candidate> candidates = chooser.chooseGeneral(
         Formula({pool.write(viewOf(pool, whole), indices, pool.read(source, indices), indices)}));
-    snapshots.push_back(
-        {static_cast<int>(number), whole.tensor, emitStep(pool, candidates, 0, hints, kernels)});
+    snapshots.push_back({static_cast<int>(number), whole.tensor,
+                         emitStep(pool, candidates, 0, /*follows=*/false, hints, kernels)});
   }
   return snapshots;
 }
@@ -71,7 +72,8 @@ std::optional<int> forcedRank(const tile::Hints &hints, size_t step) {
 void refuseRaggedValues(const Body &body, ArrayRef<Group> groups) {
   for (const auto &[value, stored] : body.materialised) {
     const View &view = body.pool.view(stored.view);
-    if (llvm::any_of(view.shape(), raggedNameOf) && llvm::any_of(groups, [&](const Group &group) {
+    if (!body.isDerived(value) && llvm::any_of(view.shape(), raggedNameOf) &&
+        llvm::any_of(groups, [&](const Group &group) {
           return body.pool.tensorsIn(group.formula.effects, Kind::Write).contains(view.tensor);
         })) {
       emitError(
@@ -103,6 +105,8 @@ Planned planFunc(tile::FuncOp func, const sm::Target &target, const Purpose &pur
   } while (pinRepeatedSums(body, groups));
   refuseRaggedValues(body, groups);
   chooseLayouts(body, groups, chooser.search);
+  if (!getenv("NOPIECES"))
+    writeInPieces(body, groups, chooser.search);
   storeInChunks(body, groups, chooser.search);
   planned.groups = describes ? printGroups(pool, groups) : "";
 
@@ -111,21 +115,33 @@ Planned planFunc(tile::FuncOp func, const sm::Target &target, const Purpose &pur
   KernelSet kernels(signature.name);
   Explainer explainer(body, chooser, kernels, purpose.call ? &*purpose.call : nullptr);
   std::vector<manifest::Step> &steps = planned.plan.steps;
-  for (Group &each : groups) {
-    std::vector<Candidate> candidates;
+  std::vector<std::vector<Candidate>> candidates(groups.size());
+  std::unordered_map<size_t, size_t> models; // The latest step to be emitted with each digest.
+  auto derive = [&](size_t place) {
+    const Formula &formula = groups[place].formula;
+    int line = lineOf(groups[place].ops[0]->getLoc());
+    std::optional<int> rank = forcedRank(hints, place + 1);
+    size_t &model = models[chooser.search.digestOf(formula)];
+    // The first step is no model, since it follows none.
+    if (model && rank == forcedRank(hints, model + 1))
+      if (auto step = repeatStep(pool, steps[model], groups[model].formula, formula, line))
+        return std::pair(std::move(*step), model);
+    candidates[model = place] = rank ? chooser.force(formula, *rank) : chooser.choose(formula);
+    return std::pair(emitStep(pool, candidates[place], line, place > 0, kernelHints, kernels),
+                     place);
+  };
+  for (auto [place, each] : llvm::enumerate(groups)) {
+    size_t model = place;
     if (each.launch) {
       each.launch->kernel =
           kernels.add(tile::extract(body.kernelOf(cast<tile::LaunchOp>(each.ops[0]))));
       steps.push_back({{manifest::Expr::real(0), {*each.launch}}});
     } else {
-      std::optional<int> rank = forcedRank(hints, steps.size() + 1);
-      candidates = rank ? chooser.force(each.formula, *rank) : chooser.choose(each.formula);
-      steps.push_back(
-          emitStep(pool, candidates, lineOf(each.ops[0]->getLoc()), kernelHints, kernels));
+      std::tie(steps.emplace_back(), model) = derive(place);
       planned.schedules += purpose.ranks ? printSchedules(pool, steps.size(), each, chooser) : "";
     }
     if (describes)
-      explainer.add(each, candidates, steps.back());
+      explainer.add(each, candidates[model], steps.back());
   }
   planned.explanation = describes ? explainer.finish(groups, reasons) : "";
   planned.plan.snapshots = snapshotsOf(pool, chooser, kernelHints, kernels);

@@ -14,9 +14,6 @@ void expand(tile::GradOp grad, const RuleEmitter &emitRule) {
   ImplicitLocOpBuilder builder(grad.getLoc(), grad);
   Operation *first = grad.getSince() ? grad.getSince().getDefiningOp() : &grad->getBlock()->front();
   auto earlier = llvm::make_range(first->getIterator(), grad->getIterator());
-  for (Operation &op : earlier)
-    if (isa<tile::ParallelOp>(op))
-      throw Obstacle{op.getLoc(), "a gradient cannot be taken after a `parallel` loop"};
   Vars found = Sweep(builder, emitRule)
                    .run(llvm::to_vector(llvm::make_pointer_range(earlier)), grad.getOutputs(),
                         varsOf(builder, grad.getSeeds()), grad.getInputs());

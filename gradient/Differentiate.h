@@ -33,6 +33,9 @@ using RuleEmitter = std::function<llvm::SmallVector<mlir::Value>(
 /// Leaves no `tile.grad` and no `tile.redirect`. Ops that nothing uses may remain.
 void differentiate(tile::FuncOp func, const RuleEmitter &emitRule);
 
+/// Leaves no gradient that adds floats in an order that may vary. It may throw an `Obstacle`.
+void makeDeterministic(tile::FuncOp func);
+
 /// Whether it is known what an op of this name passes back, even if that is nothing.
 bool hasRule(llvm::StringRef name);
 

@@ -1,16 +1,16 @@
 //===- Memory.cpp - The gradients of tensors, which stores change ---------===//
 #include "gradient/Memory.h"
 
+#include "gradient/Temporary.h"
+
 using namespace mlir;
 
 namespace tilec::gradient {
 
-tile::FuncOp Memory::func() const { return cast<tile::FuncOp>(builder.getBlock()->getParentOp()); }
-
 const manifest::View &Memory::placeOf(Value view) {
   auto pointer = cast<BlockArgument>(view.getDefiningOp<tile::ViewOp>().getPointer());
   if (!places.contains(pointer.getArgNumber()))
-    for (auto [number, input] : llvm::enumerate(tile::inputsOf(func())))
+    for (auto [number, input] : llvm::enumerate(tile::inputsOf(funcOf(builder))))
       if (const auto *place = std::get_if<manifest::View>(&input))
         places.emplace(number, *place);
   return places.at(pointer.getArgNumber());
@@ -18,22 +18,22 @@ const manifest::View &Memory::placeOf(Value view) {
 
 Shape Memory::shapeOf(const manifest::View &view) {
   return llvm::map_to_vector<4>(
-      view.axes, [&](const auto &axis) { return tile::extentFor(func(), axis.extent); });
+      view.axes, [&](const auto &axis) { return tile::extentFor(funcOf(builder), axis.extent); });
 }
 
 Shape Memory::shapeOf(int tensor) {
   auto [known, isNew] = shapes.try_emplace(tensor);
   if (!isNew)
     return known->second;
-  std::vector<manifest::Argument> arguments = tile::signatureOf(func()).arguments;
+  std::vector<manifest::Argument> arguments = tile::signatureOf(funcOf(builder)).arguments;
   std::vector<manifest::Expr> extents;
   if (tensor < std::ssize(arguments))
     for (const manifest::Extent &extent : arguments[tensor].shape)
       extents.push_back(extent.value);
   else
-    extents = tile::temporariesOf(func())[tensor - arguments.size()].shape;
+    extents = tile::temporariesOf(funcOf(builder))[tensor - arguments.size()].shape;
   for (const manifest::Expr &extent : extents)
-    known->second.push_back(tile::extentFor(func(), extent));
+    known->second.push_back(tile::extentFor(funcOf(builder), extent));
   return known->second;
 }
 
@@ -48,7 +48,7 @@ bool Memory::isWhole(const manifest::View &view) {
 Vars Memory::indicesOf(const manifest::View &view) {
   Shape shape = shapeOf(view);
   auto number = [&](const manifest::Expr &value) {
-    return Var(builder, tile::inputFor(func(), value)).broadcast(shape);
+    return Var(builder, tile::inputFor(funcOf(builder), value)).broadcast(shape);
   };
   Vars indices = llvm::map_to_vector<3>(view.start, number);
   for (auto [place, axis] : llvm::enumerate(view.axes)) {
@@ -73,7 +73,7 @@ SmallVector<int> Memory::filledBy(Operation *op) {
   if (auto launch = dyn_cast<tile::LaunchOp>(op))
     return tile::writesOf(launch, tile::kernelOf(launch));
   auto store = dyn_cast<tile::StoreOp>(op);
-  if (!store || store.getMask())
+  if (!store || store.getMask() || isa<tile::ParallelOp>(op->getParentOp()))
     return {};
   const manifest::View &view = placeOf(store.getView());
   Var value(builder, store.getValue());
@@ -99,7 +99,11 @@ bool Memory::watch(Value input, ArrayRef<Operation *> ops) {
 
 bool Memory::spread(Operation *op, bool throughOperands) {
   bool depends = throughOperands;
-  if (auto launch = dyn_cast<tile::LaunchOp>(op)) {
+  if (isa<tile::ParallelOp>(op)) {
+    for (const auto &[number, tensor] : tensors)
+      if (tensor.isActive)
+        activeBefore.insert({number, op});
+  } else if (auto launch = dyn_cast<tile::LaunchOp>(op)) {
     for (const manifest::Operand &operand : tile::launchOf(launch).operands)
       if (const auto *view = std::get_if<manifest::View>(&operand))
         depends |= tensors[view->tensor].isActive;
@@ -112,6 +116,12 @@ bool Memory::spread(Operation *op, bool throughOperands) {
     tensors[tensor].isActive =
         depends || std::ranges::count(tensors[tensor].watches, op, &Watch::lastFilled) > 0;
   return depends;
+}
+
+bool Memory::isWatchedAfter(int tensor, Operation *loop) {
+  return llvm::any_of(tensors[tensor].watches, [&](const Watch &watch) {
+    return !watch.isSettled && loop->isBeforeInBlock(watch.load);
+  });
 }
 
 void Memory::settle(Tensor &tensor, Operation *write, Var written) {

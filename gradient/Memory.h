@@ -17,7 +17,7 @@ public:
   explicit Memory(mlir::ImplicitLocOpBuilder &builder) : builder(builder) {}
 
   static bool writes(mlir::Operation *op) {
-    return mlir::isa<tile::StoreOp, tile::AtomicOp, tile::LaunchOp>(op);
+    return mlir::isa<tile::StoreOp, tile::AtomicOp, tile::LaunchOp, tile::ParallelOp>(op);
   }
 
   /// If `input` is a load of a whole view, makes each element an input since the last of `ops` that
@@ -40,6 +40,20 @@ public:
   /// Where the indices of an access are inside its view, and its mask is true.
   Var isReached(tile::LoadOp op);
 
+  // A `parallel` loop keeps the gradients of its own accesses, and uses these for that.
+  Var &gradientOf(int tensor) { return tensors[tensor].gradient; }
+  /// Whether what the tensor held before `loop` depends on an input.
+  bool wasActive(int tensor, mlir::Operation *loop) const {
+    return activeBefore.contains({tensor, loop});
+  }
+  /// Whether what it holds after `loop` is an input.
+  bool isWatchedAfter(int tensor, mlir::Operation *loop);
+  const manifest::View &placeOf(mlir::Value view);
+  Shape shapeOf(const manifest::View &view);
+  Shape shapeOf(int tensor);
+  Var toView(Var whole, const manifest::View &view);
+  Var toTensor(Var part, const manifest::View &view);
+
 private:
   struct Watch {
     mlir::Operation *load;
@@ -55,15 +69,9 @@ private:
     std::vector<Watch> watches;
   };
 
-  tile::FuncOp func() const;
-  const manifest::View &placeOf(mlir::Value view);
-  Shape shapeOf(const manifest::View &view);
-  Shape shapeOf(int tensor);
   bool isWhole(const manifest::View &view);
   /// The place in its tensor of each element of `view`.
   Vars indicesOf(const manifest::View &view);
-  Var toView(Var whole, const manifest::View &view);
-  Var toTensor(Var part, const manifest::View &view);
   /// The tensors of which `op` leaves nothing as it was, or of which that is unknown.
   llvm::SmallVector<int> filledBy(mlir::Operation *op);
   /// `written` is null for all of the elements, and `write` for the start of the sweep.
@@ -73,6 +81,7 @@ private:
   std::map<int, Tensor> tensors;
   std::map<unsigned, manifest::View> places; ///< By the number of the block's argument.
   std::map<int, Shape> shapes;
+  llvm::DenseSet<std::pair<int, mlir::Operation *>> activeBefore;
 };
 
 } // namespace tilec::gradient

@@ -42,7 +42,7 @@ public:
       if (tensorOf(load.getView()) >= std::ssize(signature.arguments))
         passes.temporaryReads.insert(load);
     compared = passes.compared = selectedAndCompared(func, passes);
-    restateSoftmaxes();
+    softmaxes = restateSoftmaxes(block, compared);
     for (tile::StoreOp store : func.getOps<tile::StoreOp>())
       if (int place = tensorOf(store.getView()) - joint.firstResult;
           0 <= place && place < joint.results) {
@@ -102,17 +102,6 @@ public:
   }
 
 private:
-  /// The backward pass then needs one number for each row of scores, and no division.
-  void restateSoftmaxes() {
-    for (arith::DivFOp quotient : llvm::to_vector(func.getOps<arith::DivFOp>())) {
-      ImplicitLocOpBuilder after(quotient.getLoc(), quotient->getNextNode());
-      if (Value restated = compared.contains(quotient) ? Value() : fromLogarithm(after, quotient)) {
-        quotient.replaceAllUsesWith(restated);
-        softmaxes.emplace_back(quotient, restated);
-      }
-    }
-  }
-
   llvm::iota_range<int> slots() const {
     int first = joint.firstResult + joint.results;
     return llvm::seq(first, first + joint.saved);
@@ -170,24 +159,26 @@ private:
     DenseSet<int> read;
     bool isForward = false;
     for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block))) {
-      auto launch = dyn_cast<tile::LaunchOp>(op);
-      SmallVector<int> written;
-      if (launch)
-        written = tile::writesOf(launch, tile::kernelOf(launch));
-      else if (isa<tile::StoreOp, tile::AtomicOp>(op))
-        written.push_back(tensorOf(op.getOperand(1)));
+      SmallVector<int> written, touched;
+      op.walk([&](Operation *each) {
+        if (auto launch = dyn_cast<tile::LaunchOp>(each)) {
+          written = tile::writesOf(launch, tile::kernelOf(launch));
+          for (const manifest::Operand &operand : tile::launchOf(launch).operands)
+            if (const auto *view = std::get_if<manifest::View>(&operand))
+              touched.push_back(view->tensor);
+        }
+        if (isa<tile::StoreOp, tile::AtomicOp>(each))
+          written.push_back(tensorOf(each->getOperand(1)));
+        if (isa<tile::LoadOp, tile::AtomicOp>(each))
+          touched.push_back(tensorOf(each->getOperand(isa<tile::LoadOp>(each) ? 0 : 1)));
+      });
       bool isNeeded = !op.use_empty() || (!isForward && !wouldOpBeTriviallyDead(&op)) ||
                       llvm::any_of(written, [&](int tensor) { return read.contains(tensor); });
       isForward |= &op == end;
-      if (!isNeeded) {
+      if (isNeeded)
+        read.insert_range(touched);
+      else
         op.erase();
-      } else if (launch) {
-        for (const manifest::Operand &operand : tile::launchOf(launch).operands)
-          if (const auto *view = std::get_if<manifest::View>(&operand))
-            read.insert(view->tensor);
-      } else if (isa<tile::LoadOp, tile::AtomicOp>(op)) {
-        read.insert(tensorOf(op.getOperand(isa<tile::LoadOp>(op) ? 0 : 1)));
-      }
     }
   }
 

@@ -202,16 +202,23 @@ Vars reduceRule(Sweep &sweep, tile::ReduceOp op) {
 
 Vars loadRule(Sweep &sweep, tile::LoadOp op) {
   Var g = sweep.gradientOf(op);
-  sweep.memory.load(op, g);
+  if (sweep.rounds)
+    sweep.rounds->load(op, g);
+  else
+    sweep.memory.load(op, g);
   if (op.getOther())
     sweep.add(op.getOther(), g.onlyWhere(~sweep.memory.isReached(op)));
   return {};
 }
 
-Vars storeRule(Sweep &sweep, tile::StoreOp op) { return {sweep.memory.write(op)}; }
+Var takeWritten(Sweep &sweep, auto op) {
+  return sweep.rounds ? sweep.rounds->write(op) : sweep.memory.write(op);
+}
+
+Vars storeRule(Sweep &sweep, tile::StoreOp op) { return {takeWritten(sweep, op)}; }
 
 Vars atomicRule(Sweep &sweep, tile::AtomicOp op) {
-  Var g = sweep.memory.write(op);
+  Var g = takeWritten(sweep, op);
   if (sweep.gradientOf(op))
     throw Obstacle{op.getLoc(), "the old values that an atomic gives have no derivative, since "
                                 "they depend on the order of the updates; `detach` them"};
@@ -227,6 +234,14 @@ Vars launchRule(Sweep &sweep, tile::LaunchOp op) {
                                     tile::signatureOf(tile::kernelOf(op)).name +
                                     "`, which has no derivative; launch it in a `def` that has a "
                                     "`@gradient`, or `detach` what it writes"};
+  return {};
+}
+
+Vars parallelRule(Sweep &sweep, tile::ParallelOp op) {
+  sweep.rounds.emplace(sweep.builder, sweep.memory, op);
+  sweep.goBack(llvm::to_vector(llvm::make_pointer_range(*op.getBody())));
+  sweep.rounds->finish();
+  sweep.rounds.reset();
   return {};
 }
 
@@ -296,15 +311,16 @@ Table::Table() {
   general(storeRule);
   general(atomicRule);
   general(launchRule);
+  general(parallelRule);
   general(redirectRule);
 
   nothing<math::FloorOp, math::CeilOp, math::RoundEvenOp, math::TruncOp, arith::BitcastOp>();
   // These give no float, or take none.
-  nothing<tile::IotaOp, tile::ViewOp, tile::PrintOp, tile::AssertOp, tile::YieldOp>();
+  nothing<tile::IotaOp, tile::ViewOp, tile::PrintOp, tile::AssertOp, tile::YieldOp,
+          tile::RaggedOp>();
   // A sweep meets none of these: they are around it, in kernels, or replaced before it starts.
   nothing<tile::FuncOp, tile::KernelOp, tile::ProgramIdOp, tile::NumProgramsOp, tile::BlockIdOp,
-          tile::NumBlocksOp, tile::BelowOp, tile::ScaledExpOp, tile::RescaleOp, tile::GradOp,
-          tile::ParallelOp, tile::RaggedOp>();
+          tile::NumBlocksOp, tile::BelowOp, tile::ScaledExpOp, tile::RescaleOp, tile::GradOp>();
 }
 
 } // namespace

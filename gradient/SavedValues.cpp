@@ -16,6 +16,7 @@
 #include "gradient/Var.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;
 
@@ -122,16 +123,15 @@ private:
   std::vector<Degrees> named, limits;
 };
 
-bool isCostly(Operation *op, const Passes &passes) {
+} // namespace
+
+bool isCostly(Operation *op) {
   if (auto reduce = dyn_cast<tile::ReduceOp>(op))
     return tile::shapeOf(reduce.getSource().getType())[reduce.getAxis()] != 1;
   if (auto dot = dyn_cast<tile::DotOp>(op))
     return isCostlyProduct(dot);
-  return isa<tile::ScanOp, tile::ScatterOp, tile::AtomicOp>(op) ||
-         passes.temporaryReads.contains(op);
+  return isa<tile::ScanOp, tile::ScatterOp, tile::AtomicOp>(op);
 }
-
-} // namespace
 
 DenseSet<Value> selectedAndCompared(tile::FuncOp func, const Passes &passes) {
   using enum arith::AtomicRMWKind;
@@ -166,8 +166,10 @@ SmallVector<Value> chooseSaved(tile::FuncOp func, const Passes &passes) {
   llvm::MapVector<Value, int> nodes;
   bool isForward = true;
   for (Operation &op : *func.getBody()) {
+    SetVector<Value> used(llvm::from_range, op.getOperands());
+    getUsedValuesDefinedAbove(op.getRegions(), used);
     SmallVector<int> operands;
-    for (Value operand : op.getOperands())
+    for (Value operand : used)
       if (auto *found = nodes.find(operand); found != nodes.end())
         operands.push_back(found->second);
     if (!isForward)
@@ -175,7 +177,7 @@ SmallVector<Value> chooseSaved(tile::FuncOp func, const Passes &passes) {
         graph.addSink(operand);
     for (Value result : isForward ? op.getResults() : ValueRange()) {
       double bytes = passes.compared.contains(result) ? HUGE_VAL : sizes.bytesOf(result);
-      bool isSource = bytes < HUGE_VAL && isCostly(&op, passes);
+      bool isSource = bytes < HUGE_VAL && (isCostly(&op) || passes.temporaryReads.contains(&op));
       if (llvm::is_contained(passes.results, result) || (!isSource && operands.empty()))
         continue;
       nodes[result] = graph.addNode(bytes, operands, isSource);

@@ -13,6 +13,9 @@ struct Passes {
   llvm::DenseSet<mlir::Value> compared; ///< The backward pass has to compute these for itself.
 };
 
+/// Whether it takes too long to do again.
+bool isCostly(mlir::Operation *op);
+
 /// What is selected from sums and then compared with them, as in `s == max(s)`. Sums that are made
 /// again may differ in their last bits, and then none would equal a maximum that had been kept.
 llvm::DenseSet<mlir::Value> selectedAndCompared(tile::FuncOp func, const Passes &passes);

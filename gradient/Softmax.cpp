@@ -72,7 +72,8 @@ std::optional<Softmax> softmaxOf(arith::DivFOp quotient) {
                  {terms, sum, kept, repeated.getSource(), repeated}};
 }
 
-Value fromLogarithm(ImplicitLocOpBuilder &builder, arith::DivFOp quotient) {
+/// Null unless `quotient` is a softmax of scores.
+static Value fromLogarithm(ImplicitLocOpBuilder &builder, arith::DivFOp quotient) {
   using std::numbers::log2e;
   std::optional<Softmax> softmax = softmaxOf(quotient);
   auto shifted = softmax ? softmax->exponent.getDefiningOp<arith::SubFOp>() : nullptr;
@@ -86,6 +87,19 @@ Value fromLogarithm(ImplicitLocOpBuilder &builder, arith::DivFOp quotient) {
   Var logarithm =
       scores.with(shift.getSource()) * log2e + scores.with(softmax->total).map<math::Log2Op>();
   return (scores - logarithm.broadcast(scores.shape())).map<math::Exp2Op>().ir;
+}
+
+SmallVector<std::pair<Value, Value>> restateSoftmaxes(Block &block, const DenseSet<Value> &kept) {
+  SmallVector<std::pair<Value, Value>> softmaxes;
+  for (arith::DivFOp quotient : llvm::to_vector(block.getOps<arith::DivFOp>())) {
+    ImplicitLocOpBuilder after(quotient.getLoc(), quotient.getContext());
+    after.setInsertionPointAfter(quotient);
+    if (Value restated = kept.contains(quotient) ? Value() : fromLogarithm(after, quotient)) {
+      quotient.replaceAllUsesWith(restated);
+      softmaxes.emplace_back(quotient, restated);
+    }
+  }
+  return softmaxes;
 }
 
 } // namespace tilec::gradient

@@ -14,8 +14,10 @@ struct Softmax {
 
 std::optional<Softmax> softmaxOf(mlir::arith::DivFOp quotient);
 
-/// The same as `quotient`, from one number for each row: `exp2(x * c - logsumexp)`. It is null
-/// unless that is a softmax of scores, which have lost the bits that the logarithm will.
-mlir::Value fromLogarithm(mlir::ImplicitLocOpBuilder &builder, mlir::arith::DivFOp quotient);
+/// Has the users of each softmax of scores in `block`, but for those in `kept`, take it from one
+/// number for each row: `exp2(x * c - logsumexp)`. Scores have lost the bits that the logarithm
+/// will. Gives each as it was written, and as it is restated.
+llvm::SmallVector<std::pair<mlir::Value, mlir::Value>>
+restateSoftmaxes(mlir::Block &block, const llvm::DenseSet<mlir::Value> &kept);
 
 } // namespace tilec::gradient

@@ -37,19 +37,15 @@ void Sweep::add(Value value, Var gradient, OpOperand *source) {
     gradient = plain.to(widened(type)).onlyWhere(mask);
   }
   Gradient &known = gradients[value];
+  if (rounds && rounds->isOuter(value)) {
+    Var total = rounds->total(gradient);
+    known = {rounds->afterwards([&] { return accumulate(known.sum, total); })};
+    return;
+  }
   known = {accumulate(known.sum, gradient), known.sum ? nullptr : source};
 }
 
-Vars Sweep::run(ArrayRef<Operation *> ops, ValueRange outputs, ArrayRef<Var> seeds,
-                ValueRange inputs) {
-  variables = inputs;
-  for (Value input : inputs)
-    if (!memory.watch(input, ops))
-      active.insert(input);
-  findActive(ops, outputs);
-
-  for (auto [output, seed] : llvm::zip_equal(outputs, seeds))
-    add(output, seed);
+void Sweep::goBack(ArrayRef<Operation *> ops) {
   Location start = builder.getLoc();
   for (Operation *op : llvm::reverse(ops)) {
     auto hasGradient = [&](Value result) { return bool(gradientOf(result)); };
@@ -61,6 +57,25 @@ Vars Sweep::run(ArrayRef<Operation *> ops, ValueRange outputs, ArrayRef<Var> see
       add(operand.get(), gradient, &operand);
   }
   builder.setLoc(start);
+}
+
+Vars Sweep::run(ArrayRef<Operation *> ops, ValueRange outputs, ArrayRef<Var> seeds,
+                ValueRange inputs) {
+  variables = inputs;
+  for (Value input : inputs)
+    if (!memory.watch(input, ops))
+      active.insert(input);
+  SmallVector<Operation *> all;
+  for (Operation *op : ops) {
+    all.push_back(op);
+    if (auto loop = dyn_cast<tile::ParallelOp>(op))
+      llvm::append_range(all, llvm::make_pointer_range(*loop.getBody()));
+  }
+  findActive(all, outputs);
+
+  for (auto [output, seed] : llvm::zip_equal(outputs, seeds))
+    add(output, seed);
+  goBack(ops);
   return llvm::map_to_vector<3>(
       inputs, [&](Value input) { return memory.found(input).value_or(gradientOf(input)); });
 }

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "gradient/Differentiate.h"
-#include "gradient/Memory.h"
+#include "gradient/Rounds.h"
 
 namespace tilec::gradient {
 
@@ -28,10 +28,13 @@ public:
   bool isActive(mlir::Operation *op) const { return activeOps.contains(op); }
   bool isInput(mlir::Value value) const { return llvm::is_contained(variables, value); }
   void add(mlir::Value value, Var gradient, mlir::OpOperand *source = nullptr);
+  /// Goes back over `ops`, which are in order.
+  void goBack(llvm::ArrayRef<mlir::Operation *> ops);
 
   mlir::ImplicitLocOpBuilder &builder;
   const RuleEmitter &emitRule;
   Memory memory;
+  std::optional<Rounds> rounds; ///< While it goes back over the body of a loop.
 
 private:
   struct Gradient {

@@ -1,6 +1,7 @@
 //===- Source.cpp - Drives the frontend and the back end ------------------===//
 #include "jit/Source.h"
 
+#include "gradient/Differentiate.h"
 #include "runtime/core/Targets.h"
 
 #include "mlir/IR/Diagnostics.h"
@@ -47,8 +48,15 @@ Expected<Lowered> Source::lower(const Request &request) const {
   TILE_TRY(instance);
   for (const auto &[name, value] : options.hints)
     instance->setHint(name, value);
-  if (tile::FuncOp func = instance->func(); func && options.deterministic)
-    func.setUnordered(false);
+  try {
+    if (tile::FuncOp func = instance->func(); func && options.deterministic)
+      gradient::makeDeterministic(func);
+  } catch (const gradient::Obstacle &obstacle) {
+    auto at = obstacle.location->findInstanceOf<mlir::FileLineColLoc>();
+    return Error{ErrorCode::Program,
+                 llvm::formatv("{0}:{1}:{2}: error: {3}", at.getFilename().getValue(), at.getLine(),
+                               at.getColumn(), obstacle.message)};
+  }
   return Lowered{std::move(context), std::move(*instance)};
 }
 

@@ -49,4 +49,5 @@ def HoldOperands : KernelPass<"sm-hold-operands", "Keeps an unchanging left oper
 def AwaitAhead : KernelPass<"sm-await-ahead", "Waits for the next operands under a product">;
 def PrefetchLoads : KernelPass<"sm-prefetch-loads", "Reads small tiles an iteration early">;
 def ChooseResidency : KernelPass<"sm-choose-residency", "Keeps several small blocks on a multiprocessor">;
+def ReadEarly : KernelPass<"sm-read-early", "Fetches weights while the previous kernel ends">;
 def PlaceBarriers : KernelPass<"sm-place-barriers", "Orders conflicting accesses to memory">;

@@ -79,6 +79,8 @@ void buildPipeline(OpPassManager &kernel, Stage last) {
   // These take only what the rings and the schedule have left over.
   kernel.addPass(createChooseResidency());
   kernel.addPass(createHoldOperands());
+  // It gives a ring a second copy, which no earlier pass expects.
+  kernel.addPass(createReadEarly());
   // Last, since it goes by addresses, and nothing may move an access afterwards.
   kernel.addPass(createPlaceBarriers());
 }

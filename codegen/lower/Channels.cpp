@@ -7,6 +7,7 @@
 //===----------------------------------------------------------------------===//
 #include "codegen/lower/Copies.h"
 #include "codegen/lower/Hardware.h"
+#include "codegen/lower/Overlap.h"
 #include "codegen/lower/Tma.h"
 #include "dialects/sm/WgmmaPlan.h"
 #include "passes/analysis/Facts.h"
@@ -166,7 +167,7 @@ void lowerProducer(Thread &thread, sm::RolesOp roles) {
   constexpr int64_t fewBytes = 512 * 1024;
   Builder &b = thread.b;
   thread.copiedBytes = b.variable(b.i32(0));
-  thread.lower(roles.getProducer().front());
+  lowerOverlapped(thread, roles.getProducer().front());
   Int fillsGpu = hardware::numBlocks(b) >= hardware::numMultiprocessors(b);
   b.when(fillsGpu | b.read(thread.copiedBytes).isIndexInto(fewBytes),
          [&] { hardware::admitNextKernel(b); });
@@ -189,7 +190,6 @@ void lowerRoles(Thread &thread, sm::RolesOp roles) {
     hardware::fenceProxy(b);
   });
   hardware::syncThreads(b, b.i32(0), allThreads);
-  hardware::awaitPreviousKernel(b);
 
   bool rebalances = groups > 1 && blocks == 1;
   bool hasPingPong = holds<sm::PingPongOp>(roles);
@@ -200,7 +200,7 @@ void lowerRoles(Thread &thread, sm::RolesOp roles) {
            [&] { b.when(hardware::elected(b), [&] { lowerProducer(thread, roles); }); });
     if (!roles.getMovers().empty())
       b.when(thread.warp > thread.numWarps, [&] {
-        thread.lower(roles.getMovers().front());
+        lowerOverlapped(thread, roles.getMovers().front());
         hardware::awaitAllCopies(b);
       });
     return Values();
@@ -211,7 +211,7 @@ void lowerRoles(Thread &thread, sm::RolesOp roles) {
     // The last warpgroup gives the first its first turn, and the first takes the one left over.
     if (hasPingPong)
       b.when(groupOf(thread).equals(groups - 1), [&] { lowerPingPong(thread, /*passes=*/true); });
-    thread.lower(roles.getConsumer().front());
+    lowerOverlapped(thread, roles.getConsumer().front());
     if (hasPingPong)
       b.when(groupOf(thread).equals(0), [&] { lowerPingPong(thread, /*passes=*/false); });
     return Values();

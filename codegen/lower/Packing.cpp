@@ -2,6 +2,7 @@
 #include "codegen/lower/Packing.h"
 
 #include "codegen/lower/Hardware.h"
+#include "codegen/lower/Overlap.h"
 
 using namespace mlir;
 
@@ -22,7 +23,7 @@ void lowerPacked(Thread &thread, func::FuncOp kernel, int packed) {
     programs = programs * b.wrap(thread.parameter({manifest::Parameter::Kind::NumPrograms, 0, axis},
                                                   b.getI64Type()))
                               .to(32);
-  b.when(hardware::blockId(b, packed) < programs, [&] { thread.lower(kernel.front()); });
+  b.when(hardware::blockId(b, packed) < programs, [&] { lowerOverlapped(thread, kernel.front()); });
 }
 
 } // namespace tilec::codegen

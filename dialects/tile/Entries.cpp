@@ -84,10 +84,15 @@ int64_t extentFor(FuncOp func, const manifest::Expr &value) {
       value.op == manifest::Op::Constant && known && *known > 0)
     return *known;
   std::vector<manifest::Extent> extents = extentsOf(func);
-  auto found = std::ranges::find(extents, value, &manifest::Extent::value);
-  if (found == extents.end())
-    addExtent(func, {value});
-  return -1 - (found - extents.begin());
+  llvm::SmallDenseSet<int64_t> ragged; // Their values are only bounds.
+  for (ParallelOp loop : func.getOps<ParallelOp>())
+    for (RaggedOp op : loop.getOps<RaggedOp>())
+      ragged.insert(int64_t(op.getExtent()));
+  for (int64_t place : llvm::seq<int64_t>(std::ssize(extents)))
+    if (extents[place].value == value && !ragged.contains(-1 - place))
+      return -1 - place;
+  addExtent(func, {value});
+  return -1 - std::ssize(extents);
 }
 
 Value inputFor(FuncOp func, const manifest::Operand &operand) {

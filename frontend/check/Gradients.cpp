@@ -246,6 +246,8 @@ void differentiate(Context &context) {
                                          llvm::ArrayRef<mlir::Value> gradients) {
       // The pass and the rule both add to the func's attributes.
       func.inputs = tile::inputsOf(func.op);
+      func.temporaries = tile::temporariesOf(func.op);
+      llvm::SaveAndRestore inRounds(func.loop, mlir::dyn_cast<tile::ParallelOp>(op->getParentOp()));
       std::vector<manifest::Extent> extents = tile::extentsOf(func.op);
       for (const manifest::Extent &added : llvm::drop_begin(extents, func.extents.size()))
         func.extents.push_back({Symbol(added.value), Symbol(added.value).clamped()});

@@ -73,7 +73,9 @@ Tile KernelEmitter::buildAccess(Term access, Scope &scope, Term other) {
     return unshaped(tile::LoadOp::create(b, type, view, indices, {}, fill, window));
   }
 
-  Value mask = access->mask()->integer() == 1 ? Value() : shaped(data[0]);
+  Value mask = access->mask()->integer() == 1 || llvm::is_contained(passed, access->mask())
+                   ? Value()
+                   : shaped(data[0]);
   Value value = shaped(data[1]);
   auto atomic = cast_if_present<tile::AtomicOp>(access->op);
   if (access->accumulates()) {

@@ -70,6 +70,8 @@ Value KernelEmitter::emitHasWork(Scope &top) {
     Value own = arith::CmpIOp::create(b, arith::CmpIPredicate::slt, startOf(axis, top),
                                       emit(length, top).value);
     all = all ? arith::AndIOp::create(b, all, own) : own;
+    if (schedule.tile(axis) == 1)
+      passed.push_back(pool.less(axis, length));
   }
   return all;
 }
@@ -235,6 +237,9 @@ bool KernelEmitter::isPaddedRead(Term term) const {
 }
 
 Tile KernelEmitter::buildMap(Term term, Scope &scope) {
+  for (int side : {0, 1})
+    if (term->is<arith::AndIOp>() && llvm::is_contained(passed, (*term)[side]))
+      return emit((*term)[1 - side], scope);
   if (isPaddedRead(term))
     return buildAccess((*term)[1], scope, (*term)[2]);
   SmallVector<Tile> operands = emitAll(term->operands, scope);

@@ -91,6 +91,7 @@ private:
   llvm::DenseMap<Term, mlir::Value> gridStarts;
   mlir::Value ticket, abreastBlock;
   llvm::DenseSet<Term> unfinished; ///< The reductions whose loops are being built.
+  Terms passed;                    ///< Tests that hold wherever a program has work.
 };
 
 } // namespace tilec::fusion

@@ -11,6 +11,10 @@ namespace tilec::fusion {
 std::vector<Group> group(Body &body, std::vector<Group> groups, Search &search,
                          llvm::DenseMap<mlir::Value, std::string> *reasons);
 
+/// Cuts each write that is a concatenation into its parts, which may join the groups that make
+/// them.
+void writeInPieces(Body &body, std::vector<Group> &groups, Search &search);
+
 /// Gives each value in the workspace the last axis that its readers and its writer like best.
 void chooseLayouts(Body &body, std::vector<Group> &groups, Search &search);
 

@@ -1,6 +1,7 @@
 //===- Body.cpp - A func's ops, and which values go through memory --------===//
 #include "fusion/lower/Body.h"
 
+#include "dialects/tile/Loops.h"
 #include "dialects/tile/Rounding.h"
 #include "fusion/lower/Inliner.h"
 #include "fusion/terms/Ragged.h"
@@ -14,11 +15,43 @@ using namespace mlir;
 
 namespace tilec::fusion {
 
+/// How many scatters `value` adds up, each perhaps scaled. The gradient of a tensor that is used in
+/// slices has one for each.
+static int scattersIn(Value value) {
+  Operation *op = value.getDefiningOp();
+  if (!isa_and_present<arith::AddFOp, arith::MulFOp>(op))
+    return isa_and_present<tile::ScatterOp>(op);
+  auto inOperand = [](Value each) { return each.hasOneUse() ? scattersIn(each) : 0; };
+  return llvm::sum_of(llvm::map_range(op->getOperands(), inOperand));
+}
+
+/// Such a sum is narrowed, and so stored, before a reshape hides where its parts meet.
+static void narrowBeforeViews(arith::TruncFOp cast) {
+  SmallVector<Operation *> views;
+  Value source = cast.getIn();
+  for (; isa_and_present<tile::PermuteOp, tile::ReshapeOp>(source.getDefiningOp());
+       source = views.back()->getOperand(0))
+    views.push_back(source.getDefiningOp());
+  if (views.empty() || scattersIn(source) < 2)
+    return;
+  OpBuilder builder(cast);
+  views.push_back(cast);
+  for (Operation *op : llvm::reverse(views)) {
+    Operation *copy = builder.clone(*op);
+    auto shaped = llvm::cast<RankedTensorType>((op == cast ? source : op->getResult(0)).getType());
+    copy->setOperand(0, source);
+    source = copy->getResult(0);
+    source.setType(shaped.clone(getElementTypeOrSelf(cast.getType())));
+  }
+  cast.replaceAllUsesWith(source);
+}
+
 Body::Body(Pool &pool, tile::FuncOp func)
     : pool(pool), copy(func.clone()), symbols(func->getParentOp()), inputs(tile::inputsOf(func)) {
   IRRewriter rewriter(func.getContext());
   DominanceInfo dominance;
   eliminateCommonSubExpressions(rewriter, dominance, *copy);
+  llvm::for_each(llvm::to_vector(block().getOps<arith::TruncFOp>()), narrowBeforeViews);
   for (const manifest::Extent &extent : tile::extentsOf(func))
     named.push_back(termOf(pool, extent.value));
   for (tile::ParallelOp loop : llvm::to_vector(block().getOps<tile::ParallelOp>()))
@@ -26,6 +59,7 @@ Body::Body(Pool &pool, tile::FuncOp func)
   for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block())))
     if (isOpTriviallyDead(&op)) {
       rounds.erase(&op);
+      derived.erase(&op);
       op.erase();
     }
   tile::chooseRounding(*copy);
@@ -53,13 +87,18 @@ void Body::flatten(tile::ParallelOp loop) {
   std::vector<manifest::Extent> spelled = tile::extentsOf(*copy);
   for (auto [place, op] : llvm::enumerate(loop.getOps<tile::RaggedOp>())) {
     int64_t number = -1 - int64_t(op.getExtent());
-    named[number] =
-        raggedExtent(pool, pool.max(named[number], pool.integer(0)),
-                     op.getShared() ? count : pool.integer(1), int(place), spelled[number].text);
+    auto length = op.getLength().getDefiningOp<arith::SubIOp>();
+    if (length && op->hasAttr(tile::apartName))
+      starts[-1 - number] = length.getRhs();
+    named[number] = raggedExtent(pool, pool.max(named[number], pool.integer(0)),
+                                 op.getShared() ? count : pool.integer(1), int(place),
+                                 spelled[number].text, op->hasAttr(tile::apartName));
     lengths[-1 - number] = op.getLength();
   }
   for (Operation &op : *loop.getBody())
     rounds[&op] = round;
+  if (loop->hasAttr(tile::derivedName))
+    derived.insert_range(llvm::make_pointer_range(*loop.getBody()));
   block().getOperations().splice(loop->getIterator(), loop.getBody()->getOperations());
   loop.erase();
 }
@@ -67,6 +106,16 @@ void Body::flatten(tile::ParallelOp loop) {
 Terms Body::shapeOf(Value value) const {
   return llvm::map_to_vector<4>(tile::shapeOf(value.getType()),
                                 [&](int64_t each) { return extent(each); });
+}
+
+std::optional<Body::Packing> Body::packingOf(Value value) const {
+  ArrayRef<int64_t> shape = tile::shapeOf(value.getType());
+  auto isRagged = [&](int64_t extent) { return lengths.contains(extent); };
+  const int64_t *found = llvm::find_if(shape, isRagged);
+  if (llvm::count_if(shape, isRagged) != 1 || !starts.contains(*found))
+    return std::nullopt;
+  size_t axis = found - shape.begin();
+  return Packing{axis, starts.at(*found), pool.integer(tile::spreadOf(shape, axis))};
 }
 
 Terms Body::axesOf(Value value) const {
@@ -114,7 +163,9 @@ bool Body::materialise(Value value) {
   Type element = getElementTypeOrSelf(value);
   element = element.isInteger(1) ? pool.builder.getI8Type() : element;
   Terms shape = shapeOf(value);
-  if (Term round = roundOf(value.getDefiningOp()))
+  if (auto packing = packingOf(value))
+    shape[packing->axis] = pool.multiply((*shape[packing->axis])[0], packing->spread);
+  else if (Term round = roundOf(value.getDefiningOp()))
     shape.insert(shape.begin(), round->extent());
   int view = store ? viewOf(store->getOperand(1)) : pool.addTemporary(element, shape);
   materialised.insert({value, {view, store}});
@@ -136,12 +187,12 @@ SetVector<Operation *> Body::coneOf(Operation *root) const {
     if (value && value.getDefiningOp() && !isMaterialised(value))
       cone.insert(value.getDefiningOp());
   };
-  for (size_t next = 0; next < cone.size(); ++next)
-    for (Value operand : cone[next]->getOperands()) {
-      add(operand);
-      for (int64_t extent : tile::shapeOf(operand.getType()))
+  for (size_t next = 0; next < cone.size(); ++next) {
+    llvm::for_each(cone[next]->getOperands(), add);
+    for (Value each : llvm::concat<Value>(cone[next]->getOperands(), cone[next]->getResults()))
+      for (int64_t extent : tile::shapeOf(each.getType()))
         add(lengthOf(extent));
-    }
+  }
   return cone;
 }
 

@@ -27,6 +27,15 @@ public:
   Term roundOf(mlir::Operation *op) const { return rounds.lookup(op); }
   /// What gives the length of an extent in a round, or null if it is not ragged.
   mlir::Value lengthOf(int64_t extent) const { return lengths.lookup(extent); }
+  struct Packing {
+    size_t axis;
+    mlir::Value start;
+    Term spread;
+  };
+  /// How `value` is stored packed (Loops.h). Otherwise each round has room for its whole bound.
+  std::optional<Packing> packingOf(mlir::Value value) const;
+  /// Whether a gradient has made the loop that `value` stood in, or has passed through it.
+  bool isDerived(mlir::Value value) const { return derived.contains(value.getDefiningOp()); }
   /// An index for each axis of `value`.
   Terms axesOf(mlir::Value value) const;
   /// The number in the pool of what a `tile.view` gives.
@@ -67,7 +76,8 @@ private:
   void flatten(tile::ParallelOp loop);
 
   llvm::DenseMap<mlir::Operation *, Term> rounds;
-  llvm::DenseMap<int64_t, mlir::Value> lengths;
+  llvm::DenseMap<int64_t, mlir::Value> lengths, starts;
+  llvm::DenseSet<mlir::Operation *> derived;
   mlir::OwningOpRef<tile::FuncOp> copy;
   mlir::SymbolTable symbols;
   std::vector<manifest::Operand> inputs;

@@ -46,23 +46,36 @@ std::optional<View> copiedView(Pool &pool, Term write) {
   return view;
 }
 
+/// The one element that `value` is made from, by a few ops that need nothing else; or null.
+Term onlyReadIn(Term value) {
+  constexpr size_t mostTerms = 6;
+  std::vector<Term> terms = termsIn(value, [](Term term) { return term->kind == Kind::Map; });
+  auto leaves = llvm::filter_to_vector(
+      terms, [](Term term) { return term->kind != Kind::Map && term->kind != Kind::Constant; });
+  return terms.size() <= mostTerms && leaves.size() == 1 && leaves[0]->kind == Kind::Read
+             ? leaves[0]
+             : nullptr;
+}
+
 /// A temporary of the func's own that is copied whole to a result is that result from the start.
+/// If the copy also scales or casts it, and nothing else reads it, then each store does that.
 void returnInPlace(const Body &body, std::vector<Group> &groups, Group &copy) {
   Pool &pool = body.pool;
   Term write = copy.formula.effects.size() == 1 ? copy.formula.effects[0] : nullptr;
-  if (!write || write->kind != Kind::Write || write->op || write->mask()->integer() != 1 ||
-      write->value()->kind != Kind::Read || write->indices() != write->value()->indices() ||
-      write->indices() != ArrayRef(write->domain()))
+  Term source = write && write->kind == Kind::Write ? onlyReadIn(write->value()) : nullptr;
+  if (!source || write->op || write->mask()->integer() != 1 ||
+      write->indices() != source->indices() || write->indices() != ArrayRef(write->domain()))
     return;
-  const View from = pool.view(write->value()->number), to = pool.view(write->number);
+  const View from = pool.view(source->number), to = pool.view(write->number);
+  bool converts =
+      source != write->value() || pool.typeOfTensor(from.tensor) != pool.typeOfTensor(to.tensor);
   int arguments = pool.signature.arguments.size();
   auto isStored = [&](const auto &each) {
     return pool.view(each.second.view).tensor == from.tensor;
   };
   if (from.tensor < arguments || to.tensor >= arguments ||
       !pool.signature.arguments[to.tensor].isResult || from.start != to.start ||
-      from.axes != to.axes || pool.typeOfTensor(from.tensor) != pool.typeOfTensor(to.tensor) ||
-      llvm::any_of(body.materialised, isStored) ||
+      from.axes != to.axes || llvm::any_of(body.materialised, isStored) ||
       !llvm::equal(
           pool.temporaries[from.tensor - arguments].shape, to.axes,
           [&](const manifest::Expr &a, const View::Axis &b) {
@@ -74,6 +87,12 @@ void returnInPlace(const Body &body, std::vector<Group> &groups, Group &copy) {
     if (group.launch ? footprint.reads.contains(from.tensor)
                      : &group > &copy && footprint.writes.contains(from.tensor))
       return;
+    auto needsAsItIs = [&](Term term) {
+      return term->isAccess() && pool.tensorOf(term) == from.tensor &&
+             (term->kind == Kind::Read || term->op || term->type != source->type);
+    };
+    if (converts && &group != &copy && llvm::any_of(group.formula.terms(), needsAsItIs))
+      return;
   }
   copy.formula = Formula();
   for (Group &group : groups)
@@ -82,8 +101,15 @@ void returnInPlace(const Body &body, std::vector<Group> &groups, Group &copy) {
         return term;
       View view = pool.view(term->number);
       view.tensor = to.tensor;
-      return pool.intern(
-          {term->kind, term->type, term->operands, pool.add(view), {}, {}, term->op});
+      Node moved{term->kind, term->type, term->operands, 0, {}, {}, term->op};
+      if (converts) {
+        moved.operands[2] = moved.operands[3] = pool.rewrite(write->value(), {}, [&](Term each) {
+          return each == source ? term->value() : nullptr;
+        })[0];
+        moved.type = view.element = to.element;
+      }
+      moved.number = pool.add(view);
+      return pool.intern(moved);
     });
 }
 

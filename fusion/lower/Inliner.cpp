@@ -93,6 +93,16 @@ Terms Inliner::inRound(Operation *op, ArrayRef<Term> indices) const {
   return all;
 }
 
+Terms Inliner::placeOf(Value value, ArrayRef<Term> indices) {
+  auto packing = body.packingOf(value);
+  if (!packing)
+    return inRound(value.getDefiningOp(), indices);
+  Terms place(indices);
+  Term &index = place[packing->axis];
+  index = pool.add(pool.multiply(element(packing->start, {}), packing->spread), index);
+  return place;
+}
+
 Terms Inliner::beforeReshape(tile::ReshapeOp reshape, ArrayRef<Term> indices) {
   Terms from = lengthsOf(reshape.getSource()), to = lengthsOf(reshape);
   Terms place(from.size(), pool.integer(0));
@@ -127,6 +137,12 @@ Term Inliner::defineGather(tile::GatherOp gather, ArrayRef<Term> indices) {
 Term Inliner::defineScatter(tile::ScatterOp scatter, ArrayRef<Term> indices) {
   Preimage reached = preimageOf(body, *this, scatter, indices);
   Term sum = element(scatter.getValues(), reached.place);
+  // As in a gather, what lies past the length of the very axis that is written is never used.
+  for (auto [index, extent] :
+       llvm::zip(reached.place, tile::shapeOf(scatter.getValues().getType())))
+    if (body.lengthOf(extent) && !(isRagged(index) && index->extent() == body.extent(extent) &&
+                                   llvm::is_contained(indices, index)))
+      reached.mask = pool.both(reached.mask, pool.less(index, element(body.lengthOf(extent), {})));
   sum = pool.select(reached.mask, sum, pool.zero(sum->type));
   for (Term axis : llvm::reverse(reached.summed))
     sum = pool.reduce(arith::AtomicRMWKind::addf, axis, sum);
@@ -238,8 +254,7 @@ Term Inliner::element(Value value, ArrayRef<Term> indices) {
   if (!body.isMaterialised(value))
     return term = define(value, indices);
   llvm::SaveAndRestore here(pool.location, value.getLoc());
-  Term read = pool.read(body.materialised.find(value)->second.view,
-                        inRound(value.getDefiningOp(), indices));
+  Term read = pool.read(body.materialised.find(value)->second.view, placeOf(value, indices));
   return term = getElementTypeOrSelf(value).isInteger(1)
                     ? pool.compare(arith::CmpIPredicate::ne, read, pool.zero(read->type))
                     : read;
@@ -301,8 +316,11 @@ Formula Inliner::formulaOf(Operation *root) {
     Term value = define(result, indices);
     if (value->type.isInteger(1))
       value = pool.map<arith::ExtUIOp>(value, pool.builder.getI8Type());
-    effects.push_back(pool.write(body.materialised.find(result)->second.view,
-                                 inRound(root, indices), value, inRound(root, axes)));
+    Term write = pool.write(body.materialised.find(result)->second.view, placeOf(result, indices),
+                            value, inRound(root, axes));
+    Terms operands = write->operands;
+    operands[1] = body.packingOf(result) ? isWithin(result, axes) : operands[1];
+    effects.push_back(pool.rebuild(write, operands));
   }
   if (effects.empty()) // An atomic whose old values nothing reads.
     effects.push_back(define(first, axes));

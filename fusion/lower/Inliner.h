@@ -38,6 +38,8 @@ private:
   Term masked(Term term, Term axis, int64_t extent, mlir::arith::AtomicRMWKind kind);
   /// `indices`, after the round if `op` is in a loop.
   Terms inRound(mlir::Operation *op, llvm::ArrayRef<Term> indices) const;
+  /// Where the element at `indices` of a materialised value is stored.
+  Terms placeOf(mlir::Value value, llvm::ArrayRef<Term> indices);
   Term define(mlir::Value value, llvm::ArrayRef<Term> indices);
   Term defineDot(tile::DotOp dot, llvm::ArrayRef<Term> indices);
   Term defineScan(mlir::OpResult result, llvm::ArrayRef<Term> indices);

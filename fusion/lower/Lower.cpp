@@ -120,7 +120,7 @@ private:
 
   bool prefersAtomics(tile::ScatterOp scatter) const {
     Inliner inliner(body);
-    return body.pool.isUnordered &&
+    return body.pool.isUnordered && !body.roundOf(scatter) &&
            preimageOf(body, inliner, scatter, body.axesOf(scatter)).searches;
   }
 

@@ -36,10 +36,19 @@ std::vector<Form> formsOf(Pool &pool, const Formula &formula, Measure &measure) 
     offer(mergeAxes(pool, form.formula, measure), form.condition);
     offer(setAbreast(pool, form.formula), form.condition);
     offer(separateDepths(pool, form.formula, measure), form.condition);
-    llvm::append_range(forms, sumCrosswise(pool, form));
+    for (Form &crossed : sumCrosswise(pool, form)) {
+      if (std::optional<Form> last =
+              packRounds(pool, {crossed.after[0], crossed.condition}, measure)) {
+        crossed.condition = last->condition;
+        (crossed.after = last->before).push_back(last->formula);
+      }
+      forms.push_back(std::move(crossed));
+    }
     if (std::optional<Form> packed = packRounds(pool, form, measure))
       forms.push_back(std::move(*packed));
   }
+  for (Form &form : forms)
+    shareMasks(pool, form.formula);
   for (const Form &form : std::vector(forms))
     llvm::append_range(forms, packOperands(pool, form, measure));
   return forms;

@@ -36,11 +36,17 @@ Formula separateDepths(Pool &pool, const Formula &formula, Measure &measure);
 Formula setAbreast(Pool &pool, const Formula &formula);
 Formula mergeAxes(Pool &pool, const Formula &formula, Measure &measure);
 
+/// `start + axis`, if that is inside the ragged axis's bound, and is all that tells the rounds'
+/// elements of `write` apart; or null.
+Term slicePlaceOf(Pool &pool, Term write, Term axis);
 std::optional<Form> packRounds(Pool &pool, const Form &form, Measure &measure);
 /// A form for each write whose sum could be added up in the loop of the others' sums.
 std::vector<Form> sumCrosswise(Pool &pool, const Form &form);
 /// A form for each set of operands that might be worth copying.
 std::vector<Form> packOperands(Pool &pool, const Form &form, Measure &measure);
+
+/// This one is never worse, so every form takes it.
+void shareMasks(Pool &pool, Formula &formula);
 
 /// `formula` with other effects, whose reductions are named anew.
 Formula withEffects(Pool &pool, const Formula &formula, Terms effects);

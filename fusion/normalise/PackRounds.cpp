@@ -8,7 +8,8 @@
 //   y[lo[b] + s] = f(b, s), for s < length[b]
 //     =>  y[lo[round[t]] + first[t] + j] = f(round[t], first[t] + j), for j < count[t]
 //
-// Skips: atomics, whose slices may overlap; an axis that is also reduced or scanned.
+// Skips: atomics, unless their slices are known to lie apart; an axis that is also reduced or
+// scanned.
 //
 //===----------------------------------------------------------------------===//
 #include "fusion/normalise/Forms.h"
@@ -18,24 +19,24 @@
 using namespace mlir;
 
 namespace tilec::fusion {
-namespace {
-
-/// Whether all that tells the rounds' elements of `write` apart is a place inside the bound.
-bool writesSlices(Pool &pool, Term write, Term round, Term axis, Term length) {
+Term slicePlaceOf(Pool &pool, Term write, Term axis) {
+  Term length = lengthIn(write->mask(), axis);
+  if (!length || write->mask() != pool.less(axis, length) || length->free.size() != 1 ||
+      !isRound(length->free[0]) || write->isAtomic())
+    return nullptr;
   auto isPlace = [&](Term term) {
     if (!term->type.isInteger(64) || !term->varies(axis))
       return false;
     Term start = pool.subtract(term, axis);
-    return start->free == Terms{round} && isAtMost(pool, pool.integer(0), start) &&
+    return start->free == length->free && isAtMost(pool, pool.integer(0), start) &&
            isAtMost(pool, pool.add(start, length), axis->extent());
   };
   std::vector<Term> rest = termsIn(write->indices(), std::not_fn(isPlace));
-  return !write->isAtomic() && write->mask() == pool.less(axis, length) &&
-         llvm::count_if(rest, isPlace) == 1 && !llvm::is_contained(rest, round) &&
-         !llvm::is_contained(rest, axis);
+  auto places = llvm::filter_to_vector(rest, isPlace);
+  bool isAll = places.size() == 1 && !llvm::is_contained(rest, length->free[0]) &&
+               !llvm::is_contained(rest, axis);
+  return isAll ? places[0] : nullptr;
 }
-
-} // namespace
 
 std::optional<Form> packRounds(Pool &pool, const Form &form, Measure &measure) {
   using arith::AtomicRMWKind::addi;
@@ -46,7 +47,8 @@ std::optional<Form> packRounds(Pool &pool, const Form &form, Measure &measure) {
   Term round = length && length->free.size() == 1 ? length->free[0] : nullptr;
   if (!round || !isRound(round) || formula.isSerial(round) || formula.isSerial(axis) ||
       axis->isAbreast() || round->isAbreast() || llvm::any_of(formula.effects, [&](Term effect) {
-        return effect->kind != Kind::Write || !writesSlices(pool, effect, round, axis, length);
+        return effect->kind != Kind::Write || effect->mask() != pool.less(axis, length) ||
+               !(isApart(axis) || slicePlaceOf(pool, effect, axis));
       }))
     return std::nullopt;
 

@@ -15,6 +15,7 @@
 #include "fusion/normalise/Forms.h"
 #include "fusion/rewrite/Rewrites.h"
 #include "fusion/terms/NormalForm.h"
+#include "fusion/terms/Ragged.h"
 #include "fusion/terms/Rebind.h"
 
 #include "llvm/ADT/SetOperations.h"
@@ -89,10 +90,43 @@ private:
   llvm::SmallDenseMap<Term, Term, 8> names;
 };
 
+/// The place of each element of `write` among the sums, and their shape. The rounds of a loop share
+/// one axis there, as their slices do.
+std::optional<std::pair<Terms, Terms>> sumsFor(Pool &pool, Term write) {
+  Terms own = write->domain(), indices, shape;
+  for (Term axis : own)
+    if (isPartOfRagged(axis)) {
+      if (!isRagged(axis) || !indices.emplace_back(slicePlaceOf(pool, write, axis)))
+        return std::nullopt;
+      shape.push_back((*axis->extent())[0]);
+    } else if (!isRound(axis) || llvm::none_of(own, isRagged)) {
+      indices.push_back(axis);
+      shape.push_back(axis->extent());
+    }
+  return std::pair(indices, shape);
+}
+
+/// Has the products that take `scores` under either of `lengths` take them under both.
+Terms withBothLengths(Pool &pool, ArrayRef<Term> roots, Term scores, Term lengths) {
+  return pool.rewrite(roots, [&](Term old, Term term) {
+    if (!old->is<arith::SelectOp>() || !old->products || (*old)[2] != pool.zero(old->type) ||
+        !llvm::is_contained(lengths->operands, (*old)[0]))
+      return term;
+    Term mask = (*old)[1] == scores ? lengths : (*old)[0], value = (*term)[1];
+    // Narrow floats share their registers, so they are masked before they are packed.
+    Term wide = value->is<arith::TruncFOp>() ? (*value)[0] : value, zero = pool.zero(wide->type);
+    Term masked = wide->is<arith::SelectOp>() && (*wide)[2] == zero
+                      ? pool.select(pool.both((*wide)[0], mask), (*wide)[1], zero)
+                      : pool.select(mask, wide, zero);
+    return wide == value ? masked : pool.rebuild(value, masked);
+  });
+}
+
 /// `crossing` is the effect whose sum the programs of the others are to share.
 std::optional<Form> cross(Pool &pool, const Form &form, Term crossing) {
   Term product = outerProductOf(crossing);
-  if (!product)
+  auto layout = product ? sumsFor(pool, crossing) : std::nullopt;
+  if (!layout)
     return std::nullopt;
   Terms effects = form.formula.effects, own = crossing->domain(), axes = own, names;
   llvm::erase(effects, crossing);
@@ -118,16 +152,32 @@ std::optional<Form> cross(Pool &pool, const Form &form, Term crossing) {
 
   Terms taken = takenAxes(form.formula);
   Term size = pool.integer(blockSize), inner = taken.emplace_back(pool.axis(size, taken));
-  Term block = pool.axis(pool.ceilDiv(shared->extent(), size), taken);
+  Term blocks = pool.ceilDiv(shared->extent(), size);
+  Term length = isRagged(shared) ? lengthIn(effects, shared) : nullptr;
+  if (length)
+    blocks = raggedExtent(pool, pool.ceilDiv((*shared->extent())[0], size),
+                          sharersOf(shared->extent()), -1, "blocks", /*isApart=*/false);
+  Term block = pool.axis(blocks, taken);
+  Term hasWork = length ? pool.less(block, pool.ceilDiv(length, size)) : pool.boolean(true);
   Term place = pool.add(pool.multiply(block, size), inner);
   Term isInside = pool.less(place, shared->extent());
   // The others have no use for what lies beyond the axis, so they share the factors' padding.
-  Terms all =
-      pool.rewrite(llvm::to_vector(llvm::concat<Term>(effects, factors)), [&](Term old, Term term) {
-        return llvm::is_contained(factors, old)
-                   ? padded(pool, term, shared, arith::AtomicRMWKind::addf)
-                   : term;
-      });
+  auto renamed = [&](Term term) { return rebind(pool, term, axes, names); };
+  Terms all = llvm::to_vector<4>(llvm::concat<Term>(effects, factors));
+  if (isRagged(shared) || llvm::any_of(own, isRagged)) {
+    // A share then adds only zeros past its length, and needs no mask.
+    Term masked = factors[factors[0]->products == 0], mask = renamed(crossing->mask());
+    if (!length || !isLengthTest(mask) || !masked->is<arith::SelectOp>() ||
+        (*masked)[0] != pool.less(shared, length))
+      return std::nullopt;
+    all = withBothLengths(pool, all, (*masked)[1], pool.both((*masked)[0], mask));
+  } else {
+    all = pool.rewrite(all, [&](Term old, Term term) {
+      return llvm::is_contained(factors, old)
+                 ? padded(pool, term, shared, arith::AtomicRMWKind::addf)
+                 : term;
+    });
+  }
   all = pool.rewrite(all, {}, [&](Term term) {
     return !term->varies(shared)        ? term
            : term == shared             ? place
@@ -139,20 +189,26 @@ std::optional<Form> cross(Pool &pool, const Form &form, Term crossing) {
   all.pop_back_n(2);
   for (Term &write : all) {
     Terms operands = write->operands;
-    operands[1] = pool.both(operands[1], isInside);
+    operands[1] = pool.both(operands[1], length ? hasWork : isInside);
     write = pool.rebuild(write, operands);
   }
 
-  int sums = pool.addTemporary(product->type, llvm::map_to_vector(own, std::mem_fn(&Node::extent)));
+  auto &[indices, shape] = *layout;
+  int sums = pool.addTemporary(product->type, shape);
+  Terms places = llvm::map_to_vector<4>(indices, renamed), whole;
   names.back() = block;
-  Term plain = pool.write(sums, ArrayRef(names).drop_back(), share, names);
+  Terms operands = pool.write(sums, places, share, names)->operands;
+  operands[1] = hasWork;
   all.push_back(
-      pool.intern({Kind::Write, plain->type, plain->operands, sums, pool.builder.getUnitAttr()}));
-  Term last = pool.rewrite(
-      crossing, {}, [&](Term term) { return term == product ? pool.read(sums, own) : nullptr; })[0];
+      pool.intern({Kind::Write, share->type, operands, sums, pool.builder.getUnitAttr()}));
+  Term last = pool.rewrite(crossing, {}, [&](Term term) {
+    return term == product ? pool.read(sums, indices) : nullptr;
+  })[0];
+  for (Term extent : shape)
+    whole.push_back(pool.axis(extent, whole));
   Form crossed{Formula(all),
                condition,
-               {Formula({pool.write(sums, own, pool.zero(product->type), own)})},
+               {Formula({pool.write(sums, whole, pool.zero(product->type), whole)})},
                {Formula({last})}};
   crossed.formula.notes = form.formula.notes;
   crossed.formula.notes.insert(

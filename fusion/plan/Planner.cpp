@@ -1,6 +1,7 @@
 //===- Planner.cpp - From candidates to a step of the plan ----------------===//
 #include "fusion/plan/Planner.h"
 
+#include "dialects/tile/Overlap.h"
 #include "fusion/emit/KernelEmitter.h"
 #include "fusion/terms/Print.h"
 
@@ -23,13 +24,26 @@ static Derived emit(Pool &pool, Draft &draft) {
   return derived;
 }
 
-manifest::Step emitStep(Pool &pool, std::vector<Candidate> &candidates, int line,
+static void markAsFollowing(const manifest::Signature &func, Derived &derived) {
+  auto kernel = *derived.kernel.module->getOps<func::FuncOp>().begin();
+  auto unit = UnitAttr::get(kernel.getContext());
+  kernel->setAttr(tile::followsName, unit);
+  for (auto [place, operand] : llvm::enumerate(derived.launch.operands))
+    if (const auto *view = std::get_if<manifest::View>(&operand);
+        view && view->tensor < std::ssize(func.arguments) &&
+        func.arguments[view->tensor].mode == manifest::Mode::In)
+      kernel.setArgAttr(place, tile::settledName, unit);
+}
+
+manifest::Step emitStep(Pool &pool, std::vector<Candidate> &candidates, int line, bool follows,
                         const tile::Hints &hints, KernelSet &kernels) {
   manifest::Step step;
   for (Candidate &candidate : candidates) {
     std::vector<manifest::Launch> &launches = step.emplace_back(candidate.cost).launches;
     for (Draft &draft : candidate.proposal.drafts) {
       Derived derived = emit(pool, draft);
+      if (follows || !launches.empty())
+        markAsFollowing(pool.signature, derived);
       derived.kernel.hints = hints;
       derived.launch.kernel = kernels.add(std::move(derived.kernel));
       derived.launch.line = line;

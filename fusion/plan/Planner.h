@@ -7,8 +7,8 @@
 namespace tilec::fusion {
 
 /// Emits each kernel of `candidates`, with `hints`, into `kernels`. The drafts are left as they
-/// were emitted.
-manifest::Step emitStep(Pool &pool, std::vector<Candidate> &candidates, int line,
+/// were emitted. The step `follows` another, unless it may be the first of its func.
+manifest::Step emitStep(Pool &pool, std::vector<Candidate> &candidates, int line, bool follows,
                         const tile::Hints &hints, KernelSet &kernels);
 
 /// Gives `plan` those of the pool's temporaries that it uses, after the first `kept`.

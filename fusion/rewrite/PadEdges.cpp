@@ -115,7 +115,8 @@ void padEdges(Pool &pool, Formula &formula, const Schedule &schedule) {
       for (Term axis : term->free)
         if (Term length = isRagged(axis) ? lengthIn(term->mask(), axis) : nullptr;
             schedule.isPartial(axis) && !endsWith(pool, term, axis) &&
-            !(length && isAtMost(pool, length, axis->extent())))
+            !(length && isAtMost(pool, length, axis->extent())) &&
+            !(term->accumulates() && isRagged(axis))) // It adds zeros past the length.
           operands[1] = pool.both(operands[1], insideOf(pool, axis));
     } else if (term->kind == Kind::Debug) {
       for (Term axis : term->free)

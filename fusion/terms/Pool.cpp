@@ -206,7 +206,7 @@ llvm::SmallDenseSet<int> Pool::tensorsIn(ArrayRef<Term> roots, Kind kind) const 
 
 Terms Pool::rewrite(ArrayRef<Term> roots, function_ref<Term(Term, Term)> after,
                     function_ref<Term(Term)> before) {
-  DenseMap<Term, Term> replaced;
+  llvm::SmallDenseMap<Term, Term, 128> replaced;
   auto enters = [&](Term term) { return !before || !(replaced[term] = before(term)); };
   for (Term term : termsIn(roots, enters)) {
     if (term->kind == Kind::Axis && enters(term))

@@ -25,9 +25,10 @@ Term roundsExtent(Pool &pool, Term count) {
   return marked<arith::MinSIOp>(pool, count, count, {{roundsName, pool.builder.getUnitAttr()}});
 }
 
-Term raggedExtent(Pool &pool, Term bound, Term sharers, int place, StringRef name) {
-  Attribute mark = pool.builder.getArrayAttr(
-      {pool.builder.getStringAttr(name), pool.builder.getI32IntegerAttr(place)});
+Term raggedExtent(Pool &pool, Term bound, Term sharers, int place, StringRef name, bool isApart) {
+  Attribute mark = pool.builder.getArrayAttr({pool.builder.getStringAttr(name),
+                                              pool.builder.getI32IntegerAttr(place),
+                                              pool.builder.getBoolAttr(isApart)});
   return marked<arith::MinSIOp>(pool, bound, marked<arith::MaxSIOp>(pool, bound, sharers),
                                 {{raggedName, mark}});
 }
@@ -35,6 +36,11 @@ Term raggedExtent(Pool &pool, Term bound, Term sharers, int place, StringRef nam
 bool isRound(Term axis) { return axis->kind == Kind::Axis && markOf(axis->extent(), roundsName); }
 
 bool isRagged(Term axis) { return axis->kind == Kind::Axis && markOf(axis->extent(), raggedName); }
+
+bool isApart(Term axis) {
+  return isRagged(axis) &&
+         cast<BoolAttr>(cast<ArrayAttr>(markOf(axis->extent(), raggedName))[2]).getValue();
+}
 
 bool isPartOfRagged(Term axis) {
   return !axis->extent()->operands.empty() &&

@@ -15,10 +15,13 @@ namespace tilec::fusion {
 Term roundsExtent(Pool &pool, Term count);
 /// `sharers` is how many rounds are likely to share the bound out. `place` tells a loop's extents
 /// apart.
-Term raggedExtent(Pool &pool, Term bound, Term sharers, int place, llvm::StringRef name);
+Term raggedExtent(Pool &pool, Term bound, Term sharers, int place, llvm::StringRef name,
+                  bool isApart);
 
 bool isRound(Term axis);
 bool isRagged(Term axis);
+/// Whether `axis` is ragged, and its lengths add up to no more than its bound.
+bool isApart(Term axis);
 /// Whether `axis` is ragged, or is a part of one that is.
 bool isPartOfRagged(Term axis);
 /// These two take an extent, and give null or nothing unless it is marked.

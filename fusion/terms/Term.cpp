@@ -40,8 +40,8 @@ std::optional<double> Node::real() const {
 }
 
 std::vector<Term> termsIn(ArrayRef<Term> roots, function_ref<bool(Term)> enters) {
-  DenseSet<Term> seen;
-  std::vector<Term> all, work(roots.begin(), roots.end());
+  llvm::SmallDenseSet<Term, 128> seen;
+  SmallVector<Term, 96> all, work(roots);
   while (!work.empty()) {
     Term term = work.back();
     work.pop_back();
@@ -52,7 +52,7 @@ std::vector<Term> termsIn(ArrayRef<Term> roots, function_ref<bool(Term)> enters)
       llvm::append_range(work, term->operands);
   }
   llvm::sort(all, [](Term a, Term b) { return a->id < b->id; });
-  return all;
+  return {all.begin(), all.end()};
 }
 
 } // namespace tilec::fusion

@@ -59,6 +59,33 @@ static sm::Layout withFewerShuffles(sm::Layout layout, Value tile, ArrayRef<int>
   }
 }
 
+/// Whether `reduce` sums the rows of a matrix times a vector.
+static bool multipliesVector(tile::ReduceOp reduce) {
+  Operation *product = reduce.getSource().getDefiningOp();
+  return isa_and_present<arith::MulFOp>(product) &&
+         llvm::any_of(product->getOperands(), [&](Value factor) {
+           auto repeated = factor.getDefiningOp<tile::BroadcastOp>();
+           return repeated && repeated.getSource().getType().getDimSize(reduce.getAxis()) > 1;
+         });
+}
+
+/// Where warps share rows along `axis` anyway, all of them do. Each thread then has several rows,
+/// and so less of the vector that they are multiplied by.
+static sm::Layout withWarpsAlong(sm::Layout layout, int axis) {
+  auto isAlong = [&](const sm::Digit &digit) { return digit.axis == axis && digit.radix == 2; };
+  if (llvm::none_of(layout.warps, isAlong))
+    return layout;
+  int64_t run = layout.runAlong(axis);
+  for (sm::Digit &warp : layout.warps) {
+    auto *column = llvm::find_if(layout.registers, [&](const sm::Digit &digit) {
+      return isAlong(digit) && digit.stride > run;
+    });
+    if (warp.axis != axis && !warp.copies() && warp.radix == 2 && column != layout.registers.end())
+      std::swap(warp, *column);
+  }
+  return layout;
+}
+
 /// The layout of the result of `op`, if it rearranges or reduces a tile in `source` for free.
 static std::optional<sm::Layout> resultLayout(Operation *op, const sm::Layout &source) {
   if (auto reduce = dyn_cast<tile::ReduceOp>(op))
@@ -185,9 +212,13 @@ void LayoutChoice::seed(func::FuncOp kernel) {
   };
   SmallVector<Seed> seeds;
   DenseMap<ArrayRef<int64_t>, SmallVector<int>> reductions; // The axes, for each shape.
+  DenseMap<ArrayRef<int64_t>, int> depths;                  // Of products with a vector.
   kernel.walk([&](Operation *op) {
-    if (auto reduce = dyn_cast<tile::ReduceOp>(op))
+    if (auto reduce = dyn_cast<tile::ReduceOp>(op)) {
       reductions[reduce.getSource().getType().getShape()].push_back(reduce.getAxis());
+      if (multipliesVector(reduce))
+        depths[reduce.getSource().getType().getShape()] = reduce.getAxis();
+    }
     if (auto store = dyn_cast<tile::StoreOp>(op); store && isTile(store.getValue()))
       seeds.push_back({store.getValue(), op, seeds.size()});
     for (Value result : op->getResults())
@@ -203,6 +234,9 @@ void LayoutChoice::seed(func::FuncOp kernel) {
     if (auto kept = !access && repeatsOf(tile) <= mostRepeats ? asLoaded(tile) : std::nullopt;
         kept && kept->numRegisters() <= layout.numRegisters())
       layout = *kept;
+    if (auto depth = depths.find(tile::shapeOf(tile.getType()));
+        depth != depths.end() && !getenv("NOLAY"))
+      layout = withWarpsAlong(layout, depth->second);
     choose(tile, withFewerShuffles(layout, tile, reductions.lookup(tile::shapeOf(tile.getType()))));
     flood(/*crossesReshapes=*/false);
   }
@@ -233,7 +267,9 @@ void LayoutChoice::flood(bool crossesReshapes) {
       for (Operation *user : alias.getUsers())
         if (std::optional<sm::Layout> result = resultLayout(user, layout))
           choose(user->getResult(0), *result);
-        else if (auto regrouped = crossesReshapes ? acrossReshape(user, layout) : std::nullopt)
+        else if (auto regrouped = crossesReshapes || tile.getDefiningOp<tile::LoadOp>()
+                                      ? acrossReshape(user, layout)
+                                      : std::nullopt)
           choose(user->getResult(0), *regrouped);
   }
   frontier.clear();

@@ -85,6 +85,20 @@ Expected<std::size_t> placeTemporaries(const PlannedFunc &func, const Route &rou
   return total;
 }
 
+/// A func's first kernel waits for all earlier work, and the rest count on that to read its
+/// read-only arguments early. So where a kernel is left out, the next one starts late.
+void markOverlap(BoundLaunch &bound, const manifest::Launch &launch, const Call &previous,
+                 const manifest::Signature &func) {
+  bound.call.startsLate = previous.programs == 0;
+  for (BoundArgument &argument : bound.call.arguments)
+    for (std::size_t i = 0; argument.tensor && i < launch.operands.size(); ++i)
+      if (argument.tensor == tensorAt(bound.call.operands, i)) {
+        std::size_t tensor = std::get<View>(launch.operands[i]).tensor;
+        argument.settled =
+            tensor < func.arguments.size() && func.arguments[tensor].mode == manifest::Mode::In;
+      }
+}
+
 } // namespace
 
 Expected<Route> chooseRoute(const PlannedFunc &func, const Call &call,
@@ -144,6 +158,8 @@ Expected<BoundPlan> BoundPlan::make(const PlannedFunc &func, const Route &route,
               inWorkspace[tensor] ? Pointer{view, -1, view->data - provisionalWorkspace}
                                   : Pointer{view, tensor, view->data - frame.tensors[tensor].data});
         }
+      if (!boundPlan.launches.empty())
+        markOverlap(*bound, launch, boundPlan.launches.back().call, func.signature);
       boundPlan.launches.push_back({std::move(*bound), &kernel, leg.candidate});
     }
     if (leg.snapshot) {

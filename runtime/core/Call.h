@@ -34,6 +34,7 @@ struct BoundArgument {
   const manifest::Argument *declared;
   const Tensor *tensor;   ///< Null for a scalar.
   std::uint64_t bits = 0; ///< A scalar in its own type, in the low bits.
+  bool settled = false;   ///< As in `driver::Region`.
 
   bool written() const { return declared->mode != manifest::Mode::In; }
 };
@@ -47,8 +48,9 @@ struct Call {
   std::array<std::int64_t, 3> grid{1, 1, 1};
   int gridRank = 1;
   std::int64_t programs = 1;
-  bool disjoint = true; ///< No written tensor shares an element with another argument.
-  bool ofFunc = false;  ///< As in `driver::Launch`.
+  bool disjoint = true;    ///< No written tensor shares an element with another argument.
+  bool ofFunc = false;     ///< As in `driver::Launch`.
+  bool startsLate = false; ///< It may not start until all earlier work has ended.
 };
 
 /// Checks types, shapes, overlap and assertions, and binds the dimensions unless they are given.

@@ -123,7 +123,8 @@ private:
     for (const BoundArgument &argument : call.arguments)
       if (argument.tensor) {
         auto [begin, end] = argument.tensor->span();
-        packed.regions.push_back({argument.declared->name, begin, end - begin, argument.written()});
+        packed.regions.push_back(
+            {argument.declared->name, begin, end - begin, argument.written(), argument.settled});
       }
 
     std::int64_t blocks =
@@ -135,6 +136,7 @@ private:
     packed.launch = launchOf(kernel, blocks);
     packed.launch.parameters = packed.pointers;
     packed.launch.regions = packed.regions;
+    packed.launch.dependentLaunch &= !call.startsLate;
     packed.launch.ofFunc = call.ofFunc;
   }
 

@@ -53,6 +53,7 @@ struct Region {
   Address begin;
   std::uint64_t bytes;
   bool writable;
+  bool settled = false; ///< No kernel that may still be running writes it.
 };
 
 struct Launch {

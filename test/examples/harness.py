@@ -18,7 +18,15 @@ import libtile  # noqa: E402
 from case import bf16  # noqa: E402
 
 SKIPPED = 77  # ctest's exit status for a test that cannot run here.
-STORAGE = {"bf16": np.uint16, "f16": np.float16, "f32": np.float32, "i8": np.int8, "i32": np.int32, "i64": np.int64}
+STORAGE = {
+    "bf16": np.uint16,
+    "f16": np.float16,
+    "f32": np.float32,
+    "f64": np.float64,
+    "i8": np.int8,
+    "i32": np.int32,
+    "i64": np.int64,
+}
 options = argparse.Namespace()
 scratch = tempfile.TemporaryDirectory()
 random = np.random.default_rng(0)

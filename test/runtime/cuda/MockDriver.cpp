@@ -411,7 +411,7 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, voi
   std::vector<driver::Region> regions;
   regions.reserve(allocations.size());
   for (auto [start, allocation] : allocations)
-    regions.push_back({"an allocation", start, allocation.bytes, true});
+    regions.push_back({"an allocation", start, allocation.bytes, true, /*settled=*/true});
   const Gpu &gpu = gpus[contexts.back()->device];
   sim::Simulator simulator(
       {.computeCapability = gpu.capability, .sharedBytesPerBlock = 1024 * gpu.sharedKilobytes});

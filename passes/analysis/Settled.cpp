@@ -1,0 +1,28 @@
+//===- Settled.cpp - What need not wait for the previous kernel -----------===//
+#include "passes/analysis/Settled.h"
+
+#include "dialects/sm/SmDialect.h"
+#include "dialects/tile/Overlap.h"
+#include "passes/analysis/Facts.h"
+
+using namespace mlir;
+
+namespace tilec {
+
+bool startsEarly(func::FuncOp kernel) {
+  return kernel->hasAttr(tile::followsName) && sm::targetOf(kernel).code.hasDependentLaunch;
+}
+
+bool mustWait(Operation *op) {
+  auto isUnsettled = [](Value operand) {
+    return isa<tile::ViewType>(operand.getType()) &&
+           !kernelOf(operand.getDefiningOp()).getArgAttr(argumentOf(operand), tile::settledName);
+  };
+  WalkResult walked = op->walk([&](Operation *each) {
+    return WalkResult(failure(isa<tile::PrintOp, tile::AssertOp>(each) ||
+                              llvm::any_of(each->getOperands(), isUnsettled)));
+  });
+  return walked.wasInterrupted();
+}
+
+} // namespace tilec
