@@ -1,6 +1,11 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(TileApi OBJECT ${sources})
 target_include_directories(TileApi PRIVATE include)
+find_package(nlohmann_json 3.10 REQUIRED)
+target_link_libraries(TileApi PRIVATE nlohmann_json::nlohmann_json)
+# No launch runs these, and libtile_runtime is to stay small.
+set_source_files_properties(Buffers.cpp Safetensors.cpp SafetensorsFile.cpp PROPERTIES
+                            COMPILE_OPTIONS -Oz)
 target_compile_definitions(TileApi PRIVATE TILE_VERSION="${PROJECT_VERSION}")
 
 # Makes `target` tile::`name`, with the public headers.
@@ -40,12 +45,14 @@ endforeach()
 file(GLOB sources CONFIGURE_DEPENDS *.cpp standalone/*.cpp ../runtime/*/*.cpp ../manifest/*.cpp)
 add_library(TileBitcode OBJECT ${sources})
 target_include_directories(TileBitcode PRIVATE include)
+target_link_libraries(TileBitcode PRIVATE nlohmann_json::nlohmann_json)
 target_include_directories(TileBitcode SYSTEM PRIVATE ${TILE_CUDA_INCLUDE})
 target_compile_definitions(TileBitcode PRIVATE TILE_VERSION="${PROJECT_VERSION}")
 target_compile_options(TileBitcode PRIVATE -flto)
-# These run once for each module.
+# These run once for each module, entry or tuning.
 set_source_files_properties(../manifest/Consistency.cpp ../manifest/Json.cpp
-  ../manifest/ModuleFile.cpp PROPERTIES COMPILE_OPTIONS -Oz)
+  ../manifest/ModuleFile.cpp ../runtime/core/CompiledModule.cpp ../runtime/core/Race.cpp
+  ../runtime/core/Targets.cpp PROPERTIES COMPILE_OPTIONS -Oz)
 set_target_properties(TileBitcode PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 add_custom_command(OUTPUT Runtime.o
   COMMAND ${TILE_LLVM_PREFIX}/bin/llvm-link $<TARGET_OBJECTS:TileBitcode> -o Runtime.bc

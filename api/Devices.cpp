@@ -1,4 +1,4 @@
-//===- Devices.cpp - Devices, streams and buffers of tile.h ---------------===//
+//===- Devices.cpp - Devices and streams of tile.h ------------------------===//
 #include "api/Handles.h"
 #include "api/Open.h"
 #include "runtime/cuda/CudaDevice.h"
@@ -13,34 +13,6 @@ struct TileStream final : api::Object {
 
 struct TileGraph final : api::Holder<std::unique_ptr<core::Graph>> {
   using Holder::Holder;
-};
-
-struct TileBuffer final : api::Object {
-  ~TileBuffer() override {
-    if (address && !isLost())
-      device->release(address);
-  }
-
-  /// If so, its address may have gone to another allocation.
-  bool isLost() const { return device->hasEnded(epoch); }
-
-  /// Checks a copy, and waits for whatever may still be using the buffer.
-  Status beginCopy(const void *host, size_t offset, size_t count) const {
-    if (isLost())
-      return core::wrongArgument("this buffer was freed when ", device->name,
-                                 " was reset; create another");
-    if (offset > bytes || count > bytes - offset)
-      return core::wrongArgument("cannot copy ", count, " bytes at offset ", offset,
-                                 " of a buffer of ", bytes);
-    if (count > 0 && !host)
-      return core::wrongArgument("cannot copy through a null pointer");
-    return count > 0 ? device->synchronize() : Status();
-  }
-
-  std::shared_ptr<core::Device> device;
-  driver::Address address = 0;
-  size_t bytes = 0;
-  std::uint64_t epoch = 0;
 };
 
 TileError *tile_device_open(const char *name, TileDevice **device) {
@@ -122,36 +94,4 @@ TileError *tile_stream_end_capture(TileStream *stream, TileGraph **graph) {
 
 TileError *tile_graph_launch(TileGraph *graph, CUstream_st *stream) {
   return guard("tile_graph_launch", {graph}, [&] { return graph->value->launch(stream); });
-}
-
-TileError *tile_buffer_create(TileDevice *device, size_t bytes, TileBuffer **buffer) {
-  return guard("tile_buffer_create", {device, buffer}, [&]() -> Status {
-    auto created = std::make_unique<TileBuffer>();
-    Expected<driver::Address> address = device->value->allocate(std::max<size_t>(bytes, 1));
-    TILE_TRY(address);
-    created->device = device->value;
-    created->address = *address;
-    created->bytes = bytes;
-    created->epoch = device->value->epoch();
-    *buffer = created.release();
-    return {};
-  });
-}
-
-void *tile_buffer_data(const TileBuffer *buffer) {
-  return buffer && !buffer->isLost() ? reinterpret_cast<void *>(buffer->address) : nullptr;
-}
-
-TileError *tile_buffer_write(TileBuffer *buffer, size_t offset, const void *from, size_t bytes) {
-  return guard("tile_buffer_write", {buffer}, [&]() -> Status {
-    TILE_TRY(buffer->beginCopy(from, offset, bytes));
-    return bytes ? buffer->device->write(buffer->address + offset, from, bytes) : Status();
-  });
-}
-
-TileError *tile_buffer_read(const TileBuffer *buffer, size_t offset, void *to, size_t bytes) {
-  return guard("tile_buffer_read", {buffer}, [&]() -> Status {
-    TILE_TRY(buffer->beginCopy(to, offset, bytes));
-    return bytes ? buffer->device->read(to, buffer->address + offset, bytes) : Status();
-  });
 }

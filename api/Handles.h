@@ -26,8 +26,9 @@ TileError *toHandle(const Error &error) noexcept;
 TileError *currentException() noexcept;
 
 struct Required {
+  /// A pointer to no items may be null.
   template <typename T>
-  Required(T *pointer) : isNull(!pointer) {}
+  Required(T *pointer, std::size_t items = 1) : isNull(!pointer && items > 0) {}
   bool isNull;
 };
 

@@ -14,7 +14,8 @@ tile_fuzzer(npy Npy.cpp ${tilec}/Npy.cpp ${tilec}/Array.cpp)
 tile_fuzzer(npz Npz.cpp ${tilec}/Npz.cpp ${tilec}/Npy.cpp ${tilec}/Array.cpp)
 find_package(ZLIB REQUIRED)
 target_link_libraries(fuzz-npz PRIVATE ZLIB::ZLIB)
-tile_fuzzer(safetensors Safetensors.cpp ${tilec}/Safetensors.cpp ${tilec}/Array.cpp)
+tile_fuzzer(safetensors Safetensors.cpp ${PROJECT_SOURCE_DIR}/api/SafetensorsFile.cpp
+            ${PROJECT_SOURCE_DIR}/api/Convert.cpp)
 tile_fuzzer(module Module.cpp ${core}/Call.cpp ${core}/Facts.cpp ${core}/Frame.cpp
             ${core}/Overlap.cpp)
 tile_fuzzer(source Source.cpp)

@@ -101,7 +101,7 @@ tile::Device openDevice(const CommandLine &line) {
 void upload(std::vector<Slot> &slots, const tile::Device &device) {
   for (Slot &slot : slots)
     if (slot.view) {
-      slot.buffer = tile::Buffer::create(device, slot.array.bytes.size()).value();
+      slot.buffer = tile::Array::create(device, slot.view->type, slot.view->shape).value().buffer;
       slot.buffer->write(slot.array.bytes.data(), slot.array.bytes.size()).value();
       slot.view->data = slot.buffer->data();
     }

@@ -1,6 +1,7 @@
 //===- TensorFile.cpp - Tensors in files of any format --------------------===//
 #include "tools/tilec/TensorFile.h"
 
+#include "api/Dlpack.h"
 #include "runtime/core/Message.h"
 #include "support/File.h"
 #include "tools/tilec/Npy.h"
@@ -11,6 +12,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
+#include <tile/tile.hpp>
 
 namespace tilec::cli {
 namespace {
@@ -38,10 +40,6 @@ std::string startOf(std::istream &file) {
   return start;
 }
 
-Expected<std::vector<std::string>> namesOf(std::istream &file, bool isZip) {
-  return isZip ? namesInNpz(file) : namesInSafetensors(file);
-}
-
 Error noSuchTensor(std::vector<std::string> names, const std::string &name) {
   constexpr std::size_t shown = 8;
   std::size_t others = names.size() - std::min(names.size(), shown);
@@ -52,19 +50,30 @@ Error noSuchTensor(std::vector<std::string> names, const std::string &name) {
                        others ? core::concat(" and ", others, " more") : "");
 }
 
-Expected<Array> readMember(std::istream &file, const std::string &name) {
-  std::string start = startOf(file);
-  if (file.tellg() < 0)
-    return wrongArgument("a file of several tensors cannot come through a pipe");
-  if (start == npyMagic)
-    return wrongArgument("it is a .npy file, whose one tensor has no name");
-  bool isZip = startsAsZip(start);
-  Expected<std::vector<std::string>> names = namesOf(file, isZip);
+Expected<Array> blame(const TensorPath &file, Expected<Array> array) {
+  return array ? std::move(array)
+               : wrongArgument("cannot read `", file.path, "`: ", array.error().message);
+}
+
+Expected<Array> fromNpz(std::istream &file, const std::string &name) {
+  Expected<std::vector<std::string>> names = namesInNpz(file);
   TILE_TRY(names);
-  std::erase(*names, metadataName);
   if (std::ranges::count(*names, name) == 0)
     return noSuchTensor(*names, name);
-  return isZip ? readNpz(file, name) : readSafetensors(file, name);
+  return readNpz(file, name);
+}
+
+Expected<Array> fromSafetensors(const TensorPath &file) try {
+  tile::Safetensors tensors = tile::Safetensors::open(file.path).value();
+  if (std::vector<std::string> names = tensors.names(); std::ranges::count(names, file.name) == 0)
+    return blame(file, noSuchTensor(names, file.name));
+  tile::Tensor stored = tensors.describe(file.name).value();
+  Array array{*manifest::fromDlpack(stored.type), stored.shape};
+  array.bytes.resize(*byteCount(array.type, array.shape));
+  tensors.read(array.bytes.data(), array.bytes.size(), file.name).value();
+  return array;
+} catch (const tile::Error &error) {
+  return wrongArgument(error.message());
 }
 
 } // namespace
@@ -88,27 +97,36 @@ TensorPath toWrite(const std::string &text, const std::string &argument) {
 }
 
 Expected<Array> readTensor(const TensorPath &file) {
-  auto blame = [&](Expected<Array> array) {
-    return array ? std::move(array)
-                 : wrongArgument("cannot read `", file.path, "`: ", array.error().message);
-  };
   if (file.format == Format::Npy && file.name.empty() && namesIn(file.path).empty()) {
     Expected<std::string> bytes = readFile(file.path);
     TILE_TRY(bytes);
-    return blame(parseNpy(std::move(*bytes)));
+    return blame(file, parseNpy(std::move(*bytes)));
   }
   std::ifstream stream(file.path, std::ios::binary);
   if (!stream)
     return fileError("read", file.path);
-  return blame(readMember(stream, file.name));
+  std::string start = startOf(stream);
+  if (stream.tellg() < 0)
+    return blame(file, wrongArgument("a file of several tensors cannot come through a pipe"));
+  if (start == npyMagic)
+    return blame(file, wrongArgument("it is a .npy file, whose one tensor has no name"));
+  return startsAsZip(start) ? blame(file, fromNpz(stream, file.name)) : fromSafetensors(file);
 }
 
 std::vector<std::string> namesIn(const std::string &path) {
   if (std::error_code ignored; !std::filesystem::is_regular_file(path, ignored))
     return {};
-  std::ifstream file(path, std::ios::binary);
-  Expected<std::vector<std::string>> names = namesOf(file, startsAsZip(startOf(file)));
-  return names ? *names : std::vector<std::string>();
+  if (std::ifstream file(path, std::ios::binary); startsAsZip(startOf(file))) {
+    Expected<std::vector<std::string>> names = namesInNpz(file);
+    return names ? *names : std::vector<std::string>();
+  }
+  tile::Result<tile::Safetensors> tensors = tile::Safetensors::open(path);
+  if (!tensors)
+    return {};
+  std::vector<std::string> names = tensors->names();
+  if (!tensors->metadata().empty())
+    names.emplace_back(metadataName);
+  return names;
 }
 
 Status writeTensors(const TensorPath &file, NamedArrays arrays) {

@@ -22,6 +22,7 @@ typedef struct TileDevice TileDevice;
 typedef struct TileStream TileStream;
 typedef struct TileGraph TileGraph;
 typedef struct TileBuffer TileBuffer;
+typedef struct TileSafetensors TileSafetensors;
 typedef struct TileModule TileModule;
 typedef struct TileEntry TileEntry;
 typedef struct TilePlan TilePlan;
@@ -145,11 +146,36 @@ TILE_API TileError *tile_graph_launch(TileGraph *graph, struct CUstream_st *stre
 /* A buffer starts on 256 bytes. A copy waits for the work on every stream of its device, so it
  * fails while one is being captured. Once the GPU is reset, copies fail and the data is null. */
 TILE_API TileError *tile_buffer_create(TileDevice *device, size_t bytes, TileBuffer **buffer);
+/* One that just holds a row-major tensor of `rank` axes. */
+TILE_API TileError *tile_buffer_create_for(TileDevice *device, TileType type, const int64_t *shape,
+                                           size_t rank, TileBuffer **buffer);
 TILE_API void *tile_buffer_data(const TileBuffer *buffer);
+TILE_API size_t tile_buffer_bytes(const TileBuffer *buffer);
 TILE_API TileError *tile_buffer_write(TileBuffer *buffer, size_t offset, const void *from,
                                       size_t bytes);
 TILE_API TileError *tile_buffer_read(const TileBuffer *buffer, size_t offset, void *to,
                                      size_t bytes);
+
+/* Weights */
+
+/* `path` is a .safetensors file; or the .index.json of several; or a folder that has
+ * model.safetensors or model.safetensors.index.json. Only headers are read, and files stay open. */
+TILE_API TileError *tile_safetensors_open(const char *path, TileSafetensors **file);
+/* The name of tensor `index`, in sorted order, or null past the last. */
+TILE_API const char *tile_safetensors_name(const TileSafetensors *file, size_t index);
+/* The key of item `index` of the metadata, and its value; or null past the last. */
+TILE_API const char *tile_safetensors_metadata(const TileSafetensors *file, size_t index,
+                                               const char **value);
+/* A tensor's type and shape, with no data. The shape lives as long as `file`. */
+TILE_API TileError *tile_safetensors_describe(const TileSafetensors *file, const char *name,
+                                              TileTensor *tensor);
+/* Copies a tensor's elements into `buffer`, from byte `offset` on. `type` is zeros for the stored
+ * type. Floats may become any other floats, and round as in the language. */
+TILE_API TileError *tile_safetensors_load(const TileSafetensors *file, const char *name,
+                                          TileType type, TileBuffer *buffer, size_t offset);
+/* Likewise, into the host's memory, of which they must take exactly `bytes`. */
+TILE_API TileError *tile_safetensors_read(const TileSafetensors *file, const char *name,
+                                          TileType type, void *to, size_t bytes);
 
 /* Modules */
 

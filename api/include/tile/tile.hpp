@@ -228,17 +228,6 @@ Arguments collect(const Each &...each) {
   return Arguments{Value(each)...};
 }
 
-/// Of a row-major tensor. If that overflows, a size that no device has.
-inline std::size_t bytesOf(const Tensor &tensor) {
-  constexpr std::size_t most = SIZE_MAX / 2;
-  std::size_t bytes = tensor.type.bits / 8;
-  for (std::int64_t extent : tensor.shape) {
-    auto count = static_cast<std::size_t>(extent);
-    bytes = count != 0 && bytes > most / count ? most : bytes * count;
-  }
-  return bytes;
-}
-
 } // namespace detail
 
 class Device : public Handle<TileDevice> {
@@ -357,6 +346,7 @@ public:
   }
 
   void *data() const { return tile_buffer_data(get()); }
+  std::size_t bytes() const { return tile_buffer_bytes(get()); }
   Result<void> write(const void *from, std::size_t bytes, std::size_t offset = 0) const {
     return Result<void>(tile_buffer_write(get(), offset, from, bytes));
   }
@@ -370,8 +360,68 @@ struct Array : Tensor {
   Array(Tensor tensor, Buffer memory) : Tensor(std::move(tensor)), buffer(std::move(memory)) {
     data = buffer.data();
   }
+  /// Its elements start unspecified.
+  static Result<Array> create(const Device &device, Type type, std::vector<std::int64_t> shape) {
+    Result<Buffer> memory = detail::create<Buffer>(tile_buffer_create_for, device.get(), type,
+                                                   shape.data(), shape.size());
+    if (!memory)
+      return memory.error();
+    return Array(Tensor(nullptr, type, std::move(shape)), *memory);
+  }
 
   Buffer buffer;
+};
+
+/// The tensors of a file, of an index of several files, or of a model's folder. Where a function
+/// takes a type, floats may become any other floats, and `Type{}` is the stored type.
+class Safetensors : public Handle<TileSafetensors> {
+public:
+  using Handle::Handle;
+  static Result<Safetensors> open(const std::string &path) {
+    return detail::create<Safetensors>(tile_safetensors_open, path.c_str());
+  }
+
+  /// Sorted.
+  std::vector<std::string> names() const {
+    std::vector<std::string> result;
+    while (const char *name = tile_safetensors_name(get(), result.size()))
+      result.emplace_back(name);
+    return result;
+  }
+  std::map<std::string, std::string> metadata() const {
+    std::map<std::string, std::string> result;
+    const char *value = nullptr;
+    for (std::size_t i = 0; const char *key = tile_safetensors_metadata(get(), i, &value); ++i)
+      result[key] = value;
+    return result;
+  }
+  /// The stored type and shape, with no data.
+  Result<Tensor> describe(const std::string &name) const {
+    TileTensor found{};
+    if (TileError *error = tile_safetensors_describe(get(), name.c_str(), &found))
+      return Error(error);
+    return Tensor(nullptr, found.type, {found.shape, found.shape + found.rank});
+  }
+
+  Result<Array> load(const Device &device, const std::string &name, Type type = {}) const {
+    Result<Tensor> stored = describe(name);
+    if (!stored)
+      return stored.error();
+    Result<Array> array = Array::create(device, type.bits ? type : stored->type, stored->shape);
+    if (!array)
+      return array;
+    Result<void> done = loadInto(array->buffer, 0, name, type);
+    return done ? array : done.error();
+  }
+  /// From byte `offset` on, so that several tensors can be joined or stacked.
+  Result<void> loadInto(const Buffer &buffer, std::size_t offset, const std::string &name,
+                        Type type = {}) const {
+    return Result<void>(tile_safetensors_load(get(), name.c_str(), type, buffer.get(), offset));
+  }
+  /// Into the host's memory, of which the elements must take exactly `bytes`.
+  Result<void> read(void *to, std::size_t bytes, const std::string &name, Type type = {}) const {
+    return Result<void>(tile_safetensors_read(get(), name.c_str(), type, to, bytes));
+  }
 };
 
 class Plan : public Handle<TilePlan> {
@@ -423,10 +473,10 @@ public:
       Result<Tensor> tensor = inferTensor(i, all);
       if (!tensor)
         return tensor.error();
-      Result<Buffer> buffer = Buffer::create(stream.device(), detail::bytesOf(*tensor));
-      if (!buffer)
-        return buffer.error();
-      all[i] = Tensor(made.emplace_back(*tensor, *buffer));
+      Result<Array> array = Array::create(stream.device(), tensor->type, tensor->shape);
+      if (!array)
+        return array.error();
+      all[i] = Tensor(made.emplace_back(*array));
     }
     if (Result<void> done = (*this)(stream, all); !done)
       return done.error();
