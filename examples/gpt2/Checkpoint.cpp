@@ -1,8 +1,8 @@
-//===- Checkpoint.cpp - Reads config.json and model.safetensors -----------===//
+//===- Checkpoint.cpp - Reads GPT-2's folder ------------------------------===//
 #include "Checkpoint.h"
 
 #include <algorithm>
-#include <bit>
+#include <sstream>
 
 namespace gpt2 {
 
@@ -14,15 +14,9 @@ Config::Config(const Path &file) {
                         {"scale_attn_weights", true},
                         {"scale_attn_by_inverse_layer_idx", false},
                         {"tie_word_embeddings", true}};
-  for (const auto &[key, choice] : choices.items())
-    if (json.value(key, choice) != choice)
-      fail(file, "`" + key + "` must be " + choice.dump());
+  requireChoices(file, json, choices);
 
-  auto size = [&](const std::string &key) {
-    if (!json[key].is_number_unsigned() || json[key] < 1 || json[key] > 1'000'000)
-      fail(file, "`" + key + "` must be a whole number from 1 to 1000000");
-    return json[key].get<std::int64_t>();
-  };
+  auto size = [&](const std::string &key) { return sizeIn(file, json, key); };
   layers = size("n_layer");
   heads = size("n_head");
   width = size("n_embd");
@@ -37,54 +31,32 @@ Config::Config(const Path &file) {
   lastToken = json["eos_token_id"].is_number_integer() ? json["eos_token_id"].get<int>() : -1;
 }
 
-// The file holds the length of a JSON header, that header, and then the tensors.
-Weights::Weights(Path path) : file(std::move(path)), stream(openFile(file)) {
-  std::uint64_t size = std::filesystem::file_size(file), length = 0;
-  if (!stream.read(reinterpret_cast<char *>(&length), sizeof(length)) ||
-      length > size - sizeof(length))
-    fail(file, "it is not a .safetensors file, or it stops short");
-  std::string text(length, '\0');
-  stream.read(text.data(), std::streamsize(length));
-  header = Json::parse(text, nullptr, /*allow_exceptions=*/false);
-  if (!header.is_object())
-    fail(file, "its header is damaged");
-  dataStart = sizeof(length) + length;
-  dataBytes = size - dataStart;
+Tokenizer readTokenizer(const Path &folder, std::int64_t vocabulary) {
+  Path file = folder / "vocab.json", merges = folder / "merges.txt";
+  BytePairs pairs(file, readJson(file), vocabulary);
+  std::istringstream lines(readText(merges));
+  int number = 1;
+  for (std::string line; std::getline(lines, line); ++number)
+    if (!line.empty() && !line.starts_with("#version") && !pairs.addMerge(line))
+      fail(merges, "line " + std::to_string(number) + " does not merge two tokens of vocab.json");
+
+  const Json bytes = {{"type", "ByteLevel"}, {"add_prefix_space", false}};
+  Json description = {{"pre_tokenizer", bytes}, {"decoder", bytes}};
+  const std::string marker = "<|endoftext|>";
+  if (int token = pairs.find(marker); token >= 0)
+    description["added_tokens"].push_back({{"content", marker}, {"id", token}});
+  // Each token comes from a merge, but for the bytes and the marker.
+  if (pairs.mergeCount() + 256 + description.count("added_tokens") < pairs.tokens.size())
+    fail(merges, "it stops short: it has too few merges for the tokens of vocab.json");
+  return {file, description, std::move(pairs)};
 }
 
-std::vector<float> Weights::read(const std::string &name, const Shape &shape) try {
-  auto entry = header.find(header.contains(name) ? name : "transformer." + name);
-  if (entry == header.end())
-    fail(file, "it has no tensor `" + name + "`");
-  if (auto found = entry->at("shape").get<Shape>(); found != shape)
-    fail(file, "`" + name + "` has the shape " + Json(found).dump() +
-                   ", where config.json asks for " + Json(shape).dump());
-  std::string type = entry->at("dtype");
-  if (type != "F32" && type != "F16" && type != "BF16")
-    fail(file, "the elements of `" + name + "` must be F32, F16 or BF16");
+Weights::Weights(Path path)
+    : file(std::move(path)), tensors(tile::Safetensors::open(file).value()),
+      prefix(std::ranges::count(tensors.names(), "transformer.wte.weight") ? "transformer." : "") {}
 
-  std::uint64_t count = 1;
-  for (std::int64_t extent : shape)
-    count *= extent;
-  auto [begin, end] = entry->at("data_offsets").get<std::array<std::uint64_t, 2>>();
-  if (begin > end || end - begin != count * (type == "F32" ? 4 : 2))
-    fail(file, "the offsets of `" + name + "` do not match its shape");
-  if (end > dataBytes)
-    fail(file, "it stops short of the end of `" + name + "`");
-
-  std::vector<float> values(count);
-  std::vector<std::uint16_t> halves(type == "F32" ? 0 : count);
-  void *into = halves.empty() ? static_cast<void *>(values.data()) : halves.data();
-  stream.seekg(std::streamoff(dataStart + begin));
-  if (!stream.read(static_cast<char *>(into), std::streamsize(end - begin)))
-    fail(file, "reading `" + name + "` failed");
-  std::ranges::transform(halves, values.begin(), [brain = type == "BF16"](std::uint16_t half) {
-    return brain ? std::bit_cast<float>(std::uint32_t{half} << 16)
-                 : float(std::bit_cast<_Float16>(half));
-  });
-  return values;
-} catch (const Json::exception &) {
-  fail(file, "its header's entry for `" + name + "` is damaged");
+std::vector<float> Weights::read(const std::string &name, const Shape &shape) const {
+  return readFloats(file, tensors, prefix + name, shape);
 }
 
 } // namespace gpt2

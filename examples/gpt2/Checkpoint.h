@@ -1,11 +1,11 @@
-//===- Checkpoint.h - Reads config.json and model.safetensors -------------===//
+//===- Checkpoint.h - Reads GPT-2's folder --------------------------------===//
 #pragma once
 
-#include "Files.h"
+#include "examples/common/Tokenizer.h"
 
 namespace gpt2 {
 
-using Shape = std::vector<std::int64_t>;
+using namespace example;
 
 struct Config {
   explicit Config(const Path &file);
@@ -15,20 +15,20 @@ struct Config {
   int lastToken; ///< The one that ends a text, or -1.
 };
 
+/// From vocab.json and merges.txt. Every token must be below `vocabulary`.
+Tokenizer readTokenizer(const Path &folder, std::int64_t vocabulary);
+
 class Weights {
 public:
   explicit Weights(Path file);
 
   /// The elements of the tensor `name`, which must have this shape.
-  std::vector<float> read(const std::string &name, const Shape &shape);
-  /// The file's header, which lists its tensors and holds its metadata.
-  const Json &contents() const { return header; }
+  std::vector<float> read(const std::string &name, const Shape &shape) const;
 
 private:
   Path file;
-  std::ifstream stream;
-  Json header;
-  std::uint64_t dataStart, dataBytes;
+  tile::Safetensors tensors;
+  std::string prefix; ///< Of every name, in some files.
 };
 
 } // namespace gpt2

@@ -1,9 +1,11 @@
 //===- Main.cpp - Continues a text with GPT-2 -----------------------------===//
 #include "Model.h"
-#include "Tokenizer.h"
 
-#include <charconv>
+#include "examples/common/CommandLine.h"
+#include "examples/common/Device.h"
+
 #include <chrono>
+#include <fstream>
 #include <iostream>
 
 namespace gpt2 {
@@ -21,68 +23,33 @@ constexpr const char *usage = R"(usage: gpt2 --model FOLDER [OPTIONS] [--] PROMP
   --time           prints the milliseconds that a new token takes
 )";
 
-struct WrongUsage : std::runtime_error {
-  using runtime_error::runtime_error;
-};
-
 struct Flags {
   std::string model, type = "f32", device = "auto", arch, logits, prompt;
   std::size_t tokens = 20;
-  bool ids = false, time = false, help = false;
+  bool ids = false, time = false;
 };
 
-Flags parse(const std::vector<std::string> &words) {
+Flags parse(const Words &words) {
   Flags flags;
-  std::string count = std::to_string(flags.tokens);
-  const std::map<std::string, std::string *> values = {
-      {"--model", &flags.model},   {"--tokens", &count},    {"--type", &flags.type},
-      {"--device", &flags.device}, {"--arch", &flags.arch}, {"--logits", &flags.logits}};
-  const std::map<std::string, bool *> switches = {
-      {"--ids", &flags.ids}, {"--time", &flags.time}, {"--help", &flags.help}, {"-h", &flags.help}};
-  std::vector<std::string> prompts;
-  for (auto word = words.begin(); word != words.end(); ++word) {
-    if (*word == "--") {
-      prompts.insert(prompts.end(), word + 1, words.end());
-      break;
-    }
-    if (auto value = values.find(*word); value != values.end()) {
-      if (++word == words.end())
-        throw WrongUsage("`" + value->first + "` needs a value");
-      *value->second = *word;
-    } else if (switches.contains(*word)) {
-      *switches.at(*word) = true;
-    } else if (word->starts_with("--")) {
-      throw WrongUsage("unknown option `" + *word + "`");
-    } else {
-      prompts.push_back(*word);
-    }
-  }
-  if (flags.help)
-    return flags;
-  auto [end, error] = std::from_chars(count.data(), count.data() + count.size(), flags.tokens);
-  if (error != std::errc() || *end)
-    throw WrongUsage("`--tokens` takes a whole number, not `" + count + "`");
-  if (flags.type != "f32" && flags.type != "bf16")
-    throw WrongUsage("`--type` takes f32 or bf16, not `" + flags.type + "`");
+  Words prompts = parseOptions(words,
+                               {{"--model", name(flags.model)},
+                                {"--tokens", number(flags.tokens, 0, SIZE_MAX)},
+                                {"--type", oneOf(flags.type, {"f32", "bf16"})},
+                                {"--device", name(flags.device)},
+                                {"--arch", text(flags.arch)},
+                                {"--logits", text(flags.logits)}},
+                               {{"--ids", &flags.ids}, {"--time", &flags.time}});
   if (flags.model.empty() || prompts.size() != 1)
     throw WrongUsage("give `--model`, and one prompt in quotes");
   flags.prompt = prompts[0];
   return flags;
 }
 
-tile::Device openDevice(const std::string &name) {
-  tile::Device device = tile::Device::open(name).value();
-  // With no GPU, `auto` is the simulator, whose checks make it far slower than the interpreter.
-  if (name == "auto" && !device.name().starts_with("cuda"))
-    return tile::Device::open("interp").value();
-  return device;
-}
-
 void generate(const Flags &flags) {
   Path folder = flags.model;
   Config config(folder / "config.json");
-  Tokenizer tokenizer(folder, config.vocabulary);
-  std::vector<int> prompt = tokenizer.encode(flags.prompt);
+  Tokenizer tokenizer = readTokenizer(folder, config.vocabulary);
+  std::vector<int> prompt = tokenizer.encodeWhole(flags.prompt);
   std::size_t context = config.context;
   if (prompt.empty())
     throw std::runtime_error("the prompt is empty; `<|endoftext|>` starts a text from nothing");
@@ -136,17 +103,9 @@ void generate(const Flags &flags) {
 } // namespace
 } // namespace gpt2
 
-int main(int count, char **words) try {
-  gpt2::Flags flags = gpt2::parse({words + 1, words + count});
-  if (flags.help)
-    std::cout << gpt2::usage;
-  else
-    gpt2::generate(flags);
-  return 0;
-} catch (const gpt2::WrongUsage &error) {
-  std::cerr << "gpt2: " << error.what() << "\n" << gpt2::usage;
-  return 2;
-} catch (const std::exception &error) {
-  std::cerr << "gpt2: " << error.what() << "\n";
-  return 1;
+int main(int count, char **words) {
+  return example::runProgram("gpt2", gpt2::usage, [&] {
+    gpt2::generate(gpt2::parse({words + 1, words + count}));
+    return 0;
+  });
 }

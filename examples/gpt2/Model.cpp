@@ -1,6 +1,8 @@
 //===- Model.cpp - Runs gpt2.tile -----------------------------------------===//
 #include "Model.h"
 
+#include "examples/common/Device.h"
+
 #include <algorithm>
 #include <bit>
 
@@ -30,8 +32,8 @@ void appendTransposed(const std::vector<float> &matrix, std::size_t rows, std::v
 
 } // namespace
 
-Model::Model(const Config &config, Weights &weights, const tile::Device &device, tile::Type type,
-             const tile::Options &options)
+Model::Model(const Config &config, const Weights &weights, const tile::Device &device,
+             tile::Type type, const tile::Options &options)
     : config(config), type(type), stream(tile::Stream::create(device).value()) {
   auto [layers, heads, width, hidden, context, vocabulary, epsilon, lastToken] = config;
   auto addOne = [&](const std::string &name, const Shape &shape) {
@@ -65,20 +67,13 @@ Model::Model(const Config &config, Weights &weights, const tile::Device &device,
   // The other parameters come from the arguments.
   std::string_view source(reinterpret_cast<const char *>(modelSource), modelSourceSize);
   tile::Module module = tile::Module::fromSource(source, options, "gpt2.tile").value();
-  tile::Entry entry = module.entry("step", {{"EPS", epsilon}}).value();
-  // A plan's launch neither compiles nor allocates, so a graph can capture it.
-  plan = entry.prepare(device, arguments).value();
-  workspace = tile::Buffer::create(device, plan->workspaceBytes()).value();
-  auto launch = [this] { return plan->launch(stream, workspace->data(), arguments); };
-  graph = stream.capture(launch).value();
+  graph = captureCall(stream, module.entry("step", {{"EPS", epsilon}}).value(), arguments);
 }
 
 tile::Buffer Model::addArgument(tile::Type type, const Shape &shape) {
-  std::size_t bytes = type.bits / 8;
-  for (std::int64_t extent : shape)
-    bytes *= extent;
-  buffers.push_back(tile::Buffer::create(stream.device(), bytes).value());
-  arguments.emplace_back(tile::Tensor(buffers.back().data(), type, shape));
+  tile::Array array = tile::Array::create(stream.device(), type, shape).value();
+  buffers.push_back(array.buffer);
+  arguments.emplace_back(tile::Tensor(array));
   return buffers.back();
 }
 

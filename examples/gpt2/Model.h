@@ -10,7 +10,7 @@ namespace gpt2 {
 class Model {
 public:
   /// Puts the weights on the device as `type`, compiles, and captures one step as a graph.
-  Model(const Config &config, Weights &weights, const tile::Device &device, tile::Type type,
+  Model(const Config &config, const Weights &weights, const tile::Device &device, tile::Type type,
         const tile::Options &options);
   Model(const Model &) = delete;
 
@@ -31,8 +31,7 @@ private:
   tile::Stream stream;
   tile::Arguments arguments;
   std::vector<tile::Buffer> buffers;
-  std::optional<tile::Buffer> tokens, position, scores, workspace;
-  std::optional<tile::Plan> plan; ///< It holds the kernels that `graph` launches.
+  std::optional<tile::Buffer> tokens, position, scores;
   std::optional<tile::Graph> graph;
   int steps = 0;
 };

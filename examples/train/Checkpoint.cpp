@@ -11,12 +11,6 @@
 namespace train {
 namespace {
 
-/// What the header has at `pointer`, or null.
-Json find(const gpt2::Weights &weights, const std::string &pointer) {
-  Json::json_pointer place(pointer);
-  return weights.contents().contains(place) ? weights.contents()[place] : Json();
-}
-
 constexpr float largestWeight = 1e4;
 
 bool isMoment(const std::string &name) { return name.ends_with("_m") || name.ends_with("_v"); }
@@ -42,12 +36,11 @@ Checkpoint Checkpoint::random(const Sizes &sizes, const Shapes &shapes, std::uin
 }
 
 Sizes Checkpoint::readSizes(const Path &file, const Sizes &given) {
-  gpt2::Weights weights(file);
+  std::map<std::string, std::string> metadata = tile::Safetensors::open(file).value().metadata();
   Sizes sizes;
   for (const SizeField &field : sizeFields) {
     std::string name = field.name;
-    Json entry = find(weights, "/__metadata__/" + name);
-    std::string text = entry.is_string() ? entry.get<std::string>() : "";
+    const std::string &text = metadata[name];
     std::int64_t &size = sizes.*field.member, wanted = given.*field.member;
     auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), size);
     if (error != std::errc() || *end || size < 1 || size > field.most)
@@ -60,19 +53,14 @@ Sizes Checkpoint::readSizes(const Path &file, const Sizes &given) {
 }
 
 Checkpoint Checkpoint::read(const Path &file, const Sizes &sizes, const Shapes &shapes) {
-  gpt2::Weights weights(file);
+  tile::Safetensors weights = tile::Safetensors::open(file).value();
   Checkpoint found{.sizes = sizes};
-  for (const auto &[name, shape] : shapes) {
-    if (Json given = find(weights, "/" + name + "/shape"); given.is_array() && given != Json(shape))
-      fail(file, "`" + name + "` has the shape " + given.dump() + ", where the model needs " +
-                     Json(shape).dump());
-    found.tensors[name] = {shape, weights.read(name, shape)};
-  }
-  Json steps = find(weights, "/losses/shape");
-  if (!steps.is_array() || steps.size() != 1 || !steps[0].is_number_unsigned() ||
-      steps[0].get<std::uint64_t>() > INT32_MAX)
+  for (const auto &[name, shape] : shapes)
+    found.tensors[name] = {shape, readFloats(file, weights, name, shape)};
+  Shape steps = weights.describe("losses").value().shape;
+  if (steps.size() != 1 || steps[0] > INT32_MAX)
     fail(file, "it has no tensor `losses` of one axis");
-  found.losses = weights.read("losses", steps.get<Shape>());
+  found.losses = readFloats(file, weights, "losses", steps);
   if (!found.isSound())
     fail(file, "it holds a NaN, an infinity or a huge weight");
   return found;

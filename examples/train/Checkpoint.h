@@ -4,11 +4,7 @@
 #include "Files.h"
 #include "Flags.h"
 
-#include "examples/gpt2/Checkpoint.h"
-
 namespace train {
-
-using gpt2::Shape;
 
 struct Tensor {
   Shape shape;

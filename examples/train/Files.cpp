@@ -1,4 +1,4 @@
-//===- Files.cpp - Reads and replaces whole files -------------------------===//
+//===- Files.cpp - Replaces whole files -----------------------------------===//
 #include "Files.h"
 
 #include <cstdio>
@@ -51,14 +51,6 @@ private:
 };
 
 } // namespace
-
-std::string readFile(const Path &file) {
-  std::ifstream stream = gpt2::openFile(file);
-  std::string bytes(fs::file_size(file), '\0');
-  if (!stream.read(bytes.data(), std::streamsize(bytes.size())))
-    fail(file, "reading it failed");
-  return bytes;
-}
 
 void replaceFile(const Path &file, std::span<const std::string_view> parts) {
   Draft draft(file);

@@ -1,17 +1,13 @@
-//===- Files.h - Reads and replaces whole files ---------------------------===//
+//===- Files.h - Replaces whole files -------------------------------------===//
 #pragma once
 
-#include "examples/gpt2/Files.h"
+#include "examples/common/Files.h"
 
 #include <span>
 
 namespace train {
 
-using gpt2::fail;
-using gpt2::Json;
-using gpt2::Path;
-
-std::string readFile(const Path &file);
+using namespace example;
 
 /// Writes `parts` beside `file` and then renames them to it, so that whatever stops the program,
 /// `file` is either as it was or complete.

@@ -1,12 +1,9 @@
 //===- Flags.cpp - The command line ---------------------------------------===//
 #include "Flags.h"
 
-#include <charconv>
-#include <functional>
-#include <map>
-#include <sstream>
-
 namespace train {
+
+using namespace example;
 
 const char *const usage = R"(usage: train [OPTIONS] [--] TEXT_FILE
 
@@ -36,30 +33,6 @@ const char *const usage = R"(usage: train [OPTIONS] [--] TEXT_FILE
 
 namespace {
 
-/// Takes an option's value, or throws a description of what it wants.
-using Reader = std::function<void(const std::string &)>;
-
-Reader text(std::string &into) {
-  return [&into](const std::string &word) {
-    if (word.empty())
-      throw WrongUsage("a name");
-    into = word;
-  };
-}
-
-template <typename T>
-Reader number(T &into, std::type_identity_t<T> least, std::type_identity_t<T> most) {
-  return [&into, least, most](const std::string &word) {
-    auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), into);
-    if (error == std::errc() && !*end && into >= least && into <= most)
-      return;
-    std::ostringstream wanted;
-    wanted << (std::is_integral_v<T> ? "a whole number" : "a number") << " from " << least << " to "
-           << most;
-    throw WrongUsage(wanted.str());
-  };
-}
-
 std::map<std::string, Reader> readersOf(Flags &flags) {
   constexpr std::int64_t billion = 1'000'000'000;
   std::map<std::string, Reader> readers = {{"--steps", number(flags.steps, 0, billion)},
@@ -67,16 +40,16 @@ std::map<std::string, Reader> readersOf(Flags &flags) {
                                            {"--rate", number(flags.rate, 0, 1e30)},
                                            {"--warmup", number(flags.warmup, 0, billion)},
                                            {"--decay", number(flags.decay, 0, 1e30)},
-                                           {"--from", text(flags.from)},
-                                           {"--output", text(flags.output)},
-                                           {"--plot", text(flags.plot)},
+                                           {"--from", name(flags.from)},
+                                           {"--output", name(flags.output)},
+                                           {"--plot", name(flags.plot)},
                                            {"--save-every", number(flags.saveEvery, 1, billion)},
                                            {"--batch", number(flags.batch, 1, 65536)},
-                                           {"--type", text(flags.type)},
-                                           {"--device", text(flags.device)},
-                                           {"--arch", text(flags.arch)}};
-  for (auto [name, member, most] : sizeFields)
-    readers[std::string("--") + name] = number(flags.sizes.*member, 1, most);
+                                           {"--type", oneOf(flags.type, {"f32", "bf16"})},
+                                           {"--device", name(flags.device)},
+                                           {"--arch", name(flags.arch)}};
+  for (auto [key, member, most] : sizeFields)
+    readers[std::string("--") + key] = number(flags.sizes.*member, 1, most);
   return readers;
 }
 
@@ -84,34 +57,7 @@ std::map<std::string, Reader> readersOf(Flags &flags) {
 
 Flags parse(const std::vector<std::string> &words) {
   Flags flags;
-  const std::map<std::string, Reader> readers = readersOf(flags);
-  std::vector<std::string> files;
-  for (auto word = words.begin(); word != words.end(); ++word) {
-    if (*word == "--") {
-      files.insert(files.end(), word + 1, words.end());
-      break;
-    }
-    if (auto reader = readers.find(*word); reader != readers.end()) {
-      if (++word == words.end())
-        throw WrongUsage("`" + reader->first + "` needs a value");
-      try {
-        reader->second(*word);
-      } catch (const WrongUsage &wanted) {
-        throw WrongUsage("`" + reader->first + "` takes " + wanted.what() + ", not `" + *word +
-                         "`");
-      }
-    } else if (*word == "--deterministic") {
-      flags.deterministic = true;
-    } else if (*word == "--help" || *word == "-h") {
-      return {.help = true};
-    } else if (word->starts_with("-")) {
-      throw WrongUsage("unknown option `" + *word + "`");
-    } else {
-      files.push_back(*word);
-    }
-  }
-  if (!flags.type.empty() && flags.type != "f32" && flags.type != "bf16")
-    throw WrongUsage("`--type` takes f32 or bf16, not `" + flags.type + "`");
+  Words files = parseOptions(words, readersOf(flags), {{"--deterministic", &flags.deterministic}});
   if (files.size() != 1)
     throw WrongUsage("name one text file");
   flags.text = files[0];

@@ -1,18 +1,13 @@
 //===- Flags.h - The command line -----------------------------------------===//
 #pragma once
 
+#include "examples/common/CommandLine.h"
+
 #include <cstdint>
-#include <stdexcept>
-#include <string>
-#include <vector>
 
 namespace train {
 
 extern const char *const usage;
-
-struct WrongUsage : std::runtime_error {
-  using runtime_error::runtime_error;
-};
 
 /// What fixes a model. In `Flags`, 0 is a size that was not given.
 struct Sizes {
@@ -36,7 +31,7 @@ struct Flags {
   Sizes sizes;
   std::int64_t batch = 0, steps = 1000, warmup = 20, saveEvery = 500, seed = 0;
   double rate = 2e-3, decay = 0.1;
-  bool deterministic = false, help = false;
+  bool deterministic = false;
 };
 
 Flags parse(const std::vector<std::string> &words);

@@ -4,6 +4,8 @@
 #include "Plot.h"
 #include "Progress.h"
 
+#include "examples/common/Device.h"
+
 #include <cmath>
 #include <csignal>
 #include <iostream>
@@ -23,14 +25,6 @@ void catchStopSignals() {
       stopSignal = caught;
       std::signal(caught, SIG_DFL);
     });
-}
-
-bool isGpu(const tile::Device &device) { return device.name().starts_with("cuda"); }
-
-tile::Device openDevice(const std::string &name) {
-  tile::Device device = tile::Device::open(name).value();
-  // With no GPU, `auto` is the simulator, whose checks make it far slower than the interpreter.
-  return name == "auto" && !isGpu(device) ? tile::Device::open("interp").value() : device;
 }
 
 /// Fills in what was not given, from the checkpoint or to suit the device.
@@ -116,20 +110,9 @@ void run(Flags flags) {
 } // namespace
 } // namespace train
 
-int main(int count, char **words) try {
-  train::Flags flags = train::parse({words + 1, words + count});
-  if (flags.help)
-    std::cout << train::usage;
-  else
-    train::run(std::move(flags));
-  return train::stopSignal ? 128 + train::stopSignal : 0;
-} catch (const train::WrongUsage &error) {
-  std::cerr << "train: " << error.what() << "\n" << train::usage;
-  return 2;
-} catch (const std::bad_alloc &) {
-  std::cerr << "train: there is not enough memory for this text and these sizes\n";
-  return 1;
-} catch (const std::exception &error) {
-  std::cerr << "train: " << error.what() << "\n";
-  return 1;
+int main(int count, char **words) {
+  return example::runProgram("train", train::usage, [&] {
+    train::run(train::parse({words + 1, words + count}));
+    return train::stopSignal ? 128 + train::stopSignal : 0;
+  });
 }

@@ -1,6 +1,8 @@
 //===- Model.cpp - Runs train.tile ----------------------------------------===//
 #include "Model.h"
 
+#include "examples/common/Device.h"
+
 // The text of train.tile, which the build embeds.
 extern const unsigned char trainSource[];
 extern const unsigned long trainSourceSize;
@@ -19,20 +21,12 @@ tile::Entry openEntry(const Flags &flags) {
   return module.entry("step", parameters).value();
 }
 
-std::size_t countOf(const Shape &shape) {
-  std::size_t count = 1;
-  for (std::int64_t extent : shape)
-    count *= extent;
-  return count;
-}
-
 } // namespace
 
 Model::Model(const Flags &flags, const tile::Device &device)
     : stream(tile::Stream::create(device).value()), entry(openEntry(flags)) {
   auto add = [&](const std::string &name, const tile::Tensor &tensor) {
-    std::size_t bytes = countOf(tensor.shape) * tensor.type.bits / 8;
-    tile::Array array(tensor, tile::Buffer::create(device, bytes).value());
+    tile::Array array = tile::Array::create(device, tensor.type, tensor.shape).value();
     arguments.emplace_back(tile::Tensor(array));
     arrays.emplace(name, std::move(array));
   };
@@ -69,20 +63,14 @@ Tensors Model::read() const {
   Tensors tensors;
   for (const std::string &name : stateNames) {
     const tile::Array &array = arrays.at(name);
-    std::vector<float> values(countOf(array.shape));
+    std::vector<float> values(array.buffer.bytes() / sizeof(float));
     array.buffer.read(values.data(), values.size() * sizeof(float)).value();
     tensors[name] = {array.shape, std::move(values)};
   }
   return tensors;
 }
 
-void Model::compile() {
-  // A plan's launch neither compiles nor allocates, so a graph can capture it.
-  plan = entry.prepare(stream.device(), arguments).value();
-  workspace = tile::Buffer::create(stream.device(), plan->workspaceBytes()).value();
-  auto launch = [this] { return plan->launch(stream, workspace->data(), arguments); };
-  graph = stream.capture(launch).value();
-}
+void Model::compile() { graph = captureCall(stream, entry, arguments); }
 
 float Model::step(const std::string &batch) {
   arrays.at("text").buffer.write(batch.data(), batch.size()).value();

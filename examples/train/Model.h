@@ -29,8 +29,6 @@ private:
   tile::Arguments arguments;
   std::map<std::string, tile::Array> arrays; ///< Every tensor argument, by name.
   std::vector<std::string> stateNames;
-  std::optional<tile::Buffer> workspace;
-  std::optional<tile::Plan> plan; ///< It holds the kernels that `graph` launches.
   std::optional<tile::Graph> graph;
 };
 

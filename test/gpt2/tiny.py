@@ -94,13 +94,13 @@ class Files(WithModel):
                 (self.folder / name).write_bytes(whole[:length])
                 self.refuses("stops short")
             (self.folder / name).unlink()
-            self.refuses(f"{name}: there is no such file")
+            self.refuses(f"{name}`: No such file" if name == FILES[-1] else f"{name}: there is no such file")
             (self.folder / name).write_bytes(whole)
 
     def test_wrong_config(self):
         for change, message in [
             ({"n_layer": 3}, "it has no tensor `h.2.ln_1.weight`"),
-            ({"n_embd": 48}, "`wte.weight` has the shape [601,24], where config.json asks for [601,48]"),
+            ({"n_embd": 48}, "`wte.weight` has the shape [601,24], where the model needs [601,48]"),
             ({"n_head": 0}, "`n_head` must be a whole number"),
             ({"n_head": 5}, "`n_embd` must be a multiple of `n_head`"),
             ({"vocab_size": 100}, "vocab.json: every token must be a whole number below"),

@@ -146,8 +146,8 @@ class Refusals(Tiny):
         self.refuses("the plot would replace", plot="model.safetensors")
 
     def test_checkpoints(self):
-        self.refuses("model.safetensors: there is no such file", *RESUME)
-        self.refuses("text: it is not a .safetensors file", "--from", "text")
+        self.refuses("cannot read `model.safetensors`: No such file", *RESUME)
+        self.refuses("`text`: it is not a .safetensors file", "--from", "text")
         good, path = self.train(), self.folder / "model.safetensors"
         self.refuses("it was made with `--heads 2`, not 4", *RESUME, heads=4)
         path.write_bytes(path.read_bytes()[:-1])
