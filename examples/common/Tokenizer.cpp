@@ -92,7 +92,7 @@ Tokenizer Tokenizer::read(const Path &file, std::int64_t limit) try {
   const Json description = readJson(file), &model = description.at("model");
   requireChoices(file, model, {{"type", "BPE"}, {"dropout", nullptr}});
   for (const char *key : {"continuing_subword_prefix", "end_of_word_suffix"})
-    if (Json affix = model.value(key, Json()); !affix.is_null() && affix != "")
+    if (Json affix = model.value(key, Json()); !affix.is_null() && affix != Json(""))
       fail(file, "`" + std::string(key) + "` is not supported");
   BytePairs pairs(file, model.at("vocab"), limit);
   pairs.prefersWholeWords = model.value("ignore_merges", false);
@@ -136,8 +136,8 @@ int Tokenizer::checked(const Json &token) const {
 }
 
 void Tokenizer::addStep(const Json &step) {
-  auto respell = [&](auto change) {
-    steps.push_back([=](std::string word, bool) { return Words{change(std::move(word))}; });
+  auto respell = [&](const auto &change) {
+    steps.push_back([=](const std::string &word, bool) { return Words{change(word)}; });
   };
   auto cut = [&](const std::string &expression) {
     steps.push_back([by = Pattern(expression)](const auto &word, bool) { return by.cut(word); });

@@ -306,7 +306,7 @@ Json evaluate(std::string_view &rest, const Json &variables, bool live) {
 bool isTrue(const Json &value) {
   if (value.is_boolean() || value.is_number())
     return value != false && value != 0;
-  return isDefined(value) && !value.empty() && value != "";
+  return isDefined(value) && !value.empty() && value != Json("");
 }
 
 std::string toText(const Json &value) {

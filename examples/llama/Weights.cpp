@@ -44,10 +44,9 @@ std::size_t bytesOf(const Shape &shape, tile::Type type) {
   return shape[0] * (shape.size() > 1 ? shape[1] : 1) * (type.bits / 8);
 }
 
-tile::Tensor layerOf(const tile::Array &stacked, std::int64_t layer) {
-  Shape shape(stacked.shape.begin() + 1, stacked.shape.end());
-  return {static_cast<char *>(stacked.data) + layer * bytesOf(shape, stacked.type), stacked.type,
-          shape};
+/// One of the pieces of this shape that `array` is made of.
+tile::Tensor pieceOf(const tile::Array &array, std::int64_t index, const Shape &shape) {
+  return {static_cast<char *>(array.data) + index * bytesOf(shape, array.type), array.type, shape};
 }
 
 /// Refuses what cannot be loaded, before anything is.
@@ -112,9 +111,12 @@ Weights::Weights(const Path &folder, const Config &config, const tile::Stream &s
     tile::Array plain = tile::Array::create(device, type, shape).value();
     tile::Array codes = addStacked(stack.argument, tile::u8, {shape[0], shape[1] / 2});
     tile::Array scales = addStacked(stack.argument + "_scales", type, {shape[0], shape[1] / group});
+    std::int64_t groups = shape[0] * shape[1] / group;
     for (std::int64_t layer = 0; layer < config.layers; ++layer) {
       load(stack, layer, plain, 0);
-      quantise(stream, plain, layerOf(codes, layer), layerOf(scales, layer)).value();
+      quantise(stream, pieceOf(plain, 0, {groups, group}),
+               pieceOf(codes, layer, {groups, group / 2}), pieceOf(scales, layer, {groups}))
+          .value();
     }
     stream.wait().value();
   }
