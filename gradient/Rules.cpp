@@ -137,12 +137,21 @@ Vars scatterRule(Sweep &sweep, tile::ScatterOp op) {
                                       sweep(op.getValues()).shape())};
 }
 
+/// What is rounded is what gets stored. An image keeps its axes there, so that their bounds pad it.
+Var narrowed(Var g, Type type) {
+  auto merged = g.ir.getDefiningOp<tile::ReshapeOp>();
+  ArrayRef<int64_t> before = merged ? merged.getSource().getType().getShape() : g.shape();
+  if (before.size() <= g.shape().size() || !llvm::all_of(before, ShapedType::isDynamic))
+    return g.to(type);
+  return g.with(merged.getSource()).to(type).reshape(g.shape());
+}
+
 Vars dotRule(Sweep &sweep, tile::DotOp op) {
   Type type = productTypeOf(op);
   // A scale waits for the results, unless it may be what keeps `g` in range.
   Var g = sweep.gradientOf(op);
   auto [plain, factor] = type.isF16() ? std::pair(g, 1.0) : g.unscaled();
-  Var rounded = plain.to(type);
+  Var rounded = narrowed(plain, type);
   Var a = sweep(op.getLhs()).to(type), b = sweep(op.getRhs()).to(type);
   auto product = [&](Var left, Var right, Var model) {
     Value zeros = model.constant(0).ir;

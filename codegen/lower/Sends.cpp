@@ -16,13 +16,18 @@ using namespace mlir;
 namespace tilec::codegen {
 namespace {
 
+int rowAxisOf(const sm::Layout &layout) { return layout.lanes.back().axis; }
+
 /// Writes this warp's 16 rows of `registers` from `corner` on into the slab at `address`.
 void writeSlab(Thread &thread, sm::BufferType slab, Int address, const sm::Layout &layout,
                ArrayRef<Value> registers, ArrayRef<int64_t> corner) {
   Builder &b = thread.b;
   auto pairAt = [&](int64_t row, int64_t column) {
     auto at = [&](int64_t i) {
-      return registers[layout.registerAt({corner[0] + row, corner[1] + i})];
+      sm::Coordinates place(corner);
+      place[rowAxisOf(layout)] += row;
+      place.back() += i;
+      return registers[layout.registerAt(place)];
     };
     return Values{at(column), at(column + 1)};
   };
@@ -62,7 +67,8 @@ public:
         slab(staging.getType().getBuffer()), placement(thread.placementOf(send.getValue())) {
     for (int64_t index = 0; index < placement.numRegisters(); ++index)
       if (sm::Coordinates corner = placement.offsetOf(index);
-          corner[0] % sm::wgmmaWarpRows == 0 && corner[1] % slab.getShape()[1] == 0)
+          corner[rowAxisOf(placement.layout)] % sm::wgmmaWarpRows == 0 &&
+          corner.back() % slab.getShape()[1] == 0)
         corners.push_back(corner);
   }
 
@@ -137,7 +143,10 @@ private:
         step = number.equals(index).select(b.i32(corner[axis]), step);
       sum = sum + step;
     }
-    Boxes boxes(thread, send, start, slab, sm::wgmmaWarpRows);
+    sm::Coordinates box(offset.size(), 1);
+    box[rowAxisOf(placement.layout)] = sm::wgmmaWarpRows;
+    box.back() = slab.getShape()[1];
+    Boxes boxes(thread, send, start, box, slab.getSwizzle());
     Values at = boxes.cornerAt(offset);
     Int isInside = b.boolean(true);
     for (size_t axis : boxes.signedAxes)

@@ -32,19 +32,18 @@ Ints startOf(Thread &thread, Operation *op) {
   return start;
 }
 
-Boxes::Boxes(Thread &thread, Operation *op, const Ints &start, sm::BufferType buffer,
-             int64_t rows) {
+Boxes::Boxes(Thread &thread, Operation *op, const Ints &start, ArrayRef<int64_t> box, int swizzle) {
   Access access(op);
   manifest::Parameter wanted{manifest::Parameter::Kind::TensorMap,
                              static_cast<int>(argumentOf(access.view))};
-  wanted.swizzleBytes = buffer.getSwizzle();
+  wanted.swizzleBytes = swizzle;
   wanted.axes = {factsOf(access.view).unitAxis};
   for (int axis : llvm::reverse(llvm::seq<int>(access.indices.size())))
     if (axis != wanted.axes[0])
       wanted.axes.push_back(axis);
   for (int axis : wanted.axes) {
     int along = access.window[axis];
-    wanted.box.push_back(along < 0 ? 1 : along == buffer.getInner() ? boxColumnsOf(buffer) : rows);
+    wanted.box.push_back(along < 0 ? 1 : int(box[along]));
     if (!isNonNegative(access.indices[axis]))
       signedAxes.push_back(axes.size());
     axes.push_back({axis, start[axis], along});
@@ -75,7 +74,9 @@ void loadBoxes(Thread &thread, sm::CopyOp copy, function_ref<Destination()> acqu
   int64_t rows = std::min<int64_t>(tall, sm::maxBoxExtent);
   while (tall % rows)
     rows -= sm::swizzleRows;
-  Boxes boxes(thread, copy, startOf(thread, copy), type, rows);
+  sm::Coordinates box(rank, rows);
+  box[inner] = boxColumnsOf(type);
+  Boxes boxes(thread, copy, startOf(thread, copy), box, type.getSwizzle());
 
   // An unmapped window is one part. Each part of a mapped one is as tall as a box.
   int64_t partRows = copy.isMapped() ? rows : allRows;

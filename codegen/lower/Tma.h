@@ -8,11 +8,11 @@ namespace tilec::codegen {
 /// The start of the window of `op` on each axis of its tensor, as TMA takes it.
 Ints startOf(Thread &thread, mlir::Operation *op);
 
-/// A window of a tensor, as TMA moves it: in boxes of one panel's width and `rows` rows.
+/// A window of a tensor, as TMA moves it: in boxes of these extents along the tile's axes.
 class Boxes {
 public:
-  Boxes(Thread &thread, mlir::Operation *op, const Ints &start, sm::BufferType buffer,
-        int64_t rows);
+  Boxes(Thread &thread, mlir::Operation *op, const Ints &start, llvm::ArrayRef<int64_t> box,
+        int swizzle);
 
   /// The tensor map's coordinates of the element at `offset` in the window.
   template <typename Offsets>

@@ -6,12 +6,12 @@ using namespace mlir;
 namespace tilec::sm {
 
 static LogicalResult verifyWindow(Operation *op, tile::ViewType view, ValueRange indices,
-                                  ArrayRef<int32_t> window, BufferType buffer) {
+                                  ArrayRef<int32_t> window, int64_t rank, BufferType buffer) {
   if (indices.size() != view.getRank() || window.size() != view.getRank())
     return op->emitOpError() << "needs an index and an entry of `window` for each of "
                              << view.getRank() << " axes";
   for (int axis : window)
-    if (axis < -1 || axis >= buffer.getTile().getRank())
+    if (axis < -1 || axis >= rank)
       return op->emitOpError() << "has no axis " << axis << " for its window";
   if (view.getElementType() != buffer.getTile().getElementType())
     return op->emitOpError() << "mixes " << view << " with " << buffer;
@@ -23,7 +23,8 @@ bool CopyOp::isMasked() {
 }
 
 LogicalResult CopyOp::verify() {
-  if (failed(verifyWindow(*this, getView().getType(), getIndices(), getWindow(), getBufferType())))
+  if (failed(verifyWindow(*this, getView().getType(), getIndices(), getWindow(),
+                          std::ssize(getShape()), getBufferType())))
     return failure();
   if (!llvm::equal(getShape(), getBufferType().getShape(), std::less_equal<>()))
     return emitOpError() << "cannot fit [" << getShape() << "] in " << getBufferType();
@@ -76,7 +77,7 @@ LogicalResult SendOp::verify() {
   if (!getStaging().getDefiningOp<StoreStagingOp>())
     return emitOpError("goes through store staging, not a channel");
   return verifyWindow(*this, getView().getType(), getIndices(), getWindow(),
-                      getStaging().getType().getBuffer());
+                      getValue().getType().getRank(), getStaging().getType().getBuffer());
 }
 
 } // namespace tilec::sm

@@ -25,7 +25,7 @@ std::vector<Form> formsOf(Pool &pool, const Formula &formula, Measure &measure) 
   offer(rollSums(pool, forms[0].formula, /*onlyProducts=*/false), forms[0].condition);
   for (bool all : {false, true}) {
     Form split = splitAxes(pool, forms[0].formula, all);
-    offer(split.formula, split.condition);
+    offer(dropBounds(pool, split.formula), split.condition);
     offer(gatherTaps(pool, split.formula), split.condition);
   }
   for (const Form &form : std::vector(forms)) {

@@ -27,6 +27,7 @@ Form splitAxes(Pool &pool, const Formula &formula, bool all);
 /// Splits `axis`, which nothing reduces, even though `inner` may leave a remainder.
 std::optional<Formula> splitUnevenly(Pool &pool, const Formula &formula, Term axis, int64_t inner);
 
+Formula dropBounds(Pool &pool, const Formula &formula);
 Formula gatherTaps(Pool &pool, Formula formula);
 
 Formula sumsAsProducts(Pool &pool, const Formula &formula);

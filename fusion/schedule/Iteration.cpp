@@ -45,6 +45,19 @@ struct Iteration {
         tile.isRectangle ? 0 : vectors / (block.isPersistent && tile.boxes == 0 ? 4 : 32);
   }
 
+  /// Whether a tile whose sides are several axes divides into slabs, as in `Slabs.h`.
+  bool hasSlabs(const Workload::Access &access, const Transfer &tile) const {
+    int64_t bytes = bytesOf(access.reach.access);
+    return block.isPersistent && schedule.rows.size() + schedule.columns.size() > 2 &&
+           !schedule.rows.empty() && !schedule.columns.empty() && (bytes == 2 || bytes == 4) &&
+           tile.vector * bytes == sm::vectorBytes && !access.isMasked &&
+           schedule.columns.back() == access.reach.run[0] &&
+           schedule.tile(schedule.columns.back()) * bytes % sm::sectorBytes == 0 &&
+           schedule.tile(schedule.rows.back()) % sm::wgmmaWarpRows == 0 &&
+           access.reach.moves.size() <= sm::maxBoxAxes &&
+           llvm::all_of(access.reach.moves, std::mem_fn(&Move::isWindow));
+  }
+
   void addAccess(const Workload::Access &access) {
     Transfer tile(access, schedule, measure);
     Term term = access.reach.access;
@@ -102,6 +115,7 @@ struct Iteration {
     bool isStaged = tile.boxes > 0 && tile.isRectangle &&
                     schedule.columns == ArrayRef(access.reach.run[0]) &&
                     schedule.rows.size() == 1 && bytesOf(term) > 1;
+    isStaged |= term->kind == Kind::Write && hasSlabs(access, tile);
     // After loads, which keep the warps together, each store waits for the one before.
     if (isLarge && isStaged && term->kind == Kind::Write && waits && std::exchange(hasStored, true))
       waitsForStaging += 2 * tile.cacheBytes / sharedRate;

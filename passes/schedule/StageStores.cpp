@@ -21,6 +21,7 @@
 #include "passes/analysis/AffineMasks.h"
 #include "passes/analysis/Facts.h"
 #include "passes/analysis/Scalars.h"
+#include "passes/analysis/Slabs.h"
 #include "passes/analysis/Steps.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -57,13 +58,18 @@ Value sourceOf(Value stored) {
   return convert ? convert.getSource() : stored;
 }
 
+std::optional<Slabs> slabsOf(Value stored) {
+  auto type = dyn_cast<RankedTensorType>(stored.getType());
+  return type ? Slabs::of(sm::layoutOf(sourceOf(stored).getType()), type.getShape()) : std::nullopt;
+}
+
 /// Null if every tile can be sent, and else a scalar that is true of those that can.
-Value buildCanSend(ImplicitLocOpBuilder &b, const Access &access, Value mask) {
+Value buildCanSend(ImplicitLocOpBuilder &b, const Access &access, Value mask, int rows) {
   Value can = mask ? buildIsAll(b, mask, true) : Value();
   for (auto [index, along] : llvm::zip(access.indices, access.window)) {
     // A slab that starts below 0 is not sent, which is right if all of it lies there.
     if (along < 0 || isNonNegative(index) ||
-        (along == 0 && alignmentOf(index) >= sm::wgmmaWarpRows))
+        (along == rows && alignmentOf(index) >= sm::wgmmaWarpRows))
       continue;
     Value isInside = arith::CmpIOp::create(b, arith::CmpIPredicate::sge, index,
                                            arith::ConstantIntOp::create(b, 0, 64));
@@ -86,14 +92,14 @@ std::optional<Cause> whyNotSent(auto op) {
     return Cause{"TMA adds only to a tensor that is only added to, in a kernel whose atomics are "
                  "all relaxed"};
   Cause unsuited{"TMA adds only a product's whole result, to a rectangle of a tensor"};
-  if (access.shape.size() != 2 || !access.fitsTma(1) || !factsOf(access.view).wholeVectors ||
+  std::optional<Slabs> slabs = slabsOf(op.getValue());
+  int last = int(access.shape.size()) - 1;
+  auto isNamedOnce = [&](int axis) { return llvm::count(access.window, axis) == 1; };
+  if (!slabs || slabs->width * sm::bytesOf(access.element) % sm::sectorBytes ||
+      !llvm::is_contained({2, 4}, sm::bytesOf(access.element)) || !isNarrow(op) ||
+      !access.movesInVectors(last) || access.indices.size() > sm::maxBoxAxes ||
+      !llvm::all_of(llvm::seq(last), isNamedOnce) || !factsOf(access.view).wholeVectors ||
       sm::numWarpsOf(op) % sm::warpsPerGroup)
-    return unsuited;
-  sm::WgmmaPlan plan(access.shape[0], access.shape[1], sm::numWarpsOf(op));
-  if (sm::layoutOf(sourceOf(op.getValue()).getType()) != plan.accumulator() ||
-      plan.rowGroups * plan.columnGroups != plan.groups || plan.paddedRows() != access.shape[0] ||
-      plan.paddedColumns() != access.shape[1] ||
-      !llvm::is_contained({2, 4}, sm::bytesOf(access.element)))
     return unsuited;
   return std::nullopt;
 }
@@ -105,20 +111,20 @@ bool isWorthARemark(Operation *op) {
          Access(op).shape.size() == 2 && Access(op).isLarge() && holds<sm::WgmmaOp>(kernelOf(op));
 }
 
-void send(Operation *op, Value stored, Value mask) {
+void send(Operation *op, Value stored, Value mask, const Slabs &slabs) {
   Access access(op);
-  sm::WgmmaPlan plan(access.shape[0], access.shape[1], sm::numWarpsOf(op));
   int64_t width =
-      sm::BufferType::swizzled({sm::wgmmaWarpRows, plan.columns}, access.element, 1).panelColumns();
+      sm::BufferType::swizzled({sm::wgmmaWarpRows, slabs.width}, access.element, 1).panelColumns();
   auto slab = sm::BufferType::swizzled({sm::wgmmaWarpRows, width}, access.element, 1);
   // Two slots let a warp write one while the other drains, if they divide the slabs.
-  int64_t slots = plan.bands * plan.columns / width % 2 ? 1 : 2;
+  int64_t each = llvm::product_of(access.shape) / sm::numWarpsOf(op) / sm::wgmmaWarpRows;
+  int64_t slots = each / width % 2 ? 1 : 2;
 
   auto b = ImplicitLocOpBuilder::atBlockBegin(op->getLoc(), &kernelOf(op).front());
   Value staging =
       sm::StoreStagingOp::create(b, sm::ChannelType::get(b.getContext(), slab), slots, nullptr);
   b.setInsertionPoint(op);
-  Value canSend = buildCanSend(b, access, mask);
+  Value canSend = buildCanSend(b, access, mask, slabs.rows);
   if (canSend) {
     auto branch = scf::IfOp::create(b, canSend, /*withElseRegion=*/true);
     op->moveBefore(branch.elseYield());
@@ -151,7 +157,8 @@ struct StageStores : impl::StageStoresBase<StageStores> {
       });
     });
     for (auto [op, mask] : leaving)
-      send(op, op->getOperand(0), mask);
+      if (std::optional<Slabs> slabs = slabsOf(op->getOperand(0)))
+        send(op, op->getOperand(0), mask, *slabs);
     if (!kernel.getOps<sm::StoreStagingOp>().empty()) {
       OpBuilder b(kernel.front().getTerminator());
       sm::DrainOp::create(b, kernel.getLoc());
