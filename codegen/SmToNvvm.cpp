@@ -73,7 +73,7 @@ void attachScope(LLVM::LLVMFuncOp entry) {
   entry->setLoc(FusedLoc::get(context, {entry.getLoc()}, scope));
 }
 
-void finishSignature(LLVM::LLVMFuncOp entry, const manifest::Kernel &record, int residentBlocks) {
+void finishSignature(LLVM::LLVMFuncOp entry, const manifest::Kernel &record, func::FuncOp kernel) {
   OpBuilder b(entry);
   entry.setFunctionType(LLVM::LLVMFunctionType::get(
       LLVM::LLVMVoidType::get(b.getContext()), llvm::to_vector(entry.front().getArgumentTypes())));
@@ -88,9 +88,10 @@ void finishSignature(LLVM::LLVMFuncOp entry, const manifest::Kernel &record, int
   entry->setAttr(NVVM::NVVMDialect::getKernelFuncAttrName(), b.getUnitAttr());
   entry->setAttr(NVVM::NVVMDialect::getMaxntidAttrName(),
                  b.getDenseI32ArrayAttr(record.threads * record.packed));
-  // Without this, ptxas ignores `setmaxnreg`, and may spill to fit more blocks.
-  if (residentBlocks)
-    entry->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(), b.getI32IntegerAttr(residentBlocks));
+  // Without this, ptxas ignores `setmaxnreg`, and may spill to fit more blocks. But the more blocks
+  // of a stream fit, the more they read early.
+  if (!startsEarly(kernel) || holds<sm::RolesOp, sm::MmaOp, sm::WgmmaOp, sm::FmaProductOp>(kernel))
+    entry->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(), b.getI32IntegerAttr(residentBlocksOf(kernel)));
 }
 
 LogicalResult lowerKernel(func::FuncOp kernel, manifest::Kernel &record) {
@@ -124,11 +125,7 @@ LogicalResult lowerKernel(func::FuncOp kernel, manifest::Kernel &record) {
   for (auto [parameter, map] : llvm::zip(record.parameters, entry.front().getArguments()))
     if (parameter.kind == manifest::Parameter::Kind::TensorMap)
       thread.b.when(thread.id.equals(0), [&] { hardware::prefetchMap(thread.b, map); });
-  finishSignature(entry, record,
-                  !getenv("MINCTA") && startsEarly(kernel) && !hasProducer &&
-                          !holds<sm::MmaOp, sm::WgmmaOp, sm::FmaProductOp>(kernel)
-                      ? 0
-                      : residentBlocksOf(kernel));
+  finishSignature(entry, record, kernel);
   attachScope(entry);
   kernel.erase();
   return success(thread.succeeded());

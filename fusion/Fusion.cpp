@@ -55,7 +55,7 @@ std::vector<manifest::Snapshot> snapshotsOf(Pool &pool, Chooser &chooser, const 
     std::vector<Candidate> candidates = chooser.chooseGeneral(
         Formula({pool.write(viewOf(pool, whole), indices, pool.read(source, indices), indices)}));
     snapshots.push_back({static_cast<int>(number), whole.tensor,
-                         emitStep(pool, candidates, 0, /*follows=*/false, hints, kernels)});
+                         emitStep(pool, candidates, 0, Early::None, hints, kernels)});
   }
   return snapshots;
 }
@@ -85,6 +85,16 @@ void refuseRaggedValues(const Body &body, ArrayRef<Group> groups) {
   }
 }
 
+/// Starting early saves a few microseconds, but blocks then go to whichever multiprocessors are
+/// free first, which may cost a long kernel a tenth of its time.
+bool hasShortSteps(ArrayRef<Group> groups, Search &search) {
+  constexpr double mostMeanCycles = 80'000;
+  double cycles = 0;
+  for (const Group &group : groups)
+    cycles += group.launch ? 0 : search.cyclesOf(group.formula);
+  return cycles < mostMeanCycles * double(groups.size());
+}
+
 Planned planFunc(tile::FuncOp func, const sm::Target &target, const Purpose &purpose) {
   Planned planned;
   manifest::Signature signature = tile::signatureOf(func);
@@ -105,7 +115,6 @@ Planned planFunc(tile::FuncOp func, const sm::Target &target, const Purpose &pur
   } while (pinRepeatedSums(body, groups));
   refuseRaggedValues(body, groups);
   chooseLayouts(body, groups, chooser.search);
-  if (!getenv("NOPIECES"))
     writeInPieces(body, groups, chooser.search);
   storeInChunks(body, groups, chooser.search);
   planned.groups = describes ? printGroups(pool, groups) : "";
@@ -115,6 +124,7 @@ Planned planFunc(tile::FuncOp func, const sm::Target &target, const Purpose &pur
   KernelSet kernels(signature.name);
   Explainer explainer(body, chooser, kernels, purpose.call ? &*purpose.call : nullptr);
   std::vector<manifest::Step> &steps = planned.plan.steps;
+  bool overlaps = hasShortSteps(groups, chooser.search);
   std::vector<std::vector<Candidate>> candidates(groups.size());
   std::unordered_map<size_t, size_t> models; // The latest step to be emitted with each digest.
   auto derive = [&](size_t place) {
@@ -126,8 +136,9 @@ Planned planFunc(tile::FuncOp func, const sm::Target &target, const Purpose &pur
     if (model && rank == forcedRank(hints, model + 1))
       if (auto step = repeatStep(pool, steps[model], groups[model].formula, formula, line))
         return std::pair(std::move(*step), model);
+    Early early = !overlaps ? Early::None : place > 0 ? Early::All : Early::AllButFirst;
     candidates[model = place] = rank ? chooser.force(formula, *rank) : chooser.choose(formula);
-    return std::pair(emitStep(pool, candidates[place], line, place > 0, kernelHints, kernels),
+    return std::pair(emitStep(pool, candidates[place], line, early, kernelHints, kernels),
                      place);
   };
   for (auto [place, each] : llvm::enumerate(groups)) {

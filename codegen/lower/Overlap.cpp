@@ -43,7 +43,7 @@ void admitEarly(Thread &thread, func::FuncOp kernel) {
   // A block that ends admits it anyway, and saying so in each of many small ones slows them.
   constexpr int lastBlocksEach = 16;
   Builder &b = thread.b;
-  if (!startsEarly(kernel) || b.cluster > 1 || getenv("NOADMIT"))
+  if (!startsEarly(kernel) || b.cluster > 1)
     return;
   Int left = hardware::numBlocks(b) - hardware::blockId(b, 1);
   b.when(left <= hardware::numMultiprocessors(b) * lastBlocksEach,

@@ -11,7 +11,7 @@
 
 namespace tilec::tile {
 
-/// On a kernel that comes after another of its func.
+/// On a kernel that comes after another of its func, if the func's steps are short.
 constexpr llvm::StringLiteral followsName = "tile.follows";
 /// On each argument of such a kernel that no kernel of the func writes.
 constexpr llvm::StringLiteral settledName = "tile.settled";

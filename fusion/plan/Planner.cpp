@@ -35,14 +35,14 @@ static void markAsFollowing(const manifest::Signature &func, Derived &derived) {
       kernel.setArgAttr(place, tile::settledName, unit);
 }
 
-manifest::Step emitStep(Pool &pool, std::vector<Candidate> &candidates, int line, bool follows,
+manifest::Step emitStep(Pool &pool, std::vector<Candidate> &candidates, int line, Early early,
                         const tile::Hints &hints, KernelSet &kernels) {
   manifest::Step step;
   for (Candidate &candidate : candidates) {
     std::vector<manifest::Launch> &launches = step.emplace_back(candidate.cost).launches;
     for (Draft &draft : candidate.proposal.drafts) {
       Derived derived = emit(pool, draft);
-      if (follows || !launches.empty())
+      if (early == Early::All || (early == Early::AllButFirst && !launches.empty()))
         markAsFollowing(pool.signature, derived);
       derived.kernel.hints = hints;
       derived.launch.kernel = kernels.add(std::move(derived.kernel));

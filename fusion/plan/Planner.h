@@ -6,9 +6,12 @@
 
 namespace tilec::fusion {
 
+/// Which of a step's kernels follow another of their func, and start early (Overlap.h).
+enum class Early { None, AllButFirst, All };
+
 /// Emits each kernel of `candidates`, with `hints`, into `kernels`. The drafts are left as they
-/// were emitted. The step `follows` another, unless it may be the first of its func.
-manifest::Step emitStep(Pool &pool, std::vector<Candidate> &candidates, int line, bool follows,
+/// were emitted.
+manifest::Step emitStep(Pool &pool, std::vector<Candidate> &candidates, int line, Early early,
                         const tile::Hints &hints, KernelSet &kernels);
 
 /// Gives `plan` those of the pool's temporaries that it uses, after the first `kept`.

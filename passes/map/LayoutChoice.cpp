@@ -235,7 +235,7 @@ void LayoutChoice::seed(func::FuncOp kernel) {
         kept && kept->numRegisters() <= layout.numRegisters())
       layout = *kept;
     if (auto depth = depths.find(tile::shapeOf(tile.getType()));
-        depth != depths.end() && !getenv("NOLAY"))
+        depth != depths.end())
       layout = withWarpsAlong(layout, depth->second);
     choose(tile, withFewerShuffles(layout, tile, reductions.lookup(tile::shapeOf(tile.getType()))));
     flood(/*crossesReshapes=*/false);

@@ -43,7 +43,7 @@ bool mayRunEarly(Operation *op) {
   return !op->getNumRegions() && !mustWait(op) && (isMemoryEffectFree(op) || isa<tile::LoadOp>(op));
 }
 
-/// Unrolls the first iterations of a short loop, as many as `registers` hold the settled loads of.
+/// Unrolls the first iterations of a short loop that waits, as many as `registers` hold the settled loads of.
 /// Those loads are made whether or not the iteration runs, and like any stay inside their tensors.
 void peel(scf::ForOp loop, int64_t registers) {
   SetVector<Operation *> loading;
@@ -56,7 +56,7 @@ void peel(scf::ForOp loop, int64_t registers) {
   auto isPlain = [](Operation &op) {
     return !op.getNumRegions() && (isMemoryEffectFree(&op) || isa<tile::LoadOp>(op));
   };
-  if (!each || loop.getBody()->getOperations().size() > longestPeeled ||
+  if (!each || !mustWait(loop) || loop.getBody()->getOperations().size() > longestPeeled ||
       !llvm::all_of(*loop.getBody(), isPlain))
     return;
   ImplicitLocOpBuilder b(loop.getLoc(), loop);
@@ -109,7 +109,6 @@ void loadEarly(Block &body) {
   int64_t left = hoistLoads(body, mostRegisters, mayRunEarly);
   if (auto loops = body.getOps<scf::ForOp>(); !loops.empty() && (*loops.begin())->getNumResults())
     peel(*loops.begin(), left);
-  if (!getenv("NOHOIST"))
     hoistLoads(body, mostWaitingRegisters, [](Operation *op) {
       return mayRunFirst(op) && (mustWait(op) || !isa<tile::LoadOp>(op));
     });
@@ -207,7 +206,7 @@ void fillEarly(Block &producer) {
 struct ReadEarly : impl::ReadEarlyBase<ReadEarly> {
   void runOnOperation() override {
     func::FuncOp kernel = getOperation();
-    if (getenv("NOEARLY") || !startsEarly(kernel) || sm::clusterOf(kernel) > 1)
+    if (!startsEarly(kernel) || sm::clusterOf(kernel) > 1)
       return;
     if (auto roles = kernel.getOps<sm::RolesOp>(); !roles.empty())
       fillEarly((*roles.begin()).getProducer().front());
