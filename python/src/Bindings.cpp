@@ -4,7 +4,6 @@
 #include <array>
 
 using namespace tilepy;
-using namespace nb::literals;
 
 namespace {
 
@@ -41,14 +40,18 @@ NB_MODULE(_native, python) { // NOLINT(performance-unnecessary-value-param)
   python.attr("version") = tile_version();
 
   nb::class_<Module>(python, "Module")
-      .def(nb::init<nb::bytes, nb::handle, nb::dict>(), "name"_a, "source"_a.none(), "options"_a)
+      .def(nb::init<nb::object>())
       .def(nb::init<const Module &, nb::dict>())
-      .def("entry_names", &Module::entryNames);
+      .def_ro("origin", &Module::origin)
+      .def("entry_names", &Module::entryNames)
+      .def("imports", &Module::imports)
+      .def("__reduce__",
+           [](const Module &module) { return callPython(module.origin.attr("recipe")); });
 
   static const std::array<PyType_Slot, 2> slots{
       {{Py_tp_call, reinterpret_cast<void *>(callEntry)}, {0, nullptr}}};
   nb::class_<Entry>(python, "Entry", nb::type_slots(slots.data()), nb::is_final(),
-                    nb::dynamic_attr(),
+                    nb::dynamic_attr(), nb::is_weak_referenceable(),
                     "A kernel or a func. Call it with its arguments, and with compile-time "
                     "parameters as keywords.")
       .def(nb::init<Module &, nb::str>(), nb::keep_alive<1, 2>())
@@ -56,11 +59,18 @@ NB_MODULE(_native, python) { // NOLINT(performance-unnecessary-value-param)
       .def_prop_ro("arguments", argumentsOf)
       .def("tune", &Entry::tune,
            "Times what `@tune` lists for such a call, and gives the trials, the fastest first.")
+      .def("explain", &Entry::explain,
+           "What `tilec explain` says of such a call. It launches nothing.")
       .def_prop_ro("_module", [](const Entry &entry) { return nb::find(entry.module); })
       .def("_infer", &Entry::infer)
       .def("_emit", &Entry::emit)
       // A model that holds an entry can be copied, and shares it.
       .def("__deepcopy__", [](nb::handle self, nb::handle) { return nb::borrow(self); })
+      .def("__reduce__",
+           [](nb::handle self) {
+             return nb::make_tuple(self.type(),
+                                   nb::make_tuple(self.attr("_module"), self.attr("name")));
+           })
       .def("__repr__",
            [](const Entry &entry) { return textOf("<tile.Entry " + entry.signature.name + ">"); });
 }

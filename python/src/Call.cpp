@@ -38,6 +38,9 @@ std::string keyOf(const std::vector<TileSetting> &definitions) {
 Call::Call(Module &module, const Signature &signature, nb::handle positional, nb::handle keywords)
     : values(signature.arguments.size()), signature(signature), slots(values.size()) {
   bind(positional, keywords);
+  findTracer();
+  if (tracer)
+    return;
   chooseTarget(module);
   for (std::size_t i = 0; i < slots.size(); ++i)
     if (slots[i].object.is_valid())
@@ -69,6 +72,18 @@ void Call::bind(nb::handle positional, nb::handle keywords) {
       take(index, object);
     else
       definitions.push_back(readSetting(name, object));
+  }
+}
+
+void Call::findTracer() {
+  nb::handle last;
+  for (const Slot &slot : slots) {
+    PyObject *object = slot.object.ptr();
+    if (!object || slot.object.type().is(last) || PyLong_Check(object) || PyFloat_Check(object))
+      continue;
+    last = slot.object.type();
+    if (const Framework *found = Framework::of(slot.object); found && found->isTracer)
+      tracer = found;
   }
 }
 

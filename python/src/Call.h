@@ -44,6 +44,9 @@ public:
   /// Waits for what the framework has queued on its current stream.
   void waitForFramework() const;
 
+  /// Set if an argument has no values yet. That framework then makes the call, and nothing else
+  /// here may be used.
+  const Framework *tracer = nullptr;
   std::vector<TileSetting> definitions;
   std::vector<TileValue> values;
   TileDevice *device = nullptr;
@@ -60,6 +63,7 @@ private:
   };
 
   void bind(nb::handle positional, nb::handle keywords);
+  void findTracer();
   void chooseTarget(Module &module);
   void read(std::size_t index);
   void readTensor(std::size_t index);

@@ -41,6 +41,24 @@ bool isRefusal(const Owned<TileError> &error) {
   return error && tile_error_code(error.get()) == TILE_ERROR_ARGUMENT;
 }
 
+void refuseTracer(const Call &call, const std::string &method) {
+  if (call.tracer)
+    fail(TILE_ERROR_ARGUMENT,
+         "`" + method + "` takes no argument that is being traced; call it outside the trace");
+}
+
+nb::str emitStage(Module &module, TileEntry *entry, const char *stage,
+                  std::span<const TileValue> values) {
+  Owned<TileText> text;
+  module.run([&] {
+    TileText *made = nullptr;
+    TileError *error = tile_entry_emit(entry, stage, values.data(), values.size(), &made);
+    text.reset(made);
+    return error;
+  });
+  return textOf(tile_text_data(text.get()));
+}
+
 /// The type and the shape that argument `index` must have.
 std::pair<TileType, std::vector<std::int64_t>> inferTensor(Module &module, TileEntry *entry,
                                                            std::span<const TileValue> values,
@@ -66,6 +84,9 @@ Entry::Entry(Module &module, const nb::str &name) : signature{readName(name), {}
 
 nb::object Entry::call(nb::handle self, nb::handle positional, nb::handle keywords) {
   Call call(module, signature, positional, keywords);
+  if (call.tracer)
+    return callPython(call.tracer->python.attr("trace"), self, positional,
+                      keywords.is_valid() ? nb::borrow<nb::dict>(keywords) : nb::dict());
   if (nb::object outputs = call.beforeWriting(self, positional, keywords); outputs.is_valid())
     return outputs;
   std::string key = call.key();
@@ -75,7 +96,7 @@ nb::object Entry::call(nb::handle self, nb::handle positional, nb::handle keywor
       call.addOutput(index, callPython(allocate));
     Owned<TileError> error = launch(*ready, call);
     if (!isRefusal(error)) {
-      check(error.release());
+      module.raise(error);
       return call.outputs();
     }
     call.dropAddedOutputs();
@@ -87,7 +108,7 @@ nb::object Entry::call(nb::handle self, nb::handle positional, nb::handle keywor
   if (recent.size() >= maxRecentCalls)
     dropped.swap(recent);
   std::shared_ptr<const Ready> replaced = std::exchange(recent[key], ready);
-  check(launch(*ready, call).release());
+  module.raise(launch(*ready, call));
   return call.outputs();
 }
 
@@ -162,6 +183,7 @@ TileEntry *Entry::variantFor(const std::vector<TileSetting> &definitions) {
 
 nb::list Entry::tune(const nb::args &positional, const nb::kwargs &keywords) {
   Call call(module, signature, positional, keywords);
+  refuseTracer(call, "tune");
   TileEntry *variant = variantFor(call.definitions);
   addOutputs(variant, call);
   call.waitForFramework();
@@ -185,6 +207,15 @@ nb::list Entry::tune(const nb::args &positional, const nb::kwargs &keywords) {
   return trials;
 }
 
+nb::object Entry::explain(const nb::args &positional, const nb::kwargs &keywords) {
+  Call call(module, signature, positional, keywords);
+  refuseTracer(call, "explain");
+  TileEntry *variant = variantFor(call.definitions);
+  addOutputs(variant, call);
+  return callPython(module.origin.attr("locate"),
+                    emitStage(module, variant, "call-explain", call.values));
+}
+
 nb::tuple Entry::infer(const nb::list &examples, const nb::dict &definitions, std::size_t index) {
   Examples given(signature, examples);
   TileEntry *variant = variantFor(readSettings(definitions));
@@ -194,16 +225,7 @@ nb::tuple Entry::infer(const nb::list &examples, const nb::dict &definitions, st
 
 nb::str Entry::emit(const nb::list &examples, const nb::dict &definitions) {
   Examples given(signature, examples);
-  TileEntry *variant = variantFor(readSettings(definitions));
-  Owned<TileText> text;
-  module.run([&] {
-    TileText *made = nullptr;
-    TileError *error =
-        tile_entry_emit(variant, "signature", given.values.data(), given.values.size(), &made);
-    text.reset(made);
-    return error;
-  });
-  return textOf(tile_text_data(text.get()));
+  return emitStage(module, variantFor(readSettings(definitions)), "signature", given.values);
 }
 
 } // namespace tilepy

@@ -24,6 +24,7 @@ public:
 
   nb::object call(nb::handle self, nb::handle positional, nb::handle keywords);
   nb::list tune(const nb::args &positional, const nb::kwargs &keywords);
+  nb::object explain(const nb::args &positional, const nb::kwargs &keywords);
   /// The type and shape of argument `index`. In `examples`, a tensor is such a pair too.
   nb::tuple infer(const nb::list &examples, const nb::dict &definitions, std::size_t index);
   /// The text of a `.ptx` module for these examples.

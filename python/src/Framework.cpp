@@ -52,6 +52,7 @@ const Framework *wrap(nb::handle python) {
 
 Framework::Framework(nb::handle python)
     : python(python), hasCurrentStream(nb::cast<bool>(python.attr("has_current_stream"))),
+      isTracer(nb::cast<bool>(python.attr("is_tracer"))),
       torch(nb::cast<bool>(python.attr("is_torch")) ? &Torch::get() : nullptr) {
   const auto *table = open<ExchangeTable>(python.attr("exchange"), "dlpack_exchange_api");
   while (table && table->major != dlpackMajor)

@@ -39,7 +39,7 @@ public:
   nb::object allocator(nb::handle like, nb::handle type, nb::handle shape) const;
 
   const nb::handle python;
-  const bool hasCurrentStream;
+  const bool hasCurrentStream, isTracer;
   const Torch *const torch; ///< Null for the others.
 
 private:

@@ -60,19 +60,16 @@ void Module::open(const nb::dict &given, const auto &create) {
   });
 }
 
-Module::Module(const nb::bytes &name, nb::handle source, const nb::dict &options)
-    : hostName(readName(options["host"])) {
-  const char *path = readPath(name);
-  std::optional<std::string> text;
-  if (nb::bytes bytes; nb::try_cast(source, bytes))
-    text.emplace(bytes.c_str(), bytes.size());
-  open(options, [&](const TileOptions *lowered, TileModule **opened) {
-    return text ? tile_module_from_source(text->data(), text->size(), path, lowered, opened)
-                : tile_module_open(path, lowered, opened);
-  });
+Module::Module(const nb::object &origin)
+    : origin(origin), hostName(readName(origin.attr("options")["host"])) {
+  auto name = nb::cast<nb::bytes>(origin.attr("name"));
+  auto text = nb::cast<nb::bytes>(origin.attr("text"));
+  open(nb::cast<nb::dict>(origin.attr("options")),
+       std::bind_front(tile_module_from_source, text.c_str(), text.size(), readPath(name)));
 }
 
-Module::Module(const Module &base, const nb::dict &options) : hostName(base.hostName) {
+Module::Module(const Module &base, const nb::dict &options)
+    : origin(base.origin), hostName(base.hostName) {
   open(options, std::bind_front(tile_module_derive, base.get()));
 }
 
@@ -95,6 +92,22 @@ nb::list Module::entryNames() const {
   return names;
 }
 
+nb::bytes Module::imports() const {
+  TileText *made = nullptr;
+  Owned<TileError> isCompiled{tile_module_emit(get(), nullptr, "imports", &made)};
+  Owned<TileText> text{made};
+  return nb::bytes(isCompiled ? "" : tile_text_data(made));
+}
+
+nb::object Module::locate(std::string_view message) const {
+  return callPython(origin.attr("locate"), textOf(message));
+}
+
+void Module::raise(const Owned<TileError> &error) const {
+  if (error)
+    fail(tile_error_code(error.get()), nb::str(locate(tile_error_message(error.get()))).c_str());
+}
+
 void Module::issueWarnings() {
   std::vector<std::string> taken;
   {
@@ -102,7 +115,7 @@ void Module::issueWarnings() {
     taken.swap(warnings);
   }
   for (const std::string &warning : taken)
-    callPython(nb::module_::import_("tile._errors").attr("warn"), textOf(warning));
+    callPython(nb::module_::import_("tile._errors").attr("warn"), locate(warning));
 }
 
 } // namespace tilepy

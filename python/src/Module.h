@@ -17,8 +17,8 @@ struct Target {
 
 class Module {
 public:
-  /// Reads the file `name` if `source` is `None`. `options` has every key of `tile.load`.
-  Module(const nb::bytes &name, nb::handle source, const nb::dict &options);
+  /// Takes an `Origin` of `_origin.py`.
+  explicit Module(const nb::object &origin);
   /// As `tile_module_derive`.
   Module(const Module &base, const nb::dict &options);
 
@@ -26,16 +26,23 @@ public:
   void run(const auto &work) {
     Owned<TileError> error = withoutGil(work);
     issueWarnings();
-    check(error.release());
+    raise(error);
   }
+  /// Unless `error` is null. Its message gets the lines of the Python file that holds the source.
+  void raise(const Owned<TileError> &error) const;
 
   Target &targetFor(Place place);
   TileModule *get() const { return handle.get(); }
   nb::list entryNames() const;
+  /// The stage "imports", which is empty for a compiled module.
+  nb::bytes imports() const;
+
+  const nb::object origin;
 
 private:
   void open(const nb::dict &given, const auto &create);
   void issueWarnings();
+  nb::object locate(std::string_view message) const;
 
   std::mutex mutex; ///< For `warnings`, which the compiler's threads add to.
   std::vector<std::string> warnings;

@@ -7,6 +7,7 @@ import functools
 import importlib
 import math
 import sys
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -23,6 +24,7 @@ class Framework:
     has_current_stream = False
     immutable = False
     is_torch = False
+    is_tracer = False
 
     @property
     def exchange(self) -> object:
@@ -122,46 +124,73 @@ class CuPy(Framework):
         return allocate
 
 
+def jax_dtype(name: str) -> str:
+    element = common_name(name)
+    if name.endswith("64") and sys.modules["jax"].dtypes.canonicalize_dtype(element) != element:
+        raise ArgumentError(
+            f"a result is `{name}`, but JAX's 64-bit types are off; convert it to `{name[0]}32` in the "
+            "program, or call `jax.config.update('jax_enable_x64', True)`"
+        )
+    return element
+
+
 class Jax(Framework):
     immutable = True
 
     def place(self, tensor: Any) -> tuple[int, int]:
-        return super().place(self._concrete(tensor))
+        return super().place(self._alive(tensor))
 
     def export(self, tensor: Any, stream: int | None) -> tuple[object, str | None]:
-        return super().export(self._concrete(tensor), stream)
+        return super().export(self._alive(tensor), stream)
 
     @staticmethod
-    def _concrete(tensor: Any) -> Any:
-        if isinstance(tensor, sys.modules["jax"].core.Tracer):
-            raise BufferError("JAX is tracing it; make the call outside the transformation, or in `jax.pure_callback`")
+    def _alive(tensor: Any) -> Any:
         if tensor.is_deleted():
             raise BufferError("it has been deleted, or donated")
         return tensor
 
     def allocator(self, like: Any, dtype: str, shape: Shape) -> Allocator:
-        jax, device, element = importlib.import_module("jax"), like.device, common_name(dtype)
+        jax, device = importlib.import_module("jax"), like.device
 
         def allocate() -> object:
-            if dtype.endswith("64") and jax.dtypes.canonicalize_dtype(element) != element:
-                raise ArgumentError(
-                    f"a result is `{dtype}`, but JAX's 64-bit types are off; convert it to `{dtype[0]}32` in the "
-                    "program, or call `jax.config.update('jax_enable_x64', True)`"
-                )
             # Under a trace, the call's arrays can only be constants, and so is its result.
             with jax.ensure_compile_time_eval():
                 # Without the copy, a constant may share its memory with another.
-                return jax.numpy.zeros(shape, element, device=device).copy()
+                return jax.numpy.zeros(shape, jax_dtype(dtype), device=device).copy()
 
         return allocate
 
 
-NUMPY, _JAX, _OTHER = NumPy(), Jax(), Framework()
+class JaxTracer(Framework):
+    is_tracer = True
+
+    def trace(self, entry: object, positional: tuple[object, ...], keywords: dict[str, object]) -> object:
+        return importlib.import_module("._jax", __package__).trace(entry, positional, keywords)
+
+
+class XlaBuffers(Framework):
+    """What a computation of JAX's lends to a callback, which first puts its context in `thread`."""
+
+    has_current_stream = True
+    thread = threading.local()
+
+    def export(self, tensor: Any, stream: int | None) -> tuple[object, str | None]:
+        return super().export(tensor, None)
+
+    def current_stream(self, index: int) -> int:
+        return int(self.thread.context.stream)
+
+
+NUMPY, XLA_BUFFERS, _JAX, _JAX_TRACER, _OTHER = NumPy(), XlaBuffers(), Jax(), JaxTracer(), Framework()
 _BY_PACKAGE = {"numpy": NUMPY, "torch": PyTorch(), "cupy": CuPy(), "jax": _JAX, "jaxlib": _JAX}
 
 
 def framework_of(tensor_type: type) -> Framework | None:
     if not hasattr(tensor_type, "__dlpack__"):
         return None
+    if (jax := sys.modules.get("jax")) and issubclass(tensor_type, jax.core.Tracer):
+        return _JAX_TRACER
+    if tensor_type.__module__.startswith("jax") and tensor_type.__name__ == "Buffer":
+        return XLA_BUFFERS
     packages = (base.__module__.partition(".")[0] for base in tensor_type.__mro__)
     return next((_BY_PACKAGE[each] for each in packages if each in _BY_PACKAGE), _OTHER)

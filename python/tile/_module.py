@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
+import sys
 
 from . import _native
 from ._errors import ArgumentError
+from ._origin import UNNAMED, Literal, Origin, read
 
 TYPE_CHECKING = False  # Importing `typing` would double the time that `import tile` takes.
 if TYPE_CHECKING:
@@ -61,9 +63,9 @@ def complete(options: Options) -> dict[str, object]:
 class Module:
     """Its entries are its attributes, and its items. Iterating gives their names."""
 
-    def __init__(self, name: Path, source: bytes | None, options: Options) -> None:
-        opened = _native.Module(os.fsencode(name), source, complete(options))
-        self.__name, self.__opened, self.__names = os.fspath(name), opened, opened.entry_names()
+    def __init__(self, origin: Origin) -> None:
+        opened = origin.open()
+        self.__name, self.__opened, self.__names = os.fsdecode(origin.name), opened, opened.entry_names()
         self.__entries: dict[str, _native.Entry] = {}
 
     def __getitem__(self, name: str) -> _native.Entry:
@@ -104,9 +106,15 @@ def load(path: Path, **options: Unpack[Options]) -> Module:
     `define`, `hints`, `include`, `arch`, `precise`, `debug`, `grad`, `wrt` and `deterministic` are the options of
     `tilec`. `host` runs the calls whose tensors are in the host's memory: "sim" (the default), "sim:ARCH" or "interp".
     """
-    return Module(path, None, options)
+    name = os.fsencode(path)
+    return Module(Origin(name, read(name), complete(options)))
 
 
-def compile(source: str, name: str = "<source>", **options: Unpack[Options]) -> Module:
-    """As `load`, from text. Messages call it `name`."""
-    return Module(name, source.encode(), options)
+def compile(source: str, name: str = UNNAMED, **options: Unpack[Options]) -> Module:
+    """As `load`, from text, which may be indented.
+
+    Messages call it `name`. Without one, they give its lines in the caller's file, if it is written there.
+    """
+    caller = sys._getframe(1)
+    literal = Literal(source, caller.f_code.co_filename, caller.f_lineno)
+    return Module(Origin(os.fsencode(name), literal.without_margin().encode(), complete(options), literal))

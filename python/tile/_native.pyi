@@ -1,15 +1,19 @@
 from typing import Any, final, overload
 
+from ._origin import Origin
 from ._records import Argument, Trial
 
 version: str
 
 class Module:
     @overload
-    def __init__(self, name: bytes, source: bytes | None, options: dict[str, object]) -> None: ...
+    def __init__(self, origin: Origin, /) -> None: ...
     @overload
     def __init__(self, base: Module, options: dict[str, object], /) -> None: ...
     def entry_names(self) -> list[str]: ...
+    def imports(self) -> bytes: ...
+    @property
+    def origin(self) -> Origin: ...
 
 @final
 class Entry:
@@ -31,6 +35,9 @@ class Entry:
 
     def tune(self, /, *arguments: object, **keywords: object) -> list[Trial]:
         """Times what `@tune` lists, or else a func's best few schedules, and gives the trials, the fastest first."""
+
+    def explain(self, /, *arguments: object, **keywords: object) -> str:
+        """What `tilec explain` says of such a call. It launches nothing."""
 
     def _infer(
         self, examples: list[object], definitions: dict[str, object], index: int, /

@@ -47,7 +47,7 @@ def _fix(number: Any) -> Any:
     return number.node.pytype(number) if isinstance(number, _SYMBOLIC) else number
 
 
-def _examples(arguments: Sequence[Any], settle: Callable[[Any], Any]) -> list[object]:
+def examples_of(arguments: Sequence[Any], settle: Callable[[Any], Any] = _peek) -> list[object]:
     return [
         (each.dtype, [settle(size) for size in each.shape]) if isinstance(each, torch.Tensor) else settle(each)
         for each in arguments
@@ -131,7 +131,7 @@ class Shapes:
                 return self._from_formulas(arguments)
             except (_NoFormula, ZeroDivisionError):
                 pass
-        examples = _examples(arguments, _fix)
+        examples = examples_of(arguments, _fix)
         return [self._entry._infer(examples, self._definitions, index) for index in self._outputs]
 
     def _from_formulas(self, arguments: Sequence[Any]) -> list[Layout]:
@@ -154,7 +154,7 @@ class Shapes:
         pairs = zip(self._entry.arguments, arguments, strict=True)
         absent = {declared.name: None for declared, given in pairs if declared.role == "in" and given is None}
         try:
-            manifest = self._entry._emit(_examples(arguments, _peek), self._definitions | absent)
+            manifest = self._entry._emit(examples_of(arguments), self._definitions | absent)
         except Error as error:  # The library will name the mistake.
             raise _NoFormula from error
         self._signatures.append(json.loads(manifest)["entries"][0]["signature"])

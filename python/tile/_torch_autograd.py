@@ -8,6 +8,7 @@ from torch.autograd import forward_ad
 
 from ._errors import ArgumentError
 from ._native import Entry
+from ._passes import may_have_pair
 from ._torch_gradients import Gradients, NoGradient
 
 type Tensors = Mapping[str, torch.Tensor]
@@ -103,9 +104,9 @@ def prepare_plain_call(
         return None, None
     written = [name for name in tensors if roles[name] != "in"]
     remedy = "give it one with `tile.torch_op(entry).register_autograd`"
-    if Gradients.may_serve(entry) and written:
+    if may_have_pair(entry) and written:
         remedy = "let it allocate its results"
-    elif Gradients.may_serve(entry):
+    elif may_have_pair(entry):
         definitions = {name: value for name, value in keywords.items() if name not in roles}
         known = vars(entry).setdefault("_gradients", {})
         if (key := repr(sorted(definitions.items()))) not in known:
@@ -120,7 +121,7 @@ def prepare_plain_call(
 def guard_operator(operator: torch.library.CustomOpDef, gradients: Gradients, names: Sequence[str]) -> None:
     """PyTorch's own autograd kernel for a custom operator overlooks tangents, and what the operator overwrites."""
     differentiate = torch._library.autograd.make_autograd_impl(operator._opoverload, operator)
-    entry, is_derived = gradients.entry, Gradients.may_serve(gradients.entry)
+    entry, is_derived = gradients.entry, may_have_pair(gradients.entry)
     name, written = entry.name, [each.name for each in entry.arguments if each.role == "inout"]
 
     @torch._disable_dynamo

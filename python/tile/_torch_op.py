@@ -12,8 +12,6 @@ from ._values import common_name
 if TYPE_CHECKING:
     import torch
 
-_taken: set[str] = set()
-
 
 def _schema(entry: Entry) -> str:
     """Every argument is optional here, since it is the entry that knows its defaults."""
@@ -35,11 +33,6 @@ def _digest(entry: Entry, definitions: dict[str, object]) -> str:
     return hashlib.sha256(meaning.encode()).hexdigest()[:12]
 
 
-def _new_name(entry: Entry, digest: str) -> str:
-    names = (f"tile::{entry.name}_{digest}{f'_{copy}' if copy else ''}" for copy in itertools.count())
-    return next(name for name in names if name not in _taken)
-
-
 def torch_op(entry: Entry, name: str | None = None, /, **definitions: object) -> "torch.library.CustomOpDef":
     """An operator that takes the entry's scalars, read-only and `inout` tensors, and returns its `out` tensors.
 
@@ -52,6 +45,7 @@ def torch_op(entry: Entry, name: str | None = None, /, **definitions: object) ->
     from ._shapes import Shapes
     from ._torch_autograd import guard_operator
     from ._torch_gradients import Gradients
+    from ._torch_operator import Operator, is_taken
     from ._torch_tensors import may_overlap
 
     if not isinstance(entry, Entry):
@@ -64,19 +58,13 @@ def torch_op(entry: Entry, name: str | None = None, /, **definitions: object) ->
     if not any(each.role in ("in", "inout") for each in declared):
         raise ArgumentError(f"`{entry.name}` reads no tensor, so PyTorch could not choose its device")
     inputs = [index for index, each in enumerate(declared) if each.role != "out"]
-    written = [each.name for each in declared if each.role == "inout"]
     pairs = [(a, b) for a in inputs for b in inputs if (declared[a].role, declared[b].role) == ("in", "inout")]
     shapes, digest = Shapes(entry, definitions), _digest(entry, definitions)
-    name = name or _new_name(entry, digest)
-
-    def spread(given: tuple[object, ...]) -> list[Any]:
-        arguments: list[Any] = [None] * len(declared)
-        for index, each in zip(inputs, given, strict=False):
-            arguments[index] = each
-        return arguments
+    names = (f"tile::{entry.name}_{digest}{f'_{copy}' if copy else ''}" for copy in itertools.count())
+    name = name or next(each for each in names if not is_taken(each))
 
     def run(*given: object) -> Any:
-        arguments = spread(given)
+        arguments = operator.spread(given)
         # `torch.compile` may or may not hand an `inout` argument a copy, so the others must never see its writes.
         for read, changed in pairs:
             if may_overlap(arguments[read], arguments[changed]):
@@ -92,14 +80,13 @@ def torch_op(entry: Entry, name: str | None = None, /, **definitions: object) ->
             raise ArgumentError(f"`{entry.name}` has tensors on `{like.device}` and `{other}`; move them to one device")
         outputs = tuple(
             like.new_empty(shape, dtype=getattr(torch, common_name(dtype)))
-            for dtype, shape in shapes.of_outputs(spread(given))
+            for dtype, shape in shapes.of_outputs(operator.spread(given))
         )
         return outputs[0] if len(outputs) == 1 else outputs or None
 
-    operator = torch.library.custom_op(name, run, mutates_args=written, schema=_schema(entry))
+    operator = Operator(name, _schema(entry), run, entry, definitions)
     operator.register_fake(trace)
     # The entry deals with lazily negated views. PyTorch's fallback fails on one that is written.
     operator._lib.impl(operator._name, torch.library.fallthrough_kernel, "Negative")
     guard_operator(operator, Gradients(entry, definitions, torch_op), [declared[index].name for index in inputs])
-    _taken.add(name)
     return operator

@@ -89,9 +89,6 @@ class Jax(unittest.TestCase):
             negate(x, x + 1)
         with self.assertRaisesRegex(tile.ArgumentError, "argument `total` is written, but .* is read-only"):
             programs().accumulate(x, x + 1)
-        for transform in (self.jax.jit, self.jax.jacrev, self.jax.jacfwd, self.jax.vmap, self.jax.checkpoint):
-            with self.assertRaisesRegex(tile.ArgumentError, "argument `x` cannot .*JAX is tracing it; .*pure_callback"):
-                transform(lambda x: negate(x))(x)
         x.delete()
         with self.assertRaisesRegex(tile.ArgumentError, "argument `x` .*deleted"):
             negate(x)

@@ -172,11 +172,11 @@ class Derived(unittest.TestCase):
 
     def test_a_kernel_without_one(self):
         x, gain = weights(9), weights(9, seed=1)
-        line = SOURCE.splitlines().index("    cube(x, y)") + 1
+        line = Path(__file__).read_text().splitlines().index("    cube(x, y)") + 1
         for ours in (MODULE.unruled, tile.torch_op(MODULE.unruled)):
             same(gradients(ours, x.detach(), gain)[1], x**3 * tensor(9, seed=9))
             same(y := ours(x, gain), x**3 * gain)
-            with self.assertRaisesRegex(NotImplementedError, f"<source>:{line}:.* through the kernel `cube`"):
+            with self.assertRaisesRegex(NotImplementedError, f"py:{line}:.* through the kernel `cube`"):
                 y.sum().backward()
 
     def test_register_autograd_overrides(self):
