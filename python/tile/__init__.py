@@ -11,12 +11,13 @@ from ._native import Entry
 
 TYPE_CHECKING = False  # Importing `typing` would double the time that `import tile` takes.
 if TYPE_CHECKING:
+    from ._backend import Backend
     from ._records import Argument, Trial
     from ._torch_op import torch_op
 else:
 
     def __getattr__(name: str) -> object:
-        homes = {"Argument": "_records", "Trial": "_records", "torch_op": "_torch_op"}
+        homes = {"Argument": "_records", "Trial": "_records", "Backend": "_backend", "torch_op": "_torch_op"}
         if name not in homes:
             raise AttributeError(f"module 'tile' has no attribute {name!r}")
         return getattr(__import__(f"tile.{homes[name]}", fromlist=[name]), name)

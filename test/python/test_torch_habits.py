@@ -1,6 +1,7 @@
 """Operators in a model that is copied, saved, autocast, mapped, checkpointed or distributed."""
 
 import copy
+import functools
 import io
 import pickle
 import tempfile
@@ -55,12 +56,21 @@ def train_on(rank, ranks, store, layer):
     torch.distributed.init_process_group("gloo" if DEVICE == "cpu" else "nccl", f"file://{store}", None, ranks, rank)
     mesh, x, whole = torch.distributed.init_device_mesh(DEVICE, (ranks,)), tensor(ranks, 5, 13), Model(reference)
     (whole(x).sin().sum() / ranks).backward()
-    for model in (torch.nn.parallel.DistributedDataParallel(Model(layer)), fully_shard(Model(layer), mesh=mesh)):
+    # Small buckets make PyTorch cut the graph that it gives the backend.
+    torch.distributed._DEFAULT_FIRST_BUCKET_BYTES, backend = 100, tile.Backend()
+    parallel = functools.partial(torch.nn.parallel.DistributedDataParallel, bucket_cap_mb=1e-4)
+    for model in (
+        parallel(Model(layer)),
+        fully_shard(Model(layer), mesh=mesh),
+        torch.compile(parallel(Model(reference)), backend=backend),
+        torch.compile(fully_shard(Model(reference), mesh=mesh), backend=backend),
+    ):
         for _ in range(2):
             model.zero_grad()
             model(x[rank]).sin().sum().backward()
         for ours, theirs in zip(model.parameters(), whole.parameters(), strict=True):
             same(getattr(ours.grad, "full_tensor", ours.grad.clone)(), theirs.grad)
+    assert "tanh" in backend.source
     torch.distributed.destroy_process_group()
 
 

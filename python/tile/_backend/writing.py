@@ -1,0 +1,125 @@
+"""Writes a group's func. Its names come from its own steps alone, so groups that are alike get the same text."""
+
+import hashlib
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch.fx.experimental.symbolic_shapes import free_symbols
+from torch.fx.node import map_aggregate
+
+from .grouping import Group
+from .operands import NARROW, TYPES, Operand, listed, number
+from .recording import in_order
+from .steps import Step, hint, leaves
+from .table import CASTS, CONSTANTS, MOVES, PRODUCTS, RULES, SIMPLE
+
+aten = torch.ops.aten
+
+
+def _memory_order(tensor: torch.Tensor) -> list[int]:
+    """Its axes from the outermost in. Those of one element keep their places."""
+    long = [axis for axis, size in enumerate(tensor.shape) if hint(size) != 1]
+    ordered = iter(sorted(long, key=lambda axis: -hint(tensor.stride(axis))))
+    return [next(ordered) if axis in long else axis for axis in range(tensor.ndim)]
+
+
+def _indices(step: Step) -> Iterator[tuple[Step, Any, Any]]:
+    """Each tensor of indices that it takes, with the least value that it allows, and the extent of its axis."""
+    x, *rest = in_order(step.op, step.args, step.kwargs) if step.op in MOVES else [None]
+    if step.op is aten.embedding.default:
+        yield rest[0], 0, x.value.shape[0]
+    elif step.op in (aten.gather.default, aten.index_select.default):
+        yield rest[1], 0, x.value.shape[rest[0]]
+    elif step.op is aten.index.Tensor:
+        yield from ((each, -size, size) for each, size in zip(rest[0], x.value.shape, strict=False) if each)
+
+
+def _is_stored(step: Step) -> bool:
+    """Whether it is a product that will go through memory, and so is best rounded at once. Scores will not."""
+    is_scores = step.op in (aten.matmul.default, aten.bmm.default) and step.size > sum(x.size for x in step.inputs)
+    return step.op in PRODUCTS and not is_scores
+
+
+class Text:
+    def __init__(self, group: Group) -> None:
+        self._operands: dict[Step, Operand] = {}
+        self._lines: list[str] = []
+        self._from_data = set(group.arguments)
+        for step in group.arguments:
+            self._name(step, "weight" if step.is_weight else "x")
+        for step in group.steps:
+            self._write(step, checks=step in group.members)
+
+        everything = [(step.value.shape, step.args, step.kwargs) for step in group.steps]
+        sizes = leaves([*everything, *(step.value.shape for step in group.arguments)], torch.SymInt)
+        self.symbols = sorted({symbol for size in sizes for symbol in free_symbols(size)}, key=str)
+        # A result is written in the order in which PyTorch would have laid it out.
+        self.orders = [_memory_order(step.value) for step in group.results]
+        types, values = zip(*map(self._result, group.results, self.orders), strict=True)
+        taken = [self._operands[step] for step in group.arguments]
+        self.names = [each.name for each in taken]
+        arguments = [
+            *(f"{each}: {each.type}{each.shape}" for each in taken),
+            *(f"{each}: int" for each in self.symbols),
+        ]
+        given = types[0] if len(types) == 1 else f"({', '.join(types)})"
+        lines = [*self._lines, f"return {', '.join(values)}"]
+        rest = f"({_indented(f'{each},' for each in arguments)}\n) -> {given}:{_indented(lines)}\n"
+        self.name = f"graph_{hashlib.sha256(rest.encode()).hexdigest()[:8]}"
+        self.source = f"func {self.name}{rest}"
+
+        is_differentiated = any(step.varies for step in group.results)
+        self.wanted = tuple(self._operands[step].name for step in group.arguments if step.varies and is_differentiated)
+        self.varies = [step.varies for step in group.results]
+        self.steep = self._steep_steps(group)
+
+    def _name(self, step: Step, stem: str, is_wide: bool = False) -> Operand:
+        self._operands[step] = Operand(f"{stem}_{len(self._operands)}", step.value, is_wide)
+        return self._operands[step]
+
+    def _operand(self, value: Any) -> Any:
+        return self._operands[value] if isinstance(value, Step) else value
+
+    def _write(self, step: Step, checks: bool) -> None:
+        operands = map_aggregate(in_order(step.op, step.args, step.kwargs), self._operand)
+        if any(each in self._from_data for each in step.inputs):
+            self._from_data.add(step)
+        for index, least, extent in _indices(step) if checks else ():
+            if index not in self._from_data:  # Tile checks the others, and would read 0 for these.
+                name = self._operands[index]
+                inside = f"({name} >= {number(least)}) & ({name} < {number(extent)})"
+                self._lines.append(f'assert all({inside}), "an index is outside its axis"')
+        expression = RULES[step.op](Operand("", step.value), *operands)
+        is_wide = step.value.dtype in NARROW and step.op not in CONSTANTS and step.op not in CASTS
+        if step.op in MOVES:
+            is_wide = operands[0].is_wide
+        elif is_wide and _is_stored(step):
+            expression, is_wide = f"{TYPES[step.value.dtype]}({expression})", False
+        if expression.isidentifier():
+            self._operands[step] = Operand(expression, step.value, is_wide)
+        else:
+            self._lines.append(f"{self._name(step, _stem(step), is_wide)} = {expression}")
+
+    def _result(self, step: Step, order: list[int]) -> tuple[str, str]:
+        operand = self._operands[step]
+        value = operand.name if order == sorted(order) else f"permute({operand}, {listed(order)})"
+        return f"{operand.type}{listed(step.value.shape[axis] for axis in order)}", value
+
+    @staticmethod
+    def _steep_steps(group: Group) -> list[set[int]]:
+        """For each result, the steps behind it whose slope may be infinite."""
+        behind: dict[Step, set[int]] = {}
+        for place, step in enumerate(group.steps):
+            is_gentle = any(step.op in kind for kind in (MOVES, CASTS, SIMPLE, PRODUCTS))
+            earlier = (behind.get(each, set()) for each in step.inputs)
+            behind[step] = set[int]().union(*earlier, [] if is_gentle else [place]) if step.varies else set()
+        return [behind[step] for step in group.results]
+
+
+def _stem(step: Step) -> str:
+    return str(step.op.overloadpacket.__name__.strip("_"))
+
+
+def _indented(lines: Any) -> str:
+    return "".join(f"\n    {line}" for line in lines)
