@@ -27,6 +27,7 @@ __version__ = _native.version
 __all__ = [
     "Argument",
     "ArgumentError",
+    "Backend",
     "CompileWarning",
     "DeviceError",
     "Entry",

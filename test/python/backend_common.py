@@ -4,7 +4,8 @@ import warnings
 
 import tile
 from torch_common import tensor, torch
-from torch.utils._pytree import tree_leaves
+
+tree_leaves = torch.utils._pytree.tree_leaves
 
 
 def outcome(function, arguments):

@@ -39,7 +39,7 @@ def main() -> None:
             assert wanted <= set(archive.namelist())
         run(*pip, "install", wheel, "numpy>=2.1", "ml_dtypes")
 
-        for part in ("examples", "test/python"):
+        for part in ("examples", "test/python", "tools/bench"):
             shutil.copytree(ROOT / part, folder / part)
         tests = ["-B", "-m", "unittest", "discover", "--verbose", "-s", "test/python"]
         run("venv/bin/python", *tests)
@@ -53,7 +53,7 @@ def main() -> None:
         run(*pip, "install", "--target", "site", wheel)
         more = dict(PYTHONPATH=str(folder / "site"), TORCHINDUCTOR_CACHE_DIR=str(folder / "inductor"))
         # The tests would skip what is missing. Coming first, Tile must load no library that is too old for the others.
-        run(python, "-c", "import tile, torch, jax", **more)
+        run(python, "-c", "import tile, torch, jax, timm, transformers", **more)
         run(python, *tests, "-k", "test_torch", "-k", "test_frameworks", **more)
 
 

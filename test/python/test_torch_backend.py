@@ -8,7 +8,6 @@ from unittest import mock
 
 import tile
 from backend_common import check, compiled, outcome
-
 from common import require
 from torch_common import DEVICE, needs_gpu, same, tensor, torch
 

@@ -1,10 +1,14 @@
-"""Unchanged models of `transformers` and `timm`, in tiny configurations, under the backend."""
+"""Unchanged models of `transformers` and `timm`, in tiny configurations, under the backend.
+
+Compiling them all takes minutes, so only one runs on the simulator here. `tools/bench/backend.py check` runs them all.
+"""
 
 import copy
 import sys
 import unittest
 from pathlib import Path
 
+import tile
 from backend_common import compiled, tree_leaves
 from common import require
 from torch_common import DEVICE, torch
@@ -22,11 +26,11 @@ def outcome(job, model, call):
 
 
 class Models(unittest.TestCase):
-    def check(self, name, attention="sdpa", left=()):
+    def check(self, name, attention="sdpa", left=(), host="interp"):
         job = models.make(name, 2, 11, tiny=True, attention=attention, device=DEVICE)
         if name == "bert":
             job.inputs["attention_mask"] = torch.arange(11, device=DEVICE) < torch.tensor([[11], [7]], device=DEVICE)
-        twin, (ours, backend) = copy.deepcopy(job.model), compiled(job.model)
+        twin, (ours, backend) = copy.deepcopy(job.model), compiled(job.model, tile.Backend(host=host))
         with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
             wanted = outcome(job, twin, twin)
         torch.testing.assert_close(outcome(job, job.model, ours), wanted, rtol=1e-3, atol=1e-4)
@@ -37,7 +41,7 @@ class Models(unittest.TestCase):
         self.check("gpt2", "eager")
 
     def test_smollm2(self):
-        self.check("smollm2")
+        self.check("smollm2", "eager", host="sim")
 
     def test_bert(self):
         self.check("bert", "eager")

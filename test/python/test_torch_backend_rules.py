@@ -14,7 +14,7 @@ MOVES = [
     lambda x, y, i: (x[:, :1].expand(2, 3, 4, 7) + 1, x.flip(0, -1), x.tril(1), x.triu(-1), x.detach() * y),
     lambda x, y, i: ([each * 2 for each in (*x.split(3, -1), *x.split([1, 4], 1), *y.chunk(2), *y.unbind(1))]),
     lambda x, y, i: (torch.cat([x, x.new_zeros(0), i], 1), torch.stack([x, y], -1), x.repeat(2, 1, 2, 1)),
-    lambda x, y, i: (F.pad(x, (1, 2, 0, 3), value=-1.5), F.pad(i, (0, 1), value=-100)),
+    lambda x, y, i: (F.pad(x, (1, 2, 0, 3), value=-1.5), F.pad(i, (0, 1), value=-100), x.roll((2, -1), (1, -1))),
     lambda x, y, i: (
         x[:, i[0, 0] - 3],
         x[i[0] % 3, i[1, :, :1]],
@@ -65,6 +65,7 @@ PRODUCTS = [
     lambda x, y, i: (F.conv1d(x, y[:, :, :3], y[0, 0, :3], 2, 1), F.conv2d(x[None], y[:, None, :2, :3], groups=3)),
     lambda x, y, i: (F.conv_transpose1d(x, y.transpose(0, 1)[..., :3], None, 2, 1, 1), F.adaptive_avg_pool2d(x, 1)),
     lambda x, y, i: (F.max_pool2d(x, 3, 2, 1), F.avg_pool2d(x[None], (2, 3)), F.conv1d(x, y[..., :2], dilation=2)),
+    lambda x, y, i: F.max_pool2d(F.max_pool2d(x, 1, 2), 1, 2) + y[:, ::4, ::4],
     lambda x, y, i: (F.scaled_dot_product_attention(x[:, :3], y, y, is_causal=True, scale=0.3),),
     lambda x, y, i: [F.scaled_dot_product_attention(x, y, y, mask) for mask in (i[..., :5] > 1, x[..., :5])],
     lambda x, y, i: F.scaled_dot_product_attention(torch.cat([x, y])[None], y[None], x[None], enable_gqa=True),

@@ -6,8 +6,6 @@ from typing import Any
 
 import torch
 
-NAMES = ("gpt2", "smollm2", "bert", "vit", "resnet18")
-
 
 @dataclass
 class Job:

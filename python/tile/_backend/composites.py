@@ -68,6 +68,10 @@ def _group_norm(x: Tensor, groups: int, weight: Tensor | None, bias: Tensor | No
     return _by_channel(normal, weight, bias).to(x.dtype)
 
 
+def _adaptive_avg_pool(x: Tensor, size: Sequence[Any]) -> Any:
+    return x.mean((-2, -1), keepdim=True) if list(size) == [1, 1] else NotImplemented
+
+
 def _split_with_sizes(x: Tensor, sizes: Sequence[Any], axis: int) -> list[Tensor]:
     starts = itertools.accumulate(sizes, initial=0)
     return [aten.slice(x, axis, start, start + size) for start, size in zip(starts, sizes, strict=False)]
@@ -100,6 +104,7 @@ COMPOSITES: dict[Any, Callable[..., Any]] = {
     aten.scaled_dot_product_attention.default: _attention,
     aten.batch_norm.default: _batch_norm,
     aten.group_norm.default: _group_norm,
+    aten.adaptive_avg_pool2d.default: _adaptive_avg_pool,
     aten.split.Tensor: _split,
     aten.split_with_sizes.default: _split_with_sizes,
     aten.unbind.int: lambda x, axis: [x.select(axis, index) for index in range(x.shape[axis])],

@@ -1,7 +1,8 @@
 """Gathers known steps into funcs, and orders those among the steps that PyTorch runs.
 
-A func grows until a step needs what PyTorch makes of its results, or until a skip connection starts. Cutting there
-costs little, since that tensor goes through memory anyway, and it gives every layer of a model the same few funcs.
+A func grows until a step needs what PyTorch makes of its results, a skip connection starts, or a second convolution
+comes. Cutting there costs little, since that tensor goes through memory anyway. It gives every layer of a model the
+same few funcs, and short funcs are planned much sooner.
 
 A view belongs to no func: whoever uses it makes it again from its base. So tensors share memory just as in PyTorch.
 """
@@ -14,7 +15,9 @@ import torch
 from .steps import Memory, Step
 from .table import CASTS, CONSTANTS, MOVES, PRODUCTS, SIMPLE
 
-_LONG_FUNC = 300  # In steps. After this many, a func ends as soon as it can.
+aten = torch.ops.aten
+
+_LONG_FUNC = 100  # In steps. After this many, a func ends as soon as it can.
 _SPREAD = 8  # How many times larger than its sources a value must be, to be computed in each func that uses it.
 
 
@@ -67,7 +70,7 @@ class Grouping:
         for place, step in enumerate(steps):
             for each in step.inputs if step.is_known else []:
                 is_shared = each in self._last_use and self._places[each] < last_product
-                if step.op is torch.ops.aten.add.Tensor and is_shared and each not in self._masks:
+                if step.op is aten.add.Tensor and is_shared and each not in self._masks:
                     self._skips.add(each)
                 self._last_use[each.base] = place
             if step.op in PRODUCTS:
@@ -82,22 +85,37 @@ class Grouping:
             self._close()
         read = (each.memory for member in self._members for each in member.inputs) if step.writes else ()
         needs_func = any(each.base in self._members for each in step.inputs) or not step.writes.isdisjoint(read)
-        # A random seed may go first, since nothing else that PyTorch does depends on the funcs' own draws.
-        is_seed = step.op is torch.ops.aten.randint.default
+        # A seed may be drawn out of turn, since Tile's dropout does not give PyTorch's masks anyway.
+        is_seed = step.op is aten.randint.default
         (self._waiting if needs_func or (self._waiting and not is_seed) else self.order).append(step)
 
     def _add_known(self, step: Step) -> None:
-        members, place = self._open.members, self._places[step]
-        written = {memory for each in self._waiting for memory in each.writes}
-        is_elsewhere = members and members[0].value.device != step.value.device
-        if is_elsewhere or any(each.base in self._waiting or each.memory in written for each in step.inputs):
+        if self._must_precede(step):
             self._close()
         self._open.members.append(step)
         self._members.add(step)
-        if step in self._skips or len(self._members) > _LONG_FUNC:
-            alive = [each for each in self._members - self._masks if self._last_use.get(each, 0) > place]
-            if alive == [step] or (step in self._skips and all(each.size <= step.size for each in alive)):
-                self._close()
+        if self._ends_with(step):
+            self._close()
+
+    def _must_precede(self, step: Step) -> bool:
+        """Whether the open func must end before it."""
+        written = {memory for each in self._waiting for memory in each.writes}
+        return any(each.base in self._waiting or each.memory in written for each in step.inputs) or any(
+            each.value.device != step.value.device or each.op is step.op is aten.convolution.default
+            for each in self._members
+        )
+
+    def _ends_with(self, step: Step) -> bool:
+        """Whether to end the open func here, which must not put something as large as scores into memory."""
+        if step in self._skips:
+            most = step.size
+        elif len(self._members) > _LONG_FUNC:
+            taken = {operand.base for each in self._members for operand in each.inputs}
+            most = max((each.size for each in taken - self._members - self._masks), default=0)
+        else:
+            return False
+        place = self._places[step]
+        return all(each.size <= most for each in self._members - self._masks if self._last_use.get(each, 0) > place)
 
     def _connect(self) -> None:
         """From the last func back, so that each computes only what something later needs."""

@@ -75,7 +75,9 @@ class Recording(TorchDispatchMode):
         pairs = zip(op._schema.arguments, in_order(op, args, kwargs), strict=True)
         written = leaves([each for own, each in pairs if own.alias_info and own.alias_info.is_write], torch.Tensor)
         self.written += written
-        result = op(*args, **kwargs)
+        # Only autograd's kernels take a composite operation apart as they did for Dynamo.
+        with torch._C._SetExcludeDispatchKeyGuard(torch.DispatchKey.AutogradFunctionality, False), torch.no_grad():
+            result = op(*args, **kwargs)
         try:
             self._note(op, args, kwargs, result, bool(written))
         except Unknown as reason:

@@ -125,6 +125,11 @@ def _gather(y: Operand, x: Operand, axis: int, index: Operand, sparse: bool) -> 
     return f"take_along({x}{listed(kept)}, {index}, {axis})"
 
 
+def _roll(y: Operand, x: Operand, shifts: Sequence[Any], axes: Sequence[int]) -> str:
+    _require(axes and x.tensor.ndim, "it names no axis")
+    return f"roll({x}, {listed(shifts)}, {list(axes)})"
+
+
 def _pad(y: Operand, x: Operand, widths: Sequence[Any], value: Any) -> str:
     _require(all(statically_known_true(each >= 0) for each in widths), "it crops")
     pairs = [f"({number(before)}, {number(after)})" for before, after in zip(widths[::2], widths[1::2], strict=True)]
@@ -222,7 +227,7 @@ def _convolution(y: Operand, x: Operand, w: Operand, bias: Operand | None, *opti
     return _biased(product, f"{bias}[:{', None' * (w.tensor.ndim - 2)}]" if bias else None)
 
 
-def _pool(name: str, x: str, size: Sequence[int], stride: Sequence[int], padding: Sequence[int], plain: bool) -> str:
+def _pool(name: str, x: str, size: Any, stride: Any, padding: Any, plain: bool) -> str:
     _require(plain, "it is dilated, rounds its size up, or has another divisor")
     return f"{name}({x}, {', '.join(_per_axis(each, 2) for each in (size, stride or size, padding))})"
 
@@ -239,7 +244,7 @@ def _power(y: Operand, a: Any, b: Any) -> str:
 
 def _by_overload(rules: dict[str, Callable[..., Any]]) -> dict[Any, Callable[..., Any]]:
     """A key lists names, each of which is an operation's default overload unless it gives others."""
-    found = {}
+    found: dict[Any, Callable[..., Any]] = {}
     for names, rule in rules.items():
         for name, _, overloads in (each.partition(".") for each in names.split()):
             packet = getattr(torch.ops.aten, name)
@@ -259,6 +264,7 @@ MOVES = _by_overload(
         "slice.Tensor": _slice,
         "select.int": _select,
         "flip": lambda y, x, axes: f"flip({x}, {listed(axes)})" if axes and x.tensor.ndim else x.name,
+        "roll": _roll,
         "tril": lambda y, x, k: f"tril({x}, {number(k)})",
         "triu": lambda y, x, k: f"triu({x}, {number(k)})",
         "constant_pad_nd": _pad,

@@ -35,7 +35,8 @@ def obstacle_in(graph: torch.fx.Graph) -> str | None:
             continue
         name = _name(node).partition(".")[0]
         packet = getattr(torch.ops.aten, name, None) if name.endswith("_") else None
-        tags = [tag for each in (packet.overloads() if packet else []) for tag in getattr(packet, each).tags]
+        overloads = packet.overloads() if isinstance(packet, torch._ops.OpOverloadPacket) else []
+        tags = [tag for each in overloads for tag in getattr(packet, each).tags]
         changes_view = torch.Tag.inplace_view in tags or name in ("requires_grad_", "detach_")
         if changes_view or "functorch" in _package(node) or "dual" in name or node.target is torch.autograd.grad:
             return f"the whole of a graph, because it calls `{name}`"
@@ -50,6 +51,7 @@ def _is_plain(node: Node) -> bool:
         and not isinstance(node.target, torch._ops.HigherOrderOperator)
         and package.partition(".")[0] in ("torch", "_operator", "builtins", "math")
         and "autograd" not in package
+        and not (node.kwargs.get("requires_grad") or node.kwargs.get("pin_memory"))
         and (node.target is operator.setitem or bool(leaves(node.meta.get("example_value"), torch.Tensor | _SCALARS)))
     )
 

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -26,7 +27,7 @@ def _memory_order(tensor: torch.Tensor) -> list[int]:
 
 def _indices(step: Step) -> Iterator[tuple[Step, Any, Any]]:
     """Each tensor of indices that it takes, with the least value that it allows, and the extent of its axis."""
-    x, *rest = in_order(step.op, step.args, step.kwargs) if step.op in MOVES else [None]
+    x, *rest = in_order(step.op, step.args, step.kwargs)
     if step.op is aten.embedding.default:
         yield rest[0], 0, x.value.shape[0]
     elif step.op in (aten.gather.default, aten.index_select.default):
@@ -39,6 +40,15 @@ def _is_stored(step: Step) -> bool:
     """Whether it is a product that will go through memory, and so is best rounded at once. Scores will not."""
     is_scores = step.op in (aten.matmul.default, aten.bmm.default) and step.size > sum(x.size for x in step.inputs)
     return step.op in PRODUCTS and not is_scores
+
+
+def _meeting(operand: Any, result: Operand) -> Any:
+    """Tile broadcasts only extents that it can prove equal, whereas PyTorch may have assumed that they are."""
+    if not isinstance(operand, Operand):
+        return operand
+    pairs = zip(reversed(operand.tensor.shape), reversed(result.tensor.shape), strict=False)
+    shape = listed(reversed([1 if hint(own) == 1 != hint(other) else other for own, other in pairs]))
+    return operand if shape == operand.shape else replace(operand, name=f"reshape({operand}, {shape})")
 
 
 class Text:
@@ -90,7 +100,11 @@ class Text:
                 name = self._operands[index]
                 inside = f"({name} >= {number(least)}) & ({name} < {number(extent)})"
                 self._lines.append(f'assert all({inside}), "an index is outside its axis"')
-        expression = RULES[step.op](Operand("", step.value), *operands)
+        result = Operand("", step.value)
+        is_elementwise = torch.Tag.pointwise in step.op.tags or step.op is aten.expand.default
+        expression = RULES[step.op](result, *(_meeting(each, result) if is_elementwise else each for each in operands))
+        if "//" in result.shape and not is_elementwise:  # Tile counts windows and strided elements in its own way.
+            expression = f"reshape({expression}, {result.shape})"
         is_wide = step.value.dtype in NARROW and step.op not in CONSTANTS and step.op not in CASTS
         if step.op in MOVES:
             is_wide = operands[0].is_wide
