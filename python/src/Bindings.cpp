@@ -64,6 +64,7 @@ NB_MODULE(_native, python) { // NOLINT(performance-unnecessary-value-param)
       .def_prop_ro("_module", [](const Entry &entry) { return nb::find(entry.module); })
       .def("_infer", &Entry::infer)
       .def("_emit", &Entry::emit)
+      .def("_compile", &Entry::compile)
       // A model that holds an entry can be copied, and shares it.
       .def("__deepcopy__", [](nb::handle self, nb::handle) { return nb::borrow(self); })
       .def("__reduce__",

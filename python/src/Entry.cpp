@@ -10,10 +10,12 @@ namespace {
 
 constexpr std::size_t maxRecentCalls = 4096;
 
-/// Arguments without data.
+/// Arguments without data. A tensor that has strides also gets an address, far from the others
+/// and above all that a process maps.
 struct Examples {
   Examples(const Signature &signature, const nb::list &given)
-      : values(given.size()), tensors(values.size()), shapes(values.size()) {
+      : values(given.size()), tensors(values.size()), shapes(values.size()),
+        strides(values.size()) {
     for (std::size_t i = 0; i < values.size(); ++i) {
       const char *name = signature.arguments.at(i).name;
       nb::object example = given[i];
@@ -28,12 +30,18 @@ struct Examples {
         shapes[i].push_back(nb::cast<std::int64_t>(extent));
       tensors[i] = {.rank = int(shapes[i].size()), .type = *type, .shape = shapes[i].data()};
       values[i] = {TILE_VALUE_TENSOR, {.tensor = &tensors[i]}};
+      if (nb::len(example) < 3)
+        continue;
+      for (nb::handle stride : nb::object(example[2]))
+        strides[i].push_back(nb::cast<std::int64_t>(stride));
+      tensors[i].strides = strides[i].data();
+      tensors[i].data = reinterpret_cast<void *>((i + 256) << 44);
     }
   }
 
   std::vector<TileValue> values;
   std::vector<TileTensor> tensors;
-  std::vector<std::vector<std::int64_t>> shapes;
+  std::vector<std::vector<std::int64_t>> shapes, strides;
 };
 
 /// Whether a launch failed before it wrote anything.
@@ -223,9 +231,23 @@ nb::tuple Entry::infer(const nb::list &examples, const nb::dict &definitions, st
   return nb::make_tuple(nameOf(type), tupleOf(shape));
 }
 
-nb::str Entry::emit(const nb::list &examples, const nb::dict &definitions) {
+nb::str Entry::emit(const nb::list &examples, const nb::dict &definitions, const char *stage) {
   Examples given(signature, examples);
-  return emitStage(module, variantFor(readSettings(definitions)), "signature", given.values);
+  return emitStage(module, variantFor(readSettings(definitions)), stage, given.values);
+}
+
+void Entry::compile(const nb::list &examples, const nb::tuple &place) {
+  Examples given(signature, examples);
+  TileEntry *variant = variantFor({});
+  TileDevice *device =
+      module.targetFor({nb::cast<int>(place[0]), nb::cast<int>(place[1])}).device.get();
+  module.run([&] {
+    TilePlan *plan = nullptr;
+    TileError *error =
+        tile_entry_prepare(variant, device, given.values.data(), given.values.size(), &plan);
+    tile_release(plan);
+    return error;
+  });
 }
 
 } // namespace tilepy

@@ -27,8 +27,10 @@ public:
   nb::object explain(const nb::args &positional, const nb::kwargs &keywords);
   /// The type and shape of argument `index`. In `examples`, a tensor is such a pair too.
   nb::tuple infer(const nb::list &examples, const nb::dict &definitions, std::size_t index);
-  /// The text of a `.ptx` module for these examples.
-  nb::str emit(const nb::list &examples, const nb::dict &definitions);
+  /// As `tile_entry_emit`. An example may have strides, after its shape.
+  nb::str emit(const nb::list &examples, const nb::dict &definitions, const char *stage);
+  /// Compiles and loads what such a call would, on the device that DLPack calls `place`.
+  void compile(const nb::list &examples, const nb::tuple &place);
 
   Signature signature;
   Module &module;

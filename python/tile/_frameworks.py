@@ -70,6 +70,10 @@ class NumPy(Framework):
         return functools.partial(importlib.import_module("numpy").empty, shape, _numpy_dtype(dtype))
 
 
+def row_major(shape: Shape) -> Shape:
+    return tuple(math.prod(max(size, 1) for size in shape[axis + 1 :]) for axis in range(len(shape)))
+
+
 class PyTorch(Framework):
     has_current_stream = True
     is_torch = True
@@ -96,9 +100,8 @@ class PyTorch(Framework):
         # DLPack's allocator would give a tensor that `record_stream` ignores, and that cannot be resized.
         torch = sys.modules["torch"]
         element, device = getattr(torch, common_name(dtype)), like.device
-        strides = tuple(math.prod(max(size, 1) for size in shape[axis + 1 :]) for axis in range(len(shape)))
         # It is faster than `empty`, and `torch.compile` would trace a lambda.
-        return functools.partial(torch.empty_strided, shape, strides, dtype=element, device=device)
+        return functools.partial(torch.empty_strided, shape, row_major(shape), dtype=element, device=device)
 
 
 class CuPy(Framework):

@@ -154,7 +154,7 @@ class Shapes:
         pairs = zip(self._entry.arguments, arguments, strict=True)
         absent = {declared.name: None for declared, given in pairs if declared.role == "in" and given is None}
         try:
-            manifest = self._entry._emit(examples_of(arguments), self._definitions | absent)
+            manifest = self._entry._emit(examples_of(arguments), self._definitions | absent, "signature")
         except Error as error:  # The library will name the mistake.
             raise _NoFormula from error
         self._signatures.append(json.loads(manifest)["entries"][0]["signature"])

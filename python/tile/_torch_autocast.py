@@ -49,4 +49,6 @@ class Casts:
         return {place: dtype for place, dtype in wanted.items() if dtype in _CASTABLE}
 
     def _declarations(self, examples: list[object]) -> Any:
-        return json.loads(self._entry._emit(examples, self._definitions))["entries"][0]["signature"]["arguments"]
+        return json.loads(self._entry._emit(examples, self._definitions, "signature"))["entries"][0]["signature"][
+            "arguments"
+        ]

@@ -19,7 +19,7 @@ def with_real_rows(seed: torch.Tensor | None) -> torch.Tensor | None:
     return seed.contiguous() if seed is not None and 0 in seed.stride() else seed
 
 
-class _Differentiate(torch.autograd.Function):
+class Differentiate(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, pair: Pair, *arguments: Any) -> Any:
         outputs = as_tuple(pair.forward(*arguments))
@@ -34,7 +34,7 @@ class _Differentiate(torch.autograd.Function):
         arguments = [scalar if tensor is None else tensor for scalar, tensor in zip(ctx.scalars, saved, strict=False)]
         seeds = [with_real_rows(given[place]) for place in pair.seeded]
         if torch.is_grad_enabled():
-            found = _Differentiate.apply(pair.next, *arguments, *seeds)
+            found = Differentiate.apply(pair.next, *arguments, *seeds)
         else:
             found = pair.gradients(arguments, saved[count:], seeds, torch.zeros_like)
         gradients = dict(zip(pair.places, found, strict=True))
@@ -64,7 +64,7 @@ class Gradients:
         try:
             if key not in self._pairs:
                 self._pairs[key] = Pair(self.entry, self.definitions, *key, self.lift)
-            outputs = _Differentiate.apply(self._pairs[key], *arguments)
+            outputs = Differentiate.apply(self._pairs[key], *arguments)
         except (ArgumentError, ProgramError) as error:
             if key not in self._pairs or str(error).partition("\n")[0].endswith("[gradient]"):
                 self._obstacles[types] = str(error)

@@ -27,7 +27,7 @@ def _schema(entry: Entry) -> str:
 
 def _digest(entry: Entry, definitions: dict[str, object]) -> str:
     try:
-        meaning = entry._emit([], definitions)  # The signature, the definitions and the sources.
+        meaning = entry._emit([], definitions, "signature")  # The signature, the definitions and the sources.
     except ProgramError:  # Only a call's tensors can complete it.
         meaning = uuid.uuid4().hex
     return hashlib.sha256(meaning.encode()).hexdigest()[:12]

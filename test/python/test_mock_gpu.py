@@ -103,6 +103,13 @@ class MockGpu(unittest.TestCase):
         self.assertEqual(len(programs().negate.tune(CupyArray(randn(300)))), 4)
         self.assertTrue(self.cupy.waited)
 
+    def test_compiling_ahead_needs_no_memory(self):
+        """The backend of `torch.compile` does this."""
+        cube, a, example = programs().cube, randn(21, 21), ("f32", (21, 21), (21, 1))
+        cube._compile([example, example], (2, 1))
+        assert_close(cube(CupyArray(a, 1)).array, a @ a @ a, 1e-3)
+        self.assertRaisesRegex(tile.DeviceError, "Mock Turing", cube._compile, [example, example], (2, 3))
+
     def test_refusals(self):
         x = CupyArray(randn(70))
         self.module.negate(x, CupyArray(randn(70)))

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import tile
-from common import EXAMPLES, assert_close, example, programs, randn
+from common import EXAMPLES, assert_close, example, programs, randn, run_python
 from test_package import output, tilec
 
 WRONG = """
@@ -27,6 +27,14 @@ def place_of(word):
     lines = inspect.getsource(inspect.getmodule(place_of)).splitlines()
     line = next(index for index, each in enumerate(lines) if word in each)
     return f"{__file__}:{line + 1}:{lines[line].index(word) + 1}: "
+
+
+def map_in_pools():
+    negate, rows = programs().negate, [randn(70), randn(5)]
+    negate(rows[0])
+    for method in ("fork", "forkserver", "spawn"):
+        with ProcessPoolExecutor(1, multiprocessing.get_context(method)) as pool:
+            assert_close(np.concatenate(list(pool.map(negate, rows, timeout=120))), -np.concatenate(rows))
 
 
 class Strings(unittest.TestCase):
@@ -97,11 +105,8 @@ class Pickles(unittest.TestCase):
             self.assertRaisesRegex(tile.ProgramError, "cannot import `a half.tile`", pickle.loads, saved)
 
     def test_other_processes(self):
-        negate, rows = programs().negate, [randn(70), randn(5)]
-        negate(rows[0])
-        for method in ("spawn", "forkserver", "fork"):
-            with self.subTest(method), ProcessPoolExecutor(1, multiprocessing.get_context(method)) as pool:
-                assert_close(np.concatenate(list(pool.map(negate, rows, timeout=120))), -np.concatenate(rows))
+        # Not in this one, which could not safely fork once another test had started JAX.
+        run_python("-c", "import test_sources; test_sources.map_in_pools()")
 
 
 class Explain(unittest.TestCase):

@@ -146,6 +146,16 @@ class Meaning(unittest.TestCase):
         for function in (lambda x: (x * x, x.sqrt()), lambda x: (x * x, x + 1)):
             same(torch.autograd.grad(compiled(function)[0](x)[0].sum(), x)[0], 2 * x)
 
+    def test_a_second_derivative(self):
+        def penalty(function):
+            return lambda x, y: torch.autograd.grad(function(x, y)[0].sum(), x, create_graph=True)[0]
+
+        def function(x, y):
+            return (x @ y.T).tanh(), x > 0, y.exp()
+
+        arguments, (ours, _) = (tensor(5, 7) / 3, tensor(3, 7)), compiled(function, tile.Backend(host="interp"))
+        same(outcome(penalty(ours), arguments), outcome(penalty(function), arguments))
+
     def test_a_position_outside_its_table(self):
         ours, _ = compiled(lambda table: F.embedding(torch.arange(6), table))
         self.assertRaisesRegex(tile.ProgramError, "an index is outside its axis", ours, torch.ones(5, 7))
@@ -195,17 +205,12 @@ class Models(unittest.TestCase):
         self.assertEqual((backend.source, backend.left), (source, []))
 
     def test_scores_and_masks_never_reach_memory(self):
-        class Traced(Exception):
-            pass
-
-        def stop(*_):
-            raise Traced
-
         for trains in (False, True):
-            backend = tile.Backend()
+            backend = tile.Backend(dry_run=True)
             q, k, v = (torch.empty(2, 6, 4096, 64, dtype=torch.bfloat16, requires_grad=trains) for _ in range(3))
-            ours, _ = compiled(attention, lambda *graph, backend=backend: backend(*graph) and stop)
-            self.assertRaises(Traced, ours, q, k, v, torch.ones(2, 4096, dtype=torch.bool))
+            # Not even PyTorch runs it.
+            ours, _ = compiled(attention, lambda *graph, backend=backend: backend(*graph) and (lambda *_: [None]))
+            ours(q, k, v, torch.ones(2, 4096, dtype=torch.bool))
             text, signatures = backend.explain(), re.findall(r"^func .*?:$", backend.source, re.M | re.S)
             self.assertIn("online loop over 4096", text)
             self.assertEqual(("_backward" in text, backend.left), (trains, []))

@@ -33,7 +33,7 @@ class Backend:
         self._left: list[str] = []
 
     def __call__(self, graph: torch.fx.GraphModule, examples: Sequence[object]) -> Callable[..., Any]:
-        assembly = Assembly(graph, examples, self._options)
+        assembly = Assembly(graph, examples, self._options, runs=not self._dry_run)
         self._funcs += assembly.funcs
         self._left += assembly.left
         return (graph if self._dry_run else assembly.module).forward

@@ -1,7 +1,8 @@
 """Makes the graph that runs: calls of funcs, among the nodes that are left to PyTorch."""
 
-import weakref
+import os
 from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import torch
@@ -12,32 +13,41 @@ from torch.utils._sympy.reference import PythonReferenceAnalysis
 
 from .._errors import ProgramError, warn
 from .grouping import Group, Grouping
-from .passes import Compiled, Func
+from .passes import Func
 from .steps import Step, hint
 from .tracing import Trace, obstacle_in
 from .writing import Text
 
-_compiled: weakref.WeakValueDictionary[tuple[str, str], Compiled] = weakref.WeakValueDictionary()
+_DLPACK_DEVICES = {"cpu": 1, "cuda": 2}
+
+
+def _example(tensor: torch.Tensor) -> Any:
+    return tensor.dtype, tuple(map(hint, tensor.shape)), tuple(map(hint, tensor.stride()))
 
 
 class Assembly:
-    def __init__(self, module: torch.fx.GraphModule, examples: Sequence[object], options: Any) -> None:
+    def __init__(self, module: torch.fx.GraphModule, examples: Sequence[object], options: Any, runs: bool) -> None:
+        """If it `runs`, its funcs are compiled now, side by side."""
         self.funcs: list[Func] = []
         self.left: list[str] = []
         self.module = module
         if obstacle := obstacle_in(module.graph):
             self.left.append(obstacle)
             return
-        self._options, self._graph = options, torch.fx.Graph()
+        self._options, self._runs, self._graph = options, runs, torch.fx.Graph()
         self._nodes: dict[Step, Node] = {}
         self._views: dict[Step, Node] = {}
         trace = Trace(module.graph, examples)
         self._symbols = trace.symbols
-        for each in Grouping(trace.steps).order:
-            if isinstance(each, Group):
-                self._add_group(each)
-            else:
+        order = Grouping(trace.steps).order
+        funcs = self._make_funcs([each for each in order if isinstance(each, Group) and each.arguments])
+        for each in order:
+            if not isinstance(each, Group):
                 self._add_step(each, each.reason)
+            elif func := funcs.get(each):
+                self._add_call(each, func)
+            else:
+                self._leave(each, "Tile refused its func" if each.arguments else "it reads no tensor")
         self.module = torch.fx.GraphModule(module, self._graph)
 
     def _argument(self, value: Any) -> Any:
@@ -65,24 +75,35 @@ class Assembly:
         if step.is_barrier:
             self._views.clear()  # One that was made with gradients off would pass none back.
 
-    def _func_for(self, group: Group) -> Func:
-        text = Text(group)
-        key = text.source, repr(sorted(self._options.items()))
-        compiled = _compiled[key] = _compiled.get(key) or Compiled(text, self._options)
-        tensors = (step.value for step in group.arguments)
-        layouts = [([*map(hint, each.shape)], [*map(hint, each.stride())], each.dtype) for each in tensors]
-        return Func(text, compiled, [*layouts, *(hint(self._symbols[each].value) for each in text.symbols)])
-
-    def _add_group(self, group: Group) -> None:
-        if not group.arguments:
-            self._leave(group, "it reads no tensor")
-            return
+    def _make_funcs(self, groups: Sequence[Group]) -> dict[Group, Func]:
+        """Without those that the compiler refuses."""
+        pool, futures = ThreadPoolExecutor(len(os.sched_getaffinity(0))), {}
+        distinct: dict[object, Future[Func]] = {}
         try:
-            func = self._func_for(group)
-        except ProgramError as error:
-            warn(f"PyTorch runs a part of this graph, since Tile refused the func that was written for it:\n{error}")
-            self._leave(group, "Tile refused its func")
-            return
+            for group in groups:
+                text, device = Text(group), group.results[0].value.device
+                examples = [_example(step.value) for step in group.arguments]
+                examples += [hint(self._symbols[each].value) for each in text.symbols]
+                if (key := (text.source, text.wanted, *text.varies, *examples, device)) not in distinct:
+                    distinct[key] = pool.submit(self._make_func, text, examples, device)
+                futures[group] = distinct[key]
+            for future in distinct.values():
+                try:
+                    future.result()
+                except ProgramError as error:
+                    warn(f"PyTorch runs a part of this graph, since Tile refused the func written for it:\n{error}")
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+        return {group: future.result() for group, future in futures.items() if not future.exception()}
+
+    def _make_func(self, text: Text, examples: Sequence[Any], device: torch.device) -> Func:
+        func = Func(text, self._options, examples)
+        for entry, given in func.calls():
+            if self._runs:
+                entry._compile(given, (_DLPACK_DEVICES[device.type], device.index or 0))
+        return func
+
+    def _add_call(self, group: Group, func: Func) -> None:
         self.funcs.append(func)
         arguments = [self._nodes[step] for step in group.arguments]
         for place, step in enumerate(group.arguments):

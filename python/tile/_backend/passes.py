@@ -1,18 +1,17 @@
 """Calls a func that the backend wrote, with its derived gradient."""
 
 import functools
+import weakref
 from collections.abc import Sequence
 from typing import Any
 
 import torch
-from torch.autograd.function import once_differentiable
 
+from .._frameworks import row_major
 from .._module import compile
 from .._native import Entry
 from .._passes import Pair, as_tuple
-from .._torch_gradients import with_real_rows
-from .._values import common_name
-from .operands import TYPES
+from .._torch_gradients import Differentiate, with_real_rows
 from .writing import Text
 
 
@@ -37,12 +36,9 @@ class _Passes(torch.autograd.Function):
         return results
 
     @staticmethod
-    @once_differentiable
     def backward(ctx: Any, *given: torch.Tensor | None) -> Any:
         text, pair, saved = ctx.text, ctx.pair, ctx.saved_tensors
         arguments, outputs = [*saved[: len(text.names)], *ctx.sizes], saved[len(text.names) :]
-        if any(watcher._version != version for watcher, version in ctx.watchers):
-            outputs = as_tuple(pair.forward(*arguments))
         # Zeros for an unused result spare the forward pass, but must not meet an infinite slope of its own.
         used = set[int]().union(*(steep for steep, seed in zip(text.steep, given, strict=True) if seed is not None))
         seeds = [
@@ -51,7 +47,13 @@ class _Passes(torch.autograd.Function):
             else with_real_rows(given[place])
             for place in pair.seeded
         ]
-        found = dict(zip(pair.places, pair.gradients(arguments, outputs, seeds, torch.zeros_like), strict=True))
+        if torch.is_grad_enabled():
+            gradients = Differentiate.apply(pair.next, *arguments, *seeds)
+        else:
+            if any(watcher._version != version for watcher, version in ctx.watchers):
+                outputs = as_tuple(pair.forward(*arguments))
+            gradients = pair.gradients(arguments, outputs, seeds, torch.zeros_like)
+        found = dict(zip(pair.places, gradients, strict=True))
         return None, None, *(found.get(place) for place in range(len(arguments)))
 
 
@@ -60,49 +62,47 @@ class Compiled:
 
     def __init__(self, text: Text, options: Any) -> None:
         self.entry = compile(text.source, f"<{text.name}>", **options)[text.name]
-        self.entry._emit([], {})  # A mistake shows now, while PyTorch can still take over.
         self.pair = functools.cache(lambda wanted, deterministic: Pair(self.entry, {}, wanted, deterministic))
 
 
+_by_source: weakref.WeakValueDictionary[tuple[str, str], Compiled] = weakref.WeakValueDictionary()
+
+
 class Func:
-    def __init__(self, text: Text, compiled: Compiled, examples: Sequence[Any]) -> None:
-        """In `examples`, a tensor is its shape, its strides and its type."""
-        self.text, self._compiled, self._examples = text, compiled, examples
+    def __init__(self, text: Text, options: Any, examples: Sequence[Any]) -> None:
+        """In `examples`, a tensor is its type, its shape and its strides."""
+        key = text.source, repr(sorted(options.items()))
+        self._compiled = _by_source.get(key) or _by_source.setdefault(key, Compiled(text, options))
+        self.text, self._examples = text, examples
         self.__name__ = text.name  # For the graph's code.
-        if text.wanted:
-            self._pair(text.wanted)
 
     def _pair(self, wanted: tuple[str, ...]) -> Pair:
         return self._compiled.pair(wanted, torch.are_deterministic_algorithms_enabled())
 
     def __call__(self, *arguments: Any) -> tuple[torch.Tensor, ...]:
-        if not (torch.is_grad_enabled() and any(self.text.varies)):
-            with torch.no_grad():
-                return as_tuple(self._compiled.entry(*arguments))
         wanted = tuple(name for name, each in zip(self.text.names, arguments, strict=False) if each.requires_grad)
-        if not wanted:
+        if wanted and torch.is_grad_enabled() and any(self.text.varies):
+            return as_tuple(_Passes.apply(self.text, self._pair(wanted), *arguments))
+        with torch.no_grad():
             return as_tuple(self._compiled.entry(*arguments))
-        return as_tuple(_Passes.apply(self.text, self._pair(wanted), *arguments))
+
+    def calls(self) -> list[tuple[Entry, list[Any]]]:
+        """The func, or else its two passes, with examples of all their arguments."""
+        if not self.text.wanted:
+            return [(self._compiled.entry, _with_outputs(self._compiled.entry, self._examples))]
+        pair: Any = self._pair(self.text.wanted)
+        forward = _with_outputs(pair.forward, self._examples)
+        seeds = [forward[len(self._examples) + place] for place in pair.seeded]
+        return [(pair.forward, forward), (pair.backward, _with_outputs(pair.backward, forward + seeds))]
 
     def explain(self) -> str:
-        """Its tensors are never touched, so the system gives them no memory."""
-        arguments = [
-            torch.empty_strided(*each[:2], dtype=each[2], device="cpu") if isinstance(each, tuple) else each
-            for each in self._examples
-        ]
-        if not self.text.wanted:
-            return self._compiled.entry.explain(*arguments)
-        pair: Any = self._pair(self.text.wanted)
-        outputs = _empty_outputs(pair.forward, arguments)
-        seeds = [torch.empty_like(outputs[place]) for place in pair.seeded]
-        saved = (f"{TYPES[each.dtype]}{list(each.shape)}" for each in outputs[pair.results :])
-        between = f"Saved for the backward pass: {', '.join(saved) or 'nothing'}\n"
-        return "\n".join(
-            [pair.forward.explain(*arguments), between, pair.backward.explain(*arguments, *outputs, *seeds)]
-        )
+        calls = self.calls()
+        first, *rest = (entry._emit(examples, {}, "call-explain") for entry, examples in calls)
+        saved = calls[0][1][len(self._examples) + len(self.text.varies) :]
+        between = ", ".join(f"{dtype}{list(shape)}" for dtype, shape, _ in saved) or "nothing"
+        return f"{first}\nSaved for the backward pass: {between}\n\n{rest[0]}" if rest else first
 
 
-def _empty_outputs(entry: Entry, arguments: Sequence[Any]) -> list[torch.Tensor]:
-    examples: list[object] = [(each.dtype, each.shape) if torch.is_tensor(each) else each for each in arguments]
-    layouts = (entry._infer(examples, {}, place) for place in range(len(arguments), len(entry.arguments)))
-    return [torch.empty(shape, dtype=getattr(torch, common_name(dtype)), device="cpu") for dtype, shape in layouts]
+def _with_outputs(entry: Entry, examples: Sequence[Any]) -> list[Any]:
+    layouts = (entry._infer([*examples], {}, place) for place in range(len(examples), len(entry.arguments)))
+    return [*examples, *((dtype, shape, row_major(shape)) for dtype, shape in layouts)]
