@@ -10,10 +10,12 @@ namespace {
 
 constexpr std::size_t maxRecentCalls = 4096;
 
-/// Arguments without data.
+/// Arguments without data. A tensor that has strides also gets an address, far from the others
+/// and above all that a process maps.
 struct Examples {
   Examples(const Signature &signature, const nb::list &given)
-      : values(given.size()), tensors(values.size()), shapes(values.size()) {
+      : values(given.size()), tensors(values.size()), shapes(values.size()),
+        strides(values.size()) {
     for (std::size_t i = 0; i < values.size(); ++i) {
       const char *name = signature.arguments.at(i).name;
       nb::object example = given[i];
@@ -28,17 +30,41 @@ struct Examples {
         shapes[i].push_back(nb::cast<std::int64_t>(extent));
       tensors[i] = {.rank = int(shapes[i].size()), .type = *type, .shape = shapes[i].data()};
       values[i] = {TILE_VALUE_TENSOR, {.tensor = &tensors[i]}};
+      if (nb::len(example) < 3)
+        continue;
+      for (nb::handle stride : nb::object(example[2]))
+        strides[i].push_back(nb::cast<std::int64_t>(stride));
+      tensors[i].strides = strides[i].data();
+      tensors[i].data = reinterpret_cast<void *>((i + 256) << 44);
     }
   }
 
   std::vector<TileValue> values;
   std::vector<TileTensor> tensors;
-  std::vector<std::vector<std::int64_t>> shapes;
+  std::vector<std::vector<std::int64_t>> shapes, strides;
 };
 
 /// Whether a launch failed before it wrote anything.
 bool isRefusal(const Owned<TileError> &error) {
   return error && tile_error_code(error.get()) == TILE_ERROR_ARGUMENT;
+}
+
+void refuseTracer(const Call &call, const std::string &method) {
+  if (call.tracer)
+    fail(TILE_ERROR_ARGUMENT,
+         "`" + method + "` takes no argument that is being traced; call it outside the trace");
+}
+
+nb::str emitStage(Module &module, TileEntry *entry, const char *stage,
+                  std::span<const TileValue> values) {
+  Owned<TileText> text;
+  module.run([&] {
+    TileText *made = nullptr;
+    TileError *error = tile_entry_emit(entry, stage, values.data(), values.size(), &made);
+    text.reset(made);
+    return error;
+  });
+  return textOf(tile_text_data(text.get()));
 }
 
 /// The type and the shape that argument `index` must have.
@@ -66,6 +92,9 @@ Entry::Entry(Module &module, const nb::str &name) : signature{readName(name), {}
 
 nb::object Entry::call(nb::handle self, nb::handle positional, nb::handle keywords) {
   Call call(module, signature, positional, keywords);
+  if (call.tracer)
+    return callPython(call.tracer->python.attr("trace"), self, positional,
+                      keywords.is_valid() ? nb::borrow<nb::dict>(keywords) : nb::dict());
   if (nb::object outputs = call.beforeWriting(self, positional, keywords); outputs.is_valid())
     return outputs;
   std::string key = call.key();
@@ -75,7 +104,7 @@ nb::object Entry::call(nb::handle self, nb::handle positional, nb::handle keywor
       call.addOutput(index, callPython(allocate));
     Owned<TileError> error = launch(*ready, call);
     if (!isRefusal(error)) {
-      check(error.release());
+      module.raise(error);
       return call.outputs();
     }
     call.dropAddedOutputs();
@@ -87,7 +116,7 @@ nb::object Entry::call(nb::handle self, nb::handle positional, nb::handle keywor
   if (recent.size() >= maxRecentCalls)
     dropped.swap(recent);
   std::shared_ptr<const Ready> replaced = std::exchange(recent[key], ready);
-  check(launch(*ready, call).release());
+  module.raise(launch(*ready, call));
   return call.outputs();
 }
 
@@ -162,6 +191,7 @@ TileEntry *Entry::variantFor(const std::vector<TileSetting> &definitions) {
 
 nb::list Entry::tune(const nb::args &positional, const nb::kwargs &keywords) {
   Call call(module, signature, positional, keywords);
+  refuseTracer(call, "tune");
   TileEntry *variant = variantFor(call.definitions);
   addOutputs(variant, call);
   call.waitForFramework();
@@ -185,6 +215,15 @@ nb::list Entry::tune(const nb::args &positional, const nb::kwargs &keywords) {
   return trials;
 }
 
+nb::object Entry::explain(const nb::args &positional, const nb::kwargs &keywords) {
+  Call call(module, signature, positional, keywords);
+  refuseTracer(call, "explain");
+  TileEntry *variant = variantFor(call.definitions);
+  addOutputs(variant, call);
+  return callPython(module.origin.attr("locate"),
+                    emitStage(module, variant, "call-explain", call.values));
+}
+
 nb::tuple Entry::infer(const nb::list &examples, const nb::dict &definitions, std::size_t index) {
   Examples given(signature, examples);
   TileEntry *variant = variantFor(readSettings(definitions));
@@ -192,18 +231,23 @@ nb::tuple Entry::infer(const nb::list &examples, const nb::dict &definitions, st
   return nb::make_tuple(nameOf(type), tupleOf(shape));
 }
 
-nb::str Entry::emit(const nb::list &examples, const nb::dict &definitions) {
+nb::str Entry::emit(const nb::list &examples, const nb::dict &definitions, const char *stage) {
   Examples given(signature, examples);
-  TileEntry *variant = variantFor(readSettings(definitions));
-  Owned<TileText> text;
+  return emitStage(module, variantFor(readSettings(definitions)), stage, given.values);
+}
+
+void Entry::compile(const nb::list &examples, const nb::tuple &place) {
+  Examples given(signature, examples);
+  TileEntry *variant = variantFor({});
+  TileDevice *device =
+      module.targetFor({nb::cast<int>(place[0]), nb::cast<int>(place[1])}).device.get();
   module.run([&] {
-    TileText *made = nullptr;
+    TilePlan *plan = nullptr;
     TileError *error =
-        tile_entry_emit(variant, "signature", given.values.data(), given.values.size(), &made);
-    text.reset(made);
+        tile_entry_prepare(variant, device, given.values.data(), given.values.size(), &plan);
+    tile_release(plan);
     return error;
   });
-  return textOf(tile_text_data(text.get()));
 }
 
 } // namespace tilepy
