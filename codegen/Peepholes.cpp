@@ -34,7 +34,7 @@ void hideConstantOperands(Function &entry) {
     if (!call || !call->isInlineAsm())
       continue;
     auto *code = cast<InlineAsm>(call->getCalledOperand());
-    if (!code->getAsmString().starts_with("wgmma."))
+    if (!code->getAsmString().contains("wgmma."))
       continue;
     // The accumulators are tied, and come last.
     auto isOperand = [](const InlineAsm::ConstraintInfo &info) {

@@ -91,7 +91,8 @@ void finishSignature(LLVM::LLVMFuncOp entry, const manifest::Kernel &record, fun
   // Without this, ptxas ignores `setmaxnreg`, and may spill to fit more blocks. But the more blocks
   // of a stream fit, the more they read early.
   if (!startsEarly(kernel) || holds<sm::RolesOp, sm::MmaOp, sm::WgmmaOp, sm::FmaProductOp>(kernel))
-    entry->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(), b.getI32IntegerAttr(residentBlocksOf(kernel)));
+    entry->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(),
+                   b.getI32IntegerAttr(residentBlocksOf(kernel)));
 }
 
 LogicalResult lowerKernel(func::FuncOp kernel, manifest::Kernel &record) {

@@ -115,7 +115,7 @@ Planned planFunc(tile::FuncOp func, const sm::Target &target, const Purpose &pur
   } while (pinRepeatedSums(body, groups));
   refuseRaggedValues(body, groups);
   chooseLayouts(body, groups, chooser.search);
-    writeInPieces(body, groups, chooser.search);
+  writeInPieces(body, groups, chooser.search);
   storeInChunks(body, groups, chooser.search);
   planned.groups = describes ? printGroups(pool, groups) : "";
 
@@ -138,8 +138,7 @@ Planned planFunc(tile::FuncOp func, const sm::Target &target, const Purpose &pur
         return std::pair(std::move(*step), model);
     Early early = !overlaps ? Early::None : place > 0 ? Early::All : Early::AllButFirst;
     candidates[model = place] = rank ? chooser.force(formula, *rank) : chooser.choose(formula);
-    return std::pair(emitStep(pool, candidates[place], line, early, kernelHints, kernels),
-                     place);
+    return std::pair(emitStep(pool, candidates[place], line, early, kernelHints, kernels), place);
   };
   for (auto [place, each] : llvm::enumerate(groups)) {
     size_t model = place;

@@ -18,6 +18,17 @@ namespace {
 
 int rowAxisOf(const sm::Layout &layout) { return layout.lanes.back().axis; }
 
+/// Two 16-bit elements as a word. LLVM narrows floats in pairs only in the block that packs them.
+Value packHere(Builder &b, const Values &pair) {
+  auto low = pair[0].getDefiningOp<arith::TruncFOp>(),
+       high = pair[1].getDefiningOp<arith::TruncFOp>();
+  if (!low || !high || !low.getIn().getType().isF32() || !high.getIn().getType().isF32())
+    return b.pack(pair)[0];
+  std::string type = low.getType().isBF16() ? "bf16" : "f16";
+  return b.ptx(Builder::Purity::Ordered, "cvt.rn." + type + "x2.f32 $0, $2, $1;", b.getI32Type(),
+               {low.getIn(), high.getIn()})[0];
+}
+
 /// Writes this warp's 16 rows of `registers` from `corner` on into the slab at `address`.
 void writeSlab(Thread &thread, sm::BufferType slab, Int address, const sm::Layout &layout,
                ArrayRef<Value> registers, ArrayRef<int64_t> corner) {
@@ -37,7 +48,7 @@ void writeSlab(Thread &thread, sm::BufferType slab, Int address, const sm::Layou
     for (int64_t column = 0; column < slab.getShape()[1]; column += 16) {
       Values words;
       for (int block = 0; block < 4; ++block)
-        words.push_back(b.pack(pairAt(block % 2 * 8, column + block / 2 * 8))[0]);
+        words.push_back(packHere(b, pairAt(block % 2 * 8, column + block / 2 * 8)));
       hardware::storeMatrices(b, rows.addressOf({0, column}), words);
     }
     return;

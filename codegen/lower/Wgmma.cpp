@@ -15,6 +15,7 @@
 #include "passes/analysis/Registers.h"
 #include "passes/analysis/Shapes.h"
 
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "llvm/Support/FormatVariadic.h"
 
 #include <numeric>
@@ -61,12 +62,15 @@ struct Piece {
 };
 
 /// `acc`, once `flight` and all but the newest `pending` products are complete.
-Values complete(Builder &b, const Thread::InFlight &flight, Values acc, int pending) {
+Values complete(Builder &b, const Thread::InFlight &flight, Values acc, int pending,
+                bool standsAlone = false) {
   const Values &tied = flight.piece.empty() ? acc : flight.piece;
+  std::string text = "wgmma.wait_group.sync.aligned " + std::to_string(pending) + ";";
+  if (standsAlone) // In a loop that never repeats.
+    text = "{ .reg .pred p; .reg .b32 n; W: " + text +
+           " mov.u32 n, %nsmid; setp.eq.u32 p, n, 0; @p bra W; }";
   // As its inputs, the left operand's registers are not given to anything else before this.
-  Values sums = b.ptx(Builder::Purity::Ordered,
-                      "wgmma.wait_group.sync.aligned " + std::to_string(pending) + ";",
-                      ValueRange(tied), flight.operands, tied);
+  Values sums = b.ptx(Builder::Purity::Ordered, text, ValueRange(tied), flight.operands, tied);
   for (auto [place, sum] : llvm::zip(flight.places, sums))
     acc[place] = arith::AddFOp::create(b, acc[place], sum);
   return flight.piece.empty() ? sums : acc;
@@ -176,8 +180,12 @@ private:
 void lowerWgmma(Thread &thread, sm::WgmmaOp op) { thread.set(op, Wgmma(thread, op).lower()); }
 
 void lowerWait(Thread &thread, sm::WaitOp wait) {
+  // Under a branch, ptxas serialises a loop's products if the block of their last wait also reads
+  // the sums. Unless the loop's length is known, the test of whether it ran ends that block.
+  auto loop = wait.getSource().getDefiningOp<scf::ForOp>();
+  bool standsAlone = loop && loop.getStaticTripCount() && loop->getParentOfType<scf::IfOp>();
   thread.set(wait, complete(thread.b, thread.inFlight.lookup(wait.getSource()),
-                            thread.get(wait.getSource()), wait.getPending()));
+                            thread.get(wait.getSource()), wait.getPending(), standsAlone));
 }
 
 } // namespace tilec::codegen

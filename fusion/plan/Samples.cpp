@@ -2,6 +2,7 @@
 #include "fusion/plan/Samples.h"
 
 #include "fusion/schedule/Measure.h"
+#include "fusion/terms/Ragged.h"
 #include "fusion/terms/Sizes.h"
 #include "manifest/Element.h"
 
@@ -16,7 +17,7 @@ using manifest::Expr;
 using manifest::Op;
 
 constexpr int64_t usualBatch = 8, usualHead = 128, usualSequence = 2048, usualWidth = 4096,
-                  usualLength = 1 << 22, usualInteger = 1024;
+                  usualLength = 1 << 22, usualInteger = 1024, usualRounds = 32, usualPacked = 32768;
 
 /// A dimension, or an integer argument.
 using Size = std::pair<Op, int>;
@@ -67,6 +68,15 @@ tile::DotOp scoresOf(tile::DotOp dot) {
 Sample usualSample(const Body &body) {
   const manifest::Signature &signature = body.pool.signature;
   Sample sample{std::vector<int64_t>(signature.dimensions.size())};
+  std::set<Size> rounds, packed;
+  for (Operation &op : body.block())
+    if (Term round = body.roundOf(&op)) {
+      addSizes(exprOf(body.pool, round->extent()), rounds);
+      for (Value result : op.getResults())
+        for (Term extent : body.shapeOf(result))
+          if (Term sharers = sharersOf(extent); sharers && !sharers->integer())
+            addSizes(exprOf(body.pool, (*extent)[0]), packed);
+    }
   for (const manifest::Argument &argument : signature.arguments) {
     sample.arguments.push_back(isFloat(argument.type) ? manifest::Scalar(1.0) : usualInteger);
     int rank = argument.shape.size();
@@ -74,14 +84,18 @@ Sample usualSample(const Body &body) {
       int fromEnd = rank - 1 - axis;
       int64_t usual = rank == 2      ? usualWidth
                       : fromEnd == 0 ? usualHead
-                      : fromEnd == 1 ? usualSequence
-                                     : usualBatch;
+                      : fromEnd == 1 && rounds.empty()
+                          ? usualSequence // Ragged tokens come before heads.
+                          : usualBatch;
       if (rank > 1 && extent.value.op == Op::Dimension)
         sample.dimensions[extent.value.index] =
             std::max(sample.dimensions[extent.value.index], usual);
     }
   }
   std::ranges::replace(sample.dimensions, 0, usualLength);
+  for (auto [sizes, usual] : {std::pair(&packed, usualPacked), {&rounds, usualRounds}})
+    for (Size size : *sizes)
+      sample = changed(sample, size, [&](int64_t) { return usual; });
   // Whatever their rank, the operands around a softmax are narrow beside its rows.
   for (tile::DotOp dot : body.block().getOps<tile::DotOp>())
     if (tile::DotOp scores = scoresOf(dot))

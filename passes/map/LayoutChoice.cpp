@@ -234,8 +234,7 @@ void LayoutChoice::seed(func::FuncOp kernel) {
     if (auto kept = !access && repeatsOf(tile) <= mostRepeats ? asLoaded(tile) : std::nullopt;
         kept && kept->numRegisters() <= layout.numRegisters())
       layout = *kept;
-    if (auto depth = depths.find(tile::shapeOf(tile.getType()));
-        depth != depths.end())
+    if (auto depth = depths.find(tile::shapeOf(tile.getType())); depth != depths.end())
       layout = withWarpsAlong(layout, depth->second);
     choose(tile, withFewerShuffles(layout, tile, reductions.lookup(tile::shapeOf(tile.getType()))));
     flood(/*crossesReshapes=*/false);

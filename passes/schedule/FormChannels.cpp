@@ -18,7 +18,6 @@
 #include "passes/analysis/Access.h"
 #include "passes/analysis/Facts.h"
 #include "passes/analysis/Registers.h"
-#include "passes/analysis/Scalars.h"
 #include "passes/analysis/Shapes.h"
 #include "passes/analysis/Transfer.h"
 #include "passes/schedule/Engines.h"
@@ -144,19 +143,6 @@ void fetchAhead(tile::LoadOp load, Operation *loop) {
   assign(copy, choice, copy->getBlock()->getTerminator()->getPrevNode());
 }
 
-/// Whether `load` is a vector that TMA can bring, and that scales a product's operand, as for
-/// quantised weights. Such a loop's iterations are too short to hide a load from the one before.
-bool scalesOperand(tile::LoadOp load, Operation *loop) {
-  Access access(load);
-  return access.shape.size() == 1 && !load.getMask() && !load.getOther() && access.fitsTma(0) &&
-         access.shape[0] * sm::bytesOf(access.element) % sm::lineBytes == 0 &&
-         holds<sm::ReceiveOp>(loop) && loop->walk([&](sm::WgmmaOp product) {
-              SetVector<Operation *> sources = sourcesOf(product.getLhs());
-              return WalkResult(failure(sources.contains(load) &&
-                                        llvm::none_of(sources, llvm::IsaPred<sm::WgmmaOp>)));
-            }).wasInterrupted();
-}
-
 struct FormChannels : impl::FormChannelsBase<FormChannels> {
   void runOnOperation() override {
     func::FuncOp kernel = getOperation();
@@ -179,7 +165,7 @@ struct FormChannels : impl::FormChannelsBase<FormChannels> {
       assign(copy, chooseEngine(copy), nullptr);
     llvm::for_each(transforms, giveToMovers);
     for (tile::LoadOp load : loads)
-      if (loopsOfProducts.contains(loopAround(load)) && (!fitsAheadInRegisters(resultsOf(load)[0]) || scalesOperand(load, loopAround(load))))
+      if (loopsOfProducts.contains(loopAround(load)) && !fitsAheadInRegisters(resultsOf(load)[0]))
         fetchAhead(load, loopAround(load));
     IRRewriter rewriter(&getContext());
     (void)runRegionDCE(rewriter, kernel->getRegions());

@@ -43,8 +43,9 @@ bool mayRunEarly(Operation *op) {
   return !op->getNumRegions() && !mustWait(op) && (isMemoryEffectFree(op) || isa<tile::LoadOp>(op));
 }
 
-/// Unrolls the first iterations of a short loop that waits, as many as `registers` hold the settled loads of.
-/// Those loads are made whether or not the iteration runs, and like any stay inside their tensors.
+/// Unrolls the first iterations of a short loop that waits, as many as `registers` hold the settled
+/// loads of. Those loads are made whether or not the iteration runs, and like any stay inside their
+/// tensors.
 void peel(scf::ForOp loop, int64_t registers) {
   SetVector<Operation *> loading;
   int64_t each = 0;
@@ -109,9 +110,9 @@ void loadEarly(Block &body) {
   int64_t left = hoistLoads(body, mostRegisters, mayRunEarly);
   if (auto loops = body.getOps<scf::ForOp>(); !loops.empty() && (*loops.begin())->getNumResults())
     peel(*loops.begin(), left);
-    hoistLoads(body, mostWaitingRegisters, [](Operation *op) {
-      return mayRunFirst(op) && (mustWait(op) || !isa<tile::LoadOp>(op));
-    });
+  hoistLoads(body, mostWaitingRegisters, [](Operation *op) {
+    return mayRunFirst(op) && (mustWait(op) || !isa<tile::LoadOp>(op));
+  });
   hoistLoads(body, mostRegisters, mayRunEarly);
 }
 

@@ -27,6 +27,14 @@ def flip(x):
     return x.swapaxes(-1, -2)
 
 
+def causal(q, k, v):
+    """Tokens come before heads, and the queries are the last tokens."""
+    k, v = (np.repeat(x, q.shape[1] // x.shape[1], axis=1) for x in (k, v))
+    seen = np.arange(len(k)) <= np.arange(len(q))[:, None] + len(k) - len(q)
+    scores = np.where(seen, np.einsum("shd,lhd->hsl", q, k) / np.sqrt(q.shape[2]), -np.inf)
+    return np.einsum("hsl,lhd->shd", harness.softmax(scores), v) if len(q) and len(k) else np.zeros(q.shape)
+
+
 class Lessons(harness.ExampleTest):
     def test_every_example_has_a_test(self):
         for source in (harness.ROOT / "examples").glob("*.tile"):
@@ -170,6 +178,37 @@ class Lessons(harness.ExampleTest):
             launch("paged_decode", q, k, v, place("i32", table), place("i32", np.array(lengths)), o)
             expected = [harness.attention(q.values[b], *caches[:, b, :, :length]) for b, length in enumerate(lengths)]
             self.compare(o, np.array(expected), ATTENTION_FACTOR * BF16)
+
+    def test_packed_attention(self):
+        starts = [0, 0, 150, 151, 151, 190]
+        q, k, v = (place("bf16", (190, heads, 64)) for heads in (4, 2, 2))
+        (o,) = call("packed_attention", q, k, v, place("i32", np.array(starts)))
+        parts = [causal(*(x.values[lo:hi] for x in (q, k, v))) for lo, hi in itertools.pairwise(starts)]
+        self.compare(o, np.concatenate(parts), BF16 * ATTENTION_FACTOR)
+
+    def test_paged_attention(self):
+        """Pages that are unused hold NaN, and need not exist."""
+        lengths, table = [37, 0, 64, 1], np.full((4, 5), -1)
+        keys, values = np.full((2, 9, 16, 2, 64), np.nan)
+        pages, sequences = iter(random.permutation(9)), []
+        for row, length in zip(table, lengths, strict=True):
+            sequences.append([place("bf16", (length, 2, 64)).values for _ in "kv"])
+            for first in range(0, length, 16):
+                row[first // 16] = page = next(pages)
+                for cache, tokens in zip((keys, values), sequences[-1], strict=True):
+                    cache[page, : min(length - first, 16)] = tokens[first : first + 16]
+        q, o = place("bf16", (4, 2, 4, 64)), blank("bf16", (4, 2, 4, 64))
+        caches = place("bf16", keys), place("bf16", values)
+        launch("paged_attention", q, *caches, place("i32", table), place("i32", np.array(lengths)), o)
+        rows = [causal(query.reshape(1, 8, 64), *tokens) for query, tokens in zip(q.values, sequences, strict=True)]
+        self.compare(o, np.reshape(rows, q.values.shape), BF16 * ATTENTION_FACTOR)
+
+    def test_experts(self):
+        starts = [0, 3, 3, 200, 201, 300]
+        x, w, y = place("bf16", (300, 200)), place("bf16", (5, 24, 200)), blank("bf16", (300, 24))
+        launch("experts", x, w, place("i32", np.array(starts)), y)
+        parts = [x.values[lo:hi] @ w.values[e].T for e, (lo, hi) in enumerate(itertools.pairwise(starts))]
+        self.compare(y, np.concatenate(parts), BF16)
 
     def test_attention(self):
         for heads, groups, queries, keys, layout in [(4, 2, 70, 141, dense), (3, 1, 1, 300, misaligned)]:

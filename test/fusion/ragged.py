@@ -5,16 +5,7 @@ import itertools
 import checks
 import numpy as np
 from checks import BF16, F32, libtile, options
-from harness import ATTENTION_FACTOR, ROOT, Placed, blank, call, dense, open_entry, place, random, softmax
-
-SERVING = ROOT / "test" / "fusion" / "Inputs" / "serving.tile"
-
-
-def causal(q, k, v):
-    k, v = (np.repeat(x, q.shape[1] // x.shape[1], axis=1) for x in (k, v))
-    seen = np.arange(len(k)) <= np.arange(len(q))[:, None] + len(k) - len(q)
-    scores = np.where(seen, np.einsum("shd,lhd->hsl", q, k) / np.sqrt(q.shape[2]), -np.inf)
-    return np.einsum("hsl,lhd->shd", softmax(scores), v) if len(q) and len(k) else np.zeros(q.shape)
+from harness import ROOT, Placed, blank, call, dense, place
 
 
 def slices(starts, size):
@@ -23,33 +14,8 @@ def slices(starts, size):
 
 
 class Serving(checks.FusionTest):
-    def test_packed_sequences_among_which_some_are_empty(self):
-        starts = [0, 0, 150, 151, 151, 190]
-        q, k, v = (place("bf16", (190, heads, 64)) for heads in (4, 2, 2))
-        o = blank("bf16", (190, 4, 64))
-        call(open_entry(SERVING, "packed"), q, k, v, place("i32", np.array(starts)), o)
-        parts = [causal(q.values[part], k.values[part], v.values[part]) for part in slices(starts, 190)]
-        self.compare(o, np.concatenate(parts), BF16 * ATTENTION_FACTOR)
-
-    def test_pages_that_are_unused_hold_nan_and_need_not_exist(self):
-        lengths, table = [37, 0, 64, 1], np.full((4, 5), -1)
-        keys, values = np.full((2, 9, 16, 2, 64), np.nan)
-        pages, sequences = iter(random.permutation(9)), []
-        for row, length in zip(table, lengths, strict=True):
-            sequences.append([place("bf16", (length, 2, 64)).values for _ in "kv"])
-            for first in range(0, length, 16):
-                row[first // 16] = page = next(pages)
-                for cache, tokens in zip((keys, values), sequences[-1], strict=True):
-                    cache[page, : min(length - first, 16)] = tokens[first : first + 16]
-        q, o = place("bf16", (4, 8, 64)), blank("bf16", (4, 8, 64))
-        caches = place("bf16", keys), place("bf16", values)
-        call(open_entry(SERVING, "paged"), q, *caches, place("i32", table), place("i32", np.array(lengths)), o)
-        rows = [causal(query[None], *tokens) for query, tokens in zip(q.values, sequences, strict=True)]
-        self.compare(o, np.concatenate(rows), BF16 * ATTENTION_FACTOR)
-
     def test_experts_under_several_schedules_with_bounds_out_of_range(self):
-        source = SERVING.read_text()
-        source = source[source.index("func experts") :]
+        source = (ROOT / "examples" / "experts.tile").read_text()
         x, w = place("bf16", (300, 40)), place("bf16", (6, 24, 40))
         for rank, starts in itertools.product(range(6), ([0, 3, 3, 200, 201, 290, 300], [-9, 5, 70, 900, 400, 20, 20])):
             y, expected = blank("bf16", (300, 24)), np.full((300, 24), np.nan)

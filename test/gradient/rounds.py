@@ -1,6 +1,7 @@
 """Gradients through `parallel` loops, against finite differences of the forward formula and against NumPy."""
 
 import itertools
+import subprocess
 import sys
 import textwrap
 from pathlib import Path
@@ -37,8 +38,8 @@ def entries(source, *names, **flags):
     ]
 
 
-def both_passes(source, arguments, seed, device, **flags):
-    forward, backward = entries(source, "f_forward", "f_backward", grad=1, **flags)
+def both_passes(source, arguments, seed, device=None, **flags):
+    forward, backward = entries(source, "f_forward", "f_backward", grad=int(isinstance(source, str)), **flags)
     saved = call(forward, *arguments, device=device)
     return [each.download()[0] for each in call(backward, *arguments, *saved, seed, device=device)]
 
@@ -92,13 +93,7 @@ class Bodies(harness.ExampleTest):
 
 class Attention(harness.ExampleTest):
     def test_packed_sequences_among_which_some_are_empty(self):
-        source = (ROOT / "test" / "fusion" / "Inputs" / "serving.tile").read_text()
-        source += """
-func f(q: bf16[S, H, 64], k: bf16[S, G, 64], v: bf16[S, G, 64], starts: i32[B + 1]) -> bf16[S, H, 64]:
-    o = zeros([S, H, 64], bf16)
-    packed(q, k, v, starts, o)
-    return o
-"""
+        source = (ROOT / "examples" / "packed_attention.tile").read_text().replace("packed_attention", "f")
         starts = [0, 0, 150, 151, 151, 190]
         q, k, v, seed = (place("bf16", (193, heads, 64)) for heads in (4, 2, 2, 4))
         expected = [np.zeros(x.values.shape) for x in (q, k, v)]
@@ -111,9 +106,17 @@ func f(q: bf16[S, H, 64], k: bf16[S, G, 64], v: bf16[S, G, 64], starts: i32[B + 
             expected[0][lo:hi, head] = slopes @ keys
             expected[1][lo:hi, head // 2] += slopes.T @ query
             expected[2][lo:hi, head // 2] += weights.T @ back
-        found = both_passes(source, (q, k, v, place("i32", np.array(starts))), seed, options.device)
-        for got, wanted in zip(found, expected, strict=True):
-            self.assertLess(np.linalg.norm(got - wanted) / np.linalg.norm(wanted), 1e-2)
+        arguments = q, k, v, place("i32", np.array(starts))
+        # A module that is planned for long sequences takes five products.
+        module = Path(harness.scratch.name, "packed.ptx")
+        module.with_suffix(".tile").write_text(source)
+        flags = ["--grad", "--arch", options.arch, "-DH=4", "-DG=2", "-DD=64"]
+        flags += ["--like", "q=zeros:400000x4x64", "--like", "starts=zeros:13"]
+        subprocess.run([options.build / "bin" / "tilec", module.with_suffix(".tile"), *flags, "-o", module], check=True)
+        self.assertEqual("reduce.async" in module.read_text(), options.arch == "sm_90a")
+        for found in both_passes(source, arguments, seed, options.device), both_passes(module, arguments, seed):
+            for got, wanted in zip(found, expected, strict=True):
+                self.assertLess(np.linalg.norm(got - wanted) / np.linalg.norm(wanted), 1e-2)
 
 
 if __name__ == "__main__":
