@@ -88,7 +88,7 @@ void refuseRaggedValues(const Body &body, ArrayRef<Group> groups) {
 /// Starting early saves a few microseconds, but blocks then go to whichever multiprocessors are
 /// free first, which may cost a long kernel a tenth of its time.
 bool hasShortSteps(ArrayRef<Group> groups, Search &search) {
-  constexpr double mostMeanCycles = 80'000;
+  constexpr double mostMeanCycles = 60'000;
   double cycles = 0;
   for (const Group &group : groups)
     cycles += group.launch ? 0 : search.cyclesOf(group.formula);

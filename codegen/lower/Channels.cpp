@@ -7,6 +7,7 @@
 //===----------------------------------------------------------------------===//
 #include "codegen/lower/Copies.h"
 #include "codegen/lower/Hardware.h"
+#include "codegen/lower/KeptRows.h"
 #include "codegen/lower/Overlap.h"
 #include "codegen/lower/Tma.h"
 #include "dialects/sm/WgmmaPlan.h"
@@ -62,10 +63,8 @@ Slot slotUnder(Thread &thread, Value ring, Cursor cursor, bool moves = true) {
   return {thread, channel, index, parity};
 }
 
-constexpr int numMovers = sm::moverWarps * sm::warpSize;
-
 Team moversOf(Thread &thread) {
-  return {thread.id - (thread.numWarps + 1) * sm::warpSize, numMovers};
+  return {thread.id - (thread.numWarps + 1) * sm::warpSize, sm::numMovers};
 }
 
 /// The next slot of `ring`, once it is empty.
@@ -86,7 +85,10 @@ void copyByMovers(Thread &thread, sm::CopyOp copy) {
   Team movers = moversOf(thread);
   Slot slot = acquire(thread, copy.getTarget());
   if (!copy.getUncut()) {
-    startVectors(thread, copy, slot.buffer, movers);
+    if (keepsRows(copy))
+      startKeptRows(thread, copy, slot.buffer, [&] { return moversOf(thread); });
+    else
+      startVectors(thread, copy, slot.buffer, movers);
     return hardware::arriveAfterCopies(b, slot.full);
   }
   Int isUncut = thread.integer(copy.getUncut()), isFirst = movers.member.equals(0);
@@ -183,7 +185,7 @@ void lowerRoles(Thread &thread, sm::RolesOp roles) {
            ++index) {
         Slot slot(thread, channel, b.i32(index), {});
         hardware::initSignal(b, slot.full,
-                             channel.getEngine() == sm::Engine::Movers ? numMovers : 1);
+                             channel.getEngine() == sm::Engine::Movers ? sm::numMovers : 1);
         hardware::initSignal(b, slot.empty,
                              readerOf(channel) == Role::Movers ? sm::moverWarps : thread.numWarps);
       }

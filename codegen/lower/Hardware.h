@@ -61,6 +61,8 @@ void awaitStores(Builder &b, int pending);
 
 /// Starts to fill 16 bytes of shared memory with `bytes` of global memory, and then zeros.
 void startCopy(Builder &b, Int to, Int from, Int bytes, Int active);
+/// The same for all 16 bytes, or where `zeros`, for none.
+void startWholeCopy(Builder &b, Int to, Int from, Int zeros, Int active);
 void commitCopies(Builder &b);
 void awaitCopies(Builder &b, int pending);
 void awaitAllCopies(Builder &b);

@@ -17,7 +17,9 @@ constexpr int64_t wgmmaWarpRows = 16;
 constexpr int maxGroups = 4;
 
 /// The warps of the producer's warpgroup that do not drive TMA.
-constexpr int moverWarps = warpsPerGroup - 1;
+constexpr int moverWarps = warpsPerGroup - 1, numMovers = moverWarps * warpSize;
+/// The movers have registers for the places of this many gathered rows.
+constexpr int mostKeptRows = 128;
 
 /// The registers of a thread once `setmaxnreg` has shared out, in eights, what a block with this
 /// many consumer warpgroups got at launch. One consumer has all that a thread can use already.

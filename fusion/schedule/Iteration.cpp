@@ -23,6 +23,7 @@ constexpr double epilogueRate = 9;
 constexpr double loadCycles = 1000, exchangeCycles = 250;
 /// What the producer takes for an iteration, a further box, a row of a box and a gathered vector.
 constexpr double roundCycles = 400, boxCycles = 70, rowCycles = 1.5, vectorCycles = 2.5;
+constexpr double keptVectorCycles = 0.6;
 
 double real(int64_t count) { return static_cast<double>(count); }
 
@@ -34,15 +35,28 @@ struct Iteration {
                     std::min(real(block.largest), block.threads * (elements > 1 ? 4 : 1)));
   }
 
-  void addOperand(const Transfer &tile, double vectors) {
+  /// Whether each iteration gathers the same few rows, as in `Copies.h`.
+  bool keepsRows(const Workload::Access &access, const Transfer &tile) const {
+    const Reach &reach = access.reach;
+    auto isKept = [&](const Move &move) {
+      return move.isWindow || !llvm::is_contained(loop.axes, move.axis);
+    };
+    return loop.axes.size() == 1 && !reach.run.empty() && loop.axes[0] == reach.run[0] &&
+           !access.isMasked && !tile.isRectangle && llvm::all_of(reach.moves, isKept) &&
+           tile.elements / schedule.tile(reach.run[0]) <= sm::mostKeptRows;
+  }
+
+  void addOperand(const Workload::Access &access, const Transfer &tile, double vectors) {
+    bool isKept = keepsRows(access, tile);
     if (!block.isPersistent)
       each.issue += vectors * 8;
     else if (tile.boxes == 0)
-      producing += vectors * vectorCycles;
+      producing += vectors * (isKept ? keptVectorCycles : vectorCycles);
     else
       producing += tile.boxRows * rowCycles + (tile.isRectangle ? 0 : tile.boxes * boxCycles / 2);
-    each.tensor +=
-        tile.isRectangle ? 0 : vectors / (block.isPersistent && tile.boxes == 0 ? 4 : 32);
+    each.tensor += tile.isRectangle
+                       ? 0
+                       : vectors / (block.isPersistent && tile.boxes == 0 && !isKept ? 4 : 32);
   }
 
   /// Whether a tile whose sides are several axes divides into slabs, as in `Slabs.h`.
@@ -82,7 +96,7 @@ struct Iteration {
       if (block.isPersistent && !tile.isRectangle && schedule.depth.size() > 1 &&
           !llvm::is_contained(schedule.depth, access.reach.run[0]))
         each.tensor += vectors;
-      return addOperand(tile, vectors);
+      return addOperand(access, tile, vectors);
     }
     each.issue += std::max(vectors, block.threads) * (tile.isRectangle ? 9 : 12);
     // Lanes spread over short rows that are not vectors, and the more so the more each has.

@@ -127,6 +127,28 @@ kernel f(x: bf16[S, 40], w: bf16[16, 40], scales: f32[S, 16], y: out f32[S, 16])
         wanted = scales.values + (2 * x.values @ w.values.T) * (bf16(x.values + 1) @ w.values.T)
         self.compare(y, wanted, BF16)
 
+    def test_gathered_rows_that_stay_the_same_round_the_loop(self):
+        source = """
+@grid(cdiv(M, ROWS))
+kernel f[ROWS = 128, DEPTH = 64](x: bf16[S, K], tokens: i32[M], w: bf16[32, K], y: out f32[M, 32]):
+    rows = program_id(0) * ROWS + arange(ROWS)
+    total = zeros([ROWS, 32], f32)
+    for start in range(-8, K, DEPTH):
+        depth = start + arange(DEPTH)
+        total += x[tokens[rows], depth] @ w[:, depth].T
+    y[rows, :] = total
+"""
+        tokens = np.array([-1, 50, *random.integers(0, 50, 135)])
+        x, w, indices = place("bf16", (50, 272)), place("bf16", (32, 272)), place("i32", tokens)
+        wanted = np.pad(x.values, [(0, 1), (0, 0)])[tokens] @ w.values.T
+        for rows, depth in (128, 64), (64, 32), (100, 128):
+            entry = libtile.Entry(
+                options.device.library, source, {"ROWS": rows, "DEPTH": depth}, arch=options.arch, quiet=True
+            )
+            y = blank("f32", wanted.shape)
+            entry(options.device, 0, x.tensor, indices.tensor, w.tensor, y.tensor)
+            self.compare(y, wanted, F32)
+
 
 if __name__ == "__main__":
     checks.main()
