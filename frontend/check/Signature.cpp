@@ -4,6 +4,7 @@
 #include "frontend/check/DeclaredShapes.h"
 #include "frontend/check/Expressions.h"
 #include "frontend/check/Memory.h"
+#include "frontend/check/Names.h"
 #include "frontend/check/Outline.h"
 #include "frontend/check/Views.h"
 #include "manifest/Kernel.h"
@@ -53,6 +54,12 @@ static mlir::Value declareArgument(Context &context, const Parameter &parameter,
   Emitter &emitter = context.emitter;
   Frame &frame = *context.frame;
   Step step(context, parameter.type->element.place);
+  if (const Expr &element = parameter.type->element; element.is(Expr::Kind::Name) &&
+                                                     llvm::isUpper(element.text[0]) &&
+                                                     isUnbound(context, element.text))
+    emitter.fail(Mistake::UnknownName,
+                 "unknown type " + quote(element.text) + "; declare it as a parameter, as in " +
+                     quote(frame.item->name + "[" + element.text + " = f32](...)"));
   DType type = asType(emitter, evaluate(context, parameter.type->element));
   mlir::Type ir = emitter.irType(type);
   int index = int(context.instance.signature.arguments.size());
@@ -117,6 +124,9 @@ static const Tensor &makeView(Context &context, const TypeExpr &type,
   for (const Expr &expr : extentsOf(context, type)) {
     Step atExtent(context, expr.place);
     Value value = evaluate(context, expr);
+    if (value.is<DType>())
+      emitter.fail(Mistake::Type, quote(spell(expr)) + " is a type, so it cannot also be an " +
+                                      "axis; give the axis another name");
     Formula formula = launchInteger(context, expr, value, "an extent");
     // The launcher and the device must agree on an extent to the last bit.
     if (Symbol(formula).usesFloats())

@@ -223,7 +223,11 @@ static Tile positionOf(Context &context, const Expr &expr, const Tensor &tensor,
     emitter.fail(Mistake::Subscript, "only a negative literal counts from the end; write " +
                                          quote(extent + " - " + expr.operands[0].text));
   }
-  Tile index = asIndex(emitter, evaluate(context, expr), "a subscript");
+  Value value = evaluate(context, expr);
+  if (value.is<Tile>() && value.type() == DType::Bool)
+    emitter.fail(Mistake::Type, "a subscript must be an integer, not " + describe(value) +
+                                    "; to choose by a mask, write `where(mask, a, b)`");
+  Tile index = asIndex(emitter, value, "a subscript");
   if (isNegated(expr, Kind::Integer) && Value(index).constant()->integer() != 0)
     return *binary(emitter, Op::Add, tensor.shape[axis], index).as<Tile>();
   return index;

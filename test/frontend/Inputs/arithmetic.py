@@ -139,6 +139,7 @@ def math_functions():
             "log_softmax(a)": a - np.log(total),
             "log_softmax(a - inf)": a - np.inf,
             "logsumexp(a)[:, None]": np.log(total) + 0 * a,
+            "logsumexp(a, keepdims=true) + 0 * a": np.log(total) + 0 * a,
             "rms_norm(a, b, 0.1)": a / np.sqrt((a * a).mean(-1, keepdims=True) + 0.1) * b,
             "layer_norm(a, b, 2, 0.1)": centred / np.sqrt(a.var(-1, keepdims=True) + 0.1) * b + 2,
             "reshape(permute(reshape(a, [37, 1, 3]), [2, 0, 1]), a.shape) + zeros_like(a)": a.reshape(37, 3).T,

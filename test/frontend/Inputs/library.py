@@ -29,6 +29,8 @@ def elementwise(kind, edge):
         "leaky_relu(x, slope=3)": np.where(x > 0, x, x * 3),
         "clamp(x, None, 2)": np.minimum(x, 2),
         "clamp(x, -1, None)": np.maximum(x, -1),
+        "clamp(x, min=-1)": np.maximum(x, -1),
+        "clamp(x, -1, max=2)": np.clip(x, -1, 2),
         "sinh(x[1:3]) / x[1:3]": [1.0, 1.0],
         "softplus(x[17]) * 1e13": np.log1p(np.exp(-30)) * 1e13,
     }
