@@ -30,7 +30,7 @@ def main() -> None:
         run(sys.executable, "-m", "venv", "venv")
         pip = ["venv/bin/python", "-m", "pip", "--quiet", "--disable-pip-version-check"]
         run(*pip, "wheel", ROOT, f"--config-settings=cmake.define.TILE_BUILD={options.build.resolve()}")
-        [wheel] = folder.glob("tile-*-cp312-abi3-*.whl")
+        [wheel] = folder.glob("tilec-*-cp312-abi3-*.whl")
         size = wheel.stat().st_size
         print(f"{wheel.name}: {size / 1e6:.1f} MB", flush=True)
         assert size < 25e6

@@ -24,7 +24,7 @@ def tilec():
 
 class Package(unittest.TestCase):
     def test_version(self):
-        self.assertEqual(tile.__version__, importlib.metadata.version("tile"))
+        self.assertEqual(tile.__version__, importlib.metadata.version("tilec"))
 
     def test_import_is_light(self):
         # The processor's time, which other work on the machine hardly changes.
