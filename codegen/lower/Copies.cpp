@@ -80,40 +80,35 @@ sm::Coordinates alongRow(sm::BufferType type, int64_t columns) {
   return offset;
 }
 
+/// The index on one of the tensor's axes of the element that a copy puts `at`.
+Int indexOn(Thread &thread, const Access &access, int axis, const Ints &at, const Mapped &mapped) {
+  if (mapped.indices[axis])
+    return mapped.indices[axis];
+  int along = access.window[axis];
+  return thread.integer(access.indices[axis]) +
+         (along < 0 ? thread.b.i32(0) : at[along]).zeroExtended(64);
+}
+
 /// Where an element of a copy comes from. Of it and those that follow it in its box's row, the
 /// ones from `low` up to `high` are read.
 struct Source {
   Source(Thread &thread, sm::CopyOp copy, const Ints &at) {
     Builder &b = thread.b;
     Access access(copy);
-    int inner = copy.getBufferType().getInner(), unit = factsOf(access.view).unitAxis;
+    int inner = copy.getBufferType().getInner();
     int64_t length = access.shape[inner];
     Mapped mapped = evaluateMap(thread, copy, at);
-    Int isInside = b.boolean(true);
-    for (auto [coordinate, extent] : llvm::zip_equal(at, access.shape))
-      isInside = isInside & (coordinate < extent);
+    SourceRow row = locateRow(thread, copy, at, mapped);
+    int unit = factsOf(access.view).unitAxis;
+    Int index = indexOn(thread, access, unit, at, mapped);
+    address = row.address + index * sm::bytesOf(access.element);
     high = b.i32(length) - at[inner];
     if (mapped.passing)
       high = high.min(mapped.passing.clamped(0, length).to(32));
-    address = b.wrap(thread.parameter(
-        {manifest::Parameter::Kind::Pointer, static_cast<int>(argumentOf(access.view))},
-        b.getI64Type()));
-    for (auto [axis, index, along] : llvm::enumerate(mapped.indices, access.window)) {
-      if (!index)
-        index = thread.integer(access.indices[axis]) +
-                (along < 0 ? b.i32(0) : at[along]).zeroExtended(64);
-      address =
-          address + index * (strideOf(thread, access.view, axis) * sm::bytesOf(access.element));
-      Int extent = thread.integer(access.view.getDefiningOp<tile::ViewOp>().getExtents()[axis]);
-      if (static_cast<int>(axis) != unit) {
-        isInside = isInside & index.isIndexInto(extent);
-        continue;
-      }
-      index = index.max(-length); // So that subtracting it cannot wrap.
-      low = (index.like(0) - index).max(0).to(32);
-      high = high.min((extent - index).clamped(0, length).to(32));
-    }
-    high = isInside.select(high, b.i32(0));
+    index = index.max(-length); // So that subtracting it cannot wrap.
+    low = (index.like(0) - index).max(0).to(32);
+    high = high.min((extentOf(thread, copy, unit) - index).clamped(0, length).to(32));
+    high = row.isInside.select(high, b.i32(0));
   }
 
   Int address, low, high;
@@ -134,6 +129,30 @@ Mapped evaluateMap(Thread &thread, sm::CopyOp copy, ArrayRef<Int> coordinates) {
   if (copy.isMasked())
     mapped.passing = thread.b.wrap(results.back());
   return mapped;
+}
+
+Int extentOf(Thread &thread, sm::CopyOp copy, int axis) {
+  return thread.integer(copy.getView().getDefiningOp<tile::ViewOp>().getExtents()[axis]);
+}
+
+SourceRow locateRow(Thread &thread, sm::CopyOp copy, const Ints &at, const Mapped &mapped) {
+  Builder &b = thread.b;
+  Access access(copy);
+  SourceRow row{b.wrap(thread.parameter(
+                    {manifest::Parameter::Kind::Pointer, static_cast<int>(argumentOf(access.view))},
+                    b.getI64Type())),
+                b.boolean(true)};
+  for (auto [coordinate, extent] : llvm::zip_equal(at, access.shape))
+    row.isInside = row.isInside & (coordinate < extent);
+  for (int axis : llvm::seq<int>(mapped.indices.size())) {
+    if (axis == factsOf(access.view).unitAxis)
+      continue;
+    Int index = indexOn(thread, access, axis, at, mapped);
+    row.address =
+        row.address + index * (strideOf(thread, access.view, axis) * sm::bytesOf(access.element));
+    row.isInside = row.isInside & index.isIndexInto(extentOf(thread, copy, axis));
+  }
+  return row;
 }
 
 void startVectors(Thread &thread, sm::CopyOp copy, Int address, Team team) {

@@ -19,6 +19,18 @@ struct Mapped {
 
 Mapped evaluateMap(Thread &thread, sm::CopyOp copy, llvm::ArrayRef<Int> coordinates);
 
+/// The extent of one axis of the tensor that `copy` reads.
+Int extentOf(Thread &thread, sm::CopyOp copy, int axis);
+
+/// A row of that tensor, along its contiguous axis.
+struct SourceRow {
+  Int address; ///< Of index 0.
+  Int isInside;
+};
+
+/// The row of the element that `copy` puts `at`.
+SourceRow locateRow(Thread &thread, sm::CopyOp copy, const Ints &at, const Mapped &mapped);
+
 /// Has all the threads that hold tiles fill the buffer at `address`. Unless that is the copy's
 /// engine, they only start to.
 void copyByThreads(Thread &thread, sm::CopyOp copy, Int address);

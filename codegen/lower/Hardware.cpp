@@ -163,11 +163,6 @@ void startCopy(Builder &b, Int to, Int from, Int bytes, Int active) {
         {active, to, from, bytes});
 }
 
-void startWholeCopy(Builder &b, Int to, Int from, Int zeros, Int active) {
-  b.ptx(Builder::Purity::Ordered, "@$0 cp.async.cg.shared.global [$1], [$2], 16, $3;", {},
-        {active, to, from, zeros});
-}
-
 void awaitAllCopies(Builder &b) {
   commitCopies(b);
   awaitCopies(b, 0);

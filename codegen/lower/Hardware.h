@@ -59,10 +59,9 @@ void commitStores(Builder &b);
 /// Waits until all but this thread's newest `pending` groups have read their buffers.
 void awaitStores(Builder &b, int pending);
 
-/// Starts to fill 16 bytes of shared memory with `bytes` of global memory, and then zeros.
+/// Starts to fill 16 bytes of shared memory with `bytes` of global memory, and then zeros. A
+/// predicate in its place, which is cheaper, gives only zeros if true, and otherwise all 16.
 void startCopy(Builder &b, Int to, Int from, Int bytes, Int active);
-/// The same for all 16 bytes, or where `zeros`, for none.
-void startWholeCopy(Builder &b, Int to, Int from, Int zeros, Int active);
 void commitCopies(Builder &b);
 void awaitCopies(Builder &b, int pending);
 void awaitAllCopies(Builder &b);

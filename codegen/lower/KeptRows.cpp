@@ -1,8 +1,8 @@
 //===- KeptRows.cpp - A gather whose rows stay the same round a loop ------===//
 #include "codegen/lower/KeptRows.h"
 
-#include "codegen/lower/GlobalAccess.h"
 #include "codegen/lower/Hardware.h"
+#include "codegen/lower/SharedAccess.h"
 #include "dialects/sm/WgmmaPlan.h"
 #include "passes/analysis/Facts.h"
 
@@ -15,34 +15,6 @@ namespace {
 
 /// That share a row. With more, each has too many rows for its registers.
 constexpr int lanes = 4;
-
-struct Row {
-  Int address; ///< Of the thread's first vector, were the tile at the start of the row.
-  Int isOutside;
-};
-
-/// `at` is the place of that vector in the tile.
-Row lookUp(Thread &thread, sm::CopyOp copy, const Ints &at) {
-  Builder &b = thread.b;
-  Access access(copy);
-  int64_t bytes = sm::bytesOf(access.element);
-  Int address = b.wrap(thread.parameter(
-      {manifest::Parameter::Kind::Pointer, static_cast<int>(argumentOf(access.view))},
-      b.getI64Type()));
-  Int isInside = at[0] < access.shape[0];
-  Mapped mapped = evaluateMap(thread, copy, at);
-  for (auto [axis, index, along] : llvm::enumerate(mapped.indices, access.window)) {
-    if (along == 1)
-      continue;
-    if (!index)
-      index = thread.integer(access.indices[axis]) +
-              (along < 0 ? b.i32(0) : at[along]).zeroExtended(64);
-    address = address + index * (strideOf(thread, access.view, axis) * bytes);
-    isInside = isInside & index.isIndexInto(thread.integer(
-                              access.view.getDefiningOp<tile::ViewOp>().getExtents()[axis]));
-  }
-  return {address + at[1].zeroExtended(64) * bytes, isInside ^ b.boolean(true)};
-}
 
 } // namespace
 
@@ -77,24 +49,26 @@ void startKeptRows(Thread &thread, sm::CopyOp copy, Int address, function_ref<Te
   Team movers = team();
   int64_t step = movers.size / lanes;
   Ints first{movers.member / lanes, movers.member % lanes * width};
-  std::vector<Row> rows;
-  for (int64_t top = 0; top < height; top += step)
-    rows.push_back(lookUp(thread, copy, {first[0] + top, first[1]}));
+  std::vector<SourceRow> rows;
+  for (int64_t top = 0; top < height; top += step) {
+    Ints at{first[0] + top, first[1]};
+    SourceRow &row = rows.emplace_back(locateRow(thread, copy, at, evaluateMap(thread, copy, at)));
+    row.address = row.address + first[1].zeroExtended(64) * bytes;
+  }
   b.restoreInsertionPoint(inLoop);
 
   int unit = factsOf(copy.getView()).unitAxis;
   Int start = thread.integer(copy.getIndices()[unit]);
-  Int extent = thread.integer(copy.getView().getDefiningOp<tile::ViewOp>().getExtents()[unit]);
-  Int isWhole = start.isIndexInto((extent - (columns - 1)).max(0));
+  Int isWhole = start.isIndexInto((extentOf(thread, copy, unit) - (columns - 1)).max(0));
   b.when(isWhole, [&] {
     SharedAccess buffer(b, type, address, first);
     for (auto [number, row] : llvm::enumerate(rows)) {
       int64_t top = static_cast<int64_t>(number) * step;
       Int exists = top + step <= height ? b.boolean(true) : first[0] < height - top;
       for (int64_t column = 0; column < columns; column += lanes * width)
-        hardware::startWholeCopy(b, buffer.addressOf({top, column}),
-                                 row.address + start * bytes + column * bytes, row.isOutside,
-                                 exists);
+        hardware::startCopy(b, buffer.addressOf({top, column}),
+                            row.address + start * bytes + column * bytes,
+                            row.isInside ^ b.boolean(true), exists);
     }
   });
   b.when(isWhole ^ b.boolean(true), [&] { startVectors(thread, copy, address, movers); });
