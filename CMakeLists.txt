@@ -7,7 +7,7 @@ include(Mlir)
 
 option(TILE_FUZZ "Build only the fuzzers, with ASan and UBSan" OFF)
 if(TILE_FUZZ)
-  foreach(folder manifest dialects/tile gradient frontend test/fuzz)
+  foreach(folder manifest dialects gradient frontend test/fuzz)
     add_subdirectory(${folder})
   endforeach()
   return()

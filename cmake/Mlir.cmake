@@ -18,13 +18,14 @@ target_link_libraries(TileMlir INTERFACE ${mlir_archives} ${llvm_archives} z -l:
 
 set(TILE_COMPILER_OPTIMIZATION -O1 CACHE STRING
     "Optimisation of the code that includes MLIR; -O0 builds twice as fast")
+add_custom_target(TileGenerated)
 add_library(TilePch STATIC ${PROJECT_SOURCE_DIR}/cmake/Precompiled.cpp)
 target_link_libraries(TilePch PUBLIC TileMlir)
 target_compile_options(TilePch PUBLIC ${TILE_COMPILER_OPTIMIZATION} -Xclang -fno-pch-timestamp)
 target_precompile_headers(TilePch PRIVATE ${PROJECT_SOURCE_DIR}/cmake/Precompiled.h)
+add_dependencies(TilePch TileGenerated)
 
 # Lets `target` include MLIR, through the precompiled header and after every TableGen output.
-add_custom_target(TileGenerated)
 function(tile_use_mlir target)
   target_link_libraries(${target} PRIVATE TileMlir)
   target_compile_options(${target} PRIVATE ${TILE_COMPILER_OPTIMIZATION} -Xclang -fno-pch-timestamp)

@@ -1,5 +1,9 @@
-// The upstream headers that most of the compiler includes, parsed once.
+// The headers that most of the compiler includes, parsed once. Editing one of ours rebuilds it all,
+// so only those that seldom change belong here.
 #pragma once
+
+#include "dialects/sm/SmDialect.h"
+#include "dialects/tile/Entries.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -16,5 +20,14 @@
 #include "mlir/Pass/Pass.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+#include "mlir/Transforms/RegionUtils.h"
+#include "llvm/ADT/SetOperations.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
+
+#include <deque>
+#include <map>
+#include <numeric>
+#include <set>
+#include <span>
