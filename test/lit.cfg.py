@@ -11,7 +11,8 @@ config.suffixes = [".tile", ".mlir", ".test"]
 config.excludes = ["Inputs", "project"]
 config.test_source_root = str(Path(__file__).parent)
 config.environment["PATH"] = os.pathsep.join([*config.tool_folders, os.environ["PATH"]])
-config.environment["TILE_CACHE_DIR"] = ""  # As Environment.cmake does for ctest; lit passes on few variables.
+# As Environment.cmake does for ctest; lit passes on few variables.
+config.environment |= {"TILE_CACHE_DIR": "", "OPENBLAS_NUM_THREADS": "1"}
 config.substitutions += [
     ("%examples", str(Path(__file__).parent.parent / "examples")),
     ("%python", config.python),

@@ -9,9 +9,6 @@ add_test(NAME random.gradients COMMAND ${run} --kind gradient --count 285)
 add_test(NAME random.gradients.sim COMMAND ${run} --kind fused-gradient --count 36 --schedules 2)
 set_tests_properties(random.sim random.cuda random.funcs.sim random.respelled.sim random.gradients
                      random.gradients.sim PROPERTIES SKIP_RETURN_CODE 77 PROCESSORS 2)
-# NumPy's threads would spin between the references' products.
-set_tests_properties(random.respelled.sim random.gradients random.gradients.sim
-                     PROPERTIES ENVIRONMENT OPENBLAS_NUM_THREADS=1)
 
 foreach(arch sm_90a sm_80)
   add_test(NAME random.regressions.${arch}
