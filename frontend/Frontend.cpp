@@ -6,6 +6,7 @@
 #include "frontend/check/Entry.h"
 #include "frontend/check/Outline.h"
 #include "frontend/syntax/Advice.h"
+#include "frontend/syntax/LazyFile.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -21,12 +22,8 @@ namespace tilec::frontend {
 namespace {
 
 const File &prelude() {
-  static const File file = [] {
-    File parsed;
-    parseWithImports(parsed, {reinterpret_cast<const char *>(tilePrelude), tilePreludeSize},
-                     "prelude.tile", {});
-    return parsed;
-  }();
+  static const LazyFile file({reinterpret_cast<const char *>(tilePrelude), tilePreludeSize},
+                             "prelude.tile");
   return file;
 }
 

@@ -109,9 +109,10 @@ struct File {
   std::vector<Item> items;
   std::map<std::string, size_t, std::less<>> positions; ///< In `items`, of all but imports.
 
+  virtual ~File() = default;
   /// Reports a name that is taken.
   void add(Item item);
-  const Item *find(std::string_view name) const;
+  virtual const Item *find(std::string_view name) const;
 };
 
 /// An expression on one line, as the language would spell it.

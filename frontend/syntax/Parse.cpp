@@ -45,8 +45,10 @@ size_t nextItem(CommonTokenStream &tokens, Place place) {
 /// replace them or keep them alive, since libtile destroys none of its own.
 struct {
   CommonTokenFactory factory;
+#ifndef ANTLRCPP_VERSION // Debian's 4.9. The packages have a later one, which is linked in.
   std::array<std::shared_ptr<const void>, 3> shared{
       atn::ATNSimulator::ERROR, atn::PredictionContext::EMPTY, atn::SemanticContext::NONE};
+#endif
 } lasting;
 
 /// Stops at the first error, and before the stack runs out.
@@ -124,7 +126,7 @@ private:
       return "the end of the file";
     if (type == STRING)
       return "a string";
-    std::string literal = getVocabulary().getLiteralName(type);
+    std::string literal(getVocabulary().getLiteralName(type));
     return quote(text.empty() ? llvm::StringRef(literal).trim('\'').str() : text);
   }
 
@@ -162,12 +164,18 @@ void failNesting(Place place) {
 
 std::vector<Item> parse(const Source &source, size_t &tokensSeen) {
   checkEncoding(source);
+  return parsePart(source, source.text, 1, tokensSeen);
+}
+
+std::vector<Item> parsePart(const Source &source, std::string_view text, int firstLine,
+                            size_t &tokensSeen) {
   // Generated parsers share their prediction caches, which this runtime does not fully guard.
   static std::mutex mutex;
   std::scoped_lock lock(mutex);
 
-  ANTLRInputStream input(source.text);
+  ANTLRInputStream input(text.data(), text.size());
   TileLexer lexer(&input);
+  lexer.setLine(firstLine);
   lexer.setTokenFactory(&lasting.factory);
   lexer.removeErrorListeners();
   ListTokenSource list(layOut(lexer, source, tokensSeen));

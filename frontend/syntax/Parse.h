@@ -22,4 +22,8 @@ std::shared_ptr<const Source> makeSource(std::string_view text, std::string_view
 /// count, for `maxTokens`.
 std::vector<Item> parse(const Source &source, size_t &tokensSeen);
 
+/// The same for `text`, which is whole lines of `source`, from `firstLine` on.
+std::vector<Item> parsePart(const Source &source, std::string_view text, int firstLine,
+                            size_t &tokensSeen);
+
 } // namespace tilec::frontend
