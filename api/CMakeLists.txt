@@ -16,12 +16,12 @@ function(tile_publish target name)
     $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
 endfunction()
 
-add_library(tile SHARED $<TARGET_OBJECTS:TileApi> compiler/Open.cpp)
-target_link_libraries(tile PRIVATE TileJit)
+file(GLOB sources CONFIGURE_DEPENDS compiler/*.cpp)
+add_library(tile SHARED $<TARGET_OBJECTS:TileApi> ${sources})
+target_link_libraries(tile PRIVATE TileJit TileReport)
 # The disk cache tells builds of the compiler apart by this.
 target_link_options(tile PRIVATE LINKER:--build-id=sha1)
 # Another thread may be compiling when the process exits, so LLVM's globals are never destroyed.
-target_sources(tile PRIVATE compiler/NoDestructors.cpp)
 target_link_options(tile PRIVATE LINKER:--wrap=__cxa_atexit,-z,nodelete)
 # With $ORIGIN, the ANTLR runtime can travel beside the library.
 set_target_properties(tile PROPERTIES BUILD_RPATH $ORIGIN)
@@ -49,10 +49,11 @@ target_link_libraries(TileBitcode PRIVATE nlohmann_json::nlohmann_json)
 target_include_directories(TileBitcode SYSTEM PRIVATE ${TILE_CUDA_INCLUDE})
 target_compile_definitions(TileBitcode PRIVATE TILE_VERSION="${PROJECT_VERSION}")
 target_compile_options(TileBitcode PRIVATE -flto)
-# These run once for each module, entry or tuning.
+# These run once for each module, entry, device or tuning, or only to print.
 set_source_files_properties(../manifest/Consistency.cpp ../manifest/Json.cpp
   ../manifest/ModuleFile.cpp ../runtime/core/CompiledModule.cpp ../runtime/core/Race.cpp
-  ../runtime/core/Targets.cpp PROPERTIES COMPILE_OPTIONS -Oz)
+  ../runtime/core/Targets.cpp ../runtime/core/Module.cpp ../runtime/cuda/Library.cpp
+  ../runtime/cuda/Properties.cpp ../runtime/cuda/DriverOutput.cpp PROPERTIES COMPILE_OPTIONS -Oz)
 set_target_properties(TileBitcode PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 add_custom_command(OUTPUT Runtime.o
   COMMAND ${TILE_LLVM_PREFIX}/bin/llvm-link $<TARGET_OBJECTS:TileBitcode> -o Runtime.bc

@@ -1,6 +1,7 @@
 //===- Handles.cpp - References, errors and text --------------------------===//
 #include "api/Handles.h"
 
+#include "runtime/core/Printing.h"
 #include "support/Interrupt.h"
 
 using namespace tilec;
@@ -53,6 +54,10 @@ const char *tile_version() { return TILE_VERSION; }
 
 void tile_set_interrupt_check(int32_t (*check)(void *), void *context) {
   interruptCheck = {check, context};
+}
+
+void tile_set_print_handler(void (*write)(void *, const char *, size_t), void *context) {
+  core::printHandler = {write, context};
 }
 
 TileErrorCode tile_error_code(const TileError *error) {

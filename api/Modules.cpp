@@ -91,6 +91,23 @@ TileError *tile_module_derive(const TileModule *module, const TileOptions *optio
   });
 }
 
+TileError *tile_inspect(const TileSource *sources, size_t count, const TileOptions *options,
+                        TileText **json) {
+  return guard("tile_inspect", {sources, json}, [&]() -> Status {
+    std::vector<manifest::SourceFile> files;
+    for (const auto &[name, text, bytes] : std::span(sources, count)) {
+      if (!name || (!text && bytes))
+        return core::wrongArgument("`tile_inspect` was given a null pointer");
+      files.push_back({name, {text, text + bytes}});
+    }
+    if (files.empty())
+      return core::wrongArgument("`tile_inspect` was given no source");
+    Expected<core::Options> given = api::readOptions(options);
+    TILE_TRY(given);
+    return deliver(api::inspect(std::move(files), *given), json);
+  });
+}
+
 const char *tile_module_entry_name(const TileModule *module, size_t index) {
   bool exists = module && index < module->value->entryNames.size();
   return exists ? module->value->entryNames[index].c_str() : nullptr;
@@ -203,6 +220,15 @@ TileError *tile_entry_tune(TileEntry *entry, TileDevice *device, const TileValue
     auto operands = operandsOf(entry, arguments, count);
     TILE_TRY(operands);
     return deliver(entry->value->tune(*operands, device->value), tuning);
+  });
+}
+
+TileError *tile_entry_bench(TileEntry *entry, TileDevice *device, const TileValue *arguments,
+                            size_t count, TileText **text) {
+  return guard("tile_entry_bench", {entry, device, text}, [&]() -> Status {
+    auto operands = operandsOf(entry, arguments, count);
+    TILE_TRY(operands);
+    return deliver(api::bench(*entry->value, device->value, *operands), text);
   });
 }
 

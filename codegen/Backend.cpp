@@ -123,9 +123,9 @@ Expected<CompiledKernel> compile(ModuleOp module, const Options &options) {
   TILE_TRY(lowered);
   if (constexpr int64_t most = 32764; parameterBytes(record) > most)
     return Error{ErrorCode::Program,
-                 llvm::formatv("the arguments of `{0}` take {1} bytes, but a launch holds {2}; "
+                 llvm::formatv("a kernel's arguments take {0} bytes, but a launch holds {1}; "
                                "stack tensors of one shape, or pass scalars in a tensor",
-                               options.symbol, parameterBytes(record), most)};
+                               parameterBytes(record), most)};
   auto ptx = runNvptx(**lowered, options.symbol, **targetOf(options.arch), NvptxOutput::Ptx);
   TILE_TRY(ptx);
   return CompiledKernel{record, *ptx};

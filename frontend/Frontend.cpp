@@ -2,30 +2,18 @@
 #include "frontend/Frontend.h"
 
 #include "frontend/DerivedEntries.h"
+#include "frontend/Environment.h"
 #include "frontend/Imports.h"
 #include "frontend/check/Entry.h"
 #include "frontend/check/Outline.h"
 #include "frontend/syntax/Advice.h"
-#include "frontend/syntax/LazyFile.h"
 
-#include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Iterators.h"
 #include "mlir/IR/Verifier.h"
 #include "llvm/ADT/StringExtras.h"
 
-extern const unsigned char tilePrelude[];
-extern const unsigned long tilePreludeSize;
-
 namespace tilec::frontend {
 namespace {
-
-const File &prelude() {
-  static const LazyFile file({reinterpret_cast<const char *>(tilePrelude), tilePreludeSize},
-                             "prelude.tile");
-  return file;
-}
 
 /// Folding, and computing the grid, leave ops behind that nothing uses.
 void eraseUnused(mlir::ModuleOp module) {
@@ -45,11 +33,6 @@ void finish(Instance &instance) {
                                         [&](mlir::Diagnostic &found) { fault += found.str(); });
   if (mlir::failed(mlir::verify(*instance.module)))
     throw Error{ErrorCode::Internal, "the frontend emitted invalid IR: " + fault};
-}
-
-void loadDialects(mlir::MLIRContext &context) {
-  context.loadDialect<tile::TileDialect, mlir::func::FuncDialect, mlir::math::MathDialect,
-                      mlir::scf::SCFDialect>();
 }
 
 /// Where the frontend's exceptions end.

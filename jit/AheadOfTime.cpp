@@ -122,6 +122,11 @@ private:
 
 Expected<std::string> emitAsNamed(Source &source, std::span<const Request> entries,
                                   std::string_view stage, core::Operands examples) {
+  std::string_view arch = source.options.arch;
+  if (constexpr std::string_view prefix = "work:"; stage.starts_with(prefix)) {
+    arch = arch.empty() ? stage.substr(prefix.size()) : arch.substr(0, arch.find(','));
+    stage = "work";
+  }
   constexpr std::array stages{"ast", "tile",      "terms", "groups", "schedules", "fused",
                               "sm",  "scheduled", "nvvm",  "llvm",   "ptx"};
   constexpr std::array reports{"explain",      "explain-json",      "explain-ptx",
@@ -134,7 +139,6 @@ Expected<std::string> emitAsNamed(Source &source, std::span<const Request> entri
     TILE_TRY(program);
     return program->dumpAst();
   }
-  const std::string &arch = source.options.arch;
   auto targets = core::targetsNamed(arch.empty() ? core::defaultArch : arch);
   TILE_TRY(targets);
   if (stage == "ptx")

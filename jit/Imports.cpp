@@ -20,14 +20,21 @@ frontend::ImportReader importsFromDisk(std::vector<SourceFile> &files,
     for (const std::string &folder : folders)
       places.push_back((fs::path(folder) / path).string());
     std::error_code ignored;
-    auto place = std::ranges::find_if(
-        places, [&](auto &each) { return fs::is_regular_file(each, ignored); });
+    // An editor's file may not be on the disk yet.
+    auto known = [&](const fs::path &place) {
+      return std::ranges::find_if(files, [&](const SourceFile &each) {
+        return fs::exists(place, ignored) ? fs::equivalent(each.name, place, ignored)
+                                          : each.name == place.lexically_normal();
+      });
+    };
+    auto place = std::ranges::find_if(places, [&](auto &each) {
+      return fs::is_regular_file(each, ignored) || known(each) != files.end();
+    });
     if (place == places.end())
       return Error{ErrorCode::Io,
                    core::concat("there is no such file; tried ", core::listOf(places))};
 
-    auto file = std::ranges::find_if(
-        files, [&](auto &each) { return fs::equivalent(each.name, *place, ignored); });
+    auto file = known(*place);
     if (file == files.end()) {
       Expected<std::string> text = readFile(*place, frontend::maxSourceSize);
       TILE_TRY(text);

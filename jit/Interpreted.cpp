@@ -5,8 +5,8 @@
 #include "interpreter/Interpreter.h"
 #include "manifest/Element.h"
 #include "runtime/core/Frame.h"
-#include "runtime/core/HostDevice.h"
 #include "runtime/core/Overlap.h"
+#include "runtime/core/Printing.h"
 
 #include "mlir/Interfaces/FunctionInterfaces.h"
 

@@ -2,6 +2,7 @@
 #include "jit/Open.h"
 #include "runtime/core/HostDevice.h"
 #include "runtime/core/Message.h"
+#include "runtime/core/Printing.h"
 #include "runtime/core/Targets.h"
 #include "runtime/cuda/CudaDevice.h"
 #include "simulator/Simulator.h"

@@ -60,7 +60,8 @@ private:
           });
       TILE_TRY(compiled);
       cluster = compiled->kernel.cluster;
-      auto loaded = core::loadKernel(*device.driver(), compiled->ptx, compiled->kernel, &cluster);
+      auto loaded = core::loadKernel(*device.driver(), compiled->ptx, compiled->kernel,
+                                     setting->entry, &cluster);
       if (cluster != compiled->kernel.cluster)
         continue;
       if (loaded)

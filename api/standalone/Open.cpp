@@ -39,4 +39,13 @@ Expected<std::shared_ptr<core::Device>> openDevice(std::string_view name) {
                              "`; it has `auto`, `cuda` and `cuda:N`, and libtile has the others");
 }
 
+Expected<std::string> bench(core::Entry &, const std::shared_ptr<core::Device> &, core::Operands) {
+  return core::wrongArgument("libtile_runtime cannot benchmark; link libtile");
+}
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the other definition keeps the files.
+Expected<std::string> inspect(std::vector<manifest::SourceFile>, const core::Options &) {
+  return core::wrongArgument("libtile_runtime has no compiler; link libtile");
+}
+
 } // namespace tilec::api

@@ -61,7 +61,7 @@ void lowerFailure(Thread &thread, tile::AssertOp check) {
              {stringConstant(thread, check.getMessage()),
               stringConstant(thread, place ? place.getFilename().getValue() : ""),
               b.i32(place ? place.getLine() : 0),
-              stringConstant(thread, check->getParentOfType<func::FuncOp>().getName()),
+              stringConstant(thread, "kernel"), // Its own name may be the compiler's.
               /*the size of a character*/ b.i32(1).to(64)});
 }
 

@@ -4,6 +4,7 @@
 #include "frontend/check/Expressions.h"
 #include "frontend/check/Funcs.h"
 #include "frontend/check/Memory.h"
+#include "frontend/check/Sightings.h"
 #include "frontend/check/Subscripts.h"
 #include "frontend/check/Variables.h"
 
@@ -81,6 +82,7 @@ void assign(Context &context, const Expr &target, const Value &value) {
               quote(target.text + "[...]"));
   }
   variable = named(context, target.text, value);
+  sight(context, target, value);
 }
 
 void noteRead(Context &context, const std::string &name) {

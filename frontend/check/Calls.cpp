@@ -9,6 +9,7 @@
 #include "frontend/check/Funcs.h"
 #include "frontend/check/Gradients.h"
 #include "frontend/check/Names.h"
+#include "frontend/check/Sightings.h"
 #include "frontend/check/Statements.h"
 #include "frontend/check/Subscripts.h"
 #include "frontend/syntax/Advice.h"
@@ -117,6 +118,7 @@ Value evaluateCall(Context &context, const Expr &expr) {
   if (callee.is(Expr::Kind::Attribute) && callee.text != "to" && callee.text != "dtype")
     if (std::optional<Value> method = findMethod(context, callee.text)) {
       rejectModule(context, callee);
+      sight(context, callee, *method);
       return callValue(context, *method, callee.text,
                        withReceiver(callee.operands[0], *method, actuals));
     }
@@ -156,14 +158,13 @@ static Value matchType(Context &context, const Parameter &parameter, Value value
                                            : ""));
   };
   auto isOpen = [&](const std::string &name) { return isUnbound(context, name); };
-  auto bindOrEvaluate = [&](const Expr &expr, const Value &actual) {
+  auto bind = [&](const Expr &expr, const Value &actual) {
     if (auto solved = solveExtent(context, expr, actual, isOpen))
       context.frame->variables.insert(*solved);
-    return evaluate(context, expr);
   };
   check(value.isNumeric() || (declared.isTensor && value.is<const Tensor *>()));
-  DType type =
-      asType(emitter, bindOrEvaluate(declared.element, attributeOf(context, value, "dtype")));
+  bind(declared.element, attributeOf(context, value, "dtype"));
+  DType type = evaluateElementType(context, declared);
   if (value.is<Number>())
     value = promote(emitter, checkStorable(emitter, value, type), type);
   check(*attributeOf(context, value, "dtype").as<DType>() == type);
@@ -175,7 +176,8 @@ static Value matchType(Context &context, const Parameter &parameter, Value value
   std::vector<Expr> extents = extentsOf(context, declared);
   check(shape.size() == extents.size());
   for (auto [expr, actual] : llvm::zip_equal(extents, shape)) {
-    Tile extent = asScalarIndex(emitter, bindOrEvaluate(expr, actual), "an extent");
+    bind(expr, actual);
+    Tile extent = asScalarIndex(emitter, evaluateExtent(context, expr), "an extent");
     std::optional<int64_t> excess =
         emitter.symbolOf(extent).distanceFrom(emitter.symbolOf(asTile(emitter, actual)));
     check(excess.value_or(0) == 0);

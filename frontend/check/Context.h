@@ -84,6 +84,8 @@ struct RuleCall {
 /// Thrown for a mistake that only follows from one that has been recorded.
 struct Consequence {};
 
+struct Sightings;
+
 struct Context {
   Context(mlir::MLIRContext &ir, const File &file, const File &prelude, Language language,
           WeakFloats::Sites wide)
@@ -99,7 +101,8 @@ struct Context {
   std::map<const Item *, bool> usersOfGrad;
   Frame *frame = nullptr;
   int depth = 0, steps = 0;
-  bool combining = false; ///< In a `combine` helper: written for scalars, but run on tiles.
+  bool combining = false;         ///< In a `combine` helper: written for scalars, but run on tiles.
+  Sightings *sightings = nullptr; ///< Only for an editor.
   Diagnostics mistakes;
   Names spoiled; ///< Variables of the entry that a statement with a mistake assigns to.
 };

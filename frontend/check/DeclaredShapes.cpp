@@ -45,6 +45,30 @@ std::vector<Expr> extentsOf(const Context &context, const TypeExpr &type) {
   return extents;
 }
 
+Value evaluateExtent(Context &context, const Expr &extent) {
+  Value value = evaluate(context, extent);
+  if (value.is<DType>())
+    fail(Mistake::Type, extent.place,
+         quote(spell(extent)) +
+             " is a type, so it cannot also be an axis; give the axis another name");
+  return value;
+}
+
+DType evaluateElementType(Context &context, const TypeExpr &type) {
+  const Expr &element = type.element;
+  auto hasAsAxis = [&](const Parameter &each) {
+    return each.type && llvm::any_of(each.type->shape, [&](const Expr &extent) {
+             return llvm::is_contained(namesIn(extent), element.text);
+           });
+  };
+  Value value = evaluate(context, element);
+  if (value.isNumeric() && llvm::any_of(context.frame->item->arguments, hasAsAxis))
+    fail(Mistake::Type, element.place,
+         quote(element.text) +
+             " is an axis, so it cannot also be a type; give the axis another name");
+  return asType(context.emitter, value);
+}
+
 std::optional<std::pair<std::string, Value>>
 solveExtent(Context &context, const Expr &extent, const Value &size,
             llvm::function_ref<bool(const std::string &)> isOpen) {

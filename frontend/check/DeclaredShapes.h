@@ -18,6 +18,9 @@ EntryOutline withLeadingAxes(Context &context, EntryOutline outline,
                              const manifest::Definitions &definitions);
 /// One expression for each axis of `type`.
 std::vector<Expr> extentsOf(const Context &context, const TypeExpr &type);
+/// These two give the remedy for a name that stands both as a type and as an axis.
+Value evaluateExtent(Context &context, const Expr &extent);
+DType evaluateElementType(Context &context, const TypeExpr &type);
 
 /// Finds the one name in `extent` that `isOpen`, and the value for which `extent` is `size`, if it
 /// is linear in that name. It rounds down, so the caller must still compare the two.

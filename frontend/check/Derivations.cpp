@@ -13,6 +13,11 @@
 namespace tilec::frontend {
 namespace {
 
+/// The user's own func, from which `func` is derived in any number of steps.
+const Item &writtenFunc(const Context &context, const Item &func) {
+  return func.derivation ? writtenFunc(context, *context.file.find(func.derivation->primal)) : func;
+}
+
 /// Calls the func that the entry is derived from, and returns its arguments' gradients.
 void executeDerivation(Context &context, const Derivation &derivation) {
   Emitter &emitter = context.emitter;
@@ -32,7 +37,7 @@ void executeDerivation(Context &context, const Derivation &derivation) {
     if (!stored.empty())
       store(emitter, wholeOf(emitter, **lookUp(context, stored).as<const Tensor *>()), result);
     if (seed.empty() && isFloat(result.type()))
-      emitter.fail(Mistake::Gradient, "the passes of " + quote(primal.name) +
+      emitter.fail(Mistake::Gradient, "the passes of " + quote(writtenFunc(context, primal).name) +
                                           " take no gradient for " +
                                           "a result whose type is an integer by default; define "
                                           "that type for the whole module");

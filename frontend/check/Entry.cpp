@@ -7,9 +7,11 @@
 #include "frontend/check/Derivations.h"
 #include "frontend/check/Funcs.h"
 #include "frontend/check/Gradients.h"
+#include "frontend/check/Sightings.h"
 #include "frontend/check/Signature.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "llvm/ADT/ScopeExit.h"
 
 namespace tilec::frontend {
 namespace {
@@ -96,10 +98,18 @@ static Instance instantiate(Context &context, const Item &entry, const EntryOutl
 
 Instance checkEntry(mlir::MLIRContext &ir, const File &file, const File &prelude, Language language,
                     const Item &entry, const EntryOutline &outline,
-                    const manifest::Definitions &definitions, const Context *launcher) {
+                    const manifest::Definitions &definitions, const Context *launcher,
+                    Sightings *sightings) {
+  Sightings ofLastRound;
+  llvm::scope_exit keep([&] {
+    if (sightings)
+      sightings->merge(ofLastRound);
+  });
   for (WeakFloats::Sites wide;;) {
     bool isSecondRound = !wide.empty();
     Context context(ir, file, prelude, language, wide);
+    ofLastRound = {};
+    context.sightings = sightings ? &ofLastRound : nullptr;
     context.depth = launcher ? launcher->depth : 0;
     if (launcher && prelude.find(entry.name) == &entry)
       context.emitter.caller = launcher->emitter.caller;

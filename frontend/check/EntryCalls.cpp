@@ -116,7 +116,7 @@ static Value matchArgument(Context &context, const Parameter &parameter,
   Emitter &emitter = context.emitter;
   Frame &frame = *context.frame;
   const TypeExpr &declared = *parameter.type;
-  DType type = asType(emitter, evaluate(context, declared.element));
+  DType type = evaluateElementType(context, declared);
   Value value = given ? *given : evaluate(context, parameter.value);
   if (declared.isTensor && value.is<None>() && parameter.value.is(Expr::Kind::None))
     return frame.variables[parameter.name] = value;
@@ -167,11 +167,11 @@ static void bindDimensions(Context &context, const EntryOutline &outline,
 static Tensor declaredTensor(Context &context, const std::string &name, const TypeExpr &type,
                              Mode mode) {
   Emitter &emitter = context.emitter;
-  Tensor tensor{name, asType(emitter, evaluate(context, type.element)), mode};
+  Tensor tensor{name, evaluateElementType(context, type), mode};
   tensor.declared = &type;
   for (const Expr &expr : extentsOf(context, type)) {
     Step step(context, expr.place);
-    Value size = evaluate(context, expr);
+    Value size = evaluateExtent(context, expr);
     launchInteger(context, expr, size, "an extent");
     tensor.shape.push_back(size.is<Number>() ? size : asIndex(emitter, size, ""));
   }

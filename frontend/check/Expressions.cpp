@@ -8,6 +8,7 @@
 #include "frontend/check/Memory.h"
 #include "frontend/check/Names.h"
 #include "frontend/check/RepeatedReads.h"
+#include "frontend/check/Sightings.h"
 #include "frontend/check/Subscripts.h"
 
 namespace tilec::frontend {
@@ -56,9 +57,8 @@ static Value compare(Context &context, const Value &left, llvm::ArrayRef<Expr> c
       []() -> Value { return Number{false}; });
 }
 
-Value evaluate(Context &context, const Expr &expr) {
+static Value valueOf(Context &context, const Expr &expr) {
   Emitter &emitter = context.emitter;
-  Step step(context, expr.place);
   llvm::ArrayRef<Expr> operands = expr.operands;
   switch (expr.kind) {
   case Name:
@@ -115,6 +115,13 @@ Value evaluate(Context &context, const Expr &expr) {
   default:
     emitter.fail(Mistake::Subscript, quote(spell(expr)) + " cannot stand here");
   }
+}
+
+Value evaluate(Context &context, const Expr &expr) {
+  Step step(context, expr.place);
+  Value value = valueOf(context, expr);
+  sight(context, expr, value);
+  return value;
 }
 
 Value evaluateConditional(Context &context, llvm::ArrayRef<Expr> operands) {

@@ -11,6 +11,7 @@
 #include "frontend/check/Memory.h"
 #include "frontend/check/Names.h"
 #include "frontend/check/RepeatedReads.h"
+#include "frontend/check/Sightings.h"
 #include "frontend/check/Views.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -23,8 +24,10 @@ Value refer(Context &context, const Expr &expr) {
   if (!expr.is(Expr::Kind::Name) && !expr.is(Expr::Kind::Conditional))
     return evaluate(context, expr);
   Step step(context, expr.place);
-  return expr.is(Expr::Kind::Name) ? lookUp(context, expr.text)
-                                   : evaluateConditional(context, expr.operands);
+  Value value = expr.is(Expr::Kind::Name) ? lookUp(context, expr.text)
+                                          : evaluateConditional(context, expr.operands);
+  sight(context, expr, value);
+  return value;
 }
 
 Value read(Context &context, const Value &value) {

@@ -26,8 +26,9 @@ static tile::KernelOp instantiateKernel(Context &context, const EntryOutline &ou
     emitter.fail(Mistake::Limit,
                  "a func launches at most " + count(maxKernels, "different kernel"));
   try {
-    Instance checked = checkEntry(*emitter.builder.getContext(), context.file, context.prelude,
-                                  emitter.language, kernel, outline, definitions, &context);
+    Instance checked =
+        checkEntry(*emitter.builder.getContext(), context.file, context.prelude, emitter.language,
+                   kernel, outline, definitions, &context, context.sightings);
     return context.kernels
         .emplace_back(std::move(key), tile::embed(*context.instance.module, std::move(checked)))
         .second;

@@ -60,7 +60,7 @@ static mlir::Value declareArgument(Context &context, const Parameter &parameter,
     emitter.fail(Mistake::UnknownName,
                  "unknown type " + quote(element.text) + "; declare it as a parameter, as in " +
                      quote(frame.item->name + "[" + element.text + " = f32](...)"));
-  DType type = asType(emitter, evaluate(context, parameter.type->element));
+  DType type = evaluateElementType(context, *parameter.type);
   mlir::Type ir = emitter.irType(type);
   int index = int(context.instance.signature.arguments.size());
   manifest::Argument &argument = context.instance.signature.arguments.emplace_back(
@@ -123,10 +123,7 @@ static const Tensor &makeView(Context &context, const TypeExpr &type,
   llvm::SmallVector<mlir::Value> extents;
   for (const Expr &expr : extentsOf(context, type)) {
     Step atExtent(context, expr.place);
-    Value value = evaluate(context, expr);
-    if (value.is<DType>())
-      emitter.fail(Mistake::Type, quote(spell(expr)) + " is a type, so it cannot also be an " +
-                                      "axis; give the axis another name");
+    Value value = evaluateExtent(context, expr);
     Formula formula = launchInteger(context, expr, value, "an extent");
     // The launcher and the device must agree on an extent to the last bit.
     if (Symbol(formula).usesFloats())

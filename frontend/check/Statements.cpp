@@ -6,6 +6,7 @@
 #include "frontend/check/Expressions.h"
 #include "frontend/check/Funcs.h"
 #include "frontend/check/Loops.h"
+#include "frontend/check/Sightings.h"
 #include "frontend/check/Variables.h"
 
 namespace tilec::frontend {
@@ -97,6 +98,7 @@ static void executeOrRecord(Context &context, const Statement &statement) {
 
 void execute(Context &context, llvm::ArrayRef<Statement> block) {
   Frame &frame = *context.frame;
+  sightBindings(context, block);
   while (!block.empty() && isAlways(frame.exits.skips, false)) {
     const Statement &statement = block.consume_front();
     frame.caller ? executeOne(context, statement) : executeOrRecord(context, statement);

@@ -41,7 +41,7 @@ NB_MODULE(_native, python) { // NOLINT(performance-unnecessary-value-param)
 
   nb::class_<Module>(python, "Module")
       .def(nb::init<nb::object>())
-      .def(nb::init<const Module &, nb::dict>())
+      .def(nb::init<const Module &, nb::dict, nb::object>())
       .def_ro("origin", &Module::origin)
       .def("entry_names", &Module::entryNames)
       .def("imports", &Module::imports)
@@ -61,6 +61,8 @@ NB_MODULE(_native, python) { // NOLINT(performance-unnecessary-value-param)
            "Times what `@tune` lists for such a call, and gives the trials, the fastest first.")
       .def("explain", &Entry::explain,
            "What `tilec explain` says of such a call. It launches nothing.")
+      .def("bench", &Entry::bench,
+           "What `tilec bench` says of such a call. It writes none of the arguments.")
       .def_prop_ro("_module", [](const Entry &entry) { return nb::find(entry.module); })
       .def("_infer", &Entry::infer)
       .def("_emit", &Entry::emit)

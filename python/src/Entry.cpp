@@ -3,6 +3,7 @@
 
 #include "Values.h"
 
+#include <functional>
 #include <utility>
 
 namespace tilepy {
@@ -55,16 +56,22 @@ void refuseTracer(const Call &call, const std::string &method) {
          "`" + method + "` takes no argument that is being traced; call it outside the trace");
 }
 
-nb::str emitStage(Module &module, TileEntry *entry, const char *stage,
-                  std::span<const TileValue> values) {
+/// The text that `create` gives through its argument.
+nb::str textFrom(Module &module, const auto &create) {
   Owned<TileText> text;
   module.run([&] {
     TileText *made = nullptr;
-    TileError *error = tile_entry_emit(entry, stage, values.data(), values.size(), &made);
+    TileError *error = create(&made);
     text.reset(made);
     return error;
   });
   return textOf(tile_text_data(text.get()));
+}
+
+nb::str emitStage(Module &module, TileEntry *entry, const char *stage,
+                  std::span<const TileValue> values) {
+  return textFrom(module,
+                  std::bind_front(tile_entry_emit, entry, stage, values.data(), values.size()));
 }
 
 /// The type and the shape that argument `index` must have.
@@ -222,6 +229,16 @@ nb::object Entry::explain(const nb::args &positional, const nb::kwargs &keywords
   addOutputs(variant, call);
   return callPython(module.origin.attr("locate"),
                     emitStage(module, variant, "call-explain", call.values));
+}
+
+nb::str Entry::bench(const nb::args &positional, const nb::kwargs &keywords) {
+  Call call(module, signature, positional, keywords);
+  refuseTracer(call, "bench");
+  TileEntry *variant = variantFor(call.definitions);
+  addOutputs(variant, call);
+  call.waitForFramework();
+  return textFrom(module, std::bind_front(tile_entry_bench, variant, call.device,
+                                          call.values.data(), call.values.size()));
 }
 
 nb::tuple Entry::infer(const nb::list &examples, const nb::dict &definitions, std::size_t index) {

@@ -25,6 +25,7 @@ public:
   nb::object call(nb::handle self, nb::handle positional, nb::handle keywords);
   nb::list tune(const nb::args &positional, const nb::kwargs &keywords);
   nb::object explain(const nb::args &positional, const nb::kwargs &keywords);
+  nb::str bench(const nb::args &positional, const nb::kwargs &keywords);
   /// The type and shape of argument `index`. In `examples`, a tensor is such a pair too.
   nb::tuple infer(const nb::list &examples, const nb::dict &definitions, std::size_t index);
   /// As `tile_entry_emit`. An example may have strides, after its shape.

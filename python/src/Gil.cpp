@@ -45,12 +45,34 @@ Released::Released() {
     fail(TILE_ERROR_ARGUMENT, "a signal's handler cannot call Tile during another of its calls; "
                               "let the handler raise, or set a flag, and make the call afterwards");
   tile_set_interrupt_check(handleSignals, this);
+  tile_set_print_handler(
+      [](void *kept, const char *text, std::size_t bytes) {
+        static_cast<std::string *>(kept)->append(text, bytes);
+      },
+      &printed);
   state = PyEval_SaveThread();
 }
 
 Released::~Released() {
   tile_set_interrupt_check(nullptr, nullptr);
-  orHang([&] { PyEval_RestoreThread(state); });
+  tile_set_print_handler(nullptr, nullptr);
+  orHang([&] {
+    PyEval_RestoreThread(state);
+    writePrinted();
+  });
+}
+
+bool Released::writePrinted() {
+  if (PyErr_Occurred())
+    return false;
+  if (printed.empty())
+    return true;
+  nb::object file = nb::borrow(PySys_GetObject("stdout"));
+  nb::object text =
+      nb::steal(PyUnicode_DecodeUTF8(printed.data(), Py_ssize_t(printed.size()), "replace"));
+  printed.clear();
+  return text.is_valid() && (!file.is_valid() || file.is_none() ||
+                             PyFile_WriteObject(text.ptr(), file.ptr(), /*Py_PRINT_RAW*/ 1) == 0);
 }
 
 std::int32_t Released::handleSignals(void *context) {
@@ -66,7 +88,7 @@ std::int32_t Released::handleSignals(void *context) {
   return orHang([&] {
     PyEval_RestoreThread(self.state);
     inSignalHandler = true;
-    int status = PyErr_CheckSignals();
+    int status = self.writePrinted() ? PyErr_CheckSignals() : -1;
     inSignalHandler = false;
     PyEval_SaveThread();
     return status;

@@ -15,7 +15,7 @@
 namespace tilepy {
 
 /// While it lives, the GIL is released, and the library runs Python's signal handlers during long
-/// work. It stops if one raises.
+/// work. It stops if one raises. What kernels print goes to `sys.stdout`, then and at the end.
 class Released {
 public:
   Released();
@@ -24,7 +24,10 @@ public:
 
 private:
   static std::int32_t handleSignals(void *context);
+  /// Needs the GIL. If that raises, or an exception was pending, it gives false.
+  bool writePrinted();
 
+  std::string printed;
   PyThreadState *state = nullptr;
   std::int64_t lastCheck = 0;
 };

@@ -68,8 +68,8 @@ Module::Module(const nb::object &origin)
        std::bind_front(tile_module_from_source, text.c_str(), text.size(), readPath(name)));
 }
 
-Module::Module(const Module &base, const nb::dict &options)
-    : origin(base.origin), hostName(base.hostName) {
+Module::Module(const Module &base, const nb::dict &options, nb::object reword)
+    : origin(base.origin), reword(std::move(reword)), hostName(base.hostName) {
   open(options, std::bind_front(tile_module_derive, base.get()));
 }
 
@@ -100,7 +100,8 @@ nb::bytes Module::imports() const {
 }
 
 nb::object Module::locate(std::string_view message) const {
-  return callPython(origin.attr("locate"), textOf(message));
+  nb::object located = callPython(origin.attr("locate"), textOf(message));
+  return reword.is_valid() ? callPython(reword, located) : located;
 }
 
 void Module::raise(const Owned<TileError> &error) const {

@@ -19,8 +19,8 @@ class Module {
 public:
   /// Takes an `Origin` of `_origin.py`.
   explicit Module(const nb::object &origin);
-  /// As `tile_module_derive`.
-  Module(const Module &base, const nb::dict &options);
+  /// As `tile_module_derive`. Each of its messages goes through `reword`.
+  Module(const Module &base, const nb::dict &options, nb::object reword);
 
   /// Calls `work`, which may compile, by `withoutGil`. Then issues its warnings, and its error.
   void run(const auto &work) {
@@ -46,6 +46,7 @@ private:
 
   std::mutex mutex; ///< For `warnings`, which the compiler's threads add to.
   std::vector<std::string> warnings;
+  nb::object reword; ///< Null unless it is derived.
   std::string hostName;
   Target host;
   std::map<int, Target> gpus;

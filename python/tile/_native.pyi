@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from typing import Any, final, overload
 
 from ._origin import Origin
@@ -9,7 +10,7 @@ class Module:
     @overload
     def __init__(self, origin: Origin, /) -> None: ...
     @overload
-    def __init__(self, base: Module, options: dict[str, object], /) -> None: ...
+    def __init__(self, base: Module, options: dict[str, object], reword: Callable[[str], str], /) -> None: ...
     def entry_names(self) -> list[str]: ...
     def imports(self) -> bytes: ...
     @property
@@ -38,6 +39,9 @@ class Entry:
 
     def explain(self, /, *arguments: object, **keywords: object) -> str:
         """What `tilec explain` says of such a call. It launches nothing."""
+
+    def bench(self, /, *arguments: object, **keywords: object) -> str:
+        """What `tilec bench` says of such a call. It writes none of the arguments."""
 
     def _infer(
         self, examples: list[object], definitions: dict[str, object], index: int, /

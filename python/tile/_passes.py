@@ -26,6 +26,12 @@ def may_have_pair(entry: Entry) -> bool:
     )
 
 
+def _without_passes(func: str, declared: Sequence[str]) -> Callable[[str], str]:
+    """Rewords a message, since whoever called `func` has never heard of `func_forward`."""
+    passes = re.compile(f"`({func}(_gradient_*|_forward_*|_backward_*)+)`")
+    return lambda message: passes.sub(lambda found: found[0] if found[1] in declared else f"`{func}`", message)
+
+
 class Pair:
     """The passes of a func or, at a `level` above 0, of the func that gives the gradients of the level below."""
 
@@ -42,7 +48,7 @@ class Pair:
         name, inputs = entry.name, sum(not each.is_result for each in entry.arguments)
         wrt = [f"{name}.{each}" for each in wanted]
         options = complete(dict(define=definitions, grad=level + 1, wrt=wrt, deterministic=deterministic))
-        module = _native.Module(entry._module, options)
+        module = _native.Module(entry._module, options, _without_passes(name, entry._module.entry_names()))
 
         def find(kind: str) -> Entry:
             # The compiler appends `_` to a name that is taken.

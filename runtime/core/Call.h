@@ -35,7 +35,10 @@ struct BoundArgument {
   const Tensor *tensor;   ///< Null for a scalar.
   std::uint64_t bits = 0; ///< A scalar in its own type, in the low bits.
   bool settled = false;   ///< As in `driver::Region`.
+  /// What the user calls it, if the compiler has named it. It lives as long as a signature.
+  const std::string *alias = nullptr;
 
+  const std::string &name() const { return alias ? *alias : declared->name; }
   bool written() const { return declared->mode != manifest::Mode::In; }
 };
 

@@ -16,9 +16,9 @@ using File = std::shared_ptr<const manifest::Module>;
 /// Loads the first variant whose facts hold.
 class StoredKernel final : public KernelCode {
 public:
-  StoredKernel(Device &device, File file, const manifest::Signature &signature,
-               std::span<const manifest::Kernel> variants)
-      : KernelCode(device, signature), file(std::move(file)), variants(variants) {}
+  StoredKernel(Device &device, File file, const std::string &entry,
+               const manifest::Signature &signature, std::span<const manifest::Kernel> variants)
+      : KernelCode(device, signature), file(std::move(file)), entry(entry), variants(variants) {}
 
   bool serves(const Call &call) const override { return bool(chooseFacts(call)); }
 
@@ -30,15 +30,16 @@ private:
       if (!broken)
         return variant.facts;
     }
-    return wrongArgument("the module's code for `", signature.name, "` assumes that ", *broken);
+    return wrongArgument("the module's code for `", entry, "` assumes that ", *broken);
   }
 
   Expected<std::shared_ptr<Executable>> build(const manifest::Facts &facts) const override {
     const auto &variant = *std::ranges::find(variants, facts, &manifest::Kernel::facts);
-    return loadKernel(*device.driver(), file->ptxOf(variant), variant);
+    return loadKernel(*device.driver(), file->ptxOf(variant), variant, entry);
   }
 
   File file;
+  const std::string &entry; ///< The name of the func that launches it, or else its own.
   std::span<const manifest::Kernel> variants;
 };
 
@@ -72,12 +73,12 @@ Expected<std::shared_ptr<Code>> codeFor(std::span<const File> files, std::size_t
 
   const manifest::Entry &entry = file->manifest.entries[index];
   if (!isFunc(entry.signature))
-    return std::shared_ptr<Code>(
-        std::make_shared<StoredKernel>(device, file, entry.signature, entry.variants));
+    return std::shared_ptr<Code>(std::make_shared<StoredKernel>(device, file, entry.signature.name,
+                                                                entry.signature, entry.variants));
   PlannedFunc func{entry.signature, entry.plan};
   for (const manifest::PlannedKernel &kernel : entry.kernels)
-    func.kernels.push_back(
-        std::make_unique<StoredKernel>(device, file, kernel.signature, kernel.variants));
+    func.kernels.push_back(std::make_unique<StoredKernel>(device, file, entry.signature.name,
+                                                          kernel.signature, kernel.variants));
   return makeFuncCode(device, std::move(func));
 }
 

@@ -60,6 +60,45 @@ driver::Launch launchOf(const manifest::Kernel &kernel, std::int64_t blocks) {
           .dependentLaunch = kernel.dependentLaunch};
 }
 
+/// A driver knows only a kernel's symbol, such as `layer_26_jit`. This puts the name of its entry
+/// in each error instead.
+class NamedFunction final : public driver::Function {
+public:
+  NamedFunction(const std::string &symbol, const std::string &entry)
+      : symbol(concat("`", symbol, "`")), entry(concat("`", entry, "`")) {}
+
+  Status load(driver::Driver &driver, std::string_view ptx, const manifest::Kernel &kernel) {
+    auto loaded = named(driver.load(ptx, kernel.symbol, kernel.sharedBytes));
+    TILE_TRY(loaded);
+    function = std::move(*loaded);
+    return {};
+  }
+  Status launch(const driver::Launch &launch, driver::Stream stream) override {
+    return named(function->launch(launch, stream));
+  }
+  Expected<int> largestCluster(const driver::Launch &launch) override {
+    return named(function->largestCluster(launch));
+  }
+
+private:
+  template <typename Result>
+  Result named(Result result) const {
+    return result ? std::move(result) : Result(rename(result.error()));
+  }
+  Error rename(Error error) const {
+    std::string &text = error.message;
+    // A failed `assert` has the user's own words.
+    for (std::size_t at = 0;
+         error.code != ErrorCode::Program && (at = text.find(symbol, at)) != std::string::npos;
+         at += entry.size())
+      text.replace(at, symbol.size(), entry);
+    return error;
+  }
+
+  std::string symbol, entry;
+  std::unique_ptr<driver::Function> function;
+};
+
 class LoadedKernel final : public Executable {
 public:
   LoadedKernel(driver::Driver &driver, const manifest::Kernel &kernel,
@@ -90,7 +129,7 @@ public:
       auto encoded = isNew ? driver.encode(spec) : driver.rebase(packed.maps[map - 1], spec);
       if (!encoded)
         return Error{encoded.error().code,
-                     concat("argument `", argument.declared->name, "`: ", encoded.error().message)};
+                     concat("argument `", argument.name(), "`: ", encoded.error().message)};
       packed.maps[map - 1] = *encoded;
     }
     auto region = packed.regions.begin();
@@ -124,7 +163,7 @@ private:
       if (argument.tensor) {
         auto [begin, end] = argument.tensor->span();
         packed.regions.push_back(
-            {argument.declared->name, begin, end - begin, argument.written(), argument.settled});
+            {argument.name(), begin, end - begin, argument.written(), argument.settled});
       }
 
     std::int64_t blocks =
@@ -149,30 +188,30 @@ private:
 
 Expected<std::shared_ptr<Executable>> loadKernel(driver::Driver &driver, std::string_view ptx,
                                                  const manifest::Kernel &kernel,
-                                                 int *largestCluster) {
+                                                 const std::string &entry, int *largestCluster) {
   if (const driver::Properties &gpu = driver.properties();
       kernel.sharedBytes > gpu.sharedBytesPerBlock)
-    return wrongArgument("`", kernel.symbol, "` needs ", kernel.sharedBytes,
+    return wrongArgument("`", entry, "` needs ", kernel.sharedBytes,
                          " bytes of shared memory, but ", gpu.name, " has ",
                          gpu.sharedBytesPerBlock, "; leave the target to Tile");
-  auto function = driver.load(ptx, kernel.symbol, kernel.sharedBytes);
-  TILE_TRY(function);
+  auto function = std::make_unique<NamedFunction>(kernel.symbol, entry);
+  TILE_TRY(function->load(driver, ptx, kernel));
   if (kernel.cluster > 1) {
     // A part of a GPU may have too few multiprocessors in one place.
-    Expected<int> most = (*function)->largestCluster(launchOf(kernel, 1));
+    Expected<int> most = function->largestCluster(launchOf(kernel, 1));
     TILE_TRY(most);
     if (*most < kernel.cluster) {
       int fits = int(std::bit_floor(unsigned(std::max(*most, 1))));
       if (largestCluster)
         *largestCluster = fits;
       return Error{ErrorCode::Device,
-                   concat("`", kernel.symbol, "` needs clusters of ", kernel.cluster,
-                          " blocks, but ", driver.properties().name, " has room for ", *most,
+                   concat("`", entry, "` needs clusters of ", kernel.cluster, " blocks, but ",
+                          driver.properties().name, " has room for ", *most,
                           "; compile it with `--hint cluster=", fits, "`")};
     }
   }
   return std::shared_ptr<Executable>(
-      std::make_shared<LoadedKernel>(driver, kernel, std::move(*function)));
+      std::make_shared<LoadedKernel>(driver, kernel, std::move(function)));
 }
 
 } // namespace tilec::core

@@ -37,10 +37,12 @@ public:
   const manifest::Facts facts;
 };
 
-/// Loads `ptx`, which holds `kernel`. The driver must outlive the result. If the kernel's cluster
-/// is too large, that is an error, and `largestCluster` gets a size that is not.
+/// Loads `ptx`, which holds `kernel`. Messages call it by the name of its `entry`. The driver must
+/// outlive the result. If the kernel's cluster is too large, that is an error, and `largestCluster`
+/// gets a size that is not.
 Expected<std::shared_ptr<Executable>> loadKernel(driver::Driver &driver, std::string_view ptx,
                                                  const manifest::Kernel &kernel,
+                                                 const std::string &entry,
                                                  int *largestCluster = nullptr);
 
 } // namespace tilec::core

@@ -60,7 +60,7 @@ std::optional<std::string> findBrokenFact(const Facts &facts, const Call &call) 
   for (std::size_t i = 0; i < facts.arguments.size(); ++i) {
     if (!call.arguments[i].tensor)
       continue;
-    const std::string &name = call.arguments[i].declared->name;
+    const std::string &name = call.arguments[i].name();
     TensorFacts needed = facts.arguments[i];
     TensorFacts found = factsAlong(*call.arguments[i].tensor, needed.unitAxis);
     if (found.unitAxis != needed.unitAxis)

@@ -13,6 +13,12 @@ namespace tilec::core {
 using manifest::Expr;
 using manifest::View;
 
+bool hasUsersNames(const manifest::Signature &kernel) {
+  std::string_view name = kernel.name,
+                   stem = name.substr(0, name.find_last_not_of("0123456789") + 1);
+  return !name.starts_with('_') && (stem == name || !stem.ends_with('_'));
+}
+
 Frame::Frame(const manifest::Signature &func, const Call &call,
              std::span<const manifest::Temporary> temporaries)
     : tensors(func.arguments.size() + temporaries.size()), func(func), call(call),
@@ -113,10 +119,31 @@ Status Frame::checkInside(const View &view) const {
   return {};
 }
 
+const std::string &Frame::wordFor(const manifest::Operand &operand) const {
+  // Never destroyed, since another thread may be launching when the process exits.
+  static const auto &temporary = *new std::string("<temporary>");
+  const auto *view = std::get_if<View>(&operand);
+  return view && view->tensor < std::ssize(func.arguments) ? func.arguments[view->tensor].name
+                                                           : temporary;
+}
+
+manifest::Signature Frame::reworded(const manifest::Launch &launch,
+                                    manifest::Signature kernel) const {
+  kernel.name = func.name;
+  for (std::size_t i = 0; i < launch.operands.size(); ++i)
+    if (kernel.arguments[i].isTensor || !launch.dimensions.empty())
+      kernel.arguments[i].name = wordFor(launch.operands[i]);
+  for (std::size_t i = 0; i < launch.dimensions.size(); ++i)
+    kernel.dimensions[i] = "<extent>";
+  return kernel;
+}
+
 Expected<BoundLaunch> Frame::bind(const manifest::Launch &launch,
                                   const manifest::Signature &kernel) const {
+  bool isUsers = hasUsersNames(kernel);
   auto blame = [&](const Error &error) {
-    return Error{error.code, concat("`", func.name, "` cannot launch `", kernel.name, "`",
+    return Error{error.code, concat("`", func.name, "` cannot launch ",
+                                    isUsers ? concat("`", kernel.name, "`") : "a kernel",
                                     launch.line > 0 ? concat(" on line ", launch.line) : "", ": ",
                                     error.message)};
   };
@@ -141,8 +168,12 @@ Expected<BoundLaunch> Frame::bind(const manifest::Launch &launch,
     dimensions.push_back(extentOf(dimension));
   Expected<Call> bound = core::bind(kernel, *operands, dimensions);
   if (!bound)
-    return blame(bound.error());
+    return blame(isUsers ? bound.error()
+                         : core::bind(reworded(launch, kernel), *operands, dimensions).error());
   bound->ofFunc = true;
+  for (BoundArgument &argument : bound->arguments)
+    if (!isUsers)
+      argument.alias = &wordFor(launch.operands[argument.declared - kernel.arguments.data()]);
   return BoundLaunch{std::move(operands), std::move(*bound)};
 }
 

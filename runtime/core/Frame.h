@@ -12,6 +12,11 @@ struct BoundLaunch {
   Call call; ///< Points into `operands`.
 };
 
+/// False for the kernels of the prelude, such as `_sort_runs`, and for those that the compiler has
+/// numbered, such as `layer_26`. Messages speak of those in the words of the func that launches
+/// them.
+bool hasUsersNames(const manifest::Signature &kernel);
+
 /// Gives values to a plan's expressions and views. It points into the signature and the call.
 class Frame {
 public:
@@ -40,6 +45,9 @@ public:
 
 private:
   std::int64_t integerOf(const manifest::Expr &expr) const;
+  const std::string &wordFor(const manifest::Operand &operand) const;
+  /// `kernel`, with the func's names.
+  manifest::Signature reworded(const manifest::Launch &launch, manifest::Signature kernel) const;
 
   const manifest::Signature &func;
   const Call &call;

@@ -68,8 +68,10 @@ public:
       const BoundPlan::Launch &launch = boundPlan->launches[i];
       if (launch.call.programs == 0)
         continue;
+      const manifest::Signature &kernel = launch.kernel->signature;
       if (std::optional<std::string> fact = findBrokenFact(executables[i]->facts, launch.call))
-        return outgrown(concat(*fact, ", in its kernel `", launch.kernel->signature.name, "`"));
+        return outgrown(hasUsersNames(kernel) ? concat(*fact, ", in its kernel `", kernel.name, "`")
+                                              : *fact);
       jobs.push_back({executables[i], &launch.call});
     }
     return readyFrom(std::move(*boundPlan), std::move(jobs));

@@ -4,7 +4,6 @@
 #include "runtime/core/Message.h"
 
 #include <chrono>
-#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <mutex>
@@ -98,14 +97,6 @@ Expected<AddressRange> HostDevice::checkPointer(const std::string &argument, con
   if (found == allocations().sizes.end() || tensor.data - found->first >= found->second)
     return AddressRange();
   return checkWithin(argument, tensor, {found->first, found->second});
-}
-
-void showPrinted(std::string_view text) {
-  if (text.empty())
-    return;
-  std::fwrite(text.data(), 1, text.size(), stdout);
-  if (text.ends_with('\n'))
-    std::fflush(stdout);
 }
 
 } // namespace tilec::core

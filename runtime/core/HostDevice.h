@@ -26,7 +26,4 @@ public:
                                       Destination) const override;
 };
 
-/// Puts what a kernel prints on standard output, as a GPU's driver does.
-void showPrinted(std::string_view text);
-
 } // namespace tilec::core

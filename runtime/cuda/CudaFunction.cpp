@@ -1,6 +1,8 @@
 //===- CudaFunction.cpp - Loads and launches one kernel -------------------===//
 #include "runtime/core/Message.h"
+#include "runtime/core/Printing.h"
 #include "runtime/cuda/CudaDriver.h"
+#include "runtime/cuda/DriverOutput.h"
 
 namespace tilec::cuda {
 namespace {
@@ -27,6 +29,7 @@ public:
   }
 
   Status load(const std::string &ptx, const std::string &name, std::uint32_t sharedBytes) {
+    prints = ptx.find(") vprintf\n") != std::string::npos;
     CUresult result = cu.cuLibraryLoadData(&library, ptx.c_str(), options.data(), values.data(),
                                            options.size(), nullptr, nullptr, 0);
     if (result == CUDA_SUCCESS)
@@ -60,6 +63,19 @@ public:
 
   Status launch(const driver::Launch &launch, driver::Stream given) override {
     auto *stream = static_cast<CUstream>(given);
+    if (!prints || !core::printHandler.write)
+      return enqueue(launch, stream);
+    return catchOutput([&]() -> Status {
+      TILE_TRY(enqueue(launch, stream));
+      return driver.inContextOf(stream, [&] {
+        return driver.isCapturing(stream) ? Status()
+                                          : cu.check(cu.cuStreamSynchronize(stream), launching);
+      });
+    });
+  }
+
+private:
+  Status enqueue(const driver::Launch &launch, CUstream stream) {
     return driver.enqueue(stream, [&]() -> Status {
       CUfunction function = nullptr;
       CUresult found = cu.cuKernelGetFunction(&function, kernel);
@@ -84,11 +100,11 @@ public:
     });
   }
 
-private:
   const CudaDriver &driver;
   const Library &cu;
   std::string launching;
   bool graphsTakeDependents = cu.version() >= withDependentGraphs;
+  bool prints = false;
   CUlibrary library = nullptr;
   CUkernel kernel = nullptr;
   // The driver may use these whenever it assembles the library for a context.

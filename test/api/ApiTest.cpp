@@ -29,6 +29,32 @@ TEST_P(OnDevice, TakesOpenParametersAndStridesFromEachCall) {
   EXPECT_THAT(result(), ElementsAre(0, 4, 1, 5, 2, 6, 3, 7));
 }
 
+TEST_P(OnDevice, AHandlerTakesWhatIsPrinted) {
+  tile::Entry show =
+      tile::Module::fromSource("func show(x: f32[M, N]): print(sum(x))").value().entry().value();
+  std::string printed;
+  auto keep = [](void *kept, const char *text, size_t bytes) {
+    static_cast<std::string *>(kept)->append(text, bytes);
+  };
+  testing::internal::CaptureStdout();
+  tile_set_print_handler(keep, &printed);
+  EXPECT_TRUE(show(stream, x));
+  tile_set_print_handler(nullptr, nullptr);
+  x.shape[0] = 1;
+  EXPECT_TRUE(show(stream, x));
+  EXPECT_EQ(testing::internal::GetCapturedStdout(), "6\n");
+  EXPECT_EQ(printed, "28\n");
+}
+
+TEST(Api, InspectRefusesNoSourceAndNullPointers) {
+  EXPECT_THAT(tile::Module::inspect({{"a.tile", nullptr, 1}}),
+              FailsWith(TILE_ERROR_ARGUMENT, "null pointer"));
+  EXPECT_THAT(tile::Module::inspect({}),
+              FailsWith(TILE_ERROR_ARGUMENT, "`tile_inspect` was given"));
+  EXPECT_THAT(tile::Module::inspect({{"a.tile", nullptr, 0}}).value(),
+              testing::HasSubstr("\"mistakes\":[]"));
+}
+
 TEST_P(OnDevice, RunsACompiledModule) {
   tile::Options options{.definitions = {{"SHIFT", 1}}};
   std::string ptx = tile::Module::fromSource(scaleSource, options).value().emit().value();

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import io
 import os
 import sys
 import types
@@ -102,6 +103,21 @@ class MockGpu(unittest.TestCase):
     def test_tuning_waits_for_the_framework(self):
         self.assertEqual(len(programs().negate.tune(CupyArray(randn(300)))), 4)
         self.assertTrue(self.cupy.waited)
+
+    def test_bench_writes_no_argument(self):
+        x, total = CupyArray(randn(70)), CupyArray(np.zeros(70, np.float32))
+        self.assertRegex(self.module.accumulate.bench(x, total), "bytes +840 B(.|\n)*time +375.0 us on Mock Hopper")
+        self.assertTrue(self.cupy.waited)
+        self.assertFalse(total.array.any())
+
+    def test_what_the_driver_prints_goes_to_sys_stdout(self):
+        show = tile.compile("func show(x: f32[3]): print('é', x)").show
+        x, before = CupyArray(np.arange(3, dtype=np.float32)), os.fstat(1)
+        with contextlib.redirect_stdout(io.StringIO()) as caught:
+            show(x)
+            show(x)
+        self.assertEqual(caught.getvalue(), 2 * "é [0, 1, 2]\n")
+        self.assertTrue(os.path.samestat(os.fstat(1), before))
 
     def test_compiling_ahead_needs_no_memory(self):
         """The backend of `torch.compile` does this."""

@@ -1,4 +1,4 @@
-"""Source in Python's strings, pickles of what it becomes, and `explain`."""
+"""Source in Python's strings, pickles of what it becomes, `explain` and `bench`."""
 
 import inspect
 import multiprocessing
@@ -123,3 +123,18 @@ class Explain(unittest.TestCase):
         self.assertIn("`a` is not fetched ahead", matmul.explain(a[:, 1:257], a[:, :256], c))
         self.assertFalse(c.any())
         self.assertRaisesRegex(tile.ArgumentError, "argument `b`", matmul.explain, a, a)
+
+
+class Bench(unittest.TestCase):
+    def test_it_is_the_command_lines(self):
+        values = ["-D", "T=f16", "a=zeros:35x100", "b=zeros:100x77"]
+        wanted = output(tilec(), "bench", EXAMPLES / "matmul.tile", "--device", "sim", *values)
+        a, b = np.zeros((35, 100), np.float16), np.zeros((100, 77), np.float16)
+        self.assertEqual(example("matmul").matmul.bench(a, b=b), wanted)
+        self.assertIn("539.0 kFLOP", wanted)
+        self.assertRaisesRegex(tile.ArgumentError, "argument `b`", example("matmul").matmul.bench, a, a)
+
+    def test_a_repeated_element_moves_once(self):
+        x = np.ones(100, np.float32)
+        report = example("vector_add", host="interp").vector_add.bench(x, np.broadcast_to(x[0], 100))
+        self.assertRegex(report, "bytes +804 B")

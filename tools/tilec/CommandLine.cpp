@@ -14,6 +14,7 @@ const char *const usage = R"(usage: tilec FILE [-o OUT] [--header OUT] [--emit S
        tilec run FILE [--device DEVICE] [OPTIONS] ARG=VALUE... [--save ARG=FILE]...
        tilec tune FILE [--device DEVICE] [OPTIONS] ARG=VALUE...
        tilec bench FILE [--device DEVICE] [OPTIONS] ARG=VALUE...
+       tilec lsp [-I FOLDER]... [-D NAME=VALUE]...
 
 Compiling needs no GPU:
   -o OUT             where to write; the default, `-`, is standard output
@@ -43,6 +44,8 @@ Tuning takes the same values and device. It times what `@tune` lists, or else a 
 schedules, and later calls on that model of GPU, at about those sizes, use the fastest.
 
 Benchmarking takes them too, and gives the time, TFLOP/s, GB/s and the place on the roofline.
+
+An editor starts `tilec lsp`, a language server, for errors as you type and types on hover.
 
 Options:
   --entry NAME       an entry of the file; compiling and explaining take several
@@ -117,7 +120,8 @@ Status store(auto &field, const auto &value) {
 const std::map<Action, std::string> commands{{Action::Explain, "explain"},
                                              {Action::Run, "run"},
                                              {Action::Tune, "tune"},
-                                             {Action::Bench, "bench"}};
+                                             {Action::Bench, "bench"},
+                                             {Action::Lsp, "lsp"}};
 
 /// What a flag takes. Unless that is `Many`, it may not be given two values, as one would be lost.
 enum Takes { Nothing, One, OneForEachName, Many };
@@ -229,7 +233,9 @@ Status takeFlag(CommandLine &line, std::span<const std::string> &words, Assignme
   const Flag *flag = std::ranges::find(flags, name, &Flag::name);
   if (flag == std::end(flags))
     return wrongArgument("there is no option `", word, "`");
-  if (!flag->only.empty() && std::ranges::count(flag->only, line.action) == 0) {
+  if (line.action == Action::Lsp
+          ? name != "-I" && name != "-D"
+          : !flag->only.empty() && std::ranges::count(flag->only, line.action) == 0) {
     if (line.action != Action::Compile)
       return wrongArgument("`", name, "` is not for `tilec ", commands.at(line.action), "`");
     std::string takers;
@@ -276,6 +282,9 @@ Expected<CommandLine> parseCommandLine(std::span<const std::string> words) {
       TILE_TRY(takeFlag(line, words, given));
       continue;
     }
+    if (line.action == Action::Lsp)
+      return wrongArgument("`tilec lsp` takes no file, such as `", word,
+                           "`; the editor sends those");
     if (line.file.empty())
       line.file = word;
     else if (line.action != Action::Compile) {
@@ -287,7 +296,7 @@ Expected<CommandLine> parseCommandLine(std::span<const std::string> words) {
   }
   if (given.contains("--schedule") && given.contains("--hint schedule"))
     return wrongArgument("`--schedule` and `--hint schedule` are the same; keep one");
-  if (line.file.empty())
+  if (line.file.empty() && line.action != Action::Lsp)
     return wrongArgument("no file is named");
   if (line.namesCall && given.contains("--like"))
     return wrongArgument("give either the values of a call or `--like`, and not both");

@@ -11,7 +11,7 @@ namespace tilec::cli {
 using Assignments = std::map<std::string, std::string>;
 
 struct CommandLine {
-  enum class Action { Compile, Explain, Run, Tune, Bench, Help, Version };
+  enum class Action { Compile, Explain, Run, Tune, Bench, Lsp, Help, Version };
   Action action = Action::Compile;
   std::string file;
   std::string entry; ///< Names with commas between them; empty for all.

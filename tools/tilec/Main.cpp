@@ -1,4 +1,5 @@
 //===- Main.cpp - The compiler's command ----------------------------------===//
+#include "tools/editor/server/Server.h"
 #include "tools/tilec/Commands.h"
 #include "tools/tilec/Output.h"
 
@@ -26,6 +27,8 @@ Status perform(const cli::CommandLine &line) {
     return cli::tune(line);
   case cli::CommandLine::Action::Bench:
     return cli::bench(line);
+  case cli::CommandLine::Action::Lsp:
+    return editor::serve(line.options);
   case cli::CommandLine::Action::Help:
     return cli::writeOutput("-", cli::usage);
   case cli::CommandLine::Action::Version:

@@ -55,6 +55,13 @@ TILE_API const char *tile_text_data(const TileText *text);
  * `check` must not call the library. */
 TILE_API void tile_set_interrupt_check(int32_t (*check)(void *context), void *context);
 
+/* Until it is set again, or to null, what this thread's launches `print` goes to `write`, and not
+ * to standard output. `write` must not call the library. On a GPU, a kernel that prints is then
+ * waited for, and meanwhile all of the process's standard output goes to `write`. A graph is not
+ * affected. */
+TILE_API void tile_set_print_handler(void (*write)(void *context, const char *text, size_t bytes),
+                                     void *context);
+
 /* Values */
 
 typedef enum TileTypeCode {
@@ -225,6 +232,18 @@ TILE_API TileError *tile_module_entry(TileModule *module, const char *name,
                                       const TileSetting *definitions, size_t numDefinitions,
                                       TileEntry **entry);
 
+typedef struct TileSource {
+  const char *name; /* Its path. */
+  const char *text;
+  size_t bytes;
+} TileSource;
+
+/* For `tilec lsp`: the mistakes in the first source, and what its names mean, as JSON that may
+ * change between releases. The others stand in for the files that it imports. Of `options`, it
+ * takes only the definitions and the folders. */
+TILE_API TileError *tile_inspect(const TileSource *sources, size_t count,
+                                 const TileOptions *options, TileText **json);
+
 /* Entries. Arguments go by position, and those past `count` are left out. */
 
 typedef enum TileRole {
@@ -283,6 +302,11 @@ TILE_API TileError *tile_entry_tune(TileEntry *entry, TileDevice *device,
                                     const TileValue *arguments, size_t count, TileTuning **tuning);
 /* Trial `index`, the fastest first, or null past the last. It lives as long as `tuning`. */
 TILE_API const TileTrial *tile_tuning_trial(const TileTuning *tuning, size_t index);
+
+/* What `tilec bench` prints for this call, which may change between releases. It writes none of the
+ * arguments, and waits as a buffer's copy does. */
+TILE_API TileError *tile_entry_bench(TileEntry *entry, TileDevice *device,
+                                     const TileValue *arguments, size_t count, TileText **text);
 
 /* How much device memory a launch needs as `workspace`, which starts on 16 bytes, or may be null if
  * that is 0. Launches that may run at the same time each need their own. */

@@ -510,6 +510,18 @@ public:
     return trials;
   }
 
+  /// What `tilec bench` prints for this call. It writes none of the arguments.
+  template <typename... Each>
+  Result<std::string> bench(const Device &device, const Each &...arguments) const {
+    auto use = [&](const TileValue *values, std::size_t count) {
+      return detail::create<Handle<TileText>>(tile_entry_bench, get(), device.get(), values, count);
+    };
+    auto text = detail::withArguments(use, arguments...);
+    if (!text)
+      return text.error();
+    return std::string(tile_text_data(text->get()));
+  }
+
   /// Compiles ahead of time, for tensors like the `examples`.
   Result<std::string> emit(const std::string &stage, const Arguments &examples) const {
     auto use = [&](const TileValue *values, std::size_t count) {
@@ -584,6 +596,15 @@ public:
     return create(options, tile_module_from_source, text.data(), text.size(), name.c_str());
   }
 
+  /// As `tile_inspect`.
+  static Result<std::string> inspect(const std::vector<TileSource> &sources,
+                                     const Options &options = {}) {
+    auto json = create<Handle<TileText>>(options, tile_inspect, sources.data(), sources.size());
+    if (!json)
+      return json.error();
+    return std::string(tile_text_data(json->get()));
+  }
+
   std::vector<std::string> entryNames() const {
     std::vector<std::string> result;
     while (const char *name = tile_module_entry_name(get(), result.size()))
@@ -620,8 +641,8 @@ private:
     return pointers;
   }
 
-  template <typename Function, typename... Inputs>
-  static Result<Module> create(const Options &options, Function function, Inputs... inputs) {
+  template <typename Made = Module, typename Function, typename... Inputs>
+  static Result<Made> create(const Options &options, Function function, Inputs... inputs) {
     std::vector<TileSetting> definitions = detail::lower(options.definitions);
     std::vector<TileSetting> hints = detail::lower(options.hints);
     std::vector<const char *> folders = pointersTo(options.includeFolders);
@@ -631,7 +652,7 @@ private:
         hints.size(),        folders.data(),        folders.size(),     orNull(options.arch),
         options.precise,     options.debug,         options.warn,       options.warnContext,
         options.grad,        options.deterministic, wrt.data(),         wrt.size()};
-    return detail::create<Module>(function, inputs..., &lowered);
+    return detail::create<Made>(function, inputs..., &lowered);
   }
 };
 

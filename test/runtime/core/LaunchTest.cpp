@@ -31,8 +31,8 @@ struct Recorder final : driver::Driver {
   void run(const Kernel &kernel, const Tensor &input) {
     Signature signature = scale();
     std::vector<Operand> operands{input, matrix(std::int64_t{1} << 50, input.shape[0], 8)};
-    EXPECT_TRUE(
-        (*core::loadKernel(*this, "", kernel))->run(*core::bind(signature, operands), nullptr));
+    EXPECT_TRUE((*core::loadKernel(*this, "", kernel, "entry"))
+                    ->run(*core::bind(signature, operands), nullptr));
   }
 
   driver::Properties gpu{"a recorder", 90, 3, 0, 4};

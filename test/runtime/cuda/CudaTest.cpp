@@ -303,7 +303,7 @@ TEST_F(Cuda, NamesTheDriversErrors) {
   mock.failing = "cuLaunchKernelEx";
   EXPECT_THAT(entry(stream, x, y),
               FailsWith(TILE_ERROR_DEVICE,
-                        "cannot launch `scale_jit`: CUDA_ERROR_ILLEGAL_ADDRESS (a mock's error)"));
+                        "cannot launch `scale`: CUDA_ERROR_ILLEGAL_ADDRESS (a mock's error)"));
   mock.failing = "cuStreamSynchronize";
   EXPECT_THAT(stream.wait(), FailsWith(TILE_ERROR_DEVICE, "CUDA_ERROR_ILLEGAL_ADDRESS"));
   mock.failing = "cuMemAlloc_v2";

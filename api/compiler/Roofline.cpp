@@ -1,12 +1,13 @@
 //===- Roofline.cpp - The most that a GPU can compute and move ------------===//
-#include "tools/tilec/Roofline.h"
+#include "api/compiler/Roofline.h"
 
 #include "runtime/core/Message.h"
+#include "runtime/cuda/CudaDevice.h"
 #include "target/Target.h"
 
 #include <algorithm>
 
-namespace tilec::cli {
+namespace tilec::api {
 namespace {
 
 /// Operations on `type` in one cycle of one multiprocessor, or 0 if that is not known.
@@ -33,17 +34,19 @@ bool isCutDown(const std::string &model) {
 
 } // namespace
 
-Expected<Roofs> roofsOf(const tile::Device &gpu, const report::Work::ByType &operations) {
-  auto property = [&](const char *name) {
-    tile::Result<std::int64_t> value = gpu.property(name);
-    return value ? *value : 0;
-  };
+std::int64_t propertyOf(const core::Device &gpu, const char *name) {
+  Expected<int> value = cuda::propertyOf(*cuda::ordinalIn(gpu.name), name);
+  return value ? *value : 0;
+}
+
+Expected<Roofs> roofsOf(const core::Device &gpu, const report::Work::ByType &operations) {
+  auto property = [&](const char *name) { return propertyOf(gpu, name); };
   const sm::Target *known = std::ranges::find(
       sm::targets, 10 * property("major") + property("minor"), &sm::Target::capability);
   double cycles = 1e3 * double(property("clock_khz") * property("multiprocessors"));
   // Memory moves data on both edges of its clock.
   double bytes = 2e3 * double(property("memory_clock_khz") * property("memory_bus_bits")) / 8;
-  if (known == std::end(sm::targets) || known->peaks.tensor == 0 || isCutDown(gpu.description()) ||
+  if (known == std::end(sm::targets) || known->peaks.tensor == 0 || isCutDown(gpu.description) ||
       cycles <= 0 || bytes <= 0)
     return core::wrongArgument("the peaks of this GPU are not known");
   double total = 0, seconds = 0;
@@ -57,4 +60,4 @@ Expected<Roofs> roofsOf(const tile::Device &gpu, const report::Work::ByType &ope
   return Roofs{total > 0 ? total / seconds : 0, bytes};
 }
 
-} // namespace tilec::cli
+} // namespace tilec::api
