@@ -1,10 +1,15 @@
 # The wheel: the extension module, with the library and tilec from a build of the compiler.
 # pip configures this folder, as pyproject.toml tells it to; the root project does not.
 cmake_minimum_required(VERSION 3.25)
-project(TilePython LANGUAGES CXX)
+project(TilePython LANGUAGES NONE)
 
 set(TILE_BUILD "" CACHE PATH "A folder in which tilec has been built, to use instead of building")
 cmake_path(GET PROJECT_SOURCE_DIR PARENT_PATH root)
+include(${root}/cmake/Prerequisites.cmake)
+
+enable_language(CXX)
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
+find_package(nanobind CONFIG REQUIRED)
 
 if(NOT TILE_BUILD)
   set(TILE_BUILD ${root}/build-wheel)
@@ -12,10 +17,7 @@ if(NOT TILE_BUILD)
   unset(ENV{PYTHONPATH})
   # The tools that an earlier run found may have been in an environment that pip has deleted.
   execute_process(COMMAND ${CMAKE_COMMAND} --preset default --fresh -B ${TILE_BUILD} -DTILE_TESTS=OFF
-                  WORKING_DIRECTORY ${root} RESULT_VARIABLE failed)
-  if(failed)
-    message(FATAL_ERROR "Tile cannot be configured. `tools/dev build` installs what it needs.")
-  endif()
+                  WORKING_DIRECTORY ${root} COMMAND_ERROR_IS_FATAL ANY)
   cmake_host_system_information(RESULT cores QUERY NUMBER_OF_LOGICAL_CORES)
   execute_process(COMMAND ${CMAKE_COMMAND} --build ${TILE_BUILD} --parallel ${cores} --target tilec
                   COMMAND_ERROR_IS_FATAL ANY)
@@ -28,8 +30,6 @@ execute_process(COMMAND ${CMAKE_COMMAND} --install ${TILE_BUILD} --prefix ${stag
 install(DIRECTORY ${staged}/ DESTINATION . USE_SOURCE_PERMISSIONS)
 file(GLOB library ${staged}/lib/libtile.so.*)
 
-find_package(Python 3.12 REQUIRED COMPONENTS Interpreter Development.Module Development.SABIModule)
-find_package(nanobind CONFIG REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
 nanobind_add_module(_native STABLE_ABI NOMINSIZE NB_DOMAIN tile ${sources})
 target_compile_features(_native PRIVATE cxx_std_20)

@@ -183,8 +183,11 @@ struct Arithmetic {
       return followDivisor(emitter.map<arith::RemFOp>(a, b), b);
     case Op::Power: {
       std::optional<Number> exponent = Value(Tile{type, b}).constant();
-      return exponent && exponent->real() == 2 ? apply(Op::Multiply, a, a)
-                                               : emitter.map<math::PowFOp>(a, b);
+      double count = exponent ? exponent->real() : 0;
+      if (count != 2 && count != 3 && count != 4)
+        return emitter.map<math::PowFOp>(a, b);
+      Ir square = apply(Op::Multiply, a, a);
+      return count == 2 ? square : apply(Op::Multiply, square, count == 3 ? a : square);
     }
     case Op::Min:
       return emitter.map<arith::MinimumFOp>(a, b);

@@ -222,8 +222,13 @@ bool Call::lacksOutput(std::size_t index) const {
   return signature.arguments[index].role == TILE_ROLE_OUT && !slots[index].object.is_valid();
 }
 
-nb::object Call::allocator(TileType type, const std::vector<std::int64_t> &shape) const {
-  return framework->allocator(first, nameOf(type), tupleOf(shape));
+nb::object Call::allocator(TileType type, const std::vector<std::int64_t> &shape,
+                           bool isResult) const {
+  nb::list follows;
+  for (std::size_t i = 0; isResult && i < slots.size(); ++i)
+    if (isTensor(i) && signature.arguments[i].role != TILE_ROLE_OUT)
+      follows.append(slots[i].object);
+  return framework->allocator(first, nameOf(type), tupleOf(shape), follows);
 }
 
 void Call::addOutput(std::size_t index, nb::object tensor) {

@@ -28,7 +28,8 @@ public:
 
   bool lacksOutput(std::size_t index) const;
   /// A function that gives a new tensor on the call's device, or `None`.
-  nb::object allocator(TileType type, const std::vector<std::int64_t> &shape) const;
+  nb::object allocator(TileType type, const std::vector<std::int64_t> &shape,
+                       bool isResult = false) const;
   void addOutput(std::size_t index, nb::object tensor);
   void dropAddedOutputs();
   /// Keeps `tensor` until the call ends, and gives its address.

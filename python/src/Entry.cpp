@@ -176,7 +176,7 @@ std::vector<Entry::Output> Entry::addOutputs(TileEntry *variant, Call &call) {
     if (!call.lacksOutput(i))
       continue;
     auto [type, shape] = inferTensor(module, variant, call.values, i);
-    outputs.push_back({i, call.allocator(type, shape)});
+    outputs.push_back({i, call.allocator(type, shape, signature.arguments[i].isResult != 0)});
     if (outputs.back().allocate.is_none())
       refuseArgument(signature.arguments[i].name,
                      "is missing, and only PyTorch, CuPy, JAX and NumPy can allocate it");

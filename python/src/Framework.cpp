@@ -125,8 +125,9 @@ void Framework::read(nb::handle tensor, Place place, CUstream_st *stream, View &
   view.readOnly |= nb::cast<bool>(python.attr("immutable"));
 }
 
-nb::object Framework::allocator(nb::handle like, nb::handle type, nb::handle shape) const {
-  return callPython(python.attr("allocator"), like, type, shape);
+nb::object Framework::allocator(nb::handle like, nb::handle type, nb::handle shape,
+                                nb::handle follows) const {
+  return callPython(python.attr("allocator"), like, type, shape, follows);
 }
 
 } // namespace tilepy

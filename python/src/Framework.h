@@ -35,8 +35,10 @@ public:
   CUstream_st *currentStream(Place place) const;
   /// Makes `stream` wait for the tensor, if it is on a GPU and the stream is not the current one.
   void read(nb::handle tensor, Place place, CUstream_st *stream, View &view) const;
-  /// A function that gives a new tensor beside `like`, or `None`.
-  nb::object allocator(nb::handle like, nb::handle type, nb::handle shape) const;
+  /// A function that gives a new tensor beside `like`, or `None`. Its order in memory may follow
+  /// that of a list of tensors.
+  nb::object allocator(nb::handle like, nb::handle type, nb::handle shape,
+                       nb::handle follows) const;
 
   const nb::handle python;
   const bool hasCurrentStream, isTracer;

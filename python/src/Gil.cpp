@@ -3,6 +3,7 @@
 
 #include <ctime>
 #include <exception>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 namespace tilepy {
@@ -34,7 +35,8 @@ auto orHang(const auto &step) {
 
 void hangInsteadOfTerminating() {
   static const std::terminate_handler previous = std::set_terminate([] {
-    if (hasCalledPython && !Py_IsInitialized() && !std::current_exception() && gettid() != getpid())
+    if (hasCalledPython && !Py_IsInitialized() && !std::current_exception() &&
+        syscall(SYS_gettid) != getpid())
       hang();
     previous();
   });

@@ -4,7 +4,7 @@
 namespace tilepy {
 
 void fail(TileErrorCode code, const std::string &message) {
-  nb::object cause = nb::steal(PyErr_GetRaisedException());
+  nb::object cause = PyErr_Occurred() ? nb::borrow(nb::python_error().value()) : nb::object();
   nb::object type = nb::module_::import_("tile._errors").attr("BY_CODE")[nb::int_(int(code))];
   nb::object error = type(textOf(message));
   if (cause.is_valid())

@@ -5,17 +5,17 @@ None is imported before one of its tensors has been seen.
 
 import functools
 import importlib
-import math
 import sys
 import threading
 from collections.abc import Callable
 from typing import Any
 
 from ._errors import ArgumentError
+from ._layouts import order_of_result, strides_in
 from ._values import common_name
 
-type Allocator = Callable[[], object]
-type Shape = tuple[int, ...]
+Allocator = Callable[[], object]
+Shape = tuple[int, ...]
 
 
 class Framework:
@@ -42,7 +42,8 @@ class Framework:
         except TypeError:
             return tensor.__dlpack__(stream=stream), None
 
-    def allocator(self, like: Any, dtype: str, shape: Shape) -> Allocator | None:
+    def allocator(self, like: Any, dtype: str, shape: Shape, follows: list[Any]) -> Allocator | None:
+        """Of tensors on the device of `like`, whose order in memory may follow that of `follows`."""
         return None
 
 
@@ -66,12 +67,8 @@ class NumPy(Framework):
             return super().export(tensor.view(f"u{tensor.itemsize}"), None)[0], tensor.dtype.name
         return super().export(tensor, None)
 
-    def allocator(self, like: Any, dtype: str, shape: Shape) -> Allocator:
+    def allocator(self, like: Any, dtype: str, shape: Shape, follows: list[Any]) -> Allocator:
         return functools.partial(importlib.import_module("numpy").empty, shape, _numpy_dtype(dtype))
-
-
-def row_major(shape: Shape) -> Shape:
-    return tuple(math.prod(max(size, 1) for size in shape[axis + 1 :]) for axis in range(len(shape)))
 
 
 class PyTorch(Framework):
@@ -96,12 +93,13 @@ class PyTorch(Framework):
     def wait(self, index: int) -> None:
         sys.modules["torch"].cuda.current_stream(index).synchronize()
 
-    def allocator(self, like: Any, dtype: str, shape: Shape) -> Allocator:
+    def allocator(self, like: Any, dtype: str, shape: Shape, follows: list[Any]) -> Allocator:
         # DLPack's allocator would give a tensor that `record_stream` ignores, and that cannot be resized.
         torch = sys.modules["torch"]
         element, device = getattr(torch, common_name(dtype)), like.device
+        strides = strides_in(order_of_result(len(shape), ((each.shape, each.stride()) for each in follows)), shape)
         # It is faster than `empty`, and `torch.compile` would trace a lambda.
-        return functools.partial(torch.empty_strided, shape, row_major(shape), dtype=element, device=device)
+        return functools.partial(torch.empty_strided, shape, strides, dtype=element, device=device)
 
 
 class CuPy(Framework):
@@ -117,7 +115,7 @@ class CuPy(Framework):
         with cuda.Device(index):
             cuda.get_current_stream().synchronize()
 
-    def allocator(self, like: Any, dtype: str, shape: Shape) -> Allocator:
+    def allocator(self, like: Any, dtype: str, shape: Shape, follows: list[Any]) -> Allocator:
         cupy, index, element = sys.modules["cupy"], like.device.id, _numpy_dtype(dtype)
 
         def allocate() -> object:
@@ -152,7 +150,7 @@ class Jax(Framework):
             raise BufferError("it has been deleted, or donated")
         return tensor
 
-    def allocator(self, like: Any, dtype: str, shape: Shape) -> Allocator:
+    def allocator(self, like: Any, dtype: str, shape: Shape, follows: list[Any]) -> Allocator:
         jax, device = importlib.import_module("jax"), like.device
 
         def allocate() -> object:

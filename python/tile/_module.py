@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator, Mapping, Sequence
     from typing import TypedDict, Unpack
 
-    type Path = str | os.PathLike[str]
+    Path = str | os.PathLike[str]
 
     class Options(TypedDict, total=False):
         define: Mapping[str, object]

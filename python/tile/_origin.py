@@ -56,11 +56,11 @@ class Literal:
 
         before = self._before() if name == UNNAMED else None
         file, before = (name, "") if before is None else (self._file, before)
-        lines = self._text.split("\n")
+        lines, lines_before = self._text.split("\n"), before.count("\n")
 
         def move(place: re.Match[str]) -> str:
             line = int(place[1])
-            moved = f"{file}:{line + before.count('\n')}"
+            moved = f"{file}:{line + lines_before}"
             if not place[2]:
                 return moved
             column = int(place[2]) + (len(before.rpartition("\n")[2]) if line == 1 else 0)

@@ -11,7 +11,7 @@ from ._errors import ArgumentError
 from ._module import complete
 from ._native import Entry
 
-type Lift = Callable[[Entry], Callable[..., Any]]  # Makes a pass callable with the framework's tensors.
+Lift = Callable[[Entry], Callable[..., Any]]  # Makes a pass callable with the framework's tensors.
 
 
 def as_tuple(outputs: Any) -> tuple[Any, ...]:

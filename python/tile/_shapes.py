@@ -15,8 +15,8 @@ from ._errors import Error
 from ._native import Entry
 from ._values import common_name
 
-type Json = Any
-type Layout = tuple[str, Sequence[Any]]
+Json = Any
+Layout = tuple[str, Sequence[Any]]
 
 _SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
 _OPERATORS: dict[str, Callable[..., Any]] = {
@@ -52,6 +52,10 @@ def examples_of(arguments: Sequence[Any], settle: Callable[[Any], Any] = _peek) 
         (each.dtype, [settle(size) for size in each.shape]) if isinstance(each, torch.Tensor) else settle(each)
         for each in arguments
     ]
+
+
+def strided_example(tensor: torch.Tensor) -> tuple[list[int], list[int]]:
+    return [_peek(size) for size in tensor.shape], [_peek(stride) for stride in tensor.stride()]
 
 
 def _evaluate(expression: Json, dimensions: dict[int, Any], arguments: Sequence[Any]) -> Any:

@@ -11,8 +11,8 @@ from ._native import Entry
 from ._passes import may_have_pair
 from ._torch_gradients import Gradients, NoGradient
 
-type Tensors = Mapping[str, torch.Tensor]
-type Recorder = Callable[[Iterable[torch.Tensor]], None]
+Tensors = Mapping[str, torch.Tensor]
+Recorder = Callable[[Iterable[torch.Tensor]], None]
 
 
 @torch.library.custom_op("tile::no_derivative", mutates_args=())

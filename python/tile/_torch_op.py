@@ -6,6 +6,7 @@ import uuid
 from typing import TYPE_CHECKING, Any
 
 from ._errors import ArgumentError, ProgramError
+from ._layouts import order_of_result, strides_in
 from ._native import Entry
 from ._values import common_name
 
@@ -22,7 +23,8 @@ def _schema(entry: Entry) -> str:
         if each.role != "out"
     ]
     outputs = ["Tensor" for each in entry.arguments if each.role == "out"]
-    return f"({', '.join(inputs)}) -> {'Tensor' if len(outputs) == 1 else f'({", ".join(outputs)})'}"
+    results = "Tensor" if len(outputs) == 1 else f"({', '.join(outputs)})"
+    return f"({', '.join(inputs)}) -> {results}"
 
 
 def _digest(entry: Entry, definitions: dict[str, object]) -> str:
@@ -42,7 +44,7 @@ def torch_op(entry: Entry, name: str | None = None, /, **definitions: object) ->
     import torch
     import torch._inductor.config
 
-    from ._shapes import Shapes
+    from ._shapes import Shapes, strided_example
     from ._torch_autograd import guard_operator
     from ._torch_gradients import Gradients
     from ._torch_operator import Operator, is_taken
@@ -78,10 +80,15 @@ def torch_op(entry: Entry, name: str | None = None, /, **definitions: object) ->
         # One meta tensor among real ones brings a call here.
         if other := next((each.device for each in others if each.device != like.device), None):
             raise ArgumentError(f"`{entry.name}` has tensors on `{like.device}` and `{other}`; move them to one device")
-        outputs = tuple(
-            like.new_empty(shape, dtype=getattr(torch, common_name(dtype)))
-            for dtype, shape in shapes.of_outputs(operator.spread(given))
-        )
+        follows = [strided_example(each) for each in (like, *others)]
+
+        def allocate(is_result: bool, dtype: str, shape: Any) -> torch.Tensor:
+            strides = strides_in(order_of_result(len(shape), follows if is_result else ()), shape, torch.sym_max)
+            return like.new_empty_strided(shape, strides, dtype=getattr(torch, common_name(dtype)))
+
+        kinds = (each.is_result for each in declared if each.role == "out")
+        layouts = zip(kinds, shapes.of_outputs(operator.spread(given)), strict=True)
+        outputs = tuple(allocate(is_result, *layout) for is_result, layout in layouts)
         return outputs[0] if len(outputs) == 1 else outputs or None
 
     operator = Operator(name, _schema(entry), run, entry, definitions)

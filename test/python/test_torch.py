@@ -28,6 +28,16 @@ class Tensors(unittest.TestCase):
         for x in (whole, whole[:64], whole[1:65], whole[:128:2], whole[0].expand(64), whole[:0]):
             same(self.module.affine(x, gain=2), 2 * x.detach())
 
+    def test_images_keep_their_channels_last(self):
+        entry = tile.compile("func f(x: f32[N, C, H, W]) -> f32[N, C, H, W]: return x ** 3 + x ** 4").f
+        plain = tensor(2, 3, 4, 5)
+        for call in entry, tile.torch_op(entry):
+            for x in plain, plain.contiguous(memory_format=torch.channels_last):
+                self.assertEqual((y := call(x)).stride(), x.stride())
+                torch.testing.assert_close(y, x**3 + x**4)
+            self.assertTrue(call(plain.transpose(1, 2)).is_contiguous())
+        torch.library.opcheck(tile.torch_op(entry), (x,), test_utils="test_faketensor")
+
     def test_types(self):
         for dtype in (torch.int8, torch.int64, torch.float16, torch.float64, torch.float8_e4m3fn, torch.float8_e5m2):
             x = (4 * tensor(70)).to(dtype)

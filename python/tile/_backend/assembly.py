@@ -12,6 +12,7 @@ from torch.utils._sympy.interp import sympy_interp
 from torch.utils._sympy.reference import PythonReferenceAnalysis
 
 from .._errors import ProgramError, warn
+from .._layouts import Order, channels_last, order_of, strides_in
 from .grouping import Group, Grouping
 from .passes import Func
 from .steps import Step, hint
@@ -21,8 +22,20 @@ from .writing import Text
 _DLPACK_DEVICES = {"cpu": 1, "cuda": 2}
 
 
-def _example(tensor: torch.Tensor) -> Any:
-    return tensor.dtype, tuple(map(hint, tensor.shape)), tuple(map(hint, tensor.stride()))
+def _layout(tensor: torch.Tensor) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    return tuple(map(hint, tensor.shape)), tuple(map(hint, tensor.stride()))
+
+
+def _images(groups: Sequence[Group], left: Sequence[Step]) -> set[Step]:
+    """The results of funcs that convolve, if PyTorch never sees them. A product needs their channels last."""
+    seen = {operand.base for step in left for operand in step.inputs}
+    return {
+        result
+        for group in groups
+        if any(step.op is torch.ops.aten.convolution.default for step in group.steps)
+        for result in group.results
+        if result not in seen and result.value.ndim in (4, 5)
+    }
 
 
 class Assembly:
@@ -40,7 +53,11 @@ class Assembly:
         trace = Trace(module.graph, examples)
         self._symbols = trace.symbols
         order = Grouping(trace.steps).order
-        funcs = self._make_funcs([each for each in order if isinstance(each, Group) and each.arguments])
+        groups = [each for each in order if isinstance(each, Group) and each.arguments]
+        left = [each for each in order if isinstance(each, Step)]
+        funcs = self._make_funcs(groups, _images(groups, left))
+        if len(funcs) < len(groups):  # What PyTorch runs instead may count on its own layouts.
+            funcs = self._make_funcs(list(funcs), set())
         for each in order:
             if not isinstance(each, Group):
                 self._add_step(each, each.reason)
@@ -75,17 +92,25 @@ class Assembly:
         if step.is_barrier:
             self._views.clear()  # One that was made with gradients off would pass none back.
 
-    def _make_funcs(self, groups: Sequence[Group]) -> dict[Group, Func]:
+    def _make_funcs(self, groups: Sequence[Group], images: set[Step]) -> dict[Group, Func]:
         """Without those that the compiler refuses."""
+
+        def order_for(step: Step) -> Order:
+            return channels_last(step.value.ndim) if step in images else order_of(*_layout(step.value))
+
+        def example_of(step: Step) -> Any:
+            shape, strides = _layout(step.value)
+            return step.value.dtype, shape, strides_in(order_for(step), shape) if step in images else strides
+
         pool, futures = ThreadPoolExecutor(len(os.sched_getaffinity(0))), {}
         distinct: dict[object, Future[Func]] = {}
         try:
             for group in groups:
                 text, device = Text(group), group.results[0].value.device
-                examples = [_example(step.value) for step in group.arguments]
+                examples, orders = [*map(example_of, group.arguments)], [*map(order_for, group.results)]
                 examples += [hint(self._symbols[each].value) for each in text.symbols]
-                if (key := (text.source, text.wanted, *text.varies, *examples, device)) not in distinct:
-                    distinct[key] = pool.submit(self._make_func, text, examples, device)
+                if (key := (text.source, text.wanted, *text.varies, *examples, *orders, device)) not in distinct:
+                    distinct[key] = pool.submit(self._make_func, text, examples, orders, device)
                 futures[group] = distinct[key]
             for future in distinct.values():
                 try:
@@ -96,8 +121,8 @@ class Assembly:
             pool.shutdown(wait=False, cancel_futures=True)
         return {group: future.result() for group, future in futures.items() if not future.exception()}
 
-    def _make_func(self, text: Text, examples: Sequence[Any], device: torch.device) -> Func:
-        func = Func(text, self._options, examples)
+    def _make_func(self, text: Text, examples: Sequence[Any], orders: Sequence[Order], device: torch.device) -> Func:
+        func = Func(text, self._options, examples, orders)
         for entry, given in func.calls():
             if self._runs:
                 entry._compile(given, (_DLPACK_DEVICES[device.type], device.index or 0))
@@ -111,11 +136,8 @@ class Assembly:
                 arguments[place] = self._graph.call_method("clone", (arguments[place],))
         sizes = (self._nodes[self._symbols[each]] for each in func.text.symbols)
         call = self._graph.call_function(func, (*arguments, *sizes))
-        for place, (step, order) in enumerate(zip(group.results, func.text.orders, strict=True)):
+        for place, step in enumerate(group.results):
             self._nodes[step] = self._graph.call_method("__getitem__", (call, place))
-            if order != sorted(order):
-                axes = [order.index(axis) for axis in sorted(order)]
-                self._nodes[step] = self._graph.call_method("permute", (self._nodes[step], axes))
 
     def _leave(self, group: Group, reason: str) -> None:
         for step in group.steps:

@@ -1,5 +1,6 @@
 """Calls a func that the backend wrote, with its derived gradient."""
 
+import copy
 import functools
 import weakref
 from collections.abc import Sequence
@@ -7,11 +8,12 @@ from typing import Any
 
 import torch
 
-from .._frameworks import row_major
+from .._layouts import Order, order_of, order_of_result, strides_in
 from .._module import compile
 from .._native import Entry
 from .._passes import Pair, as_tuple
 from .._torch_gradients import Differentiate, with_real_rows
+from .._values import common_name
 from .writing import Text
 
 
@@ -20,6 +22,36 @@ def _watch(tensor: torch.Tensor) -> torch.Tensor:
     watcher = tensor.detach()
     watcher.data = tensor.new_empty(0)
     return watcher
+
+
+def _example(value: Any) -> Any:
+    return (value.dtype, value.shape, value.stride()) if isinstance(value, torch.Tensor) else value
+
+
+class _Laid:
+    """An entry whose first outputs have these orders in memory. The others follow its tensors."""
+
+    def __init__(self, entry: Entry, orders: Sequence[Order]) -> None:
+        self.entry, self._orders = entry, orders
+        self._outputs = functools.lru_cache(256)(self.outputs)
+
+    def outputs(self, *examples: Any) -> list[Any]:
+        """A tensor is its type, its shape and its strides."""
+        found: list[Any] = []
+        for place in range(len(examples), len(self.entry.arguments)):
+            dtype, shape = self.entry._infer([*examples], {}, place)
+            tensors = (each[1:] for each in (*examples, *found) if isinstance(each, tuple))
+            order = self._orders[len(found)] if len(found) < len(self._orders) else order_of_result(len(shape), tensors)
+            found.append((dtype, shape, strides_in(order, shape)))
+        return found
+
+    def __call__(self, *arguments: Any) -> tuple[torch.Tensor, ...]:
+        outputs = tuple(
+            arguments[0].new_empty_strided(shape, strides, dtype=getattr(torch, common_name(dtype)))
+            for dtype, shape, strides in self._outputs(*map(_example, arguments))
+        )
+        self.entry(*arguments, *outputs)
+        return outputs
 
 
 class _Passes(torch.autograd.Function):
@@ -69,31 +101,39 @@ _by_source: weakref.WeakValueDictionary[tuple[str, str], Compiled] = weakref.Wea
 
 
 class Func:
-    def __init__(self, text: Text, options: Any, examples: Sequence[Any]) -> None:
-        """In `examples`, a tensor is its type, its shape and its strides."""
+    def __init__(self, text: Text, options: Any, examples: Sequence[Any], orders: Sequence[Order]) -> None:
+        """In `examples`, a tensor is its type, its shape and its strides. `orders` are those of its results."""
         key = text.source, repr(sorted(options.items()))
         self._compiled = _by_source.get(key) or _by_source.setdefault(key, Compiled(text, options))
-        self.text, self._examples = text, examples
+        self.text, self._examples, self._orders = text, examples, orders
+        self._plain = _Laid(self._compiled.entry, orders)
+        self._pairs: dict[object, Pair] = {}
         self.__name__ = text.name  # For the graph's code.
 
     def _pair(self, wanted: tuple[str, ...]) -> Pair:
-        return self._compiled.pair(wanted, torch.are_deterministic_algorithms_enabled())
+        """Each gradient lies as its argument does."""
+        if (key := (wanted, torch.are_deterministic_algorithms_enabled())) not in self._pairs:
+            pair: Any = copy.copy(self._compiled.pair(*key))
+            pair.forward = _Laid(pair.forward, self._orders)
+            pair.backward = _Laid(pair.backward, [order_of(*self._examples[place][1:]) for place in pair.places])
+            self._pairs[key] = pair
+        return self._pairs[key]
 
     def __call__(self, *arguments: Any) -> tuple[torch.Tensor, ...]:
         wanted = tuple(name for name, each in zip(self.text.names, arguments, strict=False) if each.requires_grad)
         if wanted and torch.is_grad_enabled() and any(self.text.varies):
             return as_tuple(_Passes.apply(self.text, self._pair(wanted), *arguments))
         with torch.no_grad():
-            return as_tuple(self._compiled.entry(*arguments))
+            return self._plain(*arguments)
 
     def calls(self) -> list[tuple[Entry, list[Any]]]:
         """The func, or else its two passes, with examples of all their arguments."""
         if not self.text.wanted:
-            return [(self._compiled.entry, _with_outputs(self._compiled.entry, self._examples))]
+            return [(self._plain.entry, [*self._examples, *self._plain.outputs(*self._examples)])]
         pair: Any = self._pair(self.text.wanted)
-        forward = _with_outputs(pair.forward, self._examples)
-        seeds = [forward[len(self._examples) + place] for place in pair.seeded]
-        return [(pair.forward, forward), (pair.backward, _with_outputs(pair.backward, forward + seeds))]
+        forward = [*self._examples, *pair.forward.outputs(*self._examples)]
+        backward = forward + [forward[len(self._examples) + place] for place in pair.seeded]
+        return [(pair.forward.entry, forward), (pair.backward.entry, backward + pair.backward.outputs(*backward))]
 
     def explain(self) -> str:
         calls = self.calls()
@@ -101,8 +141,3 @@ class Func:
         saved = calls[0][1][len(self._examples) + len(self.text.varies) :]
         between = ", ".join(f"{dtype}{list(shape)}" for dtype, shape, _ in saved) or "nothing"
         return f"{first}\nSaved for the backward pass: {between}\n\n{rest[0]}" if rest else first
-
-
-def _with_outputs(entry: Entry, examples: Sequence[Any]) -> list[Any]:
-    layouts = (entry._infer([*examples], {}, place) for place in range(len(examples), len(entry.arguments)))
-    return [*examples, *((dtype, shape, row_major(shape)) for dtype, shape in layouts)]

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch.fx.node import map_aggregate
 
-type Memory = object  # Equal for tensors that may share elements.
+Memory = object  # Equal for tensors that may share elements.
 
 
 class Unknown(Exception):

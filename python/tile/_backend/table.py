@@ -12,7 +12,7 @@ from torch.fx.experimental.symbolic_shapes import statically_known_true
 from .operands import NARROW, Operand, at_least, exactly, listed, number
 from .steps import Unknown
 
-type Rule = Callable[..., str]
+Rule = Callable[..., str]
 
 
 def _require(condition: object, reason: str) -> None:

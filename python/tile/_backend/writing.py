@@ -18,13 +18,6 @@ from .table import CASTS, CONSTANTS, MOVES, PRODUCTS, RULES, SIMPLE
 aten = torch.ops.aten
 
 
-def _memory_order(tensor: torch.Tensor) -> list[int]:
-    """Its axes from the outermost in. Those of one element keep their places."""
-    long = [axis for axis, size in enumerate(tensor.shape) if hint(size) != 1]
-    ordered = iter(sorted(long, key=lambda axis: -hint(tensor.stride(axis))))
-    return [next(ordered) if axis in long else axis for axis in range(tensor.ndim)]
-
-
 def _indices(step: Step) -> Iterator[tuple[Step, Any, Any]]:
     """Each tensor of indices that it takes, with the least value that it allows, and the extent of its axis."""
     x, *rest = in_order(step.op, step.args, step.kwargs)
@@ -64,9 +57,8 @@ class Text:
         everything = [(step.value.shape, step.args, step.kwargs) for step in group.steps]
         sizes = leaves([*everything, *(step.value.shape for step in group.arguments)], torch.SymInt)
         self.symbols = sorted({symbol for size in sizes for symbol in free_symbols(size)}, key=str)
-        # A result is written in the order in which PyTorch would have laid it out.
-        self.orders = [_memory_order(step.value) for step in group.results]
-        types, values = zip(*map(self._result, group.results, self.orders), strict=True)
+        results = [self._operands[step] for step in group.results]
+        types, values = [f"{each.type}{each.shape}" for each in results], [each.name for each in results]
         taken = [self._operands[step] for step in group.arguments]
         self.names = [each.name for each in taken]
         arguments = [
@@ -114,11 +106,6 @@ class Text:
             self._operands[step] = Operand(expression, step.value, is_wide)
         else:
             self._lines.append(f"{self._name(step, _stem(step), is_wide)} = {expression}")
-
-    def _result(self, step: Step, order: list[int]) -> tuple[str, str]:
-        operand = self._operands[step]
-        value = operand.name if order == sorted(order) else f"permute({operand}, {listed(order)})"
-        return f"{operand.type}{listed(step.value.shape[axis] for axis in order)}", value
 
     @staticmethod
     def _steep_steps(group: Group) -> list[set[int]]:
