@@ -25,6 +25,7 @@ namespace {
 
 /// A product this deep is computed again in the kernel that needs it, as attention's scores are.
 constexpr int64_t deepestCheap = 576;
+constexpr int64_t mostWidening = 8;
 constexpr double usualExtent = 1024;
 
 /// The power of each dimension and scalar argument.
@@ -56,17 +57,27 @@ bool isNormalised(Value value) {
   return false;
 }
 
-bool isCostlyProduct(tile::DotOp dot) {
-  int64_t depth = tile::shapeOf(dot.getLhs().getType()).back();
-  return (tile::isNamed(depth) || depth > deepestCheap) && !isNormalised(dot);
-}
-
 /// Whether one matrix serves the whole batch, as a layer's weights do.
 bool isWeights(Value operand) {
   if (auto repeated = operand.getDefiningOp<tile::BroadcastOp>())
     operand = repeated.getSource();
   return llvm::all_of(tile::shapeOf(operand.getType()).drop_back(2),
                       [](int64_t extent) { return extent == 1; });
+}
+
+/// Whether its weights are known not to widen much what they multiply, as keys might.
+bool isLayer(tile::DotOp dot, int64_t depth) {
+  auto fits = [&](Value weights, int64_t width) {
+    return isWeights(weights) && !tile::isNamed(width) && width <= mostWidening * depth;
+  };
+  ArrayRef<int64_t> shape = dot.getType().getShape();
+  return fits(dot.getRhs(), shape.back()) || fits(dot.getLhs(), shape.end()[-2]);
+}
+
+bool isCostlyProduct(tile::DotOp dot) {
+  int64_t depth = tile::shapeOf(dot.getLhs().getType()).back();
+  return (tile::isNamed(depth) || depth > deepestCheap || isLayer(dot, depth)) &&
+         !isNormalised(dot);
 }
 
 class Sizes {
