@@ -4,13 +4,14 @@
 include(CMakePackageConfigHelpers)
 
 set_target_properties(tilec PROPERTIES INSTALL_RPATH $ORIGIN/../lib)
-set_target_properties(tile PROPERTIES INSTALL_RPATH $ORIGIN/tile)
 install(TARGETS tilec EXPORT Tile RUNTIME DESTINATION bin COMPONENT compiler)
 install(TARGETS tile EXPORT Tile
         LIBRARY DESTINATION lib COMPONENT compiler NAMELINK_COMPONENT development)
-# ANTLR's runtime cannot be linked in, so it travels in a folder that only libtile.so searches.
-file(REAL_PATH ${TILE_ANTLR_LIBRARY} antlr)
-install(FILES ${antlr} DESTINATION lib/tile COMPONENT compiler)
+if(TILE_ANTLR_LIBRARY MATCHES "\\.so$") # It travels in a folder that only libtile.so searches.
+  set_target_properties(tile PROPERTIES INSTALL_RPATH $ORIGIN/tile)
+  file(REAL_PATH ${TILE_ANTLR_LIBRARY} antlr)
+  install(FILES ${antlr} DESTINATION lib/tile COMPONENT compiler)
+endif()
 
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME development)
 install(TARGETS tile_runtime tile_runtime_static EXPORT Tile DESTINATION lib)
@@ -48,6 +49,9 @@ tile_notice(antlr /usr/share/doc/libantlr4-runtime-dev/copyright /usr/share/lice
 tile_notice(zstd /usr/share/doc/libzstd-dev/copyright /usr/share/licenses/*zstd/LICENSE*)
 tile_notice(json /usr/share/doc/nlohmann-json3-dev/copyright /usr/share/licenses/*json*/LICENSE*)
 tile_notice(apache /usr/share/common-licenses/Apache-2.0 /usr/share/licenses/spdx/Apache-2.0*)
+if(TILE_NOTICE_LIBSTDCXX) # Set by a toolchain that links it in.
+  tile_notice(libstdcxx)
+endif()
 cmake_path(GET TILE_CUDA_INCLUDE PARENT_PATH cuda)
 tile_notice(libdevice ${cuda}/EULA.txt ${cuda}/dist-info/nvidia_nvvm-*/licenses/License.txt
             ${cuda}/../../nvidia_nvvm-*/licenses/License.txt)

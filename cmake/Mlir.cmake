@@ -14,7 +14,8 @@ tile_llvm_config(llvm_archives --link-static --libfiles nvptx passes linker irre
 file(GLOB mlir_archives ${TILE_LLVM_PREFIX}/lib/libMLIR*.a)
 add_library(TileMlir INTERFACE)
 target_include_directories(TileMlir SYSTEM INTERFACE ${TILE_LLVM_PREFIX}/include)
-target_link_libraries(TileMlir INTERFACE ${mlir_archives} ${llvm_archives} z -l:libzstd.a)
+target_link_libraries(TileMlir INTERFACE ${mlir_archives} ${llvm_archives} z -l:libzstd.a
+                      ${CMAKE_DL_LIBS})
 
 set(TILE_COMPILER_OPTIMIZATION -O1 CACHE STRING
     "Optimisation of the code that includes MLIR; -O0 builds twice as fast")

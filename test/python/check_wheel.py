@@ -13,6 +13,18 @@ HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
 
 
+def check_says_what_it_lacks(pip: list[str], folder: Path) -> None:
+    """With every header hidden, an install from source names all their packages, and builds nothing."""
+    settings = [f"CMAKE_FIND_ROOT_PATH={folder / 'empty'}", "CMAKE_FIND_ROOT_PATH_MODE_INCLUDE=ONLY"]
+    hide = [f"--config-settings=cmake.define.{each}" for each in settings]
+    done = subprocess.run([*pip, "wheel", ROOT, *hide], cwd=folder, capture_output=True, text=True)
+    said = done.stdout + done.stderr
+    assert done.returncode != 0
+    lacking = "python3-dev llvm-22-dev libmlir-22-dev libantlr4-runtime-dev nlohmann-json3-dev libzstd-dev zlib1g-dev"
+    assert f"apt-get install {lacking}\n" in said, said
+    assert "compiler identification" not in said, said
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, required=True)
@@ -29,6 +41,7 @@ def main() -> None:
 
         run(sys.executable, "-m", "venv", "venv")
         pip = ["venv/bin/python", "-m", "pip", "--quiet", "--disable-pip-version-check"]
+        check_says_what_it_lacks(pip, folder)
         run(*pip, "wheel", ROOT, f"--config-settings=cmake.define.TILE_BUILD={options.build.resolve()}")
         [wheel] = folder.glob("tilec-*-cp312-abi3-*.whl")
         size = wheel.stat().st_size
