@@ -20,7 +20,8 @@ if(SKBUILD)
 else()
   # libtile_runtime.a takes the user's C++ library, and with these headers GCC 11's is enough.
   set(headers ${tools}/gcc12)
-  string(APPEND link " -static-libstdc++")
+  # An old libgcc_s lacks the conversions of 16-bit floats, so the archive comes before it.
+  string(APPEND link " -static-libstdc++ -lgcc")
   set(TILE_NOTICE_LIBSTDCXX ${libraries}/share/licenses/libstdc++/RUNTIME.LIBRARY.EXCEPTION)
   set(LLVM_CONFIG ${libraries}/bin/llvm-config CACHE FILEPATH "")
   set(TILE_ANTLR_LIBRARY ${libraries}/lib/libantlr4-runtime.a CACHE FILEPATH "")

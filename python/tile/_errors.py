@@ -1,6 +1,9 @@
 """What the codes of tile.h are raised as."""
 
+import itertools
 import os
+import sys
+import traceback
 import warnings
 
 
@@ -44,4 +47,7 @@ BY_CODE = {1: ProgramError, 2: ArgumentError, 3: ReadError, 4: DeviceError, 5: D
 
 
 def warn(message: str) -> None:
-    warnings.warn(message.rstrip(), CompileWarning, stacklevel=2, skip_file_prefixes=(os.path.dirname(__file__),))
+    """At the first line on the stack that is not the package's."""
+    files = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe()))
+    own = itertools.takewhile(lambda file: file.startswith(os.path.dirname(__file__)), files)
+    warnings.warn(message.rstrip(), CompileWarning, stacklevel=len(list(own)) + 1)
