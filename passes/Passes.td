@@ -43,6 +43,8 @@ def AllocateShared : KernelPass<"sm-allocate-shared", "Budgets and lays out shar
 def PipelineCopies : KernelPass<"sm-pipeline-copies", "Fills rings ahead, with no producer">;
 def ScheduleLoops : KernelPass<"sm-schedule-loops", "Runs other work under each product">;
 def PingPong : KernelPass<"sm-ping-pong", "Has warpgroups take turns at the tensor cores">;
+def PrefetchWindows : KernelPass<"sm-prefetch-windows", "Brings large tiles into L2 before their loads">;
+def SplitEpilogue : KernelPass<"sm-split-epilogue", "Finishes a product a panel at a time">;
 def SpecializeWarps : KernelPass<"sm-specialize-warps", "Gives the copies to a producer warpgroup">;
 def PaceStores : KernelPass<"sm-pace-stores", "Spreads a tile's stores over the next program">;
 def HoldOperands : KernelPass<"sm-hold-operands", "Keeps an unchanging left operand in registers">;

@@ -72,6 +72,10 @@ void buildPipeline(OpPassManager &kernel, Stage last) {
   // It takes its loop's turns away.
   kernel.addPass(createPaceStores());
   kernel.addPass(createPingPong());
+  // The loops are scheduled by now, and the producer has yet to take its share.
+  kernel.addPass(createPrefetchWindows());
+  // By now each load has been asked for whole.
+  kernel.addPass(createSplitEpilogue());
   kernel.addPass(createSpecializeWarps());
   // Each role has loops of its own by now, so what one of them carries hides nothing from another.
   kernel.addPass(createAwaitAhead());

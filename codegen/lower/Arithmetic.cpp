@@ -160,6 +160,16 @@ Values convertPairs(Thread &thread, Operation *op) {
   return llvm::map_to_vector(sources, [&](Value source) { return converted[source]; });
 }
 
+/// `1 - erf(|x|)` is within 2e-5 of its size, plus 1e-7. The coefficients are a minimax fit of its
+/// logarithm, which falls for ever, so no input needs clamping.
+Value roughErf(Builder &b, Value x) {
+  Value size = b.f32Instruction("abs.f32", x), sum = b.f32(-0.0024081815);
+  for (float coefficient : {0.02704261F, -0.14456664F, -0.9210652F, -1.6274009F})
+    sum = math::FmaOp::create(b, sum, size, b.f32(coefficient));
+  Value tail = exp2(b, arith::MulFOp::create(b, sum, size));
+  return b.f32Instruction("copysign.f32", {x, arith::SubFOp::create(b, b.f32(1), tail)});
+}
+
 /// The registers of `op` by the hardware's approximations, or none if it has no such form.
 Values approximate(Thread &thread, Operation *op, ArrayRef<Values> operands) {
   Builder &b = thread.b;
@@ -172,6 +182,8 @@ Values approximate(Thread &thread, Operation *op, ArrayRef<Values> operands) {
     });
   if (isa<math::SqrtOp, math::RsqrtOp>(op))
     return instruction(isa<math::SqrtOp>(op) ? "sqrt.approx.f32" : "rsqrt.approx.f32", operands);
+  if (isa<math::ErfOp>(op) && tile::hasFlag(op, arith::FastMathFlags::afn))
+    return mapRegisters(operands, [&](ArrayRef<Value> in) { return roughErf(b, in[0]); });
   if (!isa<arith::DivFOp>(op))
     return {};
   if (!tile::hasFlag(op, arith::FastMathFlags::arcp)) {
@@ -206,7 +218,7 @@ Value buildScalar(Builder &b, OpResult result, ArrayRef<Value> inputs) {
     return arith::DivFOp::create(b, b.f32(1), math::SqrtOp::create(b, inputs[0]));
   Operation *scalar = b.clone(*result.getOwner());
   scalar->setOperands(inputs);
-  if (isa<arith::MulFOp, arith::DivFOp, math::ExpOp, math::Exp2Op>(scalar))
+  if (isa<arith::MulFOp, arith::DivFOp, math::ExpOp, math::Exp2Op, math::ErfOp>(scalar))
     scalar->setAttr("fastmath", b.getAttr<arith::FastMathFlagsAttr>(arith::FastMathFlags::none));
   for (Value each : scalar->getResults())
     each.setType(getElementTypeOrSelf(each));

@@ -227,6 +227,8 @@ bool lowerChannels(Thread &thread, Operation *op) {
     lowerChannel(thread, channel);
   } else if (auto copy = dyn_cast<sm::CopyOp>(op)) {
     lowerCopy(thread, copy);
+  } else if (auto prefetch = dyn_cast<sm::PrefetchOp>(op)) {
+    prefetchBoxes(thread, prefetch);
   } else if (auto transform = dyn_cast<sm::TransformOp>(op)) {
     lowerTransform(thread, transform);
   } else if (auto receive = dyn_cast<sm::ReceiveOp>(op)) {

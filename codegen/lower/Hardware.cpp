@@ -141,6 +141,11 @@ void loadBox(Builder &b, Int to, Value map, ArrayRef<Value> corner, Int signal) 
       ValueRange(), Value(), Value(), NVVM::TMALoadMode::TILE, false, nullptr, Value());
 }
 
+void prefetchBox(Builder &b, Value map, ArrayRef<Value> corner) {
+  NVVM::CpAsyncBulkTensorPrefetchOp::create(b, map, corner, ValueRange(), NVVM::TMALoadMode::TILE,
+                                            Value());
+}
+
 void storeBox(Builder &b, Int from, Value map, ArrayRef<Value> corner, bool adds, Int active) {
   b.when(active, [&] {
     if (adds)

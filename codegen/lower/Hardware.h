@@ -51,6 +51,7 @@ void await(Builder &b, Int signal, Int parity);
 
 void prefetchMap(Builder &b, mlir::Value map);
 void loadBox(Builder &b, Int to, mlir::Value map, llvm::ArrayRef<mlir::Value> corner, Int signal);
+void prefetchBox(Builder &b, mlir::Value map, llvm::ArrayRef<mlir::Value> corner);
 /// Starts a store or, if it `adds`, an atomic addition.
 void storeBox(Builder &b, Int from, mlir::Value map, llvm::ArrayRef<mlir::Value> corner, bool adds,
               Int active);

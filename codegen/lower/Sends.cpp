@@ -92,8 +92,8 @@ public:
     Values registers = thread.get(send.getValue());
     flush();
     for (int64_t first = 0; first < count; first += together) {
-      if (first == 0 || first >= slots) {
-        hardware::awaitStores(b, first ? slots - 1 : 0);
+      if (int64_t before = after + first; before == 0 || before >= slots) {
+        hardware::awaitStores(b, before ? slots - 1 : 0);
         hardware::syncWarp(b);
       }
       for (int64_t number : llvm::seq(first, first + together))
@@ -106,7 +106,7 @@ public:
       b.when(hardware::elected(b), [&] {
         for (int64_t number : llvm::seq(first, first + together))
           startStore(start, b.i32(number));
-        if (count > slots || first + together == count)
+        if (count > slots || send.getAfter() || first + together == count)
           hardware::commitStores(b);
       });
     }
@@ -143,7 +143,7 @@ private:
   Int addressOf(Int number) {
     int64_t slots = staging.getSlots();
     return thread.sharedBase + *staging.getOffset() +
-           (thread.warp * slots + number % slots) * slab.bytes();
+           (thread.warp * slots + (number + after) % slots) * slab.bytes();
   }
 
   void startStore(const Ints &start, Int number) {
@@ -192,6 +192,7 @@ private:
   sm::StoreStagingOp staging;
   sm::BufferType slab;
   Placement placement;
+  int64_t after = int64_t(send.getAfter().value_or(0));
   SmallVector<sm::Coordinates> corners;
 };
 

@@ -60,6 +60,17 @@ Values rename(const Placement &from, ArrayRef<Value> source, const Placement &to
   return registers;
 }
 
+Values lowerPanel(Thread &thread, sm::PanelOp op) {
+  Placement from = thread.placementOf(op.getSource()), to = thread.placementOf(op);
+  Values source = thread.get(op.getSource()), registers;
+  for (int64_t i = 0; i < to.numRegisters(); ++i) {
+    sm::Coordinates at = to.offsetOf(i);
+    at.back() += int64_t(op.getColumn());
+    registers.push_back(source[from.layout.registerAt(at)]);
+  }
+  return registers;
+}
+
 /// Trades a lane digit for the register digit `want`. Of each pair of registers that the latter
 /// tells apart, a lane keeps the one that matches its own digit, and swaps the other.
 void trade(Thread &thread, Values &registers, sm::Layout &layout, int bit, const sm::Digit &want) {
@@ -122,6 +133,8 @@ bool lowerShapes(Thread &thread, Operation *op) {
                Values(thread.placementOf(splat).numRegisters(), thread.get(splat.getSource())[0]));
   else if (auto convert = dyn_cast<sm::ConvertOp>(op))
     thread.set(convert, lowerConvert(thread, convert));
+  else if (auto panel = dyn_cast<sm::PanelOp>(op))
+    thread.set(panel, lowerPanel(thread, panel));
   else if (auto axes = sourceAxesOf(op))
     thread.set(op->getResult(0),
                rename(thread.placementOf(op->getOperand(0)), thread.get(op->getOperand(0)),

@@ -38,12 +38,18 @@ Boxes::Boxes(Thread &thread, Operation *op, const Ints &start, ArrayRef<int64_t>
                              static_cast<int>(argumentOf(access.view))};
   wanted.swizzleBytes = swizzle;
   wanted.axes = {factsOf(access.view).unitAxis};
+  auto copy = dyn_cast<sm::CopyOp>(op);
+  ArrayRef<int64_t> heights =
+      copy ? copy.getHeights().value_or(ArrayRef<int64_t>()) : ArrayRef<int64_t>();
+  if (!heights.empty())
+    llvm::append_range(wanted.axes, *copy.getStacks());
   for (int axis : llvm::reverse(llvm::seq<int>(access.indices.size())))
-    if (axis != wanted.axes[0])
+    if (!llvm::is_contained(wanted.axes, axis))
       wanted.axes.push_back(axis);
-  for (int axis : wanted.axes) {
+  for (auto [place, axis] : llvm::enumerate(wanted.axes)) {
     int along = access.window[axis];
-    wanted.box.push_back(along < 0 ? 1 : int(box[along]));
+    bool isStacked = 0 < place && place <= heights.size();
+    wanted.box.push_back(int(isStacked ? heights[place - 1] : along < 0 ? 1 : box[along]));
     if (!isNonNegative(access.indices[axis]))
       signedAxes.push_back(axes.size());
     axes.push_back({axis, start[axis], along});
@@ -70,8 +76,8 @@ void loadBoxes(Thread &thread, sm::CopyOp copy, function_ref<Destination()> acqu
   int inner = type.getInner();
   size_t rank = type.getShape().size();
   int64_t columns = type.getShape()[inner], allRows = type.getTile().getNumElements() / columns;
-  int64_t wide = copy.getBoxShape()[inner], tall = llvm::product_of(copy.getBoxShape()) / wide;
-  int64_t rows = std::min<int64_t>(tall, sm::maxBoxExtent);
+  int64_t wide = copy.getBoxShape()[inner], tall = copy.getBoxRows();
+  int64_t rows = copy.getStacks() ? tall : std::min<int64_t>(tall, sm::maxBoxExtent);
   while (tall % rows)
     rows -= sm::swizzleRows;
   sm::Coordinates box(rank, rows);
@@ -105,6 +111,31 @@ void loadBoxes(Thread &thread, sm::CopyOp copy, function_ref<Destination()> acqu
                             boxes.cornerAt(at, place, column, b), to.signal);
         }
   }
+}
+
+void prefetchBoxes(Thread &thread, sm::PrefetchOp prefetch) {
+  Builder &b = thread.b;
+  ArrayRef<int64_t> shape = prefetch.getShape();
+  SmallVector<int64_t> box, counts;
+  for (int64_t extent : shape)
+    counts.push_back(
+        llvm::divideCeil(extent, box.emplace_back(std::min<int64_t>(extent, sm::maxBoxExtent))));
+  Boxes boxes(thread, prefetch, startOf(thread, prefetch), box, /*swizzle=*/0);
+  auto start = [&](Int number, const Values &) {
+    Ints offset;
+    for (auto [extent, count] : llvm::zip_equal(box, counts)) {
+      offset.push_back(number % count * extent);
+      number = number / count;
+    }
+    hardware::prefetchBox(b, boxes.map, boxes.cornerAt(offset));
+    return Values();
+  };
+  Int count = b.i32(llvm::product_of(counts));
+  if (prefetch.getEarly())
+    b.loop(b.i32(0), count, b.i32(1), {}, start);
+  else
+    b.when(hardware::elected(b),
+           [&] { b.loop(thread.warp, count, b.i32(thread.numWarps), {}, start); });
 }
 
 } // namespace tilec::codegen

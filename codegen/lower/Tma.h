@@ -47,4 +47,6 @@ struct Destination {
 /// places are known, and its signal then expects all the bytes.
 void loadBoxes(Thread &thread, sm::CopyOp copy, llvm::function_ref<Destination()> acquire);
 
+void prefetchBoxes(Thread &thread, sm::PrefetchOp prefetch);
+
 } // namespace tilec::codegen

@@ -22,6 +22,12 @@ bool CopyOp::isMasked() {
   return isMapped() && getMap().front().back().getNumOperands() > getGatheredAxes().size();
 }
 
+int64_t CopyOp::getBoxRows() {
+  ArrayRef<int64_t> box = getBoxShape();
+  return getHeights() ? llvm::product_of(*getHeights())
+                      : llvm::product_of(box) / box[getBufferType().getInner()];
+}
+
 LogicalResult CopyOp::verify() {
   if (failed(verifyWindow(*this, getView().getType(), getIndices(), getWindow(),
                           std::ssize(getShape()), getBufferType())))
@@ -38,6 +44,8 @@ LogicalResult CopyOp::verify() {
                    [](int64_t part, int64_t whole) { return part > 0 && whole % part == 0; }))
     return emitOpError() << "cannot cut [" << getShape() << "] into boxes of [" << getBoxShape()
                          << "]";
+  if (getStacks() && (!getHeights() || getHeights()->size() != getStacks()->size() || isMasked()))
+    return emitOpError("needs a height for each axis that it stacks, and no mask");
   return success();
 }
 

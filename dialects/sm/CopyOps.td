@@ -12,6 +12,9 @@ def Sm_CopyOp : Sm_Op<"copy", [AttrSizedOperandSegments]> {
     cut into parts of the shape `box`, each of which is a window, so only their corners need the
     map. Rows `table[i // 16], i % 16` of a paged cache come in boxes of 16 rows.
 
+    Rows that are a reshape of several axes of a window, such as a convolution's pixels, are boxes too.
+    TMA then takes the tensor's axes `stacks`, innermost first, with the extents `heights`, as one box.
+
     If the mask `cuts`, it may end inside a box. It then passes everything where `uncut` is true.
 
     The engine is chosen afterwards, by `sm-form-channels`:
@@ -28,30 +31,47 @@ def Sm_CopyOp : Sm_Op<"copy", [AttrSizedOperandSegments]> {
                        DenseI32ArrayAttr:$window, DenseI64ArrayAttr:$shape,
                        DefaultValuedAttr<Sm_Engine, "Engine::Threads">:$engine,
                        OptionalAttr<DenseI64ArrayAttr>:$box,
-                       OptionalAttr<DenseI32ArrayAttr>:$gathers, UnitAttr:$cuts);
+                       OptionalAttr<DenseI32ArrayAttr>:$gathers, UnitAttr:$cuts,
+                       OptionalAttr<DenseI32ArrayAttr>:$stacks, OptionalAttr<DenseI64ArrayAttr>:$heights);
   let regions = (region MaxSizedRegion<1>:$map);
   let assemblyFormat = [{
     $view `[` $indices `]` `window` $window `shape` $shape `into` $target (`by` $engine^)?
-    (`box` $box^)? (`gathers` $gathers^)? (`cuts` $cuts^)? (`uncut` $uncut^)? (`map` $map^)?
-    attr-dict `:` qualified(type($view)) `,` qualified(type($target))
+    (`box` $box^)? (`gathers` $gathers^)? (`stacks` $stacks^ `heights` $heights)? (`cuts` $cuts^)?
+    (`uncut` $uncut^)? (`map` $map^)? attr-dict `:` qualified(type($view)) `,` qualified(type($target))
   }];
   let builders = [OpBuilder<(ins "::mlir::Value":$view, "::mlir::ValueRange":$indices,
                                  "::mlir::Value":$target, "::llvm::ArrayRef<int32_t>":$window,
                                  "::llvm::ArrayRef<int64_t>":$shape), [{
     build($_builder, $_state, view, indices, target, /*uncut=*/nullptr, window, shape,
-          Engine::Threads, /*box=*/nullptr, /*gathers=*/nullptr);
+          Engine::Threads, /*box=*/nullptr, /*gathers=*/nullptr, /*cuts=*/false, /*stacks=*/nullptr,
+          /*heights=*/nullptr);
   }]>];
   let extraClassDeclaration = [{
     BufferType getBufferType() { return bufferIn(getTarget().getType()); }
     bool isMapped() { return !getMap().empty(); }
     bool isMasked();
     ::llvm::ArrayRef<int64_t> getBoxShape() { return getBox().value_or(getShape()); }
+    /// The rows of one box of TMA.
+    int64_t getBoxRows();
     ::llvm::ArrayRef<int32_t> getGatheredAxes() {
       return getGathers().value_or(::llvm::ArrayRef<int32_t>());
     }
   }];
   let hasVerifier = 1;
   let hasRegionVerifier = 1;
+}
+
+def Sm_PrefetchOp : Sm_Op<"prefetch"> {
+  let summary = "Has TMA bring a window into L2, where a later load will find it";
+  let description = [{
+    The producer starts it if it is `early`, and otherwise the warps that hold tiles take turns.
+  }];
+  let arguments = (ins Tile_ViewType:$view, Variadic<I64>:$indices, DenseI32ArrayAttr:$window,
+                       DenseI64ArrayAttr:$shape, UnitAttr:$early);
+  let assemblyFormat = [{
+    (`early` $early^)? $view `[` $indices `]` `window` $window `shape` $shape attr-dict
+    `:` qualified(type($view))
+  }];
 }
 
 def Sm_TransformOp : Sm_Op<"transform"> {
@@ -89,13 +109,14 @@ def Sm_SendOp : Sm_Op<"send"> {
     written some time before the kernel ends, and no other op may touch the same elements. If it
     `adds`, each element is added atomically instead, and others may add to it too.
     If it is `paced`, it only fills the staging, and leaves the stores to `sm.trickle`, the next send
-    or `sm.drain`.
+    or `sm.drain`. If it comes `after` some slabs of the same epilogue, it takes the staging's slots in turn with them.
   }];
   let arguments = (ins Tile_Tile:$value, Sm_ChannelType:$staging, Tile_ViewType:$view,
-                       Variadic<I64>:$indices, DenseI32ArrayAttr:$window, UnitAttr:$adds, UnitAttr:$paced);
+                       Variadic<I64>:$indices, DenseI32ArrayAttr:$window, UnitAttr:$adds, UnitAttr:$paced,
+                       OptionalAttr<I64Attr>:$after);
   let assemblyFormat = [{
-    (`paced` $paced^)? (`adds` $adds^)? $value `through` $staging `to` $view `[` $indices `]` `window` $window attr-dict
-    `:` type($value) `,` qualified(type($staging)) `,` qualified(type($view))
+    (`paced` $paced^)? (`adds` $adds^)? $value `through` $staging `to` $view `[` $indices `]` `window` $window
+    (`after` $after^)? attr-dict `:` type($value) `,` qualified(type($staging)) `,` qualified(type($view))
   }];
   let extraClassDeclaration = [{
     /// How many buffers each warp's share of the tile fills.

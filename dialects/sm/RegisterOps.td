@@ -73,6 +73,13 @@ def Sm_RepeatOp : Sm_SpanOp<"repeat"> {
   let assemblyFormat = "$source `by` $span `along` $axis attr-dict `:` type($source) `->` type($result)";
 }
 
+def Sm_PanelOp : Sm_Op<"panel", [Pure]> {
+  let summary = "The part of a tile from `column` of its last axis on, in the registers that hold it";
+  let arguments = (ins Tile_Tile:$source, I64Attr:$column);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = "$source `from` $column attr-dict `:` type($source) `->` type($result)";
+}
+
 class Sm_ProductOp<string mnemonic, list<Trait> traits = []> :
     Sm_Op<mnemonic, traits # [AllTypesMatch<["acc", "result"]>]> {
   let results = (outs Tile_Tile:$result);

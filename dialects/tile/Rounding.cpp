@@ -15,12 +15,15 @@ namespace {
 
 bool isSingle(Value value) { return getElementTypeOrSelf(value).isF32(); }
 
-bool isInfinite(Value value) {
+/// Its size if it is a constant, and otherwise 0.
+double sizeOf(Value value) {
   auto splat = value.getDefiningOp<SplatOp>();
   APFloat constant(0.0);
-  return matchPattern(splat ? splat.getSource() : value, m_ConstantFloat(&constant)) &&
-         constant.isInfinity();
+  matchPattern(splat ? splat.getSource() : value, m_ConstantFloat(&constant));
+  return std::abs(constant.convertToDouble());
 }
+
+bool isInfinite(Value value) { return std::isinf(sizeOf(value)); }
 
 /// Whether a last bit of an operand can change the result by more than a last bit.
 bool isDiscontinuous(Operation *op) {
@@ -114,6 +117,11 @@ void chooseRounding(Operation *function) {
   function->walk([&](arith::DivFOp op) {
     if (isSingle(op) && !exact.contains(op))
       op.setFastmath(FastMathFlags::arcp | ifSummed(op));
+  });
+  function->walk([&](math::ErfOp op) {
+    if (isSingle(op) && !exact.contains(op) && isOnlySummed(op) &&
+        llvm::any_of(op->user_begin()->getOperands(), [](Value each) { return sizeOf(each) == 1; }))
+      op.setFastmath(FastMathFlags::afn);
   });
   Showings showings(function);
   auto flag = [&](auto exp) {

@@ -8,7 +8,8 @@
 //   arcp       a quotient that only goes on into narrower floats, and may be a
 //              product with the reciprocal
 //   afn        an exponential that shows in at most one place other than sums, and may
-//              take its shift and scale in one step where its tile suits that
+//              take its shift and scale in one step where its tile suits that;
+//              an `erf` that is added to 1, as in a GELU, on its way into narrower floats
 //
 //===----------------------------------------------------------------------===//
 #pragma once

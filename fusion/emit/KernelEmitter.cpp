@@ -240,6 +240,9 @@ Tile KernelEmitter::buildMap(Term term, Scope &scope) {
   for (int side : {0, 1})
     if (term->is<arith::AndIOp>() && llvm::is_contained(passed, (*term)[side]))
       return emit((*term)[1 - side], scope);
+  for (int side : {1, 0})
+    if (addsProducts(term, side) && schedule.goesOn(nests.of((*term)[side])))
+      return emit((*term)[side], scope);
   if (isPaddedRead(term))
     return buildAccess((*term)[1], scope, (*term)[2]);
   SmallVector<Tile> operands = emitAll(term->operands, scope);

@@ -110,7 +110,8 @@ ValueRange KernelEmitter::loop(const Terms &axes, Term reduction, Scope &outer,
 Tile KernelEmitter::carry(Scope &scope, Term first, const Terms &axes) {
   OpBuilder::InsertionGuard guard(b);
   b.setInsertionPointToEnd(scope.parent->block);
-  scope.firsts.push_back(b.spread(b.constant(first), axes));
+  Tile start = first->kind == Kind::Constant ? b.constant(first) : emit(first, *scope.parent);
+  scope.firsts.push_back(b.spread(start, axes));
   scope.nexts.push_back(scope.block->addArgument(scope.firsts.back().getType(), b.getLoc()));
   return {scope.nexts.back(), axes};
 }
@@ -152,7 +153,7 @@ Tile KernelEmitter::accumulate(const Nest &nest, Scope &scope) {
   arith::AtomicRMWKind kind = reduction->reduction();
   SmallVector<Tile> factors = emitAll(reduction->factors(), scope);
   auto soFar = [&](const Terms &axes) -> Value {
-    Tile total = carry(scope, pool.identity(kind, reduction->type), axes);
+    Tile total = carry(scope, nest.start ? nest.start : pool.identity(kind, reduction->type), axes);
     if (!runningMax)
       return total.value;
     Tile factor = scope.runningMaxima[runningMax].second;
@@ -184,12 +185,12 @@ Tile KernelEmitter::accumulate(const Nest &nest, Scope &scope) {
     });
 
   // Threads keep their own totals until the loop ends, if products do not need the registers, and
-  // unless a running maximum combines them on each iteration anyway.
+  // unless those are wide or a running maximum combines them on each iteration anyway.
   bool isOnline = llvm::any_of(terms, [&](Term term) {
     return term->kind == Kind::RunningMax && (*term)[1] == (*reduction)[1];
   });
   Tile part = factors[0];
-  if (isOnline || formula.hasProducts()) {
+  if (isOnline || formula.hasProducts() || (reduction->isSum() && reduction->type.isF64())) {
     part = b.reduce(kind, part, nest.axes);
   } else {
     for (Term axis : nest.axes)

@@ -1,8 +1,8 @@
 //===- Lower.cpp - From a func to the smallest groups ---------------------===//
 //
 // Cuts the func at every value that some plan might store, and inlines the rest:
-// the results of products, reductions, scans and scatters; computed operands of products
-// and subscripts; narrowed floats; and elementwise work that is shared and not trivial.
+// the results of products, reductions, scans and scatters; sums of products; computed operands of
+// products and subscripts; narrowed floats; and elementwise work that is shared and not trivial.
 //
 //===----------------------------------------------------------------------===//
 #include "fusion/lower/Lower.h"
@@ -47,6 +47,14 @@ Value sumUsing(Value value) {
   if (isa_and_present<arith::MulFOp>(user))
     return sumUsing(user->getResult(0));
   return isa_and_present<arith::AddFOp>(user) ? user->getResult(0) : Value();
+}
+
+/// Whether it is a product, or a sum of them, that has no other use.
+bool isProducts(Value value) {
+  Operation *op = value.hasOneUse() ? value.getDefiningOp() : nullptr;
+  return isa_and_present<tile::DotOp>(op) ||
+         (isa_and_present<tile::PermuteOp, tile::ReshapeOp, arith::AddFOp>(op) &&
+          llvm::all_of(op->getOperands(), isProducts));
 }
 
 class Cutter {
@@ -172,6 +180,8 @@ private:
       whole = sumUsing(whole);
     if (productsIn.lookup(whole) >= fewestRolled)
       return value == whole && !sumUsing(value);
+    if (isa<arith::AddFOp>(op) && llvm::all_of(op->getOperands(), isProducts))
+      return true;
     Effort effort = effortOf(value);
     if (isa<tile::DotOp, tile::ReduceOp, tile::ScanOp, tile::ScatterOp, tile::AtomicOp>(op) ||
         effort.depth >= mostDepth)

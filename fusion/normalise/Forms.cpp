@@ -15,7 +15,8 @@ Formula withEffects(Pool &pool, const Formula &formula, Terms effects) {
   return changed;
 }
 
-std::vector<Form> formsOf(Pool &pool, const Formula &formula, Measure &measure) {
+std::vector<Form> formsOf(Pool &pool, const Formula &formula, Measure &measure,
+                          const sm::Target &target) {
   std::vector<Form> forms{{rollSums(pool, formula, /*onlyProducts=*/true), pool.boolean(true)}};
   auto offer = [&](Formula other, Term condition) {
     if (llvm::none_of(forms, [&](Form &known) { return known.formula.effects == other.effects; }) &&
@@ -31,6 +32,8 @@ std::vector<Form> formsOf(Pool &pool, const Formula &formula, Measure &measure) 
   for (const Form &form : std::vector(forms)) {
     offer(sumsAsProducts(pool, form.formula), form.condition);
     offer(productsAsSums(pool, form.formula, measure), form.condition);
+    if (target.peaks.f64)
+      offer(expandSums(pool, form.formula, measure), form.condition);
   }
   for (const Form &form : std::vector(forms)) {
     offer(mergeAxes(pool, form.formula, measure), form.condition);

@@ -8,6 +8,7 @@
 
 #include "fusion/schedule/Measure.h"
 #include "fusion/terms/Formula.h"
+#include "target/Target.h"
 
 namespace tilec::fusion {
 
@@ -18,7 +19,8 @@ struct Form {
 };
 
 /// The first has no condition, and is one kernel.
-std::vector<Form> formsOf(Pool &pool, const Formula &formula, Measure &measure);
+std::vector<Form> formsOf(Pool &pool, const Formula &formula, Measure &measure,
+                          const sm::Target &target);
 
 Formula rollSums(Pool &pool, const Formula &formula, bool onlyProducts);
 
@@ -33,6 +35,7 @@ Formula gatherTaps(Pool &pool, Formula formula);
 Formula sumsAsProducts(Pool &pool, const Formula &formula);
 Formula productsAsSums(Pool &pool, const Formula &formula, Measure &measure);
 
+Formula expandSums(Pool &pool, const Formula &formula, Measure &measure);
 Formula separateDepths(Pool &pool, const Formula &formula, Measure &measure);
 Formula setAbreast(Pool &pool, const Formula &formula);
 Formula mergeAxes(Pool &pool, const Formula &formula, Measure &measure);

@@ -34,7 +34,7 @@ constexpr double leastReuse = 64;
 
 struct Packed {
   Formula copy;
-  Term operand, read;
+  llvm::SmallDenseMap<Term, Term, 1> reads; ///< What takes the place of each operand.
 };
 
 /// Copies `value` for each value of `axes`, which give the temporary's order.
@@ -42,18 +42,25 @@ Packed copyOf(Pool &pool, Term operand, Term value, const Terms &axes, const Ter
   Terms shape = llvm::map_to_vector<4>(
       axes, [&](Term axis) { return axis->kind == Kind::Axis ? axis->extent() : pool.integer(1); });
   int view = pool.addTemporary(operand->type, shape);
-  return {Formula({pool.write(view, axes, value, axes)}), operand, pool.read(view, indices)};
+  return {Formula({pool.write(view, axes, value, axes)}), {{operand, pool.read(view, indices)}}};
 }
 
-Packed packTensor(Pool &pool, Term read, Term last) {
-  Terms whole, indices(read->indices());
-  for (Term extent : pool.view(read->number).shape())
+/// All of `reads` are of one view, and have `last` in the same place.
+Packed packTensor(Pool &pool, ArrayRef<Term> reads, Term last) {
+  Terms whole;
+  for (Term extent : pool.view(reads[0]->number).shape())
     whole.push_back(pool.axis(extent, whole));
-  Terms axes = whole;
-  size_t place = llvm::find(indices, last) - indices.begin();
-  for (Terms *list : {&axes, &indices})
-    std::rotate(list->begin() + place, list->begin() + place + 1, list->end());
-  return copyOf(pool, read, pool.read(read->number, whole), axes, indices);
+  size_t place = llvm::find(reads[0]->indices(), last) - reads[0]->indices().begin();
+  auto turned = [&](ArrayRef<Term> indices) {
+    Terms list(indices);
+    std::rotate(list.begin() + place, list.begin() + place + 1, list.end());
+    return list;
+  };
+  Packed packed = copyOf(pool, reads[0], pool.read(reads[0]->number, whole), turned(whole),
+                         turned(reads[0]->indices()));
+  for (Term read : reads.drop_front())
+    packed.reads[read] = pool.read(packed.copy.effects[0]->number, turned(read->indices()));
+  return packed;
 }
 
 std::optional<Packed> pack(Pool &pool, const Nest &nest, int side, Measure &measure) {
@@ -103,28 +110,36 @@ std::optional<Packed> pack(Pool &pool, const Nest &nest, int side, Measure &meas
   shape.push_back(last->extent());
   indices.push_back(last);
   int view = pool.addTemporary(operand->type, shape);
-  return Packed{Formula({pool.write(view, indices, operand, axes)}), operand,
-                pool.read(view, indices)};
+  return Packed{Formula({pool.write(view, indices, operand, axes)}),
+                {{operand, pool.read(view, indices)}}};
 }
 
 std::vector<Packed> packWeights(Pool &pool, const Formula &formula, Measure &measure) {
   std::vector<Reach> reaches;
-  DenseMap<int, int> uses;
+  DenseMap<int, Terms> uses;
   for (Term term : formula.terms())
     if (term->isAccess()) {
       reaches.emplace_back(pool, term, measure);
-      ++uses[pool.tensorOf(term)];
+      uses[pool.tensorOf(term)].push_back(term);
     }
   auto largest = std::ranges::max_element(reaches, {}, &Reach::footprint);
   std::vector<Packed> all;
-  for (const Reach &reach : reaches)
-    if (Term read = reach.access;
-        read->kind == Kind::Read && read->nesting.empty() && read->free.size() > 1 &&
-        llvm::none_of(read->free, isPartOfRagged) && uses[pool.tensorOf(read)] == 1 &&
-        reach.span * leastReuse < largest->footprint && !largest->run.empty() &&
-        llvm::is_contained(read->indices(), largest->run[0]) &&
-        !llvm::is_contained(reach.run, largest->run[0]))
-      all.push_back(packTensor(pool, read, largest->run[0]));
+  for (const Reach &reach : reaches) {
+    ArrayRef<Term> reads = uses[pool.tensorOf(reach.access)];
+    if (reach.access != reads[0] || reach.span * leastReuse >= largest->footprint ||
+        largest->run.empty() || llvm::is_contained(reach.run, largest->run[0]))
+      continue;
+    ArrayRef<Term> indices = reads[0]->indices();
+    size_t place = llvm::find(indices, largest->run[0]) - indices.begin();
+    auto isAlike = [&](Term read) {
+      return read->kind == Kind::Read && read->number == reads[0]->number &&
+             read->nesting.empty() && llvm::none_of(read->free, isPartOfRagged) &&
+             read->indices()[place] == indices[place];
+    };
+    if (place < indices.size() && (reads.size() > 1 || reads[0]->free.size() > 1) &&
+        llvm::all_of(reads, isAlike))
+      all.push_back(packTensor(pool, reads, indices[place]));
+  }
   return all;
 }
 
@@ -136,8 +151,7 @@ std::vector<Form> packOperands(Pool &pool, const Form &form, Measure &measure) {
   for (const Nest &nest : Nests(form.formula).all)
     for (int side : {1, 2})
       if (nest.core->kind == Kind::Product && takesTensorCores(nest.core) &&
-          !llvm::is_contained(llvm::map_range(all, std::mem_fn(&Packed::operand)),
-                              (*nest.core)[side]))
+          llvm::none_of(all, [&](Packed &each) { return each.reads.contains((*nest.core)[side]); }))
         if (std::optional<Packed> packed = pack(pool, nest, side, measure))
           all.push_back(std::move(*packed));
   std::vector<Form> forms;
@@ -146,7 +160,7 @@ std::vector<Form> packOperands(Pool &pool, const Form &form, Measure &measure) {
     DenseMap<Term, Term> reads;
     for (const Packed &each : chosen) {
       packed.before.push_back(each.copy);
-      reads[each.operand] = each.read;
+      reads.insert_range(each.reads);
     }
     packed.formula.effects =
         pool.rewrite(form.formula.effects, {}, [&](Term term) { return reads.lookup(term); });

@@ -39,7 +39,8 @@ bool areAlike(const Proposal &a, const Proposal &b) {
              auto tiles =
                  llvm::filter_to_vector(schedule.tiles, [](auto t) { return t.second > 1; });
              llvm::sort(tiles, [](auto p, auto q) { return p.first->id < q.first->id; });
-             return std::tuple(tiles, schedule.rows, schedule.assumedWhole, schedule.lookBackAxis);
+             return std::tuple(tiles, schedule.rows, schedule.assumedWhole, schedule.assumedEven,
+                               schedule.lookBackAxis);
            };
            return x.formula.axes == y.formula.axes && sorted(x.schedule) == sorted(y.schedule);
          });

@@ -9,6 +9,7 @@
 
 namespace tilec::fusion {
 
+void leadWithProducts(Pool &pool, Formula &formula);
 void hoistFactors(Pool &pool, Formula &formula, const Schedule &schedule);
 void makeOnline(Pool &pool, Formula &formula, const Schedule &schedule);
 

@@ -19,7 +19,7 @@ namespace {
 /// wait for DRAM at once, each gets less.
 constexpr double issueRate = 100, specialRate = 16, cacheRate = 80, sharedRate = 30;
 /// Bytes in a cycle, of a tile that is loaded in the layout of an accumulator.
-constexpr double epilogueRate = 9;
+constexpr double epilogueRate = 30;
 constexpr double loadCycles = 1000, exchangeCycles = 250;
 /// What the producer takes for an iteration, a further box, a row of a box and a gathered vector.
 constexpr double roundCycles = 400, boxCycles = 70, rowCycles = 1.5, vectorCycles = 2.5;
@@ -44,6 +44,13 @@ struct Iteration {
     return loop.axes.size() == 1 && !reach.run.empty() && loop.axes[0] == reach.run[0] &&
            !access.isMasked && !tile.isRectangle && llvm::all_of(reach.moves, isKept) &&
            tile.elements / schedule.tile(reach.run[0]) <= sm::mostKeptRows;
+  }
+
+  bool isOneBox(const Reach &reach) const {
+    return llvm::all_of(schedule.depth, [&](Term axis) {
+      const Move *move = reach.find(axis);
+      return move && move->isWindow && (axis == schedule.depth.back() || !schedule.isPartial(axis));
+    });
   }
 
   void addOperand(const Workload::Access &access, const Transfer &tile, double vectors) {
@@ -72,6 +79,20 @@ struct Iteration {
            llvm::all_of(access.reach.moves, std::mem_fn(&Move::isWindow));
   }
 
+  /// Each thread loads its own copy of a small tile. If that has gaps along the rows of a large
+  /// one, it takes a load for each element of a vector, and a cycle of L1 for each line of each.
+  void addSharedGather(const Workload::Access &access, const Transfer &tile) {
+    if (block.multiplies || tile.vector > 1 || !tile.hasGaps || tile.elements * 4 > block.largest)
+      return;
+    for (const Workload::Access &other : loop.accesses)
+      if (schedule.elements(other.reach.access->free) == block.largest &&
+          !other.reach.run.empty() && access.reach.find(other.reach.run[0])) {
+        double lines = std::min<double>(std::ceil(tile.runBytes / sm::lineBytes), sm::warpSize);
+        each.cache += block.warps * real(Transfer(other, schedule, measure).vector) * lines;
+        return;
+      }
+  }
+
   void addAccess(const Workload::Access &access) {
     Transfer tile(access, schedule, measure);
     Term term = access.reach.access;
@@ -92,9 +113,10 @@ struct Iteration {
                                llvm::is_contained(nest.axes, access.reach.run[0]);
                       });
       each.tensor += isTurned ? elements * 5 / issueRate : 0;
-      // Boxes that are stacked along the depth make no one matrix that the tensor cores can turn.
+      // Unless they are one box, runs along the depth make no matrix that the tensor cores can
+      // turn.
       if (block.isPersistent && !tile.isRectangle && schedule.depth.size() > 1 &&
-          !llvm::is_contained(schedule.depth, access.reach.run[0]))
+          !llvm::is_contained(schedule.depth, access.reach.run[0]) && !isOneBox(access.reach))
         each.tensor += vectors;
       return addOperand(access, tile, vectors);
     }
@@ -103,6 +125,7 @@ struct Iteration {
     if (!block.multiplies && tile.vector == 1 && !access.reach.run.empty() &&
         tile.runBytes > sm::lineBytes && schedule.tile(access.reach.run[0]) <= 16)
       each.cache += tile.cacheBytes / cacheRate * elements / block.threads / 4;
+    addSharedGather(access, tile);
     if (access.product) { // The tensor cores wait while threads fetch their operand.
       each.tensor += elements * 14 / issueRate + loadCycles;
       return;
@@ -110,29 +133,21 @@ struct Iteration {
     bool isLarge = tile.elements * 4 >= block.largest;
     bool isAhead = multiplies && loop.repeats() && (tile.vector > 1 || elements <= block.threads);
     if (term->kind == Kind::Read && !isAhead) {
-      waits = true;
+      bool isFirst = !std::exchange(waits, true);
       each.latency += tile.cacheBytes / real(block.cluster) / sharedRate;
       // Each thread has pairs of columns, so rows that adjoin in memory come an element at a time.
       bool isTurned =
           !access.reach.run.empty() && llvm::is_contained(schedule.rows, access.reach.run[0]);
-      // With registers to spare, the loads all start at once.
-      bool hasRoom = block.registers + elements / block.threads <= block.mostRegisters;
-      each.tensor += block.isPersistent && isLarge ? (tile.cacheBytes / epilogueRate *
-                                                          (isTurned  ? 2
-                                                           : hasRoom ? 0.6
-                                                                     : 1) +
-                                                      loadCycles) /
-                                                         real(block.resident)
-                                                   : 0;
+      bool isWholeLines = std::fmod(tile.runBytes, sm::lineBytes) == 0;
+      double cycles = tile.cacheBytes / epilogueRate * (isTurned ? 8 : isWholeLines ? 1 : 2);
+      if (block.isPersistent && isLarge)
+        each.tensor += (cycles + (isFirst ? loadCycles : 0)) / real(block.resident);
     }
     // An accumulator leaves in slabs by TMA, or else in pieces of rows.
     bool isStaged = tile.boxes > 0 && tile.isRectangle &&
                     schedule.columns == ArrayRef(access.reach.run[0]) &&
                     schedule.rows.size() == 1 && bytesOf(term) > 1;
     isStaged |= term->kind == Kind::Write && hasSlabs(access, tile);
-    // After loads, which keep the warps together, each store waits for the one before.
-    if (isLarge && isStaged && term->kind == Kind::Write && waits && std::exchange(hasStored, true))
-      waitsForStaging += 2 * tile.cacheBytes / sharedRate;
     if (block.multiplies && isLarge && !isStaged) {
       each.issue += elements * 2;
       each.tensor += term->kind == Kind::Write
@@ -224,7 +239,7 @@ struct Iteration {
   void addWaitsOfTensorCores() {
     double resident = real(block.resident);
     if (!multiplies || !loop.repeats()) {
-      each.tensor += (each.issue + (loop.parent < 0 ? 300 + waitsForStaging : 0)) / resident;
+      each.tensor += (each.issue + (loop.parent < 0 ? 300 : 0)) / resident;
       each.cache = std::max(each.cache, producing);
       return;
     }
@@ -269,6 +284,10 @@ struct Iteration {
       if (multiplies && loop.repeats() && !nest.core->products &&
           schedule.loopsAmong(nest.axes).empty())
         each.tensor += 3 * exchangeCycles;
+      // Only one axis of a wide sum is left until its loop ends, and the others take shuffles.
+      if (nest.core->type.isF64() &&
+          llvm::count_if(nest.axes, [&](Term axis) { return schedule.tile(axis) > 1; }) > 1)
+        each.issue += 8 * real(schedule.elements(nest.top->free) * schedule.elements(nest.axes));
       if ((block.multiplies || nest.core->runningMax()) && !schedule.loopsAmong(nest.axes).empty())
         addExchange(nest);
     }
@@ -300,8 +319,8 @@ struct Iteration {
   bool multiplies =
       llvm::any_of(loop.steps, [](const Nest &nest) { return nest.core->kind == Kind::Product; });
   Cost::Parts each = {};
-  double producing = 0, waitsForStaging = 0;
-  bool waits = false, hasStored = false;
+  double producing = 0;
+  bool waits = false;
   bool isChain = false; ///< Whether arithmetic stands between its products.
   Term loadedAlong = nullptr;
 };

@@ -7,6 +7,8 @@
 //===----------------------------------------------------------------------===//
 #include "fusion/schedule/Tilings.h"
 
+#include "fusion/terms/Ragged.h"
+
 #include <map>
 
 #include "support/StableSort.h"
@@ -82,6 +84,10 @@ double Tiler::offerProduct(const Chosen &chosen, const Terms &batch, const Terms
     for (const Tiles &tiles : chosen)
       if (place < tiles.size())
         schedule.tiles.push_back(tiles[place]);
+  // A mask would keep a depth of several axes from being one box.
+  for (auto [axis, tile] : ArrayRef(chosen[2]).drop_front(!chosen[2].empty()))
+    if (schedule.isPartial(axis) && !isRagged(axis) && measure.extentOf(axis) % tile == 0)
+      schedule.assumedEven.emplace_back(axis->extent(), tile);
   double best = HUGE_VAL;
   bool isSmall = !batch.empty() && totalOf(chosen[0]) * totalOf(chosen[1]) <= mostBatched;
   for (int64_t together : ArrayRef(batches).take_front(isSmall ? 3 : 1))
@@ -158,11 +164,17 @@ void Tiler::tileProduct(const Nest &nest, Term left, Term right) {
         sides[which].push_back(tiles);
     best[which] = sides[which][0];
   };
-  llvm::for_each(std::array{2, 1, 0}, sift);
+  // Small tiles favour a depth that leaves large ones too few stages, so the usual one goes first.
+  auto isUsual = [usual = totalOf(best[2])](const Tiles &each) { return totalOf(each) == usual; };
+  sift(2);
+  stableSort(sides[2], [&](const Tiles &a, const Tiles &b) { return isUsual(a) > isUsual(b); });
+  size_t depths = llvm::count_if(sides[2], isUsual) + 1;
+  best[2] = sides[2][0];
+  llvm::for_each(std::array{1, 0}, sift);
   double least = HUGE_VAL;
   for (const Tiles &a : ArrayRef(sides[0]).take_front(mostCombined))
     for (const Tiles &b : ArrayRef(sides[1]).take_front(mostCombined))
-      for (const Tiles &c : ArrayRef(sides[2]).take_front(2))
+      for (const Tiles &c : ArrayRef(sides[2]).take_front(depths))
         if (double cycles = offerProduct({a, b, c}, batch, others); cycles < least) {
           least = cycles;
           best = {a, b, c};

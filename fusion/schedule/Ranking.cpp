@@ -20,7 +20,8 @@ size_t digestOf(const Schedule &schedule) {
   for (auto [axis, tile] : schedule.tiles)
     tiles += tile > 1 ? size_t(llvm::hash_combine(axis, tile)) : 0;
   return llvm::hash_combine(tiles, ArrayRef(schedule.rows), ArrayRef(schedule.columns),
-                            ArrayRef(schedule.depth), schedule.assumedWhole.size());
+                            ArrayRef(schedule.depth), schedule.assumedWhole.size(),
+                            schedule.assumedEven.size());
 }
 
 /// The scanned axis that programs could share by look-back, or null.
@@ -101,7 +102,7 @@ struct Ranker {
     if (cost.total == HUGE_VAL)
       return HUGE_VAL;
     keep(ranking.plain, cost.total, schedule);
-    if (schedule.assumedWhole.empty() && cost.total < bestGeneral) {
+    if (!schedule.assumes() && cost.total < bestGeneral) {
       bestGeneral = cost.total;
       ranking.general = schedule;
     }
@@ -126,6 +127,7 @@ struct Ranker {
 } // namespace
 
 Workload workOf(Pool &pool, Formula formula, const Schedule &schedule, Measure &measure) {
+  leadWithProducts(pool, formula);
   hoistFactors(pool, formula, schedule);
   makeOnline(pool, formula, schedule);
   return {pool, std::move(formula), schedule, measure};
@@ -138,6 +140,7 @@ Ranking::Ranking(Pool &pool, const Formula &formula, Measure &measure, const sm:
   // A tile that holds its axis at the sample may also loop along it, at any size.
   for (Schedule &schedule : llvm::to_vector<0>(llvm::make_second_range(plain))) {
     schedule.assumedWhole.clear();
+    schedule.assumedEven.clear();
     judge(schedule);
   }
 }

@@ -87,7 +87,9 @@ void Resources::addProduct(const Workload::Loop &loop, const Nest &nest, Terms &
   // A share comes last, when the products that it is made from have left their registers.
   bool isShare = llvm::is_contained(work.formula.shares(), nest.core);
   double sums = real(tile.batch * rows * tile.columns * (bytesOf(nest.core) > 4 ? 2 : 1));
-  needs.kept += isShare ? std::max(sums - real(tile.rows * tile.depth), 0.0) : sums;
+  needs.kept += isShare                 ? std::max(sums - real(tile.rows * tile.depth), 0.0)
+                : schedule.goesOn(nest) ? 0
+                                        : sums;
   // `f8` products start their sums in spare registers.
   if (bytes == 1 && tile.left->type.isFloat() && !nest.core->attribute &&
       !schedule.loopsAmong(nest.axes).empty())
@@ -120,10 +122,27 @@ void Resources::addProduct(const Workload::Loop &loop, const Nest &nest, Terms &
 Resources::Needs Resources::needsOf(const Workload::Loop &loop) const {
   Needs needs;
   Terms staged;
+  // An epilogue that is sent holds one panel at a time; see `SplitEpilogue.cpp`.
+  constexpr double panelColumns = 64;
+  bool hasPanels = isPersistent && loop.parent < 0 && loop.steps.empty() &&
+                   llvm::all_of(
+                       loop.accesses,
+                       [&](const Workload::Access &access) {
+                         return access.reach.access->kind == Kind::Read ||
+                                (!schedule.columns.empty() && !access.reach.run.empty() &&
+                                 access.reach.run[0] == schedule.columns.back() &&
+                                 access.reach.isAlignedBeside(access.reach.run[0]));
+                       });
+  double heldShare =
+      hasPanels ? std::min(1.5 * panelColumns / real(schedule.elements(schedule.columns)), 1.0) : 1;
   auto wordsOf = [](Term term) { return bytesOf(term) > 4 ? 2 : 1; };
   for (const Nest &nest : loop.steps) {
     // Without products or a running maximum, threads keep a total for each of their elements.
     int64_t each = multiplies || nest.core->runningMax() ? 1 : schedule.elements(nest.axes);
+    // Wide sums keep only a part for each vector; see `DeferSums.cpp`.
+    if (nest.core->isSum() && nest.core->type.isF64())
+      each = std::min<int64_t>(
+          each, llvm::divideCeilSigned(8 * int64_t(threads), schedule.elements(nest.top->free)));
     if (nest.core->kind == Kind::Product)
       addProduct(loop, nest, staged, needs);
     else if (!schedule.loopsAmong(nest.axes).empty())
@@ -152,22 +171,28 @@ Resources::Needs Resources::needsOf(const Workload::Loop &loop) const {
       continue;
     if (isPersistent && !staged.empty() && loop.repeats())
       needs.ring += size;
-    needs.loaded += real(size) / 4;
+    needs.loaded += real(size) / 4 * heldShare;
   }
   // Every thread has a quarter of the columns, and finishes a quotient for each before it goes on.
   for (const Workload::Arithmetic &tile : loop.arithmetic)
     if (isPersistent && tile.special > 0 && tile.axes == schedule.columns)
       needs.loaded += 2 * real(schedule.elements(tile.axes)) * threads / 4;
+  // Beside the sums, a formula with special functions takes a panel of its own.
+  if (hasPanels && llvm::any_of(loop.arithmetic, [&](const Workload::Arithmetic &tile) {
+        return tile.special > 0 && schedule.elements(tile.axes) == largest;
+      }))
+    needs.loaded += 32 * threads;
   // Long formulas have many values in flight.
   for (const Workload::Arithmetic &tile : loop.arithmetic)
-    (multiplies ? needs.loaded : needs.working) +=
-        real(schedule.elements(tile.axes)) * std::clamp(tile.plain / 40 - 0.6, 0.0, 2.0);
+    (multiplies ? needs.loaded : needs.working) += real(schedule.elements(tile.axes)) * heldShare *
+                                                   std::clamp(tile.plain / 40 - 0.6, 0.0, 2.0);
   return needs;
 }
 
 void Resources::countResources() {
   double kept = 0, loaded = 0, held = 0, working = 0;
   int64_t fixed = 0, rings = 0, looped = 0;
+  llvm::SmallDenseSet<int64_t> ringSizes;
   for (const auto &[number, loop] : llvm::enumerate(work.loops)) {
     Needs needs = needsOf(loop);
     // A whole loop of products runs while a slot of this ring fills, so two are enough.
@@ -181,6 +206,12 @@ void Resources::countResources() {
     if (int64_t turns = work.formula.abreast().size(); turns && multiplies && loop.parent >= 0)
       needs = {needs.kept / real(turns), needs.loaded, needs.fixed,
                loop.repeats() ? needs.ring / turns : needs.ring};
+    // Loops in a row share rings that are alike.
+    bool isRepeat = !ringSizes.insert(needs.ring).second;
+    if (isRepeat && llvm::any_of(work.loops, [&](const Workload::Loop &each) {
+          return each.steps.size() == 1 && schedule.goesOn(each.steps[0]);
+        }))
+      needs.ring = 0;
     // Sums stay in registers until the epilogue, whereas the passes of a stream take turns.
     kept = multiplies ? kept + needs.kept : std::max(kept, needs.kept);
     loaded = std::max(loaded, needs.loaded);
@@ -193,11 +224,21 @@ void Resources::countResources() {
     held = std::max(held, llvm::sum_of(llvm::map_range(tiles, [&](const auto &each) {
                       return each.second * real(schedule.elements(each.first));
                     })));
+  // A loop over rows keeps its weights too, and addresses for all that it moves.
+  bool loopsOverRows = !multiplies && llvm::any_of(work.loops, [](const Workload::Loop &loop) {
+    return loop.repeats() && !loop.ends.empty();
+  });
+  double invariants = 0;
+  for (const Workload::Loop &loop :
+       loopsOverRows ? ArrayRef(work.loops) : ArrayRef<Workload::Loop>())
+    for (const Workload::Access &access : loop.accesses)
+      if (Term term = access.reach.access; loop.repeats() || term->kind == Kind::Read)
+        invariants += loop.repeats() ? 3 * threads : real(schedule.elements(term->free));
   auto inEachThread = [&](double words) {
     return otherRegisters + static_cast<int>(std::min(words / threads, 1e6));
   };
   double needed = multiplies ? std::max(kept + loaded * 0.75, held)
-                             : kept + std::max(held, working) + 0.4 * real(largest);
+                             : kept + invariants + std::max(held, working) + 0.4 * real(largest);
   // Without `wgmma`, operands pass through registers too, and `ptxas` loads them well ahead.
   double fragments = multiplies && !target.code.hasWgmma ? 16 * threads : 0;
   registers = inEachThread(needed + fragments);
@@ -206,10 +247,11 @@ void Resources::countResources() {
   double wanted =
       multiplies || holdsRows ? needed + 3 * fragments : kept + held + loaded + 1.9 * real(largest);
 
-  // A loop over rows keeps its weights too, and addresses for all that it moves.
-  bool loopsOverRows = llvm::any_of(
-      work.loops, [](const Workload::Loop &loop) { return loop.repeats() && !loop.ends.empty(); });
-  wanted += !multiplies && loopsOverRows && 2 * kept >= real(largest) ? 2.5 * real(largest) : 0;
+  wanted += loopsOverRows && 2 * kept >= real(largest) ? 2.5 * real(largest) : 0;
+  bool sumsWide = llvm::any_of(work.loops, [](const Workload::Loop &loop) {
+    return llvm::any_of(loop.steps, [](const Nest &nest) { return nest.core->type.isF64(); });
+  });
+  wanted += sumsWide ? real(largest) : 0;
   int64_t room = target.sharedBytes - otherBuffers - fixed;
   fits = rings + looped <= room;
   constexpr int64_t usualStages = 4, mostStages = 8;

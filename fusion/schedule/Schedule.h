@@ -23,6 +23,8 @@ struct Schedule {
   /// The tiled axes that make up each side of the main product, outermost first.
   Terms rows, columns, depth;
   Terms assumedWhole; ///< The schedule applies only where these fit one tile, and are not empty.
+  /// And where each of these extents is a multiple of its tile, which then needs no mask.
+  llvm::SmallVector<std::pair<Term, int64_t>, 1> assumedEven;
   /// A scanned axis that is split with look-back, and a view of the zeros in which programs meet.
   Term lookBackAxis = nullptr;
   int flags = 0;
@@ -38,8 +40,10 @@ struct Schedule {
   bool isWhole(Term axis) const;
   /// Whether a tile may reach past the end of `axis`.
   bool isPartial(Term axis) const {
-    return axis->extent()->integer().value_or(1) % tile(axis) != 0;
+    return axis->extent()->integer().value_or(1) % tile(axis) != 0 &&
+           !llvm::is_contained(assumedEven, std::pair(axis->extent(), tile(axis)));
   }
+  bool assumes() const { return !assumedWhole.empty() || !assumedEven.empty(); }
   int64_t elements(llvm::ArrayRef<Term> axes) const {
     return llvm::product_of(llvm::map_range(axes, [&](Term axis) { return tile(axis); }));
   }
@@ -47,6 +51,8 @@ struct Schedule {
   bool swaps(Term product) const;
   /// Those of `axes` that are not whole.
   Terms loopsAmong(llvm::ArrayRef<Term> axes) const;
+  /// Whether the loop of `nest` goes on from its `start`.
+  bool goesOn(const Nest &nest) const { return nest.start && !loopsAmong(nest.axes).empty(); }
   /// The axes of the grid, fastest first. One of those that are abreast stands for all.
   Terms grid(const Formula &formula) const;
   /// A reduction in whose loop `write` can accumulate, or null.

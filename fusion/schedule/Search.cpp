@@ -124,6 +124,10 @@ void Search::append(Proposal &proposal, const Workload &work, const Schedule &sc
   proposal.cycles += cost.total;
   for (Term axis : schedule.assumedWhole)
     proposal.fits = pool.both(proposal.fits, fitsTile(pool, axis->extent(), schedule.tile(axis)));
+  for (auto [extent, tile] : schedule.assumedEven) {
+    Term even = pool.multiply(pool.floorDiv(extent, pool.integer(tile)), pool.integer(tile));
+    proposal.fits = pool.both(proposal.fits, pool.compare(arith::CmpIPredicate::eq, extent, even));
+  }
   proposal.drafts.push_back({work.formula, schedule, std::move(cost)});
 }
 
@@ -227,7 +231,7 @@ bool Search::finish(Proposal &start, const Formula &formula, int depth) {
 /// Other sizes may give more splits than the best proposal's last tile holds, and still need them.
 void Search::splitAtEverySize(const Formula &formula, std::vector<Proposal> &found) {
   for (const auto &[cycles, choice] : rank(formula).split)
-    if (choice.schedule.assumedWhole.empty() && !formula.scans(choice.axes[0])) {
+    if (!choice.schedule.assumes() && !formula.scans(choice.axes[0])) {
       Proposal proposal{{}, pool.boolean(true), pool.boolean(true)};
       if (cycles + launchCycles < found.back().cycles && split(proposal, formula, choice, 0, true))
         found.push_back(std::move(proposal));
@@ -236,7 +240,7 @@ void Search::splitAtEverySize(const Formula &formula, std::vector<Proposal> &fou
 }
 
 std::vector<Proposal> Search::propose(const Formula &formula, size_t count) {
-  std::vector<Form> forms = formsOf(pool, formula, measure);
+  std::vector<Form> forms = formsOf(pool, formula, measure, target);
   std::optional<Schedule> general = rank(forms[0].formula).general;
   if (!general)
     return {};

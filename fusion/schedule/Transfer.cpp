@@ -12,6 +12,19 @@ constexpr int64_t shortestSkewed = 1024;
 /// As in `Engines.cpp`.
 constexpr int64_t mostBoxes = 32;
 
+/// The rows of one box, which has the last axes of `side` that are windows; see `sm.copy`.
+int64_t stackedRows(const Reach &reach, const Terms &side, const Schedule &schedule) {
+  int64_t rows = 1;
+  llvm::SmallDenseSet<int> indices;
+  for (Term axis : llvm::reverse(side)) {
+    const Move *move = reach.find(axis);
+    if (!move || !move->isWindow || !indices.insert(move->index).second)
+      break;
+    rows *= schedule.tile(axis);
+  }
+  return rows;
+}
+
 } // namespace
 
 Transfer::Transfer(const Workload::Access &access, const Schedule &schedule, Measure &measure)
@@ -73,7 +86,7 @@ Transfer::Transfer(const Workload::Access &access, const Schedule &schedule, Mea
       const Move &inner = *reach.find(side->back());
       bool isOneIndex =
           llvm::all_of(others, [&](Term axis) { return reach.find(axis)->index == inner.index; });
-      boxHeight = isOneIndex && isWindow ? rows : inner.isWindow ? schedule.tile(inner.axis) : 0;
+      boxHeight = isOneIndex && isWindow ? rows : stackedRows(reach, *side, schedule);
     }
   }
   int64_t panel = std::gcd(width * bytes, int64_t{sm::lineBytes}), panels = width * bytes / panel;

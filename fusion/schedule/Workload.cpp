@@ -15,7 +15,8 @@ namespace {
 /// Roughly the instructions of an elementwise term, and how many of those are special functions.
 std::pair<double, double> instructionsOf(Term term) {
   if (term->type.isF64())
-    return {term->name.strref().starts_with("math") || term->is<arith::DivFOp>() ? 80 : 4, 0};
+    return {term->name.strref().starts_with("math") || term->is<arith::DivFOp>() ? 80 : 2,
+            term->is<arith::ExtFOp>()};
   if (term->is<arith::FloorDivSIOp, arith::CeilDivSIOp, arith::DivUIOp, arith::RemSIOp,
                arith::RemUIOp>())
     return {(*term)[1]->integer() ? 5 : 25, 0};
@@ -23,6 +24,10 @@ std::pair<double, double> instructionsOf(Term term) {
     return {2, 1};
   if (term->is<arith::DivFOp>())
     return (*term)[1]->free.size() < term->free.size() ? std::pair(1.0, 0.0) : std::pair(3.0, 1.0);
+  if (term->is<math::ErfOp>() && cast<DictionaryAttr>(term->attribute)
+                                         .getAs<arith::FastMathFlagsAttr>("fastmath")
+                                         .getValue() == arith::FastMathFlags::afn)
+    return {8, 1};
   if (term->is<math::LogOp, math::Log2Op, math::SqrtOp, math::TanhOp>())
     return {7, 1};
   if (term->is<math::ErfOp, math::Log1pOp, math::ExpM1Op, math::PowFOp, math::SinOp, math::CosOp,
@@ -176,7 +181,8 @@ void findGrowth(Workload::Loop &loop, Term axis, const LoopBounds &bounds) {
 }
 
 /// A value is made when it is first needed, and waits out each reduction before its last use.
-std::vector<Workload::Held> heldBy(ArrayRef<Term> terms, const Schedule &schedule) {
+std::vector<Workload::Held> heldBy(ArrayRef<Term> terms, ArrayRef<Term> effects,
+                                   const Schedule &schedule) {
   DenseMap<Term, int> levels;
   DenseSet<std::pair<Term, int>> loopsEnded;
   int last = 0;
@@ -188,6 +194,9 @@ std::vector<Workload::Held> heldBy(ArrayRef<Term> terms, const Schedule &schedul
     if (term->binds() && !schedule.isWhole(term->axis()))
       loopsEnded.insert({term->axis(), level + 1});
   }
+  for (auto [earlier, effect] : llvm::zip(effects, effects.drop_front(!effects.empty())))
+    if (effects[0]->products && !effect->products)
+      levels[effect] = std::max(levels[effect], levels[earlier]);
   std::vector<Workload::Held> held(last);
   DenseMap<Term, std::pair<int, int>> uses;
   for (Term term : llvm::reverse(terms)) {
@@ -241,7 +250,7 @@ Workload::Workload(Pool &pool, Formula given, const Schedule &schedule, Measure 
       findGrowth(loop, axis, bounds);
   std::vector<Term> terms = formula.terms();
   shapes = shapesOf(terms, nests);
-  held = heldBy(terms, schedule);
+  held = heldBy(terms, formula.effects, schedule);
 }
 
 } // namespace tilec::fusion

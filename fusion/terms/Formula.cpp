@@ -28,8 +28,9 @@ bool isOneToOne(Pool &pool, Term write) {
 
 /// Whether `term` has an inner loop that would be repeated if `outer` and `inner` shared one.
 bool hoistsBetween(Term term, Term outer, ArrayRef<Term> inner) {
+  auto varies = [&](Term each) { return each->varies(outer); };
   return (!term->nesting.empty() || !term->scanned.empty()) &&
-         llvm::any_of(termsIn(term), [&](Term each) {
+         llvm::any_of(termsIn(term, varies), [&](Term each) {
            return (each->binds() || each->kind == Kind::Scan) && each->varies(outer) &&
                   !llvm::all_of(inner, [&](Term axis) { return each->varies(axis); });
          });
@@ -122,6 +123,12 @@ bool races(Pool &pool, const Formula &formula) {
   });
 }
 
+bool addsProducts(Term sum, int side) {
+  return sum->is<arith::AddFOp>() && (*sum)[side]->isSum() && (*sum)[side]->products == 1 &&
+         (*sum)[1 - side]->products == 1 &&
+         std::ranges::is_permutation((*sum)[0]->free, (*sum)[1]->free);
+}
+
 Nests::Nests(const Formula &formula) {
   std::vector<Term> terms = formula.terms();
   DenseMap<Term, int> uses;
@@ -144,6 +151,18 @@ Nests::Nests(const Formula &formula) {
     inner->top = term;
     places[term] = inner - all.data();
   }
+  for (Term sum : terms)
+    for (int side : {1, 0}) {
+      if (!addsProducts(sum, side) || uses[(*sum)[side]] != 1)
+        continue;
+      Nest &nest = all[places.at((*sum)[side])];
+      Term start = (*sum)[1 - side];
+      if (nest.core->kind == Kind::Product && !nest.core->runningMax() &&
+          llvm::none_of(nest.axes, [&](Term axis) { return start->passes(axis); })) {
+        nest.start = start;
+        break;
+      }
+    }
 }
 
 } // namespace tilec::fusion

@@ -46,7 +46,13 @@ bool racesInLoops(const Pool &pool, const Formula &formula, llvm::function_ref<b
 struct Nest {
   Terms axes; ///< Outermost first.
   Term top, core;
+  /// Of a product that is only added to other products, along other axes: their sum, from which its
+  /// own may go on in the same registers.
+  Term start = nullptr;
 };
+
+/// Whether `sum` adds a product, its operand `side`, to other products of the same shape.
+bool addsProducts(Term sum, int side);
 
 /// Each term that binds belongs to one nest, which may have no other.
 class Nests {

@@ -49,7 +49,7 @@ Access::Access(Operation *op) : isAtomic(isa<tile::AtomicOp>(op)) {
       .Case([&](tile::LoadOp load) { take(load, tile::shapeOf(load.getType())); })
       .Case<tile::StoreOp, tile::AtomicOp, sm::SendOp>(
           [&](auto store) { take(store, tile::shapeOf(store.getValue().getType())); })
-      .Case([&](sm::CopyOp copy) { take(copy, copy.getShape()); });
+      .Case<sm::CopyOp, sm::PrefetchOp>([&](auto copy) { take(copy, copy.getShape()); });
   assert(view && "the op does not touch a tensor");
   window.resize(indices.size(), -1);
   element = cast<tile::ViewType>(view.getType()).getElementType();

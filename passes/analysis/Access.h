@@ -6,7 +6,7 @@
 
 namespace tilec {
 
-/// One view of `tile.load`, `tile.store`, `tile.atomic`, `sm.copy` and `sm.send`.
+/// One view of `tile.load`, `tile.store`, `tile.atomic`, `sm.copy`, `sm.prefetch` and `sm.send`.
 struct Access {
   explicit Access(mlir::Operation *op);
 

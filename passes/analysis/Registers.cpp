@@ -15,7 +15,9 @@ namespace tilec {
 namespace {
 
 /// Whether the result of `op` only renames the registers of its operand.
-bool isRenaming(Operation *op) { return op && (sourceAxesOf(op) || isa<tile::SplatOp>(op)); }
+bool isRenaming(Operation *op) {
+  return op && (sourceAxesOf(op) || isa<tile::SplatOp, sm::PanelOp>(op));
+}
 
 /// The tiles that are live at one point, as a walk goes backwards.
 struct Live {

@@ -10,7 +10,8 @@ namespace tilec {
 /// The regions of `sm.roles`, in order.
 enum class Role { Producer, Movers, Consumer };
 
-/// Who runs a copy, a transform, a receive or a release. Any other op is the consumer's.
+/// Who runs a copy, a prefetch, a transform, a receive or a release. Any other op is the
+/// consumer's.
 Role roleOf(mlir::Operation *op);
 
 /// Who receives and releases the buffers of `channel`.

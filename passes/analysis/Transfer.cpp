@@ -94,7 +94,42 @@ std::optional<Transfer> Transfer::of(Value tile) {
   Region map;
   if (isFrugal(found.load) || !found.findBoxes() || !found.buildMap(map))
     return std::nullopt;
+  found.findStack();
   return found;
+}
+
+/// Takes the load's axes that make the rows, from the innermost out, for as long as each steps by
+/// one along an axis of the tensor that is its own.
+void Transfer::findStack() {
+  if (!reshape || load.getMask() || box.size() != 2)
+    return;
+  Access access(load);
+  int64_t rows = tile::shapeOf(tile.getType())[1 - contiguous];
+  std::optional<AxisMatch> innermost = matchAxis(reshape, 1 - contiguous);
+  for (int source = innermost ? innermost->source : -1; source >= 0; --source) {
+    int64_t extent = access.shape[source];
+    SmallVector<int> moving;
+    bool isWindow = extent <= sm::maxBoxExtent && rows % (llvm::product_of(heights) * extent) == 0;
+    for (auto [number, index, along] : llvm::enumerate(access.indices, access.window)) {
+      Steps steps = along == source ? Steps{1, whole, 1} : stepsOf(index, source);
+      if (steps.constancy() >= extent)
+        continue;
+      moving.push_back(number);
+      isWindow &= steps.stride == 1 && steps.run >= extent &&
+                  !llvm::is_contained(stacks, moving.back()) &&
+                  moving.back() != factsOf(access.view).unitAxis;
+    }
+    if (extent == 1)
+      continue;
+    if (!isWindow || moving.size() != 1)
+      break;
+    stacks.push_back(moving[0]);
+    heights.push_back(extent);
+  }
+  if (stacks.size() < 2) {
+    stacks.clear();
+    heights.clear();
+  }
 }
 
 void Transfer::followAxis(int axis, int source) {
@@ -189,7 +224,9 @@ sm::CopyOp Transfer::copyTo(Value buffer, ArrayRef<int64_t> wanted) const {
   auto copy = sm::CopyOp::create(
       b, load.getView(), indices, buffer, isGuarded ? buildIsAll(b, load.getMask(), true) : Value(),
       window, tile::shapeOf(tile.getType()), sm::Engine::Threads, b.getDenseI64ArrayAttr(box),
-      gathered.empty() ? nullptr : b.getDenseI32ArrayAttr(gathered), cuts);
+      gathered.empty() ? nullptr : b.getDenseI32ArrayAttr(gathered), cuts,
+      stacks.empty() ? nullptr : b.getDenseI32ArrayAttr(stacks),
+      stacks.empty() ? nullptr : b.getDenseI64ArrayAttr(heights));
   [[maybe_unused]] bool isBuilt = buildMap(copy.getMap());
   assert(isBuilt && "`of` has built the same map");
   return copy;

@@ -5,6 +5,7 @@
 //
 //   k[table[cols // 16], cols % 16, :]      boxes of 16 rows
 //   reshape(k[pages, :, :], [64, 128])      the same
+//   reshape(x[ns, hs, ws, :], [256, 64])    one box of four axes
 //   x[tokens, ks]                           boxes of one row
 //   load(v[cols, :], mask=cols < n)         one box, which the mask may cut
 //
@@ -36,10 +37,11 @@ private:
   /// Gives the tile's axis `axis`, which is `source` of the load, to the subscripts that move by
   /// it.
   void followAxis(int axis, int source);
+  void findStack();
   bool buildMap(mlir::Region &map) const;
 
-  llvm::SmallVector<int> window, gathered;
-  llvm::SmallVector<int64_t> box;
+  llvm::SmallVector<int> window, gathered, stacks;
+  llvm::SmallVector<int64_t> box, heights;
   int64_t firstAlignment = 1; ///< Of each box, along the contiguous axis.
   bool cuts = false;
 };

@@ -194,7 +194,7 @@ struct DeferSums : impl::DeferSumsBase<DeferSums> {
     getOperation().walk([](scf::ForOp loop) {
       for (BlockArgument carried : loop.getRegionIterArgs())
         if (RunningSum sum(loop, carried);
-            getElementTypeOrSelf(carried).isF32() && sum.canBeDeferred())
+            isa<Float32Type, Float64Type>(getElementTypeOrSelf(carried)) && sum.canBeDeferred())
           sum.defer();
     });
   }

@@ -44,9 +44,10 @@ std::optional<Cause> whyNoBoxes(sm::CopyOp copy) {
   int inner = buffer.getInner();
   ArrayRef<int64_t> box = copy.getBoxShape();
   int64_t panel = buffer.getSwizzle() ? buffer.panelColumns() : buffer.getShape()[inner];
+  int64_t rows = copy.getBoxRows();
   if (box != copy.getShape() &&
-      (box.size() != 2 || box[1 - inner] % sm::swizzleRows || box[inner] % panel ||
-       buffer.getTile().getNumElements() / (box[1 - inner] * panel) > mostGatheredBoxes))
+      (box.size() != 2 || rows % sm::swizzleRows || box[inner] % panel ||
+       buffer.getTile().getNumElements() / (rows * panel) > mostGatheredBoxes))
     return Cause{"its rows are gathered in runs of fewer than 8, or in too many runs"};
   if (!Access(copy).fitsTma(inner))
     return Cause{"TMA takes only a tile of two axes, from a tensor of at most five"};

@@ -53,7 +53,7 @@ SmallVector<Effect> effectsOf(Operation *op) {
       effects.push_back({true, offset, offset + alloc.getType().bytes(),
                          transform ? operand == transform.getTarget() : writesBuffer(op)});
     } else if (isa<tile::ViewType>(operand.getType()) &&
-               (!isa<sm::CopyOp, sm::SendOp>(op) || writesBuffer(op))) {
+               (!isa<sm::CopyOp, sm::PrefetchOp, sm::SendOp>(op) || writesBuffer(op))) {
       int64_t place = isDisjoint(op) ? argumentOf(operand) : 0;
       effects.push_back({false, place, place + 1, isa<tile::StoreOp, tile::AtomicOp>(op)});
     }

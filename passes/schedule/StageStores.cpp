@@ -133,7 +133,7 @@ void send(Operation *op, Value stored, Value mask, const Slabs &slabs) {
     b.setInsertionPoint(branch.thenYield());
   }
   sm::SendOp::create(b, sourceOf(stored), staging, access.view, access.indices, access.window,
-                     /*adds=*/access.isAtomic);
+                     /*adds=*/access.isAtomic, /*paced=*/false, /*after=*/nullptr);
   if (canSend)
     return;
   op->erase();

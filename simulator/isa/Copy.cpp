@@ -275,6 +275,19 @@ Action copyBulk(Decoder &decoder, bool adds) {
   return copy;
 }
 
+/// There is no cache to fill, so it only checks the tensor map.
+Action prefetchBox(Decoder &decoder) {
+  decoder.ignore({"L2", "global", "tile"});
+  BulkCopy copy{.loads = true, .rank = 1 + decoder.takeOne({"1d", "2d", "3d", "4d", "5d"})};
+  copy.global = decoder.address(AddressOperand{Space::Generic});
+  if (int(copy.global.coordinates.size()) != copy.rank)
+    decoder.fail(text("needs ", copy.rank, " coordinates"));
+  return [=](Step &step) {
+    for (int lane : Lanes{step.lanes})
+      copy.mapOf(step, lane);
+  };
+}
+
 Decode committing(Queues queues) {
   return [=](Decoder &) { return [=](Step &step) { commit(step, queues); }; };
 }
@@ -307,6 +320,7 @@ void addCopies(Table &table) {
     };
   };
   table["cp.async.bulk"] = [](Decoder &decoder) { return copyBulk(decoder, false); };
+  table["cp.async.bulk.prefetch.tensor"] = prefetchBox;
   table["cp.reduce.async.bulk"] = [](Decoder &decoder) { return copyBulk(decoder, true); };
   table["cp.async.bulk.commit_group"] = committing(&Warp::bulkStores);
   table["cp.async.bulk.wait_group"] = waiting(&Warp::bulkStores, false);

@@ -7,7 +7,7 @@ function(add_fusion_test script device arch)
 endfunction()
 
 foreach(arch sm_90a sm_80)
-  foreach(script attention formulas candidates ragged steps operands)
+  foreach(script attention formulas candidates ragged steps operands epilogues)
     add_fusion_test(${script} sim ${arch})
     add_fusion_test(${script} cuda ${arch})
   endforeach()

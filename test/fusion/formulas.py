@@ -179,6 +179,16 @@ func f(x: i32[N], n: int) -> (i32[N], i32[N]):
         self.assert_launches(2)
         self.compare(total, x.values.sum())
 
+    def test_a_long_variance_far_from_zero_under_every_schedule(self):
+        source = "func f(x: f32[M, N]) -> f32[N]:\n    return var(x, axis=0)"
+        values = random.standard_normal((9001, 5)) * [1, 1, 1e-20, 0, 1] + [0, 1000, 1e-17, 0.1, 0]
+        values[0, 4] = 1e6
+        x = place("f32", values.astype(np.float32))
+        for rank in range(8):
+            found = call(checks.forced(source, rank), x)[0].download()[0]
+            np.testing.assert_allclose(found[[0, 1, 4]], x.values.var(0)[[0, 1, 4]], rtol=1e-4)
+            self.assertTrue(np.all((0 <= found[2:4]) & (found[2:4] < 1e-12)), found)
+
     def test_a_norm_that_is_scaled_so_as_not_to_overflow(self):
         source = """
 func f(x: f32[M, N]) -> f32[M]:

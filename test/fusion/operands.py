@@ -64,6 +64,32 @@ kernel f[ROWS = 128, DEPTH = 64](x: bf16[S, K], tokens: i32[M], w: bf16[32, K], 
             entry(options.device, 0, x.tensor, indices.tensor, w.tensor, y.tensor)
             self.compare(y, wanted, F32)
 
+    def test_rows_that_are_several_axes_of_a_window(self):
+        source = """
+@grid(cdiv(N, 4), cdiv(W + 1, 16))
+kernel f(x: bf16[N, W, 64], w: bf16[32, 64], y: out f32[N, W, 32]):
+    images, columns = program_id(0) * 4 + arange(4), program_id(1) * 16 + arange(16)
+    rows = reshape(permute(x[images, columns - 1, :], [1, 0, 2]), [64, 64])
+    y[images, columns, :] = permute(reshape(rows @ w[:, :].T, [16, 4, 32]), [1, 0, 2])
+"""
+        x, w, y = place("bf16", (7, 21, 64)), place("bf16", (32, 64)), blank("f32", (7, 21, 32))
+        entry = libtile.Entry(options.device.library, source, {}, arch=options.arch, quiet=True)
+        entry(options.device, 0, x.tensor, w.tensor, y.tensor)
+        self.compare(y, np.pad(x.values, [(0, 0), (1, 0), (0, 0)])[:, :-1] @ w.values.T, F32)
+
+    def test_a_depth_of_several_axes_whether_or_not_its_tiles_divide_them(self):
+        source = """
+func f(x: bf16[N, W, C], y: bf16[N, W, K]) -> f32[K, C]:
+    return sum(y.T @ load(x[:, arange(W) - 1, :]), axis=0)
+"""
+        for width in 20, 19:
+            values = random.standard_normal((16, width, 64))
+            values[:, -1] = np.inf  # It meets no `y`, but a tile that overhangs would multiply it by 0.
+            x, y = place("bf16", bf16(values)), place("bf16", (16, width, 64))
+            for rank in range(8):
+                [found] = call(checks.forced(source, rank), x, y)
+                self.compare(found, np.einsum("nwk,nwc->kc", y.values[:, 1:], x.values[:, :-1]), F32)
+
 
 if __name__ == "__main__":
     checks.main()
