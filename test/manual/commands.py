@@ -1,10 +1,12 @@
 """Runs the manual's examples in Tile, the shell, C++ and CMake. Each page has an empty folder, and goes in order.
 
 | A block of | Must |
-| Tile | compile, unless a `console` block follows it |
+| Tile | compile, unless the next block is a `console` that names it; and match the file that it quotes, if any |
 | `sh` | succeed, line by line |
 | `console` | print what it shows, where a line of `...` stands for any lines |
 | `cpp`, `cmake` | build and run, as parts of the program in Inputs/ |
+
+Every relative link must lead to a file, and to a heading if it names one.
 """
 
 import argparse
@@ -16,15 +18,22 @@ import sys
 import tempfile
 from pathlib import Path
 
-from pages import PAGES, ROOT, Block, blocks_of, save
+from pages import PAGES, ROOT, Block, blocks_of, broken_links_of, save
 
-# These build the project, fetch from a network, train for minutes or need a GPU. Only their flags are checked here.
+# These build the project, fetch from a network or need a GPU. Only their flags are checked here.
 CHECKED_ONLY = re.compile(
-    r"tools/dev |cmake --(build|preset) |pip |npm |code |ncu |build/venv/|build/bin/(train|tile-sim-record) "
-    r"|examples/\w+/run |python3? tools/bench/|cd tools/editor/vscode "
+    r"tools/dev |cmake --(build|preset) |pip |npm |code |ncu |build/venv/|build/bin/tile-sim-record "
+    r"|examples/\w+/run |python3? tools/bench/|cd tools/editor/vscode |.*# needs a GPU$"
 )
 # The simulator would take minutes over a GPU's sizes.
 TIMED, MOST_TIMED = re.compile(r"tilec (tune|bench) "), 64
+TRAINS = "build/bin/train "
+# These pages take their Tile from files.
+QUOTED = {
+    "CONTRIBUTING.md": "frontend/prelude/*.tile",
+    "docs/lowering.md": "test/stages/small.tile",
+    "docs/tutorial.md": "examples/*.tile",
+}
 
 
 class Reader:
@@ -45,10 +54,13 @@ class Reader:
         assert done.returncode == status, f"{command}\ngave status {done.returncode}:\n{done.stdout}"
         return re.sub(r"(?m)^tilec: running on .*\n", "", done.stdout)
 
-    def tile(self, block: Block, is_run: bool) -> None:
+    def tile(self, block: Block, following: Block | None) -> None:
         name = save(block, self.folder)
+        if files := QUOTED.get(block.place.split(":")[0]):
+            quote = block.text.removeprefix(f"# {name}\n")
+            assert any(quote in each.read_text() for each in ROOT.glob(files)), f"this is not in {files}"
         stage = "tile" if re.search(r"(?m)^(kernel|func) ", block.text) else "ast"
-        if not is_run:
+        if not (following and following.kind == "console" and f" {name}" in following.text):
             assert not (said := self.run(f"tilec {name} --emit {stage} -o out")), said
 
     def sh(self, block: Block) -> None:
@@ -57,6 +69,8 @@ class Reader:
                 self.check_flags(shlex.split(line, comments=True))
             elif TIMED.match(line):
                 self.run(re.sub(r"(?<=[:x])\d+\b|(?<=[:x])\d+(?=x)", lambda n: str(min(int(n[0]), MOST_TIMED)), line))
+            elif line.startswith(TRAINS):
+                self.run(line.replace(TRAINS, f"{TRAINS}--steps 2 ", 1))
             else:
                 self.run(line)
 
@@ -96,10 +110,10 @@ class Reader:
         self.run("cmake --build app && app/app")
 
     def follow(self, blocks: list[Block]) -> None:
-        for block, following in zip(blocks, [*(each.kind for each in blocks[1:]), ""], strict=False):
+        for block, following in zip(blocks, [*blocks[1:], None], strict=False):
             try:
                 if block.kind == "tile":
-                    self.tile(block, following == "console")
+                    self.tile(block, following)
                 elif block.kind == "cpp" and ";" not in block.text:  # It quotes a row of the table of targets.
                     assert block.text.strip() in (ROOT / "target/Target.h").read_text()
                 elif block.kind not in ("python", "cpp", "cmake"):
@@ -119,6 +133,7 @@ def main() -> int:
     for page in options.pages:
         with tempfile.TemporaryDirectory() as folder:
             try:
+                assert not (broken := broken_links_of(page)), f"these links lead nowhere: {broken}"
                 Reader(Path(folder), options.build.resolve(), options.ptxas).follow(blocks := blocks_of(page))
                 print(f"{page}: {len(blocks)} blocks", flush=True)
             except AssertionError as error:
