@@ -284,10 +284,6 @@ struct Iteration {
       if (multiplies && loop.repeats() && !nest.core->products &&
           schedule.loopsAmong(nest.axes).empty())
         each.tensor += 3 * exchangeCycles;
-      // Only one axis of a wide sum is left until its loop ends, and the others take shuffles.
-      if (nest.core->type.isF64() &&
-          llvm::count_if(nest.axes, [&](Term axis) { return schedule.tile(axis) > 1; }) > 1)
-        each.issue += 8 * real(schedule.elements(nest.top->free) * schedule.elements(nest.axes));
       if ((block.multiplies || nest.core->runningMax()) && !schedule.loopsAmong(nest.axes).empty())
         addExchange(nest);
     }

@@ -208,7 +208,9 @@ void Search::extend(const Proposal &start, const Formula &formula, size_t count,
   if (!depth && formula.hasProducts() && !ranking.plain.empty() && formula.shares().empty())
     if (Proposal proposal = start; survey(proposal, formula, ranking.plain.begin()->second))
       found.push_back(std::move(proposal));
-  size_t splits = depth >= mostSplitsInARow ? 0 : depth ? 1 : std::max(count, fewestSplits);
+  size_t splits = depth >= mostSplitsInARow ? 0
+                  : depth || isEstimating   ? 1
+                                            : std::max(count, fewestSplits);
   for (const auto &[cycles, choice] : firstOf(ranking.split, splits)) {
     Proposal proposal = start;
     if (count == 1 && cycles + launchCycles > std::min(ranking.plain.begin()->first, ceiling))
@@ -267,7 +269,7 @@ std::vector<Proposal> Search::propose(const Formula &formula, size_t count) {
   std::erase_if(found, [](const Proposal &each) { return each.cycles == HUGE_VAL; });
   append(found.emplace_back(Proposal{{}, pool.boolean(true), pool.boolean(true)}),
          workOf(pool, forms[0].formula, *general, measure), *general);
-  if (ceiling == HUGE_VAL)
+  if (!isEstimating)
     splitAtEverySize(*plainest.second, found);
   keepBest(found, found.size());
   std::vector<Proposal> kept;
@@ -321,6 +323,7 @@ double Search::cyclesOf(const Formula &formula, double most) {
   if (isNew || (known.ceiling < known.cycles && known.ceiling < most)) {
     // The cost of a split is a guess until it is made.
     llvm::SaveAndRestore lowered(ceiling, 1.5 * most);
+    llvm::SaveAndRestore estimating(isEstimating, true);
     std::vector<Proposal> found = propose(formula, 1);
     known = {found.empty() ? HUGE_VAL : found[0].cycles, most};
   }

@@ -71,6 +71,7 @@ private:
   };
   std::unordered_map<size_t, Estimate> estimates;
   double ceiling = HUGE_VAL; ///< Nothing that would take longer is of interest just now.
+  bool isEstimating = false; ///< Whether only the cycles of the best are.
 };
 
 } // namespace tilec::fusion

@@ -68,6 +68,7 @@ def main() -> None:
         # The tests would skip what is missing. Coming first, Tile must load no library that is too old for the others.
         run(python, "-c", "import tile, torch, jax, timm, transformers", **more)
         run(python, *tests, "-k", "test_torch", "-k", "test_frameworks", **more)
+        run(python, "-B", ROOT / "test/manual/in_python.py", **more)
 
 
 if __name__ == "__main__":

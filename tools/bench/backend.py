@@ -8,6 +8,7 @@ race   times inference and training against Inductor's default mode, both in CUD
 
 import argparse
 import copy
+import itertools
 import multiprocessing
 import os
 import statistics
@@ -17,6 +18,7 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from threading import Barrier, Lock
 from typing import Any
 
 import models
@@ -60,10 +62,11 @@ def check(name: str, options: argparse.Namespace) -> bool:
     return passed
 
 
-def race(name: str, trains: bool, options: argparse.Namespace) -> list[tuple[float, float]]:
+def race(name: str, mode: str, options: argparse.Namespace, ready: Barrier, turn: Lock) -> list[tuple[float, float]]:
     """For Tile and then Inductor: seconds for the first call, and milliseconds for a replay."""
     from timing import elapsed_ms
 
+    trains = mode == "training"
     job = models.make(
         name, *SIZES[name], attention=options.attention, dtype=getattr(torch, options.dtype), device="cuda"
     )
@@ -81,24 +84,38 @@ def race(name: str, trains: bool, options: argparse.Namespace) -> list[tuple[flo
             graphs.append(torch.cuda.CUDAGraph())
             with torch.cuda.graph(graphs[-1], stream=stream):
                 run()
-        times = [[elapsed_ms(graph.replay) for graph in graphs] for _ in range(15)]
+        ready.wait()
+        with turn:
+            times = [[elapsed_ms(graph.replay) for graph in graphs] for _ in range(15)]
     return list(zip(firsts, map(statistics.median, zip(*times, strict=True)), strict=True))
+
+
+def race_cold(name: str, mode: str, options: argparse.Namespace, ready: Barrier, turn: Lock) -> Any:
+    """It has a process of its own, and so only needs an empty folder."""
+    with tempfile.TemporaryDirectory() as cache:
+        os.environ.update(TORCHINDUCTOR_CACHE_DIR=cache, TRITON_CACHE_DIR=cache)
+        try:
+            return race(name, mode, options, ready, turn)
+        except BaseException:
+            ready.abort()
+            raise
 
 
 def race_all(options: argparse.Namespace) -> None:
     print(f"{torch.cuda.get_device_name()}; Tile / Inductor")
-    speeds = []
-    for name in options.models:
-        for mode in options.modes:
-            # A process and a folder of its own make each compilation cold.
-            with tempfile.TemporaryDirectory() as cache:
-                os.environ.update({each: cache for each in ("TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR")})
-                os.environ.update(TILE_CACHE_DIR="", CUDA_CACHE_DISABLE="1")
-                with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-                    ours, theirs = pool.submit(race, name, mode == "training", options).result()
-            speeds.append(theirs[1] / ours[1])
-            times = f"{ours[1]:7.2f} / {theirs[1]:7.2f} ms, speed {speeds[-1]:.2f}"
-            print(f"{name:9} {mode:10} {times}; first call {ours[0]:5.1f} / {theirs[0]:5.1f} s", flush=True)
+    os.environ.update(TILE_CACHE_DIR="", CUDA_CACHE_DISABLE="1")
+    cases, speeds = list(itertools.product(options.models, options.modes)), []
+    context = multiprocessing.get_context("spawn")
+    for first in range(0, len(cases), options.workers):
+        batch = cases[first : first + options.workers]
+        with context.Manager() as manager, ProcessPoolExecutor(len(batch), context) as pool:
+            ready, turn = manager.Barrier(len(batch)), manager.Lock()
+            futures = [pool.submit(race_cold, *case, options, ready, turn) for case in batch]
+            for (name, mode), future in zip(batch, futures, strict=True):
+                ours, theirs = future.result()
+                speeds.append(theirs[1] / ours[1])
+                times = f"{ours[1]:7.2f} / {theirs[1]:7.2f} ms, speed {speeds[-1]:.2f}"
+                print(f"{name:9} {mode:10} {times}; first call {ours[0]:5.1f} / {theirs[0]:5.1f} s", flush=True)
     print(f"geometric mean of the speeds {statistics.geometric_mean(speeds):.2f}")
 
 
@@ -109,6 +126,7 @@ def main() -> int:
     parser.add_argument("--modes", nargs="+", choices=["inference", "training"], default=["inference", "training"])
     parser.add_argument("--attention", choices=["sdpa", "eager"], default="sdpa", help="of the language models")
     parser.add_argument("--dtype", choices=["bfloat16", "float32"], default="bfloat16")
+    parser.add_argument("--workers", type=int, default=1, help="how many races compile at once; they are timed in turn")
     options = parser.parse_args()
     if options.task == "check":
         return 0 if all([check(name, options) for name in options.models]) else 1
