@@ -1,17 +1,12 @@
 #!/usr/bin/env python3
-"""Draws saved results as an SVG bar chart.
-
-Of `gpu.py --save`, it draws each ratio that has a mark, by group. Of `jobs/race.py --json`, with `--jobs`, it draws
-every job against its fastest peer, and prints the same as Markdown tables.
-"""
+"""Draws what `jobs/race.py --json` has saved as an SVG bar chart, and prints the same as Markdown tables."""
 
 import argparse
-import re
 from collections.abc import Iterator
 from html import escape
 from pathlib import Path
 
-from results import OURS, JobResult, JobResults, Result, Results, summary
+from results import OURS, JobResult, JobResults, summary
 
 PEERS = {
     OURS: "Tile",
@@ -26,7 +21,6 @@ PEERS = {
     "liger": "Liger",
     "cublas + liger": "cuBLAS + Liger",
     "fla": "FLA",
-    "neg": "read and write",
 }
 SUITES = {"cross_section": "A cross-section", "held_out": "Held out"}
 MARGIN, TOP, ROW, HEADING, BAR = 16, 64, 14, 30, 9
@@ -40,9 +34,9 @@ text { font: 11px -apple-system, "Segoe UI", Helvetica, Arial, sans-serif; fill:
 .title, .heading { font-weight: 600 } .title { font-size: 14px } .heading { font-size: 12px }
 .name, .ratio { text-anchor: end } .note { fill: #59636e; font-weight: 400 }
 .page { fill: #fff } .meets { fill: #4c8ed9 } .misses { fill: #e8833a }
-.par { stroke: #818b98 } .mark { stroke: #1f2328; stroke-width: 2 }
+.par { stroke: #818b98 }
 @media (prefers-color-scheme: dark) {
-  text { fill: #e6edf3 } .note { fill: #9198a1 } .page { fill: #0d1117 } .mark { stroke: #e6edf3 }
+  text { fill: #e6edf3 } .note { fill: #9198a1 } .page { fill: #0d1117 }
 }
 """
 
@@ -62,50 +56,6 @@ def upright(kind: str, x: float, y: float, height: float) -> str:
 
 def length_of(ratio: float) -> float:
     return min(ratio, LONGEST) * UNIT
-
-
-def natural_order(result: Result) -> list[str]:
-    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", result.workload + result.peer)]
-
-
-def draw_group(name: str, results: list[Result], mean: float | None, x: float, y: float) -> Iterator[str]:
-    """The heading names the commonest peer, and a row names its own if there are several."""
-    peers = [PEERS.get(each.peer, each.peer) for each in results]
-    usual = max(peers, key=peers.count)
-    notes = [f"÷ {usual}"] * (peers.count(usual) > len(peers) / 2) + ([f"geometric mean {mean:.2f}"] if mean else [])
-    yield text("heading", x, y + HEADING - 7, name, ", ".join(notes))
-    y, zero = y + HEADING, x + LABEL
-    yield upright("par", zero + UNIT, y - 2, len(results) * ROW + 4)
-    for row, result in enumerate(sorted(results, key=natural_order)):
-        top, mark, peer = y + row * ROW, result.mark or 0, PEERS.get(result.peer, result.peer)
-        label = result.workload if f"÷ {peer}" in notes else f"{result.workload} ÷ {peer}"
-        yield text("name", zero - 6, top + 11, label)
-        yield bar("meets" if result.ratio >= mark else "misses", zero, top, length_of(result.ratio))
-        yield upright("mark", zero + length_of(mark), top + 1, ROW - 2)
-        digits = 3 if result.ratio < mark <= round(result.ratio, 2) else 2  # A miss must not round to its mark.
-        yield text("ratio", zero + LONGEST * UNIT + 32, top + 11, f"{result.ratio:.{digits}f}")
-
-
-def draw_key(x: float, y: float) -> Iterator[str]:
-    yield from (bar("meets", x, y, 18), text("note", x + 24, y + 11, "meets its mark"))
-    yield from (bar("misses", x + 120, y, 18), text("note", x + 144, y + 11, "misses it"))
-    yield from (upright("mark", x + 214, y + 1, ROW - 2), text("note", x + 222, y + 11, "the mark"))
-    yield from (upright("par", x + 292, y, ROW), text("note", x + 300, y + 11, "1.0: as fast as the peer"))
-
-
-def draw(results: Results) -> str:
-    """Groups run down two columns of about the same height."""
-    groups = dict(sorted(results.marked().items(), key=lambda group: (group[0].startswith("a func"), group[0])))
-    means = {mean.group: mean.ratio for mean in results.means()}
-    cards = " and ".join(sorted({each.card for group in groups.values() for each in group}))
-    heights = {name: HEADING + len(group) * ROW for name, group in groups.items()}
-    title = "Tile's speed as a multiple of its peer's"
-    parts, filled = [text("title", MARGIN, 28, title, cards), *draw_key(MARGIN, 40)], [0, 0]
-    for name, group in groups.items():
-        column = int(sum(filled) + heights[name] / 2 > sum(heights.values()) / 2)
-        parts += draw_group(name, group, means.get(name), MARGIN + column * COLUMN, TOP + filled[column])
-        filled[column] += heights[name]
-    return svg(title, parts, 2 * COLUMN + MARGIN, TOP + max(filled) + MARGIN)
 
 
 def fastest_first(jobs: list[JobResult]) -> list[JobResult]:
@@ -174,16 +124,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("results", type=Path, help="a JSON file of results")
     parser.add_argument("chart", type=Path, help="the SVG file to write")
-    parser.add_argument("--jobs", action="store_true", help="the results are those of `jobs/race.py`")
     options = parser.parse_args()
     if not options.results.is_file():
         parser.error(f"there is no file {options.results}")
-    if options.jobs:
-        jobs = JobResults(options.results)
-        options.chart.write_text(draw_jobs(jobs), encoding="utf-8")
-        print("\n\n".join("\n".join(tabulate(*suite)) for suite in jobs.suites().items()))
-    else:
-        options.chart.write_text(draw(Results(options.results)), encoding="utf-8")
+    jobs = JobResults(options.results)
+    options.chart.write_text(draw_jobs(jobs), encoding="utf-8")
+    print("\n\n".join("\n".join(tabulate(*suite)) for suite in jobs.suites().items()))
 
 
 if __name__ == "__main__":

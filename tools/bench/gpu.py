@@ -9,7 +9,6 @@ import sys
 from functools import partial
 from pathlib import Path
 
-import chart
 import libtile
 import torch
 from formulas import formulas
@@ -158,7 +157,6 @@ def main() -> int:
     parser.add_argument("--repeats", type=int, default=3, help="how many races a ratio is the median of")
     parser.add_argument("--list", action="store_true", help="name the races and their goals, and run nothing")
     parser.add_argument("--save", type=Path, metavar="FILE", help="merge the results into this JSON file")
-    parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the results, saved ones too, as SVG")
     parser.add_argument("--build", type=Path, default=ROOT / "build", help="the folder that holds lib/libtile.so")
     parser.add_argument("--root", type=Path, default=ROOT, help="the folder that holds examples/ and tools/")
     parser.add_argument("-D", type=setting, action="append", default=[], metavar="NAME=VALUE")
@@ -189,8 +187,6 @@ def main() -> int:
             right = False
     for mean in results.means():
         print(mean)
-    if options.chart:
-        options.chart.write_text(chart.draw(results), encoding="utf-8")
     return 0 if right else 1
 
 

@@ -64,7 +64,7 @@ class Workload:
     results: int = 1  # All of one shape. The first is checked.
     types: tuple[torch.dtype, torch.dtype] = (torch.bfloat16, torch.bfloat16)  # Of inputs, and of results.
     labels: int = 0  # If there are any, the last input holds numbers below this.
-    group: str = ""  # Its heading in the chart, if not the first word of its name.
+    group: str = ""  # What it is averaged with, if not the first word of its name.
     sample: Peer = lambda tensor: tensor  # The part of each input, and of the result, that the reference sees.
     error: Callable[[Any, torch.Tensor], float] | None = None  # Of a whole result, against the reference's.
 
