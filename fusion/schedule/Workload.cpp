@@ -24,9 +24,7 @@ std::pair<double, double> instructionsOf(Term term) {
     return {2, 1};
   if (term->is<arith::DivFOp>())
     return (*term)[1]->free.size() < term->free.size() ? std::pair(1.0, 0.0) : std::pair(3.0, 1.0);
-  if (term->is<math::ErfOp>() && cast<DictionaryAttr>(term->attribute)
-                                         .getAs<arith::FastMathFlagsAttr>("fastmath")
-                                         .getValue() == arith::FastMathFlags::afn)
+  if (term->is<math::ErfOp>() && cast<DictionaryAttr>(term->attribute).contains("fastmath"))
     return {8, 1};
   if (term->is<math::LogOp, math::Log2Op, math::SqrtOp, math::TanhOp>())
     return {7, 1};

@@ -36,11 +36,12 @@ class Epilogues(checks.FusionTest):
             self.compare(y, (total + bias.values) * g.values, BF16)
             self.compare(z, wanted, F32)
 
-    def test_gelu_is_within_a_unit_of_its_narrow_type(self):
+    def test_gelu_is_as_accurate_as_its_type_needs(self):
         x = place("f32", np.array([*np.linspace(-9, 9, 4001), -1e30, 1e30, 1e-4, 0], np.float32))
-        [y] = call("func f(x: f32[N]) -> f16[N]:\n    return gelu(minimum(x, 1000))", x)
         wanted = [each / 2 * math.erfc(-each / math.sqrt(2)) for each in np.minimum(x.values, 1000)]
-        np.testing.assert_allclose(y.download()[0], wanted, rtol=2**-11 + 4e-5, atol=6e-7)
+        for kind, relative in ("f16", 2**-11 + 4e-5), ("f32", 3e-7):
+            [y] = call(f"func f(x: f32[N]) -> {kind}[N]:\n    return gelu(minimum(x, 1000))", x)
+            np.testing.assert_allclose(y.download()[0], wanted, rtol=relative, atol=6e-7)
 
     def test_a_sum_of_products_under_every_schedule(self):
         source = """
