@@ -31,6 +31,8 @@ namespace {
 constexpr size_t mostChosen = 2;
 /// Weights are this many times smaller than the largest tensor.
 constexpr double leastReuse = 64;
+/// More taps are faster in a loop, whose one read is then copied; see `RollSums.cpp`.
+constexpr size_t mostTaps = 8;
 
 struct Packed {
   Formula copy;
@@ -126,8 +128,9 @@ std::vector<Packed> packWeights(Pool &pool, const Formula &formula, Measure &mea
   std::vector<Packed> all;
   for (const Reach &reach : reaches) {
     ArrayRef<Term> reads = uses[pool.tensorOf(reach.access)];
-    if (reach.access != reads[0] || reach.span * leastReuse >= largest->footprint ||
-        largest->run.empty() || llvm::is_contained(reach.run, largest->run[0]))
+    if (reach.access != reads[0] || reads.size() > mostTaps ||
+        reach.span * leastReuse >= largest->footprint || largest->run.empty() ||
+        llvm::is_contained(reach.run, largest->run[0]))
       continue;
     ArrayRef<Term> indices = reads[0]->indices();
     size_t place = llvm::find(indices, largest->run[0]) - indices.begin();
