@@ -2,7 +2,8 @@
 //
 // A device prints only scalars, a line at a time. A short row stands in the line
 // as `[1, 2, 3]`. Any other tile stands there as its type, and follows on lines
-// that each start with the position of their first element.
+// that each start with the position of their first element. As in NumPy, a large one
+// shows only both ends of each axis.
 //
 //===----------------------------------------------------------------------===//
 #include "frontend/builtins/Builtin.h"
@@ -13,6 +14,7 @@ namespace tilec::frontend {
 namespace {
 
 constexpr int64_t lineLength = 8; ///< In elements.
+constexpr int64_t mostShown = 1000, edgeLength = 3;
 
 class Line {
 public:
@@ -65,30 +67,48 @@ private:
 /// Prints the part of `tile` whose position starts with `position`.
 void printElements(Emitter &emitter, const Tile &tile, llvm::SmallVector<mlir::Value> position) {
   auto integer = [&](int64_t value) { return emitter.constant(DType::I64, value); };
+  int64_t extent = tile.shape()[position.size()];
+  bool last = position.size() + 1 == tile.shape().size();
+  bool elides = llvm::product_of(tile.shape()) > mostShown && extent > 2 * edgeLength;
+  position.emplace_back();
   auto printLine = [&](int64_t length) {
-    llvm::SmallVector<mlir::Value> indices = position;
-    indices.back() = emitter.sequence(position.back(), length);
     Line line(emitter);
+    auto addRow = [&](mlir::Value start) {
+      llvm::SmallVector<mlir::Value> indices = position;
+      indices.back() = emitter.sequence(start, length);
+      line.row({tile.type, emitter.gather(tile.ir, indices, length)}, " ");
+    };
     line.text("  [");
     line.list(position, ", ", [&](mlir::Value index) { line.scalar({DType::I64, index}); });
     line.text("] ");
-    line.row({tile.type, emitter.gather(tile.ir, indices, length)}, " ");
+    addRow(position.back());
+    if (elides) {
+      line.text(" ... ");
+      addRow(integer(extent - length));
+    }
     line.end();
   };
-  int64_t extent = tile.shape()[position.size()];
-  bool last = position.size() + 1 == tile.shape().size();
-  int64_t step = last ? lineLength : 1, rest = extent % step;
-  position.emplace_back();
-  if (extent > rest) {
-    mlir::Value start = integer(0), stop = integer(extent - rest);
-    auto loop = emitter.create<mlir::scf::ForOp>(start, stop, integer(step));
+  auto printRange = [&](int64_t start, int64_t stop) {
+    mlir::Value first = integer(start), end = integer(stop);
+    auto loop = emitter.create<mlir::scf::ForOp>(first, end, integer(last ? lineLength : 1));
     mlir::OpBuilder::InsertionGuard guard(emitter.builder);
     emitter.builder.setInsertionPointToStart(loop.getBody());
     position.back() = loop.getInductionVar();
     last ? printLine(lineLength) : printElements(emitter, tile, position);
+  };
+  if (elides && !last) {
+    printRange(0, edgeLength);
+    Line gap(emitter);
+    gap.text("  ...");
+    gap.end();
+    return printRange(extent - edgeLength, extent);
   }
+  int64_t rest = elides ? edgeLength : last ? extent % lineLength : 0;
+  int64_t whole = elides ? 0 : extent - rest;
+  if (whole)
+    printRange(0, whole);
   if (rest) {
-    position.back() = integer(extent - rest);
+    position.back() = integer(whole);
     printLine(rest);
   }
 }

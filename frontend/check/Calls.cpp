@@ -269,7 +269,9 @@ Value callValue(Context &context, const Value &target, const std::string &name,
     return emitter.weak.apply(withOperands, present);
   }
   if (!target.is<const Builtin *>())
-    emitter.fail(Mistake::Call, "cannot call " + quote(name) + ", which is " + describe(target));
+    emitter.fail(Mistake::Call,
+                 "cannot call " + quote(name) + ", which is " + describe(target) +
+                     (name == "T" ? "; a type and an axis cannot share the name" : ""));
 
   const Builtin &builtin = **target.as<const Builtin *>();
   if (!builtin.emit)

@@ -15,7 +15,10 @@ namespace {
 
 /// The user's own func, from which `func` is derived in any number of steps.
 const Item &writtenFunc(const Context &context, const Item &func) {
-  return func.derivation ? writtenFunc(context, *context.file.find(func.derivation->primal)) : func;
+  const Item *written = &func;
+  while (written->derivation)
+    written = context.file.find(written->derivation->primal);
+  return *written;
 }
 
 /// Calls the func that the entry is derived from, and returns its arguments' gradients.

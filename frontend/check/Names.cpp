@@ -101,6 +101,8 @@ Value lookUp(Context &context, const std::string &name) {
   for (const Frame *outer = frame.caller; outer && advice.empty(); outer = outer->caller)
     if (outer->variables.contains(name) && context.prelude.find(outer->item->name) != outer->item)
       advice = "; a helper does not see its caller's names, so pass it as an argument";
+  if (advice.empty() && name == "T")
+    advice = "; for a type, declare the parameter `[T = f32]`, or use a tensor's `x.dtype`";
   if (advice.empty())
     advice = didYouMean(
         name, knownNames(context, llvm::to_vector(llvm::make_first_range(frame.variables))));

@@ -237,7 +237,15 @@ manifest::Value bindParameter(Context &context, const Parameter &parameter,
                               const manifest::Definitions &definitions) {
   Step step(context, parameter.place);
   manifest::Value setting = asSetting(context, parameter.name, evaluate(context, parameter.value));
-  if (auto defined = definitions.find(parameter.name); defined != definitions.end())
+  // A type that stands as an axis, or the reverse, has a better error where it stands.
+  bool isType = std::holds_alternative<DType>(setting);
+  bool isMisplaced = llvm::any_of(context.frame->item->arguments, [&](const Parameter &each) {
+    auto isIt = [&](const Expr &name) {
+      return name.is(Expr::Kind::Name) && name.text == parameter.name;
+    };
+    return each.type && (isType ? llvm::any_of(each.type->shape, isIt) : isIt(each.type->element));
+  });
+  if (auto defined = definitions.find(parameter.name); defined != definitions.end() && !isMisplaced)
     setting = likeDefault(parameter.name, defined->second, setting);
   context.frame->variables[parameter.name] =
       std::visit(llvm::makeVisitor([](int64_t integer) -> Value { return Number::of(integer); },

@@ -87,6 +87,8 @@ constexpr Habit lines[] = {
                   "`kernel name[BLOCK = 128](...)`"},
     {"^(import +[a-zA-Z]|from +[a-zA-Z.]+ +import)",
      "built-ins need no import, and another file is named as in `import \"file.tile\"`"},
+    {"^(func|kernel) [a-zA-Z0-9_]+ *\\[([^]]*, *)?[a-zA-Z0-9_]+ *[],]",
+     "a parameter needs a default, as in `[T = f32]` or `[BLOCK = 128]`"},
     {"^def .*(: *(out|inout) |->)", "a helper declares no modes and no result"},
     {"^def [a-zA-Z0-9_]+ *[[(]",
      "an entry is written `kernel name[BLOCK = 128](x: f32[N]):`, and a "

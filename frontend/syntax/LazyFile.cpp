@@ -27,7 +27,7 @@ LazyFile::LazyFile(std::string_view text, std::string_view name) {
     if (!declared.empty() && !positions.emplace(declared, parts.size() - 1).second)
       fail(Mistake::Duplicate, {&source, number}, quote(declared) + " is declared twice");
     if (!parts.empty())
-      parts.back().text = {parts.back().text.data(), line.end()};
+      parts.back().text = {parts.back().text.begin(), line.end()};
   }
 }
 

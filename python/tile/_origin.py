@@ -67,6 +67,10 @@ class Literal:
             is_indented = 0 < line <= len(lines) and lines[line - 1].startswith(self._margin)
             return f"{moved}:{column + (len(self._margin) if is_indented else 0)}"
 
+        if file != name:  # What the launcher refuses has only a line.
+            message = re.sub(
+                r"\bon line (\d+)(?= of `|: )", lambda at: f"at {file}:{int(at[1]) + lines_before}", message
+            )
         return re.sub(re.escape(name) + r":(\d+)(?::(\d+))?", move, message)
 
 

@@ -20,7 +20,8 @@ def refuse_if_traced(entry: str) -> None:
         raise ArgumentError(f"a plain call of `{entry}` cannot run with fake tensors; {_USE_AN_OPERATOR}")
     # These wrap even a new tensor. `vmap` wraps only what it maps.
     if any(each.key() != _functorch.TransformType.Vmap for each in _functorch.get_interpreter_stack() or []):
-        raise ArgumentError(f"`torch.func` cannot transform a plain call of `{entry}`; {_USE_AN_OPERATOR}")
+        remedy = f"{_USE_AN_OPERATOR}, and take gradients with `torch.autograd.grad`"
+        raise ArgumentError(f"`torch.func` cannot transform a plain call of `{entry}`; {remedy}")
 
 
 def _complaint(tensor: torch.Tensor) -> str | None:

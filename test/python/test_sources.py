@@ -72,6 +72,22 @@ class Strings(unittest.TestCase):
         self.assertIn(place_of("assert x[0]").rsplit(":", 2)[0], message)
         self.assertIn(__file__, str(caught.warning))
 
+    def test_what_the_launcher_refuses(self):
+        entry = tile.compile("""
+            func long(x: f32[N]) -> f32[N]:
+                assert 100 < N, "it is short"
+                return x
+        """).long
+        self.assertIn(f"at {place_of('assert 100').rsplit(':', 2)[0]} of `long`", self.message(entry, randn(3)))
+
+    def test_a_name_that_is_both_a_type_and_an_axis(self):
+        for signature, message in [
+            ("f[T = f32](x: f32[B, T])", "`T` is a type, so it cannot also be an axis"),
+            ("f[T = 128](x: T[B, T])", "`T` is an axis, so it cannot also be a type"),
+        ]:
+            entry = tile.compile(f"func {signature} -> f32[]: return sum(x)").f
+            self.assertIn(message, self.message(entry, randn(2, 8)))
+
     def test_named_or_computed_source_counts_its_own_lines(self):
         self.assertIn("mine.tile:4:20: error", self.message(tile.compile(WRONG, "mine.tile").wrong, randn(3)))
         self.assertIn("<source>:4:20: error", self.message(tile.compile(WRONG + "# More.").wrong, randn(3)))

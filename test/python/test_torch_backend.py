@@ -159,6 +159,9 @@ class Meaning(unittest.TestCase):
     def test_a_position_outside_its_table(self):
         ours, _ = compiled(lambda table: F.embedding(torch.arange(6), table))
         self.assertRaisesRegex(tile.ProgramError, "an index is outside its axis", ours, torch.ones(5, 7))
+        ours, _ = compiled(lambda table, ids: F.embedding(ids, table) * 2)
+        message = f"^{re.escape(__file__)}:\\d+: `embedding` fails, because an index is outside its axis$"
+        self.assertRaisesRegex(tile.ProgramError, message, ours, torch.ones(5, 7), torch.tensor([5]))
 
     def test_a_func_that_is_refused_is_left(self):
         with mock.patch.dict("tile._backend.table.RULES", {torch.ops.aten.sin.default: lambda y, x: "wrong"}):

@@ -48,8 +48,10 @@ ELEMENTS = [
     lambda x, y, i: [y * f(4 * x) for f in (torch.floor, torch.ceil, torch.round, torch.trunc)] + [(x / 4).tan()],
     lambda x, y, i: (F.gelu(x), F.gelu(x, approximate="tanh"), F.leaky_relu(x, 0.2), (1 / i).isinf(), (i / i).isnan()),
     lambda x, y, i: [f(x - x.detach() + (i * 3 - 6)) for f in (F.relu, F.relu6, torch.abs, F.leaky_relu)],
+    lambda x, y, i: (F.softplus(20 * x), F.softplus(x, 2, 1), F.elu(x, 0.5)),
 ]
 REDUCTIONS = [
+    lambda x, y, i: (x.logsumexp(1), x.logsumexp(-1, keepdim=True)),
     lambda x, y, i: (x.sum(), x.sum((0, -1), True), x.mean(), x.mean(1), (i > 1).sum(0), i.int().sum(), i.cumsum(1)),
     lambda x, y, i: (x.amax(1), x.amin((0, 2)), x.max(), x.argmax(), x.argmin(1, True), i.any(1), i.all(), x.cumsum(0)),
     lambda x, y, i: (x.var(1), x.std((0, 2), correction=0, keepdim=True), x.var()),
@@ -105,5 +107,5 @@ class Rules(unittest.TestCase):
             )
 
         left = check(function, tensor(3, 5, 7), (tensor(3, 5, 7).abs() * 99).long() % 5, host="interp").left
-        for words in ("several axes", "crops", "rounds its size up", "smoothing", "neighbouring", "complex", "no axes"):
+        for words in ("several axes", "crops", "`ceil_mode`", "smoothing", "neighbouring", "complex", "no axes"):
             self.assertTrue(any(words in line for line in left), words)

@@ -2,12 +2,14 @@
 
 import copy
 import functools
+import re
 import weakref
 from collections.abc import Sequence
 from typing import Any
 
 import torch
 
+from .._errors import ProgramError
 from .._layouts import Order, order_of, order_of_result, strides_in
 from .._module import compile
 from .._native import Entry
@@ -120,6 +122,16 @@ class Func:
         return self._pairs[key]
 
     def __call__(self, *arguments: Any) -> tuple[torch.Tensor, ...]:
+        try:
+            return self._run(arguments)
+        except ProgramError as error:
+            # All that a func asserts is its indices, and the user has never seen its source.
+            line = re.match(rf"<{self.text.name}>:(\d+):.*assert", str(error))
+            if origin := line and self.text.origins.get(int(line[1])):
+                raise ProgramError(f"{origin} fails, because an index is outside its axis") from None
+            raise
+
+    def _run(self, arguments: Sequence[Any]) -> tuple[torch.Tensor, ...]:
         wanted = tuple(name for name, each in zip(self.text.names, arguments, strict=False) if each.requires_grad)
         if wanted and torch.is_grad_enabled() and any(self.text.varies):
             return as_tuple(_Passes.apply(self.text, self._pair(wanted), *arguments))

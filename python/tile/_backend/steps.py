@@ -1,5 +1,6 @@
 """The graph that the backend works on: a list of steps, in the program's order."""
 
+import os
 import re
 from dataclasses import dataclass, field
 from typing import Any
@@ -61,8 +62,13 @@ class Step:
     def size(self) -> int:
         return hint(self.value.numel())
 
-    def describe(self, reason: str) -> str:
+    @property
+    def origin(self) -> str:
         target = self.op.overloadpacket if self.op else self.node.target
         places = re.findall(r'File "(.*)", line (\d+)', self.node.meta.get("stack_trace") or "")
+        places = [each for each in places if not each[0].startswith(os.path.dirname(torch.__file__) + os.sep)] or places
         place = f"{':'.join(places[-1])}: " if places else ""
-        return f"{place}`{getattr(target, '__name__', target)}`, because {reason}"
+        return f"{place}`{getattr(target, '__name__', target)}`"
+
+    def describe(self, reason: str) -> str:
+        return f"{self.origin}, because {reason}"

@@ -228,7 +228,7 @@ def _convolution(y: Operand, x: Operand, w: Operand, bias: Operand | None, *opti
 
 
 def _pool(name: str, x: str, size: Any, stride: Any, padding: Any, plain: bool) -> str:
-    _require(plain, "it is dilated, rounds its size up, or has another divisor")
+    _require(plain, "it has `dilation`, `ceil_mode`, `divisor_override` or `count_include_pad=False`")
     return f"{name}({x}, {', '.join(_per_axis(each, 2) for each in (size, stride or size, padding))})"
 
 
@@ -240,6 +240,16 @@ def _divide(y: Operand, a: Any, b: Any, rounding: str | None = "floor") -> str:
 def _power(y: Operand, a: Any, b: Any) -> str:
     _require(y.dtype.is_floating_point, "it is a power of integers")
     return _arithmetic("{} ** {}")(y, a, b)
+
+
+def _elu(y: Operand, x: Operand, alpha: float, scale: float, input_scale: float) -> str:
+    _require(scale == input_scale == 1, "it is scaled")
+    return f"elu({x}, {number(alpha)})"
+
+
+def _logsumexp(y: Operand, x: Operand, axes: Sequence[int], keep: bool) -> str:
+    _require(len(axes) == 1, "it reduces several axes")
+    return _reduction("logsumexp", _summed)(y, x, axes[0], keep)
 
 
 def _by_overload(rules: dict[str, Callable[..., Any]]) -> dict[Any, Callable[..., Any]]:
@@ -332,6 +342,9 @@ _OTHERS = _by_overload(
         "pow.Tensor_Scalar,Tensor_Tensor,Scalar": _power,
         "gelu": lambda y, x, how: f"gelu({x}, {number(how == 'tanh')})",
         "leaky_relu": _arithmetic("leaky_relu({}, {})"),
+        "softplus": _arithmetic("where({0} * {1} > {2}, {0}, softplus({0} * {1}) / {1})"),
+        "elu": _elu,
+        "logsumexp": _logsumexp,
         "log_sigmoid": _arithmetic("logsigmoid({})"),
         "hardtanh": _choice("where(({0} > {1}) & ({0} < {2}), {0}, detach(clamp({0}, {1}, {2})))"),
         **{name: lambda y, x, _, name=name: _reduction(name, _summed)(y, x) for name in ("sum", "mean")},

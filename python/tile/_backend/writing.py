@@ -48,11 +48,13 @@ class Text:
     def __init__(self, group: Group) -> None:
         self._operands: dict[Step, Operand] = {}
         self._lines: list[str] = []
+        self._steps: list[Step] = []  # That of each line.
         self._from_data = set(group.arguments)
         for step in group.arguments:
             self._name(step, "weight" if step.is_weight else "x")
         for step in group.steps:
             self._write(step, checks=step in group.members)
+            self._steps += [step] * (len(self._lines) - len(self._steps))
 
         everything = [(step.value.shape, step.args, step.kwargs) for step in group.steps]
         sizes = leaves([*everything, *(step.value.shape for step in group.arguments)], torch.SymInt)
@@ -70,6 +72,8 @@ class Text:
         rest = f"({_indented(f'{each},' for each in arguments)}\n) -> {given}:{_indented(lines)}\n"
         self.name = f"graph_{hashlib.sha256(rest.encode()).hexdigest()[:8]}"
         self.source = f"func {self.name}{rest}"
+        self.origins = dict(enumerate((step.origin for step in self._steps), start=len(arguments) + 3))
+        """The model's line and operation, for each line of the source."""
 
         is_differentiated = any(step.varies for step in group.results)
         self.wanted = tuple(self._operands[step].name for step in group.arguments if step.varies and is_differentiated)
