@@ -17,4 +17,4 @@ class Passes(unittest.TestCase):
     def test_their_errors_name_the_func(self) -> None:
         pair, x = Pair(tile.compile(SOURCE, host="interp").f, {}, ["x"], False), randn(3)
         for call in (pair.forward, pair.next.whole):
-            self.assertRaisesRegex(tile.ArgumentError, "line 3 of `f` fails: it is long", call, x)
+            self.assertRaisesRegex(tile.ArgumentError, "test_passes.py:11 of `f` fails: it is long", call, x)
