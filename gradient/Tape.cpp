@@ -108,8 +108,64 @@ private:
         }))
       builder.clone(*op, copies);
     for (Value result : op->getResults())
-      if (taped.contains(result))
-        copies.map(result, throughTape(Var(builder, result)).ir);
+      if (taped.contains(result)) {
+        Var value(builder, result), stored = whereStored(result, savedTypeOf(result));
+        copies.map(result, (stored ? stored.to(value.element()) : throughTape(value)).ir);
+      }
+  }
+
+  /// `value`, from a tensor that the loop leaves it in as `type`, if there is one.
+  Var whereStored(Value value, Type type) {
+    for (Operation *user : value.getUsers()) {
+      Var found;
+      if (auto write = dyn_cast<tile::StoreOp>(user);
+          write && write.getValue() == value && getElementTypeOrSelf(value) == type)
+        found = readBack(write);
+      else if (isa<arith::TruncFOp, tile::PermuteOp>(user))
+        found = whereStored(user->getResult(0), type);
+      if (auto permute = dyn_cast<tile::PermuteOp>(user); permute && found) {
+        SmallVector<int32_t> back(permute.getOrder().size());
+        for (auto [axis, source] : llvm::enumerate(permute.getOrder()))
+          back[source] = int32_t(axis);
+        return found.permute(back);
+      }
+      if (found)
+        return found;
+    }
+    return {};
+  }
+
+  /// What `write` stores, if all of it is still there after the loop, at places that are cheap to
+  /// find again.
+  Var readBack(tile::StoreOp write) {
+    const manifest::View &place = memory.placeOf(write.getView());
+    ArrayRef<int64_t> shape = tile::shapeOf(write.getValue().getType());
+    if (write.getMask() || !slices.areOwn(write.getIndices(), shape))
+      return {};
+    DenseSet<Value> wanted(llvm::from_range, write.getIndices());
+    SmallVector<Operation *> sources;
+    for (Operation &op : llvm::reverse(from)) {
+      if (&op != write && Memory::writes(&op) &&
+          memory.placeOf(op.getOperand(1)).tensor == place.tensor)
+        return {};
+      if (llvm::none_of(op.getResults(), [&](Value each) {
+            return wanted.contains(each) && !copies.contains(each);
+          }))
+        continue;
+      auto read = dyn_cast<tile::LoadOp>(op);
+      if (read ? !isArgument(memory.placeOf(read.getView()).tensor)
+               : isCostly(&op) || !isMemoryEffectFree(&op))
+        return {};
+      sources.push_back(&op);
+      wanted.insert_range(op.getOperands());
+    }
+    IRMapping own = copies;
+    for (Operation *op : llvm::reverse(sources))
+      builder.clone(*op, own);
+    auto indices = llvm::map_to_vector(write.getIndices(),
+                                       [&](Value each) { return own.lookupOrDefault(each); });
+    return pick(afterwards(write.getView(), memory.shapeOf(place)), varsOf(builder, indices),
+                shape);
   }
 
   /// What `view` holds just after the forward loop. That is a value, which a pair may save.

@@ -16,6 +16,8 @@ bool isSound(const Parameter &parameter, const Signature &signature,
     return inside(parameter.index, signature.dimensions);
   if (parameter.kind == Kind::NumPrograms)
     return parameter.axis >= 0 && parameter.axis < 3;
+  if (parameter.kind == Kind::Order)
+    return true;
   if (!inside(parameter.index, arguments))
     return false;
   const Argument &argument = *arguments[parameter.index];

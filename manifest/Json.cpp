@@ -20,7 +20,7 @@ using Json = nlohmann::ordered_json;
 using Names = std::vector<std::string_view>;
 Names namesOf(Mode) { return {"in", "out", "inout"}; }
 Names namesOf(Parameter::Kind) {
-  return {"scalar", "pointer", "stride", "dimension", "numPrograms", "tensorMap"};
+  return {"scalar", "pointer", "stride", "dimension", "numPrograms", "tensorMap", "order"};
 }
 Names namesOf(Op) {
   return {"constant",  "dimension", "argument", "cast", "neg", "abs", "not",   "~",

@@ -34,6 +34,14 @@ struct Facts {
   bool operator==(const Facts &) const = default;
 };
 
+/// How a func's kernel meets its neighbours, where they touch nothing that another writes.
+enum LaunchOrder : std::uint32_t {
+  /// It need not wait for the previous kernel until it ends.
+  joinsPrevious = 1,
+  /// The next one joins it, and so may start only once this one has done any waiting.
+  joinedByNext = 2,
+};
+
 /// One parameter of the PTX entry.
 struct Parameter {
   enum class Kind {
@@ -43,6 +51,7 @@ struct Parameter {
     Dimension,   ///< Dimension `index`, as an i64.
     NumPrograms, ///< The grid's extent on `axis`, as an i64; 1 past its last axis.
     TensorMap,   ///< A tensor map over argument `index`.
+    Order,       ///< The flags of `LaunchOrder`, as an i32.
   };
   Kind kind;
   int index = 0;

@@ -8,6 +8,10 @@
 
 namespace tilec::sm {
 
+/// The rings of a loop with no products: their stages, and the most bytes for each warp. Eight
+/// warps then use about all of shared memory.
+constexpr int64_t streamStages = 3, streamBytesEach = 26 * 1024;
+
 /// What decides them, for a kernel that has no use for tensor cores.
 struct TileSurvey {
   int64_t largest = 1, longestRow = 0; ///< The elements of a tile, and of an axis that is reduced.

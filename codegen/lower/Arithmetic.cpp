@@ -192,6 +192,8 @@ Values approximate(Thread &thread, Operation *op, ArrayRef<Values> operands) {
       return divisors.try_emplace(in[1], b, in[1]).first->second.divide(in[0]);
     });
   }
+  if (matchPattern(operands[0][0], m_OneFloat()) && llvm::all_equal(operands[0]))
+    return instruction("rcp.approx.ftz.f32", operands[1]);
   // These two give the same bits, but for a divisor at either end of the range.
   if (DenseSet<Value>(llvm::from_range, operands[1]).size() == operands[1].size())
     return instruction("div.full.f32", operands);

@@ -171,8 +171,7 @@ void lowerProducer(Thread &thread, sm::RolesOp roles) {
   thread.copiedBytes = b.variable(b.i32(0));
   lowerOverlapped(thread, roles.getProducer().front());
   Int fillsGpu = hardware::numBlocks(b) >= hardware::numMultiprocessors(b);
-  b.when(fillsGpu | b.read(thread.copiedBytes).isIndexInto(fewBytes),
-         [&] { hardware::admitNextKernel(b); });
+  hardware::admitNextKernel(b, fillsGpu | b.read(thread.copiedBytes).isIndexInto(fewBytes));
 }
 
 void lowerRoles(Thread &thread, sm::RolesOp roles) {

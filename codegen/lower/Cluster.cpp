@@ -33,7 +33,7 @@ void lowerOverCluster(Thread &thread, func::FuncOp kernel) {
     b.ptx(Builder::Purity::Ordered, "fence.mbarrier_init.release.cluster;", {}, {});
   });
   hardware::arriveInCluster(b, /*orders=*/false);
-  hardware::awaitPreviousKernel(b);
+  hardware::awaitPreviousKernel(b, b.boolean(true));
   // Until it writes to the other blocks, a block need not know that they have started.
   auto shares = [](Operation &op) {
     auto isShared = [](Operation *each) {

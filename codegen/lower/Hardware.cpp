@@ -97,13 +97,14 @@ void fenceProxy(Builder &b) {
       NVVM::SharedSpaceAttr::get(b.getContext(), NVVM::SharedSpace::shared_cta));
 }
 
-void awaitPreviousKernel(Builder &b) {
-  NVVM::GriddepcontrolOp::create(b, NVVM::GridDepActionKind::wait);
+static void controlDependence(Builder &b, StringRef action, Int active) {
+  if (!active.equals(0).isTrue())
+    b.ptx(Builder::Purity::Ordered, ("@$0 griddepcontrol." + action + ";").str(), {}, {active});
 }
 
-void admitNextKernel(Builder &b) {
-  NVVM::GriddepcontrolOp::create(b, NVVM::GridDepActionKind::launch_dependents);
-}
+void awaitPreviousKernel(Builder &b, Int active) { controlDependence(b, "wait", active); }
+
+void admitNextKernel(Builder &b, Int active) { controlDependence(b, "launch_dependents", active); }
 
 void setRegisters(Builder &b, int count, bool increase) {
   NVVM::SetMaxRegisterOp::create(b, count,

@@ -38,9 +38,9 @@ void arriveAtBarrier(Builder &b, Int barrier, int numThreads);
 /// Orders this thread's accesses to shared memory with those of TMA and `wgmma`.
 void fenceProxy(Builder &b);
 /// Waits for the stream's previous kernel to end.
-void awaitPreviousKernel(Builder &b);
+void awaitPreviousKernel(Builder &b, Int active);
 /// Lets the stream's next kernel start to set itself up. It slows a grid of many small blocks.
-void admitNextKernel(Builder &b);
+void admitNextKernel(Builder &b, Int active);
 void setRegisters(Builder &b, int count, bool increase);
 
 void initSignal(Builder &b, Int signal, int arrivals);

@@ -2,6 +2,8 @@
 #include "codegen/lower/Overlap.h"
 
 #include "codegen/lower/Hardware.h"
+#include "dialects/tile/Overlap.h"
+#include "passes/analysis/Facts.h"
 #include "passes/analysis/Settled.h"
 
 using namespace mlir;
@@ -24,8 +26,34 @@ static void unpackLate(llvm::iterator_range<Block::iterator> ops) {
   }
 }
 
+/// A cluster keeps to its turn, and so does a variant for arguments that may overlap.
+static bool takesOrder(func::FuncOp kernel) {
+  return kernel->hasAttr(tile::derivedName) && sm::clusterOf(kernel) == 1 && isDisjoint(kernel);
+}
+
+/// A kernel that prints always waits, so that its lines come in order.
+static Int hasOrder(Thread &thread, func::FuncOp kernel, manifest::LaunchOrder flag) {
+  Builder &b = thread.b;
+  if (!takesOrder(kernel) || (flag == manifest::joinsPrevious && holds<tile::PrintOp>(kernel)))
+    return b.boolean(false);
+  Int order = b.wrap(thread.parameter({manifest::Parameter::Kind::Order}, b.getI32Type()));
+  return (order & flag) > 0;
+}
+
+/// A block that ends admits the next kernel anyway, and saying so in each of many small ones slows
+/// them.
+static Int isAmongLastBlocks(Builder &b) {
+  constexpr int lastBlocksEach = 16;
+  return hardware::numBlocks(b) - hardware::blockId(b, 1) <=
+         hardware::numMultiprocessors(b) * lastBlocksEach;
+}
+
 void lowerOverlapped(Thread &thread, Block &block) {
-  // It waits even if no op needs it to, so that its own end implies that of all earlier kernels.
+  func::FuncOp kernel = kernelOf(block.getParentOp());
+  if (!sm::targetOf(kernel).code.hasDependentLaunch) {
+    thread.lower(block);
+    return;
+  }
   Block::iterator late = llvm::find_if(block, [](Operation &op) {
     return op.hasTrait<OpTrait::IsTerminator>() || isa<sm::DrainOp>(op) || mustWait(&op);
   });
@@ -33,21 +61,22 @@ void lowerOverlapped(Thread &thread, Block &block) {
   Operation *start = arith::ConstantIntOp::create(b, 0, 32);
   thread.lower(llvm::make_range(block.begin(), late));
   Operation *last = &*std::prev(b.getInsertionPoint());
-  if (sm::targetOf(block.getParentOp()).code.hasDependentLaunch)
-    hardware::awaitPreviousKernel(b);
+  Int joins = hasOrder(thread, kernel, manifest::joinsPrevious);
+  hardware::awaitPreviousKernel(b, joins.equals(0));
+  hardware::admitNextKernel(b, hasOrder(thread, kernel, manifest::joinedByNext) &
+                                   isAmongLastBlocks(b));
   thread.lower(llvm::make_range(late, block.end()));
+  // Some block always waits, so that this kernel's end implies that of all earlier ones.
+  if (!joins.equals(0).isTrue())
+    hardware::awaitPreviousKernel(b, hardware::blockId(b, 1).equals(0));
   unpackLate({start->getIterator(), std::next(last->getIterator())});
 }
 
 void admitEarly(Thread &thread, func::FuncOp kernel) {
-  // A block that ends admits it anyway, and saying so in each of many small ones slows them.
-  constexpr int lastBlocksEach = 16;
   Builder &b = thread.b;
-  if (!startsEarly(kernel) || b.cluster > 1)
-    return;
-  Int left = hardware::numBlocks(b) - hardware::blockId(b, 1);
-  b.when(left <= hardware::numMultiprocessors(b) * lastBlocksEach,
-         [&] { hardware::admitNextKernel(b); });
+  if (startsEarly(kernel) && takesOrder(kernel))
+    hardware::admitNextKernel(b, hasOrder(thread, kernel, manifest::joinedByNext).equals(0) &
+                                     isAmongLastBlocks(b));
 }
 
 } // namespace tilec::codegen

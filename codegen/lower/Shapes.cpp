@@ -99,26 +99,28 @@ Values lowerConvert(Thread &thread, sm::ConvertOp op) {
   Type element = op.getType().getElementType();
   SmallVector<int> order = from.layout.tradesTo(to.layout).value_or(SmallVector<int>());
 
-  // Four bytes that no trade parts move as one word.
+  // Narrow elements that no trade parts move as one word.
   sm::Digits word = llvm::filter_to_vector<8>(from.layout.registers, [&](const sm::Digit &digit) {
     return digit.radix == 2 && !llvm::is_contained(to.layout.lanes, digit);
   });
-  word.truncate(element.isInteger(8) && !order.empty() && word.size() >= 2 ? 2 : 0);
+  unsigned width = element.getIntOrFloatBitWidth();
+  size_t digits = width == 8 ? 2 : width == 16 ? 1 : 0;
+  word.truncate(!order.empty() && word.size() >= digits ? digits : 0);
   Placement now = from;
   llvm::erase_if(now.layout.registers,
                  [&](const sm::Digit &digit) { return llvm::is_contained(word, digit); });
-  auto byBytes = [&] {
-    Placement bytes = now;
-    bytes.layout.registers.insert(bytes.layout.registers.begin(), word.begin(), word.end());
-    return bytes;
+  auto byWords = [&] {
+    Placement all = now;
+    all.layout.registers.insert(all.layout.registers.begin(), word.begin(), word.end());
+    return all;
   };
   if (!word.empty())
-    registers = thread.b.pack(rename(from, registers, byBytes(), axes));
+    registers = thread.b.pack(rename(from, registers, byWords(), axes));
   for (int bit : order)
     trade(thread, registers, now.layout, bit, to.layout.lanes[bit]);
   if (!word.empty())
     registers = thread.b.unpack(registers, element, from.numRegisters());
-  return rename(byBytes(), registers, to, axes);
+  return rename(byWords(), registers, to, axes);
 }
 
 } // namespace

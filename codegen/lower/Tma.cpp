@@ -130,12 +130,7 @@ void prefetchBoxes(Thread &thread, sm::PrefetchOp prefetch) {
     hardware::prefetchBox(b, boxes.map, boxes.cornerAt(offset));
     return Values();
   };
-  Int count = b.i32(llvm::product_of(counts));
-  if (prefetch.getEarly())
-    b.loop(b.i32(0), count, b.i32(1), {}, start);
-  else
-    b.when(hardware::elected(b),
-           [&] { b.loop(thread.warp, count, b.i32(thread.numWarps), {}, start); });
+  b.loop(b.i32(0), b.i32(llvm::product_of(counts)), b.i32(1), {}, start);
 }
 
 } // namespace tilec::codegen

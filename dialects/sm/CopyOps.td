@@ -62,14 +62,11 @@ def Sm_CopyOp : Sm_Op<"copy", [AttrSizedOperandSegments]> {
 }
 
 def Sm_PrefetchOp : Sm_Op<"prefetch"> {
-  let summary = "Has TMA bring a window into L2, where a later load will find it";
-  let description = [{
-    The producer starts it if it is `early`, and otherwise the warps that hold tiles take turns.
-  }];
+  let summary = "The producer has TMA bring a window into L2, where a later load will find it";
   let arguments = (ins Tile_ViewType:$view, Variadic<I64>:$indices, DenseI32ArrayAttr:$window,
-                       DenseI64ArrayAttr:$shape, UnitAttr:$early);
+                       DenseI64ArrayAttr:$shape);
   let assemblyFormat = [{
-    (`early` $early^)? $view `[` $indices `]` `window` $window `shape` $shape attr-dict
+    $view `[` $indices `]` `window` $window `shape` $shape attr-dict
     `:` qualified(type($view))
   }];
 }

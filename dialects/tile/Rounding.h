@@ -18,9 +18,6 @@
 
 namespace tilec::tile {
 
-/// On a kernel whose flags are set already, as those that fusion derives are.
-constexpr llvm::StringLiteral roundingChosenName = "tile.rounding_chosen";
-
 /// Sets the flags of the ops in `function`, in which equal ops have been merged.
 void chooseRounding(mlir::Operation *function);
 

@@ -1,7 +1,7 @@
 //===- Interface.cpp - What a derived kernel takes, and is launched with --===//
 #include "fusion/emit/Interface.h"
 
-#include "dialects/tile/Rounding.h"
+#include "dialects/tile/Overlap.h"
 #include "dialects/tile/TileDialect.h"
 #include "fusion/terms/Sizes.h"
 
@@ -99,7 +99,7 @@ Derived Interface::finish() {
   function.setType(builder.getFunctionType(entry().getArgumentTypes(), {}));
   function->setAttr(tile::numArgumentsName, builder.getI32IntegerAttr(signature.arguments.size()));
   function->setAttr(tile::gridRankName, builder.getI32IntegerAttr(signature.grid.size()));
-  function->setAttr(tile::roundingChosenName, builder.getUnitAttr());
+  function->setAttr(tile::derivedName, builder.getUnitAttr());
   return std::move(derived);
 }
 

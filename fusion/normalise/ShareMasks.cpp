@@ -1,7 +1,7 @@
 //===- ShareMasks.cpp - Reads a ragged operand once, with its mask --------===//
 //
 // A product that sums along a ragged axis needs zeros past its length. No other use of those
-// elements minds what they are, so all take the same tile:
+// elements minds what they are, so all take the same tile, or the start of a wider one:
 //
 //   product(l, p[l], l < n ? q[l] : 0), where p[l] uses q[l]  =>  p[l] uses l < n ? q[l] : 0
 //
@@ -22,6 +22,10 @@ void shareMasks(Pool &pool, Formula &formula) {
         if (factor->is<arith::SelectOp>() && loadedBy(factor) && isLengthTest((*factor)[0]) &&
             (*factor)[0]->varies(term->axis()) && factor->free.size() == (*factor)[1]->free.size())
           masked[factor] = masked[(*factor)[1]] = factor;
+  for (Term term : formula.terms())
+    for (auto [read, factor] : DenseMap(masked))
+      if (startsRowsOf(read, term))
+        masked[term] = pool.select((*factor)[0], term, (*factor)[2]);
   if (!masked.empty())
     formula.effects =
         pool.rewrite(formula.effects, {}, [&](Term term) { return masked.lookup(term); });

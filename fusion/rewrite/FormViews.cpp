@@ -14,6 +14,7 @@
 //
 //===----------------------------------------------------------------------===//
 #include "fusion/rewrite/Rewrites.h"
+#include "fusion/schedule/Reach.h"
 #include "fusion/terms/NormalForm.h"
 #include "fusion/terms/Sizes.h"
 #include "target/Target.h"
@@ -118,8 +119,21 @@ Terms digitsOf(Pool &pool, Term index, const Schedule &schedule) {
 }
 
 void formViews(Pool &pool, Formula &formula, const Schedule &schedule) {
-  formula.effects = pool.rewrite(formula.effects, [&](Term, Term term) {
-    return term->isAccess() ? formView(pool, formula, schedule, term) : term;
+  std::vector<Term> terms = formula.terms();
+  formula.effects = pool.rewrite(formula.effects, [&](Term old, Term term) {
+    if (!term->isAccess())
+      return term;
+    auto wider = llvm::find_if(terms, [&](Term other) { return startsRowsOf(old, other); });
+    if (wider == terms.end() || schedule.isPartial(term->operands.back()))
+      return formView(pool, formula, schedule, term);
+    // With one view, the two can share a buffer.
+    Term own = term->operands.back(), columns = (*wider)->operands.back();
+    Terms operands = term->operands;
+    operands.back() = columns;
+    Term formed = formView(pool, formula, schedule, pool.rebuild(term, operands));
+    operands = formed->operands;
+    operands.back() = own;
+    return pool.rebuild(formed, operands);
   });
 }
 

@@ -51,6 +51,7 @@ public:
     if (!block.fits)
       return cost;
     grid = schedule.grid(work.formula);
+    blocks = llvm::map_to_vector(grid, [&](Term axis) { return blocksOf(axis); });
     cost.registers = block.registers;
     cost.sharedBytes = block.sharedBytes;
     for (Term axis : work.formula.abreast())
@@ -196,17 +197,19 @@ private:
     return 1 - std::clamp(skipped, 0.0, length) / length / 2;
   }
 
-  /// The bytes that are touched while these axes of the grid go through all their values.
-  double bytesAlong(ArrayRef<Term> axes) {
+  /// The bytes that are touched while the grid's first `axes` go through all their values.
+  double bytesAlong(size_t axes) {
     double bytes = 0;
     Terms seen;
     for (const Workload::Loop &loop : work.loops)
       for (const Workload::Access &access : loop.accesses) {
         Term term = access.reach.access;
-        double part = llvm::is_contained(seen, term) ? 0 : access.reach.footprint;
+        if (llvm::is_contained(seen, term))
+          continue;
         seen.push_back(term);
-        for (Term axis : grid)
-          part /= !llvm::is_contained(axes, axis) && term->varies(axis) ? blocksOf(axis) : 1;
+        double part = access.reach.footprint;
+        for (auto [axis, count] : llvm::drop_begin(llvm::zip_equal(grid, blocks), axes))
+          part /= term->varies(axis) ? count : 1;
         bytes += part;
       }
     return bytes;
@@ -215,10 +218,10 @@ private:
   /// A tile is fetched again if too much else has been touched since it was last used.
   void countMemory() {
     bool keepsPasses =
-        bytesAlong({}) / splits.count * std::min(real(cost.slots), cost.programs) < cacheBytes;
+        bytesAlong(0) / splits.count * std::min(real(cost.slots), cost.programs) < cacheBytes;
     size_t kept =
         block.multiplies ? std::min<size_t>(grid.size(), 2) : 0; // Products go in stripes.
-    while (kept < grid.size() && bytesAlong(ArrayRef(grid).take_front(kept)) < cacheBytes)
+    while (kept < grid.size() && bytesAlong(kept) < cacheBytes)
       ++kept;
     SmallVector<const Reach *> counted;
     for (auto [loop, iteration] : llvm::zip(work.loops, cost.iterations))
@@ -237,8 +240,8 @@ private:
               reach.footprint > cacheBytes && !term->varies(axis) && blocksOf(axis) > 1 ? 1.2 : 1;
         // What a loop reads again on each iteration stays in L2, if all programs' shares fit.
         double share = reach.footprint;
-        for (Term axis : grid)
-          share /= term->varies(axis) ? blocksOf(axis) : 1;
+        for (auto [axis, count] : llvm::zip_equal(grid, blocks))
+          share /= term->varies(axis) ? count : 1;
         bool isNear = share * real(cost.slots) < cacheBytes;
         for (Term axis : iteration.axes)
           bytes *= axis->isAbreast() || isSmall || isNear || keepsPasses || term->varies(axis)
@@ -270,7 +273,8 @@ private:
   const Splits &splits;
   Resources block;
   Terms grid;
-  double abreast = 0; ///< The blocks of all the axes that are.
+  SmallVector<double> blocks; ///< Along each of its axes.
+  double abreast = 0;         ///< The blocks of all the axes that are.
   Cost cost;
 };
 

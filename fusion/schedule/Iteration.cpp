@@ -268,7 +268,8 @@ struct Iteration {
       each.special += tile.special * spread(tile.axes) / specialRate;
     }
     for (const Workload::Access &access : loop.accesses)
-      if (access.reach.access->kind == Kind::Read)
+      if (access.reach.access->kind == Kind::Read &&
+          !(access.product && loop.borrows(access.reach.access, schedule)))
         addAccess(access);
     for (const Workload::Access &access : loop.accesses)
       if (access.reach.access->kind == Kind::Write)
@@ -300,6 +301,8 @@ struct Iteration {
     each.latency += std::max(each.issue * (block.multiplies ? 1 : 1.5) / groups,
                              each.special / real(block.cluster));
     each.latency += isChain && groups <= 1 ? each.tensor : 0;
+    // It also waits for the signals of each tile that it makes an operand of.
+    each.latency += isChain && groups <= 1 && loop.steps.size() == 1 ? roundCycles : 0;
     each.latency += waits ? loadCycles : multiplies ? loadCycles / real(block.stages) : 0;
     each.latency += loop.parent < 0 && !block.isPersistent ? loadCycles / 2 : 0;
     if (block.isPersistent)

@@ -17,9 +17,13 @@ int64_t Measure::valueOf(Term term) {
 }
 
 int64_t Measure::extentOf(Term axis) {
+  if (auto known = extents.find(axis); known != extents.end())
+    return known->second;
   Term sharers = sharersOf(axis->extent());
   int64_t bound = std::max<int64_t>(valueOf(axis->extent()), 1);
-  return sharers ? llvm::divideCeilSigned(bound, std::max<int64_t>(valueOf(sharers), 1)) : bound;
+  return extents[axis] = sharers
+                             ? llvm::divideCeilSigned(bound, std::max<int64_t>(valueOf(sharers), 1))
+                             : bound;
 }
 
 double Measure::elements(llvm::ArrayRef<Term> axes) {

@@ -22,7 +22,7 @@ public:
 
 private:
   const Pool &pool;
-  llvm::DenseMap<Term, int64_t> values;
+  llvm::DenseMap<Term, int64_t> values, extents;
 };
 
 } // namespace tilec::fusion

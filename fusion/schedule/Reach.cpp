@@ -116,4 +116,16 @@ Term loadedBy(Term operand) {
   return operand->kind == Kind::Read ? operand : nullptr;
 }
 
+bool startsRowsOf(Term read, Term wider) {
+  if (read->kind != Kind::Read || wider->kind != Kind::Read || read->number != wider->number ||
+      read->indices().empty() ||
+      ArrayRef(read->operands).drop_back() != ArrayRef(wider->operands).drop_back())
+    return false;
+  auto widthOf = [](Term column) {
+    return column->kind == Kind::Axis ? column->extent()->integer() : std::nullopt;
+  };
+  std::optional<int64_t> width = widthOf(read->indices().back());
+  return width && width < widthOf(wider->indices().back());
+}
+
 } // namespace tilec::fusion

@@ -46,4 +46,7 @@ inline bool takesTensorCores(Term product) {
   return sm::takesTensorCores((*product)[1]->type, product->type, bool(product->attribute));
 }
 
+/// Whether `read` takes the first columns of the rows that `wider` does, as values of keys.
+bool startsRowsOf(Term read, Term wider);
+
 } // namespace tilec::fusion

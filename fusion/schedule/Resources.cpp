@@ -19,6 +19,11 @@ constexpr int otherRegisters = 28;
 
 double real(int64_t count) { return static_cast<double>(count); }
 
+/// Each of a multiprocessor's four schedulers has a quarter of its registers.
+int64_t warpsWith(int registers) {
+  return sm::registersPerBlock / (registers * sm::warpSize) / sm::warpsPerGroup * sm::warpsPerGroup;
+}
+
 } // namespace
 
 Matrices::Matrices(const Nest &nest, const Schedule &schedule, const sm::Target &target)
@@ -60,7 +65,10 @@ void Resources::chooseWarps() {
       }
       Matrices tile(nest, schedule, target);
       isPersistent |= tile.takesWgmma;
-      if (int64_t count = tile.batch * tile.rows * tile.columns;
+      // Of a chain, few rows stay rows, and are padded.
+      int64_t rows =
+          llvm::alignTo(tile.rows, tile.takesWgmma && nest.core->products > 1 ? sm::wgmmaRows : 1);
+      if (int64_t count = tile.batch * rows * tile.columns;
           takesTensorCores(nest.core) && count > sums) {
         sums = count;
         bands = llvm::divideCeilSigned(tile.batch * tile.rows, sm::wgmmaRows);
@@ -113,7 +121,8 @@ void Resources::addProduct(const Workload::Loop &loop, const Nest &nest, Terms &
       needs.fixed += 2 * size;
     else if (operand == tile.left && !loadedBy(operand) && takesTensorCores(nest.core) && moves)
       needs.kept += real(size) * (!operand->products ? 0.5 : isOneOfSeveral ? 0 : 0.125);
-    else if (!llvm::is_contained(staged, operand))
+    else if (!llvm::is_contained(staged, operand) &&
+             !(loadedBy(operand) && loop.borrows(loadedBy(operand), schedule)))
       (loadedBy(operand) && moves ? needs.ring : needs.fixed) += size;
     staged.push_back(operand);
   }
@@ -189,6 +198,20 @@ Resources::Needs Resources::needsOf(const Workload::Loop &loop) const {
   return needs;
 }
 
+/// A stream's loop has rings for its large tiles if it reduces them; see `FormChannels.cpp`.
+int64_t Resources::bytesFetchedAhead() const {
+  int64_t bytes = 0, room = sm::streamBytesEach * warps;
+  for (const Workload::Loop &loop : work.loops) {
+    bool reduces = !loop.ends.empty() || !loop.steps.empty() || !loop.scans.empty();
+    for (const Workload::Access &access : loop.accesses)
+      if (Term term = access.reach.access; loop.repeats() && reduces && term->kind == Kind::Read)
+        if (int64_t size = schedule.elements(term->free) * bytesOf(term);
+            real(size) >= threads * sm::vectorBytes && 2 * (bytes + size) <= room)
+          bytes += size;
+  }
+  return bytes ? bytes * std::min(sm::streamStages, room / bytes) : 0;
+}
+
 void Resources::countResources() {
   double kept = 0, loaded = 0, held = 0, working = 0;
   int64_t fixed = 0, rings = 0, looped = 0;
@@ -253,6 +276,9 @@ void Resources::countResources() {
   });
   wanted += sumsWide ? real(largest) : 0;
   int64_t room = target.sharedBytes - otherBuffers - fixed;
+  // Rows that are padded do not leave through store staging.
+  if (isPersistent && schedule.elements(schedule.rows) < sm::wgmmaRows)
+    room = std::max(room, std::min(rings + looped, room + otherBuffers * 3 / 4));
   fits = rings + looped <= room;
   constexpr int64_t usualStages = 4, mostStages = 8;
   stages = looped ? (room - rings + looped) / looped : rings ? room / rings : 1;
@@ -262,10 +288,11 @@ void Resources::countResources() {
     stages = std::min(stages,
                       std::max<int64_t>((target.sharedBytes / 2 - fixed - rings) / looped + 1, 2));
   sharedBytes = fixed + rings + (std::min(stages, usualStages) - 1) * (looped ? looped : rings);
+  sharedBytes += multiplies || cluster > 1 ? 0 : bytesFetchedAhead();
   int64_t all = warps + isPersistent;
   resident = std::min<int64_t>(
       {target.warpSlots / all, warps == 1 ? target.warpSlots : target.blockSlots,
-       sm::registersPerBlock / (std::min(inEachThread(wanted), mostRegisters) * all * sm::warpSize),
+       warpsWith(std::min(inEachThread(wanted), mostRegisters)) / all,
        target.blocksWith(sharedBytes + (multiplies && target.code.hasTma ? otherBuffers : 0))});
   // Blocks of several warpgroups seldom leave the registers for a second.
   resident = std::clamp<int64_t>(resident, 1,

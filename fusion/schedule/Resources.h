@@ -46,6 +46,7 @@ private:
   void chooseWarps();
   Needs needsOf(const Workload::Loop &loop) const;
   void addProduct(const Workload::Loop &loop, const Nest &nest, Terms &staged, Needs &needs) const;
+  int64_t bytesFetchedAhead() const;
   void countResources();
 
   const Workload &work;

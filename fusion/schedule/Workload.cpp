@@ -36,6 +36,18 @@ std::pair<double, double> instructionsOf(Term term) {
   return {term->type.isInteger(64) ? 1.5 : 1, 0};
 }
 
+/// Whether `term` makes a float of a few bits that it has read; see `Levels.cpp`.
+bool convertsLevel(Term term) {
+  auto isCheap = [](Term each) {
+    return !each->reads || each->kind == Kind::Read ||
+           each->is<arith::AndIOp, arith::ShRSIOp, arith::ShRUIOp, arith::ShLIOp, arith::ExtSIOp,
+                    arith::ExtUIOp, arith::TruncIOp, arith::SubIOp, arith::SelectOp>();
+  };
+  return term->is<arith::SIToFPOp, arith::UIToFPOp>() && term->reads &&
+         llvm::all_of(termsIn((*term)[0], [](Term each) { return each->kind == Kind::Map; }),
+                      isCheap);
+}
+
 class Walker {
 public:
   Walker(Pool &pool, const Schedule &schedule, Measure &measure, const Nests &nests, Workload &work)
@@ -107,6 +119,12 @@ private:
       work.loops[scope].scans.push_back(term);
     } else if (term->kind == Kind::Map && !term->free.empty()) {
       add(scope, term->free, instructionsOf(term));
+    }
+    if (convertsLevel(term)) {
+      for (Term source : termsIn(term, [](Term each) { return each->kind == Kind::Map; }))
+        if (source->kind == Kind::Read)
+          visit(source, scope);
+      return;
     }
     for (Term operand : term->operands)
       visit(operand, scope);
@@ -217,6 +235,14 @@ std::vector<Workload::Held> heldBy(ArrayRef<Term> terms, ArrayRef<Term> effects,
 
 } // namespace
 
+bool Workload::Loop::borrows(Term read, const Schedule &schedule) const {
+  return llvm::any_of(accesses, [&](const Access &other) {
+    Term wider = other.reach.access;
+    return other.product && startsRowsOf(read, wider) && schedule.isWhole(read->indices().back()) &&
+           !schedule.isPartial(read->indices().back()) && schedule.isWhole(wider->indices().back());
+  });
+}
+
 std::vector<Terms> shapesOf(ArrayRef<Term> terms, const Nests &nests) {
   std::vector<Terms> shapes;
   for (Term term : terms) {
@@ -242,7 +268,7 @@ Workload::Workload(Pool &pool, Formula given, const Schedule &schedule, Measure 
             !repeatsExactSum(formula, schedule);
   Walker(pool, schedule, measure, nests, *this).run();
   Formula bounded = formula;
-  LoopBounds bounds = boundLoops(pool, bounded, schedule);
+  LoopBounds bounds = loops.size() > 1 ? boundLoops(pool, bounded, schedule) : LoopBounds();
   for (Loop &loop : llvm::drop_begin(loops))
     for (Term axis : loop.axes)
       findGrowth(loop, axis, bounds);

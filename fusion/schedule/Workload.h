@@ -40,6 +40,8 @@ struct Workload {
 
     /// Whether it may run more than once in a program.
     bool repeats() const { return !axes.empty() && !axes[0]->isAbreast(); }
+    /// Whether an operand lies in the buffer of a wider one; see `StageOperands.cpp`.
+    bool borrows(Term read, const Schedule &schedule) const;
   };
 
   /// Only whether each axis of `schedule` is whole matters.

@@ -63,6 +63,9 @@ Term Pool::intern(Node node) {
   Node &added = nodes.emplace_back(std::move(node));
   added.id = nodes.size();
   added.location = location;
+  if (auto constant = dyn_cast_if_present<IntegerAttr>(added.attribute))
+    added.integerValue =
+        added.type.isInteger(1) ? constant.getValue().getBoolValue() : constant.getInt();
   summarise(added);
   bucket.push_back(&added);
   return &added;

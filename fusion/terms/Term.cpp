@@ -27,13 +27,6 @@ arith::CmpIPredicate Node::predicate() const {
   return cast<DictionaryAttr>(attribute).getAs<arith::CmpIPredicateAttr>("predicate").getValue();
 }
 
-std::optional<int64_t> Node::integer() const {
-  auto constant = dyn_cast_if_present<IntegerAttr>(attribute);
-  if (!constant)
-    return std::nullopt;
-  return type.isInteger(1) ? constant.getValue().getBoolValue() : constant.getInt();
-}
-
 std::optional<double> Node::real() const {
   auto constant = dyn_cast_if_present<FloatAttr>(attribute);
   return constant ? std::optional(constant.getValueAsDouble()) : std::nullopt;

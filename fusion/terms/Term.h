@@ -69,6 +69,7 @@ struct Node {
   int depth = 0;            ///< The longest path through its operands.
   bool mayOverflow = false; ///< Whether it is made from a number that may have any size.
   bool reads = false;       ///< Whether it depends on memory.
+  std::optional<int64_t> integerValue = {};
 
   template <typename... Ops>
   bool is() const {
@@ -110,7 +111,7 @@ struct Node {
   /// How a term that binds combines its elements.
   mlir::arith::AtomicRMWKind reduction() const;
   mlir::arith::CmpIPredicate predicate() const;
-  std::optional<int64_t> integer() const;
+  std::optional<int64_t> integer() const { return integerValue; }
   std::optional<double> real() const;
 };
 

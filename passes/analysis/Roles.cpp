@@ -14,8 +14,8 @@ Role roleOf(Operation *op) {
     return copy.getEngine() == sm::Engine::Tma      ? Role::Producer
            : copy.getEngine() == sm::Engine::Movers ? Role::Movers
                                                     : Role::Consumer;
-  if (auto prefetch = dyn_cast<sm::PrefetchOp>(op))
-    return prefetch.getEarly() ? Role::Producer : Role::Consumer;
+  if (isa<sm::PrefetchOp>(op))
+    return Role::Producer;
   if (isa<sm::TransformOp>(op))
     return writesBuffer(op) ? Role::Consumer : Role::Movers;
   return isa<sm::ReceiveOp, sm::ReleaseOp>(op) ? readerOf(op->getOperand(0)) : Role::Consumer;

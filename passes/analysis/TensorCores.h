@@ -38,4 +38,9 @@ inline llvm::SmallVector<tile::DotOp> tensorCoreProductsOf(mlir::Operation *kern
   return products;
 }
 
+/// A loop of such products waits for memory, not for the tensor cores.
+inline bool isThin(sm::WgmmaOp product) {
+  return *llvm::min_element(product.getType().getShape()) <= 32;
+}
+
 } // namespace tilec

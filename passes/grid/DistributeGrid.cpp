@@ -18,7 +18,8 @@
 //   other, programs go in stripes, so that they form a square and share L2.
 //
 // No order evens out loops whose lengths are loaded. Such a kernel is marked as ragged, and
-// gets more blocks than fit at once, which the hardware starts as others end.
+// gets more blocks than fit at once, which the hardware starts as others end. If a loaded length
+// also leaves the end of an axis idle, its start comes first, so that busy programs share no block.
 //
 //===----------------------------------------------------------------------===//
 #include "passes/Passes.h"
@@ -50,6 +51,7 @@ unsigned gridAxesOf(ValueRange values) {
 struct Order {
   SmallVector<int> axes; ///< The fastest first.
   bool paired = false;   ///< Along the first of those.
+  bool tapered = false;  ///< Programs far along the first of those are mostly idle.
   int striped = -1;      ///< The place among them of the first of the two that stripes cover.
 
   explicit Order(func::FuncOp kernel)
@@ -92,6 +94,20 @@ bool isRagged(func::FuncOp kernel) {
   return walked.wasInterrupted();
 }
 
+/// The axes along which programs work only up to a length that they load.
+unsigned taperedAxesOf(func::FuncOp kernel) {
+  auto isLoaded = [](Value value) {
+    return llvm::any_of(sourcesOf(value), llvm::IsaPred<tile::LoadOp>);
+  };
+  unsigned axes = 0;
+  for (scf::IfOp guard : kernel.getOps<scf::IfOp>())
+    if (auto test = guard.getCondition().getDefiningOp<arith::CmpIOp>();
+        test && test.getPredicate() == arith::CmpIPredicate::slt && holds<scf::ForOp>(guard) &&
+        !isLoaded(test.getLhs()) && isLoaded(test.getRhs()))
+      axes |= gridAxesOf(test.getLhs());
+  return axes;
+}
+
 Order chooseOrder(func::FuncOp kernel) {
   unsigned uneven = 0, written = 0;
   kernel.walk([&](Operation *op) {
@@ -101,6 +117,11 @@ Order chooseOrder(func::FuncOp kernel) {
       written |= gridAxesOf(Access(op).indices);
   });
   Order order(kernel);
+  if (unsigned tapered = taperedAxesOf(kernel) & uneven) {
+    order.hasten(tapered & -tapered);
+    order.tapered = true;
+    return order;
+  }
   int first = order.hasten(uneven ? uneven & -uneven : written ? ~written : 0);
   order.paired = uneven;
   if (first + 1 >= std::ssize(order.axes))
@@ -128,10 +149,7 @@ public:
 
   /// Opens the loop over this block's programs, and returns it with the program's number.
   std::pair<scf::ForOp, Value> openLoop(bool paired) {
-    Value total = number(1), first = block(),
-          blocks = narrowed(tile::NumBlocksOp::create(b, b.getI64Type()));
-    for (Value extent : extents)
-      total = mul(total, extent);
+    Value first = block(), blocks = this->blocks(), total = this->total();
     if (!paired) {
       auto loop = scf::ForOp::create(b, first, total, blocks);
       b.setInsertionPointToStart(loop.getBody());
@@ -151,6 +169,12 @@ public:
   /// The position, along each axis, of the program with the number `rest`.
   SmallVector<Value> positionOf(Value rest, const Order &order) {
     SmallVector<Value> ids(extents.size());
+    if (order.tapered) {
+      Value length = extents[order.axes[0]], rows = div(total(), length);
+      Value tall = make<arith::MaxUIOp>(div(blocks(), rows), number(stripeHeight));
+      auto [along, row] = inStripes(rest, length, rows, tall);
+      rest = add(mul(row, length), along);
+    }
     Value lap = order.paired ? div(rest, extents[order.axes[0]]) : Value();
     for (int axis : order.axes) {
       ids[axis] = axis == order.axes.back() ? rest : rem(rest, extents[axis]);
@@ -169,12 +193,9 @@ public:
     }
     if (order.striped >= 0) {
       int down = order.axes[order.striped], across = order.axes[order.striped + 1];
-      Value place = add(mul(ids[across], extents[down]), ids[down]), tall = number(stripeHeight);
-      Value top = mul(div(div(place, extents[across]), tall), tall);
-      Value height = make<arith::MinUIOp>(sub(extents[down], top), tall);
-      place = sub(place, mul(top, extents[across]));
-      ids[down] = add(top, rem(place, height));
-      ids[across] = div(place, height);
+      std::tie(ids[down], ids[across]) =
+          inStripes(add(mul(ids[across], extents[down]), ids[down]), extents[down], extents[across],
+                    number(stripeHeight));
     }
     for (Value &id : ids)
       id = type.isInteger(64) ? id : arith::ExtUIOp::create(b, b.getI64Type(), id);
@@ -182,6 +203,24 @@ public:
   }
 
 private:
+  Value blocks() { return narrowed(tile::NumBlocksOp::create(b, b.getI64Type())); }
+
+  Value total() {
+    Value count = number(1);
+    for (Value extent : extents)
+      count = mul(count, extent);
+    return count;
+  }
+
+  /// The row and column of `place`, if each `tall` rows are gone through column by column.
+  std::pair<Value, Value> inStripes(Value place, Value rows, Value columns, Value tall) {
+    Value top = mul(div(div(place, columns), tall), tall);
+    Value height = make<arith::MinUIOp>(sub(rows, top), tall);
+    place = sub(place, mul(top, columns));
+    Value row = add(top, rem(place, height));
+    return {row, div(place, height)};
+  }
+
   template <typename Op>
   Value make(Value lhs, Value rhs) {
     return b.createOrFold<Op>(lhs, rhs);

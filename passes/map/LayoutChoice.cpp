@@ -59,6 +59,47 @@ static sm::Layout withFewerShuffles(sm::Layout layout, Value tile, ArrayRef<int>
   }
 }
 
+/// For each shape, an axis along which it is reduced and the result spread out again.
+static DenseMap<ArrayRef<int64_t>, int> normalisedAxesOf(func::FuncOp kernel) {
+  DenseMap<ArrayRef<int64_t>, int> axes;
+  DenseMap<Value, tile::ReduceOp> origins;
+  kernel.walk([&](Operation *op) {
+    if (auto reduce = dyn_cast<tile::ReduceOp>(op))
+      origins[reduce] = reduce;
+    else if (op->hasTrait<OpTrait::Elementwise>() || sourceAxesOf(op))
+      for (Value operand : op->getOperands())
+        if (tile::ReduceOp origin = origins.lookup(operand)) {
+          ArrayRef<int64_t> shape = origin.getSource().getType().getShape();
+          if (tile::shapeOf(op->getResultTypes()[0]) == shape)
+            axes.try_emplace(shape, origin.getAxis());
+          else
+            origins[op->getResult(0)] = origin;
+        }
+  });
+  return axes;
+}
+
+/// A tile that is normalised across its rows keeps its warps off `axis`. It takes shorter vectors,
+/// down to a word, if each thread then has all of that axis to itself.
+static sm::Layout withWarpsAcross(sm::Layout layout, Operation *op, int axis, int numWarps) {
+  Access access(op);
+  int inner = access.likelyContiguousAxis();
+  if (axis == inner)
+    return layout;
+  int64_t each = llvm::bit_floor<uint64_t>(access.shape[inner] / (numWarps * sm::warpSize));
+  if (each * sm::bytesOf(access.element) >= 4)
+    layout = spread(access.shape, inner, std::min(each, access.vectorWidth()), numWarps);
+  int64_t run = layout.runAlong(inner);
+  for (sm::Digit &warp : layout.warps) {
+    auto *other = llvm::find_if(layout.registers, [&](const sm::Digit &digit) {
+      return digit.axis != axis && digit.radix == 2 && (digit.axis != inner || digit.stride > run);
+    });
+    if (warp.axis == axis && warp.radix == 2 && other != layout.registers.end())
+      std::swap(warp, *other);
+  }
+  return layout;
+}
+
 /// Whether `reduce` sums the rows of a matrix times a vector.
 static bool multipliesVector(tile::ReduceOp reduce) {
   Operation *product = reduce.getSource().getDefiningOp();
@@ -227,6 +268,7 @@ void LayoutChoice::seed(func::FuncOp kernel) {
             {result, isa<tile::LoadOp, tile::AtomicOp>(op) ? op : nullptr, seeds.size()});
   });
   llvm::sort(seeds, [](const Seed &a, const Seed &b) { return a.rank() < b.rank(); });
+  DenseMap<ArrayRef<int64_t>, int> normalised = normalisedAxesOf(kernel);
   for (auto [tile, access, position] : seeds) {
     if (chosen.contains(leaderOf(tile)))
       continue;
@@ -234,6 +276,9 @@ void LayoutChoice::seed(func::FuncOp kernel) {
     if (auto kept = !access && repeatsOf(tile) <= mostRepeats ? asLoaded(tile) : std::nullopt;
         kept && kept->numRegisters() <= layout.numRegisters())
       layout = *kept;
+    if (auto axis = normalised.find(tile::shapeOf(tile.getType()));
+        access && axis != normalised.end())
+      layout = withWarpsAcross(layout, access, axis->second, numWarps);
     if (auto depth = depths.find(tile::shapeOf(tile.getType())); depth != depths.end())
       layout = withWarpsAlong(layout, depth->second);
     choose(tile, withFewerShuffles(layout, tile, reductions.lookup(tile::shapeOf(tile.getType()))));

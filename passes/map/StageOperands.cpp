@@ -9,7 +9,8 @@
 //
 //   dot(T(p), permute(load k[window]))  =>  copy k into %b; wgmma T(p), %b transposed
 //
-// A staged load's other users read it back from the buffer.
+// A staged load's other users read it back from the buffer. So does a product that takes
+// only the first columns of it, as latent attention's values are of its keys.
 //
 //===----------------------------------------------------------------------===//
 #include "dialects/sm/Fragments.h"
@@ -23,6 +24,7 @@
 #include "passes/analysis/Shapes.h"
 #include "passes/analysis/TensorCores.h"
 
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/PatternMatch.h"
 #include "mlir/Transforms/RegionUtils.h"
 
@@ -231,6 +233,40 @@ private:
   llvm::MapVector<Operation *, sm::CopyOp> firstCopies;
 };
 
+/// Whether `copy` fills just the first panels that `wider` does, from the same places.
+bool isStartOf(sm::CopyOp copy, sm::CopyOp wider) {
+  sm::BufferType own = copy.getBufferType(), other = wider.getBufferType();
+  int inner = own.getInner();
+  auto isSame = [&](ArrayRef<int64_t> a, ArrayRef<int64_t> b) {
+    return a.size() == 2 && b.size() == 2 && a[1 - inner] == b[1 - inner] && a[inner] < b[inner];
+  };
+  auto isEqual = [](Value a, Value b) { return isEqualConstantIntOrValue(a, b); };
+  return own.getSwizzle() && own.getSwizzle() == other.getSwizzle() && inner == other.getInner() &&
+         isSame(own.getShape(), other.getShape()) && isSame(copy.getShape(), wider.getShape()) &&
+         isSame(copy.getBoxShape(), wider.getBoxShape()) && copy.getView() == wider.getView() &&
+         isConstant(copy.getView()) && copy.getWindow() == wider.getWindow() &&
+         copy.getGatheredAxes() == wider.getGatheredAxes() &&
+         llvm::equal(copy.getIndices(), wider.getIndices(), isEqual) &&
+         OperationEquivalence::isRegionEquivalentTo(&copy.getMap(), &wider.getMap(),
+                                                    OperationEquivalence::IgnoreLocations);
+}
+
+/// A right operand whose columns start the rows of an earlier buffer is read from that one.
+void shareBuffers(sm::WgmmaOp product) {
+  Value buffer = product.getRhs();
+  if (product.getRhsTransposed() || product.getRhs().getType().getInner() != 1 ||
+      !buffer.hasNUses(2))
+    return;
+  auto copies = llvm::to_vector(product->getBlock()->getOps<sm::CopyOp>());
+  auto *own = llvm::find_if(copies, [&](sm::CopyOp each) { return each.getTarget() == buffer; });
+  for (sm::CopyOp wider : ArrayRef(copies.begin(), own))
+    if (own != copies.end() && isStartOf(*own, wider)) {
+      own->erase();
+      buffer.replaceAllUsesWith(wider.getTarget());
+      return buffer.getDefiningOp()->erase();
+    }
+}
+
 struct StageOperands : impl::StageOperandsBase<StageOperands> {
   void runOnOperation() override {
     Stager stager(getOperation());
@@ -238,6 +274,7 @@ struct StageOperands : impl::StageOperandsBase<StageOperands> {
     stager.rereadLoads();
     IRRewriter rewriter(&getContext());
     (void)runRegionDCE(rewriter, getOperation()->getRegions());
+    getOperation().walk(shareBuffers);
   }
 };
 

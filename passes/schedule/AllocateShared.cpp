@@ -13,8 +13,10 @@
 //===----------------------------------------------------------------------===//
 #include "passes/Passes.h"
 #include "passes/analysis/Facts.h"
+#include "passes/schedule/Engines.h"
 #include "passes/schedule/Rings.h"
 #include "passes/schedule/SharedPlan.h"
+#include "target/Warps.h"
 
 #include <map>
 
@@ -90,8 +92,11 @@ SmallVector<sm::ChannelOp> chooseStages(func::FuncOp kernel, Budget &budget) {
     if (int depth = loopDepthOf(ring))
       byDepth[depth].push_back(ring);
   std::optional<int> hint = hintOf(kernel, "stages", 1, maxStages);
+  bool isStream = !byDepth.empty() && !multiplies(kernel) &&
+                  byDepth.begin()->second[0].getEngine() == sm::Engine::Pipeline;
   // A persistent block has its multiprocessor's memory to itself.
-  uint64_t wanted = hint.value_or(defaultStages + kernel->hasAttr(persistentName));
+  uint64_t wanted =
+      hint.value_or(isStream ? sm::streamStages : defaultStages + kernel->hasAttr(persistentName));
   if (!byDepth.empty() && wanted > 1) {
     SmallVector<sm::ChannelOp> &innermost = byDepth.begin()->second;
     for (auto &[depth, rings] : byDepth)
@@ -99,8 +104,11 @@ SmallVector<sm::ChannelOp> chooseStages(func::FuncOp kernel, Budget &budget) {
         budget.deepenAtAnyCost(rings);
       else
         budget.deepen(rings);
-    // Four warps cannot keep a multiprocessor busy, so they leave room for a second block.
-    if (!hint && !sm::targetOf(kernel).code.hasWgmma && sm::numWarpsOf(kernel) <= sm::warpsPerGroup)
+    // Four warps cannot keep a multiprocessor busy, so they leave room for more blocks.
+    if (!hint && isStream)
+      budget.room = std::min(budget.room, sm::streamBytesEach * sm::numWarpsOf(kernel));
+    else if (!hint && !sm::targetOf(kernel).code.hasWgmma &&
+             sm::numWarpsOf(kernel) <= sm::warpsPerGroup)
       budget.room /= 2;
     while (innermost[0].getStages() < wanted && budget.deepen(innermost)) {
     }

@@ -86,7 +86,7 @@ EngineChoice chooseEngine(sm::CopyOp copy) {
   if (buffer.getShape()[buffer.getInner()] * buffer.elementBytes() % sm::vectorBytes)
     return {Threads, {"the tile's rows are not a multiple of 16 bytes long"}};
 
-  if (sm::targetOf(copy).code.hasTma) {
+  if (sm::targetOf(copy).code.hasTma && multiplies(kernelOf(copy))) {
     std::optional<Cause> noBoxes = whyNoBoxes(copy);
     // A pipeline's barrier would stop every warpgroup, with `wgmma` in flight.
     bool needsProducer = holds<sm::WgmmaOp>(kernelOf(copy));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "dialects/sm/SmDialect.h"
+#include "passes/analysis/Facts.h"
 #include "passes/analysis/Remarks.h"
 
 namespace tilec {
@@ -10,6 +11,10 @@ struct EngineChoice {
   sm::Engine engine;
   Cause cause; ///< Why a faster one would not do, if there is one.
 };
+
+inline bool multiplies(mlir::Operation *op) {
+  return holds<sm::WgmmaOp, sm::MmaOp, sm::FmaProductOp>(op);
+}
 
 /// The fastest that can make `copy`: TMA, the movers, a pipeline, or else the threads at once.
 EngineChoice chooseEngine(sm::CopyOp copy);

@@ -13,16 +13,20 @@
 //
 //   %v = load x[i]; ... use %v  =>  ...; %b = receive %ring; ... use (read %b); release
 //
+// So it does in a loop that reduces its tiles. Its sums leave few registers for loads in flight.
+//
 //===----------------------------------------------------------------------===//
 #include "passes/Passes.h"
 #include "passes/analysis/Access.h"
 #include "passes/analysis/Facts.h"
 #include "passes/analysis/Registers.h"
 #include "passes/analysis/Shapes.h"
+#include "passes/analysis/TensorCores.h"
 #include "passes/analysis/Transfer.h"
 #include "passes/schedule/Engines.h"
 #include "passes/schedule/Rings.h"
 #include "passes/schedule/SharedPlan.h"
+#include "target/Warps.h"
 
 #include "mlir/Transforms/RegionUtils.h"
 
@@ -108,6 +112,16 @@ bool hasRoomFor(sm::BufferType buffer, func::FuncOp kernel) {
   return buffer.bytes() <= smallBufferBytes || needed <= sm::targetOf(kernel).sharedBytes;
 }
 
+/// A small tile comes an iteration early in registers, unless that is too short a time for DRAM.
+bool needsRing(tile::LoadOp load) {
+  auto products = load->getBlock()->getOps<sm::WgmmaOp>();
+  Access access(load);
+  return !fitsAheadInRegisters(resultsOf(load)[0]) ||
+         (llvm::hasSingleElement(products) && isThin(*products.begin()) &&
+          access.shape.size() == 1 && Transfer::of(load) && access.movesInVectors(0) &&
+          access.shape[0] * sm::bytesOf(access.element) % sm::lineBytes == 0);
+}
+
 void fetchAhead(tile::LoadOp load, Operation *loop) {
   if (isFrugal(load))
     return remarkLate(load, tooLarge("shared memory has no room"));
@@ -143,6 +157,31 @@ void fetchAhead(tile::LoadOp load, Operation *loop) {
   assign(copy, choice, copy->getBlock()->getTerminator()->getPrevNode());
 }
 
+/// Fetches the large tiles of a loop with no products, as far as two stages of them fit.
+void fetchAhead(scf::ForOp loop, int64_t &room) {
+  int64_t warps = sm::numWarpsOf(loop);
+  for (tile::LoadOp load : llvm::to_vector(loop.getOps<tile::LoadOp>())) {
+    std::optional<Transfer> transfer = Transfer::of(load);
+    if (!transfer)
+      continue;
+    Access access(load);
+    auto type = sm::BufferType::swizzled(access.shape, access.element, transfer->contiguous);
+    if (type.bytes() < warps * sm::warpSize * sm::vectorBytes || 2 * type.bytes() > room)
+      continue;
+    ImplicitLocOpBuilder b(load.getLoc(), load);
+    auto alloc = sm::AllocOp::create(b, type, IntegerAttr());
+    sm::CopyOp copy = transfer->copyTo(alloc, access.shape);
+    if (chooseEngine(copy).engine != sm::Engine::Pipeline) {
+      copy.erase();
+      alloc.erase();
+      continue;
+    }
+    room -= 2 * type.bytes();
+    readInstead(load, alloc);
+    assign(copy, {sm::Engine::Pipeline}, nullptr);
+  }
+}
+
 struct FormChannels : impl::FormChannelsBase<FormChannels> {
   void runOnOperation() override {
     func::FuncOp kernel = getOperation();
@@ -165,8 +204,16 @@ struct FormChannels : impl::FormChannelsBase<FormChannels> {
       assign(copy, chooseEngine(copy), nullptr);
     llvm::for_each(transforms, giveToMovers);
     for (tile::LoadOp load : loads)
-      if (loopsOfProducts.contains(loopAround(load)) && !fitsAheadInRegisters(resultsOf(load)[0]))
+      if (loopsOfProducts.contains(loopAround(load)) && needsRing(load))
         fetchAhead(load, loopAround(load));
+    if (!multiplies(kernel) && sm::clusterOf(kernel) == 1 && !isFrugal(kernel)) {
+      int64_t room = std::min(sm::streamBytesEach * sm::numWarpsOf(kernel),
+                              sm::targetOf(kernel).sharedBytes - SharedPlan(kernel).bytes());
+      kernel.walk([&](scf::ForOp loop) {
+        if (loop.getNumResults() || !loop.getOps<tile::ReduceOp>().empty())
+          fetchAhead(loop, room);
+      });
+    }
     IRRewriter rewriter(&getContext());
     (void)runRegionDCE(rewriter, kernel->getRegions());
   }

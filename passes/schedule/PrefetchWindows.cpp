@@ -6,11 +6,6 @@
 //   for k { copy a, b }; r = load x[m, n]
 //     =>  for k { copy a, b; if left < 8 { prefetch x[m + 16 * left, n] } }; r = load x[m, n]
 //
-// A loop whose warps meet in each iteration, as they do to reduce a row, has no load in flight
-// meanwhile. So it asks for those of the next:
-//
-//   for i { r = load x[i]; ... }  =>  for i { r = load x[i]; prefetch x[i + 1]; ... }
-//
 // Skips: a tile that TMA cannot take, or whose place depends on memory or on a carried value.
 //
 //===----------------------------------------------------------------------===//
@@ -30,7 +25,7 @@ namespace tilec {
 
 namespace {
 
-constexpr int64_t fewestBytes = 1024, partBytes = 8192;
+constexpr int64_t partBytes = 8192;
 
 int64_t bytesOf(const Access &access) {
   return llvm::product_of(access.shape) * sm::bytesOf(access.element);
@@ -41,7 +36,7 @@ bool suitsTma(tile::LoadOp load) {
   int inner = access.contiguousAxis();
   auto isNamedOnce = [&](int axis) { return llvm::count(access.window, axis) == 1; };
   return inner >= 0 && !load.getMask() && isNarrow(load) && access.movesInVectors(inner) &&
-         access.indices.size() <= sm::maxBoxAxes && bytesOf(access) >= fewestBytes &&
+         access.indices.size() <= sm::maxBoxAxes && bytesOf(access) >= partBytes &&
          access.shape[inner] * sm::bytesOf(access.element) % sm::vectorBytes == 0 &&
          llvm::all_of(llvm::seq<int>(access.shape.size()), isNamedOnce);
 }
@@ -62,26 +57,20 @@ std::optional<SmallVector<Operation *>> placeOf(tile::LoadOp load, Operation *fi
   return llvm::all_of(slice, isPlain) ? std::optional(slice) : std::nullopt;
 }
 
-/// `load`, where `b` stands.
-Access repeat(OpBuilder &b, tile::LoadOp load, ArrayRef<Operation *> slice, IRMapping copies = {}) {
-  for (Operation *op : slice)
-    b.clone(*op, copies);
-  Access access(load);
-  access.view = copies.lookupOrDefault(access.view);
-  for (Value &index : access.indices)
-    index = copies.lookupOrDefault(index);
-  return access;
-}
-
 void prefetchEpilogue(scf::ForOp loop) {
   for (Operation *op = loop->getNextNode(); op && !isa<scf::ForOp>(op); op = op->getNextNode()) {
     auto load = dyn_cast<tile::LoadOp>(op);
     auto slice = load && suitsTma(load) ? placeOf(load, loop) : std::nullopt;
-    if (!slice || bytesOf(Access(load)) < partBytes ||
-        !llvm::all_of(sourcesOf(load.getIndices()), isRepeatable))
+    if (!slice || !llvm::all_of(sourcesOf(load.getIndices()), isRepeatable))
       continue;
     ImplicitLocOpBuilder b(load.getLoc(), loop.getBody()->getTerminator());
-    Access access = repeat(b, load, *slice);
+    IRMapping copies;
+    for (Operation *each : *slice)
+      b.clone(*each, copies);
+    Access access(load);
+    access.view = copies.lookupOrDefault(access.view);
+    for (Value &index : access.indices)
+      index = copies.lookupOrDefault(index);
     int axis = access.contiguousAxis() == 0 ? int(access.shape.size()) - 1 : 0;
     int64_t parts = 1;
     for (; access.shape.size() > 1 && access.shape[axis] % 2 == 0 && bytesOf(access) > partBytes;
@@ -96,31 +85,7 @@ void prefetchEpilogue(scf::ForOp loop) {
     Value &index = access.indices[llvm::find(access.window, axis) - access.window.begin()];
     index =
         arith::AddIOp::create(b, index, arith::MulIOp::create(b, left, number(access.shape[axis])));
-    sm::PrefetchOp::create(b, access.view, access.indices, access.window, access.shape,
-                           /*early=*/true);
-  }
-}
-
-void prefetchNextIteration(scf::ForOp loop) {
-  for (tile::LoadOp load : llvm::to_vector(loop.getOps<tile::LoadOp>())) {
-    auto slice = suitsTma(load) ? placeOf(load, &loop.getBody()->front()) : std::nullopt;
-    auto takes = [&](auto isWanted) {
-      return llvm::any_of(load->getOperands(), isWanted) ||
-             llvm::any_of(*slice,
-                          [&](Operation *op) { return llvm::any_of(op->getOperands(), isWanted); });
-    };
-    if (!slice || !takes([&](Value each) { return each == loop.getInductionVar(); }) ||
-        takes([&](Value each) { return llvm::is_contained(loop.getRegionIterArgs(), each); }))
-      continue;
-    ImplicitLocOpBuilder b(load.getLoc(), load->getNextNode());
-    Value next = arith::AddIOp::create(b, loop.getInductionVar(), loop.getStep());
-    Value exists = arith::CmpIOp::create(b, arith::CmpIPredicate::slt, next, loop.getUpperBound());
-    b.setInsertionPoint(scf::IfOp::create(b, exists).thenYield());
-    IRMapping copies;
-    copies.map(loop.getInductionVar(), next);
-    Access access = repeat(b, load, *slice, copies);
-    sm::PrefetchOp::create(b, access.view, access.indices, access.window, access.shape,
-                           /*early=*/false);
+    sm::PrefetchOp::create(b, access.view, access.indices, access.window, access.shape);
   }
 }
 
@@ -135,8 +100,6 @@ struct PrefetchWindows : impl::PrefetchWindowsBase<PrefetchWindows> {
       auto isProduced = [](sm::CopyOp copy) { return roleOf(copy) == Role::Producer; };
       if (llvm::any_of(loop.getOps<sm::CopyOp>(), isProduced))
         prefetchEpilogue(loop);
-      else if (!loop.getOps<sm::WriteOp>().empty() && kernel.getOps<sm::ChannelOp>().empty())
-        prefetchNextIteration(loop);
     });
   }
 };

@@ -14,6 +14,7 @@
 //===----------------------------------------------------------------------===//
 #include "passes/Passes.h"
 #include "passes/analysis/Facts.h"
+#include "passes/analysis/TensorCores.h"
 #include "passes/schedule/Jam.h"
 #include "passes/schedule/Stages.h"
 #include "passes/schedule/Waits.h"
@@ -26,9 +27,6 @@ namespace tilec {
 
 namespace {
 
-/// A loop of such thin products waits for memory, not for the tensor cores.
-bool isThin(sm::WgmmaOp product) { return *llvm::min_element(product.getType().getShape()) <= 32; }
-
 /// Gives the cause if the loop's products can overlap only within an iteration.
 std::optional<Cause> overlapIterations(Operation *loop, ArrayRef<sm::WgmmaOp> products) {
   auto counted = dyn_cast<scf::ForOp>(loop);
@@ -37,9 +35,12 @@ std::optional<Cause> overlapIterations(Operation *loop, ArrayRef<sm::WgmmaOp> pr
                  "use a `for` with a computed bound, and no `break` or `return`"};
   if (leaveInFlight(counted, products))
     return std::nullopt;
+  // It soon ends, and a stage would hold registers that more blocks could use.
+  if (products.size() == 1 && isThin(products[0]))
+    return std::nullopt;
   std::variant<Stages, Cause> stages = assignStages(counted, products);
   if (auto *cause = std::get_if<Cause>(&stages)) {
-    if (products.size() > 1 || isThin(products[0]) || !jam(counted, products[0]))
+    if (products.size() > 1 || !jam(counted, products[0]))
       return *cause;
     remark(products[0], "the loop waits for each pair of these products before it starts another",
            *cause);

@@ -5,6 +5,7 @@
 // Skips: a kernel that fusion derived, which has its func's flags.
 //
 //===----------------------------------------------------------------------===//
+#include "dialects/tile/Overlap.h"
 #include "dialects/tile/Rounding.h"
 #include "passes/Passes.h"
 
@@ -18,7 +19,7 @@ namespace {
 
 struct ChooseRounding : impl::ChooseRoundingBase<ChooseRounding> {
   void runOnOperation() override {
-    if (!getOperation()->removeAttr(tile::roundingChosenName))
+    if (!getOperation()->hasAttr(tile::derivedName))
       tile::chooseRounding(getOperation());
   }
 };

@@ -2,6 +2,7 @@
 #include "runtime/core/BoundPlan.h"
 
 #include "manifest/Element.h"
+#include "runtime/core/Batches.h"
 #include "runtime/core/Message.h"
 #include "runtime/core/Overlap.h"
 #include "runtime/core/Workspace.h"
@@ -41,27 +42,31 @@ Status checkSnapshots(const PlannedFunc &func, const Call &call) {
   return {};
 }
 
+/// The batch of each launch on `route`.
+std::vector<int> batchesOf(const PlannedFunc &func, const Route &route, const Call &call) {
+  Batches batches(call.disjoint);
+  std::vector<int> numbers;
+  for (const Leg &leg : route)
+    for (const manifest::Launch &launch : leg.candidate->launches)
+      numbers.push_back(batches.add(launch, func.kernels[launch.kernel]->signature));
+  return numbers;
+}
+
 /// Places the temporaries that `route` uses, and gives the bytes that they span.
-Expected<std::size_t> placeTemporaries(const PlannedFunc &func, const Route &route, Frame &frame) {
+Expected<std::size_t> placeTemporaries(const PlannedFunc &func, const Route &route,
+                                       std::span<const int> batches, Frame &frame) {
   std::vector<Block> blocks(frame.tensors.size());
-  int time = 0;
-  auto use = [&](int tensor) {
-    Block &block = blocks[tensor];
-    block.first = block.first ? block.first : time;
-    block.last = time;
-  };
-  for (const Leg &leg : route) {
+  auto batch = batches.begin();
+  for (const Leg &leg : route)
     for (const manifest::Launch &launch : leg.candidate->launches) {
-      ++time;
       for (const manifest::Operand &operand : launch.operands)
-        if (const auto *view = std::get_if<View>(&operand))
-          use(view->tensor);
+        if (const auto *view = std::get_if<View>(&operand)) {
+          Block &block = blocks[view->tensor];
+          block.first = block.first ? block.first : *batch;
+          block.last = *batch;
+        }
+      ++batch;
     }
-    if (leg.snapshot) {
-      ++time;
-      use(leg.snapshot->temporary);
-    }
-  }
   for (const Leg &leg : route)
     if (leg.snapshot) {
       int &last = blocks[leg.snapshot->temporary].last;
@@ -139,7 +144,8 @@ std::optional<std::string> findObstacle(const PlannedFunc &func, const Route &ro
 Expected<BoundPlan> BoundPlan::make(const PlannedFunc &func, const Route &route, const Call &call) {
   TILE_TRY(checkSnapshots(func, call));
   Frame frame(func.signature, call, func.plan.temporaries);
-  Expected<std::size_t> bytes = placeTemporaries(func, route, frame);
+  std::vector<int> batches = batchesOf(func, route, call);
+  Expected<std::size_t> bytes = placeTemporaries(func, route, batches, frame);
   TILE_TRY(bytes);
   BoundPlan boundPlan;
   boundPlan.workspaceBytes = *bytes;
@@ -158,8 +164,14 @@ Expected<BoundPlan> BoundPlan::make(const PlannedFunc &func, const Route &route,
               inWorkspace[tensor] ? Pointer{view, -1, view->data - provisionalWorkspace}
                                   : Pointer{view, tensor, view->data - frame.tensors[tensor].data});
         }
-      if (!boundPlan.launches.empty())
-        markOverlap(*bound, launch, boundPlan.launches.back().call, func.signature);
+      if (std::size_t place = boundPlan.launches.size(); place > 0) {
+        Call &previous = boundPlan.launches.back().call;
+        markOverlap(*bound, launch, previous, func.signature);
+        if (batches[place] == batches[place - 1]) {
+          previous.order |= manifest::joinedByNext;
+          bound->call.order |= manifest::joinsPrevious;
+        }
+      }
       boundPlan.launches.push_back({std::move(*bound), &kernel, leg.candidate});
     }
     if (leg.snapshot) {

@@ -54,6 +54,7 @@ struct Call {
   bool disjoint = true;    ///< No written tensor shares an element with another argument.
   bool ofFunc = false;     ///< As in `driver::Launch`.
   bool startsLate = false; ///< It may not start until all earlier work has ended.
+  std::uint32_t order = 0; ///< The flags of `manifest::LaunchOrder`.
 };
 
 /// Checks types, shapes, overlap and assertions, and binds the dimensions unless they are given.

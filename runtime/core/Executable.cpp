@@ -46,6 +46,8 @@ std::uint64_t wordOf(const Parameter &parameter, const Call &call) {
     return call.dimensions[parameter.index];
   case Parameter::Kind::NumPrograms:
     return call.grid[parameter.axis];
+  case Parameter::Kind::Order:
+    return call.order;
   default:
     return call.arguments[parameter.index].bits;
   }
@@ -176,6 +178,7 @@ private:
     packed.launch.parameters = packed.pointers;
     packed.launch.regions = packed.regions;
     packed.launch.dependentLaunch &= !call.startsLate;
+    packed.launch.isIndependent = call.order & manifest::joinsPrevious;
     packed.launch.ofFunc = call.ofFunc;
   }
 

@@ -62,6 +62,7 @@ struct Launch {
   std::span<void *> parameters; ///< One pointer for each parameter, as in `cuLaunchKernel`.
   std::span<const Region> regions;
   bool dependentLaunch = false; ///< As in `manifest::Kernel`.
+  bool isIndependent = false;   ///< Of every kernel that may still be running.
   /// Its blocks may share one store of a func, which may name an element twice.
   bool ofFunc = false;
 };

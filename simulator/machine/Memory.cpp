@@ -25,8 +25,8 @@ bool checkGlobal(const Step &step, int lane, std::uint64_t address, std::uint64_
       found = &region;
   if (found && (found->writable || use == Use::Read)) {
     bool isArgument = found < regions.data() + launch.regions.size();
-    if (launch.dependentLaunch && isArgument && !(found->settled && use == Use::Read) &&
-        !(step.warp.afterPrevious & bit(lane)))
+    if (launch.dependentLaunch && !launch.isIndependent && isArgument &&
+        !(found->settled && use == Use::Read) && !(step.warp.afterPrevious & bit(lane)))
       step.fail(lane, text("race: ", describe(bytes, use), " of `", found->name,
                            "` needs a `griddepcontrol.wait` for the previous kernel"));
     return found->writable;

@@ -1,4 +1,4 @@
-foreach(cases tiles loops)
+foreach(cases tiles loops levels)
   foreach(device sim cuda)
     foreach(arch sm_90a sm_80)
       add_test(NAME ${cases}.${device}.${arch}

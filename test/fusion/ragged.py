@@ -5,7 +5,7 @@ import itertools
 import checks
 import numpy as np
 from checks import BF16, F32, libtile, options
-from harness import ROOT, Placed, blank, call, dense, place
+from harness import ROOT, Placed, blank, call, dense, place, softmax
 
 
 def slices(starts, size):
@@ -23,6 +23,24 @@ class Serving(checks.FusionTest):
             for part, matrix in zip(slices(starts, 300), w.values, strict=True):
                 expected[part] = x.values[part] @ matrix.T
             self.compare(y, expected, BF16)
+
+    def test_values_that_start_the_rows_of_the_keys_share_their_buffer(self):
+        source = """
+func latent(q: bf16[B, H, 192], cache: bf16[P, 64, 192], table: i32[B, W], lengths: i32[B], o: out bf16[B, H, 128]):
+    for b in parallel(B):
+        keys = reshape(cache[table[b]], [W * 64, 192])[:lengths[b]]
+        o[b] = bf16(softmax(q[b] @ keys.T / 14)) @ keys[:, :128]
+"""
+        table, lengths = np.array([[4, 1, 0], [2, 5, 3]]), np.array([150, 37])
+        pool = place("bf16", (6, 64, 192)).values
+        pool[0, 22:] = pool[2, 37:] = pool[5] = pool[3] = np.nan
+        q, cache = place("bf16", (2, 13, 192)), place("bf16", pool)
+        keys = [pool[row].reshape(-1, 192)[:length] for row, length in zip(table, lengths, strict=True)]
+        expected = np.stack([softmax(one @ k.T / 14) @ k[:, :128] for one, k in zip(q.values, keys, strict=True)])
+        for rank in range(4):
+            o = blank("bf16", expected.shape)
+            call(checks.forced(source, rank), q, cache, place("i32", table), place("i32", lengths), o)
+            self.compare(o, expected, 5 * BF16)
 
 
 class Bodies(checks.FusionTest):

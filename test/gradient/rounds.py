@@ -107,6 +107,8 @@ class Attention(harness.ExampleTest):
             expected[1][lo:hi, head // 2] += slopes.T @ query
             expected[2][lo:hi, head // 2] += weights.T @ back
         arguments = q, k, v, place("i32", np.array(starts))
+        # The result is not saved a second time.
+        self.assertEqual(len(call(*entries(source, "f_forward", grad=1), *arguments)), 2)
         # A module that is planned for long sequences takes five products.
         module = Path(harness.scratch.name, "packed.ptx")
         module.with_suffix(".tile").write_text(source)

@@ -96,7 +96,8 @@ class JobResult:
         return self.us[self.peer] / self.us[OURS] if self.peer and OURS in self.us else None
 
     def __str__(self) -> str:
-        race = f"{self.us[OURS]:9.1f} us {self.ratio:6.2f} x {self.peer}" if self.ratio else self.problem or "no ratio"
+        race = f"{self.us[OURS]:9.1f} us" if OURS in self.us else self.problem or "no time"
+        race += f" {self.ratio:6.2f} x {self.peer}" if self.ratio else ""
         failures = (f"\n    {side} failed: {' '.join(why.split())[:160]}" for side, why in self.failures.items())
         return f"{self.name:40} {race}{''.join(failures)}"
 
