@@ -40,8 +40,6 @@ namespace tilec::codegen {
 namespace {
 
 constexpr unsigned sharedAddressSpace = 3;
-/// Enough to even out a ragged kernel's work. Past that, a block still runs several programs.
-constexpr int raggedWaves = 16;
 
 /// Points every op at the innermost line of the kernel's own file, the one that `.loc` names.
 void keepOwnLines(func::FuncOp kernel) {
@@ -221,8 +219,9 @@ void describeLaunch(func::FuncOp kernel, manifest::Kernel &record) {
   record.cluster = sm::clusterOf(kernel);
   record.threads = (sm::numWarpsOf(kernel) / record.cluster + producerWarps) * sm::warpSize;
   record.packed = packsPrograms(kernel) ? sm::warpsPerGroup : 1;
-  int waves = kernel->hasAttr(raggedName) ? raggedWaves : kernel->hasAttr(persistentName);
-  record.residentBlocks = waves * residentBlocksOf(kernel);
+  auto waves = kernel->getAttrOfType<IntegerAttr>(wavesName);
+  record.residentBlocks =
+      (waves ? int(waves.getInt()) : kernel->hasAttr(persistentName)) * residentBlocksOf(kernel);
   record.dependentLaunch = sm::targetOf(kernel).code.hasDependentLaunch;
   if (auto bytes = kernel->getAttrOfType<IntegerAttr>(sm::sharedBytesName))
     record.sharedBytes = bytes.getInt();

@@ -151,8 +151,8 @@ Expected<std::string> writeModule(Source &source, std::span<const Request> entri
         continue;
       for (manifest::Kernel *record : variant.records)
         *record = code.kernel;
-      module.texts[variant.symbol] = std::move(code.ptx);
       leastVersion = std::max(leastVersion, codegen::leastPtxVersion(code));
+      module.texts[variant.symbol] = std::move(code.ptx);
     }
     for (Drafted &drafted : draftsFor(index))
       module.manifest.entries.push_back(std::move(drafted.entry));

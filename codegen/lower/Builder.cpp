@@ -207,12 +207,24 @@ static std::pair<std::string, std::string> dataOperand(int64_t bytes, size_t fir
   return {"v" + std::to_string(bytes / 4) + ".b32", operandList(first, bytes / 4)};
 }
 
+/// Takes a constant out of `address`, for the instruction to add. LLVM would spell a small one as
+/// an `or`, which ptxas cannot fold.
+static std::string takeOffset(Int &address, Builder &b) {
+  auto sum = Value(address).getDefiningOp<arith::AddIOp>();
+  std::optional<int64_t> offset = sum ? getConstantIntValue(sum.getRhs()) : std::nullopt;
+  if (!offset || !llvm::isUInt<23>(*offset))
+    return "";
+  address = b.wrap(sum.getLhs());
+  return "+" + std::to_string(*offset);
+}
+
 // LLVM has no predicated access, and a branch around each one would cost compile time and code.
 Values Builder::load(StringRef space, Int address, int64_t bytes, Int active,
                      ArrayRef<Value> otherwise) {
   size_t words = otherwise.size();
   auto [type, data] = dataOperand(bytes, 0);
-  std::string text = llvm::formatv("ld.{0}.{1} {2}, [${3}];", space, type, data, words);
+  std::string text = llvm::formatv("ld.{0}.{1} {2}, [${3}{4}];", space, type, data, words,
+                                   takeOffset(address, *this));
   TypeRange results = ValueRange(otherwise);
   if (active.isTrue())
     return ptx(Purity::Ordered, text, results, {address});
@@ -221,10 +233,11 @@ Values Builder::load(StringRef space, Int address, int64_t bytes, Int active,
 }
 
 void Builder::store(StringRef space, Int address, ArrayRef<Value> elements, Int active) {
+  std::string offset = takeOffset(address, *this);
   Values operands{address};
   llvm::append_range(operands, pack(elements));
   auto [type, data] = dataOperand(elements.size() * sm::bytesOf(elements[0].getType()), 1);
-  std::string text = llvm::formatv("st.{0}.{1} [$0], {2};", space, type, data);
+  std::string text = llvm::formatv("st.{0}.{1} [$0{2}], {3};", space, type, offset, data);
   if (!active.isTrue()) {
     text = "@$" + std::to_string(operands.size()) + " " + text;
     operands.push_back(active);

@@ -1,11 +1,11 @@
 //===- Channels.cpp - Lowers rings, what fills them, and the roles of warps ===//
 //
 // Each slot of a ring has two `mbarrier`s. `full` counts TMA's bytes and one arrival,
-// or one from each of the movers; `empty` counts one from each warp that reads it. A
-// thread keeps its own cursors into the ring: for the next fill, receive and release.
+// or one from each of the movers; `empty` counts one from each warp that reads it.
 //
 //===----------------------------------------------------------------------===//
 #include "codegen/lower/Copies.h"
+#include "codegen/lower/Cursors.h"
 #include "codegen/lower/Hardware.h"
 #include "codegen/lower/KeptRows.h"
 #include "codegen/lower/Overlap.h"
@@ -18,50 +18,6 @@ using namespace mlir;
 
 namespace tilec::codegen {
 namespace {
-
-enum Cursor { Filling, Receiving, Releasing, NumCursors };
-
-struct Slot {
-  Slot(Thread &thread, sm::ChannelOp channel, Int index, Int parity)
-      : buffer(thread.sharedBase + *channel.getOffset() +
-               index * channel.getType().getBuffer().bytes()),
-        full(thread.sharedBase + *channel.getSignals() + index * 16), empty(full + 8),
-        parity(parity) {}
-  Int buffer, full, empty, parity;
-};
-
-/// The first of the channels that have the place of `channel`, and so are one ring with it.
-sm::ChannelOp firstOf(sm::ChannelOp channel) {
-  return *llvm::find_if(kernelOf(channel).getOps<sm::ChannelOp>(), [&](sm::ChannelOp other) {
-    return other.getSignals() == channel.getSignals();
-  });
-}
-
-/// A channel's registers are the addresses of its cursors: an index and a parity each.
-void lowerChannel(Thread &thread, sm::ChannelOp channel) {
-  if (firstOf(channel) != channel)
-    return thread.set(channel, thread.get(firstOf(channel)));
-  Builder &b = thread.b;
-  Values variables;
-  for (int i = 0; i < 2 * NumCursors; ++i)
-    variables.push_back(b.variable(b.i32(0)));
-  thread.set(channel, variables);
-}
-
-/// The slot under a cursor, which then `moves` on.
-Slot slotUnder(Thread &thread, Value ring, Cursor cursor, bool moves = true) {
-  Builder &b = thread.b;
-  auto channel = ring.getDefiningOp<sm::ChannelOp>();
-  Values variables = thread.get(ring);
-  Value indexAt = variables[2 * cursor], parityAt = variables[2 * cursor + 1];
-  Int index = b.read(indexAt), parity = b.read(parityAt);
-  if (moves) {
-    Int wraps = index.equals(channel.getStages() - 1);
-    b.assign(indexAt, wraps.select(b.i32(0), index + 1));
-    b.assign(parityAt, parity ^ wraps.zeroExtended(32));
-  }
-  return {thread, channel, index, parity};
-}
 
 Team moversOf(Thread &thread) {
   return {thread.id - (thread.numWarps + 1) * sm::warpSize, sm::numMovers};

@@ -128,8 +128,8 @@ void arriveExpecting(Builder &b, Int signal, int64_t bytes) {
 void await(Builder &b, Int signal, Int parity) {
   // NVVM's op for this always sleeps between tries, which costs ptxas its uniform registers.
   b.ptx(Builder::Purity::Ordered,
-        "{ .reg .pred p; W: mbarrier.try_wait.parity.shared::cta.b64 p, [$0], $1; @!p bra W; }", {},
-        {signal, parity});
+        "{ .reg .pred p; W: mbarrier.try_wait.parity.shared::cta.b64 p, [$0], $1; @!p bra.uni W; }",
+        {}, {signal, parity});
 }
 
 void prefetchMap(Builder &b, Value map) {

@@ -31,10 +31,11 @@ static bool takesOrder(func::FuncOp kernel) {
   return kernel->hasAttr(tile::derivedName) && sm::clusterOf(kernel) == 1 && isDisjoint(kernel);
 }
 
-/// A kernel that prints always waits, so that its lines come in order.
+/// A kernel that prints or asserts always waits, so that its messages come in order.
 static Int hasOrder(Thread &thread, func::FuncOp kernel, manifest::LaunchOrder flag) {
   Builder &b = thread.b;
-  if (!takesOrder(kernel) || (flag == manifest::joinsPrevious && holds<tile::PrintOp>(kernel)))
+  if (!takesOrder(kernel) ||
+      (flag == manifest::joinsPrevious && holds<tile::PrintOp, tile::AssertOp>(kernel)))
     return b.boolean(false);
   Int order = b.wrap(thread.parameter({manifest::Parameter::Kind::Order}, b.getI32Type()));
   return (order & flag) > 0;

@@ -81,6 +81,10 @@ public:
     Run places;
   };
   llvm::DenseMap<mlir::Value, InFlight> inFlight;
+  /// The variables of the cursor that rings share, by its block and their stages; and by its first
+  /// variable, what it holds in that block, once it has been read.
+  llvm::DenseMap<std::pair<mlir::Block *, uint64_t>, Values> sharedCursors;
+  llvm::DenseMap<mlir::Value, Ints> cursorsInBlock;
 
 private:
   void lower(mlir::Operation *op);

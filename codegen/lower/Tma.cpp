@@ -16,9 +16,9 @@ namespace {
 /// A corner that is clamped to this is as far outside a narrow tensor as the true one.
 constexpr int64_t far = manifest::maxNarrowExtent;
 
-/// A plain buffer, which holds a vector, is one panel.
+/// A plain buffer is one panel.
 int64_t boxColumnsOf(sm::BufferType buffer) {
-  return buffer.getSwizzle() ? buffer.panelColumns() : buffer.getShape()[0];
+  return buffer.getSwizzle() ? buffer.panelColumns() : buffer.getShape()[buffer.getInner()];
 }
 
 } // namespace

@@ -133,6 +133,10 @@ void Tiler::tileProduct(const Nest &nest, Term left, Term right) {
   Totals deep{32 / bytes, 64 / bytes, 128 / bytes, 256 / bytes};
   if (measure.elements(nest.axes) <= 256 && nest.core->products > 1)
     deep.push_back(std::max<int64_t>(256, 512 / bytes));
+  // Packed weights fill no more of a ring at twice the depth, and a thin product's iteration is
+  // short.
+  else if (isWide && !loadedBy(left) && !left->products && measure.elements(columns) <= 32)
+    deep.push_back(512 / bytes);
   std::array<std::vector<Tiles>, 3> sides{tilingsOf(rows, tall), tilingsOf(columns, wide),
                                           tilingsOf(among(isDepth), deep)};
 

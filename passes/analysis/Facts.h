@@ -19,8 +19,9 @@ constexpr llvm::StringLiteral programLoopName = "tile.programs";
 constexpr llvm::StringLiteral persistentName = "tile.persistent";
 /// On such a kernel, if a multiprocessor holds several of its blocks: how many.
 constexpr llvm::StringLiteral residentName = "sm.resident";
-/// On such a kernel, if the data says how long each program takes.
-constexpr llvm::StringLiteral raggedName = "tile.ragged";
+/// On such a kernel, if the data says how long each program takes: how many times as many blocks it
+/// has as run at once.
+constexpr llvm::StringLiteral wavesName = "tile.waves";
 /// On a kernel that spends shared memory only where it must, and on one that has run out of it.
 constexpr llvm::StringLiteral frugalName = "tile.frugal", overflowsName = "sm.overflows";
 /// On a write that each block of a cluster waits for: the offset of the `mbarrier` that counts it.

@@ -56,6 +56,8 @@ void Slice::addControl(Operation *op) {
 void Slice::add(Operation *op) {
   ops.insert(op);
   llvm::append_range(work, scalarsOf(op));
+  llvm::copy_if(op->getOperands(), std::back_inserter(work),
+                [](Value operand) { return isa<tile::ViewType>(operand.getType()); });
   addControl(op);
 }
 

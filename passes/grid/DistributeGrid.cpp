@@ -17,9 +17,10 @@
 // - If, of the next two axes, some operands are shared along one and others along the
 //   other, programs go in stripes, so that they form a square and share L2.
 //
-// No order evens out loops whose lengths are loaded. Such a kernel is marked as ragged, and
-// gets more blocks than fit at once, which the hardware starts as others end. If a loaded length
-// also leaves the end of an axis idle, its start comes first, so that busy programs share no block.
+// No order evens out loops whose lengths are loaded. Such a *ragged* kernel gets several waves
+// of blocks, which the hardware starts as others end. A start takes microseconds, so the first
+// wave takes half of the programs, the next a quarter, and so on. But if a loaded length leaves
+// the end of an axis idle, its start comes first, and busy programs share no block.
 //
 //===----------------------------------------------------------------------===//
 #include "passes/Passes.h"
@@ -37,7 +38,7 @@ namespace tilec {
 
 namespace {
 
-constexpr int64_t stripeHeight = 16;
+constexpr int64_t stripeHeight = 16, halvingWaves = 6, taperedWaves = 16;
 
 /// One bit for each axis of the grid along which `values` vary.
 unsigned gridAxesOf(ValueRange values) {
@@ -51,8 +52,9 @@ unsigned gridAxesOf(ValueRange values) {
 struct Order {
   SmallVector<int> axes; ///< The fastest first.
   bool paired = false;   ///< Along the first of those.
-  bool tapered = false;  ///< Programs far along the first of those are mostly idle.
-  int striped = -1;      ///< The place among them of the first of the two that stripes cover.
+  bool ragged = false;
+  bool tapered = false; ///< Programs far along the first of those are mostly idle.
+  int striped = -1;     ///< The place among them of the first of the two that stripes cover.
 
   explicit Order(func::FuncOp kernel)
       : axes(llvm::to_vector(
@@ -117,13 +119,14 @@ Order chooseOrder(func::FuncOp kernel) {
       written |= gridAxesOf(Access(op).indices);
   });
   Order order(kernel);
-  if (unsigned tapered = taperedAxesOf(kernel) & uneven) {
+  order.ragged = isRagged(kernel);
+  if (unsigned tapered = order.ragged ? taperedAxesOf(kernel) & uneven : 0) {
     order.hasten(tapered & -tapered);
     order.tapered = true;
     return order;
   }
   int first = order.hasten(uneven ? uneven & -uneven : written ? ~written : 0);
-  order.paired = uneven;
+  order.paired = uneven && !order.ragged;
   if (first + 1 >= std::ssize(order.axes))
     return order;
   unsigned down = 1U << order.axes[first], across = 1U << order.axes[first + 1];
@@ -148,10 +151,12 @@ public:
   Value block() { return narrowed(tile::BlockIdOp::create(b, b.getI64Type())); }
 
   /// Opens the loop over this block's programs, and returns it with the program's number.
-  std::pair<scf::ForOp, Value> openLoop(bool paired) {
+  std::pair<scf::ForOp, Value> openLoop(const Order &order) {
     Value first = block(), blocks = this->blocks(), total = this->total();
-    if (!paired) {
-      auto loop = scf::ForOp::create(b, first, total, blocks);
+    if (!order.paired) {
+      auto [low, high, step] = order.ragged && !order.tapered ? halvingShare(first, total, blocks)
+                                                              : std::tuple(first, total, blocks);
+      auto loop = scf::ForOp::create(b, low, high, step);
       b.setInsertionPointToStart(loop.getBody());
       return {loop, loop.getInductionVar()};
     }
@@ -212,6 +217,23 @@ private:
     return count;
   }
 
+  /// The range of the programs of `block`. A *lap* is one program for each block of a wave.
+  std::tuple<Value, Value, Value> halvingShare(Value block, Value total, Value blocks) {
+    Value waves = make<arith::MinUIOp>(blocks, number(halvingWaves));
+    Value isEven =
+        arith::CmpIOp::create(b, arith::CmpIPredicate::eq, rem(blocks, waves), number(0));
+    waves = arith::SelectOp::create(b, isEven, waves, number(1));
+    Value width = div(blocks, waves), laps = make<arith::CeilDivUIOp>(total, width);
+    auto startOf = [&](Value wave) {
+      Value left = make<arith::MaxUIOp>(make<arith::ShRUIOp>(laps, wave), sub(waves, wave));
+      return mul(sub(laps, left), width);
+    };
+    Value wave = div(block, width), next = add(wave, number(1));
+    Value isLast = arith::CmpIOp::create(b, arith::CmpIPredicate::eq, next, waves);
+    return {add(startOf(wave), rem(block, width)),
+            arith::SelectOp::create(b, isLast, total, startOf(next)), width};
+  }
+
   /// The row and column of `place`, if each `tall` rows are gone through column by column.
   std::pair<Value, Value> inStripes(Value place, Value rows, Value columns, Value tall) {
     Value top = mul(div(div(place, columns), tall), tall);
@@ -249,11 +271,11 @@ struct DistributeGrid : impl::DistributeGridBase<DistributeGrid> {
     Order order = persistent ? chooseOrder(kernel) : Order(kernel);
 
     auto b = ImplicitLocOpBuilder::atBlockBegin(kernel.getLoc(), &body);
-    if (persistent && isRagged(kernel))
-      kernel->setAttr(raggedName, b.getUnitAttr());
+    if (order.ragged)
+      kernel->setAttr(wavesName, b.getI64IntegerAttr(order.tapered ? taperedWaves : halvingWaves));
     Numbering numbering(b, kernel);
     auto [loop, number] = persistent || !isNarrow(kernel)
-                              ? numbering.openLoop(order.paired)
+                              ? numbering.openLoop(order)
                               : std::pair(scf::ForOp(), numbering.block());
     SmallVector<Value> ids = numbering.positionOf(number, order);
     if (loop)

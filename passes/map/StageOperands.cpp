@@ -17,6 +17,7 @@
 #include "dialects/sm/WgmmaPlan.h"
 #include "passes/Passes.h"
 #include "passes/analysis/Access.h"
+#include "passes/analysis/AffineMasks.h"
 #include "passes/analysis/Conversion.h"
 #include "passes/analysis/Facts.h"
 #include "passes/analysis/ProductOperand.h"
@@ -25,6 +26,7 @@
 #include "passes/analysis/TensorCores.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "mlir/IR/IRMapping.h"
 #include "mlir/IR/PatternMatch.h"
 #include "mlir/Transforms/RegionUtils.h"
 
@@ -267,11 +269,24 @@ void shareBuffers(sm::WgmmaOp product) {
     }
 }
 
+/// CSE has had a guarded select take a load's mask, which is made on every iteration. A copy needs
+/// none, so the select makes its own again.
+void remakeMask(arith::SelectOp select) {
+  if (!isa<scf::IfOp>(select->getParentOp()))
+    return;
+  OpBuilder b(select);
+  IRMapping copies;
+  for (Operation *op : affinePartsOf(select.getCondition()))
+    b.clone(*op, copies);
+  select.getConditionMutable().assign(copies.lookupOrDefault(select.getCondition()));
+}
+
 struct StageOperands : impl::StageOperandsBase<StageOperands> {
   void runOnOperation() override {
     Stager stager(getOperation());
     getOperation().walk([&](tile::DotOp dot) { stager.lower(dot); });
     stager.rereadLoads();
+    getOperation().walk(remakeMask);
     IRRewriter rewriter(&getContext());
     (void)runRegionDCE(rewriter, getOperation()->getRegions());
     getOperation().walk(shareBuffers);

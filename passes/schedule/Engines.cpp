@@ -51,8 +51,9 @@ std::optional<Cause> whyNoBoxes(sm::CopyOp copy) {
     return Cause{"its rows are gathered in runs of fewer than 8, or in too many runs"};
   if (!Access(copy).fitsTma(inner))
     return Cause{"TMA takes only a tile of two axes, from a tensor of at most five"};
-  bool isWhole = box.size() > 1 ? buffer.getSwizzle()
-                                : panel <= sm::maxBoxExtent && buffer.bytes() % sm::lineBytes == 0;
+  bool isWhole = buffer.getSwizzle() ||
+                 (box == copy.getShape() && *llvm::max_element(box) <= sm::maxBoxExtent &&
+                  buffer.bytes() % sm::lineBytes == 0);
   if (!isWhole || copy.getShape() != buffer.getShape())
     return Cause{"its tile is not a multiple of 8 rows by 32 bytes, or is padded for tensor cores",
                  "make the tile's extents multiples of 32", true};

@@ -115,11 +115,12 @@ bool hasRoomFor(sm::BufferType buffer, func::FuncOp kernel) {
 /// A small tile comes an iteration early in registers, unless that is too short a time for DRAM.
 bool needsRing(tile::LoadOp load) {
   auto products = load->getBlock()->getOps<sm::WgmmaOp>();
+  if (!fitsAheadInRegisters(resultsOf(load)[0]))
+    return true;
   Access access(load);
-  return !fitsAheadInRegisters(resultsOf(load)[0]) ||
-         (llvm::hasSingleElement(products) && isThin(*products.begin()) &&
-          access.shape.size() == 1 && Transfer::of(load) && access.movesInVectors(0) &&
-          access.shape[0] * sm::bytesOf(access.element) % sm::lineBytes == 0);
+  return llvm::hasSingleElement(products) && isThin(*products.begin()) && !access.shape.empty() &&
+         Transfer::of(load) && access.fitsTma(access.likelyContiguousAxis()) &&
+         llvm::product_of(access.shape) * sm::bytesOf(access.element) % sm::lineBytes == 0;
 }
 
 void fetchAhead(tile::LoadOp load, Operation *loop) {

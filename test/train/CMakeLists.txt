@@ -12,7 +12,7 @@ endfunction()
 add_train_test(program program Runs GoodCheckpointsSurvive Refusals)
 add_train_test(torch.interp follows_torch Long)
 add_train_test(torch.sim follows_torch --device sim --arch sm_90a Short)
-add_train_test(torch.cuda follows_torch --device cuda Long)
+add_train_test(torch.cuda follows_torch --device cuda Long Usual)
 
 # The mock driver has the simulator behind it, so this replays a real graph without a GPU.
 add_train_test(graph program --device cuda OnDevice)

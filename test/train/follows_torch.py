@@ -24,9 +24,9 @@ def split_mix(seed, index):
     return bits ^ bits >> 31
 
 
-def batch_at(step, seed, rows, context):
-    starts = [split_mix(seed, step * rows + row) % (len(host.TEXT) - context) for row in range(rows)]
-    return torch.tensor([list(host.TEXT[start : start + context + 1]) for start in starts])
+def batch_at(text, step, seed, rows, context):
+    starts = [split_mix(seed, step * rows + row) % (len(text) - context) for row in range(rows)]
+    return torch.tensor([list(text[start : start + context + 1]) for start in starts])
 
 
 def loss_of(w, text, heads):
@@ -42,7 +42,7 @@ def loss_of(w, text, heads):
     return F.cross_entropy((norm(x, w["gain3"]) @ w["head"]).flatten(0, 1), text[:, 1:].flatten())
 
 
-def train_in_torch(start, steps, *, seed, batch, context, heads, rate, warmup, decay, **_):
+def train_in_torch(text, start, steps, *, seed, batch, context, heads, rate, warmup, decay, **_):
     """Gives what a checkpoint would hold."""
     weights = {name: torch.tensor(start[name], requires_grad=True) for name in start if name + "_m" in start}
     groups = [{"params": [w], "weight_decay": 0 if name.startswith("gain") else decay} for name, w in weights.items()]
@@ -50,7 +50,7 @@ def train_in_torch(start, steps, *, seed, batch, context, heads, rate, warmup, d
     schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: min(1, (step + 1) / warmup))
     losses = []
     for step in range(steps):
-        loss = loss_of(weights, batch_at(step, seed, batch, context), heads)
+        loss = loss_of(weights, batch_at(text, step, seed, batch, context), heads)
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
@@ -58,16 +58,17 @@ def train_in_torch(start, steps, *, seed, batch, context, heads, rate, warmup, d
         losses.append(loss.item())
     state = {"losses": np.array(losses)}
     for name, w in weights.items():
-        state[name] = w.detach().numpy()
-        state[name + "_m"], state[name + "_v"] = (optimizer.state[w][key].numpy() for key in ("exp_avg", "exp_avg_sq"))
+        state[name] = w.numpy(force=True)
+        for suffix, key in (("_m", "exp_avg"), ("_v", "exp_avg_sq")):
+            state[name + suffix] = optimizer.state[w][key].numpy(force=True)
     return state
 
 
 class Compared(host.WithText):
     def compare(self, steps, kind, loss_gap, tensor_gap):
         """The loss hardly feels a small weight's gradient, so this compares every weight and moment too."""
-        start = self.train(steps=0, device="interp", arch=None)
-        expected = train_in_torch(start, steps, **self.settings)
+        start = self.train(steps=0, type=kind)
+        expected = train_in_torch(self.text, start, steps, **self.settings)
         found = self.train(steps=steps, type=kind)
         self.assertEqual(found.keys(), expected.keys())
         losses = found.pop("losses")
@@ -92,6 +93,18 @@ class Long(Compared):
     def test_bf16(self):
         # PyTorch's own autocast to bf16 strays 1.1% from its f32 here.
         self.compare(200, "bf16", 3e-2, 0.3)
+
+
+class Usual(Compared):
+    """What the example trains on a GPU when it is given no options."""
+
+    # On the small grammar, this model is chaotic: a change in the weights' last bits moves PyTorch's own loss by 28%.
+    text = (host.ROOT / "docs" / "language.md").read_bytes()
+    settings = dict(layers=4, heads=4, width=256, context=256, batch=32, seed=0, rate=2e-3, warmup=20, decay=0.1)
+
+    def test_bf16(self):
+        with torch.device("cuda"):
+            self.compare(200, "bf16", 1e-2, 0.3)
 
 
 class Short(Compared):

@@ -31,13 +31,13 @@ TEXT = make_text()
 
 
 class WithText(unittest.TestCase):
-    settings = {}
+    settings, text = {}, TEXT
 
     def setUp(self):
         scratch = tempfile.TemporaryDirectory()
         self.addCleanup(scratch.cleanup)
         self.folder = Path(scratch.name)
-        (self.folder / "text").write_bytes(TEXT)
+        (self.folder / "text").write_bytes(self.text)
 
     def command(self, *words, text="text", **settings):
         """A setting of `None` is left out."""
