@@ -6,7 +6,8 @@
 //   q[m, i] = x[m] @ wq[i];  k[m, j] = x[m] @ wk[j]   =>   a grid of m by (i, then j)
 //
 // Skips: a write whose every axis is reduced or scanned; products of unlike depths, whose
-//        programs would not end together.
+//        programs would not end together; a plain write beside a product, whose programs
+//        would stream at the pace of the product's few warps.
 //
 //===----------------------------------------------------------------------===//
 #include "fusion/normalise/Forms.h"
@@ -23,13 +24,14 @@ Formula setAbreast(Pool &pool, const Formula &formula) {
   Terms effects;
   DenseSet<Term> heavy, depths;
   for (auto [number, effect] : llvm::enumerate(formula.effects)) {
+    size_t earlier = heavy.size();
     for (Term term : termsIn(effect)) {
       if (term->binds() && !heavy.insert(term).second)
         return formula;
       if (term->kind == Kind::Product)
         depths.insert(term->axis()->extent());
     }
-    if (depths.size() > 1)
+    if (depths.size() > 1 || (formula.hasProducts() && heavy.size() == earlier))
       return formula;
     Terms axes = llvm::filter_to_vector<4>(effect->domain(),
                                            [&](Term axis) { return !effect->passes(axis); });

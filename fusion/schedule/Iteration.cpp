@@ -167,6 +167,21 @@ struct Iteration {
     }
   }
 
+  /// Whether all the warps make an operand in shared memory, and meet, before any multiplies. They
+  /// do if it is computed from what they load, and is on the right or lies across the depth.
+  bool meetsForOperand() const {
+    if (loop.steps.size() != 1)
+      return false;
+    Matrices tile(loop.steps[0], schedule, target);
+    return llvm::any_of(loop.accesses, [&](const Workload::Access &access) {
+      Term read = access.reach.access;
+      return !access.product && bytesOf(read) > 1 && !access.reach.run.empty() &&
+             (std::ranges::is_permutation(read->free, tile.right->free) ||
+              (std::ranges::is_permutation(read->free, tile.left->free) &&
+               !llvm::is_contained(loop.steps[0].axes, access.reach.run[0])));
+    });
+  }
+
   void addProduct(const Nest &nest) {
     Matrices tile(nest, schedule, target);
     double rows = real(tile.rows), columns = real(tile.columns), depth = real(tile.depth);
@@ -248,7 +263,8 @@ struct Iteration {
     if (isChain) {
       bool regroups =
           schedule.rows.size() > 1 || schedule.columns.size() > 1 || schedule.depth.size() > 1;
-      double exposed = (block.warps == 12 ? 0.18 : 0.3) * (regroups ? 2 : 1);
+      double exposed =
+          meetsForOperand() ? 1 : (block.warps == 12 ? 0.18 : 0.3) * (regroups ? 2 : 1);
       each.tensor += each.issue * exposed + 360 / std::sqrt(resident);
       each.tensor *= schedule.elements(schedule.rows) > 192 ? 1.1 : 1;
     }

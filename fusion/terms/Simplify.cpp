@@ -179,6 +179,9 @@ Term simplify(Pool &pool, const Node &node) {
   if (node.is<arith::SelectOp>())
     if (Term simpler = node[1] == node[2] ? node[1] : simplifyGuard(pool, node))
       return simpler;
+  if (node.is<arith::TruncFOp>() && node[0]->is<arith::ExtFOp>() &&
+      (*node[0])[0]->type == node.type)
+    return (*node[0])[0];
   // A `bool` is stored as a byte.
   if (node.is<arith::CmpIOp>() && node.predicate() == arith::CmpIPredicate::ne &&
       node[0]->is<arith::ExtUIOp>() && (*node[0])[0]->type.isInteger(1) && node[1]->integer() == 0)

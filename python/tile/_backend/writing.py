@@ -16,6 +16,16 @@ from .steps import Step, hint, leaves
 from .table import CASTS, CONSTANTS, MOVES, PRODUCTS, RULES, SIMPLE
 
 aten = torch.ops.aten
+_LAYERS = (aten.linear.default, aten.addmm.default, aten.mm.default)
+# As in PyTorch, so that the gradients on either side of a layer go through memory in 16 bits.
+_ROUNDED = """
+@gradient(rounded_gradient)
+def rounded(x):
+    return bf16(x)
+
+def rounded_gradient(x, y, g):
+    return bf16(g)
+"""
 
 
 def _indices(step: Step) -> Iterator[tuple[Step, Any, Any]]:
@@ -33,6 +43,14 @@ def _is_stored(step: Step) -> bool:
     """Whether it is a product that will go through memory, and so is best rounded at once. Scores will not."""
     is_scores = step.op in (aten.matmul.default, aten.bmm.default) and step.size > sum(x.size for x in step.inputs)
     return step.op in PRODUCTS and not is_scores
+
+
+def _rounds_gradients(step: Step) -> bool:
+    return step.op in _LAYERS and step.varies and step.value.dtype == torch.bfloat16
+
+
+def _rounded(operand: Any) -> Any:
+    return Operand(f"rounded({operand})", operand.tensor) if getattr(operand, "is_wide", False) else operand
 
 
 def _meeting(operand: Any, result: Operand) -> Any:
@@ -70,6 +88,7 @@ class Text:
         given = types[0] if len(types) == 1 else f"({', '.join(types)})"
         lines = [*self._lines, f"return {', '.join(values)}"]
         rest = f"({_indented(f'{each},' for each in arguments)}\n) -> {given}:{_indented(lines)}\n"
+        rest += _ROUNDED if any(map(_rounds_gradients, group.steps)) else ""
         self.name = f"graph_{hashlib.sha256(rest.encode()).hexdigest()[:8]}"
         self.source = f"func {self.name}{rest}"
         self.origins = dict(enumerate((step.origin for step in self._steps), start=len(arguments) + 3))
@@ -96,7 +115,9 @@ class Text:
                 name = self._operands[index]
                 inside = f"({name} >= {number(least)}) & ({name} < {number(extent)})"
                 self._lines.append(f'assert all({inside}), "an index is outside its axis"')
-        result = Operand("", step.value)
+        result, narrow = Operand("", step.value), TYPES[step.value.dtype]
+        if _rounds_gradients(step):
+            operands, narrow = [_rounded(each) for each in operands], "rounded"
         is_elementwise = torch.Tag.pointwise in step.op.tags or step.op is aten.expand.default
         expression = RULES[step.op](result, *(_meeting(each, result) if is_elementwise else each for each in operands))
         if "//" in result.shape and not is_elementwise:  # Tile counts windows and strided elements in its own way.
@@ -105,7 +126,7 @@ class Text:
         if step.op in MOVES:
             is_wide = operands[0].is_wide
         elif is_wide and _is_stored(step):
-            expression, is_wide = f"{TYPES[step.value.dtype]}({expression})", False
+            expression, is_wide = f"{narrow}({expression})", False
         if expression.isidentifier():
             self._operands[step] = Operand(expression, step.value, is_wide)
         else:
