@@ -158,12 +158,24 @@ void fetchAhead(tile::LoadOp load, Operation *loop) {
   assign(copy, choice, copy->getBlock()->getTerminator()->getPrevNode());
 }
 
+/// Whether a value that `op` takes is computed from something that was loaded.
+bool followsLoad(Operation *op) {
+  llvm::SetVector<Operation *> sources;
+  sources.insert(op);
+  for (size_t i = 0; i < sources.size(); ++i)
+    for (Value operand : sources[i]->getOperands())
+      if (Operation *source = operand.getDefiningOp())
+        sources.insert(source);
+  return llvm::any_of(llvm::drop_begin(sources), llvm::IsaPred<tile::LoadOp>);
+}
+
 /// Fetches the large tiles of a loop with no products, as far as two stages of them fit.
 void fetchAhead(scf::ForOp loop, int64_t &room) {
   int64_t warps = sm::numWarpsOf(loop);
   for (tile::LoadOp load : llvm::to_vector(loop.getOps<tile::LoadOp>())) {
     std::optional<Transfer> transfer = Transfer::of(load);
-    if (!transfer)
+    // Unlike a ragged slice, rows that an index picks are mostly shared, and come from the cache.
+    if (!transfer || (followsLoad(load) && !followsLoad(loop)))
       continue;
     Access access(load);
     auto type = sm::BufferType::swizzled(access.shape, access.element, transfer->contiguous);
