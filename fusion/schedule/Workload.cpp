@@ -224,6 +224,10 @@ std::vector<Workload::Held> heldBy(ArrayRef<Term> terms, ArrayRef<Term> effects,
     }
     if (!term->reads || term->free.empty())
       continue;
+    // `ptxas` starts a read before the reductions that precede it, even one that then spills.
+    if (term->kind == Kind::Read && loopsEnded.empty() &&
+        2 * schedule.elements(term->free) > sm::registersPerBlock)
+      first = 0;
     // What varies along a loop is made again in the next one.
     for (int level = first; level < latest; ++level)
       if (llvm::none_of(term->free,

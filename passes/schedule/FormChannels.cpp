@@ -20,6 +20,7 @@
 #include "passes/analysis/Access.h"
 #include "passes/analysis/Facts.h"
 #include "passes/analysis/Registers.h"
+#include "passes/analysis/Scalars.h"
 #include "passes/analysis/Shapes.h"
 #include "passes/analysis/TensorCores.h"
 #include "passes/analysis/Transfer.h"
@@ -158,15 +159,8 @@ void fetchAhead(tile::LoadOp load, Operation *loop) {
   assign(copy, choice, copy->getBlock()->getTerminator()->getPrevNode());
 }
 
-/// Whether a value that `op` takes is computed from something that was loaded.
-bool followsLoad(Operation *op) {
-  llvm::SetVector<Operation *> sources;
-  sources.insert(op);
-  for (size_t i = 0; i < sources.size(); ++i)
-    for (Value operand : sources[i]->getOperands())
-      if (Operation *source = operand.getDefiningOp())
-        sources.insert(source);
-  return llvm::any_of(llvm::drop_begin(sources), llvm::IsaPred<tile::LoadOp>);
+bool areLoaded(ValueRange values) {
+  return llvm::any_of(sourcesOf(values), llvm::IsaPred<tile::LoadOp>);
 }
 
 /// Fetches the large tiles of a loop with no products, as far as two stages of them fit.
@@ -175,7 +169,7 @@ void fetchAhead(scf::ForOp loop, int64_t &room) {
   for (tile::LoadOp load : llvm::to_vector(loop.getOps<tile::LoadOp>())) {
     std::optional<Transfer> transfer = Transfer::of(load);
     // Unlike a ragged slice, rows that an index picks are mostly shared, and come from the cache.
-    if (!transfer || (followsLoad(load) && !followsLoad(loop)))
+    if (!transfer || (areLoaded(load->getOperands()) && !areLoaded(loop.getInductionVar())))
       continue;
     Access access(load);
     auto type = sm::BufferType::swizzled(access.shape, access.element, transfer->contiguous);
