@@ -33,7 +33,12 @@ PACKINGS = {
     "twos": ("i8", SIGNED, "stack([i8(w << 4) >> 4, w >> 4], axis=-1)", nibbles(SIGNED << 4 >> 4, SIGNED >> 4)),
     "pairs": ("i32", WORDS, "(w[..., None] >> i32(2 * arange(16)) & 3) - 1", fields(2, 16) - 1),
     "straddling": ("i32", WORDS, "(w[..., None] >> i32(3 * arange(8)) & 7) - 4", fields(3, 8) - 4),
-    "zeros": ("i32", WORDS, "(w[..., None] >> i32(4 * arange(8)) & 15) - (z[..., None] >> 4)", fields(4, 8) - (ZEROS >> 4)),
+    "zeros": (
+        "i32",
+        WORDS,
+        "(w[..., None] >> i32(4 * arange(8)) & 15) - (z[..., None] >> 4)",
+        fields(4, 8) - (ZEROS >> 4),
+    ),
 }
 SCALINGS = {"n": lambda n, s, o: n, "n * s": lambda n, s, o: n * s, "n * s + o": lambda n, s, o: n * s + o}
 
