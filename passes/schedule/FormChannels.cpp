@@ -124,6 +124,23 @@ bool needsRing(tile::LoadOp load) {
          llvm::product_of(access.shape) * sm::bytesOf(access.element) % sm::lineBytes == 0;
 }
 
+/// Has `load` read a buffer that the returned copy fills, unless its engine does not suit.
+std::pair<sm::CopyOp, EngineChoice> copyInstead(tile::LoadOp load, Transfer &transfer,
+                                                sm::BufferType type,
+                                                function_ref<bool(sm::Engine)> suits) {
+  ImplicitLocOpBuilder b(load.getLoc(), load);
+  auto alloc = sm::AllocOp::create(b, type, IntegerAttr());
+  sm::CopyOp copy = transfer.copyTo(alloc, Access(load).shape);
+  EngineChoice choice = chooseEngine(copy);
+  if (!suits(choice.engine)) {
+    copy.erase();
+    alloc.erase();
+    return {nullptr, choice};
+  }
+  readInstead(load, alloc);
+  return {copy, choice};
+}
+
 void fetchAhead(tile::LoadOp load, Operation *loop) {
   if (isFrugal(load))
     return remarkLate(load, tooLarge("shared memory has no room"));
@@ -142,19 +159,14 @@ void fetchAhead(tile::LoadOp load, Operation *loop) {
   if (!hasRoomFor(type, kernelOf(load)))
     return remarkLate(load, tooLarge("shared memory has no room"));
 
-  ImplicitLocOpBuilder b(load.getLoc(), load);
-  auto alloc = sm::AllocOp::create(b, type, IntegerAttr());
-  sm::CopyOp copy = transfer->copyTo(alloc, access.shape);
-  EngineChoice choice = chooseEngine(copy);
   // Where the threads copy the operands, a vector that joins them at least saves its registers.
   bool joinsOperands = access.shape.size() == 1 && holds<sm::WgmmaOp>(loop) &&
                        !holds<sm::ReceiveOp>(loop) && type.bytes() <= smallBufferBytes;
-  if (choice.engine == sm::Engine::Threads && !joinsOperands) {
-    copy.erase();
-    alloc.erase();
+  auto [copy, choice] = copyInstead(load, *transfer, type, [&](sm::Engine engine) {
+    return engine != sm::Engine::Threads || joinsOperands;
+  });
+  if (!copy)
     return remarkLate(load, choice.cause);
-  }
-  readInstead(load, alloc);
   // A release waits for the reads, so right after them it would have them all in registers at once.
   assign(copy, choice, copy->getBlock()->getTerminator()->getPrevNode());
 }
@@ -175,16 +187,11 @@ void fetchAhead(scf::ForOp loop, int64_t &room) {
     auto type = sm::BufferType::swizzled(access.shape, access.element, transfer->contiguous);
     if (type.bytes() < warps * sm::warpSize * sm::vectorBytes || 2 * type.bytes() > room)
       continue;
-    ImplicitLocOpBuilder b(load.getLoc(), load);
-    auto alloc = sm::AllocOp::create(b, type, IntegerAttr());
-    sm::CopyOp copy = transfer->copyTo(alloc, access.shape);
-    if (chooseEngine(copy).engine != sm::Engine::Pipeline) {
-      copy.erase();
-      alloc.erase();
+    auto isPipeline = [](sm::Engine engine) { return engine == sm::Engine::Pipeline; };
+    sm::CopyOp copy = copyInstead(load, *transfer, type, isPipeline).first;
+    if (!copy)
       continue;
-    }
     room -= 2 * type.bytes();
-    readInstead(load, alloc);
     assign(copy, {sm::Engine::Pipeline}, nullptr);
   }
 }
