@@ -118,8 +118,8 @@ public:
   template <typename T>
   using Both = std::array<T, 2>;
 
-  explicit Pair(Instruction &vector)
-      : b(&vector), type(vector.getType()), element(type->getScalarType()),
+  Pair(Instruction &vector, DenseMap<Value *, Value *> &registers)
+      : registers(registers), b(&vector), type(vector.getType()), element(type->getScalarType()),
         layout(vector.getDataLayout()) {}
 
   /// Null unless both are levels, perhaps times a narrow float, perhaps plus another.
@@ -213,11 +213,26 @@ private:
       factors[i] = std::ldexp(1 / spacing, -at) / units[i];
       addends[i] = (double(level.offset) - std::ldexp(base, -at)) / units[i];
     }
-    Value *word =
-        instruction(b, "prmt.b32 $0, $1, $2, $3;", "=r,r,r,n",
-                    {wordOf(b, levels[0], 32), wordOf(b, levels[1], 32), b.getInt32(bytes)});
-    return {fma(maskAndFlip(b, word, mask, flipped), constants(factors), constants(addends)),
+    Value *selector = b.getInt32(bytes);
+    for (auto [i, level] : enumerate(levels))
+      if (Value *count = takeShiftedBytes(level))
+        selector = b.CreateAdd(selector, b.CreateShl(count, i * byteBits));
+    Value *word = instruction(b, "prmt.b32 $0, $1, $2, $3;", "=r,r,r,r",
+                              {wordOf(b, levels[0], 32), wordOf(b, levels[1], 32), selector});
+    return {fma(maskAndFlip(b, word, mask, flipped), constants(factors), held(constants(addends))),
             units};
+  }
+
+  /// If `level` is in the lowest byte of a word that was shifted down by whole bytes, moves it to
+  /// that word and gives their number.
+  Value *takeShiftedBytes(Level &level) {
+    Value *source = nullptr, *bits = nullptr;
+    if (level.first >= byteBits || !level.word->getType()->isIntegerTy(32) ||
+        !match(level.word, m_LShr(m_Value(source), m_Value(bits))) ||
+        computeKnownBits(bits, layout).countMinTrailingZeros() < Log2_32(byteBits))
+      return nullptr;
+    level.word = source;
+    return b.CreateLShr(bits, Log2_32(byteBits));
   }
 
   Value *pack(Both<Value *> values) {
@@ -232,12 +247,25 @@ private:
     return b.getInt(bitsOf(values[1]).concat(bitsOf(values[0])));
   }
 
+  /// An instruction takes one constant. ptxas would make a second anew for each, if it knew it.
+  Value *held(Value *constant) {
+    Value *&value = registers[constant];
+    if (!value) {
+      BasicBlock &entry = b.GetInsertBlock()->getParent()->front();
+      IRBuilder<> top(&entry, entry.getFirstInsertionPt());
+      Value *zero = top.CreateLShr(instruction(top, "mov.u32 $0, %nsmid;", "=r", {}), 31);
+      value = top.CreateXor(constant, zero);
+    }
+    return value;
+  }
+
   Value *fma(Value *x, Value *y, Value *z) {
     return instruction(
         b, Twine(element->isHalfTy() ? "fma.rn.f16" : "fma.rn.bf16") + "x2 $0, $1, $2, $3;",
         "=r,r,r,r", {x, y, z});
   }
 
+  DenseMap<Value *, Value *> &registers; ///< That hold constants, for the whole kernel.
   IRBuilder<> b;
   Type *type, *element;
   const DataLayout &layout;
@@ -246,13 +274,14 @@ private:
 } // namespace
 
 void convertLevels(Function &entry) {
+  DenseMap<Value *, Value *> registers;
   for (Instruction &each : make_early_inc_range(instructions(entry))) {
     Pair::Both<Value *> halves;
     if (each.getType()->getScalarType()->is16bitFPTy() &&
         each.getType()->getPrimitiveSizeInBits() == 32 &&
         match(&each, m_InsertElt(m_InsertElt(m_Value(), m_Value(halves[0]), m_ZeroInt()),
                                  m_Value(halves[1]), m_One())))
-      if (Value *pair = Pair(each).convert(halves)) {
+      if (Value *pair = Pair(each, registers).convert(halves)) {
         each.replaceAllUsesWith(pair);
         RecursivelyDeleteTriviallyDeadInstructions(&each);
       }

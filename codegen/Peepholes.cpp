@@ -6,7 +6,9 @@
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/InstIterator.h"
+#include "llvm/IR/PatternMatch.h"
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
+#include "llvm/Transforms/Utils/Local.h"
 
 using namespace llvm;
 
@@ -20,6 +22,24 @@ void selectSignedBits(Function &entry) {
       ReplaceInstWithInst(&each, SelectInst::Create(each.getOperand(0),
                                                     ConstantFP::get(each.getType(), -1.0),
                                                     ConstantFP::getZero(each.getType())));
+}
+
+/// The back end would first move each half of a word to a register of its own.
+void widenFromWords(Function &entry) {
+  using namespace PatternMatch;
+  for (Instruction &each : make_early_inc_range(instructions(entry))) {
+    Value *word = nullptr;
+    if (!each.getType()->isFloatTy() || !match(&each, m_FPExt(m_BitCast(m_Trunc(m_Value(word))))) ||
+        !each.getOperand(0)->getType()->isBFloatTy() || !word->getType()->isIntegerTy(32))
+      continue;
+    IRBuilder<> b(&each);
+    Value *whole = nullptr;
+    Value *bits = match(word, m_LShr(m_Value(whole), m_SpecificInt(16)))
+                      ? b.CreateAnd(whole, 0xffff0000)
+                      : b.CreateShl(word, 16);
+    each.replaceAllUsesWith(b.CreateBitCast(bits, each.getType()));
+    RecursivelyDeleteTriviallyDeadInstructions(&each);
+  }
 }
 
 /// A `wgmma` reads its left operand's registers until its wait. The back end would make a constant
@@ -56,6 +76,7 @@ void applyPeepholes(Function &entry) {
   selectSignedBits(entry);
   hideConstantOperands(entry);
   convertLevels(entry);
+  widenFromWords(entry);
 }
 
 } // namespace tilec::codegen

@@ -100,7 +100,7 @@ public:
   /// An instruction from f32s to an f32.
   mlir::Value f32Instruction(llvm::StringRef name, llvm::ArrayRef<mlir::Value> inputs);
 
-  /// Where `active`, loads `bytes` from `space` (`global`, `global.nc` or `shared`); elsewhere
+  /// Where `active`, loads `bytes` from `space` (`global`, with any hint, or `shared`); elsewhere
   /// gives the words in `otherwise`.
   Values load(llvm::StringRef space, Int address, int64_t bytes, Int active,
               llvm::ArrayRef<mlir::Value> otherwise);

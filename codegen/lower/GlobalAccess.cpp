@@ -4,6 +4,7 @@
 #include "codegen/lower/Hardware.h"
 #include "passes/analysis/Facts.h"
 #include "passes/analysis/Scalars.h"
+#include "passes/analysis/Settled.h"
 
 using namespace mlir;
 
@@ -43,11 +44,20 @@ GlobalAccess::GlobalAccess(Thread &thread, Operation *op, const Placement &place
   chooseRuns();
 }
 
+StringRef GlobalAccess::spaceOfLoads() const {
+  func::FuncOp kernel = kernelOf(access.view.getDefiningOp());
+  // A kernel that may start early may do so while what it only reads is still being written.
+  if (!sm::targetOf(kernel).code.hasDependentLaunch)
+    return isConstant(access.view) ? "global.nc" : "global";
+  // Left in L1, weights that one block reads once would crowd out what all the blocks read.
+  bool isOwn = isSettled(access.view) && gathers.empty() &&
+               runs[0].size() * sm::bytesOf(access.element) == sm::vectorBytes &&
+               llvm::any_of(sourcesOf(access.indices), llvm::IsaPred<tile::BlockIdOp>);
+  return isOwn ? "global.L1::no_allocate" : "global";
+}
+
 Values GlobalAccess::load(ArrayRef<Value> otherwise) {
-  // A kernel may start while what it only reads is still being written by the one before it.
-  bool staysConstant =
-      isConstant(access.view) && !sm::targetOf(access.view.getDefiningOp()).code.hasDependentLaunch;
-  StringRef space = staysConstant ? "global.nc" : "global";
+  StringRef space = spaceOfLoads();
   auto loadRun = [&](const Run &run, Int active) {
     return b.load(space, addressOf(run[0]), run.size() * sm::bytesOf(access.element), active,
                   b.pack(pick(otherwise, run)));
@@ -109,15 +119,21 @@ void GlobalAccess::addAxis(int axis) {
   Int index = thread.integer(subscript);
   start = start + index * stride;
   int along = access.window[axis];
+  int64_t length = along < 0 ? 1 : access.shape[along];
+  // Further out, it is no more outside. So subtracting it cannot wrap, and may take fewer bits.
+  int64_t far = manifest::maxExtent;
+  if (isNarrow(access.view.getDefiningOp())) {
+    far = manifest::maxNarrowExtent;
+    index = (isWithin(subscript, -far / 2, far) ? index : index.clamped(-length, far)).to(32);
+    extent = extent.to(32);
+  } else if (!isWithin(subscript, -far, INT64_MAX)) {
+    index = index.max(-length);
+  }
   if (along < 0) {
     enabled = enabled & index.isIndexInto(extent);
     return;
   }
   steps[along] = steps[along] + stride;
-  int64_t length = access.shape[along];
-  constexpr int64_t far = int64_t{1} << 62;
-  if (!isWithin(subscript, -far, INT64_MAX))
-    index = index.max(-length); // So that subtracting it cannot wrap.
   highs[along] = highs[along].min((extent - index).clamped(0, length).to(32));
   if (!isNonNegative(subscript)) {
     Int low = (index.like(0) - index).clamped(0, length).to(32);

@@ -38,6 +38,7 @@ private:
 
   void addAxis(int axis);
   void chooseRuns();
+  llvm::StringRef spaceOfLoads() const;
   Int isAligned() const;
   Int isWhole(const Run &run) const;
   Int mayBeCut() const;

@@ -17,8 +17,8 @@ ScalarBuilder unsignedDivision(Builder &b, Operation *op) {
   unsigned enough = width > 32 && both.smax().isIntN(32) ? 32 : width;
   return [=, &b](ArrayRef<Value> in) -> Value {
     Int dividend = b.wrap(in[0]).to(enough), divisor = b.wrap(in[1]).to(enough);
-    Int result = isa<arith::RemSIOp>(op) ? dividend % divisor
-                 : isa<arith::FloorDivSIOp>(op)
+    Int result = isa<arith::RemSIOp, arith::RemUIOp>(op) ? dividend % divisor
+                 : isa<arith::FloorDivSIOp, arith::DivUIOp>(op)
                      ? dividend / divisor
                      : b.wrap(arith::CeilDivUIOp::create(b, dividend, divisor));
     return enough < width ? result.zeroExtended(width) : result;
@@ -38,7 +38,8 @@ ScalarBuilder narrowComparison(Builder &b, arith::CmpIOp op) {
 } // namespace
 
 ScalarBuilder cheaperFormOf(Builder &b, Operation *op) {
-  if (isa<arith::FloorDivSIOp, arith::CeilDivSIOp, arith::RemSIOp>(op))
+  if (isa<arith::FloorDivSIOp, arith::CeilDivSIOp, arith::RemSIOp, arith::DivUIOp,
+          arith::CeilDivUIOp, arith::RemUIOp>(op))
     return unsignedDivision(b, op);
   auto comparison = dyn_cast<arith::CmpIOp>(op);
   return comparison ? narrowComparison(b, comparison) : nullptr;

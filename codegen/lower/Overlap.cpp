@@ -26,6 +26,22 @@ static void unpackLate(llvm::iterator_range<Block::iterator> ops) {
   }
 }
 
+/// Moves the integer arithmetic that follows `wait`, and needs no memory, before it. Threads are
+/// idle there, whereas afterwards each instruction delays the kernels to come.
+static void countBefore(Operation *wait) {
+  DenseSet<Value> late;
+  bool follows = false;
+  for (Operation &op : llvm::make_early_inc_range(*wait->getBlock())) {
+    follows |= &op == wait;
+    if (op.getNumRegions() || !op.getNumResults() || !isMemoryEffectFree(&op) ||
+        !llvm::all_of(op.getResultTypes(), llvm::IsaPred<IntegerType>) ||
+        llvm::any_of(op.getOperands(), [&](Value each) { return late.contains(each); }))
+      late.insert_range(op.getResults());
+    else if (follows)
+      op.moveBefore(wait);
+  }
+}
+
 /// A cluster keeps to its turn, and so does a variant for arguments that may overlap.
 static bool takesOrder(func::FuncOp kernel) {
   return kernel->hasAttr(tile::derivedName) && sm::clusterOf(kernel) == 1 && isDisjoint(kernel);
@@ -64,6 +80,7 @@ void lowerOverlapped(Thread &thread, Block &block) {
   Operation *last = &*std::prev(b.getInsertionPoint());
   Int joins = hasOrder(thread, kernel, manifest::joinsPrevious);
   hardware::awaitPreviousKernel(b, joins.equals(0));
+  Operation *wait = &*std::prev(b.getInsertionPoint());
   hardware::admitNextKernel(b, hasOrder(thread, kernel, manifest::joinedByNext) &
                                    isAmongLastBlocks(b));
   thread.lower(llvm::make_range(late, block.end()));
@@ -71,6 +88,8 @@ void lowerOverlapped(Thread &thread, Block &block) {
   if (!joins.equals(0).isTrue())
     hardware::awaitPreviousKernel(b, hardware::blockId(b, 1).equals(0));
   unpackLate({start->getIterator(), std::next(last->getIterator())});
+  if (startsEarly(kernel))
+    countBefore(wait);
 }
 
 void admitEarly(Thread &thread, func::FuncOp kernel) {

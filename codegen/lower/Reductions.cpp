@@ -2,6 +2,7 @@
 //
 // First along each thread's registers, then one shuffle for each lane digit that
 // goes. Shuffles are butterflies, so all the lanes end with the same bits.
+// Lanes share several rows out among them, and fetch each other's totals at the end.
 // A sum takes a product that has the flag `contract` by `fma`.
 //
 //===----------------------------------------------------------------------===//
@@ -20,6 +21,46 @@ namespace {
 
 /// Enough independent partial results in a thread to hide their latency.
 constexpr int64_t partialsInFlight = 4;
+
+/// How many times it pays to halve `rows`, in instructions, if `steps` shuffles reduce each.
+int64_t halvingsOf(int64_t rows, int64_t steps) {
+  int64_t halvings = std::min<int64_t>(steps, llvm::countr_zero<uint64_t>(rows));
+  int64_t kept = rows >> halvings, whole = 2 * rows * steps;
+  int64_t halved = 4 * (rows - kept) + 2 * kept * (steps - halvings) + 2 * rows;
+  return halved < whole ? halvings : 0;
+}
+
+/// Combines each of `rows` over the lanes whose numbers differ only in `bits`.
+Values acrossLanes(Thread &thread, Values rows, ArrayRef<int> bits,
+                   function_ref<Value(Value, Value)> combine) {
+  Builder &b = thread.b;
+  ArrayRef<int> halving = bits.take_front(halvingsOf(std::ssize(rows), std::ssize(bits)));
+  for (int bit : bits) {
+    Values sent = rows;
+    if (llvm::is_contained(halving, bit)) {
+      Int keepsUpper = (thread.lane & bit) > 0;
+      Values upper(llvm::drop_begin(rows, rows.size() / 2));
+      rows.truncate(upper.size());
+      sent.truncate(upper.size());
+      for (auto [kept, given, other] : llvm::zip_equal(rows, sent, upper)) {
+        given = arith::SelectOp::create(b, keepsUpper, kept, other);
+        kept = arith::SelectOp::create(b, keepsUpper, other, kept);
+      }
+    }
+    for (auto [row, other] : llvm::zip_equal(rows, hardware::butterfly(b, sent, bit)))
+      row = combine(row, other);
+  }
+  if (halving.empty())
+    return rows;
+  Values totals;
+  for (int share : llvm::seq(1 << halving.size())) {
+    Int owner = thread.lane & (sm::warpSize - 1 - llvm::sum_of(bits));
+    for (auto [place, bit] : llvm::enumerate(llvm::reverse(halving)))
+      owner = owner | (share >> place & 1) * bit;
+    totals.append(hardware::fromLane(b, rows, owner));
+  }
+  return totals;
+}
 
 template <typename Op>
 void lowerReduction(Thread &thread, Op op) {
@@ -66,11 +107,10 @@ void lowerReduction(Thread &thread, Op op) {
       partials[i % numPartials] = take(partials[i % numPartials], index);
     results.push_back(std::accumulate(partials.begin() + 1, partials.end(), partials[0], combine));
   }
-  for (auto [bit, digit] : llvm::enumerate(from.layout.lanes))
-    if (digit.axis == axis && to.layout.lanes[bit].copies())
-      for (auto [result, other] : llvm::zip(results, hardware::butterfly(b, results, 1 << bit)))
-        result = combine(result, other);
-  thread.set(op.getResult(), results);
+  SmallVector<int> bits;
+  for (auto [place, digit] : llvm::enumerate(from.layout.lanes))
+    bits.append(digit.axis == axis && to.layout.lanes[place].copies(), 1 << place);
+  thread.set(op.getResult(), acrossLanes(thread, results, bits, combine));
 }
 
 } // namespace

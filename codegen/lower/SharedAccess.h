@@ -28,6 +28,8 @@ public:
   Values read(const Placement &placement, const Run &run) const;
 
 private:
+  Values readDealt(const Placement &placement) const;
+
   Builder &b;
   sm::BufferType type;
   Int base, start;

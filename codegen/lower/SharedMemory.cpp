@@ -68,7 +68,45 @@ Values SharedAccess::read(const Placement &placement, const Run &run) const {
   return b.unpack(words, element, run.size());
 }
 
+/// Whether four lanes take turns with the bytes of each vector, as with an operand's packed pairs.
+static bool dealsBytes(sm::BufferType type, const Placement &placement) {
+  int inner = type.getInner();
+  auto has = [&](const sm::Digits &digits, int64_t stride) {
+    return llvm::is_contained(digits, sm::Digit{inner, stride});
+  };
+  const sm::Layout &layout = placement.layout;
+  return type.elementBytes() == 1 && type.getShape()[inner] % sm::vectorBytes == 0 &&
+         !placement.isPadded(inner) && has(layout.lanes, 1) && has(layout.lanes, 2) &&
+         has(layout.registers, 4) && has(layout.registers, 8);
+}
+
+/// Each lane reads whole vectors, and keeps its byte of each word.
+Values SharedAccess::readDealt(const Placement &placement) const {
+  constexpr int wordBytes = 4;
+  int inner = type.getInner();
+  Ints first = origin;
+  first[inner] = first[inner] & -sm::vectorBytes;
+  SharedAccess vectors(b, type, base, first);
+  Int shift = origin[inner] % wordBytes * 8;
+  Values registers(placement.numRegisters());
+  for (int64_t index : llvm::seq(placement.numRegisters())) {
+    sm::Coordinates at = placement.offsetOf(index);
+    if (at[inner] % sm::vectorBytes)
+      continue;
+    for (Value word : b.load("shared", vectors.addressOf(at), sm::vectorBytes,
+                             isInside(placement, index), Values(wordBytes, b.i32(0)))) {
+      registers[placement.layout.registerAt(at)] =
+          b.bitcast((b.wrap(word) >> shift).to(type.getTile().getElementTypeBitWidth()),
+                    type.getTile().getElementType());
+      at[inner] += wordBytes;
+    }
+  }
+  return registers;
+}
+
 Values SharedAccess::read(const Placement &placement) const {
+  if (dealsBytes(type, placement))
+    return readDealt(placement);
   Values registers(placement.numRegisters());
   for (const Run &run : runsOf(placement))
     for (auto [index, value] : llvm::zip(run, read(placement, run)))

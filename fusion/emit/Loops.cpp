@@ -96,8 +96,9 @@ ValueRange KernelEmitter::loop(const Terms &axes, Term reduction, Scope &outer,
   if (const Term *split = llvm::find_if(axes, std::mem_fn(&Node::part)); split != axes.end()) {
     Term part = (*split)->part();
     Value all = arith::MaxSIOp::create(b, arith::SubIOp::create(b, high, low), b.integer(0));
-    Value round = arith::MulIOp::create(b, interface.extent(part->extent()), step);
-    Value length = arith::MulIOp::create(b, arith::CeilDivUIOp::create(b, all, round), step);
+    Value each = arith::CeilDivUIOp::create(b, b.createOrFold<arith::CeilDivUIOp>(all, step),
+                                            interface.extent(part->extent()));
+    Value length = arith::MulIOp::create(b, each, step);
     low = arith::AddIOp::create(b, low, arith::MulIOp::create(b, startOf(part, outer), length));
     high = arith::MinSIOp::create(b, high, arith::AddIOp::create(b, low, length));
   }

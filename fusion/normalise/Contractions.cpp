@@ -59,7 +59,8 @@ Formula productsAsSums(Pool &pool, const Formula &formula, Measure &measure) {
                   measure.elements(nests.of(old).axes)});
     if (least > mostForASum)
       return term;
-    return pool.reduce(term->reduction(), term->axis(), pool.widenedProduct(a, b, term->type));
+    return pool.reduce(term->reduction(), term->axis(),
+                       pool.widenedProduct(a, b, term->type, arith::FastMathFlags::contract));
   }));
 }
 

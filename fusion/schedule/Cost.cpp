@@ -22,7 +22,7 @@ namespace {
 /// Bytes in a cycle, for each multiprocessor.
 constexpr double memoryRate = 19;
 /// Between the starts of two programs, and of two that pass a scan's totals on.
-constexpr double dispatchCycles = 0.35, lookBackCycles = 6;
+constexpr double dispatchCycles = 0.35, lookBackCycles = 10;
 /// Of a persistent block, to find that a program has nothing to do.
 constexpr double idleCycles = 800;
 /// What L2 holds on to, of data that every multiprocessor reads.
@@ -147,8 +147,8 @@ private:
     bool readsAgain = llvm::any_of(work.loops, [](const auto &loop) { return loop.pass > 1; });
     // Long rows that share a block wait for each other at every barrier.
     if (const std::vector<Nest> &ends = work.loops[0].ends;
-        work.loops.size() == 1 && block.warps > sm::warpsPerGroup && !ends.empty() &&
-        schedule.elements(ends[0].top->free) > 1 &&
+        !work.held.empty() && work.loops.size() == 1 && block.warps > sm::warpsPerGroup &&
+        !ends.empty() && schedule.elements(ends[0].top->free) > 1 &&
         4 * schedule.elements(ends[0].axes) >= block.largest)
       share += 0.1;
     // The last wave of programs that loop is long, and seldom full.

@@ -124,7 +124,7 @@ struct Iteration {
     // Lanes spread over short rows that are not vectors, and the more so the more each has.
     if (!block.multiplies && tile.vector == 1 && !access.reach.run.empty() &&
         tile.runBytes > sm::lineBytes && schedule.tile(access.reach.run[0]) <= 16)
-      each.cache += tile.cacheBytes / cacheRate * elements / block.threads / 4;
+      each.cache += tile.cacheBytes / cacheRate * elements / block.threads * 0.75;
     addSharedGather(access, tile);
     if (access.product) { // The tensor cores wait while threads fetch their operand.
       each.tensor += elements * 14 / issueRate + loadCycles;
@@ -134,6 +134,7 @@ struct Iteration {
     bool isAhead = multiplies && loop.repeats() && (tile.vector > 1 || elements <= block.threads);
     if (term->kind == Kind::Read && !isAhead) {
       bool isFirst = !std::exchange(waits, true);
+      hasVectors &= !isLarge || tile.vector * bytesOf(term) == sm::vectorBytes;
       each.latency += tile.cacheBytes / real(block.cluster) / sharedRate;
       // Each thread has pairs of columns, so rows that adjoin in memory come an element at a time.
       bool isTurned =
@@ -233,7 +234,9 @@ struct Iteration {
     if (lanes <= 1)
       return;
     each.issue += results * lanes * 2 * std::log2(lanes);
-    each.latency += exchangeCycles * (lanes <= sm::warpSize ? 0.4 : block.cluster > 1 ? 4 : 1);
+    // Totals that do not wait for each other travel together.
+    if (exchanged.insert({nest.axes[0], nest.top->passes(nest.axes[0])}).second)
+      each.latency += exchangeCycles * (lanes <= sm::warpSize ? 0.4 : block.cluster > 1 ? 4 : 1);
   }
 
   void addScan(Term scan) {
@@ -320,6 +323,10 @@ struct Iteration {
     // It also waits for the signals of each tile that it makes an operand of.
     each.latency += isChain && groups <= 1 && loop.steps.size() == 1 ? roundCycles : 0;
     each.latency += waits ? loadCycles : multiplies ? loadCycles / real(block.stages) : 0;
+    // A stream's rings have two stages in flight, but start empty.
+    if (waits && hasVectors && llvm::is_contained(block.streamed, &loop))
+      each.latency -= loadCycles / 2;
+    each.latency += loop.parent < 0 && !block.streamed.empty() ? loadCycles : 0;
     each.latency += loop.parent < 0 && !block.isPersistent ? loadCycles / 2 : 0;
     if (block.isPersistent)
       addWaitsOfTensorCores();
@@ -336,8 +343,10 @@ struct Iteration {
   Cost::Parts each = {};
   double producing = 0;
   bool waits = false;
-  bool isChain = false; ///< Whether arithmetic stands between its products.
+  bool hasVectors = true; ///< In all the large tiles that it waits for.
+  bool isChain = false;   ///< Whether arithmetic stands between its products.
   Term loadedAlong = nullptr;
+  llvm::SmallDenseSet<std::pair<Term, int>> exchanged = {}; ///< Axes, and passes along them.
 };
 
 } // namespace

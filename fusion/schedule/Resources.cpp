@@ -199,17 +199,45 @@ Resources::Needs Resources::needsOf(const Workload::Loop &loop) const {
 }
 
 /// A stream's loop has rings for its large tiles if it reduces them; see `FormChannels.cpp`.
-int64_t Resources::bytesFetchedAhead() const {
+int64_t Resources::fetchAhead() {
+  // With less in a stage, a ring costs what it saves. So it does with several counters, unless the
+  // sums are slow anyway.
+  constexpr double fewestVectors = 4;
   int64_t bytes = 0, room = sm::streamBytesEach * warps;
   for (const Workload::Loop &loop : work.loops) {
     bool reduces = !loop.ends.empty() || !loop.steps.empty() || !loop.scans.empty();
+    int64_t before = bytes;
     for (const Workload::Access &access : loop.accesses)
       if (Term term = access.reach.access; loop.repeats() && reduces && term->kind == Kind::Read)
         if (int64_t size = schedule.elements(term->free) * bytesOf(term);
             real(size) >= threads * sm::vectorBytes && 2 * (bytes + size) <= room)
           bytes += size;
+    bool isWide =
+        llvm::any_of(loop.steps, [](const Nest &nest) { return nest.core->type.isF64(); });
+    if ((loop.axes.size() == 1 || isWide) &&
+        real(bytes - before) >= fewestVectors * threads * sm::vectorBytes)
+      streamed.push_back(&loop);
   }
   return bytes ? bytes * std::min(sm::streamStages, room / bytes) : 0;
+}
+
+/// Whether it has no loop, and its terms go straight into long totals. They then stay in registers
+/// as they were loaded.
+bool Resources::onlyReduces() const {
+  constexpr int64_t shortest = 16;
+  const Workload::Loop &program = work.loops[0];
+  auto isLong = [&](Term axis) { return schedule.tile(axis) >= shortest; };
+  // Beside an axis of one element, a row may adjoin at the sample and yet make no vectors.
+  auto takesMore = [&](const Workload::Access &access) {
+    const Reach &reach = access.reach;
+    return shortest * schedule.elements(reach.access->free) > largest &&
+           (reach.access->kind == Kind::Write ||
+            (reach.moves.size() > 1 && reach.moves[0].step == reach.moves[1].step));
+  };
+  return !multiplies && work.loops.size() == 1 && program.scans.empty() &&
+         llvm::none_of(program.accesses, takesMore) &&
+         llvm::all_of(program.ends,
+                      [&](const Nest &nest) { return llvm::any_of(nest.axes, isLong); });
 }
 
 void Resources::countResources() {
@@ -267,9 +295,10 @@ void Resources::countResources() {
   registers = inEachThread(needed + fragments);
   // Left to itself, `ptxas` starts every load, and works on many elements at once.
   bool holdsRows = held > 0 && work.loops.size() == 1;
-  double wanted =
-      multiplies || holdsRows ? needed + 3 * fragments : kept + held + loaded + 1.9 * real(largest);
-
+  double wanted = multiplies || holdsRows || schedule.lookBackAxis
+                      ? needed + 3 * fragments
+                      : kept + held + loaded + 1.9 * real(largest);
+  wanted = held == 0 && onlyReduces() ? working : wanted;
   wanted += loopsOverRows && 2 * kept >= real(largest) ? 2.5 * real(largest) : 0;
   bool sumsWide = llvm::any_of(work.loops, [](const Workload::Loop &loop) {
     return llvm::any_of(loop.steps, [](const Nest &nest) { return nest.core->type.isF64(); });
@@ -288,7 +317,7 @@ void Resources::countResources() {
     stages = std::min(stages,
                       std::max<int64_t>((target.sharedBytes / 2 - fixed - rings) / looped + 1, 2));
   sharedBytes = fixed + rings + (std::min(stages, usualStages) - 1) * (looped ? looped : rings);
-  sharedBytes += multiplies || cluster > 1 ? 0 : bytesFetchedAhead();
+  sharedBytes += multiplies || cluster > 1 ? 0 : fetchAhead();
   int64_t all = warps + isPersistent;
   resident = std::min<int64_t>(
       {target.warpSlots / all, warps == 1 ? target.warpSlots : target.blockSlots,

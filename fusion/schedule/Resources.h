@@ -33,6 +33,8 @@ public:
   int registers = 0;   ///< What each thread cannot do without.
   int mostRegisters = 0;
   int64_t sharedBytes = 0, stages = 1;
+  /// The loops with no products whose rings hide a part of their loads' waits.
+  llvm::SmallVector<const Workload::Loop *> streamed;
   int64_t resident = 1; ///< How many a multiprocessor holds.
 
 private:
@@ -46,7 +48,8 @@ private:
   void chooseWarps();
   Needs needsOf(const Workload::Loop &loop) const;
   void addProduct(const Workload::Loop &loop, const Nest &nest, Terms &staged, Needs &needs) const;
-  int64_t bytesFetchedAhead() const;
+  int64_t fetchAhead();
+  bool onlyReduces() const;
   void countResources();
 
   const Workload &work;

@@ -78,12 +78,25 @@ std::vector<int64_t> kindOf(const Proposal &proposal) {
 
 } // namespace
 
-size_t Search::digestOf(const Formula &formula) {
+size_t Search::digestOf(const Formula &formula, bool isRough) {
+  constexpr double negligible = 1.0 / 256;
   DenseMap<Term, size_t> digests;
   DenseMap<const void *, size_t> scans;
   DenseMap<int, size_t> tensors;
-  for (Term term : formula.terms()) {
+  std::vector<Term> terms = formula.terms();
+  double largest = 0;
+  for (Term term : terms)
+    largest =
+        isRough && term->isAccess() ? std::max(largest, measure.elements(term->free)) : largest;
+  for (Term term : terms) {
     size_t digest = llvm::hash_combine(term->kind, term->type, term->attribute, term->name);
+    if (term->kind == Kind::Read && isRough &&
+        measure.elements(term->free) < negligible * largest) {
+      for (Term axis : term->free)
+        digest += llvm::hash_value(axis);
+      digests[term] = digest;
+      continue;
+    }
     if (term->kind == Kind::Axis) {
       digest = llvm::hash_value(term);
     } else if (term->isAccess()) {
@@ -213,7 +226,9 @@ void Search::extend(const Proposal &start, const Formula &formula, size_t count,
                                             : std::max(count, fewestSplits);
   for (const auto &[cycles, choice] : firstOf(ranking.split, splits)) {
     Proposal proposal = start;
-    if (count == 1 && cycles + launchCycles > std::min(ranking.plain.begin()->first, ceiling))
+    if (count <= mostPruned &&
+        cycles + launchCycles >
+            std::min(ranking.plain.begin()->first * (count > 1 ? 1.25 : 1), ceiling))
       break;
     if (formula.scans(choice.axes[0]) ? lookBack(proposal, formula, choice.schedule, choice.axes[0])
                                       : split(proposal, formula, choice, depth))
@@ -267,8 +282,9 @@ std::vector<Proposal> Search::propose(const Formula &formula, size_t count) {
     }
   }
   std::erase_if(found, [](const Proposal &each) { return each.cycles == HUGE_VAL; });
-  append(found.emplace_back(Proposal{{}, pool.boolean(true), pool.boolean(true)}),
-         workOf(pool, forms[0].formula, *general, measure), *general);
+  if (!isEstimating || found.empty())
+    append(found.emplace_back(Proposal{{}, pool.boolean(true), pool.boolean(true)}),
+           workOf(pool, forms[0].formula, *general, measure), *general);
   if (!isEstimating)
     splitAtEverySize(*plainest.second, found);
   keepBest(found, found.size());
@@ -302,6 +318,7 @@ bool Search::isOversized(ArrayRef<Term> writes) {
 
 double Search::rentOf(ArrayRef<Term> writes, const Formula &fused, double cycles) {
   constexpr double bytesPerCycle = 10, mostShare = 0.25, mostShareForScores = 0.8;
+  constexpr double shareForPartials = 0.08;
   double stored = 0, touched = 0;
   if (writes.empty())
     return 0;
@@ -314,11 +331,20 @@ double Search::rentOf(ArrayRef<Term> writes, const Formula &fused, double cycles
   bool isChain = llvm::any_of(fused.effects, [](Term effect) { return effect->products > 1; });
   if (fused.hasScores() ? 64 * stored > touched : isChain && stored > 4 * touched)
     return cycles * (8 * stored > touched ? mostShareForScores : mostShare);
-  return std::min(stored / bytesPerCycle / target.multiprocessors, cycles * mostShare);
+  // A statistic over several axes can share its pass with another only once it is whole.
+  Term part = writes[0]->value(),
+       whole = fused.effects[0]->kind == Kind::Write ? fused.effects[0]->value() : part;
+  bool isPartial = part->kind == Kind::Reduce && part->nesting.size() == 1 &&
+                   whole->kind == Kind::Reduce && (*whole)[1]->kind == Kind::Reduce &&
+                   !whole->free.empty() && llvm::none_of(termsIn(part), [](Term each) {
+                     return each->name && each->name.strref().starts_with("math");
+                   });
+  return std::clamp(stored / bytesPerCycle / target.multiprocessors,
+                    isPartial ? cycles * shareForPartials : 0, cycles * mostShare);
 }
 
 double Search::cyclesOf(const Formula &formula, double most) {
-  auto [place, isNew] = estimates.try_emplace(digestOf(formula));
+  auto [place, isNew] = estimates.try_emplace(digestOf(formula, /*isRough=*/true));
   Estimate &known = place->second;
   if (isNew || (known.ceiling < known.cycles && known.ceiling < most)) {
     // The cost of a split is a guess until it is made.

@@ -39,7 +39,8 @@ public:
   /// Of the cheapest, or infinity. Above `most`, it may be too high.
   double cyclesOf(const Formula &formula, double most = HUGE_VAL);
   /// Equal for formulas that differ only in tensors that lie alike.
-  size_t digestOf(const Formula &formula);
+  /// A rough one also ignores where reads lie that are tiny beside another access.
+  size_t digestOf(const Formula &formula, bool isRough = false);
   /// The cycles that are worth adding to `cycles`, if `fused` does without what `writes` store.
   double rentOf(llvm::ArrayRef<Term> writes, const Formula &fused, double cycles);
   /// Whether what `writes` store dwarfs the func's own tensors, and may not fit in memory at all.

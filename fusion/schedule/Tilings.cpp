@@ -114,11 +114,14 @@ void Tiler::tileStreams(const Schedule &held) {
       axes, [&](Term axis) { return !held.has(axis) && measure.extentOf(axis) > 1; });
   seconds.truncate(std::min(seconds.size(), mostSeconds + 1));
   seconds.append(seconds.empty(), axes[0]);
+  SmallVector<int64_t> budgets{256, 1024, 2048, 4096, 8192};
+  // Two long rows share whatever they are both multiplied by.
+  budgets.append(held.tiles.size() == 1 && held.tiles[0].second > 4096, 16384);
   for (Term inner : inners)
     for (int64_t width : {1, 16, 32, 64, 128, 256, 1024, 8192}) {
       if (width == 1 && measure.extentOf(inner) >= 8)
         continue;
-      for (int64_t budget : {256, 1024, 2048, 4096, 8192})
+      for (int64_t budget : budgets)
         for (Term second : seconds) {
           Schedule schedule = held;
           fill(schedule, inner, budget, width);

@@ -6,6 +6,8 @@
 
 #include "llvm/Support/SaveAndRestore.h"
 
+#include "mlir/IR/TypeUtilities.h"
+
 using namespace mlir;
 
 namespace tilec::fusion {
@@ -72,8 +74,18 @@ Term Pool::intern(Node node) {
 }
 
 Term Pool::make(Node node) {
-  Term simpler = node.kind == Kind::Map ? simplify(*this, node) : nullptr;
-  return simpler ? simpler : intern(std::move(node));
+  Term plain = intern(std::move(node));
+  if (plain->kind != Kind::Map)
+    return plain;
+  if (Term known = simplified.lookup(plain))
+    return known;
+  Term simpler = simplify(*this, *plain);
+  return simplified[plain] = simpler ? simpler : plain;
+}
+
+Term Pool::integer(int64_t value) {
+  Term &known = integers[value];
+  return known ? known : known = constant(builder.getI64IntegerAttr(value));
 }
 
 Term Pool::rebuild(Term term, ArrayRef<Term> operands) {
@@ -146,12 +158,16 @@ Term Pool::unlessZero(Term factor, Term value) {
   return select(isZero, zero(value->type), value);
 }
 
-Term Pool::widenedProduct(Term a, Term b, Type type) {
+Term Pool::widenedProduct(Term a, Term b, Type type, arith::FastMathFlags flags) {
   bool isFloat = isa<FloatType>(type);
   for (Term *side : {&a, &b})
     if ((*side)->type != type)
       *side = isFloat ? map<arith::ExtFOp>(*side, type) : map<arith::ExtSIOp>(*side, type);
-  return isFloat ? map<arith::MulFOp>({a, b}) : multiply(a, b);
+  NamedAttribute fuses("fastmath", builder.getAttr<arith::FastMathFlagsAttr>(flags));
+  return isFloat
+             ? map<arith::MulFOp>({a, b}, type,
+                                  ArrayRef(fuses).take_front(flags != arith::FastMathFlags::none))
+             : multiply(a, b);
 }
 
 Term Pool::reduce(arith::AtomicRMWKind kind, Term axis, Term body) {

@@ -6,6 +6,7 @@
 #include "manifest/Signature.h"
 
 #include <deque>
+#include <unordered_map>
 
 namespace tilec::fusion {
 
@@ -42,7 +43,7 @@ public:
   Term rebuild(Term term, llvm::ArrayRef<Term> operands);
 
   Term constant(mlir::TypedAttr value);
-  Term integer(int64_t value) { return constant(builder.getI64IntegerAttr(value)); }
+  Term integer(int64_t value);
   Term boolean(bool value) { return constant(builder.getIntegerAttr(builder.getI1Type(), value)); }
   Term real(mlir::Type type, double value) { return constant(builder.getFloatAttr(type, value)); }
   Term zero(mlir::Type type) { return constant(builder.getZeroAttr(type)); }
@@ -85,7 +86,7 @@ public:
   /// `value`, or 0 where the float `factor` is 0: their product is then 0, whatever `value` is.
   Term unlessZero(Term factor, Term value);
   /// `a * b` in `type`, as a product forms it.
-  Term widenedProduct(Term a, Term b, mlir::Type type);
+  Term widenedProduct(Term a, Term b, mlir::Type type, mlir::arith::FastMathFlags flags = {});
 
   Term reduce(mlir::arith::AtomicRMWKind kind, Term axis, Term body);
   Term read(int view, llvm::ArrayRef<Term> indices);
@@ -119,6 +120,8 @@ public:
 private:
   std::deque<Node> nodes;
   llvm::DenseMap<unsigned, Terms> byHash;
+  llvm::DenseMap<Term, Term> simplified;
+  std::unordered_map<int64_t, Term> integers;
   std::deque<View> views;
   llvm::DenseMap<int, llvm::SmallVector<int>> viewsOf; ///< By tensor.
   std::deque<manifest::Expr> inputs;

@@ -7,6 +7,8 @@
 #include "fusion/terms/Simplify.h"
 #include "support/Expected.h"
 
+#include "llvm/Support/FormatVariadic.h"
+
 using namespace mlir;
 
 namespace tilec::fusion {

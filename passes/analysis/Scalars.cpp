@@ -63,7 +63,8 @@ private:
     for (Value operand : op->getOperands())
       operands.push_back(of(operand, depth));
     // No divisor is 0, though the test that sees to it leaves that in its range.
-    if (isa<arith::FloorDivSIOp, arith::CeilDivSIOp, arith::RemSIOp>(op) &&
+    if (isa<arith::FloorDivSIOp, arith::CeilDivSIOp, arith::RemSIOp, arith::DivUIOp,
+            arith::CeilDivUIOp, arith::RemUIOp>(op) &&
         operands[1].smin() == 0 && operands[1].smax() != 0)
       operands[1] = ConstantIntRanges::fromSigned(operands[1].smin() + 1, operands[1].smax());
     std::optional<ConstantIntRanges> range;

@@ -13,10 +13,13 @@ bool startsEarly(func::FuncOp kernel) {
   return kernel->hasAttr(tile::followsName) && sm::targetOf(kernel).code.hasDependentLaunch;
 }
 
+bool isSettled(Value view) {
+  return kernelOf(view.getDefiningOp()).getArgAttr(argumentOf(view), tile::settledName) != nullptr;
+}
+
 bool mustWait(Operation *op) {
   auto isUnsettled = [](Value operand) {
-    return isa<tile::ViewType>(operand.getType()) &&
-           !kernelOf(operand.getDefiningOp()).getArgAttr(argumentOf(operand), tile::settledName);
+    return isa<tile::ViewType>(operand.getType()) && !isSettled(operand);
   };
   WalkResult walked = op->walk([&](Operation *each) {
     return WalkResult(failure(isa<tile::PrintOp, tile::AssertOp>(each) ||

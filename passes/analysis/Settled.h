@@ -11,4 +11,7 @@ bool startsEarly(mlir::func::FuncOp kernel);
 /// Whether `op`, or anything in it, touches a tensor that is not settled, prints or asserts.
 bool mustWait(mlir::Operation *op);
 
+/// Whether no kernel that may still be running writes the tensor of `view`.
+bool isSettled(mlir::Value view);
+
 } // namespace tilec

@@ -14,6 +14,7 @@
 #include "passes/Passes.h"
 #include "passes/analysis/Facts.h"
 #include "passes/analysis/Shapes.h"
+#include "passes/map/Partials.h"
 
 #include "mlir/IR/Matchers.h"
 
@@ -82,10 +83,11 @@ public:
       return true;
     };
     traced.insert(loop.getTiedLoopYieldedValue(carried));
-    parts = partsOf(terms[0]);
+    parts = threadPartsOf(terms[0].getSource(), terms[0].getAxis());
     return parts.getDimSize(terms[0].getAxis()) > 1 && llvm::all_of(steps, goesOnOnce) &&
            llvm::all_of(terms, [&](tile::ReduceOp term) {
-             return term.getAxis() == terms[0].getAxis() && partsOf(term) == parts;
+             return term.getAxis() == terms[0].getAxis() &&
+                    threadPartsOf(term.getSource(), term.getAxis()) == parts;
            });
   }
 
@@ -116,24 +118,6 @@ public:
   }
 
 private:
-  /// A tile with an element for each lane and warp along the axis that `term` sums.
-  static RankedTensorType partsOf(tile::ReduceOp term) {
-    RankedTensorType type = term.getSource().getType();
-    const sm::Layout &layout = sm::layoutOf(type);
-    int axis = term.getAxis();
-    sm::Layout parts = layout.mapAxes([&](int other) { return other == axis ? -1 : other; });
-    SmallVector<int64_t> shape(type.getShape());
-    shape[axis] = 1;
-    for (auto [digit, before] :
-         llvm::zip(llvm::concat<sm::Digit>(parts.lanes, parts.warps),
-                   llvm::concat<const sm::Digit>(layout.lanes, layout.warps)))
-      if (before.axis == axis) {
-        digit = {axis, shape[axis], before.radix};
-        shape[axis] *= before.radix;
-      }
-    return cast<RankedTensorType>(sm::withLayout(type.clone(shape), parts));
-  }
-
   /// `value` for each of the parts.
   Value spread(ImplicitLocOpBuilder &b, Value value, int axis) const {
     if (!isa<TensorType>(value.getType()))

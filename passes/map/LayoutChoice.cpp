@@ -359,13 +359,16 @@ std::optional<sm::Layout> LayoutChoice::asLoaded(Value tile) const {
 }
 
 /// A layout in which each instruction touches whole sectors: `wanted`, or one that it shuffles to,
-/// or else the one that suits `op` best.
+/// or else the one that suits `op` best. Any suits a tile that is no more than a line.
 sm::Layout LayoutChoice::forAccess(Operation *op, const sm::Layout &wanted) const {
   Access access(op);
   int axis = access.likelyContiguousAxis();
   auto runOf = [&](int64_t bytes) {
     return std::min(bytes / sm::bytesOf(access.element), access.shape[axis]);
   };
+  if (wanted.numRegisters() <= 2 &&
+      llvm::product_of(access.shape) * sm::bytesOf(access.element) <= sm::lineBytes)
+    return wanted;
   // A run that may start anywhere straddles one more sector, so there a longer one is better.
   for (int sectors = factsOf(access.view).aligned ? 1 : 2; sectors > 0; --sectors)
     if (auto near =

@@ -19,6 +19,7 @@
 #include "passes/analysis/Scalars.h"
 #include "passes/analysis/Shapes.h"
 #include "passes/map/LowerScans.h"
+#include "passes/map/Partials.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
@@ -274,26 +275,6 @@ void splitAcrossWarps(tile::ReduceOp reduce) {
                                             : exchange(b, partials, type));
 }
 
-/// Of two reductions in a row, one that stays within warps goes first, so that less is exchanged.
-void reduceWithinWarpsFirst(tile::ReduceOp second) {
-  auto first = second.getSource().getDefiningOp<tile::ReduceOp>();
-  if (!first || !first->hasOneUse() || first.getKind() != second.getKind())
-    return;
-  RankedTensorType type = first.getSource().getType();
-  const sm::Layout &layout = sm::layoutOf(type);
-  int across = first.getAxis(), within = second.getAxis() + (int(second.getAxis()) >= across);
-  auto hasWarps = [&](int axis) {
-    return std::ranges::count(layout.warps, axis, &sm::Digit::axis);
-  };
-  if (!hasWarps(across) || hasWarps(within))
-    return;
-  SmallVector<int64_t> shape(type.getShape());
-  shape.erase(shape.begin() + within);
-  first.setAxis(within);
-  first.getResult().setType(sm::withLayout(type.clone(shape), layout.withoutAxis(within)));
-  second.setAxis(across - (across > within));
-}
-
 bool movesData(Operation *op) {
   if (auto convert = dyn_cast<sm::ConvertOp>(op)) {
     const sm::Layout &from = sm::layoutOf(convert.getSource().getType());
@@ -308,7 +289,7 @@ bool movesData(Operation *op) {
 struct LowerExchanges : impl::LowerExchangesBase<LowerExchanges> {
   void runOnOperation() override {
     shareDecidingLoads(getOperation());
-    getOperation().walk(reduceWithinWarpsFirst);
+    getOperation().walk(orderReductions);
     getOperation().walk(lowerScan);
     lowerGathers(getOperation());
     getOperation().walk([](Operation *op) {

@@ -21,6 +21,7 @@
 #include "passes/analysis/Facts.h"
 #include "passes/analysis/Registers.h"
 #include "passes/analysis/Scalars.h"
+#include "passes/analysis/Settled.h"
 #include "passes/analysis/Shapes.h"
 #include "passes/analysis/TensorCores.h"
 #include "passes/analysis/Transfer.h"
@@ -224,7 +225,10 @@ struct FormChannels : impl::FormChannelsBase<FormChannels> {
       int64_t room = std::min(sm::streamBytesEach * sm::numWarpsOf(kernel),
                               sm::targetOf(kernel).sharedBytes - SharedPlan(kernel).bytes());
       kernel.walk([&](scf::ForOp loop) {
-        if (loop.getNumResults() || !loop.getOps<tile::ReduceOp>().empty())
+        // A plain sum that starts early has its first loads in registers; see ReadEarly.cpp.
+        if (!loop.getOps<tile::ReduceOp>().empty() ||
+            (loop.getNumResults() &&
+             (!startsEarly(kernel) || holds<tile::StoreOp, tile::ScanOp>(loop))))
           fetchAhead(loop, room);
       });
     }

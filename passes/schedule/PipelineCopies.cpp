@@ -15,10 +15,12 @@
 //
 //===----------------------------------------------------------------------===//
 #include "passes/Passes.h"
+#include "passes/analysis/Facts.h"
 #include "passes/analysis/Roles.h"
 #include "passes/analysis/Scalars.h"
 
 #include "mlir/IR/IRMapping.h"
+#include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;
 
@@ -28,7 +30,32 @@ namespace tilec {
 
 namespace {
 
-void pipeline(scf::ForOp loop) {
+/// Moves `prologue` up its block, with the scalars that it needs, as far as no ring is used and no
+/// tensor written. Its copies then travel while the ops before the loop wait for theirs.
+void startEarly(scf::ForOp prologue) {
+  SetVector<Value> used;
+  getUsedValuesDefinedAbove(prologue.getRegion(), used);
+  used.insert_range(prologue->getOperands());
+  SetVector<Operation *> needed = sourcesOf(used.getArrayRef());
+  SmallVector<Operation *> moved{prologue};
+  Operation *first = nullptr;
+  for (Operation *op = prologue->getPrevNode(); op; op = op->getPrevNode()) {
+    bool isScalar = !op->getNumRegions() && (isMemoryEffectFree(op) || isa<tile::LoadOp>(op)) &&
+                    llvm::none_of(op->getResultTypes(), llvm::IsaPred<TensorType>);
+    if (holds<sm::ReceiveOp, tile::StoreOp, tile::AtomicOp, sm::SendOp>(op) ||
+        (needed.contains(op) && !isScalar))
+      break;
+    if (needed.contains(op))
+      moved.push_back(op);
+    else
+      first = op;
+  }
+  for (Operation *op : llvm::reverse(moved))
+    if (first && first->isBeforeInBlock(op))
+      op->moveBefore(first);
+}
+
+void pipeline(scf::ForOp loop, bool isFirst) {
   auto fills = llvm::filter_to_vector(loop.getOps<sm::CopyOp>(), [](sm::CopyOp copy) {
     return copy.getEngine() == sm::Engine::Pipeline;
   });
@@ -60,10 +87,15 @@ void pipeline(scf::ForOp loop) {
 
   int64_t spare = fills[0].getTarget().getDefiningOp<sm::ChannelOp>().getStages() - 1;
   if (spare) {
-    sm::BarrierOp::create(b); // The loop may have run before, and still be read.
     auto prologue = scf::ForOp::create(b, number(0), number(spare), number(1));
     b.setInsertionPointToStart(prologue.getBody());
     fillAhead(loop.getLowerBound(), prologue.getInductionVar());
+    startEarly(prologue);
+    // The ring may have been used before, and still be read.
+    if (prologue->getParentOfType<LoopLikeOpInterface>() || !isFirst) {
+      b.setInsertionPoint(prologue);
+      sm::BarrierOp::create(b);
+    }
   }
   b.setInsertionPointToStart(loop.getBody());
   if (spare)
@@ -86,7 +118,8 @@ struct PipelineCopies : impl::PipelineCopiesBase<PipelineCopies> {
   void runOnOperation() override {
     SmallVector<scf::ForOp> loops;
     getOperation().walk([&](scf::ForOp loop) { loops.push_back(loop); });
-    llvm::for_each(loops, pipeline);
+    for (scf::ForOp loop : loops)
+      pipeline(loop, /*isFirst=*/!holds<sm::CommitCopiesOp>(getOperation()));
   }
 };
 

@@ -24,6 +24,7 @@ STORAGE = {
     "f32": np.float32,
     "f64": np.float64,
     "i8": np.int8,
+    "u8": np.uint8,
     "i32": np.int32,
     "i64": np.int64,
 }

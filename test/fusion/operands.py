@@ -22,6 +22,20 @@ func f[BITS = 4](words: i32[N]) -> (f32[N, 32 // BITS], f32[N]):
             np.testing.assert_array_equal(fields, (unsigned[:, None] >> places * bits) % 2**bits - 5 * places)
             np.testing.assert_array_equal(top, unsigned >> 29)
 
+    def test_packed_weights_in_groups_under_several_schedules(self):
+        source = """
+func f(x: bf16[M, K], w: u8[N, K // 2], scales: bf16[K // 128, N]) -> f32[M, N]:
+    levels = reshape(stack([w >> 4, w & 15], axis=-1), [N, K // 128, 128])
+    return x @ reshape(bf16((levels - 8) * scales.T[:, :, None]), [N, K]).T
+"""
+        x, scales = place("bf16", (11, 384)), place("bf16", (3, 136))
+        w = place("u8", random.integers(0, 256, (136, 192)))
+        packed = w.values.astype(int)
+        levels = np.stack([packed >> 4, packed & 15], -1).reshape(136, 3, 128) - 8
+        wanted = x.values @ bf16(levels * scales.values.T[..., None]).reshape(136, 384).T
+        for rank in range(6):
+            self.compare(call(checks.forced(source, rank), x, w, scales)[0], wanted, 8 * F32)
+
     def test_the_padding_of_a_left_operand_outlasts_a_masked_load(self):
         source = """
 @grid(1)
