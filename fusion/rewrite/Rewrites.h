@@ -24,6 +24,8 @@ Terms digitsOf(Pool &pool, Term index, const Schedule &schedule);
 void formViews(Pool &pool, Formula &formula, const Schedule &schedule);
 /// A formula that finds the blocks in which a loop has work, for `schedule` to skip the others.
 std::optional<Formula> surveyMask(Pool &pool, const Formula &formula, Schedule &schedule);
+/// A formula that ranks the rounds by length. `formula` is left to take them in that order.
+std::optional<Formula> sortRounds(Pool &pool, Formula &formula);
 
 /// `term`, or beyond the end of `axis` what leaves a reduction of this kind unchanged.
 Term padded(Pool &pool, Term term, Term axis, mlir::arith::AtomicRMWKind kind);

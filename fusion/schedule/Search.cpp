@@ -213,6 +213,26 @@ bool Search::survey(Proposal &proposal, const Formula &formula, Schedule schedul
   return true;
 }
 
+bool Search::sort(Proposal &proposal, Formula formula, const Schedule &schedule) {
+  constexpr int64_t mostRounds = 4096;
+  const Term *round = llvm::find_if(formula.axes, isRound);
+  std::optional<Formula> first =
+      round != formula.axes.end() ? sortRounds(pool, formula) : std::nullopt;
+  if (!first || !finish(proposal, *first, mostSplitsInARow))
+    return false;
+  append(proposal, workOf(pool, formula, schedule, measure), schedule);
+  proposal.fits =
+      pool.both(proposal.fits, pool.less((*(*round)->extent())[0], pool.integer(mostRounds)));
+  // The lengths are unknown. If they vary, the last wave lasts a part of a program longer.
+  constexpr double likelyTail = 0.3;
+  Cost &cost = proposal.drafts.back().cost;
+  double waves = cost.programs / static_cast<double>(cost.slots);
+  double saved = (cost.total - launchCycles) * likelyTail / waves;
+  cost.total -= saved;
+  proposal.cycles -= saved;
+  return waves > 1;
+}
+
 void Search::extend(const Proposal &start, const Formula &formula, size_t count, int depth,
                     std::vector<Proposal> &found) {
   const Ranking &ranking = rank(formula);
@@ -221,6 +241,9 @@ void Search::extend(const Proposal &start, const Formula &formula, size_t count,
   if (!depth && formula.hasProducts() && !ranking.plain.empty() && formula.shares().empty())
     if (Proposal proposal = start; survey(proposal, formula, ranking.plain.begin()->second))
       found.push_back(std::move(proposal));
+  if (Proposal proposal = start;
+      !depth && !ranking.plain.empty() && sort(proposal, formula, ranking.plain.begin()->second))
+    found.push_back(std::move(proposal));
   size_t splits = depth >= mostSplitsInARow ? 0
                   : depth || isEstimating   ? 1
                                             : std::max(count, fewestSplits);

@@ -89,6 +89,12 @@ Transfer::Transfer(const Workload::Access &access, const Schedule &schedule, Mea
       boxHeight = isOneIndex && isWindow ? rows : stackedRows(reach, *side, schedule);
     }
   }
+  // A gathered copy has two axes, so none is left for a batch.
+  auto isBatch = [&](Term axis) {
+    return !llvm::is_contained(
+        llvm::concat<const Term>(schedule.rows, schedule.columns, schedule.depth), axis);
+  };
+  fillsBuffers &= isWindow || others.size() <= 1 || llvm::none_of(others, isBatch);
   int64_t panel = std::gcd(width * bytes, int64_t{sm::lineBytes}), panels = width * bytes / panel;
   if (!fillsBuffers || !isOneSide || access.isMasked ||
       boxHeight < std::min<int64_t>(rows, sm::swizzleRows) || panel < sm::sectorBytes ||

@@ -42,6 +42,19 @@ func latent(q: bf16[B, H, 192], cache: bf16[P, 64, 192], table: i32[B, W], lengt
             call(checks.forced(source, rank), q, cache, place("i32", table), place("i32", lengths), o)
             self.compare(o, expected, 5 * BF16)
 
+    def test_rounds_that_are_sorted_by_length_with_ties_and_bounds_out_of_range(self):
+        source = """
+func f(q: bf16[B, 64, 16], k: bf16[L, 16], lengths: i32[B], y: out f32[B, 64]):
+    for b in parallel(B):
+        y[b, :] = sum(tanh(q[b, :, :] @ k[:lengths[b], :].T), axis=1)
+"""
+        lengths = np.array([0, -3, *(np.arange(448) * 7 % 40), 700])
+        q, k, y = place("bf16", (451, 64, 16)), place("bf16", (30001, 16)), blank("f32", (451, 64))
+        call(source, q, k, place("i32", lengths), y)
+        self.assert_launches(2)
+        rows = zip(q.values, lengths.clip(0), strict=True)
+        self.compare(y, np.stack([np.tanh(one @ k.values[:length].T).sum(1) for one, length in rows]), 100 * F32)
+
 
 class Bodies(checks.FusionTest):
     STARTS = (2, 2, 3, 140, 147, 147, 333)
