@@ -97,7 +97,10 @@ private:
 
   Term cut(const Part &part, int64_t number) {
     Term start = pool.multiply(width, pool.integer(number));
-    Term axis = pool.freshAxis(pool.min(width, pool.subtract(length, start)));
+    Term extent = pool.min(width, pool.subtract(length, start));
+    // With the same axes, layers that are alike share their search and their kernels.
+    Term axis = extent->integer() == 1 ? pool.freshAxis(extent)
+                                       : pool.axis(extent, takenAxes(Formula({part.effect})));
     View filled = pool.view(chunk);
     filled.axes[place].extent = axis->extent();
     Term moved = pool.rewrite(
@@ -136,12 +139,12 @@ private:
 
 /// The writer of `tensor` and its readers, if they are products that can all run where the last
 /// does, in turns.
-SmallVector<const Group *> usersOf(const Body &body, ArrayRef<Group> groups, int tensor) {
+SmallVector<const Group *> usersOf(ArrayRef<Group> groups, ArrayRef<Footprint> all, int tensor) {
   SmallVector<const Group *> users;
   SmallVector<Footprint> footprints;
   bool isBlocked = false;
-  for (const Group &group : groups) {
-    Footprint footprint(body, group);
+  for (auto [group, own] : llvm::zip_equal(groups, all)) {
+    Footprint footprint = own;
     bool uses = footprint.reads.erase(tensor);
     uses |= footprint.writes.erase(tensor);
     isBlocked |= llvm::any_of(footprints,
@@ -161,13 +164,16 @@ SmallVector<const Group *> usersOf(const Body &body, ArrayRef<Group> groups, int
 void storeInChunks(Body &body, std::vector<Group> &groups, Search &search) {
   Pool &pool = body.pool;
   auto cyclesOf = [&](const Group &group) { return search.cyclesOf(group.formula); };
+  std::vector<Footprint> footprints;
+  for (const Group &group : groups)
+    footprints.emplace_back(body, group);
   for (auto &[value, stored] : body.materialised) {
     const View view = pool.view(stored.view);
     double bytes =
         search.measure.stridesOf(view.tensor).back() * view.element.getIntOrFloatBitWidth() / 8;
     SmallVector<const Group *> users;
     if (!stored.store && bytes >= leastBytes)
-      users = usersOf(body, groups, view.tensor);
+      users = usersOf(groups, footprints, view.tensor);
     if (users.size() < 2 || llvm::any_of(users, [&](const Group *each) {
           Footprint own(body, *each);
           return llvm::set_intersects(own.reads, own.writes);
@@ -200,13 +206,15 @@ void storeInChunks(Body &body, std::vector<Group> &groups, Search &search) {
     }
     if (best.empty())
       continue;
-    std::vector<Group> all;
-    for (Group &group : groups)
-      if (&group == users.back())
-        llvm::append_range(all, best);
-      else if (!llvm::is_contained(users, &group))
-        all.push_back(std::move(group));
-    groups = std::move(all);
+    auto made = llvm::map_to_vector(best, [&](const Group &each) { return Footprint(body, each); });
+    auto places =
+        llvm::map_to_vector(users, [&](const Group *each) { return each - groups.data(); });
+    groups.insert(groups.begin() + places.back() + 1, best.begin(), best.end());
+    footprints.insert(footprints.begin() + places.back() + 1, made.begin(), made.end());
+    for (ptrdiff_t place : llvm::reverse(places)) {
+      groups.erase(groups.begin() + place);
+      footprints.erase(footprints.begin() + place);
+    }
   }
 }
 

@@ -10,6 +10,7 @@
 #include "fusion/group/Grouping.h"
 
 #include "fusion/group/Joins.h"
+#include "fusion/terms/Ragged.h"
 
 #include "llvm/ADT/SetOperations.h"
 
@@ -23,7 +24,7 @@ namespace {
 
 /// A group looks this far each way for others to merge with, and tries this many of them.
 constexpr int farthest = 48, mostPartners = 6;
-constexpr double leastSaving = 20, mostSlowingToFit = 8;
+constexpr double leastSaving = 20, mostSlowingToFit = 8, mostSlowingToCompile = 1e6;
 constexpr int mostRepeatedReads = 4;
 constexpr size_t mostFunnelled = 8;
 
@@ -150,8 +151,9 @@ private:
       changed.append(!made.formula.effects.empty(), &made.formula);
     }
     double budget = before + search.rentOf(freed, move.made.back().formula, before);
+    // A ragged value that is left stored is an error, so no estimate may decide that.
     if (phase == Phase::Fitting && search.isOversized(freed))
-      budget += mostSlowingToFit * before;
+      budget += (holdsRagged(pool, freed) ? mostSlowingToCompile : mostSlowingToFit) * before;
     for (const Formula *formula : changed)
       if (after < budget || phase == Phase::Explaining)
         after += search.cyclesOf(*formula, phase == Phase::Explaining ? HUGE_VAL : budget);

@@ -92,6 +92,12 @@ Sample usualSample(const Body &body) {
             std::max(sample.dimensions[extent.value.index], usual);
     }
   }
+  // A list of tokens is no longer than the rows of the products that it goes through.
+  for (tile::DotOp dot : body.block().getOps<tile::DotOp>())
+    for (Term extent : body.shapeOf(dot))
+      if (Expr expr = exprOf(body.pool, extent);
+          expr.op == Op::Dimension && !sample.dimensions[expr.index])
+        sample.dimensions[expr.index] = usualWidth;
   std::ranges::replace(sample.dimensions, 0, usualLength);
   for (auto [sizes, usual] : {std::pair(&packed, usualPacked), {&rounds, usualRounds}})
     for (Size size : *sizes)

@@ -327,9 +327,7 @@ std::vector<Proposal> Search::propose(const Formula &formula, size_t count) {
 bool Search::isOversized(ArrayRef<Term> writes) {
   constexpr double mostSpareBytes = 0x1p31, mostTimesArguments = 2;
   double stored = 0, arguments = 0;
-  if (llvm::any_of(writes, [&](Term write) {
-        return llvm::any_of(pool.view(write->number).shape(), raggedNameOf);
-      }))
+  if (holdsRagged(pool, writes))
     return true;
   for (Term write : writes)
     stored += Reach(pool, write, measure).footprint;

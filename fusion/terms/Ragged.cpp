@@ -54,6 +54,12 @@ std::optional<StringRef> raggedNameOf(Term extent) {
   return mark ? std::optional(cast<StringAttr>(mark[0]).getValue()) : std::nullopt;
 }
 
+bool holdsRagged(const Pool &pool, ArrayRef<Term> writes) {
+  return llvm::any_of(writes, [&](Term write) {
+    return llvm::any_of(pool.view(write->number).shape(), raggedNameOf);
+  });
+}
+
 bool isLengthTest(Term test) {
   return test->is<arith::CmpIOp>() && test->predicate() == arith::CmpIPredicate::slt &&
          !(*test)[0]->reads && llvm::any_of((*test)[0]->free, isPartOfRagged) &&

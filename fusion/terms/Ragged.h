@@ -27,6 +27,8 @@ bool isPartOfRagged(Term axis);
 /// These two take an extent, and give null or nothing unless it is marked.
 Term sharersOf(Term extent);
 std::optional<llvm::StringRef> raggedNameOf(Term extent);
+/// Whether any of `writes` is to a tensor with a ragged axis.
+bool holdsRagged(const Pool &pool, llvm::ArrayRef<Term> writes);
 
 /// Whether `test` compares a place along a ragged axis with a length.
 bool isLengthTest(Term test);

@@ -42,6 +42,18 @@ func latent(q: bf16[B, H, 192], cache: bf16[P, 64, 192], table: i32[B, W], lengt
             call(checks.forced(source, rank), q, cache, place("i32", table), place("i32", lengths), o)
             self.compare(o, expected, 5 * BF16)
 
+    def test_one_long_cache_among_short_ones(self):
+        source = (ROOT / "examples" / "paged_attention.tile").read_text()
+        lengths = np.array([3, 100_000, 0, 20])
+        table = np.arange(4 * 6250).reshape(4, 6250) * 7 % 50
+        q, k, v = place("bf16", (4, 1, 4, 16)), place("bf16", (50, 16, 1, 16)), place("bf16", (50, 16, 1, 16))
+        o, expected = blank("bf16", (4, 1, 4, 16)), np.zeros((4, 1, 4, 16))
+        call(source, q, k, v, place("i32", table), place("i32", lengths), o, D=16)
+        for b in np.flatnonzero(lengths):
+            keys, values = (x.values[table[b]].reshape(-1, 16)[: lengths[b]] for x in (k, v))
+            expected[b, 0] = softmax(q.values[b, 0] @ keys.T / 4) @ values
+        self.compare(o, expected, 5 * BF16)
+
     def test_rounds_that_are_sorted_by_length_with_ties_and_bounds_out_of_range(self):
         source = """
 func f(q: bf16[B, 64, 16], k: bf16[L, 16], lengths: i32[B], y: out f32[B, 64]):
