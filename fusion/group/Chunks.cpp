@@ -165,6 +165,7 @@ void storeInChunks(Body &body, std::vector<Group> &groups, Search &search) {
   Pool &pool = body.pool;
   auto cyclesOf = [&](const Group &group) { return search.cyclesOf(group.formula); };
   std::vector<Footprint> footprints;
+  footprints.reserve(groups.size());
   for (const Group &group : groups)
     footprints.emplace_back(body, group);
   for (auto &[value, stored] : body.materialised) {

@@ -24,6 +24,7 @@ std::vector<Form> formsOf(Pool &pool, const Formula &formula, Measure &measure,
       forms.push_back({std::move(other), condition});
   };
   offer(rollSums(pool, forms[0].formula, /*onlyProducts=*/false), forms[0].condition);
+  offer(checkPages(pool, forms[0].formula), forms[0].condition);
   for (bool all : {false, true}) {
     Form split = splitAxes(pool, forms[0].formula, all);
     offer(dropBounds(pool, split.formula), split.condition);

@@ -38,6 +38,7 @@ Formula productsAsSums(Pool &pool, const Formula &formula, Measure &measure);
 Formula expandSums(Pool &pool, const Formula &formula, Measure &measure);
 Formula separateDepths(Pool &pool, const Formula &formula, Measure &measure);
 Formula setAbreast(Pool &pool, const Formula &formula);
+Formula checkPages(Pool &pool, const Formula &formula);
 Formula mergeAxes(Pool &pool, const Formula &formula, Measure &measure);
 
 /// `start + axis`, if that is inside the ragged axis's bound, and is all that tells the rounds'

@@ -5,7 +5,8 @@
 // 1. If its products only accumulate, they stay in flight round it (Waits.h).
 // 2. Else the sums whose operands take arithmetic run an iteration late, if the
 //    registers allow (Stages.h).
-// 3. Else a lone product starts together with the next iteration's (Jam.h).
+// 3. Else a lone product starts together with the next iteration's (Jam.h). Of a chain of
+//    two, the first is marked, so that warpgroups at least take turns at it.
 // 4. Then, in every block, each wait moves down to where its result is needed, and
 //    last of all the counts of pending products follow from that order (Waits.h).
 //
@@ -14,6 +15,7 @@
 //===----------------------------------------------------------------------===//
 #include "passes/Passes.h"
 #include "passes/analysis/Facts.h"
+#include "passes/analysis/Scalars.h"
 #include "passes/analysis/TensorCores.h"
 #include "passes/schedule/Jam.h"
 #include "passes/schedule/Stages.h"
@@ -26,6 +28,12 @@ namespace tilec {
 #include "passes/Passes.h.inc"
 
 namespace {
+
+/// Whether arithmetic makes the left operand of `second` from the result of `first`.
+bool isChain(sm::WgmmaOp first, sm::WgmmaOp second) {
+  return first->getBlock() == second->getBlock() && isa<TensorType>(second.getLhs().getType()) &&
+         sourcesOf(second.getLhs()).contains(first);
+}
 
 /// Gives the cause if the loop's products can overlap only within an iteration.
 std::optional<Cause> overlapIterations(Operation *loop, ArrayRef<sm::WgmmaOp> products) {
@@ -40,6 +48,8 @@ std::optional<Cause> overlapIterations(Operation *loop, ArrayRef<sm::WgmmaOp> pr
     return std::nullopt;
   std::variant<Stages, Cause> stages = assignStages(counted, products);
   if (auto *cause = std::get_if<Cause>(&stages)) {
+    if (products.size() == 2 && isChain(products[0], products[1]))
+      products[0]->setAttr(leadsName, Builder(loop).getUnitAttr());
     if (products.size() > 1 || !jam(counted, products[0]))
       return *cause;
     remark(products[0], "the loop waits for each pair of these products before it starts another",

@@ -54,6 +54,16 @@ func latent(q: bf16[B, H, 192], cache: bf16[P, 64, 192], table: i32[B, W], lengt
             expected[b, 0] = softmax(q.values[b, 0] @ keys.T / 4) @ values
         self.compare(o, expected, 5 * BF16)
 
+    def test_a_page_is_checked_only_if_a_token_lies_on_it(self):
+        self.needs_counters()  # On a GPU, a failed check ends the context.
+        source = (ROOT / "examples" / "paged_attention.tile").read_text()
+        table = np.zeros((2, 300), int)
+        table[1, 2] = 5
+        given = place("bf16", (2, 1, 4, 16)), *(place("bf16", (5, 16, 1, 16)) for _ in "kv"), place("i32", table)
+        call(source, *given, place("i32", np.array([40, 32])), blank("bf16", (2, 1, 4, 16)), D=16)
+        with self.assertRaisesRegex(libtile.TileError, "outside|range"):
+            call(source, *given, place("i32", np.array([40, 33])), blank("bf16", (2, 1, 4, 16)), D=16)
+
     def test_rounds_that_are_sorted_by_length_with_ties_and_bounds_out_of_range(self):
         source = """
 func f(q: bf16[B, 64, 16], k: bf16[L, 16], lengths: i32[B], y: out f32[B, 64]):
