@@ -12,8 +12,9 @@
 //
 //   for { if last but one { ping_pong }; acc += a @ b; if last { ping_pong passes } }
 //
-// Skips: a kernel of one warpgroup; products with an access to memory among them,
-//        which might need a barrier while the others wait for the turn.
+// Skips: a kernel of one warpgroup; one with no producer, since `sm.roles` gives the
+//        first turn; products with an access to memory among them, which might need
+//        a barrier while the others wait for the turn.
 //
 //===----------------------------------------------------------------------===//
 #include "passes/Passes.h"
@@ -104,8 +105,10 @@ void takeTurns(scf::ForOp loop) {
 struct PingPong : impl::PingPongBase<PingPong> {
   void runOnOperation() override {
     bool hasSeveral = sm::numWarpsOf(getOperation()) > sm::warpsPerGroup;
+    bool hasProducer = false;
+    getOperation().walk([&](Operation *op) { hasProducer |= roleOf(op) != Role::Consumer; });
     getOperation().walk([&](Operation *op) {
-      if (op->removeAttr(leadsName) && hasSeveral)
+      if (op->removeAttr(leadsName) && hasSeveral && hasProducer)
         TypeSwitch<Operation *>(op).Case<sm::WgmmaOp, scf::ForOp>(
             [](auto each) { takeTurns(each); });
     });
