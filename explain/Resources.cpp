@@ -35,7 +35,8 @@ int lineOf(Operation *op) {
 int64_t widthOf(Operation *op, const Access &access) {
   int axis = access.contiguousAxis();
   if (auto copy = dyn_cast<sm::CopyOp>(op))
-    return copy.isMapped() || copy.getEngine() != sm::Engine::Threads
+    return (copy.isMapped() && factsOf(access.view).aligned) ||
+                   copy.getEngine() != sm::Engine::Threads
                ? sm::vectorBytes / sm::bytesOf(access.element)
                : access.vectorWidth();
   if (access.vectorWidth() == 1 || axis < 0 || isScattered(access))

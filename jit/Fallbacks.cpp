@@ -3,6 +3,7 @@
 
 #include "jit/Bytes.h"
 #include "manifest/Element.h"
+#include "runtime/core/Facts.h"
 
 #include "llvm/ADT/BitVector.h"
 
@@ -73,7 +74,37 @@ std::vector<std::size_t> cover(llvm::ArrayRef<manifest::Expr> costs,
   }
 }
 
+bool mayOverlap(const manifest::Signature &func, const manifest::Signature &kernel,
+                const manifest::Launch &launch) {
+  std::vector<int> all, written;
+  for (auto [argument, operand] : llvm::zip(kernel.arguments, launch.operands))
+    if (const auto *view = std::get_if<manifest::View>(&operand)) {
+      all.push_back(view->tensor);
+      if (argument.mode != manifest::Mode::In)
+        written.push_back(view->tensor);
+    }
+  return llvm::any_of(written, [&](int tensor) {
+    return tensor < std::ssize(func.arguments) || llvm::count(all, tensor) > 1;
+  });
+}
+
 } // namespace
+
+std::vector<manifest::Facts> certainFactsOf(const manifest::Signature &func,
+                                            const fusion::Planned &planned) {
+  std::vector<manifest::Facts> facts;
+  for (const tile::EntryModule &kernel : planned.kernels)
+    facts.emplace_back(core::noFacts(kernel.signature)).disjoint = true;
+  auto visit = [&](const manifest::Step &step) {
+    for (const manifest::Candidate &candidate : step)
+      for (const manifest::Launch &launch : candidate.launches)
+        if (mayOverlap(func, planned.kernels[launch.kernel].signature, launch))
+          facts[launch.kernel].disjoint = false;
+  };
+  std::ranges::for_each(planned.plan.steps, visit);
+  std::ranges::for_each(planned.plan.snapshots, visit, &manifest::Snapshot::step);
+  return facts;
+}
 
 std::set<int> kernelsWithFallbacks(const manifest::Signature &func,
                                    const manifest::LaunchPlan &plan,

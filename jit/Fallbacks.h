@@ -9,6 +9,7 @@
 #pragma once
 
 #include "fusion/Fusion.h"
+#include "manifest/Kernel.h"
 
 #include <set>
 
@@ -18,5 +19,10 @@ namespace tilec::jit {
 std::set<int> kernelsWithFallbacks(const manifest::Signature &func,
                                    const manifest::LaunchPlan &plan,
                                    const std::optional<fusion::Sample> &sample);
+
+/// The facts that hold at every launch of each kernel. One that writes only temporaries, each
+/// through one argument, cannot overwrite what it reads.
+std::vector<manifest::Facts> certainFactsOf(const manifest::Signature &func,
+                                            const fusion::Planned &planned);
 
 } // namespace tilec::jit

@@ -21,7 +21,7 @@ namespace {
 struct Wanted {
   manifest::Signature signature;
   PackedIr ir;
-  manifest::Facts likely;
+  manifest::Facts likely, certain;
   bool hasGeneral = true;
 };
 
@@ -40,7 +40,8 @@ Expected<Drafted> draft(Source &source, const Request &request, const sm::Target
   TILE_TRY(core::checkExamples(signature, examples));
   Drafted drafted{{signature, request.definitions}};
   if (!entry.func()) {
-    drafted.kernels.push_back({signature, pack(entry), core::likelyFacts(signature, examples)});
+    drafted.kernels.push_back(
+        {signature, pack(entry), core::likelyFacts(signature, examples), core::noFacts(signature)});
     return drafted;
   }
 
@@ -48,11 +49,12 @@ Expected<Drafted> draft(Source &source, const Request &request, const sm::Target
   auto planned = source.plan(entry, target, {sample}, &heard);
   TILE_TRY(planned);
   std::vector<manifest::Facts> likely = likelyFactsOf(signature, *planned, examples);
+  std::vector<manifest::Facts> certain = certainFactsOf(signature, *planned);
   std::set<int> withGeneral = kernelsWithFallbacks(signature, planned->plan, sample);
   for (auto [index, kernel] : llvm::enumerate(planned->kernels)) {
     drafted.entry.kernels.push_back({kernel.signature});
-    drafted.kernels.push_back(
-        {kernel.signature, pack(kernel), likely[index], withGeneral.contains(int(index))});
+    drafted.kernels.push_back({kernel.signature, pack(kernel), likely[index], certain[index],
+                               withGeneral.contains(int(index))});
   }
   drafted.entry.plan = std::move(planned->plan);
   return drafted;
@@ -76,8 +78,7 @@ public:
     records.resize(kernel.hasGeneral ? 2 : 1);
     find(kernel, isEntry, "_fast", kernel.likely).records.push_back(&records[0]);
     if (kernel.hasGeneral)
-      find(kernel, isEntry, "_general", core::noFacts(kernel.signature))
-          .records.push_back(&records[1]);
+      find(kernel, isEntry, "_general", kernel.certain).records.push_back(&records[1]);
   }
 
 private:

@@ -99,9 +99,10 @@ struct Source {
     int64_t length = access.shape[inner];
     Mapped mapped = evaluateMap(thread, copy, at);
     SourceRow row = locateRow(thread, copy, at, mapped);
-    int unit = factsOf(access.view).unitAxis;
+    int unit = access.rowAxis();
     Int index = indexOn(thread, access, unit, at, mapped);
-    address = row.address + index * sm::bytesOf(access.element);
+    step = strideOf(thread, access.view, unit) * sm::bytesOf(access.element);
+    address = row.address + index * step;
     high = b.i32(length) - at[inner];
     if (mapped.passing)
       high = high.min(mapped.passing.clamped(0, length).to(32));
@@ -111,7 +112,7 @@ struct Source {
     high = row.isInside.select(high, b.i32(0));
   }
 
-  Int address, low, high;
+  Int address, step, low, high;
 };
 
 } // namespace
@@ -145,7 +146,7 @@ SourceRow locateRow(Thread &thread, sm::CopyOp copy, const Ints &at, const Mappe
   for (auto [coordinate, extent] : llvm::zip_equal(at, access.shape))
     row.isInside = row.isInside & (coordinate < extent);
   for (int axis : llvm::seq<int>(mapped.indices.size())) {
-    if (axis == factsOf(access.view).unitAxis)
+    if (axis == access.rowAxis())
       continue;
     Int index = indexOn(thread, access, axis, at, mapped);
     row.address =
@@ -155,31 +156,53 @@ SourceRow locateRow(Thread &thread, sm::CopyOp copy, const Ints &at, const Mappe
   return row;
 }
 
-void startVectors(Thread &thread, sm::CopyOp copy, Int address, Team team) {
+/// Calls `move` for each of this thread's vectors of a copy, with its address in the buffer. It
+/// starts `skipped` elements after `from`.
+static void forEachVector(Thread &thread, sm::CopyOp copy, Int address, Team team,
+                          function_ref<void(Int to, const Source &from, int64_t skipped)> move) {
   Builder &b = thread.b;
   sm::BufferType type = copy.getBufferType();
   int inner = type.getInner();
-  int64_t bytes = type.elementBytes(), width = sm::vectorBytes / bytes;
+  int64_t width = sm::vectorBytes / type.elementBytes();
   bool isOneBox = copy.getBoxShape()[inner] == copy.getShape()[inner];
-  forEachRow(
-      b, type, width, team, /*fewestLanes=*/4, [&](const Ints &at, ArrayRef<int64_t> offsets) {
-        SharedAccess buffer(b, type, address, at);
-        Source from(thread, copy, at);
-        for (int64_t offset : offsets) {
-          if (!isOneBox && offset) {
-            Ints moved = at;
-            moved[inner] = moved[inner] + offset;
-            from = Source(thread, copy, moved);
-          }
-          int64_t skipped = isOneBox ? offset : 0;
-          // A vector starts on a multiple of its length, so none of it lies below 0 unless all
-          // does.
-          Int count =
-              (from.low <= skipped).select((from.high - skipped).clamped(0, width), b.i32(0));
-          hardware::startCopy(b, buffer.addressOf(alongRow(type, offset)),
-                              from.address + skipped * bytes, count * bytes, b.boolean(true));
-        }
-      });
+  forEachRow(b, type, width, team, /*fewestLanes=*/4,
+             [&](const Ints &at, ArrayRef<int64_t> offsets) {
+               SharedAccess buffer(b, type, address, at);
+               Source from(thread, copy, at);
+               for (int64_t offset : offsets) {
+                 if (!isOneBox && offset) {
+                   Ints moved = at;
+                   moved[inner] = moved[inner] + offset;
+                   from = Source(thread, copy, moved);
+                 }
+                 move(buffer.addressOf(alongRow(type, offset)), from, isOneBox ? offset : 0);
+               }
+             });
+}
+
+void startVectors(Thread &thread, sm::CopyOp copy, Int address, Team team) {
+  Builder &b = thread.b;
+  int64_t bytes = copy.getBufferType().elementBytes(), width = sm::vectorBytes / bytes;
+  forEachVector(thread, copy, address, team, [&](Int to, const Source &from, int64_t skipped) {
+    // A vector starts on a multiple of its length, so none of it lies below 0 unless all does.
+    Int count = (from.low <= skipped).select((from.high - skipped).clamped(0, width), b.i32(0));
+    hardware::startCopy(b, to, from.address + skipped * bytes, count * bytes, b.boolean(true));
+  });
+}
+
+static void assembleVectors(Thread &thread, sm::CopyOp copy, Int address, Team team) {
+  Builder &b = thread.b;
+  Type element = copy.getBufferType().getTile().getElementType();
+  int64_t bytes = sm::bytesOf(element);
+  forEachVector(thread, copy, address, team, [&](Int to, const Source &from, int64_t skipped) {
+    Values vector;
+    for (int64_t place : llvm::seq(skipped, skipped + sm::vectorBytes / bytes))
+      vector.push_back(b.unpack(b.load("global", from.address + from.step * place, bytes,
+                                       (from.low <= place) & (from.high > place),
+                                       b.pack(Values{b.zero(element)})),
+                                element, 1)[0]);
+    b.storeShared(to, vector, b.boolean(true));
+  });
 }
 
 void copyByThreads(Thread &thread, sm::CopyOp copy, Int address) {
@@ -187,7 +210,10 @@ void copyByThreads(Thread &thread, sm::CopyOp copy, Int address) {
   bool waits = copy.getEngine() == sm::Engine::Threads;
   if (!copy.isMapped() && (waits || (type.getSwizzle() && copy.getShape() == type.getShape())))
     return copyWindow(thread, copy, address);
-  startVectors(thread, copy, address, {thread.id, thread.numWarps * sm::warpSize});
+  Team team{thread.id, thread.numWarps * sm::warpSize};
+  if (!factsOf(copy.getView()).aligned)
+    return assembleVectors(thread, copy, address, team);
+  startVectors(thread, copy, address, team);
   if (waits)
     hardware::awaitAllCopies(thread.b);
 }

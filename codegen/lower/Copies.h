@@ -22,7 +22,7 @@ Mapped evaluateMap(Thread &thread, sm::CopyOp copy, llvm::ArrayRef<Int> coordina
 /// The extent of one axis of the tensor that `copy` reads.
 Int extentOf(Thread &thread, sm::CopyOp copy, int axis);
 
-/// A row of that tensor, along its contiguous axis.
+/// A row of that tensor, along `Access::rowAxis`.
 struct SourceRow {
   Int address; ///< Of index 0.
   Int isInside;

@@ -64,15 +64,19 @@ int Access::contiguousAxis() const {
   return unit >= 0 && llvm::count(window, window[unit]) == 1 ? window[unit] : -1;
 }
 
+int Access::rowAxis() const {
+  int unit = factsOf(view).unitAxis;
+  return unit < 0 ? std::ssize(indices) - 1 : unit;
+}
+
 int Access::likelyContiguousAxis() const {
   if (int axis = contiguousAxis(); axis >= 0)
     return axis;
   int last = shape.size() - 1;
   if (indices.empty())
     return last;
-  int unit = factsOf(view).unitAxis;
   for (int axis = last; axis >= 0; --axis)
-    if (stepsOf(unit < 0 ? indices.back() : indices[unit], axis).likely == Steps::One)
+    if (stepsOf(indices[rowAxis()], axis).likely == Steps::One)
       return axis;
   return window.back() < 0 ? last : window.back();
 }

@@ -18,6 +18,8 @@ struct Access {
 
   /// The axis to lay lanes along: the contiguous one, or else the likeliest.
   int likelyContiguousAxis() const;
+  /// The tensor's axis whose elements adjoin, or else its last.
+  int rowAxis() const;
 
   /// Whether its vectors are likely, but not known, to be aligned; see SkewRows.cpp.
   bool isSkewed() const;

@@ -79,7 +79,7 @@ std::optional<AxisMatch> loadAxisOf(Operation *reshape, int axis) {
 
 } // namespace
 
-std::optional<Transfer> Transfer::of(Value tile) {
+std::optional<Transfer> Transfer::of(Value tile, bool mayBeUnaligned) {
   Transfer found;
   found.tile = tile;
   found.reshape = tile.getDefiningOp<tile::ReshapeOp>();
@@ -92,7 +92,7 @@ std::optional<Transfer> Transfer::of(Value tile) {
     return found;
   }
   Region map;
-  if (isFrugal(found.load) || !found.findBoxes() || !found.buildMap(map))
+  if (isFrugal(found.load) || !found.findBoxes(mayBeUnaligned) || !found.buildMap(map))
     return std::nullopt;
   found.findStack();
   return found;
@@ -142,14 +142,14 @@ void Transfer::followAxis(int axis, int source) {
       window[number] = axis;
     if (isGathered)
       box[axis] = std::min(box[axis], isWindow ? steps.run : steps.constancy());
-    if (isWindow && static_cast<int>(number) == factsOf(access.view).unitAxis) {
+    if (isWindow && static_cast<int>(number) == access.rowAxis()) {
       contiguous = axis;
       firstAlignment = steps.divisor;
     }
   }
 }
 
-bool Transfer::findBoxes() {
+bool Transfer::findBoxes(bool mayBeUnaligned) {
   Access access(load);
   ArrayRef<int64_t> shape = tile::shapeOf(tile.getType());
   int rank = shape.size();
@@ -185,7 +185,8 @@ bool Transfer::findBoxes() {
     cuts |= mask && stepsOf(mask, source).constancy() < part;
   }
   int64_t width = sm::vectorBytes / sm::bytesOf(access.element);
-  return factsOf(access.view).aligned && firstAlignment >= width && box[contiguous] % width == 0;
+  return (factsOf(access.view).aligned ? firstAlignment >= width : mayBeUnaligned) &&
+         box[contiguous] % width == 0;
 }
 
 bool Transfer::buildMap(Region &map) const {

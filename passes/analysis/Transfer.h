@@ -19,8 +19,9 @@ namespace tilec {
 class Transfer {
 public:
   /// Nothing unless `tile` is a plain window, or moves in vectors with a map that needs no tiles.
-  /// A frugal kernel has only the first kind.
-  static std::optional<Transfer> of(mlir::Value tile);
+  /// A frugal kernel has only the first kind. With `mayBeUnaligned`, threads may have to put each
+  /// vector together from single elements.
+  static std::optional<Transfer> of(mlir::Value tile, bool mayBeUnaligned = false);
 
   bool isMapped() const { return !gathered.empty() || load.getMask(); }
 
@@ -33,7 +34,7 @@ public:
   int contiguous = -1; ///< The axis of the tile along which it lies in memory.
 
 private:
-  bool findBoxes();
+  bool findBoxes(bool mayBeUnaligned);
   /// Gives the tile's axis `axis`, which is `source` of the load, to the subscripts that move by
   /// it.
   void followAxis(int axis, int source);

@@ -71,6 +71,16 @@ bool takesRegisters(tile::DotOp dot) {
   return !canTurnOperands(dot) || !lhs.transposed;
 }
 
+/// An unaligned gather takes a register for each element, so a large one is copied in a loop.
+std::optional<Transfer> unalignedTransferOf(Value tile, sm::BufferType type) {
+  constexpr int64_t mostEach = 64;
+  std::optional<Transfer> transfer = Transfer::of(tile, /*mayBeUnaligned=*/true);
+  if (!transfer || !transfer->isMapped() || transfer->contiguous != type.getInner() ||
+      type.getTile().getNumElements() <= mostEach * sm::numWarpsOf(transfer->load) * sm::warpSize)
+    return std::nullopt;
+  return transfer;
+}
+
 /// Whether a loop carries `tile`, and loads it for the next iteration.
 bool isLoadedEarly(Value tile) {
   auto carried = dyn_cast<BlockArgument>(tile);
@@ -211,12 +221,14 @@ private:
 
   /// A buffer that holds `value`, filled where `value` is made: from registers, or else by
   /// `transfer`, which may be widened to `wanted`.
-  Value stage(Value value, const std::optional<Transfer> &transfer, sm::BufferType type,
+  Value stage(Value value, std::optional<Transfer> transfer, sm::BufferType type,
               ArrayRef<int64_t> wanted) {
     ImplicitLocOpBuilder b(value.getLoc(), value.getContext());
     Value &buffer = buffers[{value, type, b.getDenseI64ArrayAttr(wanted)}];
     if (buffer)
       return buffer;
+    if (!transfer)
+      transfer = unalignedTransferOf(value, type);
     if (!transfer) {
       b.setInsertionPointAfterValue(value);
       buffer = sm::AllocOp::create(b, type, IntegerAttr());

@@ -120,7 +120,7 @@ void fold(Value operand) {
   if (std::optional<Gathered> all = load ? std::nullopt : asGathered(b, select, parts))
     load = tile::LoadOp::create(b, all->location, select.getType(), all->view, all->indices,
                                 all->mask, Value(), nullptr);
-  if (load && Transfer::of(load))
+  if (load && Transfer::of(load, /*mayBeUnaligned=*/parts == 1))
     select.replaceAllUsesWith(load.getResult());
 }
 

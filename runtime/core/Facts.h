@@ -13,7 +13,7 @@ manifest::Facts observeFacts(const Call &call);
 /// The first of `facts` that is not true of `call`, in words; nothing if they all hold.
 std::optional<std::string> findBrokenFact(const manifest::Facts &facts, const Call &call);
 
-/// The facts of the general variant, which hold for every call.
+/// The facts that hold for every call.
 manifest::Facts noFacts(const manifest::Signature &signature);
 
 } // namespace tilec::core

@@ -5,7 +5,8 @@ import itertools
 import checks
 import numpy as np
 from checks import BF16, F32, libtile, options
-from harness import ROOT, Placed, blank, call, dense, place, softmax
+from harness import ROOT, Placed, blank, call, dense, launch, place, softmax
+from layouts import backwards, misaligned, stepped
 
 
 def slices(starts, size):
@@ -53,6 +54,27 @@ func latent(q: bf16[B, H, 192], cache: bf16[P, 64, 192], table: i32[B, W], lengt
             keys, values = (x.values[table[b]].reshape(-1, 16)[: lengths[b]] for x in (k, v))
             expected[b, 0] = softmax(q.values[b, 0] @ keys.T / 4) @ values
         self.compare(o, expected, 5 * BF16)
+
+    def test_large_gathered_operands_that_are_not_aligned(self):
+        source = """
+@grid(1)
+kernel f(p: bf16[8, 128], v: bf16[P, 16, D], table: i32[8], n: i64, shift: i64, o: out f32[8, 128]):
+    at, columns = arange(128), shift + arange(128)
+    values = v[table[at // 16][:, None], (at % 16)[:, None], columns[None, :]]
+    o[:, :] = p[:, :] @ where((at < n)[:, None], values, 0)
+"""
+        table, pool, p = (
+            np.array([4, 1, 9, 0, -1, 2, 5, 3]),
+            place("bf16", (6, 16, 117)).values,
+            place("bf16", (8, 128)),
+        )
+        pool[3] = pool[5, 3:] = np.nan
+        padded = np.pad(pool, [(0, 4), (0, 0), (16, 32)])
+        for layout, shift in itertools.product((dense, misaligned, stepped, backwards), (0, -3, 5)):
+            o = blank("f32", (8, 128))
+            launch(source, p, place("bf16", pool, layout), place("i32", table), 99, shift, o)
+            values = padded[table].reshape(128, -1)[:99, 16 + shift :][:, :128]
+            self.compare(o, p.values[:, :99] @ values, 100 * F32)
 
     def test_a_page_is_checked_only_if_a_token_lies_on_it(self):
         self.needs_counters()  # On a GPU, a failed check ends the context.
