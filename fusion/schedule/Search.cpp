@@ -341,7 +341,7 @@ double Search::rentOf(ArrayRef<Term> writes, const Formula &fused, double cycles
   constexpr double bytesPerCycle = 10, mostShare = 0.25, mostShareForScores = 0.8;
   constexpr double shareForPartials = 0.08;
   double stored = 0, touched = 0;
-  if (writes.empty())
+  if (writes.empty() || fused.effects.empty())
     return 0;
   for (Term write : writes)
     stored += Reach(pool, write, measure).footprint;
