@@ -53,7 +53,16 @@ Symbol limitOf(const Emitter &emitter, const Formula &formula, bool most) {
   case Op::Subtract:
     return both(!most);
   case Op::Multiply:
-    return isNatural(0) && isNatural(1) ? both(most) : Symbol();
+    if (isNatural(0) && isNatural(1))
+      return both(most);
+    // A factor of unknown sign counts only where it has the sign that is asked about.
+    for (int side : {0, 1})
+      if (Symbol factor(formula.operands[1 - side]); isNatural(side) && factor.knownAtLaunch())
+        return Symbol::apply(Op::Multiply, DType::I64,
+                             {limit(side, true), Symbol::apply(most ? Op::Max : Op::Min, DType::I64,
+                                                               {factor, Symbol::of(0)})})
+            .simplified();
+    return {};
   case Op::FloorDiv:
   case Op::CeilDiv:
     return isNatural(1) && Symbol(formula.operands[1]).knownAtLaunch() ? both(most) : Symbol();

@@ -291,7 +291,9 @@ private:
       }
       int tensor = pool.tensorOf(effect);
       bool isRead = b.footprint.reads.contains(tensor);
-      if (isRead && pinned.contains(tensor))
+      // Unlike a packed value, a tensor may be read between the rounds' slices.
+      if (isRead && (pinned.contains(tensor) ||
+                     (!values.contains(tensor) && llvm::any_of(effect->free, isApart))))
         return move;
       forwarded.append(isRead, effect);
       effects.append(!values.lookup(tensor) || readers[tensor].size() > isRead, effect);

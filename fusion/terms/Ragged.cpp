@@ -33,6 +33,14 @@ Term raggedExtent(Pool &pool, Term bound, Term sharers, int place, StringRef nam
                                 {{raggedName, mark}});
 }
 
+Term neverEmpty(Pool &pool, Term extent) {
+  auto mark = cast_if_present<ArrayAttr>(markOf(extent, raggedName));
+  Term bound = pool.max(mark ? (*extent)[0] : extent, pool.integer(1));
+  return mark ? raggedExtent(pool, bound, sharersOf(extent), cast<IntegerAttr>(mark[1]).getInt(),
+                             cast<StringAttr>(mark[0]), /*isApart=*/false)
+              : bound;
+}
+
 bool isRound(Term axis) { return axis->kind == Kind::Axis && markOf(axis->extent(), roundsName); }
 
 bool isRagged(Term axis) { return axis->kind == Kind::Axis && markOf(axis->extent(), raggedName); }

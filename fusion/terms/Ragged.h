@@ -17,6 +17,8 @@ Term roundsExtent(Pool &pool, Term count);
 /// apart.
 Term raggedExtent(Pool &pool, Term bound, Term sharers, int place, llvm::StringRef name,
                   bool isApart);
+/// At least 1, and ragged if `extent` is.
+Term neverEmpty(Pool &pool, Term extent);
 
 bool isRound(Term axis);
 bool isRagged(Term axis);
