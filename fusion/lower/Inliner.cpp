@@ -172,8 +172,8 @@ Term Inliner::defineDot(tile::DotOp dot, ArrayRef<Term> indices) {
 Term Inliner::defineScan(OpResult result, ArrayRef<Term> indices) {
   auto scan = cast<tile::ScanOp>(result.getOwner());
   Terms operands = elements(scan.getSources(), indices);
-  // A scan is a root, so this runs along one axis, in the direction of the scan.
-  Terms axes = indices[scan.getAxis()]->free;
+  // A scan is a root, so in each round this runs along one axis, in the direction of the scan.
+  Terms axes = llvm::filter_to_vector<4>(indices[scan.getAxis()]->free, std::not_fn(isRound));
   if (axes.empty())
     return operands[result.getResultNumber()];
   operands.insert(operands.begin(), axes[0]);

@@ -48,13 +48,24 @@ public:
     return terms;
   }
 
-  /// `term` over one split of the axes, if it is a first pass that can be combined; or null.
+  /// Whether `term` is a first pass along the axes, and lies inside no other reduction.
+  bool canSplit(Term term) const {
+    return term->binds() && nests.of(term).top == term &&
+           llvm::all_of(axes, [&](Term axis) { return term->passes(axis) == 1; }) &&
+           std::ranges::is_permutation(schedule.loopsAmong(nests.of(term).axes), axes) &&
+           llvm::all_of(term->free, [&](Term a) { return llvm::is_contained(formula.axes, a); });
+  }
+
+  /// A running maximum lags by as much as its loop lets it, so all that share one go together.
+  bool isSplit(Term term) const {
+    return canSplit(term) && (!term->runningMax() || llvm::all_of(nests.all, [&](const Nest &nest) {
+             return nest.core->runningMax() != term->runningMax() || canSplit(nest.core);
+           }));
+  }
+
+  /// `term` over one split of the axes.
   Term partialOf(Term term) const {
-    if (!term->binds() || llvm::any_of(axes, [&](Term axis) { return term->passes(axis) != 1; }))
-      return nullptr;
     const Nest &nest = nests.of(term);
-    if (nest.top != term || !std::ranges::is_permutation(schedule.loopsAmong(nest.axes), axes))
-      return nullptr;
     Term partial = pool.rebuild(nest.core, inOneSplit(nest.core->operands));
     for (Term axis : llvm::drop_begin(llvm::reverse(nest.axes)))
       partial = pool.reduce(term->reduction(), splitOf(axis), partial);
@@ -64,11 +75,9 @@ public:
   /// What stands for `term` once its splits are in memory, or null.
   Term combine(Term term) {
     llvm::SaveAndRestore here(pool.location, Location(term->location));
-    bool isOutermost =
-        llvm::all_of(term->free, [&](Term each) { return llvm::is_contained(formula.axes, each); });
-    Term one = isOutermost ? partialOf(term) : nullptr;
-    if (!one)
+    if (!isSplit(term))
       return nullptr;
+    Term one = partialOf(term);
     Term partial = throughMemory(one);
     if (term->kind != Kind::FinalMax && term->runningMax()) {
       Term own = throughMemory(

@@ -87,7 +87,7 @@ void Resources::chooseWarps() {
       isPersistent ? sm::consumerRegisters(warps / sm::warpsPerGroup) : sm::registersAmong(warps);
 }
 
-void Resources::addProduct(const Workload::Loop &loop, const Nest &nest, Terms &staged,
+void Resources::addProduct(const Workload::Loop &loop, const Nest &nest, Staged &staged,
                            Needs &needs) const {
   Matrices tile(nest, schedule, target);
   int64_t rows = llvm::alignTo(tile.rows, tile.takesWgmma ? sm::wgmmaRows : 1);
@@ -111,6 +111,8 @@ void Resources::addProduct(const Workload::Loop &loop, const Nest &nest, Terms &
       llvm::none_of(termsIn(tile.left, [](Term each) { return !each->binds(); }), [](Term each) {
         return each->is<mlir::math::ExpOp>() && (*each)[0]->is<mlir::arith::SubFOp>();
       });
+  // Only 16-bit operands are read either way round from one buffer.
+  bool canTurn = takesTensorCores(nest.core) && bytesOf(tile.left) == 2;
   for (auto [operand, lines] : {std::pair(tile.left, rows), {tile.right, tile.columns}}) {
     lines = tile.batch > 1 && takesTensorCores(nest.core) ? llvm::alignTo(lines, 16) : lines;
     int64_t size = tile.batch * lines * std::max(tile.depth * bytes, int64_t{sm::sectorBytes});
@@ -121,16 +123,18 @@ void Resources::addProduct(const Workload::Loop &loop, const Nest &nest, Terms &
       needs.fixed += 2 * size;
     else if (operand == tile.left && !loadedBy(operand) && takesTensorCores(nest.core) && moves)
       needs.kept += real(size) * (!operand->products ? 0.5 : isOneOfSeveral ? 0 : 0.125);
-    else if (!llvm::is_contained(staged, operand) &&
-             !(loadedBy(operand) && loop.borrows(loadedBy(operand), schedule)))
+    else if (staged.contains(operand))
+      needs.fixed += canTurn || staged[operand] == nest.core->axis() ? 0 : size;
+    else if (!(canTurn && tile.takesWgmma && loadedBy(operand) &&
+               loop.borrows(loadedBy(operand), schedule)))
       (loadedBy(operand) && moves ? needs.ring : needs.fixed) += size;
-    staged.push_back(operand);
+    staged.try_emplace(operand, nest.core->axis());
   }
 }
 
 Resources::Needs Resources::needsOf(const Workload::Loop &loop) const {
   Needs needs;
-  Terms staged;
+  Staged staged;
   // An epilogue that is sent holds one panel at a time; see `SplitEpilogue.cpp`.
   constexpr double panelColumns = 64;
   bool hasPanels = isPersistent && loop.parent < 0 && loop.steps.empty() &&

@@ -47,7 +47,9 @@ private:
 
   void chooseWarps();
   Needs needsOf(const Workload::Loop &loop) const;
-  void addProduct(const Workload::Loop &loop, const Nest &nest, Terms &staged, Needs &needs) const;
+  /// Each operand that has a buffer, with the depth along which it was first taken.
+  using Staged = llvm::SmallDenseMap<Term, Term>;
+  void addProduct(const Workload::Loop &loop, const Nest &nest, Staged &staged, Needs &needs) const;
   int64_t fetchAhead();
   bool onlyReduces() const;
   void countResources();

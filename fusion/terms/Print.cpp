@@ -13,6 +13,8 @@ using namespace mlir;
 namespace tilec::fusion {
 namespace {
 
+constexpr size_t longestRepeated = 80;
+
 class Printer {
 public:
   explicit Printer(const Pool &pool) : pool(pool) {}
@@ -30,7 +32,7 @@ public:
       std::string spelled = spellingOf(term);
       if (llvm::is_contained(formula.effects, term)) {
         text += "  " + spelled + "\n";
-      } else if (uses[term] > 1 && term->reads) {
+      } else if (uses[term] > 1 && (term->reads || spelled.size() > longestRepeated)) {
         texts[term] = "%" + std::to_string(count++);
         text += "  " + texts[term] + " = " + spelled + "\n";
       } else {

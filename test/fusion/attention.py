@@ -190,5 +190,34 @@ class Attention(checks.FusionTest):
             self.compare(o, harness.attention(q.values, k.values, v.values), ATTENTION_FACTOR * BF16)
 
 
+class Shared(checks.FusionTest):
+    def test_a_split_keeps_together_the_sums_that_share_a_running_maximum(self):
+        source = """
+func f(q: bf16[S, 16], k: bf16[L, 16], w: bf16[L]) -> f32[S]:
+    weights = bf16(softmax(q @ k.T / 4))
+    return max(weights @ k, axis=1) + weights @ w
+"""
+        q, w = place("bf16", (5, 16)), place("bf16", (900,))
+        k = place("bf16", random.standard_normal((900, 16)) * np.linspace(0.5, 2, 900)[:, None])
+        weights = softmax(q.values @ k.values.T / 4)
+        for rank in range(0, 24, 2):
+            [y] = call(checks.forced(source, rank), q, k, w)
+            self.compare(y, (weights @ k.values).max(1) + weights @ w.values, 2 * BF16)
+
+    def test_wide_keys_that_are_the_values_too_fit_in_shared_memory(self):
+        source = """
+func f(x: f64[B, S, 64], n: i32[B], y: out f64[B, S, 64]):
+    for b in parallel(B):
+        s, at = x[b, :n[b]], arange(len(x[b, :n[b]]))
+        y[b, :n[b]] = softmax(where(abs(at - at[:, None]) < 9, s @ s.T / 8, -inf)) @ s
+"""
+        x, at = place("f64", (1, 192, 64)), np.arange(192)
+        scores = np.where(abs(at - at[:, None]) < 9, x.values @ x.values.swapaxes(1, 2) / 8, -np.inf)
+        for rank in range(4):
+            y = harness.blank("f64", x.values.shape)
+            call(checks.forced(source, rank), x, place("i32", np.array([192])), y)
+            self.compare(y, softmax(scores) @ x.values, 1e-12)
+
+
 if __name__ == "__main__":
     checks.main()

@@ -1,5 +1,7 @@
 """Fused formulas agree with NumPy at sizes that leave partial tiles, and move no more than they need to."""
 
+import itertools
+
 import checks
 import harness
 import numpy as np
@@ -235,6 +237,26 @@ func f[REVERSE = false](a: i32[N], b: i32[N]) -> i32[N]:
             for at in range(9001)[:: -1 if reverse else 1]:
                 expected[at] = state = state * a.values[at] + b.values[at]
             self.compare(call(source, a, b, REVERSE=reverse)[0], expected)
+
+    def test_what_follows_a_backward_scan_or_picks_from_one(self):
+        source = """
+def then(left, right):
+    return left[0] * right[0], left[1] * right[0] + right[1]
+
+func f(a: i32[M, N], b: i32[M, N]) -> (i32[M, N], i32[M], i32[M]):
+    gain, state = reduce((a, b), then, axis=1)
+    return cumsum(b, reverse=true) * a, gain * 1000 + state + 1, load(cumsum(a * b, reverse=true)[:, 5])
+"""
+        for shape, rank in itertools.product([(37, 301), (3, 9001), (5, 4), (5, 0)], range(0, 12, 4)):
+            a, b = random.choice([-1, 1], shape), random.integers(-9, 10, shape)
+            state = np.zeros(shape[0])
+            for gains, addends in zip(a.T, b.T, strict=True):
+                state = state * gains + addends
+            last = a.prod(1) * 1000 * (a.size > 0) + state + 1
+            expected = b[:, ::-1].cumsum(1)[:, ::-1] * a, last, (a * b)[:, 5:].sum(1)
+            results = call(checks.forced(source, rank), place("i32", a), place("i32", b))
+            for result, wanted in zip(results, expected, strict=True):
+                self.compare(result, wanted)
 
 
 class Products(checks.FusionTest):

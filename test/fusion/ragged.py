@@ -135,6 +135,27 @@ func f(x: f32[M, 12], starts: i64[B + 1], y: inout f32[M, 12], z: inout f32[B, 1
         self.check_body("y[lo:hi] = softmax(x[starts[b] : starts[b + 1]], axis=0)", reference)
         self.check_body("y[lo:hi] = cumsum(x[lo:hi], axis=0)", lambda b, p, x, y, z: np.cumsum(x[p], 0, out=y[p]))
 
+    def test_scans_that_go_backwards(self):
+        def along(b, part, x, y, z):
+            y[part] = x[part][::-1].cumsum(0)[::-1] * x[part]
+
+        def across(b, part, x, y, z):
+            y[part] += x[part][:, ::-1].cumsum(1)[:, ::-1]
+
+        self.check_body("y[lo:hi] = cumsum(x[lo:hi], axis=0, reverse=true) * x[lo:hi]", along)
+        self.check_body("y[lo:hi] = cumsum(x[lo:hi][::-1], axis=0)[::-1] * x[lo:hi]", along)
+        self.check_body("y[lo:hi] += cumsum(x[lo:hi], reverse=true)", across)
+
+    def test_reductions_with_a_helper(self):
+        def along(b, part, x, y, z):
+            z[b] = np.logaddexp.reduce(x[part]) + 2 if len(x[part]) else 2
+
+        def across(b, part, x, y, z):
+            y[part, 3] = np.logaddexp.reduce(x[part], 1)
+
+        self.check_body("z[b] = reduce(x[lo:hi], logaddexp, axis=0) + 2", along)
+        self.check_body("y[lo:hi, 3] = reduce(x[lo:hi], logaddexp, axis=1)", across)
+
     def test_in_place_with_positions_and_a_neighbour(self):
         def reference(b, part, x, y, z):
             y[part] += (
@@ -153,6 +174,13 @@ func f(x: f32[M, 12], starts: i64[B + 1], y: inout f32[M, 12], z: inout f32[B, 1
         flat = "sum(reshape(s, -1) * arange(len(s) * 12)) / 1e4"
         self.check_body(f"s = x[lo:hi]\n        z[b] = sum(s[1:] * s[:-1], axis=0) + {flat}", reference)
 
+    def test_a_length_times_a_number_that_might_be_negative(self):
+        def reference(b, part, x, y, z):
+            z[b] = np.arange(2 * len(x[part])).sum()
+
+        self.check_body("z[b] = sum(arange(len(x[lo:hi]) * max(B - 4, -1)))", reference)
+        self.check_body("z[b] = sum(arange(len(x[lo:hi]) * min(4 - B, 1))) + 1", lambda *_: None)
+
     def test_atomics_on_slices_that_overlap(self):
         def reference(b, part, x, y, z):
             y[: part.stop] += x[: part.stop]
@@ -166,8 +194,8 @@ func f(x: f32[M, 12], starts: i64[B + 1], y: inout f32[M, 12], z: inout f32[B, 1
     def test_a_value_that_would_have_to_be_stored_is_refused(self):
         with self.assertRaisesRegex(libtile.TileError, r":5:.*cannot stay inside one kernel.*h\[lo:hi, :\]"):
             self.check_body(
-                "y[lo:hi] = cumsum(x[lo:hi], axis=0)[::-1]",
-                lambda b, p, x, y, z: np.copyto(y[p], x[p].cumsum(0)[::-1]),
+                "z[b] = sum(cumsum(x[lo:hi], axis=0), axis=0)",
+                lambda b, p, x, y, z: np.copyto(z[b], x[p].cumsum(0).sum(0)),
             )
 
 

@@ -84,6 +84,24 @@ class Bodies(harness.ExampleTest):
         self.check_body("h[lo:hi] = sin(x[lo:hi] @ w[b])\ny[order[lo:hi]] = h[lo:hi] ** 2", "h = empty([M, 4], f64)")
         self.check_body("y[lo:hi] *= y[lo:hi] @ w[b]\ny[lo:hi, 1:3] = x[lo:hi, :2]", before="y[...] = x + 1")
 
+    def test_rows_between_the_slices_get_no_gradient(self):
+        self.check_body("y[lo:hi] = outer[lo:hi] * 2", before="outer = sin(x)")
+
+    def test_a_scan_goes_back_along_its_slice_and_not_along_the_rounds(self):
+        source = """
+func f(x: f64[M, 4], starts: i64[B + 1]) -> f64[M, 4]:
+    y, outer = zeros([M, 4], f64), x @ x.T
+    for b in parallel(B):
+        lo, hi = starts[b], starts[b + 1]
+        y[lo:hi, :1] = reduce(outer[lo:hi, lo:hi], logaddexp, axis=1, keepdims=true)
+    return grad(sum(y), x)
+"""
+        x, expected = place("f64", (70, 4)), np.zeros((70, 4))
+        for lo, hi in itertools.pairwise(np.unique(STARTS)):
+            weights = harness.softmax(x.values[lo:hi] @ x.values[lo:hi].T)
+            expected[lo:hi] = (weights + weights.T) @ x.values[lo:hi]
+        self.compare(call(source, x, place("i64", STARTS))[0], expected, 1e-12)
+
     def test_atomics_and_a_rule(self):
         self.check_body("atomic_add(y[:hi], twice(x[:hi] @ w[b]) ** 2)")
 
