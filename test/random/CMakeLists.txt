@@ -7,8 +7,11 @@ add_test(NAME random.funcs.sim COMMAND ${run} --kind func --count 450 --schedule
 add_test(NAME random.respelled.sim COMMAND ${run} --kind respelled --count 61)
 add_test(NAME random.gradients COMMAND ${run} --kind gradient --count 285)
 add_test(NAME random.gradients.sim COMMAND ${run} --kind fused-gradient --count 36 --schedules 2)
+add_test(NAME random.ragged COMMAND ${run} --kind ragged-gradient --count 200)
+add_test(NAME random.ragged.sim COMMAND ${run} --kind fused-ragged --count 60 --schedules 2)
 set_tests_properties(random.sim random.cuda random.funcs.sim random.respelled.sim random.gradients
-                     random.gradients.sim PROPERTIES SKIP_RETURN_CODE 77 PROCESSORS 2)
+                     random.gradients.sim random.ragged random.ragged.sim
+                     PROPERTIES SKIP_RETURN_CODE 77 PROCESSORS 2)
 
 foreach(arch sm_90a sm_80)
   add_test(NAME random.regressions.${arch}

@@ -9,7 +9,7 @@ from gradient_func import TYPES
 from gradient_generate import differentiable
 from gradient_launch import call, sample, widened
 
-ORDERS = [None, "first derivative", "second derivative"]
+ORDERS = ["result", "first derivative", "second derivative"]
 STEPS = [1e-5, 1e-6, 1e-7]  # Of a finite difference. A smaller one crosses fewer kinks, and rounds more.
 POINTS = 3  # How many points may lie on a kink before that is a fault.
 AGREEMENT = 1e-6  # Of a finite difference, relative to the size of its terms.
@@ -130,11 +130,17 @@ class DifferenceComparer(GradientComparer):
 class FusedComparer(GradientComparer):
     def __call__(self, seed, arch):
         """What the seed's func reached, in its own types. Raises if it finds a fault."""
-        program, random = differentiable(seed, self.options.kind), np.random.default_rng(seed)
+        return self.compare(differentiable(seed, self.options.kind), seed, arch)
+
+    def schedules(self, random):
+        return [0, *map(int, random.integers(1, LAST_SCHEDULE + 1, self.options.schedules - 1))]
+
+    def compare(self, program, seed, arch):
+        random = np.random.default_rng(seed)
         given = self.draw(program, program.types, random)
         options = dict(arch=arch, precise=program.precise, deterministic=seed // 2 % 2 == 1)
         program.reached.add((arch, "deterministic" if options["deterministic"] else "free"))
-        schedules = [0, *map(int, random.integers(1, LAST_SCHEDULE + 1, self.options.schedules - 1))]
+        schedules = self.schedules(random)
         first = self.expect(program, 1, given)
         checks = [(1, schedule) for schedule in schedules]
         checks += [("pair", program.random.choice(schedules))] * (seed % 3 == 1)
@@ -167,7 +173,8 @@ class FusedComparer(GradientComparer):
             exact = call(self.open(program.source("f64", order)), self.interpreter, program.n, widened(arrays))
         sizes = [largest(each.values) for each in exact]
         bounds = [16 * unit * (size + 1) for size in sizes]
-        check_close(f"the interpreter's narrow {ORDERS[order]}", program.variables, found, exact, bounds)
+        names = program.variables if order else program.results
+        check_close(f"the interpreter's narrow {ORDERS[order]}", names, found, exact, bounds)
         errors = [largest(narrow.values - wide.values) for narrow, wide in zip(found, exact, strict=True)]
         return found, [4 * error + unit * (size + 0.25) for error, size in zip(errors, sizes, strict=True)]
 
@@ -180,3 +187,21 @@ class FusedComparer(GradientComparer):
             again = call(entry, self.device(seed + 1), program.n, arrays)
             check_close(f"another run's {ORDERS[order]}", program.variables, again, found, [0] * len(found))
             program.reached.add(("checked", "same bits"))
+
+
+class RaggedComparer(FusedComparer):
+    def compare(self, program, seed, arch):
+        """Checks the results too. A loop of several steps may be refused for what its user could store."""
+        random = np.random.default_rng(seed)
+        given = self.draw(program, program.types, random)
+        expected, allowed = self.expect(program, 0, given)
+        try:
+            for schedule in self.schedules(random):
+                entry = self.open(program.source(order=0), schedule=schedule, arch=arch, precise=program.precise)
+                found = call(entry, self.device(seed), program.n, given[0])
+                check_close(f"the result under --schedule {schedule}", program.results, found, expected, allowed)
+            return super().compare(program, seed, arch)
+        except (Fault, libtile.TileError) as fault:
+            if not any(text in str(fault) for text in program.refusals):
+                raise
+        return {("seen", "refused")}

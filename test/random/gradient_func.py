@@ -42,6 +42,7 @@ class GradientFunc(Func):
         self.types = self.choose("types", [*TYPES, "f64", "f64", "f64", "bf16"])
         self.copies, self.helpers = set(), {}
         self.ranges = {}  # For each argument of indices: the extent that they lie in, and whether they are distinct.
+        self.fixed, self.unread = {}, {}  # For some arguments: their values, or the elements that hold NaN.
         self.meanings = {}  # For each line whose gradient is not its derivative, one whose derivative that is.
         self.seeds, self.adds_atomically = [], False
 

@@ -5,6 +5,7 @@ import gradient_math
 import gradient_moves
 import gradient_products
 from gradient_func import GradientFunc
+from ragged_generate import ragged
 
 # Each step, and how often it is taken.
 STEPS = {
@@ -28,6 +29,8 @@ LENGTHS = {"gradient": 7, "fused-gradient": 4}
 
 
 def differentiable(seed, kind):
+    if "ragged" in kind:
+        return ragged(seed)
     k = GradientFunc(seed)
     for step in k.random.choices(list(STEPS), STEPS.values(), k=k.random.randint(2, LENGTHS[kind])):
         k.reached.add(("step", step.__name__))

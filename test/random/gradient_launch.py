@@ -21,13 +21,18 @@ def sample(program, arguments, types, random):
     for argument in arguments:
         kind = dict(zip("TUW", TYPES[types], strict=True)).get(argument.type, argument.type)
         shape = tuple(map(int, argument.shape))
-        if kind == "bool":
+        if argument.name in program.fixed:
+            values = program.fixed[argument.name]
+        elif kind == "bool":
             values = np.asarray(random.random(shape) < 0.6)
         elif kind == "i32":
             extent, distinct = program.ranges[argument.name]
             values = random.permutation(extent)[: shape[0]] if distinct else random.integers(extent, size=shape)
         else:
             values = elements.decode(np.asarray(elements.encode(random.standard_normal(shape), kind)), kind)
+        if argument.name in program.unread:
+            values = np.array(values)
+            values[program.unread[argument.name]] = np.nan
         arrays.append(Array(np.asarray(values), kind, argument.layout))
     return arrays
 

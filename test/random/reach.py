@@ -21,6 +21,8 @@ import gradient_products
 import operations
 import products
 import program
+import ragged_func
+import ragged_generate
 import respell_attention
 import respell_matmul
 
@@ -117,6 +119,15 @@ FUSED_GRADIENTS = STEPS | {
     "types": [*gradient_func.TYPES],
     "checked": [*GRADIENTS["checked"], "same bits"],
 }
+RAGGED = {
+    "step": [step.__name__ for step in ragged_generate.STEPS],
+    "lengths": ragged_func.LENGTHS,
+    "bounds": ragged_func.BOUNDS,
+    "read": ragged_func.READS,
+    "write": ragged_func.WRITES,
+    "mask": [*ragged_generate.MASKS],
+    "checked": GRADIENTS["checked"],
+}
 FETCHES = {"sm_90a": ["TMA"], "sm_80": ["cp.async"]}
 # Each lowering path leaves an op of its own in the `scheduled` stage.
 COMMON = """scf.for scf.if scf.while tile.load tile.store tile.atomic tile.reduce tile.below tile.scaled_exp
@@ -130,6 +141,8 @@ COUNTERS = ["shared_accesses", "tensor_core_flops", "atomics", "barriers"]
 
 
 def wanted_by(options):
+    if "ragged" in options.kind:
+        return RAGGED
     if options.kind == "func":
         return FUNCS
     if options.kind == "gradient":

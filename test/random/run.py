@@ -3,6 +3,7 @@
 `--kind respelled` compares two spellings of a kernel instead, with NumPy and with each other.
 `--kind gradient` compares a func's gradients with finite differences, all on the interpreter, and
 `--kind fused-gradient` compares the same gradients on a device with those on the interpreter.
+`--kind ragged-gradient` and `--kind fused-ragged` do the same for funcs with a `parallel` loop.
 """
 
 import argparse
@@ -17,7 +18,7 @@ from pathlib import Path
 import reach
 from compare import ROOT, Comparer, Fault, libtile, source_of
 from generate import KINDS
-from gradient_compare import DifferenceComparer, FusedComparer
+from gradient_compare import DifferenceComparer, FusedComparer, RaggedComparer
 from gradient_generate import differentiable
 from respell import Respelled
 from respell_compare import RespellingComparer
@@ -25,6 +26,7 @@ from respell_compare import RespellingComparer
 SKIPPED = 77  # ctest's exit status for a test that cannot run here.
 PATIENCE = 120  # Seconds for one program.
 GRADIENTS = {"gradient": DifferenceComparer, "fused-gradient": FusedComparer}
+GRADIENTS |= {"ragged-gradient": DifferenceComparer, "fused-ragged": RaggedComparer}
 COMPARERS = dict.fromkeys(KINDS, Comparer) | {"respelled": RespellingComparer} | GRADIENTS
 
 
@@ -96,8 +98,10 @@ def main():
     parser.add_argument("--ptxas", help="compile ahead of time, and assemble both variants with this program")
     parser.add_argument("--schedules", type=int, default=1, help="for each func: the default, and then random ones")
     options = parser.parse_args()
-    if options.schedules < 1 or (options.schedules > 1 and options.kind not in ("func", "fused-gradient")):
-        parser.error("--schedules takes a positive count, and applies to --kind func and fused-gradient")
+    if options.schedules < 1 or (
+        options.schedules > 1 and options.kind not in ("func", "fused-gradient", "fused-ragged")
+    ):
+        parser.error("--schedules takes a positive count, and applies to --kind func, fused-gradient and fused-ragged")
     if options.ptxas and options.kind not in KINDS:
         parser.error(f"--ptxas does not apply to --kind {options.kind}")
     if options.device == "cuda":
@@ -127,8 +131,12 @@ def main():
     missed = reach.report(counts, reach.wanted_by(options)) if options.seed is None else []
     if missed:
         print(f"Never reached: {', '.join(missed)}")
-    what = "respelled kernel" if options.kind == "respelled" else options.kind
-    where = "interp" if options.kind == "gradient" else f"{options.device} as {' and '.join(options.arch)}"
+    what = {"respelled": "respelled kernel", "fused-ragged": "ragged func"}.get(options.kind, options.kind)
+    where = (
+        "interp"
+        if COMPARERS[options.kind] is DifferenceComparer
+        else f"{options.device} as {' and '.join(options.arch)}"
+    )
     print(f"{options.count} {what}s on {where}, {faults} faults")
     return 1 if faults or missed else 0
 
