@@ -1,5 +1,7 @@
 """Makes a random func with a `parallel` loop from a seed."""
 
+import re
+
 import gradient_math
 import gradient_moves
 import gradient_products
@@ -26,6 +28,12 @@ def attention(k):
     value = key if k.chance(0.2) else k.input(key.shape)
     seen = MASKS[k.choose("mask", MASKS)].format(keys=keys, queries=queries)
     k.value(f"U(softmax(where({seen}, U({q}) @ U({key}).T * {scale(depth)}, -inf))) @ U({value})", q.shape)
+
+
+def cut(k):
+    """A slice that the longest round holds may leave a shorter one."""
+    gradient_moves.cut(k)
+    k.lines[-1] = re.sub(r"(?<=reshape\()\w+\[[^]]*n:n \+ [^]]*]", r"load(\g<0>)", k.lines[-1])
 
 
 def index(k):
@@ -58,7 +66,7 @@ STEPS = {
     gradient_math.reduction: 12,
     gradient_math.scan: 3,
     gradient_moves.rearrange: 5,
-    gradient_moves.cut: 3,
+    cut: 3,
     index: 3,
     gradient_moves.gather: 3,
     gradient_products.product: 12,
@@ -85,4 +93,6 @@ def ragged(seed):
     # A step sees one round's lengths, and a tensor holds those of all rounds.
     shapes = [each.shape for each in k.arguments + k.seeds] + [*k.stored.values()]
     fits = max(map(size, shapes)) * k.rounds**0.5 <= MOST_ELEMENTS
-    return k if fits else ragged(k.random.getrandbits(60))
+    # No launch can check a ragged extent, and one that may be negative is not provably what it says.
+    is_doubtful = re.search(r"reshape\(.*(cdiv\(\([RS]|[RS] \* \(.*\bn\b)", "\n".join(k.lines))
+    return k if fits and not is_doubtful else ragged(k.random.getrandbits(60))
