@@ -55,7 +55,7 @@ ValueRange KernelEmitter::loop(const Terms &axes, Term reduction, Scope &outer,
   b.setInsertionPointToEnd(outer.block);
   Term axis = axes[0];
   bool isFlattened = axes.size() > 1;
-  SmallVector<Value> counts, lows;
+  SmallVector<Value> counts, divisors, lows;
   for (Term each : isFlattened ? axes : Terms()) {
     const Bounds *narrower = boundsIn(bounds, axes, each, reduction);
     auto [low, high] = narrower ? rangeOf(each, narrower, outer)
@@ -64,6 +64,8 @@ ValueRange KernelEmitter::loop(const Terms &axes, Term reduction, Scope &outer,
       high = arith::MaxSIOp::create(b, arith::SubIOp::create(b, high, low), b.integer(0));
     lows.push_back(low);
     counts.push_back(b.createOrFold<arith::CeilDivUIOp>(high, b.integer(schedule.tile(each))));
+    // Loads that are fetched ahead divide by it even if the loop is empty.
+    divisors.push_back(b.createOrFold<arith::MaxSIOp>(counts.back(), b.integer(1)));
   }
   auto body = std::make_unique<Block>();
   Scope scope(&outer, axes, body.get());
@@ -76,13 +78,13 @@ ValueRange KernelEmitter::loop(const Terms &axes, Term reduction, Scope &outer,
   };
   Value rest = narrow(scope.starts[0]);
   for (size_t place : llvm::reverse(llvm::seq(counts.size()))) {
-    Value block = place ? b.createOrFold<arith::RemUIOp>(rest, narrow(counts[place])) : rest;
+    Value block = place ? b.createOrFold<arith::RemUIOp>(rest, narrow(divisors[place])) : rest;
     block = isShort ? b.createOrFold<arith::ExtUIOp>(axis->type, block) : block;
     scope.starts[place] =
         b.createOrFold<arith::MulIOp>(block, b.integer(schedule.tile(axes[place])));
     if (lows[place])
       scope.starts[place] = b.createOrFold<arith::AddIOp>(lows[place], scope.starts[place]);
-    rest = place ? b.createOrFold<arith::DivUIOp>(rest, narrow(counts[place])) : rest;
+    rest = place ? b.createOrFold<arith::DivUIOp>(rest, narrow(divisors[place])) : rest;
   }
   fill(scope);
   scf::YieldOp::create(b, scope.nexts);

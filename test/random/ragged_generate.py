@@ -94,5 +94,5 @@ def ragged(seed):
     shapes = [each.shape for each in k.arguments + k.seeds] + [*k.stored.values()]
     fits = max(map(size, shapes)) * k.rounds**0.5 <= MOST_ELEMENTS
     # No launch can check a ragged extent, and one that may be negative is not provably what it says.
-    is_doubtful = re.search(r"reshape\(.*(cdiv\(\([RS]|[RS] \* \(.*\bn\b)", "\n".join(k.lines))
+    is_doubtful = re.search(r"reshape\(.*(\(\([RS] - 1\) \*|cdiv\(\([RS]|[RS] \* \(.*\bn\b)", "\n".join(k.lines))
     return k if fits and not is_doubtful else ragged(k.random.getrandbits(60))
