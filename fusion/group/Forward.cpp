@@ -115,11 +115,13 @@ Term picking(Pool &pool, Term effect, Term read, size_t place, const Run &run) {
   // It has to write even if there is no such element.
   Term extent = neverEmpty(pool, run.axis->extent());
   Term end = pool.max(pool.min(pool.add(wanted, one), extent), one);
+  auto hasReached = [&](Term axis) { return pool.less(end, pool.add(axis, pool.integer(2))); };
   Terms domain = effect->domain();
+  // The results of one scan share the axis that the first of them brought.
   const Term *known = llvm::find_if(domain, [&](Term each) {
     return each->extent() == extent &&
            llvm::is_contained(termsIn(effect->mask(), std::mem_fn(&Node::is<arith::AndIOp>)),
-                              pool.less(end, pool.add(each, pool.integer(2))));
+                              hasReached(each));
   });
   Term axis = known != domain.end() ? *known : pool.axis(extent, takenAxes(Formula({effect})));
   Terms indices(read->indices());
@@ -131,8 +133,7 @@ Term picking(Pool &pool, Term effect, Term read, size_t place, const Run &run) {
   if (known == domain.end()) {
     domain.push_back(axis);
     operands[0] = pool.intern({Kind::Domain, {}, domain});
-    Term isThere = pool.both(pool.less(axis, end), pool.less(end, pool.add(axis, pool.integer(2))));
-    operands[1] = pool.both(operands[1], isThere);
+    operands[1] = pool.both(operands[1], pool.both(pool.less(axis, end), hasReached(axis)));
   }
   return pool.rebuild(effect, operands);
 }

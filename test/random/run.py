@@ -28,6 +28,7 @@ PATIENCE = 120  # Seconds for one program.
 GRADIENTS = {"gradient": DifferenceComparer, "fused-gradient": FusedComparer}
 GRADIENTS |= {"ragged-gradient": DifferenceComparer, "fused-ragged": RaggedComparer}
 COMPARERS = dict.fromkeys(KINDS, Comparer) | {"respelled": RespellingComparer} | GRADIENTS
+SCHEDULED = ["func", "fused-gradient", "fused-ragged"]
 
 
 def trials(options):
@@ -98,10 +99,8 @@ def main():
     parser.add_argument("--ptxas", help="compile ahead of time, and assemble both variants with this program")
     parser.add_argument("--schedules", type=int, default=1, help="for each func: the default, and then random ones")
     options = parser.parse_args()
-    if options.schedules < 1 or (
-        options.schedules > 1 and options.kind not in ("func", "fused-gradient", "fused-ragged")
-    ):
-        parser.error("--schedules takes a positive count, and applies to --kind func, fused-gradient and fused-ragged")
+    if options.schedules < 1 or (options.schedules > 1 and options.kind not in SCHEDULED):
+        parser.error(f"--schedules takes a positive count, and applies to --kind {', '.join(SCHEDULED)}")
     if options.ptxas and options.kind not in KINDS:
         parser.error(f"--ptxas does not apply to --kind {options.kind}")
     if options.device == "cuda":
