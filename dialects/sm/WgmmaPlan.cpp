@@ -10,6 +10,9 @@ using namespace llvm;
 
 namespace tilec::sm {
 
+/// A narrower product takes as long, since it waits for its left operand.
+constexpr int64_t fewestSplitColumns = 32;
+
 WgmmaPlan::WgmmaPlan(int64_t m, int64_t n, int numWarps) : groups(numWarps / warpsPerGroup) {
   int64_t allBands = divideCeilSigned(m, wgmmaRows);
   rowGroups = allBands >= groups
@@ -20,7 +23,7 @@ WgmmaPlan::WgmmaPlan(int64_t m, int64_t n, int numWarps) : groups(numWarps / war
   if (!isPowerOf2_32(rowGroups))
     bands = PowerOf2Ceil(bands);
   columns = alignTo(n, fragmentExtent);
-  if (int spare = groups / rowGroups; spare > 1 && n >= spare * wgmmaRows) {
+  if (int spare = groups / rowGroups; spare > 1 && n >= spare * fewestSplitColumns) {
     columnGroups = spare;
     columns = PowerOf2Ceil(divideCeilSigned(n, spare));
   }

@@ -200,6 +200,14 @@ struct Iteration {
         llvm::any_of(loop.steps, [](const Nest &each) { return each.core->products > 1; }))
       rows = std::max(rows, 16 * block.warps / real(tile.batch));
     columns = real(llvm::alignTo(tile.columns, 16));
+    // Warpgroups that share their rows repeat a narrow product, or else meet to use its parts.
+    if (sm::WgmmaPlan plan(tile.rows, tile.columns, std::max(int(block.warps), sm::warpsPerGroup));
+        tile.takesWgmma && loop.steps.size() > 1 && nest.core->products == 1 &&
+        plan.groups > plan.rowGroups) {
+      rows *= plan.groups / plan.rowGroups;
+      columns = real(plan.columns);
+      each.tensor += plan.columnGroups > 1 ? exchangeCycles : 0;
+    }
     bytes = tile.takesWgmma || !tile.left->type.isFloat() ? bytes : std::max(bytes, 2.0);
     depth = std::ceil(depth * bytes / sm::sectorBytes) * sm::sectorBytes / bytes;
     // Small tiles read their operands from shared memory more often, and narrow ones wait for that.

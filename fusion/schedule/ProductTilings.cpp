@@ -7,6 +7,7 @@
 //===----------------------------------------------------------------------===//
 #include "fusion/schedule/Tilings.h"
 
+#include "dialects/sm/WgmmaPlan.h"
 #include "fusion/terms/Ragged.h"
 
 #include <map>
@@ -174,6 +175,12 @@ void Tiler::tileProduct(const Nest &nest, Term left, Term right) {
   stableSort(sides[2], [&](const Tiles &a, const Tiles &b) { return isUsual(a) > isUsual(b); });
   size_t depths = llvm::count_if(sides[2], isUsual) + 1;
   best[2] = sides[2][0];
+  // The widest fit only with fewer rows, but then repeat least.
+  if (isWide && nest.core->products > 1 && measure.elements(columns) > wideEnough)
+    for (const Tiles &a : sides[0])
+      for (const Tiles &b : sides[1])
+        if (totalOf(a) == sm::wgmmaRows && totalOf(b) > wideEnough)
+          offerProduct({a, b, best[2]}, batch, others);
   llvm::for_each(std::array{1, 0}, sift);
   double least = HUGE_VAL;
   for (const Tiles &a : ArrayRef(sides[0]).take_front(mostCombined))

@@ -111,6 +111,10 @@ void Resources::addProduct(const Workload::Loop &loop, const Nest &nest, Staged 
       llvm::none_of(termsIn(tile.left, [](Term each) { return !each->binds(); }), [](Term each) {
         return each->is<mlir::math::ExpOp>() && (*each)[0]->is<mlir::arith::SubFOp>();
       });
+  // Warpgroups that each made some columns of a left operand hand them round.
+  if (tile.takesWgmma && tile.left->products && !isShare &&
+      sm::WgmmaPlan(tile.rows, tile.depth, int(warps)).columnGroups > 1)
+    needs.fixed += rows * tile.depth * bytes;
   // Only 16-bit operands are read either way round from one buffer.
   bool canTurn = takesTensorCores(nest.core) && bytesOf(tile.left) == 2;
   for (auto [operand, lines] : {std::pair(tile.left, rows), {tile.right, tile.columns}}) {
@@ -309,9 +313,11 @@ void Resources::countResources() {
   });
   wanted += sumsWide ? real(largest) : 0;
   int64_t room = target.sharedBytes - otherBuffers - fixed;
-  // Rows that are padded do not leave through store staging.
-  if (isPersistent && schedule.elements(schedule.rows) < sm::wgmmaRows)
-    room = std::max(room, std::min(rings + looped, room + otherBuffers * 3 / 4));
+  bool isChain = llvm::any_of(work.formula.effects, [](Term each) { return each->products > 1; });
+  // Rows that are padded do not leave through store staging, and one band of scores can do without.
+  if (int64_t rows = schedule.elements(schedule.rows);
+      isPersistent && (rows < sm::wgmmaRows || (rows == sm::wgmmaRows && isChain)))
+    room = std::max(room, std::min(rings + looped, room + otherBuffers * 9 / 10));
   fits = rings + looped <= room;
   constexpr int64_t usualStages = 4, mostStages = 8;
   stages = looped ? (room - rings + looped) / looped : rings ? room / rings : 1;
