@@ -95,6 +95,12 @@ bool hasShortSteps(ArrayRef<Group> groups, Search &search) {
   return cycles < mostMeanCycles * double(groups.size());
 }
 
+/// It leaves the multiprocessors all but free, so the next step may start early in any case.
+bool isBrief(const Group &group, Search &search) {
+  constexpr double mostCycles = 12'000;
+  return !group.launch && search.cyclesOf(group.formula) < mostCycles;
+}
+
 Planned planFunc(tile::FuncOp func, const sm::Target &target, const Purpose &purpose) {
   Planned planned;
   manifest::Signature signature = tile::signatureOf(func);
@@ -136,7 +142,9 @@ Planned planFunc(tile::FuncOp func, const sm::Target &target, const Purpose &pur
     if (model && rank == forcedRank(hints, model + 1))
       if (auto step = repeatStep(pool, steps[model], groups[model].formula, formula, line))
         return std::pair(std::move(*step), model);
-    Early early = !overlaps ? Early::None : place > 0 ? Early::All : Early::AllButFirst;
+    Early early = place == 0 ? (overlaps ? Early::AllButFirst : Early::None)
+                  : overlaps || isBrief(groups[place - 1], chooser.search) ? Early::All
+                                                                           : Early::None;
     candidates[model = place] = rank ? chooser.force(formula, *rank) : chooser.choose(formula);
     return std::pair(emitStep(pool, candidates[place], line, early, kernelHints, kernels), place);
   };
