@@ -52,6 +52,12 @@ auto guarded(Body body) -> Expected<decltype(body())> {
   }
 }
 
+Item itemOf(const File &file, const DerivedEntry &entry, bool isForModule) {
+  Item item = *file.find(entry.item);
+  item.derivation->splitsLogits = entry.kind != DerivedEntry::Kind::Gradient && !isForModule;
+  return item;
+}
+
 } // namespace
 
 Expected<Program> Program::parse(std::string_view text, std::string_view fileName,
@@ -79,7 +85,7 @@ Expected<Program> Program::withGradients(mlir::MLIRContext &context, manifest::G
     std::erase_if(own, [&](const auto &each) { return !entry.declared.takes(each.first); });
     Expected<int> count = guarded([&] {
       Instance joint = checkEntry(context, *grown, prelude(), Language::Checked,
-                                  *grown->find(entry.item), entry.declared, own);
+                                  itemOf(*grown, entry, false), entry.declared, own);
       return gradient::countSaved(entry.joint(joint.func()));
     });
     return count ? *count : 0;
@@ -98,8 +104,8 @@ Expected<Program> Program::withGradients(mlir::MLIRContext &context, manifest::G
 std::string Program::dumpAst() const { return dump(*file); }
 
 Expected<Instance> Program::instantiate(mlir::MLIRContext &context, std::string_view entry,
-                                        const manifest::Definitions &definitions,
-                                        Language language) const {
+                                        const manifest::Definitions &definitions, Language language,
+                                        bool isForModule) const {
   auto found = std::ranges::find(outlines, entry, &EntryOutline::name);
   if (found == outlines.end())
     return Error{ErrorCode::Argument, file->sources[0]->name + " has no entry " + quote(entry)};
@@ -113,8 +119,10 @@ Expected<Instance> Program::instantiate(mlir::MLIRContext &context, std::string_
   const DerivedEntry *pass = made == derived.end() ? nullptr : made->second.get();
   return guarded([&] {
     Instance instance =
-        checkEntry(context, *file, prelude(), language, *file->find(pass ? pass->item : entry),
-                   pass ? pass->declared : *found, definitions);
+        pass ? checkEntry(context, *file, prelude(), language, itemOf(*file, *pass, isForModule),
+                          pass->declared, definitions)
+             : checkEntry(context, *file, prelude(), language, *file->find(entry), *found,
+                          definitions);
     if (pass && pass->kind != DerivedEntry::Kind::Gradient) {
       (pass->kind == DerivedEntry::Kind::Forward ? gradient::keepForward : gradient::keepBackward)(
           pass->joint(instance.func()));

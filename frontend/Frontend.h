@@ -103,9 +103,11 @@ public:
 
   /// Checks one entry and emits it. Parameters that `definitions` leaves open take their defaults;
   /// a definition that the entry does not take is an error. Loads the dialects that it needs.
+  /// A module has one plan for all sizes, so its passes do not choose by size what they save.
   Expected<Instance> instantiate(mlir::MLIRContext &context, std::string_view entry,
                                  const manifest::Definitions &definitions,
-                                 Language language = Language::Checked) const;
+                                 Language language = Language::Checked,
+                                 bool isForModule = false) const;
 
 private:
   std::shared_ptr<const File> file;

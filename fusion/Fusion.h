@@ -15,6 +15,8 @@ struct Sample {
   std::vector<std::vector<int>> orders;
   /// The arguments that have no gaps in that order, in every call of the plan. It may rely on that.
   std::vector<int> dense;
+  /// For each condition in the arguments' shapes, whether it holds in every call, or in none.
+  std::vector<int> truths;
 };
 
 /// What a plan is for.

@@ -2,6 +2,7 @@
 #include "gradient/SavedTypes.h"
 
 #include "gradient/Identities.h"
+#include "gradient/Logits.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 
@@ -59,6 +60,8 @@ bool isSmoothlyUsed(Value value) {
 
 Type savedTypeOf(Value value) {
   Type type = getElementTypeOrSelf(value);
+  if (isHead(value.getDefiningOp()))
+    return Float16Type::get(type.getContext());
   if (type.isF32() && isActivation(value) && isSmoothlyUsed(value))
     return BFloat16Type::get(type.getContext());
   return type.isInteger(1) ? IntegerType::get(type.getContext(), 8) : type;

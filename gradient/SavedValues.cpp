@@ -11,6 +11,7 @@
 #include "gradient/SavedValues.h"
 
 #include "dialects/tile/Entries.h"
+#include "gradient/Logits.h"
 #include "gradient/MinimumCut.h"
 #include "gradient/SavedTypes.h"
 #include "gradient/Var.h"
@@ -23,8 +24,6 @@ using namespace mlir;
 namespace tilec::gradient {
 namespace {
 
-/// A product this deep is computed again in the kernel that needs it, as attention's scores are.
-constexpr int64_t deepestCheap = 576;
 constexpr int64_t mostWidening = 8;
 constexpr double usualExtent = 1024;
 
@@ -35,6 +34,10 @@ Degrees degreesOf(const manifest::Expr &expr) {
   using enum manifest::Op;
   if (expr.op == Dimension || expr.op == Argument)
     return {{{expr.op, expr.index}, 1}};
+  if (expr.op == Min && degreesOf(expr.operands[0]).empty())
+    return {};
+  if (expr.op == Select)
+    return degreesOf(manifest::Expr::apply(Max, {expr.operands[1], expr.operands[2]}));
   Degrees all;
   bool divides = expr.op == FloorDiv || expr.op == CeilDiv;
   for (const manifest::Expr &operand : ArrayRef(expr.operands).drop_back(divides ? 1 : 0))
@@ -55,14 +58,6 @@ bool isNormalised(Value value) {
       reached.insert_range(op->getUsers());
   }
   return false;
-}
-
-/// Whether one matrix serves the whole batch, as a layer's weights do.
-bool isWeights(Value operand) {
-  if (auto repeated = operand.getDefiningOp<tile::BroadcastOp>())
-    operand = repeated.getSource();
-  return llvm::all_of(tile::shapeOf(operand.getType()).drop_back(2),
-                      [](int64_t extent) { return extent == 1; });
 }
 
 /// Whether its weights are known not to widen much what they multiply, as keys might.
@@ -136,12 +131,19 @@ private:
 
 } // namespace
 
+bool isWeights(Value operand) {
+  if (auto repeated = operand.getDefiningOp<tile::BroadcastOp>())
+    operand = repeated.getSource();
+  return llvm::all_of(tile::shapeOf(operand.getType()).drop_back(2),
+                      [](int64_t extent) { return extent == 1; });
+}
+
 bool isCostly(Operation *op) {
   if (auto reduce = dyn_cast<tile::ReduceOp>(op))
     return tile::shapeOf(reduce.getSource().getType())[reduce.getAxis()] != 1;
   if (auto dot = dyn_cast<tile::DotOp>(op))
     return isCostlyProduct(dot);
-  return isa<tile::ScanOp, tile::ScatterOp, tile::AtomicOp>(op);
+  return isa<tile::ScanOp, tile::ScatterOp, tile::AtomicOp>(op) || isHead(op);
 }
 
 DenseSet<Value> selectedAndCompared(tile::FuncOp func, const Passes &passes) {

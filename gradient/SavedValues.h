@@ -13,6 +13,12 @@ struct Passes {
   llvm::DenseSet<mlir::Value> compared; ///< The backward pass has to compute these for itself.
 };
 
+/// A product this deep is computed again in the kernel that needs it, as attention's scores are.
+constexpr int64_t deepestCheap = 576;
+
+/// Whether one matrix serves the whole batch, as a layer's weights do.
+bool isWeights(mlir::Value operand);
+
 /// Whether it takes too long to do again.
 bool isCostly(mlir::Operation *op);
 

@@ -197,7 +197,7 @@ private:
       Var &index = indices.emplace_back(value.coordinates(int(axis)));
       if (shape.push_back(extent); !slices.isRagged(extent))
         continue;
-      manifest::Expr bound = tile::extentsOf(func)[-1 - extent].value;
+      manifest::Expr bound = tile::valueOfExtent(func, extent);
       if (Value start = slices.startOf(extent); start && !std::exchange(isPacked, true)) {
         int64_t spread = tile::spreadOf(value.shape(), axis);
         if (spread > 1)

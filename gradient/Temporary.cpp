@@ -44,8 +44,7 @@ Temporary::Temporary(ImplicitLocOpBuilder &builder, Type element, ArrayRef<int64
   manifest::Temporary &added = all.emplace_back(*tile::elementTypeOf(element));
   manifest::View whole;
   for (int64_t extent : shape) {
-    added.shape.push_back(tile::isNamed(extent) ? tile::extentsOf(func)[-1 - extent].value
-                                                : Expr::constant(extent));
+    added.shape.push_back(tile::valueOfExtent(func, extent));
     whole.axes.push_back({added.shape.back(), int(whole.start.size())});
     whole.start.push_back(Expr::constant(0));
   }

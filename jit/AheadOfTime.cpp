@@ -25,7 +25,8 @@ public:
       : source(source), target(target), stage(stage), examples(examples) {}
 
   Status add(const Request &request) {
-    Expected<Lowered> lowered = source.lower(request);
+    bool isForModule = !isOfOneCall(stage) && stage != "signature";
+    Expected<Lowered> lowered = source.lower({request.entry, request.definitions, isForModule});
     TILE_TRY(lowered);
     const EntryModule &instance = lowered->instance;
     entries.emplace_back(instance.signature, request.definitions);

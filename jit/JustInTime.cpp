@@ -148,7 +148,8 @@ Expected<Instantiated> instantiate(std::shared_ptr<Source> source, Request reque
   const core::Options &options = source->options;
   Store store = Store::forCode();
   std::string key = digestOf(encode(source->text->digest, options.hints, int(options.language),
-                                    options.deterministic, request.entry, request.definitions));
+                                    options.deterministic, request.entry, request.definitions,
+                                    request.isForModule));
   Expected<Declared> made = remembered<Declared>(
       store, "declared" + key, [source, request] { return declare(*source, request); });
   TILE_TRY(made);

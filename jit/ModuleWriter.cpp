@@ -33,7 +33,7 @@ struct Drafted {
 
 Expected<Drafted> draft(Source &source, const Request &request, const sm::Target &target,
                         core::Operands examples, Warnings &heard) {
-  Expected<Lowered> lowered = source.lower(request);
+  Expected<Lowered> lowered = source.lower({request.entry, request.definitions, true});
   TILE_TRY(lowered);
   const tile::EntryModule &entry = lowered->instance;
   const manifest::Signature &signature = entry.signature;

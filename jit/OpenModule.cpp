@@ -190,7 +190,8 @@ Expected<std::shared_ptr<core::Code>> rebuild(const manifest::Manifest &manifest
   options.language = manifest::Language(manifest.language);
   auto source = std::make_shared<Source>(
       std::make_shared<SourceText>(manifest.sources, manifest.gradients), options);
-  Expected<Instantiated> made = instantiate(source, {entry.signature.name, entry.definitions});
+  Expected<Instantiated> made =
+      instantiate(source, {entry.signature.name, entry.definitions, true});
   TILE_TRY(made);
   // Arguments are checked against the manifest, and the code trusts them.
   auto same = [](const manifest::Argument &a, const manifest::Argument &b) {

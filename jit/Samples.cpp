@@ -1,6 +1,7 @@
 //===- Samples.cpp - The calls that a func is planned for -----------------===//
 #include "jit/Samples.h"
 
+#include "dialects/tile/ExprAttr.h"
 #include "runtime/core/LikelyFacts.h"
 #include "runtime/core/Overlap.h"
 
@@ -81,6 +82,21 @@ void collectArguments(const manifest::Expr &expr, std::set<int> &found) {
     collectArguments(operand, found);
 }
 
+void collectConditions(const manifest::Expr &expr, std::vector<manifest::Expr> &found) {
+  if (expr.op == manifest::Op::Select && !llvm::is_contained(found, expr.operands[0]))
+    found.push_back(expr.operands[0]);
+  for (const manifest::Expr &operand : expr.operands)
+    collectConditions(operand, found);
+}
+
+std::vector<manifest::Expr> conditionsOf(const manifest::Signature &func) {
+  std::vector<manifest::Expr> found;
+  for (const manifest::Argument &argument : func.arguments)
+    for (const manifest::Extent &extent : argument.shape)
+      collectConditions(extent.value, found);
+  return found;
+}
+
 } // namespace
 
 std::vector<int> sizeArgumentsOf(tile::FuncOp func) {
@@ -120,7 +136,21 @@ fusion::Sample sizeClassOf(const manifest::Signature &func, std::span<const int>
       sample.dense.push_back(static_cast<int>(index));
   for (int index : sizeArguments)
     sample.arguments[index] = roundUp(std::get<std::int64_t>(call.scalars[index]));
+  for (const manifest::Expr &condition : conditionsOf(func))
+    sample.truths.push_back(evaluateInteger(condition, call.dimensions, call.scalars) != 0);
   return sample;
+}
+
+void settle(mlir::ModuleOp module, const manifest::Signature &func, std::span<const int> truths) {
+  llvm::DenseMap<mlir::Attribute, int> known;
+  for (auto [condition, truth] : llvm::zip_equal(conditionsOf(func), truths))
+    known[tile::attributeOf(module.getContext(), condition)] = truth;
+  mlir::AttrTypeReplacer replacer;
+  replacer.addReplacement([&](tile::ExprAttr expr) {
+    bool isKnown = expr.getOp() == manifest::Op::Select && known.contains(expr.getOperands()[0]);
+    return isKnown ? expr.getOperands()[known[expr.getOperands()[0]] ? 1 : 2] : expr;
+  });
+  replacer.recursivelyReplaceElementsIn(module);
 }
 
 std::optional<fusion::Sample> sampleFrom(const tile::EntryModule &func, core::Operands examples) {

@@ -6,8 +6,8 @@
 //
 //   x: f32[1000, 197], transposed   is planned as   1024 by 223, with axis 0 last
 //
-// Nothing else about a call reaches the planner, so its plan does not depend on
-// the calls that came before it.
+// A class also knows how each condition in a shape turns out. Nothing else about a call reaches the
+// planner, so its plan does not depend on the calls that came before it.
 //
 //===----------------------------------------------------------------------===//
 #pragma once
@@ -22,6 +22,7 @@ void fields(Sample *, auto f) {
   f("arguments", &Sample::arguments);
   f("orders", &Sample::orders);
   f("dense", &Sample::dense);
+  f("truths", &Sample::truths);
 }
 
 } // namespace tilec::fusion
@@ -37,6 +38,9 @@ fusion::Sample sampleOf(const manifest::Signature &func, const core::Call &call)
 /// The class of `call`. Any scalar that is not among `sizeArguments` is 1.
 fusion::Sample sizeClassOf(const manifest::Signature &func, std::span<const int> sizeArguments,
                            const core::Call &call);
+
+/// Replaces each extent that has a condition by what it is under `truths`.
+void settle(mlir::ModuleOp module, const manifest::Signature &func, std::span<const int> truths);
 
 /// The exact sizes of `examples`, which have been checked; none if they show none.
 std::optional<fusion::Sample> sampleFrom(const tile::EntryModule &func, core::Operands examples);

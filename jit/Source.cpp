@@ -2,6 +2,7 @@
 #include "jit/Source.h"
 
 #include "gradient/Differentiate.h"
+#include "jit/Samples.h"
 #include "runtime/core/Targets.h"
 
 #include "mlir/IR/Diagnostics.h"
@@ -43,8 +44,8 @@ Expected<Lowered> Source::lower(const Request &request) const {
   Expected<frontend::Program> program = text->program();
   TILE_TRY(program);
   std::unique_ptr<mlir::MLIRContext> context = makeContext();
-  auto instance =
-      program->instantiate(*context, request.entry, request.definitions, options.language);
+  auto instance = program->instantiate(*context, request.entry, request.definitions,
+                                       options.language, request.isForModule);
   TILE_TRY(instance);
   for (const auto &[name, value] : options.hints)
     instance->setHint(name, value);
@@ -88,7 +89,12 @@ auto Source::reporting(const tile::EntryModule &instance, Warnings *heard, Step 
 
 Expected<fusion::Planned> Source::plan(const tile::EntryModule &func, const sm::Target &target,
                                        const fusion::Purpose &purpose, Warnings *heard) {
-  return reporting(func, heard, [&] { return fusion::plan(*func.module, target, purpose); });
+  mlir::OwningOpRef<mlir::ModuleOp> settled;
+  if (purpose.sample && !purpose.sample->truths.empty())
+    settle(*(settled = func.module.get().clone()), func.signature, purpose.sample->truths);
+  return reporting(func, heard, [&] {
+    return fusion::plan(settled ? *settled : *func.module, target, purpose);
+  });
 }
 
 Expected<codegen::CompiledKernel> Source::compile(const tile::EntryModule &kernel,

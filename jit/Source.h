@@ -17,6 +17,7 @@ namespace tilec::jit {
 struct Request {
   std::string entry;
   manifest::Definitions definitions;
+  bool isForModule = false;
 };
 
 using Warnings = std::vector<std::string>;

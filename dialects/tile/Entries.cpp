@@ -95,6 +95,10 @@ int64_t extentFor(FuncOp func, const manifest::Expr &value) {
   return -1 - std::ssize(extents);
 }
 
+manifest::Expr valueOfExtent(FuncOp func, int64_t extent) {
+  return isNamed(extent) ? extentsOf(func)[-1 - extent].value : manifest::Expr::constant(extent);
+}
+
 Value inputFor(FuncOp func, const manifest::Operand &operand) {
   MLIRContext *context = func.getContext();
   Type type = std::holds_alternative<manifest::View>(operand) ? Type(PointerType::get(context))

@@ -40,6 +40,8 @@ void describe(FuncOp func, const manifest::Signature &signature, const Hints &hi
 void addExtent(FuncOp func, const manifest::Extent &extent);
 /// The extent that has this value, which is named if need be.
 int64_t extentFor(FuncOp func, const manifest::Expr &value);
+/// Undoes `extentFor`.
+manifest::Expr valueOfExtent(FuncOp func, int64_t extent);
 /// The block's argument for a view or an `i64`, which is added if need be.
 mlir::Value inputFor(FuncOp func, const manifest::Operand &operand);
 /// Drops the block's arguments that nothing uses, and their `inputs`.

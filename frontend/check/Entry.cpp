@@ -9,6 +9,7 @@
 #include "frontend/check/Gradients.h"
 #include "frontend/check/Sightings.h"
 #include "frontend/check/Signature.h"
+#include "gradient/Logits.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "llvm/ADT/ScopeExit.h"
@@ -90,6 +91,8 @@ static Instance instantiate(Context &context, const Item &entry, const EntryOutl
   emitIndexChecks(emitter);
   endEntry(emitter);
   if (emitter.differentiates) {
+    if (entry.derivation && entry.derivation->splitsLogits)
+      gradient::splitLogits(emitter.func->op);
     differentiate(context);
     emitIndexChecks(emitter); // For what the rules have added.
   }

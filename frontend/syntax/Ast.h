@@ -87,6 +87,7 @@ struct Derivation {
   /// For each of the primal's results, the argument that is its gradient, and the one that it is
   /// stored to. Either may be empty.
   std::vector<std::string> seeds, stored;
+  bool splitsLogits = false; ///< So that a part of them can be saved.
 };
 
 struct Item {

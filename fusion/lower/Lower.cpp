@@ -201,6 +201,22 @@ private:
   DenseMap<Value, int> productsIn; ///< How many products each sum adds up.
 };
 
+/// Drops what runs along an axis that is known to be empty.
+Formula withoutEmpties(Pool &pool, const Formula &formula) {
+  auto isEmpty = [](Term axis) { return axis->extent()->integer() == 0; };
+  Terms effects = pool.rewrite(formula.effects, [&](Term, Term term) {
+    if (!term->binds() || !isEmpty(term->axis()))
+      return term;
+    return term->kind == Kind::Reduce
+               ? pool.identity(arith::AtomicRMWKind(term->number), term->type)
+               : pool.zero(term->type);
+  });
+  llvm::erase_if(effects, [&](Term effect) {
+    return effect->kind == Kind::Write && llvm::any_of(effect->domain(), isEmpty);
+  });
+  return effects == formula.effects ? formula : Formula(effects);
+}
+
 } // namespace
 
 std::vector<Group> lower(Body &body) {
@@ -215,7 +231,9 @@ std::vector<Group> lower(Body &body) {
     if (auto launch = dyn_cast<tile::LaunchOp>(root))
       group.launch = tile::launchOf(launch);
     else
-      group.formula = inliner.formulaOf(&root);
+      group.formula = withoutEmpties(body.pool, inliner.formulaOf(&root));
+    if (!group.launch && group.formula.effects.empty())
+      continue;
     if (!isa<tile::AssertOp>(root) || (*group.formula.effects[0])[0]->integer() != 1)
       groups.push_back(std::move(group));
   }

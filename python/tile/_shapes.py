@@ -29,6 +29,10 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
     "neg": operator.neg,
     "min": torch.sym_min,
     "max": torch.sym_max,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "&": operator.and_,
+    "select": lambda condition, a, b: a if condition else b,
 }
 
 

@@ -1,0 +1,71 @@
+"""A forward pass that saves a part of a vocabulary's logits gives the loss and the gradients of the formula."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+
+sys.path.append(str(Path(__file__).resolve().parents[1] / "examples"))
+import harness  # noqa: E402
+from harness import call, libtile, options, place, random  # noqa: E402
+
+SOURCE = """
+func f(x: bf16[B, M, C], w: bf16[V, C], bias: f32[V], labels: i32[B, M]) -> f32[]:
+    logits = (x @ w.T + bias) / 2
+    return sum(cross_entropy(logits, labels) + 0.01 * logsumexp(logits) - 0.1 * mean(logits, axis=-1))
+"""
+MASKED = SOURCE.replace(" - 0.1 * mean(logits, axis=-1)", "")
+
+
+def passes(source):
+    library = options.device.library
+    return [
+        libtile.Entry(library, source, {}, name=f"f_{way}", arch=options.arch, grad=1)
+        for way in ("forward", "backward")
+    ]
+
+
+def expected(x, w, bias, labels, smoothing):
+    logits, counts = (x @ w.T + bias) / 2, labels >= 0
+    chosen = (np.arange(len(w)) == labels[..., None]) * 1.0
+    losses = (counts + 0.01) * harness.logsumexp(logits) - np.where(chosen, logits, 0).sum(-1)
+    slopes = ((counts + 0.01)[..., None] * harness.softmax(logits) - chosen - smoothing / len(w)) / 2
+    loss = losses.sum() - (smoothing and smoothing * logits.mean(-1).sum())
+    return loss, slopes @ w, np.einsum("bmv,bmc->vc", slopes, x), slopes.sum((0, 1))
+
+
+class Logits(harness.ExampleTest):
+    def check_loss(self, source, depth, bias, saved):
+        forward, backward = passes(source)
+        classes = len(bias)
+        x, w = (place("bf16", random.standard_normal((*n, depth)) / 2) for n in [(2, 3), (classes,)])
+        labels = np.array([[0, classes - 1, -100], [3071, 3072, 1000]])
+        arguments = x, w, place("f32", bias), place("i32", labels)
+        given = call(forward, *arguments)
+        self.assertEqual(max(each.view.size for each in given), max(6 * saved, 6))
+        found = [given[0], *call(backward, *arguments, *given, place("f32", np.array(1.0)))]
+        wanted = expected(x.values, w.values, arguments[2].values, labels, 0.1 * (source == SOURCE))
+        for got, want, tolerance in zip(found, wanted, [1e-4, 6e-3, 6e-3, 1e-3], strict=True):
+            self.assertLess(np.linalg.norm(got.download()[0] - want) / np.linalg.norm(want), tolerance)
+
+    def test_a_deep_product_is_saved_in_part(self):
+        self.check_loss(SOURCE, 584, random.standard_normal(4133), 3072)
+
+    def test_a_shallow_product_is_not_saved(self):
+        self.check_loss(SOURCE, 24, random.standard_normal(4133), 0)
+
+    def test_logits_that_are_far_from_zero_or_masked_by_whole_blocks(self):
+        bias = random.standard_normal(4133) * 40 - 600
+        bias[256:800] = -np.inf
+        self.check_loss(MASKED, 584, bias, 3072)
+
+    def test_the_saved_part_is_bounded(self):
+        forward, _ = passes(SOURCE)
+        for rows, classes, most in [(4096, 65536, 0.42e9), (6000, 65536, 0.42e9), (8192, 128256, 1e6)]:
+            shapes = [("bf16", [1, rows, 2048]), ("bf16", [classes, 2048]), ("f32", [classes]), ("i32", [1, rows])]
+            results = forward.results(*(libtile.Tensor(256, kind, shape, [0] * len(shape)) for kind, shape in shapes))
+            self.assertLess(max(2 * np.prod(shape) for _, shape in results.values()), most)
+
+
+if __name__ == "__main__":
+    harness.main()
