@@ -159,6 +159,10 @@ struct Codec {
     requires(std::is_aggregate_v<T>)
   static Json write(const T &object) {
     Json json = Json::object();
+    // Growing would copy every field so far, since keys are constant.
+    std::size_t count = 0;
+    fields(static_cast<T *>(nullptr), [&](const char *, auto) { ++count; });
+    json.get_ref<Json::object_t &>().reserve(count);
     fields(static_cast<T *>(nullptr), [&](const char *name, auto member) {
       Json field = write(object.*member);
       if (std::is_enum_v<std::decay_t<decltype(object.*member)>> || field != write(T{}.*member))

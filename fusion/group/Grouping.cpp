@@ -53,7 +53,12 @@ public:
       while (!queue.empty()) {
         Move move = queue.top();
         queue.pop();
-        if (llvm::all_of(move.gone, [&](int id) { return nodes[id].position >= 0; }))
+        if (llvm::any_of(move.gone, [&](int id) { return nodes[id].position < 0; }) ||
+            !isStillLegal(move))
+          continue;
+        if (move.made.empty())
+          move = inlining(move.inlined);
+        if (move.saving > leastSaving)
           apply(move);
       }
     }
@@ -79,6 +84,7 @@ private:
     int position = -1; ///< In `order`, while it is there.
   };
   /// Each of `gone` gives way to the group at the same place in `made`, unless that is empty.
+  /// A move that is like an earlier one has no `made` until it is taken.
   struct Move {
     SmallVector<int, 2> gone;
     std::vector<Group> made;
@@ -315,6 +321,26 @@ private:
       queue.push(std::move(move));
   }
 
+  /// Layers that are alike save the same, and most offers are never taken.
+  void offerInlining(int tensor) {
+    Move move{{writers.at(tensor)}, {}, Move::Inline, tensor};
+    llvm::append_range(move.gone, readers[tensor]);
+    if (!isStillLegal(move))
+      return;
+    size_t key = llvm::hash_combine(phase, values.at(tensor), pinned.contains(tensor));
+    Terms effects{writeOf(nodes[move.gone[0]].group, tensor)};
+    for (int id : move.gone) {
+      effects.append(nodes[id].group.formula.effects);
+      key = llvm::hash_combine(key, effects.size());
+    }
+    auto [known, isNew] =
+        savings.try_emplace(llvm::hash_combine(key, search.digestOf(Formula(effects))));
+    if (isNew)
+      known->second = (move = inlining(tensor)).saving;
+    move.saving = known->second;
+    offer(std::move(move));
+  }
+
   /// Scores can go online only once the product that sums them is in, so that funnel goes further.
   void offerFunnels(int tensor) {
     SmallVector<SmallVector<int, 2>> funnels = funnelsFrom(tensor);
@@ -379,7 +405,7 @@ private:
     }
     for (int tensor : tensors)
       if (values.contains(tensor) && writers.contains(tensor)) {
-        offer(inlining(tensor));
+        offerInlining(tensor);
         if (phase == Phase::Inlining)
           continue;
         offerFunnels(tensor);
@@ -410,8 +436,6 @@ private:
   }
 
   void apply(const Move &move) {
-    if (!isStillLegal(move))
-      return;
     SmallVector<int> followers, added;
     if (move.kind == Move::Merge)
       followers = followersOf(move.gone[0], move.gone[1]).value_or(followers);
@@ -450,6 +474,7 @@ private:
   llvm::DenseMap<int, int> writers; ///< Only those of `values` are ever asked for.
   std::map<int, std::set<int>> readers;
   std::priority_queue<Move> queue;
+  std::unordered_map<size_t, double> savings; ///< Of inlinings, by their groups' digest.
   Phase phase = Phase::Inlining;
 };
 
