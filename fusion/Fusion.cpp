@@ -95,12 +95,6 @@ bool hasShortSteps(ArrayRef<Group> groups, Search &search) {
   return cycles < mostMeanCycles * double(groups.size());
 }
 
-/// It leaves the multiprocessors all but free, so the next step may start early in any case.
-bool isBrief(const Group &group, Search &search) {
-  constexpr double mostCycles = 12'000;
-  return !group.launch && search.cyclesOf(group.formula) < mostCycles;
-}
-
 Planned planFunc(tile::FuncOp func, const sm::Target &target, const Purpose &purpose) {
   Planned planned;
   manifest::Signature signature = tile::signatureOf(func);
@@ -142,9 +136,10 @@ Planned planFunc(tile::FuncOp func, const sm::Target &target, const Purpose &pur
     if (model && rank == forcedRank(hints, model + 1))
       if (auto step = repeatStep(pool, steps[model], groups[model].formula, formula, line))
         return std::pair(std::move(*step), model);
-    Early early = place == 0 ? (overlaps ? Early::AllButFirst : Early::None)
-                  : overlaps || isBrief(groups[place - 1], chooser.search) ? Early::All
-                                                                           : Early::None;
+    // The blocks of a product fill a multiprocessor each, so they are spread evenly in any case.
+    Early early = !overlaps && !formula.hasProducts() ? Early::None
+                  : place > 0                         ? Early::All
+                                                      : Early::AllButFirst;
     candidates[model = place] = rank ? chooser.force(formula, *rank) : chooser.choose(formula);
     return std::pair(emitStep(pool, candidates[place], line, early, kernelHints, kernels), place);
   };

@@ -192,7 +192,10 @@ void split(tile::FuncOp func, tile::DotOp logits, ArrayRef<Operation *> ends) {
     ImplicitLocOpBuilder builder(end->getLoc(), end);
     Var source(builder, end->getOperand(0)), joined;
     if (auto pick = dyn_cast<tile::GatherOp>(end)) {
-      joined = (head.pick(source, pick) + tail.pick(source, pick)).to(source.element());
+      // Its value comes from the whole product, of which nothing else is then computed.
+      Var parts = (head.pick(source, pick) + tail.pick(source, pick)).to(source.element());
+      Value whole = builder.clone(*end)->getResult(0);
+      joined = source.with(tile::RedirectOp::create(builder, whole, parts.ir).getResult(0));
     } else {
       Kind kind = cast<tile::ReduceOp>(end).getKind();
       Var blocked, rest;

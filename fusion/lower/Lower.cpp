@@ -186,6 +186,10 @@ private:
     if (isa<tile::DotOp, tile::ReduceOp, tile::ScanOp, tile::ScatterOp, tile::AtomicOp>(op) ||
         effort.depth >= mostDepth)
       return true;
+    // Once a product is inlined into a pick, each element of that is a sum of its own.
+    if (auto pick = dyn_cast<tile::GatherOp>(op))
+      return unsteady.contains(pick.getSource()) && isa<TensorType>(value.getType()) &&
+             effortOf(pick.getIndices().back()).reads;
     if (!effort.reads || !op->hasTrait<OpTrait::Elementwise>() || !isa<TensorType>(value.getType()))
       return false;
     if (value.hasOneUse())
