@@ -15,6 +15,10 @@ func f(x: bf16[B, M, C], w: bf16[V, C], bias: f32[V], labels: i32[B, M]) -> f32[
     return sum(cross_entropy(logits, labels) + 0.01 * logsumexp(logits) - 0.1 * mean(logits, axis=-1))
 """
 MASKED = SOURCE.replace(" - 0.1 * mean(logits, axis=-1)", "")
+RESPELLED = SOURCE.replace(
+    "cross_entropy(logits, labels)",
+    "where(labels < 0, 0, -take_along(log_softmax(logits), maximum(labels, 0)[..., None])[..., 0])",
+)
 
 
 def passes(source):
@@ -44,12 +48,15 @@ class Logits(harness.ExampleTest):
         given = call(forward, *arguments)
         self.assertEqual(max(each.view.size for each in given), max(6 * saved, 6))
         found = [given[0], *call(backward, *arguments, *given, place("f32", np.array(1.0)))]
-        wanted = expected(x.values, w.values, arguments[2].values, labels, 0.1 * (source == SOURCE))
+        wanted = expected(x.values, w.values, arguments[2].values, labels, 0.1 * (source != MASKED))
         for got, want, tolerance in zip(found, wanted, [1e-4, 6e-3, 6e-3, 1e-3], strict=True):
             self.assertLess(np.linalg.norm(got.download()[0] - want) / np.linalg.norm(want), tolerance)
 
     def test_a_deep_product_is_saved_in_part(self):
         self.check_loss(SOURCE, 584, random.standard_normal(4133), 3072)
+
+    def test_so_is_one_that_goes_to_log_softmax(self):
+        self.check_loss(RESPELLED, 584, random.standard_normal(4133), 3072)
 
     def test_a_shallow_product_is_not_saved(self):
         self.check_loss(SOURCE, 24, random.standard_normal(4133), 0)
