@@ -1,6 +1,7 @@
 //===- Differentiate.cpp - Reverse mode -----------------------------------===//
 #include "gradient/Differentiate.h"
 
+#include "dialects/tile/Rounding.h"
 #include "gradient/Sweep.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -50,6 +51,8 @@ struct Differentiate : PassWrapper<Differentiate, OperationPass<tile::FuncOp>> {
 } // namespace
 
 void differentiate(tile::FuncOp func, const RuleEmitter &emitRule) {
+  if (!func.getOps<tile::GradOp>().empty())
+    tile::chooseReciprocals(func);
   // A rule may emit a `tile.grad` of its own, which then comes first.
   while (!func.getOps<tile::GradOp>().empty()) {
     expand(*func.getOps<tile::GradOp>().begin(), emitRule);

@@ -32,10 +32,18 @@ bool isDiscontinuous(Operation *op) {
   return isa<math::FloorOp, math::CeilOp, math::TruncOp, math::RoundEvenOp, arith::RemFOp>(op);
 }
 
+/// Whether its derivative may be discontinuous.
+bool hasKink(Operation *op) {
+  if (auto reduce = dyn_cast<ReduceOp>(op))
+    return reduce.getKind() != arith::AtomicRMWKind::addf;
+  auto redirect = dyn_cast<RedirectOp>(op);
+  return (redirect && redirect.getRule()) || isa<arith::MaximumFOp, arith::MinimumFOp, ScanOp>(op);
+}
+
 /// Whether `op` lets the bits of its operands out of `f32` arithmetic, other than by narrowing.
 bool exposes(Operation *op) {
-  return isa<StoreOp, AtomicOp, arith::ExtFOp, arith::FPToSIOp, arith::FPToUIOp, arith::BitcastOp>(
-      op);
+  return isa<StoreOp, AtomicOp, GradOp, arith::ExtFOp, arith::FPToSIOp, arith::FPToUIOp,
+             arith::BitcastOp>(op);
 }
 
 /// What `value` is computed from, or for one that a region's op passes on, what it may be.
@@ -101,15 +109,33 @@ private:
   DenseMap<Value, int> counts;
 };
 
-} // namespace
-
-void chooseRounding(Operation *function) {
-  using arith::FastMathFlags;
+/// The values whose last bits matter.
+DenseSet<Value> exactIn(Operation *function) {
   DenseSet<Value> exact = feeding(function, exposes, [](Operation *) { return false; });
   // An exponential is approximate anyway, and softmax compares a sum of those with 0.
   exact.insert_range(feeding(function, isDiscontinuous, [](Operation *op) {
     return isa_and_present<math::ExpOp, math::Exp2Op>(op);
   }));
+  return exact;
+}
+
+} // namespace
+
+void chooseReciprocals(Operation *func) {
+  DenseSet<Value> exact = exactIn(func);
+  exact.insert_range(feeding(func, hasKink, [](Operation *op) {
+    auto redirect = dyn_cast_if_present<RedirectOp>(op);
+    return redirect && redirect.getArguments().empty();
+  }));
+  func->walk([&](arith::DivFOp op) {
+    if (isSingle(op) && !exact.contains(op))
+      op.setFastmath(arith::FastMathFlags::arcp);
+  });
+}
+
+void chooseRounding(Operation *function) {
+  using arith::FastMathFlags;
+  DenseSet<Value> exact = exactIn(function);
   auto ifSummed = [](Operation *op) {
     return isOnlySummed(op) ? FastMathFlags::contract : FastMathFlags::none;
   };

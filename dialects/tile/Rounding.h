@@ -21,6 +21,10 @@ namespace tilec::tile {
 /// Sets the flags of the ops in `function`, in which equal ops have been merged.
 void chooseRounding(mlir::Operation *function);
 
+/// Sets `arcp` in a func that is yet to be differentiated. What its gradient saves or tapes in
+/// `f32` is shown to nobody, but would later seem to be.
+void chooseReciprocals(mlir::Operation *func);
+
 inline bool hasFlag(mlir::Operation *op, mlir::arith::FastMathFlags flag) {
   auto flagged = mlir::dyn_cast<mlir::arith::ArithFastMathInterface>(op);
   return flagged && flagged.getFastMathFlagsAttr() &&
