@@ -2,6 +2,7 @@
 #include "gradient/Logits.h"
 
 #include "dialects/tile/Entries.h"
+#include "gradient/Identities.h"
 #include "gradient/SavedValues.h"
 #include "gradient/Var.h"
 
@@ -34,6 +35,8 @@ Value shiftOf(math::ExpOp exp) {
   auto shift = shifted ? shifted.getRhs().getDefiningOp<tile::BroadcastOp>() : nullptr;
   return shift && widthOf(shift.getSource()) == 1 ? shift.getSource() : Value();
 }
+
+Value unshifted(math::ExpOp exp) { return exp.getOperand().getDefiningOp()->getOperand(0); }
 
 /// Whether it works on each column apart, and its gradient needs no operand.
 bool isLinear(Operation *op) {
@@ -136,14 +139,14 @@ private:
 
 /// How many blocks the head has: up to three quarters of the columns, or none if there is no room
 /// for a third of them, or if the product is narrow or shallow.
-Expr blocksOf(tile::FuncOp func, tile::DotOp logits) {
+Expr blocksOf(tile::FuncOp func, tile::DotOp logits, int64_t bytes) {
   using enum manifest::Op;
   auto apply = [](manifest::Op op, const Expr &a, int64_t b) {
     return Expr::apply(op, {a, Expr::constant(b)});
   };
   Expr width = tile::valueOfExtent(func, widthOf(logits));
   Expr depth = tile::valueOfExtent(func, widthOf(logits.getLhs()));
-  Expr room = Expr::constant(mostSavedBytes / (2 * blockWidth));
+  Expr room = Expr::constant(bytes / (2 * blockWidth));
   for (int64_t rows : tile::shapeOf(logits.getType()).drop_back())
     room = Expr::apply(FloorDiv, {room, tile::valueOfExtent(func, rows)});
   Expr isDear = Expr::apply(
@@ -178,9 +181,9 @@ Var sumOfExponentials(Var logits, Var shift, bool isSaved) {
   return reduced(terms, Kind::addf) * (top - shift.broadcast(top.shape())).map<math::ExpOp>();
 }
 
-void split(tile::FuncOp func, tile::DotOp logits, ArrayRef<Operation *> ends) {
+void split(tile::FuncOp func, tile::DotOp logits, ArrayRef<Operation *> ends, int64_t bytes) {
   using enum manifest::Op;
-  Expr blocks = blocksOf(func, logits);
+  Expr blocks = blocksOf(func, logits, bytes);
   Expr edge = Expr::apply(Multiply, {blocks, Expr::constant(blockWidth)});
   Columns head(func, Expr::constant(0), edge);
   Columns tail(func, edge,
@@ -200,10 +203,9 @@ void split(tile::FuncOp func, tile::DotOp logits, ArrayRef<Operation *> ends) {
       Kind kind = cast<tile::ReduceOp>(end).getKind();
       Var blocked, rest;
       if (auto exp = source.ir.getDefiningOp<math::ExpOp>()) {
-        Var shift = source.with(shiftOf(exp)),
-            unshifted = source.with(exp.getOperand().getDefiningOp()->getOperand(0));
-        blocked = sumOfExponentials(inBlocks(unshifted), shift, true);
-        rest = sumOfExponentials(tail.of(unshifted), regrouped(shift, 1, {}), false);
+        Var shift = source.with(shiftOf(exp)), whole = source.with(unshifted(exp));
+        blocked = sumOfExponentials(inBlocks(whole), shift, true);
+        rest = sumOfExponentials(tail.of(whole), regrouped(shift, 1, {}), false);
       } else {
         blocked = reduced(inBlocks(source), kind);
         rest = reduced(tail.of(source), kind);
@@ -215,19 +217,27 @@ void split(tile::FuncOp func, tile::DotOp logits, ArrayRef<Operation *> ends) {
   }
 }
 
+bool mayPay(tile::DotOp dot) {
+  int64_t depth = widthOf(dot.getLhs()), width = widthOf(dot);
+  return productTypeOf(dot).isBF16() && isWeights(dot.getRhs()) &&
+         (tile::isNamed(depth) || depth > deepestCheap) &&
+         (tile::isNamed(width) || width >= leastWidth);
+}
+
 } // namespace
 
 void splitLogits(tile::FuncOp func) {
-  for (tile::DotOp dot : llvm::to_vector(func.getOps<tile::DotOp>())) {
-    int64_t depth = widthOf(dot.getLhs()), width = widthOf(dot);
-    bool mayPay = getElementTypeOrSelf(dot.getLhs()).getIntOrFloatBitWidth() <= 16 &&
-                  dot.getType().getElementType().isF32() && isWeights(dot.getRhs()) &&
-                  (tile::isNamed(depth) || depth > deepestCheap) &&
-                  (tile::isNamed(width) || width >= leastWidth);
-    if (SmallVector<Operation *> ends = mayPay ? endsOf(dot) : SmallVector<Operation *>();
-        !ends.empty())
-      split(func, dot, ends);
-  }
+  if (!llvm::hasSingleElement(func.getOps<tile::GradOp>()))
+    return;
+  auto products = llvm::filter_to_vector(func.getOps<tile::DotOp>(), mayPay);
+  DenseSet<Value> softmaxes;
+  for (tile::DotOp dot : products)
+    for (Operation *end : endsOf(dot))
+      if (auto exp = end->getOperand(0).getDefiningOp<math::ExpOp>())
+        softmaxes.insert(unshifted(exp));
+  for (tile::DotOp dot : products)
+    if (SmallVector<Operation *> ends = endsOf(dot); !ends.empty() && !softmaxes.empty())
+      split(func, dot, ends, mostSavedBytes / int64_t(softmaxes.size()));
 }
 
 bool isHead(Operation *op) { return op && op->hasAttr(headMark); }

@@ -9,8 +9,9 @@
 // Those need nothing of other blocks, so they are the product's epilogue, and they lie
 // between 0 and 1, so 16 bits hold them whatever the logits' size.
 //
-// Skips:    logits whose gradient needs more of them than these exponentials.
-// Numerics: a saved weight is rounded to `f16`, unless it is its block's largest.
+// Skips:    logits whose gradient needs more of them than these exponentials; a func
+//           with a `grad` of its own, which might name a value that the parts go round.
+// Numerics: a saved weight is rounded to `bf16`, unless it is its block's largest.
 //
 //===----------------------------------------------------------------------===//
 #pragma once

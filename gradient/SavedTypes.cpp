@@ -60,9 +60,8 @@ bool isSmoothlyUsed(Value value) {
 
 Type savedTypeOf(Value value) {
   Type type = getElementTypeOrSelf(value);
-  if (isHead(value.getDefiningOp()))
-    return Float16Type::get(type.getContext());
-  if (type.isF32() && isActivation(value) && isSmoothlyUsed(value))
+  if (type.isF32() &&
+      (isHead(value.getDefiningOp()) || (isActivation(value) && isSmoothlyUsed(value))))
     return BFloat16Type::get(type.getContext());
   return type.isInteger(1) ? IntegerType::get(type.getContext(), 8) : type;
 }

@@ -7,6 +7,9 @@
 //   a[m] = sum(v, t[m, v] w[v])  =>                       a[m] += sum(v, t[m, v] w[v])
 //   b[v] = sum(m, t[m, v] x[m])                           b[v] = sum(m, t[m, v] x[m])
 //
+// Values that are large only together, and meet in one reader, take turns first: a sum
+// of the earlier one is stored before the later one is made.
+//
 // Skips:    a reader that overwrites what another chunk reads; chunks that would be much slower.
 // Numerics: the sum is in another order.
 //
@@ -14,6 +17,7 @@
 #include "fusion/group/Grouping.h"
 #include "fusion/group/Joins.h"
 #include "fusion/normalise/Forms.h"
+#include "fusion/terms/Ragged.h"
 #include "fusion/terms/Rebind.h"
 
 #include "llvm/ADT/SetOperations.h"
@@ -26,6 +30,8 @@ namespace {
 constexpr double leastBytes = 0x1p29, chunkBytes = 2e8, mostSlowing = 1.08;
 /// A chunk is whole tiles of any product.
 constexpr int64_t mostChunks = 32, granule = 256;
+
+constexpr const char *carriedPurpose = "a sum is carried from one chunk to the next";
 
 /// One write of a group, and how it meets the axis that is cut.
 struct Part {
@@ -137,7 +143,7 @@ private:
   Term length, width;
 };
 
-/// The writer of `tensor` and its readers, if they are products that can all run where the last
+/// The writer of `tensor` and its readers, if those are products, and all can run where the last
 /// does, in turns.
 SmallVector<const Group *> usersOf(ArrayRef<Group> groups, ArrayRef<Footprint> all, int tensor) {
   SmallVector<const Group *> users;
@@ -151,12 +157,51 @@ SmallVector<const Group *> usersOf(ArrayRef<Group> groups, ArrayRef<Footprint> a
                               [&](const Footprint &each) { return each.conflictsWith(footprint); });
     if (!uses)
       continue;
-    if (isBlocked || group.launch || !group.formula.hasProducts())
+    if (isBlocked || group.launch || (!users.empty() && !group.formula.hasProducts()))
       return {};
     users.push_back(&group);
     footprints.push_back(std::move(footprint));
   }
   return users;
+}
+
+/// Has the group at `place` read one of its two sums from a new group, which comes before the other
+/// sum's operands are made; or gives false.
+bool separateSums(Body &body, std::vector<Group> &groups, std::vector<Footprint> &footprints,
+                  size_t place, const DenseMap<int, double> &sizes) {
+  Pool &pool = body.pool;
+  Term effect = groups[place].formula.effects[0];
+  auto sums = llvm::filter_to_vector(termsIn(effect), std::mem_fn(&Node::binds));
+  if (effect->kind != Kind::Write || sums.size() != 2)
+    return false;
+  for (auto [early, late] : {std::pair(sums[0], sums[1]), {sums[1], sums[0]}}) {
+    auto operands = pool.tensorsIn(early, Kind::Read), others = pool.tensorsIn(late, Kind::Read);
+    auto isOperand = [&](int tensor) {
+      return sizes.contains(tensor) && operands.contains(tensor);
+    };
+    size_t at = place;
+    bool gains = false;
+    for (; at > 0 && !llvm::set_intersects(footprints[at - 1].writes, operands) &&
+           llvm::none_of(footprints[at - 1].reads, isOperand);
+         --at)
+      gains |= llvm::set_intersects(footprints[at - 1].writes, others);
+    Terms axes = effect->domain();
+    if (!gains || !std::ranges::is_permutation(early->free, axes) ||
+        llvm::any_of(axes, isPartOfRagged))
+      continue;
+    int sum = pool.addTemporary(early->type, llvm::map_to_vector(axes, std::mem_fn(&Node::extent)));
+    body.purposes[pool.view(sum).tensor] = carriedPurpose;
+    Group &rest = groups[place];
+    Group first{Formula({rebind(pool, pool.write(sum, axes, early, axes), {}, {})}), {}, rest.ops};
+    rest.formula = withEffects(pool, rest.formula, pool.rewrite(effect, {}, [&](Term term) {
+      return term == early ? pool.read(sum, axes) : nullptr;
+    }));
+    footprints[place] = Footprint(body, rest);
+    footprints.emplace(footprints.begin() + ptrdiff_t(at), body, first);
+    groups.insert(groups.begin() + ptrdiff_t(at), std::move(first));
+    return true;
+  }
+  return false;
 }
 
 } // namespace
@@ -168,14 +213,28 @@ void storeInChunks(Body &body, std::vector<Group> &groups, Search &search) {
   footprints.reserve(groups.size());
   for (const Group &group : groups)
     footprints.emplace_back(body, group);
+  DenseMap<int, double> sizes;
+  for (auto &[value, stored] : body.materialised)
+    if (const View &view = pool.view(stored.view); !stored.store)
+      sizes[view.tensor] =
+          search.measure.stridesOf(view.tensor).back() * view.element.getIntOrFloatBitWidth() / 8;
+  DenseSet<int> crowded;
+  for (size_t place = 0; place < groups.size(); ++place) {
+    auto reads = llvm::to_vector(footprints[place].reads);
+    if (groups[place].formula.effects.size() == 1 && groups[place].formula.hasProducts() &&
+        llvm::sum_of(llvm::map_range(reads, [&](int each) { return sizes.lookup(each); })) >=
+            leastBytes &&
+        separateSums(body, groups, footprints, place, sizes))
+      crowded.insert_range(reads);
+  }
   for (auto &[value, stored] : body.materialised) {
     const View view = pool.view(stored.view);
-    double bytes =
-        search.measure.stridesOf(view.tensor).back() * view.element.getIntOrFloatBitWidth() / 8;
+    double bytes = sizes.lookup(view.tensor);
     SmallVector<const Group *> users;
-    if (!stored.store && bytes >= leastBytes)
+    if (bytes >= leastBytes || (bytes > chunkBytes && crowded.contains(view.tensor)))
       users = usersOf(groups, footprints, view.tensor);
-    if (users.size() < 2 || llvm::any_of(users, [&](const Group *each) {
+    if (users.size() < 2 || !(users[0]->formula.hasProducts() || crowded.contains(view.tensor)) ||
+        llvm::any_of(users, [&](const Group *each) {
           Footprint own(body, *each);
           return llvm::set_intersects(own.reads, own.writes);
         }))
@@ -202,8 +261,7 @@ void storeInChunks(Body &body, std::vector<Group> &groups, Search &search) {
       stored.view = chunker.chunk;
       for (const Part &part : chunker.parts)
         if (part.sum)
-          body.purposes[pool.view(part.carried).tensor] =
-              "a sum is carried from one chunk to the next";
+          body.purposes[pool.view(part.carried).tensor] = carriedPurpose;
     }
     if (best.empty())
       continue;

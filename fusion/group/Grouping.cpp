@@ -2,7 +2,7 @@
 //
 // It starts with everything stored, and takes the move that saves most until none
 // saves anything. A move *inlines* a stored value, so that each of its readers computes
-// it again; or *merges* two groups into one kernel; or *funnels* a value, with all that is
+// it again; or *merges* groups into one kernel; or *funnels* a value, with all that is
 // made from it, into the one group where they meet again. Inlining goes first, since a
 // group that has grown is harder to take into its readers.
 //
@@ -27,6 +27,8 @@ constexpr int farthest = 48, mostPartners = 6;
 constexpr double leastSaving = 20, mostSlowingToFit = 8, mostSlowingToCompile = 1e6;
 constexpr int mostRepeatedReads = 4;
 constexpr size_t mostFunnelled = 8;
+/// The elements of a value that no cache holds.
+constexpr double fewestLarge = 0x1p24;
 
 class Grouper {
 public:
@@ -270,48 +272,65 @@ private:
     return move;
   }
 
-  /// The groups between two that have to wait for the first; or nothing, if the last waits for one.
-  std::optional<SmallVector<int>> followersOf(int first, int last) const {
+  /// The groups among `ids` that have to wait for one of them; or nothing, if one of them waits for
+  /// such a group.
+  std::optional<SmallVector<int>> followersOf(ArrayRef<int> ids) const {
     SmallVector<int> followers;
     auto waits = [&](int id, ArrayRef<int> earlier) {
       return llvm::any_of(earlier, [&](int each) {
         return nodes[id].footprint.conflictsWith(nodes[each].footprint);
       });
     };
-    for (int id : between(first, last))
-      if (waits(id, first) || waits(id, followers))
-        followers.push_back(id);
-    return waits(last, followers) ? std::nullopt : std::optional(followers);
+    for (size_t next = 1; next < ids.size(); ++next) {
+      if (nodes[ids[next - 1]].position > nodes[ids[next]].position)
+        return std::nullopt;
+      for (int id : between(ids[next - 1], ids[next]))
+        if (waits(id, ids.take_front(next)) || waits(id, followers))
+          followers.push_back(id);
+      if (waits(ids[next], followers))
+        return std::nullopt;
+    }
+    return followers;
   }
 
-  Move merging(int first, int last) {
-    const Node &a = nodes[first], &b = nodes[last];
-    Move move{{first, last}, {{}, b.group}};
-    if (llvm::set_intersects(a.footprint.writes, b.footprint.writes) || !followersOf(first, last))
+  bool isReadOutside(int tensor, ArrayRef<int> ids) {
+    return llvm::any_of(readers[tensor], [&](int id) { return !llvm::is_contained(ids, id); });
+  }
+
+  Move merging(ArrayRef<int> ids) {
+    Move move{SmallVector<int, 2>(ids), std::vector<Group>(ids.size())};
+    if (!followersOf(ids))
       return move;
-    Terms effects, forwarded;
-    for (Term effect : a.group.formula.effects) {
-      if (effect->kind != Kind::Write) {
-        effects.push_back(effect);
-        continue;
+    Group &made = move.made.back();
+    Terms effects;
+    for (int id : ids) {
+      const Node &node = nodes[id];
+      Terms forwarded;
+      for (Term effect : effects) {
+        int tensor = effect->kind == Kind::Write ? pool.tensorOf(effect) : -1;
+        bool isRead = tensor >= 0 && node.footprint.reads.contains(tensor);
+        // Unlike a packed value, a tensor may be read between the rounds' slices.
+        if (isRead && (pinned.contains(tensor) ||
+                       (!values.contains(tensor) && llvm::any_of(effect->free, isApart))))
+          return move;
+        forwarded.append(isRead, effect);
       }
-      int tensor = pool.tensorOf(effect);
-      bool isRead = b.footprint.reads.contains(tensor);
-      // Unlike a packed value, a tensor may be read between the rounds' slices.
-      if (isRead && (pinned.contains(tensor) ||
-                     (!values.contains(tensor) && llvm::any_of(effect->free, isApart))))
+      std::optional<Formula> later =
+          id == ids[0] ? node.group.formula : forward(pool, node.group.formula, forwarded);
+      if (!later || llvm::any_of(ids, [&](int other) {
+            return other != id &&
+                   llvm::set_intersects(nodes[other].footprint.writes, node.footprint.writes);
+          }))
         return move;
-      forwarded.append(isRead, effect);
-      effects.append(!values.lookup(tensor) || readers[tensor].size() > isRead, effect);
+      effects.append(later->effects);
+      made.ops.insert_range(node.group.ops);
     }
-    std::optional<Formula> later = forward(pool, b.group.formula, forwarded);
-    if (!later)
-      return move;
-    effects.append(later->effects);
-    Group &made = move.made[1];
+    llvm::erase_if(effects, [&](Term effect) {
+      int tensor = effect->kind == Kind::Write ? pool.tensorOf(effect) : -1;
+      return tensor >= 0 && values.lookup(tensor) && writers.at(tensor) != ids.back() &&
+             !isReadOutside(tensor, ids);
+    });
     made.formula = Formula(effects);
-    made.ops = a.group.ops;
-    made.ops.insert_range(b.group.ops);
     price(move);
     return move;
   }
@@ -339,6 +358,25 @@ private:
       known->second = (move = inlining(tensor)).saving;
     move.saving = known->second;
     offer(std::move(move));
+  }
+
+  /// Inlined, a large product is computed by each of its readers. Merged with them all, it is not.
+  void offerReaders(int tensor) {
+    SmallVector<int, 2> ids{writers.at(tensor)};
+    Term write = writeOf(nodes[ids[0]].group, tensor);
+    llvm::append_range(ids, readers[tensor]);
+    if (!values.at(tensor) || !write->products || ids.size() < 3 || ids.size() > mostFunnelled ||
+        search.measure.elements(write->free) < fewestLarge || llvm::any_of(ids, [&](int id) {
+          return nodes[id].group.launch || (id != ids[0] && nodes[id].group.formula.hasProducts());
+        }))
+      return;
+    llvm::sort(ids, [&](int a, int b) { return nodes[a].position < nodes[b].position; });
+    Move move = merging(ids);
+    // What is as large, and goes on to other products, is better inlined there.
+    if (llvm::none_of(storesOf(move.made.back()), [&](Term each) {
+          return 2 * search.measure.elements(each->free) > search.measure.elements(write->free);
+        }))
+      offer(std::move(move));
   }
 
   /// Scores can go online only once the product that sums them is in, so that funnel goes further.
@@ -406,6 +444,7 @@ private:
     for (int tensor : tensors)
       if (values.contains(tensor) && writers.contains(tensor)) {
         offerInlining(tensor);
+        offerReaders(tensor);
         if (phase == Phase::Inlining)
           continue;
         offerFunnels(tensor);
@@ -413,7 +452,7 @@ private:
           offerProducts(*readers[tensor].begin());
       }
     for (auto [first, last] : pairs)
-      offer(merging(first, last));
+      offer(merging({first, last}));
   }
 
   /// Other moves may have changed the order, or given a value more readers, since this was offered.
@@ -427,18 +466,18 @@ private:
                           [&](int reader) { return keepsItsInputs(move.gone[0], write, reader); });
     }
     auto isDropped = [&](int tensor) {
-      return tensor >= 0 && !writeOf(move.made[1], tensor) && values.lookup(tensor) &&
-             llvm::any_of(readers[tensor], [&](int id) { return id != move.gone[1]; });
+      return tensor >= 0 && !writeOf(move.made.back(), tensor) && values.lookup(tensor) &&
+             isReadOutside(tensor, move.gone);
     };
-    return nodes[move.gone[0]].position < nodes[move.gone[1]].position &&
-           followersOf(move.gone[0], move.gone[1]) &&
-           llvm::none_of(nodes[move.gone[0]].footprint.writes, isDropped);
+    return followersOf(move.gone) && llvm::none_of(move.gone, [&](int id) {
+             return llvm::any_of(nodes[id].footprint.writes, isDropped);
+           });
   }
 
   void apply(const Move &move) {
     SmallVector<int> followers, added;
     if (move.kind == Move::Merge)
-      followers = followersOf(move.gone[0], move.gone[1]).value_or(followers);
+      followers = followersOf(move.gone).value_or(followers);
     for (int id : move.gone) {
       for (int tensor : nodes[id].footprint.reads)
         readers[tensor].erase(id);

@@ -29,11 +29,8 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
     "neg": operator.neg,
     "min": torch.sym_min,
     "max": torch.sym_max,
-    ">": operator.gt,
-    ">=": operator.ge,
-    "&": operator.and_,
-    "select": lambda condition, a, b: a if condition else b,
 }
+_TESTS: dict[str, Callable[..., Any]] = {">": operator.gt, ">=": operator.ge}
 
 
 class _NoFormula(Exception):
@@ -72,8 +69,20 @@ def _evaluate(expression: Json, dimensions: dict[int, Any], arguments: Sequence[
             return arguments[index]
         case ["cast", operand, "i64"]:
             return _evaluate(operand, dimensions, arguments)
+        case ["select", condition, first, second]:
+            return _evaluate(first if _holds(condition, dimensions, arguments) else second, dimensions, arguments)
         case [name, *operands] if name in _OPERATORS:
             return _OPERATORS[name](*(_evaluate(each, dimensions, arguments) for each in operands))
+    raise _NoFormula
+
+
+def _holds(condition: Json, dimensions: dict[int, Any], arguments: Sequence[Any]) -> bool:
+    """PyTorch compiles again when the answer changes."""
+    match condition:
+        case ["&", *parts]:
+            return all(_holds(each, dimensions, arguments) for each in parts)
+        case [name, *sides] if name in _TESTS:
+            return bool(_TESTS[name](*(_evaluate(each, dimensions, arguments) for each in sides)))
     raise _NoFormula
 
 

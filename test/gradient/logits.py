@@ -1,5 +1,6 @@
 """A forward pass that saves a part of a vocabulary's logits gives the loss and the gradients of the formula."""
 
+import math
 import sys
 from pathlib import Path
 
@@ -29,6 +30,14 @@ def passes(source):
     ]
 
 
+def imagined(layouts):
+    """Dense tensors that lie apart, and have no memory."""
+    return [
+        libtile.Tensor((place + 1) << 36, kind, shape, [math.prod(shape[axis + 1 :]) for axis in range(len(shape))])
+        for place, (kind, shape) in enumerate(layouts)
+    ]
+
+
 def expected(x, w, bias, labels, smoothing):
     logits, counts = (x @ w.T + bias) / 2, labels >= 0
     chosen = (np.arange(len(w)) == labels[..., None]) * 1.0
@@ -49,7 +58,7 @@ class Logits(harness.ExampleTest):
         self.assertEqual(max(each.view.size for each in given), max(6 * saved, 6))
         found = [given[0], *call(backward, *arguments, *given, place("f32", np.array(1.0)))]
         wanted = expected(x.values, w.values, arguments[2].values, labels, 0.1 * (source != MASKED))
-        for got, want, tolerance in zip(found, wanted, [1e-4, 6e-3, 6e-3, 1e-3], strict=True):
+        for got, want, tolerance in zip(found, wanted, [1e-4, 6e-3, 6e-3, 3e-3], strict=True):
             self.assertLess(np.linalg.norm(got.download()[0] - want) / np.linalg.norm(want), tolerance)
 
     def test_a_deep_product_is_saved_in_part(self):
@@ -66,12 +75,34 @@ class Logits(harness.ExampleTest):
         bias[256:800] = -np.inf
         self.check_loss(MASKED, 584, bias, 3072)
 
-    def test_the_saved_part_is_bounded(self):
-        forward, _ = passes(SOURCE)
-        for rows, classes, most in [(4096, 65536, 0.42e9), (6000, 65536, 0.42e9), (8192, 128256, 1e6)]:
+    def test_a_weight_far_below_the_largest_of_its_block_is_not_lost(self):
+        forward, backward = passes(MASKED)
+        bias = 40.0 * (np.arange(4133) == 7)
+        x, w = (place("bf16", np.zeros((*n, 584))) for n in [(1, 1), (4133,)])
+        arguments = x, w, place("f32", bias), place("i32", np.array([[1000]]))
+        slopes = call(backward, *arguments, *call(forward, *arguments), place("f32", np.array(1.0)))[2]
+        self.assertAlmostEqual(slopes.download()[0][8] / (1.01 / 2 * np.exp(-20)), 1, delta=0.01)
+
+    def test_a_grad_in_the_func_keeps_its_variable(self):
+        forward, _ = passes("""
+func f(x: bf16[M, C], w: f32[C, V], labels: i32[M]) -> f32[C, V]:
+    narrow = bf16(w)
+    return grad(sum(cross_entropy(x @ narrow, labels)), narrow)
+""")
+        x, labels = place("bf16", (3, 8)), np.array([0, 15, 4])
+        slopes = call(forward, x, place("f32", np.zeros((8, 16))), place("i32", labels))[0]
+        self.compare(slopes, x.values.T @ (1 / 16 - np.eye(16)[labels]), 4 * harness.TOLERANCE["bf16"])
+
+    def test_both_passes_take_bounded_memory(self):
+        forward, backward = passes(SOURCE)
+        for rows, classes, most in [(4096, 65536, 0.75e9), (4800, 128256, 0.85e9), (8192, 128256, 0.5e9)]:
             shapes = [("bf16", [1, rows, 2048]), ("bf16", [classes, 2048]), ("f32", [classes]), ("i32", [1, rows])]
-            results = forward.results(*(libtile.Tensor(256, kind, shape, [0] * len(shape)) for kind, shape in shapes))
-            self.assertLess(max(2 * np.prod(shape) for _, shape in results.values()), most)
+            given = list(forward.results(*imagined(shapes)).values())
+            seeded = [*shapes, *given, ("f32", [])]
+            calls = [(forward, shapes + given), (backward, [*seeded, *backward.results(*imagined(seeded)).values()])]
+            workspace = max(entry.prepare(options.device, *imagined(each)).workspace_bytes for entry, each in calls)
+            saved = sum(np.prod(shape) * np.dtype(harness.STORAGE[kind]).itemsize for kind, shape in given)
+            self.assertLess(saved + workspace, most)
 
 
 if __name__ == "__main__":

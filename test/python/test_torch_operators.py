@@ -93,6 +93,15 @@ class Operators(unittest.TestCase):
             same(function(x), x[..., ::2].flatten())
             self.assertEqual(len(graphs), count)
 
+    def test_a_condition_in_a_shape_takes_a_graph_for_each_answer(self):
+        source = "func f(x: f32[N]) -> f32[N // 2 if N > 17 else N]:\n    return x[: N // 2 if N > 17 else N]\n"
+        operator = tile.torch_op(tile.compile(source).f)
+        function, graphs = self.compiled(lambda x: operator(x).flip(0), dynamic=True)
+        for size, kept, count in [(20, 10, 1), (31, 15, 1), (9, 9, 2), (17, 17, 2)]:
+            x = tensor(size)
+            same(function(x), x[:kept].flip(0))
+            self.assertEqual(len(graphs), count)
+
     def test_sizes_are_fixed_where_there_is_no_formula(self):
         source = "@grid(1)\nkernel f(x: f32[N], y: out f32[next_pow2(N)]):\n    y[arange(16)] = x[arange(16)]\n"
         operator = tile.torch_op(tile.compile(source).f)
