@@ -221,7 +221,9 @@ private:
         bytesAlong(0) / splits.count * std::min(real(cost.slots), cost.programs) < cacheBytes;
     size_t kept =
         block.multiplies ? std::min<size_t>(grid.size(), 2) : 0; // Products go in stripes.
-    while (kept < grid.size() && bytesAlong(kept) < cacheBytes)
+    // Products that all run at once go in step.
+    bool isOneWave = block.isPersistent && cost.programs <= real(cost.slots);
+    while (kept < grid.size() && (isOneWave || bytesAlong(kept) < cacheBytes))
       ++kept;
     SmallVector<const Reach *> counted;
     for (auto [loop, iteration] : llvm::zip(work.loops, cost.iterations))
@@ -242,7 +244,7 @@ private:
         double share = reach.footprint;
         for (auto [axis, count] : llvm::zip_equal(grid, blocks))
           share /= term->varies(axis) ? count : 1;
-        bool isNear = share * real(cost.slots) < cacheBytes;
+        bool isNear = std::min(share * real(cost.slots), reach.footprint) < cacheBytes;
         for (Term axis : iteration.axes)
           bytes *= axis->isAbreast() || isSmall || isNear || keepsPasses || term->varies(axis)
                        ? 1
