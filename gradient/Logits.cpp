@@ -153,8 +153,8 @@ Expr blocksOf(tile::FuncOp func, tile::DotOp logits, int64_t bytes) {
       And, {apply(Greater, depth, deepestCheap), apply(GreaterEqual, width, leastWidth)});
   Expr fits = Expr::apply(GreaterEqual, {apply(Multiply, room, 3 * blockWidth), width});
   Expr most = apply(FloorDiv, apply(Multiply, width, 3), 4 * blockWidth);
-  return Expr::apply(Select, {Expr::apply(And, {isDear, fits}),
-                              Expr::apply(Min, {apply(Max, room, 0), most}), Expr::constant(0)});
+  return Expr::apply(Select, {Expr::apply(And, {isDear, fits}), Expr::apply(Min, {most, room}),
+                              Expr::constant(0)});
 }
 
 Var reduced(Var source, Kind kind) {

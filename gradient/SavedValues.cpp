@@ -34,7 +34,7 @@ Degrees degreesOf(const manifest::Expr &expr) {
   using enum manifest::Op;
   if (expr.op == Dimension || expr.op == Argument)
     return {{{expr.op, expr.index}, 1}};
-  if (expr.op == Min && degreesOf(expr.operands[0]).empty())
+  if (expr.op == Min && degreesOf(expr.operands[1]).empty())
     return {};
   if (expr.op == Select)
     return degreesOf(manifest::Expr::apply(Max, {expr.operands[1], expr.operands[2]}));

@@ -13,7 +13,7 @@ namespace tilec::tile {
 
 /// On a kernel that fusion derives. The launcher tells it its `manifest::LaunchOrder`.
 constexpr llvm::StringLiteral derivedName = "tile.derived";
-/// On a kernel that comes after another of its func, if the func's steps are short.
+/// On a kernel that comes after another of its func, if its step has a product or all are short.
 constexpr llvm::StringLiteral followsName = "tile.follows";
 /// On each argument of such a kernel that no kernel of the func writes.
 constexpr llvm::StringLiteral settledName = "tile.settled";

@@ -27,7 +27,7 @@ using namespace mlir;
 namespace tilec::fusion {
 namespace {
 
-constexpr double leastBytes = 0x1p29, chunkBytes = 2e8, mostSlowing = 1.08;
+constexpr double chunkBytes = 2e8, mostSlowing = 1.08;
 /// A chunk is whole tiles of any product.
 constexpr int64_t mostChunks = 32, granule = 256;
 
@@ -60,9 +60,13 @@ public:
     chunk = pool.addTemporary(pool.view(view).element, shape);
     std::vector<Group> all;
     for (int64_t number : llvm::seq(count))
-      for (const Part &part : parts)
-        all.push_back(
-            {withEffects(pool, Formula({part.effect}), {cut(part, number)}), {}, part.group->ops});
+      for (const Group *group : groups) {
+        Terms effects;
+        for (const Part &part : parts)
+          if (part.group == group)
+            effects.push_back(cut(part, number));
+        all.push_back({withEffects(pool, Formula(), effects), {}, group->ops});
+      }
     return all;
   }
 
@@ -76,7 +80,10 @@ private:
 
   bool addPart(const Group *group, Term effect) {
     std::vector<Term> terms = termsIn(effect);
-    auto accesses = llvm::filter_to_vector(terms, [&](Term term) { return isStored(term); });
+    auto isStored = std::bind_front(&Chunker::isStored, this);
+    // A write beside the value's own, such as its sums, goes by the same axis.
+    auto accesses = llvm::filter_to_vector(
+        llvm::any_of(terms, isStored) ? terms : group->formula.terms(), isStored);
     if (effect->kind != Kind::Write || effect->op || !effect->scanned.empty() ||
         accesses.size() != 1 || accesses[0]->number != view)
       return false;
@@ -106,7 +113,7 @@ private:
     Term extent = pool.min(width, pool.subtract(length, start));
     // With the same axes, layers that are alike share their search and their kernels.
     Term axis = extent->integer() == 1 ? pool.freshAxis(extent)
-                                       : pool.axis(extent, takenAxes(Formula({part.effect})));
+                                       : pool.axis(extent, takenAxes(part.group->formula));
     View filled = pool.view(chunk);
     filled.axes[place].extent = axis->extent();
     Term moved = pool.rewrite(
@@ -206,6 +213,10 @@ bool separateSums(Body &body, std::vector<Group> &groups, std::vector<Footprint>
 
 } // namespace
 
+double bytesOf(const Pool &pool, Measure &measure, int tensor) {
+  return measure.stridesOf(tensor).back() * manifest::bytesOf(pool.typeOfTensor(tensor));
+}
+
 void storeInChunks(Body &body, std::vector<Group> &groups, Search &search) {
   Pool &pool = body.pool;
   auto cyclesOf = [&](const Group &group) { return search.cyclesOf(group.formula); };
@@ -216,14 +227,13 @@ void storeInChunks(Body &body, std::vector<Group> &groups, Search &search) {
   DenseMap<int, double> sizes;
   for (auto &[value, stored] : body.materialised)
     if (const View &view = pool.view(stored.view); !stored.store)
-      sizes[view.tensor] =
-          search.measure.stridesOf(view.tensor).back() * view.element.getIntOrFloatBitWidth() / 8;
+      sizes[view.tensor] = bytesOf(pool, search.measure, view.tensor);
   DenseSet<int> crowded;
   for (size_t place = 0; place < groups.size(); ++place) {
     auto reads = llvm::to_vector(footprints[place].reads);
     if (groups[place].formula.effects.size() == 1 && groups[place].formula.hasProducts() &&
         llvm::sum_of(llvm::map_range(reads, [&](int each) { return sizes.lookup(each); })) >=
-            leastBytes &&
+            leastChunkedBytes &&
         separateSums(body, groups, footprints, place, sizes))
       crowded.insert_range(reads);
   }
@@ -231,7 +241,7 @@ void storeInChunks(Body &body, std::vector<Group> &groups, Search &search) {
     const View view = pool.view(stored.view);
     double bytes = sizes.lookup(view.tensor);
     SmallVector<const Group *> users;
-    if (bytes >= leastBytes || (bytes > chunkBytes && crowded.contains(view.tensor)))
+    if (bytes >= leastChunkedBytes || (bytes > chunkBytes && crowded.contains(view.tensor)))
       users = usersOf(groups, footprints, view.tensor);
     if (users.size() < 2 || !(users[0]->formula.hasProducts() || crowded.contains(view.tensor)) ||
         llvm::any_of(users, [&](const Group *each) {

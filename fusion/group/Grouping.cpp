@@ -297,6 +297,20 @@ private:
     return llvm::any_of(readers[tensor], [&](int id) { return !llvm::is_contained(ids, id); });
   }
 
+  /// Whether a merge of products needs large values at once, which could otherwise take turns.
+  bool crowds(const Move &move) {
+    auto bytesReadBy = [&](const Group &group) {
+      double bytes = 0;
+      for (int tensor : pool.tensorsIn(group.formula.effects, Kind::Read))
+        bytes += values.lookup(tensor) ? bytesOf(pool, search.measure, tensor) : 0;
+      return bytes;
+    };
+    double all = move.made.back().formula.hasProducts() ? bytesReadBy(move.made.back()) : 0;
+    return all >= leastChunkedBytes && llvm::all_of(move.gone, [&](int id) {
+             return bytesReadBy(nodes[id].group) < 0.9 * all;
+           });
+  }
+
   Move merging(ArrayRef<int> ids) {
     Move move{SmallVector<int, 2>(ids), std::vector<Group>(ids.size())};
     if (!followersOf(ids))
@@ -331,7 +345,8 @@ private:
              !isReadOutside(tensor, ids);
     });
     made.formula = Formula(effects);
-    price(move);
+    if (!crowds(move))
+      price(move);
     return move;
   }
 

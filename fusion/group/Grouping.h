@@ -18,6 +18,11 @@ void writeInPieces(Body &body, std::vector<Group> &groups, Search &search);
 /// Gives each value in the workspace the last axis that its readers and its writer like best.
 void chooseLayouts(Body &body, std::vector<Group> &groups, Search &search);
 
+/// From this size on, what one group reads from the workspace is worth having in turns.
+constexpr double leastChunkedBytes = 0x1p29;
+/// Of a tensor, at the sample.
+double bytesOf(const Pool &pool, Measure &measure, int tensor);
+
 /// Has each large product that only products read pass through a small temporary, in several turns.
 void storeInChunks(Body &body, std::vector<Group> &groups, Search &search);
 

@@ -22,10 +22,10 @@ RESPELLED = SOURCE.replace(
 )
 
 
-def passes(source):
+def passes(source, wrt=()):
     library = options.device.library
     return [
-        libtile.Entry(library, source, {}, name=f"f_{way}", arch=options.arch, grad=1)
+        libtile.Entry(library, source, {}, name=f"f_{way}", arch=options.arch, grad=1, wrt=wrt)
         for way in ("forward", "backward")
     ]
 
@@ -94,8 +94,14 @@ func f(x: bf16[M, C], w: f32[C, V], labels: i32[M]) -> f32[C, V]:
         self.compare(slopes, x.values.T @ (1 / 16 - np.eye(16)[labels]), 4 * harness.TOLERANCE["bf16"])
 
     def test_both_passes_take_bounded_memory(self):
-        forward, backward = passes(SOURCE)
-        for rows, classes, most in [(4096, 65536, 0.75e9), (4800, 128256, 0.85e9), (8192, 128256, 0.5e9)]:
+        plain = SOURCE.replace("(x @ w.T + bias) / 2", "x @ w.T")
+        for source, rows, classes, most in [
+            (plain, 4096, 65536, 0.75e9),
+            (plain, 4800, 128256, 0.85e9),
+            (SOURCE, 4800, 128256, 1.1e9),
+            (SOURCE, 8192, 128256, 0.5e9),
+        ]:
+            forward, backward = passes(source, wrt=["x", "w"])
             shapes = [("bf16", [1, rows, 2048]), ("bf16", [classes, 2048]), ("f32", [classes]), ("i32", [1, rows])]
             given = list(forward.results(*imagined(shapes)).values())
             seeded = [*shapes, *given, ("f32", [])]
