@@ -98,10 +98,14 @@ ValueRange KernelEmitter::loop(const Terms &axes, Term reduction, Scope &outer,
   if (const Term *split = llvm::find_if(axes, std::mem_fn(&Node::part)); split != axes.end()) {
     Term part = (*split)->part();
     Value all = arith::MaxSIOp::create(b, arith::SubIOp::create(b, high, low), b.integer(0));
-    Value each = arith::CeilDivUIOp::create(b, b.createOrFold<arith::CeilDivUIOp>(all, step),
-                                            interface.extent(part->extent()));
+    Value count = schedule.splitCount ? emit(schedule.splitCount, outer).value
+                                      : interface.extent(part->extent());
+    Value each =
+        arith::CeilDivUIOp::create(b, b.createOrFold<arith::CeilDivUIOp>(all, step), count);
     Value length = arith::MulIOp::create(b, each, step);
-    low = arith::AddIOp::create(b, low, arith::MulIOp::create(b, startOf(part, outer), length));
+    Value place =
+        schedule.splitPlace ? emit(schedule.splitPlace, outer).value : startOf(part, outer);
+    low = arith::AddIOp::create(b, low, arith::MulIOp::create(b, place, length));
     high = arith::MinSIOp::create(b, high, arith::AddIOp::create(b, low, length));
   }
   auto made = scf::ForOp::create(b, low, high, step, scope.firsts);

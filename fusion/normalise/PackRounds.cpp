@@ -13,6 +13,7 @@
 //
 //===----------------------------------------------------------------------===//
 #include "fusion/normalise/Forms.h"
+#include "fusion/normalise/Numbering.h"
 #include "fusion/terms/NormalForm.h"
 #include "fusion/terms/Ragged.h"
 
@@ -39,7 +40,6 @@ Term slicePlaceOf(Pool &pool, Term write, Term axis) {
 }
 
 std::optional<Form> packRounds(Pool &pool, const Form &form, Measure &measure) {
-  using arith::AtomicRMWKind::addi;
   const Formula &formula = form.formula;
   Terms ragged = llvm::filter_to_vector<4>(formula.axes, isRagged);
   Term axis = ragged.size() == 1 ? ragged[0] : nullptr;
@@ -52,48 +52,30 @@ std::optional<Form> packRounds(Pool &pool, const Form &form, Measure &measure) {
       }))
     return std::nullopt;
 
-  Term zero = pool.integer(0), one = pool.integer(1), bound = (*axis->extent())[0];
+  Term bound = (*axis->extent())[0], rounds = (*round->extent())[0];
+  if (rounds->integer() == 1)
+    return std::nullopt;
   Term size = pool.integer(std::clamp<int64_t>(llvm::PowerOf2Ceil(measure.extentOf(axis)), 16,
                                                formula.hasProducts() ? 128 : 1024));
-  Terms taken = takenAxes(formula);
-  Term rounds = (*round->extent())[0], tiles = pool.add(pool.ceilDiv(bound, size), rounds);
-  Term own = pool.axis(rounds, taken), other = pool.axis(rounds, {own}),
-       slot = pool.axis(tiles, {});
-  if (own->kind != Kind::Axis || llvm::is_contained(taken, other))
-    return std::nullopt;
-  auto lengthAt = [&](Term each) { return pool.substitute(length, round, each)[0]; };
-  auto tilesAt = [&](Term each) { return pool.ceilDiv(lengthAt(each), size); };
-  auto sum = [&](Term test, Term value) {
-    return pool.reduce(addi, other, pool.select(test, value, zero));
-  };
-  int ends = pool.addTemporary(zero->type, rounds);
-  Formula first(
-      {pool.write(ends, own, sum(pool.less(other, pool.add(own, one)), tilesAt(other)), own)});
-  Term isPast = pool.less(pool.read(ends, other), pool.add(slot, one)), found = sum(isPast, one);
-  Term start = pool.multiply(pool.subtract(slot, sum(isPast, tilesAt(other))), size);
-  Term count = pool.select(pool.less(found, rounds), pool.subtract(lengthAt(found), start), zero);
-
-  Term tile = pool.axis(roundsExtent(pool, tiles), {}), inner = pool.axis(size, taken);
-  Terms stores, reads;
-  for (Term value : {found, start, count}) {
-    // In 32 bits, the back end knows that no index can wrap.
-    int view = pool.addTemporary(pool.builder.getI32Type(), tiles);
-    stores.push_back(
-        pool.write(view, slot, pool.map<arith::TruncIOp>(value, pool.builder.getI32Type()), slot));
-    reads.push_back(pool.map<arith::ExtSIOp>(pool.read(view, tile), zero->type));
-  }
-  Terms effects = pool.substitute(pool.substitute(formula.effects, axis, pool.add(reads[1], inner)),
-                                  round, reads[0]);
+  Numbering tiles(pool, round, pool.ceilDiv(length, size),
+                  pool.add(pool.ceilDiv(bound, size), rounds));
+  Term start = pool.multiply(tiles.place, size);
+  Term left = pool.subtract(pool.substitute(length, round, tiles.owner)[0], start);
+  Term owner = tiles.passOn(tiles.owner), first = tiles.passOn(start);
+  Term count = tiles.passOn(pool.select(pool.less(tiles.owner, rounds), left, pool.integer(0)));
+  Term inner = pool.axis(size, takenAxes(formula));
+  Terms effects =
+      pool.substitute(pool.substitute(formula.effects, axis, pool.add(first, inner)), round, owner);
   for (auto [effect, old] : llvm::zip(effects, formula.effects)) {
     Terms operands = effect->operands, domain = old->domain();
-    llvm::replace(domain, round, tile);
+    llvm::replace(domain, round, tiles.piece);
     llvm::replace(domain, axis, inner);
     operands[0] = pool.intern({Kind::Domain, {}, domain});
-    operands[1] = pool.less(inner, reads[2]);
+    operands[1] = pool.less(inner, count);
     effect = pool.rebuild(effect, operands);
   }
   Term isNarrow = pool.less(bound, pool.integer(INT32_MAX));
-  Form packed{Formula(effects), pool.both(form.condition, isNarrow), {first, Formula(stores)}};
+  Form packed{Formula(effects), pool.both(form.condition, isNarrow), tiles.formulas()};
   packed.formula.notes = formula.notes;
   packed.formula.notes.insert(
       "two small kernels may first share the rounds' tiles out among programs");

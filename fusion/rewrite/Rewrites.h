@@ -18,12 +18,19 @@ void makeOnline(Pool &pool, Formula &formula, const Schedule &schedule);
 Formula splitReductions(Pool &pool, Formula &formula, Schedule &schedule, llvm::ArrayRef<Term> axes,
                         Term parts);
 
+/// As that, along a ragged `axis`, but a round has splits in proportion to its length, of which all
+/// have about `spare` more than there are rounds. Gives the kernels that run before `formula`.
+std::vector<Formula> splitByLength(Pool &pool, Formula &formula, Schedule &schedule, Term axis,
+                                   Term spare);
+
 /// The tiled axes of `index`, outermost first, if they are several and are the digits of one
 /// window.
 Terms digitsOf(Pool &pool, Term index, const Schedule &schedule);
 void formViews(Pool &pool, Formula &formula, const Schedule &schedule);
 /// A formula that finds the blocks in which a loop has work, for `schedule` to skip the others.
 std::optional<Formula> surveyMask(Pool &pool, const Formula &formula, Schedule &schedule);
+/// The one length that the ragged loops of `formula` stop at, if that has one axis; or null.
+Term lengthOf(const Formula &formula);
 /// A formula that ranks the rounds by length. `formula` is left to take them in that order.
 std::optional<Formula> sortRounds(Pool &pool, Formula &formula);
 

@@ -17,18 +17,17 @@ using namespace mlir;
 
 namespace tilec::fusion {
 
-/// The one length that the ragged loops of `formula` stop at, or null.
-static Term lengthOf(const Formula &formula) {
+Term lengthOf(const Formula &formula) {
   SetVector<Term> lengths;
   for (Term term : formula.terms())
     if (isLengthTest(term) && isRagged((*term)[0]))
       lengths.insert(lengthIn(term, (*term)[0]));
-  return lengths.size() == 1 ? lengths[0] : nullptr;
+  return lengths.size() == 1 && lengths[0]->free.size() == 1 ? lengths[0] : nullptr;
 }
 
 std::optional<Formula> sortRounds(Pool &pool, Formula &formula) {
   Term length = lengthOf(formula);
-  Term round = length && length->free.size() == 1 ? length->free[0] : nullptr;
+  Term round = length ? length->free[0] : nullptr;
   if (!round || formula.isSerial(round) || llvm::any_of(formula.effects, [&](Term effect) {
         return effect->kind != Kind::Write || effect->isAtomic() || effect->mask()->integer() != 1;
       }))

@@ -28,6 +28,8 @@ struct Schedule {
   /// A scanned axis that is split with look-back, and a view of the zeros in which programs meet.
   Term lookBackAxis = nullptr;
   int flags = 0;
+  /// If rounds have unlike numbers of splits: which one a program has, and of how many.
+  Term splitPlace = nullptr, splitCount = nullptr;
   LoopBounds surveyed; ///< What an earlier kernel has found out of a mask.
 
   int64_t tile(Term axis) const {

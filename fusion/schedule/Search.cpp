@@ -233,6 +233,49 @@ bool Search::sort(Proposal &proposal, Formula formula, const Schedule &schedule)
   return waves > 1;
 }
 
+bool Search::balance(Proposal &proposal, const Formula &formula) {
+  constexpr int64_t mostRounds = 4096, waves = 2;
+  constexpr double leastRoundCycles = 600'000;
+  const Term *round = llvm::find_if(formula.axes, isRound);
+  const Ranking &ranking = rank(formula);
+  if (round == formula.axes.end() || ranking.plain.empty() || measure.extentOf(*round) < 2)
+    return false;
+  bool isFew =
+      !ranking.split.empty() && ranking.split.begin()->first < ranking.plain.begin()->first;
+  Schedule schedule =
+      isFew ? ranking.split.begin()->second.schedule : ranking.plain.begin()->second;
+  Workload work = workOf(pool, formula, schedule, measure);
+  auto loop = llvm::find_if(work.loops, [](const Workload::Loop &each) {
+    return each.canSplit && each.axes.size() == 1 && isRagged(each.axes[0]);
+  });
+  Cost whole = costOf(work, schedule, measure, target);
+  double filled = whole.programs / double(whole.slots),
+         roundCycles = whole.total / std::ceil(filled);
+  if (loop == work.loops.end() || roundCycles < leastRoundCycles)
+    return false;
+  Terms others = schedule.grid(formula);
+  llvm::erase(others, *round);
+  Term spare = pool.ceilDiv(pool.integer(std::min(waves * whole.slots, mostSplits)),
+                            pool.max(schedule.blocks(pool, others), pool.integer(1)));
+  Formula rest = work.formula;
+  Schedule split = schedule;
+  std::vector<Formula> first = splitByLength(pool, rest, split, loop->axes[0], spare);
+  if (first.empty() || !finish(proposal, first[0], mostSplitsInARow) ||
+      !finish(proposal, first[1], mostSplitsInARow))
+    return false;
+  append(proposal, {pool, first[2], split, measure}, split);
+  // It does the same work, in full waves. The lengths are unknown, but any round might be far
+  // longer than the rest, and would then end alone. Few rounds are split anyway, so they gain less.
+  double even = std::max(roundCycles * filled, whole.parts.memory);
+  even -= filled > 0.5 ? 0.4 * std::min(roundCycles, even) : 0.15 * even;
+  double &cycles = proposal.drafts.back().cost.total;
+  proposal.cycles += launchCycles + even - cycles;
+  cycles = launchCycles + even;
+  proposal.fits =
+      pool.both(proposal.fits, pool.less((*(*round)->extent())[0], pool.integer(mostRounds)));
+  return finish(proposal, rest, mostSplitsInARow);
+}
+
 void Search::extend(const Proposal &start, const Formula &formula, size_t count, int depth,
                     std::vector<Proposal> &found) {
   const Ranking &ranking = rank(formula);
@@ -243,6 +286,8 @@ void Search::extend(const Proposal &start, const Formula &formula, size_t count,
       found.push_back(std::move(proposal));
   if (Proposal proposal = start;
       !depth && !ranking.plain.empty() && sort(proposal, formula, ranking.plain.begin()->second))
+    found.push_back(std::move(proposal));
+  if (Proposal proposal = start; !depth && !isEstimating && balance(proposal, formula))
     found.push_back(std::move(proposal));
   size_t splits = depth >= mostSplitsInARow ? 0
                   : depth || isEstimating   ? 1

@@ -60,6 +60,7 @@ private:
   bool split(Proposal &proposal, const Formula &formula, const Ranking::Split &choice, int depth,
              bool endsGeneral = false);
   void splitAtEverySize(const Formula &formula, std::vector<Proposal> &found);
+  bool balance(Proposal &proposal, const Formula &formula);
   bool sort(Proposal &proposal, Formula formula, const Schedule &schedule);
   bool survey(Proposal &proposal, const Formula &formula, Schedule schedule);
   bool lookBack(Proposal &proposal, Formula formula, Schedule schedule, Term axis);

@@ -55,6 +55,19 @@ func latent(q: bf16[B, H, 192], cache: bf16[P, 64, 192], table: i32[B, W], lengt
             expected[b, 0] = softmax(q.values[b, 0] @ keys.T / 4) @ values
         self.compare(o, expected, 5 * BF16)
 
+    def test_splits_follow_the_lengths(self):
+        """A table that could hold long caches has each one split in proportion to its length."""
+        source = (ROOT / "examples" / "paged_attention.tile").read_text()
+        table = np.arange(8 * 6250).reshape(8, 6250) * 7 % 50
+        q, k, v = place("bf16", (8, 2, 4, 128)), place("bf16", (50, 16, 2, 128)), place("bf16", (50, 16, 2, 128))
+        for lengths in ([3, 2900, 0, 20, 1025, 513, 0, 16], [1100, 1025] * 4, [0] * 8):
+            o, expected = blank("bf16", (8, 2, 4, 128)), np.zeros((8, 2, 4, 128))
+            call(source, q, k, v, place("i32", table), place("i32", np.array(lengths)), o)
+            for b, group in itertools.product(np.flatnonzero(lengths), range(2)):
+                keys, values = (x.values[table[b, :200], :, group].reshape(-1, 128)[: lengths[b]] for x in (k, v))
+                expected[b, group] = softmax(q.values[b, group] @ keys.T / np.sqrt(128)) @ values
+            self.compare(o, expected, 5 * BF16)
+
     def test_large_gathered_operands_that_are_not_aligned(self):
         source = """
 @grid(1)

@@ -122,6 +122,16 @@ def paged_inputs(make: Make) -> Inputs:
     return make.randn(len(table), 4 * groups, 128), *(make.randn(pool, 16, groups, 128) for _ in "kv"), table, lengths
 
 
+def skewed_inputs(make: Make) -> Inputs:
+    """One long cache among 63 short ones."""
+    q, k, v, _, _ = paged_inputs(make)
+    lengths = [make.size(100_000, 300), *uneven(make.size(63, 2), make.size(100, 5), make.size(6000, 40))]
+    counts = [-(-each // 16) for each in lengths]
+    rows = (torch.randperm(sum(counts)) % len(k)).split(counts)
+    table = torch.nn.utils.rnn.pad_sequence(list(rows), batch_first=True).int().to(make.device)
+    return make.randn(len(lengths), *q.shape[1:]), k, v, table, integers(make, lengths)
+
+
 def paged(q: Tensor, k: Tensor, v: Tensor, table: Tensor, lengths: Tensor) -> Tensor:
     rounds = zip(q, table, lengths, strict=True)
     return torch.cat([causal(one[None], *(x[row].flatten(0, 1)[:n] for x in (k, v))) for one, row, n in rounds])
@@ -150,6 +160,7 @@ JOBS = [
     Job("dense_prefill", DENSE, partial(dense_inputs, trains=False), dense, race_reference=False),
     gradients.job("dense_prefill", DENSE, partial(dense_inputs, trains=True), dense, plain=False),
     Job("paged_decode", PAGED, paged_inputs, paged, race_reference=False),
+    Job("paged_decode_skewed", PAGED, skewed_inputs, paged, race_reference=False),
     *(
         Job(f"latent_decode_h{heads}", LATENT, partial(latent_inputs, heads=heads), latent, race_reference=False)
         for heads in (16, 128)
