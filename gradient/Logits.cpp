@@ -137,7 +137,7 @@ private:
   DenseMap<Value, Value> taken;
 };
 
-/// How many blocks the head has: up to three quarters of the columns, or none if there is no room
+/// How many blocks the head has: up to seven eighths of the columns, or none if there is no room
 /// for a third of them, or if the product is narrow or shallow.
 Expr blocksOf(tile::FuncOp func, tile::DotOp logits, int64_t bytes) {
   using enum manifest::Op;
@@ -152,7 +152,7 @@ Expr blocksOf(tile::FuncOp func, tile::DotOp logits, int64_t bytes) {
   Expr isDear = Expr::apply(
       And, {apply(Greater, depth, deepestCheap), apply(GreaterEqual, width, leastWidth)});
   Expr fits = Expr::apply(GreaterEqual, {apply(Multiply, room, 3 * blockWidth), width});
-  Expr most = apply(FloorDiv, apply(Multiply, width, 3), 4 * blockWidth);
+  Expr most = apply(FloorDiv, apply(Multiply, width, 7), 8 * blockWidth);
   return Expr::apply(Select, {Expr::apply(And, {isDear, fits}), Expr::apply(Min, {most, room}),
                               Expr::constant(0)});
 }

@@ -27,7 +27,7 @@ using namespace mlir;
 namespace tilec::fusion {
 namespace {
 
-constexpr double chunkBytes = 2e8, mostSlowing = 1.08;
+constexpr double chunkBytes = 2.2e8, mostSlowing = 1.08;
 /// A chunk is whole tiles of any product.
 constexpr int64_t mostChunks = 32, granule = 256;
 

@@ -204,10 +204,10 @@ std::vector<Formula> splitByLength(Pool &pool, Formula &formula, Schedule &sched
   Term least = pool.integer(fewestIterations * schedule.tile(axis));
   Term share = pool.max(pool.ceilDiv(total, spare), one);
   Term most = pool.add(rounds, spare);
-  // Rounds that are alike end together, so one split too many would take a wave of its own.
+  // Rounds that are alike end together, so they need fewer, and one too many would take a wave.
   Term areAlike = pool.less(pool.multiply(longest, pool.multiply(rounds, pool.integer(8))),
                             pool.multiply(total, pool.integer(9)));
-  Term count = pool.select(areAlike, pool.floorDiv(spare, pool.max(rounds, one)),
+  Term count = pool.select(areAlike, pool.floorDiv(spare, pool.max(pool.add(rounds, rounds), one)),
                            pool.ceilDiv(length, share));
   Numbering splits(pool, round, pool.max(pool.min(count, pool.ceilDiv(length, least)), one), most);
   auto countOf = [&](Term of) {

@@ -234,7 +234,7 @@ bool Search::sort(Proposal &proposal, Formula formula, const Schedule &schedule)
 }
 
 bool Search::balance(Proposal &proposal, const Formula &formula) {
-  constexpr int64_t mostRounds = 4096, waves = 2;
+  constexpr int64_t mostRounds = 4096, waves = 4;
   constexpr double leastRoundCycles = 600'000;
   const Term *round = llvm::find_if(formula.axes, isRound);
   const Ranking &ranking = rank(formula);
