@@ -37,7 +37,8 @@ bool hasKink(Operation *op) {
   if (auto reduce = dyn_cast<ReduceOp>(op))
     return reduce.getKind() != arith::AtomicRMWKind::addf;
   auto redirect = dyn_cast<RedirectOp>(op);
-  return (redirect && redirect.getRule()) || isa<arith::MaximumFOp, arith::MinimumFOp, ScanOp>(op);
+  return (redirect && redirect.getRule()) ||
+         isa<arith::MaximumFOp, arith::MinimumFOp, math::AbsFOp, ScanOp>(op);
 }
 
 /// Whether `op` lets the bits of its operands out of `f32` arithmetic, other than by narrowing.
