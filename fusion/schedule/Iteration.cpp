@@ -204,7 +204,7 @@ struct Iteration {
     if (sm::WgmmaPlan plan(tile.rows, tile.columns, std::max(int(block.warps), sm::warpsPerGroup));
         tile.takesWgmma && loop.steps.size() > 1 && nest.core->products == 1 &&
         plan.groups > plan.rowGroups) {
-      rows *= plan.groups / plan.rowGroups;
+      rows *= real(plan.groups) / plan.rowGroups;
       columns = real(plan.columns);
       each.tensor += plan.columnGroups > 1 ? exchangeCycles : 0;
     }
