@@ -23,6 +23,8 @@ namespace {
 constexpr size_t fewestSplits = 3;
 
 constexpr int mostSplitsInARow = 6;
+/// To sort the rounds, or to number their splits, each is compared with all the others.
+constexpr int64_t mostRounds = 4096;
 /// Whoever asks for no more than these wants only what might be the best.
 constexpr size_t mostPruned = 8;
 
@@ -214,7 +216,6 @@ bool Search::survey(Proposal &proposal, const Formula &formula, Schedule schedul
 }
 
 bool Search::sort(Proposal &proposal, Formula formula, const Schedule &schedule) {
-  constexpr int64_t mostRounds = 4096;
   const Term *round = llvm::find_if(formula.axes, isRound);
   std::optional<Formula> first =
       round != formula.axes.end() ? sortRounds(pool, formula) : std::nullopt;
@@ -234,7 +235,7 @@ bool Search::sort(Proposal &proposal, Formula formula, const Schedule &schedule)
 }
 
 bool Search::balance(Proposal &proposal, const Formula &formula) {
-  constexpr int64_t mostRounds = 4096, waves = 4;
+  constexpr int64_t waves = 4;
   constexpr double leastRoundCycles = 600'000;
   const Term *round = llvm::find_if(formula.axes, isRound);
   const Ranking &ranking = rank(formula);
